@@ -1,0 +1,1 @@
+"""The gate: checks give findings, and the findings give a verdict."""

@@ -1,0 +1,78 @@
+"""Schema drift: is the source's table there, with the columns and types that it had?"""
+
+import json
+import re
+
+from pipeline.checks.gate import Gate
+from pipeline.wording import suggestion
+
+
+def check_present(gate: Gate, name: str, found: bool, others: list[str]) -> bool:
+    """Returns whether the run can go on without it."""
+    table = gate.dataset.tables[name]
+    severity = gate.judge(
+        "table_missing",
+        name,
+        failed=int(not found),
+        checked=1,
+        message=f"The source {table.source} has no table {table.stream}.",
+        advice=f"Restore it at the source, or correct `from` in {gate.dataset.file}."
+        f" {suggestion(table.stream, others)}",
+    )
+    return severity != "block"
+
+
+def check_columns(gate: Gate, name: str, present: dict[str, str], earlier: dict[str, str]) -> bool:
+    """Both map columns to declared types, "" where there is none. Returns whether the rows can be cleaned."""
+    table, file = gate.dataset.tables[name], gate.dataset.file
+    expected = {column.name: column for column in table.source_columns}
+
+    added = [column for column in present if column not in expected]
+    gate.judge(
+        "column_added",
+        name,
+        failed=len(added),
+        checked=len(present),
+        message=f"The source has a new column: {', '.join(added)}.",
+        advice=_how_to_add(gate, name, {column: present[column] for column in added}),
+    )
+    missing = [column.name for column in expected.values() if column.name not in present and not column.optional]
+    severity = gate.judge(
+        "column_missing",
+        name,
+        failed=len(missing),
+        checked=len(expected),
+        message=f"The source no longer has the column {', '.join(missing)}.",
+        advice=f"Restore it at the source. If it may be absent, write this under tables.{name}.expects in {file}:\n"
+        + "\n".join(f"  - {{name: {_yaml(column)}, optional: true}}" for column in missing),
+    )
+    usual = {column.name: column.type or earlier.get(column.name) for column in expected.values()}
+    retyped = {column: kind for column, kind in present.items() if kind and usual.get(column) not in (kind, None, "")}
+    gate.judge(
+        "column_retyped",
+        name,
+        failed=len(retyped),
+        checked=len(present),
+        message=" ".join(f"The source's column {c} changed from {usual[c]} to {kind}." for c, kind in retyped.items()),
+        advice=f"If that is intended, write this under tables.{name}.expects in {file}:\n"
+        + "\n".join(f"  - {{name: {_yaml(column)}, type: {kind}}}" for column, kind in retyped.items()),
+    )
+    return severity != "block"
+
+
+def _how_to_add(gate: Gate, name: str, added: dict[str, str]) -> str:
+    table = gate.dataset.tables[name]
+    publish = "\n".join(
+        f"  {_yaml(column)}: {kind if kind not in ('', 'other') else 'text'}" for column, kind in added.items()
+    )
+    if table.expects is None:
+        return f"To publish it, add this under tables.{name}.columns in {gate.dataset.file}:\n{publish}"
+    accept = "\n".join(f"  - {_yaml(column)}" for column in added)
+    return (
+        f"To accept it, add this under tables.{name}.expects in {gate.dataset.file}:\n{accept}\n"
+        f"To publish it too, add this under tables.{name}.columns:\n{publish}"
+    )
+
+
+def _yaml(name: str) -> str:
+    return name if re.fullmatch(r"[a-z_][a-z0-9_]*", name) else json.dumps(name, ensure_ascii=False)

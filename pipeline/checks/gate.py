@@ -1,0 +1,65 @@
+"""Collects a run's check results and findings, and gives the verdict."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pipeline.definition.checks import CheckSetting
+from pipeline.definition.dataset import Dataset
+from pipeline.records import CheckResult, Example, Finding, Outcome, RunRecord, Severity
+from pipeline.secrets import MASK
+from pipeline.values import Row, digest
+
+_VERDICTS: dict[Severity, Outcome] = {"error": "error", "block": "blocked", "hold": "held"}
+
+
+class Gate:
+    def __init__(self, dataset: Dataset, record: RunRecord) -> None:
+        self.dataset = dataset
+        self.record = record
+
+    def judge(
+        self,
+        check: str,
+        table: str | None,
+        *,
+        failed: int,
+        checked: int,
+        message: str,
+        setting: CheckSetting | None = None,
+        subject: str = "",
+        **details: Any,
+    ) -> Severity | None:
+        """Record a check's result and, if it is past its tolerance, a finding with these details."""
+        setting = setting or self.dataset.check_setting(check, table)
+        if setting.severity == "off":
+            return None
+        severity = None if setting.tolerates(failed, checked) else setting.severity
+        self.record.checks.append(
+            CheckResult(
+                check=check, table=table, subject=subject, checked=checked, failed=failed, result=severity or "pass"
+            )
+        )
+        if severity:
+            self.report(Finding(check=check, severity=severity, table=table, message=message, **details))
+        return severity
+
+    def report(self, finding: Finding) -> None:
+        finding.summary = finding.summary or finding.message
+        finding.signature = digest(finding.check, finding.table, finding.column, finding.signature or finding.message)
+        self.record.findings.append(finding)
+
+    def example(self, table: str, row: Row, columns: Iterable[str] = (), place: str | None = None) -> Example:
+        settings = self.dataset.tables[table]
+
+        def masked(names: Iterable[str]) -> Row:
+            return {n: MASK if n in settings.sensitive and row.get(n) is not None else row.get(n) for n in names}
+
+        return Example(
+            key=masked(settings.key), values=masked(n for n in columns if n not in settings.key), place=place
+        )
+
+    @property
+    def verdict(self) -> Outcome | None:
+        """None if the run passed."""
+        present = {finding.severity for finding in self.record.findings}
+        return next((outcome for severity, outcome in _VERDICTS.items() if severity in present), None)

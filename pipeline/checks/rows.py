@@ -1,0 +1,146 @@
+"""Findings about single rows: those set aside, those without any value, and tolerated orphans."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from pipeline.checks.gate import Gate
+from pipeline.definition.checks import ROW_CHECKS, CheckSetting
+from pipeline.records import EXAMPLES, Cause, CheckResult, Example, Finding
+from pipeline.store.quarantine import Raised
+from pipeline.store.staged import StagedTable
+from pipeline.values import Row
+from pipeline.wording import count, shown
+
+# Unknown parents are named one by one up to this many, and then counted together.
+_NAMED_PARENTS = 5
+_MOST_FINDINGS = 50
+_FIX_AT_SOURCE = "Correct these rows at the source. The next run then publishes them."
+_ADVICE = {
+    "reference": "They are published by themselves once the missing row arrives, or the value is corrected.",
+    "duplicate_key": "Correct or remove one of the rows at the source, or set latest_by to say which one wins.",
+}
+
+
+@dataclass
+class _Group:
+    cause: Cause
+    rows: int = 0
+    examples: list[Example] = field(default_factory=list)
+
+
+@dataclass
+class NewlyQuarantined:
+    rows: int = 0
+    signature: int = 0
+    by_reason: Counter[str] = field(default_factory=Counter)
+    by_check: Counter[str] = field(default_factory=Counter)
+
+
+def reason(cause: Cause, cleaned: Row, sensitive: set[str]) -> str:
+    """The cause in words, with the value where it may be shown."""
+    value = cause.value if cause.value is not None else cleaned.get(cause.column or "")
+    if value is None or cause.column in sensitive:
+        return cause.summary
+    return f"{cause.column} {shown(value)} {cause.problem}"
+
+
+def report_quarantined(gate: Gate, name: str, news: Iterable[Raised]) -> NewlyQuarantined:
+    sensitive, total = gate.dataset.tables[name].sensitive, NewlyQuarantined()
+    groups: dict[str, _Group] = {}
+    for raised in news:
+        total.rows += 1
+        total.signature += int(raised.entry, 16)
+        total.by_check.update({cause.check for cause in raised.causes})
+        for cause in raised.causes:
+            title = cause.summary
+            if cause.check == "reference":
+                named = reason(cause, raised.cleaned, sensitive)
+                if named in groups or sum(group.cause == cause for group in groups.values()) < _NAMED_PARENTS:
+                    title = named
+            if title not in groups and len(groups) >= _MOST_FINDINGS:
+                title, cause = "other reasons", Cause(check=cause.check, problem="other reasons")
+            total.by_reason[cause.summary] += 1
+            group = groups.setdefault(title, _Group(cause))
+            group.rows += 1
+            if len(group.examples) < EXAMPLES:
+                group.examples.append(_example(gate, name, raised, cause))
+    for title, group in sorted(groups.items(), key=lambda item: -item[1].rows):
+        gate.report(
+            Finding(
+                check=group.cause.check,
+                severity="quarantine",
+                table=name,
+                column=group.cause.column,
+                rows=group.rows,
+                message=f"{title} ({count(group.rows)})",
+                summary=group.cause.summary,
+                examples=group.examples,
+                advice=_ADVICE.get(group.cause.check, _FIX_AT_SOURCE),
+            )
+        )
+    return total
+
+
+def _example(gate: Gate, name: str, raised: Raised, cause: Cause) -> Example:
+    row = raised.cleaned | ({cause.column: cause.value} if cause.column and cause.value is not None else {})
+    telling = cause.column and row.get(cause.column) is not None and cause.check != "reference"
+    return gate.example(name, row, [cause.column] if cause.column and telling else [], raised.place)
+
+
+def judge_row_checks(gate: Gate, name: str, checked: int, failed: Counter[str], new: NewlyQuarantined) -> None:
+    table = gate.dataset.tables[name]
+    unused = {
+        "cleaning": not table.clean,
+        "reference": not table.references,
+        "expectation": name not in gate.dataset.suites,
+    }
+    for check in ROW_CHECKS:
+        if unused.get(check):
+            continue
+        setting, fresh = gate.dataset.check_setting(check, name), new.by_check[check]
+        if setting.severity in ("hold", "block") and not setting.tolerates(fresh, checked):
+            gate.judge(
+                check,
+                name,
+                failed=fresh,
+                checked=checked,
+                rows=fresh,
+                message=f"{count(fresh)} failed the {check} check, which is set to {setting.severity}.",
+                signature=str(new.signature),
+                advice=_FIX_AT_SOURCE,
+            )
+        else:
+            result = CheckResult(check=check, table=name, checked=checked, failed=failed[check], result="pass")
+            gate.record.checks.append(result.model_copy(update={"result": "quarantine"} if failed[check] else {}))
+
+
+def judge_null_rows(gate: Gate, name: str, places: list[str], rows: int, read: int) -> None:
+    gate.judge(
+        "null_rows",
+        name,
+        failed=rows,
+        checked=read,
+        rows=rows,
+        message=f"The source has {count(rows)} with no value in any column.",
+        examples=[Example(place=place) for place in places],
+        advice="This often means that an export went wrong. Remove the empty rows at the source, or export again.",
+    )
+
+
+def warn_of_orphans(gate: Gate, rows: StagedTable, column: str) -> None:
+    changed = "c._op IN ('i', 'u') AND c._causes IS NULL"
+    found, parent = rows.select(f"{changed} AND {rows.orphans(column)}"), rows.shape.references[column][0]
+    gate.judge(
+        "reference",
+        rows.name,
+        setting=CheckSetting(severity="warn"),
+        subject=column,
+        failed=found.count,
+        checked=rows.count(changed),
+        column=column,
+        rows=found.count,
+        message=f"{column} is not in {parent} ({count(found.count)})",
+        examples=[gate.example(rows.name, row, [column]) for row in found.examples],
+        advice=f"The rows are published all the same. An inner join to {parent} leaves them out.",
+    )

@@ -1,0 +1,6 @@
+"""The command line. Commands import what they need when they run, so that the quick ones stay quick."""
+
+from pipeline.cli import reading, running, setting_up
+from pipeline.cli.base import main
+
+__all__ = ["main", "reading", "running", "setting_up"]

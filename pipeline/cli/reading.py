@@ -1,0 +1,89 @@
+"""status, log and show."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from pipeline.cli.base import Answer, chosen, command, datasets_argument, now_option, table, workspace
+from pipeline.values import utc_now
+from pipeline.wording import count, duration, moment, one_line
+
+if TYPE_CHECKING:
+    from pipeline.steward.status import Status
+
+
+@command
+@datasets_argument
+@now_option
+def status(datasets: Sequence[str], now: datetime | None) -> Answer:
+    """Say where each dataset stands, and what needs you.
+
+    The exit code is that of the last run, or 3 if data is past its block_after limit, so a monitor can use it.
+    """
+    from pipeline.records import worst_exit_code
+    from pipeline.steward.status import status
+
+    place, now = workspace(), now or utc_now()
+    found = [status(place, name, now) for name in chosen(place, datasets)]
+    lines = [line for dataset in found for line in _status_lines(dataset, now)]
+    return Answer(found, lines, worst_exit_code(dataset.exit_code for dataset in found))
+
+
+def _status_lines(found: "Status", now: datetime) -> list[str]:
+    def ago(time: datetime | None) -> str:
+        return f"{duration(now - time)} ago" if time else "unknown"
+
+    facts = {
+        "last check": found.last_check and f"{ago(found.last_check)} (run {found.run}, {found.outcome})",
+        "last change": found.last_change and f"{ago(found.last_change)} ({moment(found.last_change)})",
+        "published": found.version and f"{count(sum(found.rows.values()))} in {count(len(found.rows), 'table')}",
+        "quarantine": found.quarantined and count(found.quarantined),
+        "freshness": "; ".join(f"{name} is {f.state} ({ago(f.as_of)})" for name, f in found.freshness.items()),
+        "waiting": found.waiting or "nothing",
+        "next": found.next,
+    }
+    heading = f"{found.dataset}: " + (f"version {found.version}" if found.version else "nothing published")
+    return [heading, *(f"  {label:<12} {fact}" for label, fact in facts.items() if fact)]
+
+
+@command
+@datasets_argument
+@click.option("-n", "--limit", type=click.IntRange(1), default=20, show_default=True, help="How many runs to list.")
+def log(datasets: Sequence[str], limit: int) -> Answer:
+    """List recent runs, newest first."""
+    from pipeline.report import prose
+    from pipeline.steward.status import recent_runs
+
+    place = workspace()
+    records = [record for name in chosen(place, datasets) for record in recent_runs(place, name, limit)]
+    if len({record.dataset for record in records}) > 1:
+        records = sorted(records, key=lambda record: record.started, reverse=True)[:limit]
+    rows = [(moment(r.started), r.dataset, r.run, r.outcome, r.version, prose.gist(r)) for r in records]
+    return Answer(
+        records, table(("started", "dataset", "run", "outcome", "version", ""), rows) if rows else ["No runs yet."]
+    )
+
+
+@command
+@click.argument("dataset")
+@click.argument("run", type=click.IntRange(1, 2**62), required=False)
+def show(dataset: str, run: int | None) -> Answer:
+    """Show one run: its rows, checks and findings.
+
+    Without RUN, it shows the latest.
+    """
+    from pipeline.records import Counts
+    from pipeline.report import prose
+    from pipeline.steward.status import find_run
+
+    record = find_run(workspace(), dataset, run)
+    lines = [f"{prose.title(record)}: {record.outcome}, started {moment(record.started)}, {record.seconds:.1f} s", ""]
+    if record.tables:
+        rows = [(name, *counts.model_dump().values()) for name, counts in record.tables.items()]
+        lines += [*table(("table", *Counts.model_fields), rows), ""]
+    if record.checks:
+        checks = [(c.table or "", c.check, c.result, c.checked, c.failed, one_line(c.subject)) for c in record.checks]
+        lines += [*table(("table", "check", "result", "checked", "failed", ""), checks), ""]
+    return Answer(record, lines + prose.account(record))

@@ -1,0 +1,60 @@
+"""Checks that the parts of a `dataset.yml` fit each other."""
+
+from collections.abc import Iterator
+
+from pipeline.definition.base import Location
+from pipeline.definition.schema import DatasetSettings, Table
+from pipeline.wording import suggestion
+
+Problems = Iterator[tuple[Location, str]]
+
+
+def problems(settings: DatasetSettings) -> Problems:
+    for name in settings.views.keys() & settings.tables.keys():
+        yield ("views", name), "a table has the same name"
+    for name, table in settings.tables.items():
+        for location, problem in (*_origin(settings, table), *_columns(table), *_references(settings, table)):
+            yield ("tables", name, *location), problem
+
+
+def _origin(settings: DatasetSettings, table: Table) -> Problems:
+    source = settings.sources.get(table.source)
+    if source is None:
+        yield ("from",), f"there is no source {table.source}. {suggestion(table.source, settings.sources)}"
+    elif source.type == "sql" and not table.stream:
+        yield ("from",), f"name the source's table too, as {table.source}.TABLE"
+    if table.clean and table.expects is None:
+        yield ("clean",), "a table with a cleaning function must list the source's columns under expects"
+
+
+def _columns(table: Table) -> Problems:
+    aged_by = table.freshness.column if table.freshness else None
+    mentions = {
+        "key": table.key,
+        "latest_by": [table.latest_by],
+        "indexes": [name for index in table.indexes for name in index],
+        "freshness": [aged_by],
+    }
+    for setting, names in mentions.items():
+        for name in names:
+            if name is not None and name not in table.columns:
+                yield (setting,), f"there is no column {name}. {suggestion(name, table.columns)}"
+    if aged_by in table.columns and table.columns[aged_by].type not in ("date", "timestamp"):
+        yield ("freshness", "column"), f"{aged_by} must be a date or a timestamp"
+    spellings: dict[str, str] = {}
+    for name in table.columns:
+        if (first := spellings.setdefault(name.lower(), name)) != name:
+            yield ("columns", name), f"{first} and {name} differ only in case, which SQL ignores"
+
+
+def _references(settings: DatasetSettings, table: Table) -> Problems:
+    for name, reference in table.references.items():
+        location = ("columns", name, "references")
+        parent = settings.tables.get(reference.table)
+        if parent is None:
+            hint = suggestion(reference.table, settings.tables)
+            yield location, f"there is no table {reference.table}. {hint}"
+        elif parent.key != (reference.column,):
+            yield location, f"{reference.column} is not the key of {reference.table}"
+        elif (target := parent.columns.get(reference.column)) and target.type != table.columns[name].type:
+            yield location, f"{name} is {table.columns[name].type}, but {reference.to} is {target.type}"

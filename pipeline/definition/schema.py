@@ -1,0 +1,175 @@
+"""The settings of `dataset.yml`."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from pipeline.definition.base import Duration, Settings, shorthand
+from pipeline.definition.checks import CheckSettings
+from pipeline.definition.sources import Source
+from pipeline.values import ColumnType
+
+
+def check_name(name: str) -> str:
+    # Postgres cuts names at 63 bytes, and the store adds prefixes to these.
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,44}", name):
+        raise ValueError("a name has up to 45 lower-case letters, digits and _, and starts with a letter")
+    return name
+
+
+def _check_column_name(name: str) -> str:
+    if not name or name.startswith("_") or len(name.encode()) > 63 or not name.isprintable():
+        raise ValueError("a column name has 1 to 63 bytes of printable text, and does not start with _")
+    return name
+
+
+def _check_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError("name a time zone such as UTC or Europe/Berlin") from None
+    return name
+
+
+Name = Annotated[str, AfterValidator(check_name)]
+ColumnName = Annotated[str, AfterValidator(_check_column_name)]
+Zone = Annotated[str, AfterValidator(_check_zone)]
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v, json_schema_input_type=str | list[str])
+]
+
+
+class Reference(Settings):
+    to: str = Field(pattern=r"^\w+\..+")
+    """The parent's key, as table.column."""
+    severity: Literal["quarantine", "warn"] = "quarantine"
+    """`warn` publishes a row whose parent is unknown."""
+
+    @property
+    def table(self) -> str:
+        return self.to.partition(".")[0]
+
+    @property
+    def column(self) -> str:
+        return self.to.partition(".")[2]
+
+
+class Column(Settings):
+    type: ColumnType
+    description: str = ""
+    required: bool = False
+    sensitive: bool = False
+    """Mask the values in logs, reports and notifications."""
+    references: Annotated[
+        Reference | None, BeforeValidator(shorthand("to"), json_schema_input_type=str | Reference)
+    ] = None
+    format: str | None = None
+    """A strptime pattern, for dates and times that are not ISO 8601."""
+    timezone: Zone | None = None
+    """The zone of times that have no offset."""
+    null_markers: tuple[str, ...] = ()
+    """Text that means "no value", besides the empty string."""
+
+
+class SourceColumn(Settings):
+    name: str
+    optional: bool = False
+    type: str | None = None
+    """The type that the source declares. By default, the one it had at the last promotion."""
+
+
+class Freshness(Settings):
+    column: str | None = None
+    """Judge by this column's newest value, not by how long the source has gone unchanged."""
+    warn_after: Duration | None = None
+    block_after: Duration | None = None
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        if self.warn_after is None and self.block_after is None:
+            raise ValueError("set warn_after, block_after or both")
+        return self
+
+
+class Table(Settings):
+    description: str = ""
+    grain: str = ""
+    """What one row stands for."""
+    origin: str = Field(alias="from")
+    """The source, or source.table."""
+    expects: (
+        tuple[
+            Annotated[SourceColumn, BeforeValidator(shorthand("name"), json_schema_input_type=str | SourceColumn)], ...
+        ]
+        | None
+    ) = None
+    """The source's columns. By default, those under `columns`."""
+    clean: str | None = Field(default=None, pattern=r"^\w+\.\w+$")
+    """A function beside this file, as module.function: DataFrame in, DataFrame out."""
+    write: Literal["merge", "mirror"] = "merge"
+    key: Names = Field(min_length=1)
+    latest_by: str | None = None
+    """Of two rows with one key, keep the one with the greater value here."""
+    columns: dict[
+        ColumnName, Annotated[Column, BeforeValidator(shorthand("type"), json_schema_input_type=ColumnType | Column)]
+    ] = Field(min_length=1)
+    indexes: tuple[Names, ...] = ()
+    """Indexes besides those on the key and on references."""
+    timezone: Zone | None = None
+    null_markers: tuple[str, ...] = ()
+    freshness: Freshness | None = None
+    checks: CheckSettings = {}
+
+    @property
+    def source(self) -> str:
+        return self.origin.partition(".")[0]
+
+    @property
+    def stream(self) -> str:
+        """Which of the source's tables this one reads."""
+        return self.origin.partition(".")[2]
+
+    @property
+    def source_columns(self) -> tuple[SourceColumn, ...]:
+        return self.expects or tuple(SourceColumn(name=name) for name in self.columns)
+
+    @property
+    def references(self) -> dict[str, Reference]:
+        return {name: column.references for name, column in self.columns.items() if column.references}
+
+    @property
+    def required(self) -> list[str]:
+        return [name for name, column in self.columns.items() if column.required or name in self.key]
+
+    @property
+    def sensitive(self) -> set[str]:
+        return {name for name, column in self.columns.items() if column.sensitive}
+
+
+class View(Settings):
+    sql: str
+    """A file of Jinja SQL, relative to the dataset's folder."""
+    description: str = ""
+    grain: str = ""
+
+
+class Retention(Settings):
+    """History and run records are dropped once they are past either limit."""
+
+    age: Duration = timedelta(days=90)
+    versions: int = Field(default=1000, ge=1)
+    """Counted per table, among the versions that changed it."""
+
+
+class DatasetSettings(Settings):
+    description: str = ""
+    sources: dict[Name, Source]
+    tables: dict[Name, Table] = Field(min_length=1)
+    views: dict[Name, Annotated[View, BeforeValidator(shorthand("sql"), json_schema_input_type=str | View)]] = {}
+    checks: CheckSettings = {}
+    approval: Literal["when_held", "always"] = "when_held"
+    """`always` holds every change for a steward."""
+    retain: Retention = Retention()

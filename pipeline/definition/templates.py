@@ -1,0 +1,46 @@
+"""Jinja SQL files: what they read, and their text for a given database."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+from jinja2 import Environment, StrictUndefined, Template, TemplateError, TemplateSyntaxError, nodes
+
+from pipeline.errors import Invalid
+
+_READERS = ("ref", "changed", "quarantined")
+_JINJA = Environment(undefined=StrictUndefined)
+
+
+@cache
+def _compile(text: str) -> Template:
+    return _JINJA.from_string(text)
+
+
+@dataclass(frozen=True)
+class SqlFile:
+    name: str
+    text: str
+    # Each table or view that it reads, with the line of the first mention.
+    reads: dict[str, int]
+
+    @classmethod
+    def parse(cls, name: str, text: str) -> "SqlFile":
+        try:
+            tree = _JINJA.parse(text)
+        except TemplateSyntaxError as error:
+            raise Invalid(f"{name}, line {error.lineno}: {error.message}") from None
+        reads: dict[str, int] = {}
+        for call in tree.find_all(nodes.Call):
+            if isinstance(call.node, nodes.Name) and call.node.name in _READERS:
+                if not call.args or not isinstance(call.args[0], nodes.Const):
+                    raise Invalid(f"{name}, line {call.lineno}: {call.node.name}() takes a name in quotes")
+                reads.setdefault(call.args[0].value, call.lineno)
+        return cls(name, text, reads)
+
+    def render(self, macros: Mapping[str, Callable[..., str]]) -> str:
+        """The query, ending in a line break so that a last comment cannot swallow what follows."""
+        try:
+            return _compile(self.text).render(macros).strip().removesuffix(";") + "\n"
+        except (TemplateError, TypeError, KeyError) as error:
+            raise Invalid(f"{self.name}: {error}") from None

@@ -1,0 +1,71 @@
+"""A workspace: the folder with `lockgate.yml`, its settings and its environment."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dotenv import dotenv_values
+from pydantic import Field
+
+from pipeline import secrets
+from pipeline.definition.base import Document, Settings, read_text
+from pipeline.errors import Invalid
+
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+
+
+class WorkspaceSettings(Settings):
+    datasets: tuple[str, ...] = ()
+    """The datasets that run when a command names none."""
+    database: str = "sqlite"
+    """`sqlite`, or a `postgresql://` URL. LOCKGATE_DATABASE overrides it."""
+    readers: str | None = None
+    """A Postgres role that is granted read access to production."""
+    chunk_rows: int = Field(default=50_000, ge=1)
+    """How many records are read and cleaned at a time."""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    settings: WorkspaceSettings
+    environment: dict[str, str] = field(repr=False)
+
+    @classmethod
+    def open(cls, folder: Path | str) -> "Workspace":
+        root = Path(folder).resolve()
+        if not (root / "lockgate.yml").is_file():
+            raise Invalid(
+                f"{root} is not a workspace: it has no lockgate.yml.",
+                "Name the workspace with `lockgate -C DIR`, or make one with `lockgate init DIR`.",
+            )
+        settings = Document("lockgate.yml", read_text(root, root / "lockgate.yml")).parse(WorkspaceSettings)
+        saved = dotenv_values(root / ".env", encoding="utf-8-sig", interpolate=False)
+        return cls(root, settings, {name: value for name, value in saved.items() if value} | dict(os.environ))
+
+    def expand(self, text: str) -> str:
+        """Fill in `${NAME}` and `${NAME:-default}`, and note any secret so that it is masked."""
+
+        def lookup(match: re.Match[str]) -> str:
+            name, default = match.groups()
+            if value := self.environment.get(name):
+                if secrets.SECRET_NAME.search(name):
+                    secrets.remember(value)
+                return value
+            if default is None:
+                raise Invalid(f"The variable {name} is not set.", "Set it in the environment or in .env.")
+            return default
+
+        expanded = _VARIABLE.sub(lookup, text)
+        secrets.remember_within(expanded)
+        return expanded
+
+    @property
+    def database(self) -> str:
+        overridden = self.environment.get("LOCKGATE_DATABASE")
+        return self.expand("${LOCKGATE_DATABASE}" if overridden else self.settings.database)
+
+    @property
+    def defined_datasets(self) -> list[str]:
+        return sorted(path.parent.name for path in self.root.glob("datasets/*/dataset.yml"))

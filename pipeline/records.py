@@ -1,0 +1,140 @@
+"""What a run did and found. The terminal, `--json`, the log and the changelog all render these."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+Outcome = Literal["running", "staged", "promoted", "unchanged", "held", "blocked", "error", "busy", "rejected"]
+Severity = Literal["warn", "quarantine", "hold", "block", "error"]
+Coverage = Literal["complete", "window", "partial", "skipped"]
+
+EXAMPLES = 3
+_EXIT_CODES: dict[Outcome, int] = {"error": 1, "blocked": 3, "held": 4, "busy": 5}
+
+
+def worst_exit_code(codes: Iterable[int]) -> int:
+    present = set(codes)
+    return next((code for code in (2, 1, 3, 4, 5) if code in present), 0)
+
+
+class Cause(BaseModel, frozen=True):
+    """One reason to quarantine a row."""
+
+    check: str
+    column: str | None = None
+    # What is wrong, to follow the column and value: "is not in jobs".
+    problem: str
+    # The value as it arrived, where casting has lost it.
+    value: str | None = None
+
+    @property
+    def line(self) -> str:
+        return self.model_dump_json(exclude_none=True) + "\n"
+
+    @property
+    def summary(self) -> str:
+        return f"{self.column} {self.problem}" if self.column else self.problem
+
+
+class Example(BaseModel):
+    """One offending row, with sensitive values already masked."""
+
+    key: dict[str, Any] = {}
+    values: dict[str, Any] = {}
+    place: str | None = None
+
+
+class Finding(BaseModel):
+    check: str
+    severity: Severity
+    message: str
+    table: str | None = None
+    column: str | None = None
+    rows: int | None = None
+    examples: list[Example] = []
+    advice: str = ""
+    # The finding without any cell value, for the changelog.
+    summary: str = ""
+    # Equal in two runs only if they raise the same finding for the same rows.
+    signature: str = ""
+
+
+class CheckResult(BaseModel):
+    """One evaluation of one check, passed or not."""
+
+    check: str
+    table: str | None = None
+    subject: str = ""
+    checked: int
+    failed: int
+    result: Literal["pass"] | Severity
+
+
+class Counts(BaseModel):
+    """read = inserted + updated + unchanged + duplicate + filtered + quarantined."""
+
+    read: int = 0
+    inserted: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    duplicate: int = 0
+    filtered: int = 0
+    quarantined: int = 0
+    deleted: int = 0
+
+    @property
+    def changed(self) -> int:
+        return self.inserted + self.updated + self.deleted
+
+    @property
+    def balanced(self) -> bool:
+        kept = self.inserted + self.updated + self.unchanged
+        return self.read == kept + self.duplicate + self.filtered + self.quarantined
+
+
+class PullProfile(BaseModel):
+    """The figures by which one pull is compared with earlier ones."""
+
+    coverage: Coverage
+    rows: int = 0
+    null_rates: dict[str, float] = {}
+
+
+class Decision(BaseModel):
+    by: str
+    at: datetime
+    note: str = ""
+
+
+class RunRecord(BaseModel):
+    dataset: str
+    run: int | None = None
+    outcome: Outcome = "running"
+    # The version in production when the run ended; 0 before the first promotion.
+    version: int | None = None
+    started: datetime
+    clock_was_set: bool = False
+    seconds: float = 0
+    tables: dict[str, Counts] = {}
+    findings: list[Finding] = []
+    checks: list[CheckResult] = []
+    pulls: dict[str, PullProfile] = {}
+    decision: Decision | None = None
+
+    @property
+    def number(self) -> int:
+        """`run`, for a record that got as far as the lock."""
+        assert self.run is not None
+        return self.run
+
+    @property
+    def exit_code(self) -> int:
+        if any(finding.check == "definition" for finding in self.findings):
+            return 2
+        return _EXIT_CODES.get(self.outcome, 0)
+
+    @property
+    def holds(self) -> set[str]:
+        return {finding.signature for finding in self.findings if finding.severity == "hold"}

@@ -1,0 +1,91 @@
+"""changelog.md, rendered from every dataset's ledger. It holds counts, never cell values."""
+
+import heapq
+import re
+
+from filelock import FileLock
+
+from pipeline import store
+from pipeline.definition.workspace import Workspace
+from pipeline.secrets import scrub
+from pipeline.store.production import Entry, Production
+from pipeline.store.state import Summary
+from pipeline.wording import count, moment, one_line, percent
+
+HEADING = (
+    "# Changelog\n\nWhat changed in the data, newest first. Lockgate writes this file anew, so edits to it are lost.\n"
+)
+
+
+def read_entries(workspace: Workspace) -> list[Entry]:
+    ledgers = []
+    for dataset in workspace.defined_datasets:
+        with store.reading(workspace, dataset) as db:
+            ledgers.append(list(Production(db).entries()))
+    return list(heapq.merge(*ledgers, key=lambda entry: entry.at, reverse=True))
+
+
+def write_changelog(workspace: Workspace) -> None:
+    path, draft = workspace.root / "changelog.md", workspace.root / "staging" / "changelog.draft"
+    draft.parent.mkdir(exist_ok=True)
+    # The ledgers are read under the lock too, or a slower run could overwrite a newer changelog.
+    with FileLock(draft.with_suffix(".lock")):
+        text = scrub("\n".join([HEADING, *map(render, read_entries(workspace))])).encode()
+        if not path.exists() or path.read_bytes() != text:
+            draft.write_bytes(text)
+            draft.replace(path)
+
+
+def _text(words: str) -> str:
+    """Keeps users' words from acting as Markdown or HTML."""
+    return re.sub(r"([\\`*\[\]<>|&])", r"\\\1", one_line(words))
+
+
+def versions(entry: Entry) -> str:
+    if entry.first_version == entry.version:
+        return f"version {entry.version}"
+    return f"versions {entry.first_version} to {entry.version}"
+
+
+def render(entry: Entry) -> str:
+    summary = entry.summary
+    lines = [f"## {entry.dataset}, {versions(entry)}", "", f"{moment(entry.at)}, run {entry.run}.", ""]
+    if summary.tables:
+        lines += ["| Table | Added | Updated | Removed |", "| --- | ---: | ---: | ---: |"]
+        lines += [f"| {name} | {c.inserted:,} | {c.updated:,} | {c.deleted:,} |" for name, c in summary.tables.items()]
+        lines.append("")
+    lines += [f"- {_text(fact)}" for fact in facts(summary)]
+    return "\n".join(lines) + "\n"
+
+
+def facts(summary: Summary) -> list[str]:
+    found = list(summary.notes)
+    if decision := summary.decision:
+        verb = "Approved" if summary.kind == "load" else "Done"
+        found.append(
+            f"{verb} by {decision.by} at {moment(decision.at)}" + (f": {decision.note}" if decision.note else ".")
+        )
+    for table, reasons in summary.quarantined.items():
+        found += [f"Quarantined in {table}: {reason} ({count(rows)})" for reason, rows in reasons.items()]
+    found += [f"Left quarantine in {table}: {count(rows)}" for table, rows in summary.resolved.items()]
+    before, after = summary.before, summary.after
+    if after.rows + after.quarantined + before.rows + before.quarantined:
+        aside = _moved(
+            after.quarantined, after.rows + after.quarantined, before.quarantined, before.rows + before.quarantined
+        )
+        empty = _moved(after.empty_cells, after.cells, before.empty_cells, before.cells)
+        found.append(
+            f"Missing data: {count(after.quarantined)} in quarantine, {aside[0]} of all rows{aside[1]};"
+            f" {empty[0]} of published cells are empty{empty[1]}."
+        )
+    return found + [f"Warning: {warning}" for warning in summary.warnings]
+
+
+def _moved(part: int, whole: int, earlier_part: int, earlier_whole: int) -> tuple[str, str]:
+    share = part / (whole or 1)
+    if not earlier_whole:
+        return percent(share), ""
+    earlier = earlier_part / earlier_whole
+    if percent(share) == percent(earlier):
+        return percent(share), " (as before)"
+    return percent(share), f" ({'up' if share > earlier else 'down'} from {percent(earlier)})"

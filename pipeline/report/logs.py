@@ -1,0 +1,81 @@
+"""logs/errors.log for the steward, and logs/tracebacks.log for whoever maintains the code."""
+
+import logging
+import sys
+import traceback
+from logging.handlers import RotatingFileHandler
+
+from filelock import FileLock
+
+from pipeline.definition.workspace import Workspace
+from pipeline.records import RunRecord
+from pipeline.report import prose
+from pipeline.secrets import scrub
+from pipeline.values import utc_now
+from pipeline.wording import moment
+
+ERRORS = "logs/errors.log"
+TRACEBACKS = "logs/tracebacks.log"
+ROTATE_AT_BYTES = 5_000_000
+OLD_LOGS_KEPT = 5
+
+
+def write_run(workspace: Workspace, record: RunRecord, previous: RunRecord | None = None) -> None:
+    """One entry for a run with findings. If the run before had the very same, one line says so."""
+    if not record.findings:
+        return
+    heading = f"{moment(record.started)}  {prose.title(record)}:"
+    if previous and _problems(previous) == _problems(record):
+        _append(
+            workspace, ERRORS, f"{heading} {prose.gist(record)} (As in run {previous.run}.) {prose.effect(record)}\n"
+        )
+    else:
+        body = "".join(f"  {line}\n" for line in prose.account(record))
+        _append(workspace, ERRORS, f"{heading} {record.outcome.upper()}\n{body}")
+
+
+def _problems(record: RunRecord) -> tuple[str, set[str]]:
+    return record.outcome, {finding.signature for finding in record.findings}
+
+
+def write_outcome(workspace: Workspace, record: RunRecord) -> None:
+    """Closes the story of a run whose findings were logged when it was staged."""
+    time = record.started if record.clock_was_set else utc_now()
+    _append(
+        workspace, ERRORS, f"{moment(time)}  {prose.title(record)}: {record.outcome.upper()}. {prose.effect(record)}\n"
+    )
+
+
+def write_traceback(workspace: Workspace, dataset: str, error: BaseException, message: str) -> None:
+    """Frames and exception types only: an exception's own text may quote a sensitive value."""
+    lines = [f"{moment(utc_now())}  {dataset}: {message}\n"]
+    link: BaseException | None = error
+    while link:
+        lines += [
+            "Traceback (most recent call last):\n",
+            *traceback.format_tb(link.__traceback__),
+            f"{type(link).__name__}\n",
+        ]
+        link = link.__cause__ or link.__context__
+    _append(workspace, TRACEBACKS, "".join(lines))
+
+
+class _Handler(RotatingFileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        raise
+
+
+def _append(workspace: Workspace, name: str, text: str) -> None:
+    path = workspace.root / name
+    try:
+        path.parent.mkdir(exist_ok=True)
+        # The file is opened under the lock, so that no run writes to a log that another has just rotated.
+        with FileLock(path.parent / ".lock"):
+            handler = _Handler(path, "a", ROTATE_AT_BYTES, OLD_LOGS_KEPT, "utf-8", errors="backslashreplace")
+            try:
+                handler.emit(logging.makeLogRecord({"msg": scrub(text)}))
+            finally:
+                handler.close()
+    except OSError as error:
+        # A full disk must not turn a promotion into a failure, or hide what the run has to say.
+        print(f"{name} could not be written: {error.strerror}.", file=sys.stderr)

@@ -1,0 +1,90 @@
+"""A run in plain words."""
+
+from pipeline.records import Counts, Example, Finding, RunRecord, Severity
+from pipeline.wording import count, one_line, shown
+
+LABELS: dict[Severity, str] = {
+    "error": "Error",
+    "block": "Blocked",
+    "hold": "Held",
+    "quarantine": "Set aside",
+    "warn": "Warning",
+}
+
+
+def title(record: RunRecord) -> str:
+    return f"{record.dataset} run {record.run}" if record.run else record.dataset
+
+
+def by_severity(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: list(LABELS).index(finding.severity))
+
+
+def changes(counts: Counts) -> str:
+    figures = {
+        "added": counts.inserted,
+        "updated": counts.updated,
+        "removed": counts.deleted,
+        "in quarantine": counts.quarantined,
+    }
+    return ", ".join(f"{number:,} {what}" for what, number in figures.items() if number)
+
+
+def example(row: Example) -> str:
+    key = ", ".join(f"{one_line(name)} {shown(value)}" for name, value in row.key.items())
+    values = ", ".join(f"{one_line(name)} is {shown(value)}" for name, value in row.values.items())
+    text, place = ": ".join(filter(None, (key, values))), one_line(row.place or "")
+    return f"{text} ({place})" if text and place else text or place
+
+
+def finding_lines(finding: Finding) -> list[str]:
+    where = f"table {finding.table}, " if finding.table else ""
+    lines = [f"{LABELS[finding.severity]} ({where}check {finding.check})"]
+    lines += [f"  {one_line(line)}" for line in finding.message.split("\n")]
+    lines += [f"    {example(row)}" for row in finding.examples]
+    if finding.examples and (more := (finding.rows or 0) - len(finding.examples)) > 0:
+        lines.append(f"    and {more:,} more")
+    if finding.advice:
+        lines += [f"  {one_line(line)}" for line in f"What to do: {finding.advice}".split("\n")]
+    return lines
+
+
+def effect(record: RunRecord) -> str:
+    """What happened to production."""
+    if record.outcome == "promoted":
+        return f"Production is now version {record.version}."
+    present = {None: "", 0: " and still empty"}.get(record.version, f" and still at version {record.version}")
+    if record.outcome == "staged":
+        return f"The run passed, and is staged to become version {(record.version or 0) + 1}."
+    return f"Production is unchanged{present}."
+
+
+def next_step(record: RunRecord) -> str:
+    match record.outcome:
+        case "held":
+            return (
+                f"Correct the source and run again. To see the run, type `lockgate show {record.dataset} {record.run}`."
+            )
+        case "blocked":
+            return "Nothing is published until the cause is corrected. The next run then goes through by itself."
+    return ""
+
+
+def brief(finding: Finding) -> str:
+    where = f" in {finding.table}" if finding.table else ""
+    return one_line(f"{LABELS[finding.severity]}{where}: {finding.message.splitlines()[0]}")
+
+
+def gist(record: RunRecord) -> str:
+    """One line: what a run that passed changed, or else its gravest finding."""
+    changed = "; ".join(f"{name}: {changes(counts)}" for name, counts in record.tables.items() if counts.changed)
+    if not record.findings or (changed and record.outcome in ("promoted", "staged")):
+        return changed
+    others = len(record.findings) - 1
+    return brief(by_severity(record.findings)[0]) + (f" [{count(others, 'more finding')}]" if others else "")
+
+
+def account(record: RunRecord) -> list[str]:
+    """Every finding, what happened to production, and what comes next."""
+    lines = [line for finding in by_severity(record.findings) for line in finding_lines(finding)]
+    return [*lines, " ".join(filter(None, (effect(record), next_step(record))))]

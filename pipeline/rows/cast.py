@@ -1,0 +1,205 @@
+"""Casting by the contract. A value that does not fit is reported, never bent."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from functools import partial
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.definition.schema import Column
+from pipeline.values import ColumnType, decimal_text, json_text
+
+ARROW_TYPES: dict[ColumnType, pa.DataType] = {
+    "text": pa.string(),
+    "integer": pa.int64(),
+    "float": pa.float64(),
+    "decimal": pa.string(),
+    "boolean": pa.bool_(),
+    "date": pa.date32(),
+    "timestamp": pa.timestamp("us", "UTC"),
+    "json": pa.string(),
+}
+# Postgres cannot index a longer value.
+LONGEST_KEY_BYTES = 800
+
+_NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?$"
+_BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
+    ("false", "f", "no", "n", "0", "0.0"), False
+)
+
+
+class Unfit(Exception):
+    """Its text follows the column and value in a message: "is not a whole number"."""
+
+
+@dataclass(frozen=True)
+class Cast:
+    values: pa.Array
+    # Row number to the problem and the value as it arrived.
+    failures: dict[int, tuple[str, str]]
+
+
+def arrow_field(name: str, kind: ColumnType) -> pa.Field:
+    return pa.field(name, ARROW_TYPES[kind], metadata={"type": kind})
+
+
+def cast(values: pa.Array, column: Column, *, decimal_digits: int, indexed: bool = False) -> Cast:
+    if (direct := _without_parsing(values, column)) is not None:
+        return Cast(direct, {})
+    text = values.cast(pa.string())
+    if column.type != "text":
+        text = pc.utf8_trim_whitespace(text)
+    text = pc.if_else(pc.is_in(text, pa.array(["", *column.null_markers])), None, text)
+    if (quick := _in_arrow(text, column.type, indexed)) is not None:
+        return Cast(quick, {})
+
+    parse = _parser(column, decimal_digits, indexed)
+    encoded = text.dictionary_encode()
+    parsed: list[Any] = []
+    unfit: dict[int, tuple[str, str]] = {}
+    for number, distinct in enumerate(encoded.dictionary.to_pylist()):
+        try:
+            parsed.append(parse(distinct))
+        except Unfit as problem:
+            parsed.append(None)
+            unfit[number] = str(problem), distinct
+    numbers = encoded.indices.to_pylist() if unfit else []
+    failures = {row: unfit[number] for row, number in enumerate(numbers) if number in unfit}
+    return Cast(pa.array(parsed, ARROW_TYPES[column.type]).take(encoded.indices), failures)
+
+
+def _all(condition: pa.Array) -> bool:
+    return pc.all(condition).as_py() is not False
+
+
+def _without_parsing(values: pa.Array, column: Column) -> pa.Array | None:
+    """For values that a cleaning function has already given a fitting type."""
+    given, target = values.type, ARROW_TYPES[column.type]
+    if column.null_markers:
+        return None
+    if column.type == "integer" and pa.types.is_floating(given):
+        exact = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**53))
+        return values.cast(target) if _all(exact) else None
+    fits = given == target and column.type in ("integer", "boolean", "date", "timestamp")
+    return values if fits else None
+
+
+def _in_arrow(text: pa.Array, kind: ColumnType, indexed: bool) -> pa.Array | None:
+    """The usual spellings, without Python per value. It gives what `_parser` would give."""
+    if kind == "text" and not pc.any(pc.match_substring(text, "\0")).as_py():
+        return text if not indexed or _all(pc.less_equal(pc.binary_length(text), LONGEST_KEY_BYTES)) else None
+    if kind == "integer" and _all(pc.match_substring_regex(text, r"^-?[0-9]{1,18}$")):
+        return text.cast(pa.int64())
+    if kind == "float" and _all(pc.match_substring_regex(text, r"^-?[0-9]{1,15}(\.[0-9]{1,30})?$")):
+        return text.cast(pa.float64())
+    return None
+
+
+def _parser(column: Column, decimal_digits: int, indexed: bool) -> Callable[[str], Any]:
+    parsers: dict[ColumnType, Callable[[str], Any]] = {
+        "text": partial(_text, indexed),
+        "integer": _integer,
+        "float": _float,
+        "decimal": partial(_decimal, decimal_digits),
+        "boolean": _boolean,
+        "date": partial(_date, column),
+        "timestamp": partial(_timestamp, column),
+        "json": _json,
+    }
+    return parsers[column.type]
+
+
+def _text(indexed: bool, text: str) -> str:
+    if "\0" in text:
+        raise Unfit("contains a NUL character")
+    if indexed and len(text.encode()) > LONGEST_KEY_BYTES:
+        raise Unfit(f"is longer than the {LONGEST_KEY_BYTES} bytes that a key or indexed value may have")
+    return text
+
+
+def _integer(text: str) -> int:
+    # No exponents: 1.23E+17 is what is left of an id after a spreadsheet has rounded it.
+    if not (match := re.fullmatch(r"([+-]?[0-9]{1,100})(\.0*)?", text)):
+        raise Unfit("is not a whole number")
+    if not -(2**63) <= (number := int(match[1])) < 2**63:
+        raise Unfit("is too large for an integer")
+    return number
+
+
+def _float(text: str) -> float:
+    if not re.match(_NUMBER, text) or not math.isfinite(number := float(text)):
+        raise Unfit("is not a number")
+    return number
+
+
+def _decimal(most_digits: int, text: str) -> str:
+    _float(text)
+    written = decimal_text(Decimal(text))
+    if len(written.replace(".", "").lstrip("-0")) > most_digits or (written != "0" and not float(written)):
+        raise Unfit(f"has more than the {most_digits} digits that this database keeps exactly")
+    return written
+
+
+def _boolean(text: str) -> bool:
+    if (value := _BOOLEANS.get(text.lower())) is None:
+        raise Unfit("is neither true nor false")
+    return value
+
+
+def _moment(column: Column, text: str, noun: str) -> datetime:
+    if column.format:
+        try:
+            return datetime.strptime(text, column.format)  # noqa: DTZ007
+        except ValueError:
+            pass  # ISO 8601 cannot be misread, so it is accepted beside any format.
+    try:
+        if re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}($|[T ])", text):
+            return datetime.fromisoformat(text)
+    except ValueError:
+        pass
+    raise Unfit(f"is not a valid {noun}" + (f" of the form {column.format}" if column.format else ""))
+
+
+def _date(column: Column, text: str) -> date:
+    moment = _moment(column, text, "date")
+    if moment.time() != time():
+        raise Unfit("has a time of day, which a date would lose")
+    return moment.date()
+
+
+def _timestamp(column: Column, text: str) -> datetime:
+    moment = _moment(column, text, "time")
+    if moment.tzinfo is None and column.timezone is None:
+        raise Unfit("has no UTC offset, and dataset.yml names no timezone")
+    local = moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(column.timezone or ""))
+    try:
+        universal = local.astimezone(UTC)
+    except OverflowError:
+        raise Unfit("is not a valid time") from None
+    if moment.tzinfo is None and universal.astimezone(local.tzinfo).replace(tzinfo=None) != moment:
+        raise Unfit(f"never occurred in {column.timezone}, where the clocks skipped that hour")
+    return universal
+
+
+def _json(text: str) -> str | None:
+    def number(written: str) -> Decimal:
+        _float(written)
+        return Decimal(written)
+
+    try:
+        document = json.loads(text, parse_float=number, parse_constant=number)
+        written = json_text(document)
+        written.encode()
+    except (ValueError, RecursionError, Unfit):
+        raise Unfit("is not valid JSON") from None
+    if "\\u0000" in written.replace("\\\\", ""):
+        raise Unfit("contains a NUL character")
+    return None if document is None else written

@@ -1,0 +1,75 @@
+"""Runs a dataset's cleaning function, and holds it to its side of the bargain."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from pipeline.definition.code import Code
+from pipeline.definition.schema import Table
+from pipeline.errors import Failure
+from pipeline.sources.text import text_array
+
+# A cleaning function sets a row aside by giving the reason in this column.
+REJECT = "_reject"
+_INDEX = "_record"
+_ADVICE = "Ask the dataset's author to correct the cleaning function."
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    columns: dict[str, pa.Array]
+    # For each row, the record that it came from.
+    origins: NDArray[np.int64]
+
+
+def clean(records: pa.Table, table: Table, code: Code) -> Cleaned:
+    if not table.clean:
+        columns = {name: _one_piece(records[name]) for name in table.columns if name in records.column_names}
+        absent = {name: pa.nulls(len(records), pa.string()) for name in table.columns}
+        return Cleaned(absent | columns, np.arange(len(records)))
+
+    function = code.function(table.clean)
+    frame = records.to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
+    frame.index = pd.RangeIndex(len(frame), name=_INDEX)
+    try:
+        result = function(frame)
+    except Exception as error:
+        raise _crash(error, table, code) from None if table.sensitive else error
+
+    if not isinstance(result, pd.DataFrame):
+        raise Failure(f"{table.clean} returned {type(result).__name__}, not a DataFrame.", _ADVICE)
+    if len(result) and (result.index.name != _INDEX or not result.index.isin(frame.index).all()):
+        raise Failure(
+            f"{table.clean} replaced the index, so its rows cannot be traced to their records.",
+            "Keep the index: avoid reset_index, merge and groupby in a cleaning function.",
+        )
+    if missing := [name for name in table.columns if name not in result.columns]:
+        raise Failure(f"{table.clean} did not return the column {', '.join(missing)}.", _ADVICE)
+    result = result.sort_index(kind="stable")
+    wanted = [name for name in (*table.columns, REJECT) if name in result.columns]
+    return Cleaned({name: _array(result[name]) for name in wanted}, result.index.to_numpy(np.int64))
+
+
+def _crash(error: Exception, table: Table, code: Code) -> Failure:
+    # An exception's text often quotes the value that caused it.
+    names_own_code = isinstance(error, KeyError) and any(f'"{error.args[0]}"' in text for text in code.modules.values())
+    safe = not table.sensitive or names_own_code or isinstance(error, NameError | AttributeError)
+    detail = str(error) if safe else "(its text is withheld, as it may quote a sensitive value)"
+    place = code.line_of(error) or code.folder
+    return Failure(f"The cleaning function {table.clean} crashed at {place}: {type(error).__name__}: {detail}", _ADVICE)
+
+
+def _array(series: "pd.Series[Any]") -> pa.Array:
+    if not pd.api.types.is_object_dtype(series):
+        values = _one_piece(pa.array(series, from_pandas=True))
+        if not pa.types.is_nested(values.type):
+            return values
+    return text_array(series.astype(object).where(series.notna(), None).tolist())
+
+
+def _one_piece(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values

@@ -1,0 +1,170 @@
+"""Has Great Expectations evaluate a suite, and makes sure of what its answers mean."""
+
+import logging
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from pipeline.definition.schema import Table
+from pipeline.definition.suites import Rule
+from pipeline.errors import Failure, Invalid
+from pipeline.values import as_utc
+
+# Great Expectations treats these as row by row, yet their answer for one row depends on the others.
+_ACROSS_ROWS = (
+    "expect_column_values_to_be_unique",
+    "expect_compound_columns_to_be_unique",
+    "expect_column_value_z_scores_to_be_less_than",
+    "expect_column_values_to_not_be_outliers",
+)
+_ORDERED = ("expect_column_values_to_be_increasing", "expect_column_values_to_be_decreasing")
+_ADVICE = "Correct the expectation. Nothing is published until it can be evaluated."
+
+
+@dataclass(frozen=True)
+class RowAnswer:
+    checked: int
+    failed: list[int]
+
+
+@dataclass(frozen=True)
+class TableAnswer:
+    passed: bool
+    observed: Any
+    failed: int | None
+
+
+@cache
+def _gx() -> Any:
+    os.environ["GX_ANALYTICS_ENABLED"] = "false"
+    logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
+    with warnings.catch_warnings(action="ignore"):
+        import great_expectations
+
+    return great_expectations
+
+
+def _new_context() -> Any:
+    context = _gx().get_context(mode="ephemeral")
+    context.variables.progress_bars = {"globally": False}
+    return context
+
+
+@cache
+def _frames() -> tuple[Any, Any]:
+    context = _new_context()
+    asset = context.data_sources.add_pandas("chunks").add_dataframe_asset("chunk")
+    return context, asset.add_batch_definition_whole_dataframe("whole")
+
+
+def _class_of(rule: Rule) -> Any:
+    try:
+        return _gx().expectations.registry.get_expectation_impl(rule.type)
+    except _gx().exceptions.ExpectationNotFoundError:
+        raise Invalid(f"{rule.file}: Great Expectations has no {rule.type}") from None
+
+
+def is_row_rule(rule: Rule) -> bool:
+    if rule.type in _ORDERED:
+        raise Invalid(f"{rule.file}: {rule.type} cannot be checked, because a table's rows have no order")
+    base = _gx().expectations.expectation
+    kinds = (base.ColumnMapExpectation, base.ColumnPairMapExpectation, base.MulticolumnMapExpectation)
+    return issubclass(_class_of(rule), kinds) and rule.type not in _ACROSS_ROWS
+
+
+def _build(rule: Rule, number: int, table: Table, **overrides: Any) -> Any:
+    arguments = {name: value for name, value in rule.arguments.items() if name != "result_format"} | overrides
+    if "column_A" in arguments:
+        arguments.setdefault("ignore_row_if", "either_value_is_missing")  # It crashes on a missing value.
+    kind = table.columns[rule.columns[0]].type if rule.columns else None
+    try:
+        for bound in ("min_value", "max_value"):
+            if kind in ("date", "timestamp") and "length" not in rule.type and isinstance(arguments.get(bound), str):
+                time = as_utc(datetime.fromisoformat(arguments[bound]))
+                arguments[bound] = (time.date() if kind == "date" else time).isoformat()
+        return _class_of(rule)(**arguments | {"catch_exceptions": True}, meta={"number": number})
+    except (ValueError, TypeError) as error:
+        raise Invalid(f"{rule.file}: {rule.type} has wrong arguments: {' '.join(str(error).split())}") from None
+
+
+def _validate(batch: Any, rules: Sequence[Rule], built: list[Any], table: Table, detail: Any) -> list[Any]:
+    """One result per rule, in the rules' order. A rule that crashed or was left out raises."""
+    with warnings.catch_warnings(action="ignore"):
+        answered = batch.validate(_gx().ExpectationSuite("suite", expectations=built), result_format=detail)
+        results = {result.expectation_config.meta.get("number"): result for result in answered.results}
+        # A suite drops what it takes for a repeat, and one crash can be reported against its neighbours.
+        ordered = [
+            results[number]
+            if number in results and not _exception(results[number])
+            else batch.validate(expectation, result_format=detail)
+            for number, expectation in enumerate(built)
+        ]
+    crashes = []
+    for rule, result in zip(rules, ordered, strict=True):
+        if exception := _exception(result):
+            cause = "" if table.sensitive & set(rule.columns) else f": {exception.splitlines()[0]}"
+            crashes.append(f"{rule.type} on {', '.join(rule.columns) or 'the table'} ({rule.file}) crashed{cause}")
+    if crashes:
+        raise Failure("\n".join(crashes), _ADVICE)
+    return ordered
+
+
+def _exception(result: Any) -> str | None:
+    reports = result.exception_info or {}
+    for report in [reports] if "raised_exception" in reports else reports.values():
+        if report["raised_exception"]:
+            return str(report["exception_message"]) or "no reason was given"
+    return None
+
+
+def check_rows(rows: pa.Table, rules: Sequence[Rule], table: Table) -> list[RowAnswer]:
+    frame = rows.to_pandas(types_mapper=_pandas_type)
+    for name, column in table.columns.items():
+        if column.type == "decimal":
+            frame[name] = frame[name].astype("Float64")
+    context, definition = _frames()
+    _gx().data_context.data_context.context_factory.set_context(context)
+    # `mostly` is judged over the whole run, not per chunk.
+    built = [
+        _build(rule, n, table, **({"mostly": 1} if "mostly" in rule.arguments else {})) for n, rule in enumerate(rules)
+    ]
+    results = _validate(definition.get_batch({"dataframe": frame}), rules, built, table, "COMPLETE")
+    return [_row_answer(rule, result, len(frame)) for rule, result in zip(rules, results, strict=True)]
+
+
+def _pandas_type(kind: pa.DataType) -> Any:
+    nullable = {pa.int64(): pd.Int64Dtype(), pa.float64(): pd.Float64Dtype(), pa.bool_(): pd.BooleanDtype()}
+    return (nullable | {pa.string(): pd.StringDtype("pyarrow")}).get(kind)
+
+
+def _row_answer(rule: Rule, result: Any, rows: int) -> RowAnswer:
+    figures = result.result
+    if "unexpected_count" not in figures:  # It judged the column's type rather than its values.
+        return RowAnswer(rows, [] if result.success else list(range(rows)))
+    failed = [int(index) for index in figures.get("unexpected_index_list") or []]
+    if len(failed) != figures["unexpected_count"]:
+        counted = figures["unexpected_count"]
+        raise Failure(f"{rule.type} ({rule.file}) counted {counted} failing rows but named {len(failed)}.", _ADVICE)
+    return RowAnswer(figures["element_count"] - (figures.get("missing_count") or 0), failed)
+
+
+def check_table(connection: dict[str, Any], query: str, rules: Sequence[Rule], table: Table) -> list[TableAnswer]:
+    settings = dict(connection)
+    source = getattr(_new_context().data_sources, f"add_{settings.pop('type')}")("candidate", **settings)
+    try:
+        batch = source.add_query_asset("candidate", query).add_batch_definition_whole_table("whole").get_batch()
+        results = _validate(batch, rules, [_build(rule, n, table) for n, rule in enumerate(rules)], table, "BASIC")
+    finally:
+        source.get_execution_engine().close()
+        source.get_engine().dispose()
+    return [
+        TableAnswer(bool(result.success), result.result.get("observed_value"), result.result.get("unexpected_count"))
+        for result in results
+    ]

@@ -1,0 +1,161 @@
+"""One chunk's way from records to rows. It needs neither the workspace nor the database."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from pipeline.definition.code import Code
+from pipeline.definition.schema import Table
+from pipeline.definition.suites import Rule
+from pipeline.errors import Failure
+from pipeline.records import EXAMPLES, Cause
+from pipeline.rows.cast import arrow_field, cast
+from pipeline.rows.clean import REJECT, clean
+from pipeline.rows.expectations import check_rows, is_row_rule
+from pipeline.values import Row, digest, plain
+
+# A row's position is its record's number times this, plus which of the record's rows it is.
+ROWS_PER_RECORD = 2**20
+
+
+@dataclass(frozen=True)
+class Job:
+    table: Table
+    rules: tuple[Rule, ...]
+    code: Code
+    decimal_digits: int
+
+
+@dataclass
+class RuleTally:
+    checked: int = 0
+    failed: int = 0
+    examples: list[Row] = field(default_factory=list)
+    # A sum of the failing keys' digests, so that the order of rows and the size of chunks do not matter.
+    signature: int = 0
+
+    def add(self, other: "RuleTally") -> None:
+        self.checked += other.checked
+        self.failed += other.failed
+        self.examples = (self.examples + other.examples)[:EXAMPLES]
+        self.signature += other.signature
+
+
+@dataclass
+class Prepared:
+    # The contract's columns, then `_position` and `_causes`.
+    rows: pa.Table
+    filtered: int
+    # The numbers of the records that have no value at all.
+    null_records: list[int]
+    # By the rule's place in the suite.
+    rules: dict[int, RuleTally]
+
+
+def quarantines(rule: Rule) -> bool:
+    """Otherwise failing rows stay in, and the rule is judged for the run as a whole."""
+    return rule.severity is None and rule.arguments.get("mostly", 1) == 1
+
+
+def prepare(job: Job, records: pa.Table, first_record: int) -> Prepared:
+    table = job.table
+    blank = _blank(records)
+    kept = np.flatnonzero(~blank)
+    records = records.filter(~blank) if blank.any() else records
+    expected = {
+        column.name: records[column.name]
+        if column.name in records.column_names
+        else pa.nulls(len(records), pa.string())
+        for column in table.source_columns
+    }
+    cleaned = clean(pa.table(expected), table, job.code)
+
+    causes: dict[int, list[Cause]] = defaultdict(list)
+    if REJECT in cleaned.columns:
+        reasons = cleaned.columns[REJECT].cast(pa.string())
+        for row in _where(pc.not_equal(reasons, "")):
+            causes[row].append(Cause(check="cleaning", problem=reasons[row].as_py().replace("\0", "")))
+    rows = cast_rows(cleaned.columns, table, job.decimal_digits, causes)
+    tallies = apply_rules(rows, job, causes)
+
+    # Origins are sorted, so a row's distance from the first of its record numbers it within the record.
+    parts = np.arange(len(rows)) - np.searchsorted(cleaned.origins, cleaned.origins)
+    if len(parts) and parts.max() >= ROWS_PER_RECORD:
+        raise Failure(f"{table.clean} made more than {ROWS_PER_RECORD:,} rows of one record.")
+    lines: list[str | None] = [None] * len(rows)
+    for row, found in causes.items():
+        lines[row] = "".join(cause.line for cause in found)
+    rows = rows.append_column("_position", pa.array((kept[cleaned.origins] + first_record) * ROWS_PER_RECORD + parts))
+    return Prepared(
+        rows=rows.append_column("_causes", pa.array(lines, pa.string())) if causes else rows,
+        filtered=len(kept) - int((parts == 0).sum()),
+        null_records=(np.flatnonzero(blank) + first_record).tolist(),
+        rules=tallies,
+    )
+
+
+def _blank(records: pa.Table) -> NDArray[np.bool_]:
+    blank = np.ones(len(records), dtype=bool)
+    for column in records.columns:
+        if blank.any():
+            blank &= pc.fill_null(pc.equal(pc.utf8_trim_whitespace(column), ""), True).to_numpy()
+    return blank
+
+
+def _where(condition: pa.Array) -> list[int]:
+    rows: list[int] = pc.indices_nonzero(condition).to_pylist()
+    return rows
+
+
+def cast_rows(
+    columns: dict[str, pa.Array], table: Table, decimal_digits: int, causes: dict[int, list[Cause]]
+) -> pa.Table:
+    """Adds to `causes` what cannot be cast and what is required but missing."""
+    # A rejected record leaves columns empty, and saying so for each would bury the real reason.
+    rejected = set(causes)
+    indexed = {*table.key, *table.references, *(name for index in table.indexes for name in index)}
+    arrays = []
+    for name, column in table.columns.items():
+        inherited = {
+            "timezone": column.timezone or table.timezone,
+            "null_markers": column.null_markers + table.null_markers,
+        }
+        result = cast(
+            columns[name], column.model_copy(update=inherited), decimal_digits=decimal_digits, indexed=name in indexed
+        )
+        for row, (problem, value) in result.failures.items():
+            shown = None if column.sensitive else value[:200].replace("\0", "\\0")
+            causes[row].append(Cause(check="cast", column=name, problem=problem, value=shown))
+        if name in table.required and result.values.null_count:
+            missing = Cause(check="required", column=name, problem="is missing")
+            for row in _where(result.values.is_null()):
+                if row not in result.failures and row not in rejected:
+                    causes[row].append(missing)
+        arrays.append(result.values)
+    return pa.table(arrays, pa.schema([arrow_field(name, column.type) for name, column in table.columns.items()]))
+
+
+def apply_rules(rows: pa.Table, job: Job, causes: dict[int, list[Cause]]) -> dict[int, RuleTally]:
+    """Adds to `causes` the rules that quarantine, and tallies every row rule."""
+    rules = {number: rule for number, rule in enumerate(job.rules) if len(rows) and is_row_rule(rule)}
+    if not rules:
+        return {}
+    tallies = {}
+    for (number, rule), answer in zip(rules.items(), check_rows(rows, list(rules.values()), job.table), strict=True):
+        tally = tallies[number] = RuleTally(answer.checked, len(answer.failed))
+        if quarantines(rule):
+            cause = Cause(check="expectation", column=rule.columns[0], problem=f'breaks the rule "{rule.label}"')
+            for row in answer.failed:
+                causes[row].append(cause)
+        elif answer.failed:
+            failing = rows.take(answer.failed)
+            tally.signature = sum(int(digest(key), 16) for key in failing.select(job.table.key).to_pylist())
+            tally.examples = [
+                {name: plain(value, job.table.columns[name].type) for name, value in row.items()}
+                for row in failing.slice(0, EXAMPLES).to_pylist()
+            ]
+    return tallies

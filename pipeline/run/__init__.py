@@ -1,0 +1,1 @@
+"""A run from end to end: staging, the verdict, promotion and reporting."""

@@ -1,0 +1,46 @@
+"""What the steps of one staging run share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from pipeline.checks.gate import Gate
+from pipeline.definition.dataset import Dataset
+from pipeline.definition.workspace import Workspace
+from pipeline.records import RunRecord
+from pipeline.store.changeset import ChangeSet
+from pipeline.store.state import State, Summary, TableState
+
+
+@dataclass(frozen=True)
+class Options:
+    now: datetime | None = None
+    full: bool = False
+    # Told what the run is doing, in a few words.
+    progress: Callable[[str], None] = lambda activity: None
+
+
+@dataclass
+class Staging:
+    workspace: Workspace
+    dataset: Dataset
+    options: Options
+    record: RunRecord
+    gate: Gate
+    changes: ChangeSet
+    before: State
+    # Starts as a copy of `before`, and becomes production's state if the run is promoted.
+    state: State
+    summary: Summary = field(default_factory=Summary)
+    # Tables that could not be staged. Their findings have already stopped the run.
+    failed: set[str] = field(default_factory=set)
+
+    @property
+    def now(self) -> datetime:
+        return self.record.started
+
+    def table_state(self, name: str) -> TableState:
+        return self.state.tables.setdefault(name, TableState())
+
+    def is_redefined(self, name: str) -> bool:
+        return self.before.tables.get(name, TableState()).definition != self.dataset.table_fingerprint(name)

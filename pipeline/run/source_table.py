@@ -1,0 +1,165 @@
+"""Stages one table that comes from a source: read, replay, diff, set aside, and judge."""
+
+from contextlib import closing
+
+from pipeline.checks import drift, limits
+from pipeline.checks.freshness import newest_value
+from pipeline.checks.rows import judge_null_rows, judge_row_checks, report_quarantined, warn_of_orphans
+from pipeline.checks.suites import judge_row_rules
+from pipeline.errors import Failure
+from pipeline.records import Cause, Counts, PullProfile
+from pipeline.run.context import Staging
+from pipeline.run.intake import Intake
+from pipeline.sources.pull import Stream
+from pipeline.store.quarantine import StagedQuarantine
+from pipeline.store.shapes import QUARANTINE
+from pipeline.store.staged import StagedTable
+
+_CONFLICT = Cause(check="duplicate_key", problem="another row has the same key and other content")
+
+
+def stage_source_table(staging: Staging, name: str, stream: Stream) -> None:
+    with closing(Intake(staging, name)) as intake:
+        _SourceTable(staging, name, stream, intake).stage()
+
+
+class _SourceTable:
+    def __init__(self, staging: Staging, name: str, stream: Stream, intake: Intake) -> None:
+        self.staging = staging
+        self.gate = staging.gate
+        self.name = name
+        self.stream = stream
+        self.intake = intake
+        self.table = staging.dataset.tables[name]
+        self.state = staging.table_state(name)
+        changes = staging.changes
+        if QUARANTINE.name not in changes.tables:
+            changes.create(QUARANTINE.name)
+            changes.index(QUARANTINE.name)
+        changes.create(name)
+        self.rows = StagedTable(changes, name)
+        self.quarantine = StagedQuarantine(changes, self.rows)
+
+    def stage(self) -> None:
+        if not self._read():
+            self.staging.failed.add(self.name)
+            return
+        pulled = self.intake.read
+        self.staging.options.progress(f"{self.name}: comparing with production")
+        self.staging.changes.index(self.name)
+        self._profile_pull()
+        self._retire_and_replay()
+        self._compare()
+        self._check_references()
+        self._account()
+        self._delete(pulled)
+        self._note_newest()
+        self.rows.purge()
+
+    def _read(self) -> bool:
+        """Returns whether the source's columns let the rows be cleaned."""
+        declared, earlier = self.stream.columns, self.state.source_types
+        if declared is not None:
+            if not drift.check_columns(self.gate, self.name, declared, earlier):
+                return False
+            self.state.source_types = {column: kind for column, kind in declared.items() if kind}
+        self.intake.take(self.stream.chunks)
+        if declared is None and self.intake.read:
+            return drift.check_columns(self.gate, self.name, self.intake.columns_seen, earlier)
+        return True
+
+    def _profile_pull(self) -> None:
+        if self.stream.coverage != "skipped":
+            total, nulls = self.rows.null_counts(f"{self.rows.table} AS r")
+            rates = {column: round(count / total, 4) for column, count in nulls.items() if count}
+            self.staging.record.pulls[self.name] = PullProfile(
+                coverage=self.stream.coverage, rows=total, null_rates=rates
+            )
+
+    def _retire_and_replay(self) -> None:
+        quarantine, intake = self.quarantine, self.intake
+        if self.stream.overlaps and (rivals := quarantine.rivals_of_reread_rows(intake.record_at)):
+            intake.replay(quarantine.replay(rivals), intake.last_batch)
+        if self.stream.coverage == "complete":
+            # Without a key nothing could ever supersede an entry, so there the pull has to.
+            quarantine.retire("1 = 1" if self.table.write == "mirror" else "q.row_key IS NULL")
+        quarantine.retire_superseded()
+        replayed = intake.replay(quarantine.replay("1 = 1")) if self.staging.is_redefined(self.name) else 0
+        while (waiting := quarantine.parent_arrived()) and intake.replay(quarantine.replay(waiting)):
+            replayed += 1
+        if replayed:
+            quarantine.drop_stale_replays()
+
+    def _compare(self) -> None:
+        self.rows.resolve_duplicates(self.table.latest_by, _CONFLICT)
+        if self.table.latest_by and not (self.stream.coverage == "complete" and self.table.write == "mirror"):
+            self.rows.drop_older_than_published(self.table.latest_by)
+        self.rows.diff()
+
+    def _check_references(self) -> None:
+        strict, tolerant = {}, []
+        default = self.staging.dataset.check_setting("reference", self.name).severity
+        for column, reference in self.table.references.items():
+            if reference.table in self.staging.failed or default == "off":
+                continue
+            if "warn" in (reference.severity, default):
+                tolerant.append(column)
+            else:
+                strict[column] = Cause(check="reference", column=column, problem=f"is not in {reference.table}")
+        self.rows.quarantine_orphans(strict)
+        for column in tolerant:
+            warn_of_orphans(self.gate, self.rows, column)
+
+    def _account(self) -> None:
+        gate, name, intake, summary = self.gate, self.name, self.intake, self.staging.summary
+        failed = intake.set_aside(self.quarantine)
+        entries = self.quarantine.settle()
+        done = self.staging.changes.operations(name)
+        counts = self.staging.record.tables[name] = Counts(
+            read=intake.read,
+            inserted=done.get("i", 0),
+            updated=done.get("u", 0),
+            unchanged=done.get("=", 0),
+            # Copies of one bad record share an entry.
+            duplicate=done.get("x", 0) + done.get("q", 0) - entries,
+            filtered=intake.filtered + intake.null_rows,
+            quarantined=entries,
+        )
+        if not counts.balanced:
+            raise Failure(
+                f"The rows of {name} do not add up: {counts}.", "This is a fault in Lockgate. Please report it."
+            )
+
+        judge_null_rows(gate, name, intake.null_places, intake.null_rows, intake.read)
+        new = report_quarantined(gate, name, self.quarantine.news())
+        judge_row_checks(gate, name, intake.loaded, failed, new)
+        judge_row_rules(gate, name, intake.rules, whole_table=self.stream.coverage == "complete")
+        limits.judge_quarantine(gate, name, counts, new)
+
+        growth = self.quarantine.growth()
+        self.state.quarantined += growth
+        if new.rows:
+            summary.quarantined[name] = dict(new.by_reason.most_common())
+        if new.rows > growth:
+            summary.resolved[name] = new.rows - growth
+        if new.rows or growth:
+            self.state.changed_at = self.staging.now
+
+    def _delete(self, pulled: int) -> None:
+        if self.stream.coverage != "complete":
+            return
+        limits.judge_emptiness(self.gate, self.name, pulled, self.state.rows)
+        if self.table.write == "mirror":
+            self.rows.add_deletions()
+            limits.judge_deletions(self.gate, self.name, self.rows.select("_op = 'd'"), self.state.rows)
+
+    def _note_newest(self) -> None:
+        column = self.table.freshness and self.table.freshness.column
+        if not column or column not in self.state.newest:
+            return
+        if self.stream.coverage == "complete":
+            del self.state.newest[column]  # It is then taken from the candidate.
+            return
+        good = f"(SELECT * FROM {self.rows.table} WHERE _op IN ('i', 'u', '='))"
+        if newest := newest_value(self.rows.db, good, column, self.staging.now):
+            self.state.newest[column] = max(newest, self.state.newest[column])

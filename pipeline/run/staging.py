@@ -1,0 +1,111 @@
+"""Builds a run's change set, and checks production as it would be with it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pipeline.checks import limits
+from pipeline.checks.freshness import judge_freshness, newest_value
+from pipeline.errors import Invalid
+from pipeline.records import CheckResult, Counts
+from pipeline.run.context import Staging
+from pipeline.run.failures import as_finding
+from pipeline.run.pulling import Pulls
+from pipeline.store.contracts import with_views
+from pipeline.store.shapes import QUARANTINE
+from pipeline.store.staged import StagedTable, keep_referenced
+from pipeline.store.state import MissingData
+
+_VIEW_TRIAL_ROWS = 1000
+
+
+@contextmanager
+def _step(staging: Staging, table: str | None) -> Iterator[None]:
+    """A step that fails stops the promotion but not the other steps, so that one run reports all its problems."""
+    try:
+        yield
+    except Exception as error:
+        finding = as_finding(staging.workspace, staging.dataset.name, error, staging.changes.db, table)
+        if all(finding.message != earlier.message for earlier in staging.record.findings):
+            staging.record.findings.append(finding)
+        staging.failed.add(table or "")
+
+
+def build(staging: Staging) -> bool:
+    """Returns whether the change set would change anything that analysts see."""
+    changes, tables = staging.changes, staging.dataset.tables
+    pulls = Pulls(staging)
+    try:
+        for name in tables:
+            with _step(staging, name):
+                pulls.stage(name)
+    finally:
+        pulls.close()
+    changes.tables = [name for name in changes.tables if name not in staging.failed]
+    _keep_referenced(staging)
+    for name in tables:
+        if name not in staging.failed:
+            with _step(staging, name):
+                _judge_candidate(staging, name)
+    if not staging.failed:
+        _try_views(staging)
+    if QUARANTINE.name in changes.tables:
+        StagedTable(changes, QUARANTINE.name).purge()
+    changes.tables = [name for name in changes.tables if changes.operations(name)]
+    _summarise(staging)
+    return bool(changes.tables) or changes.contract != changes.published
+
+
+def _keep_referenced(staging: Staging) -> None:
+    for name, (kept, deleted, children) in keep_referenced(staging.changes).items():
+        limits.report_kept(staging.gate, name, kept, deleted, children)
+        if kept.count and (source := staging.state.sources.get(staging.dataset.tables[name].source)):
+            source.validator = None  # The next run must read it again to see whether they can go.
+
+
+def _judge_candidate(staging: Staging, name: str) -> None:
+    changes, table, state = staging.changes, staging.dataset.tables[name], staging.table_state(name)
+    counts = staging.record.tables.setdefault(name, Counts())
+    if name in changes.tables:
+        counts.deleted = changes.operations(name).get("d", 0)
+        state.rows, state.nulls = StagedTable(changes, name).profile_after(state.rows, state.nulls)
+    if counts.changed or state.changed_at is None:
+        state.changed_at = staging.now
+    if name in staging.dataset.suites and (counts.changed or staging.is_redefined(name)):
+        from pipeline.checks.suites import judge_table_rules
+
+        staging.options.progress(f"{name}: checking the table as a whole")
+        judge_table_rules(staging.gate, changes, name)
+    if table.freshness:
+        column = table.freshness.column
+        if column and column not in state.newest:
+            newest = newest_value(changes.db, changes.candidate(name), column, staging.now)
+            state.newest = {column: newest} if newest else {}
+        judge_freshness(staging.gate, name, table.freshness, state, staging.now)
+
+
+def _try_views(staging: Staging) -> None:
+    changes, db = staging.changes, staging.changes.db
+    relation = with_views(staging.dataset, db, changes.contract.tables, changes.candidate)
+    if (changes.contract.views, changes.contract.tables) == (changes.published.views, changes.published.tables):
+        return
+    for name, sql in staging.dataset.views.items():
+        with _step(staging, name):
+            try:
+                db.query(f"SELECT * FROM {relation(name)} AS v LIMIT {_VIEW_TRIAL_ROWS}")
+            except db.ERRORS as error:
+                raise Invalid(f"{sql.name}: the view does not run: {db.explain(error)}") from None
+            staging.record.checks.append(CheckResult(check="view_runs", table=name, checked=1, failed=0, result="pass"))
+
+
+def _summarise(staging: Staging) -> None:
+    summary, record, state = staging.summary, staging.record, staging.state
+    state.tables = {name: table for name, table in state.tables.items() if name in staging.dataset.tables}
+    touched = summary.quarantined.keys() | summary.resolved.keys()
+    summary.tables = {name: counts for name, counts in record.tables.items() if counts.changed or name in touched}
+    summary.before, summary.after = MissingData.of(staging.before), MissingData.of(state)
+    summary.notes += staging.changes.contract.differences(staging.changes.published)
+    summary.warnings = [
+        f"{finding.table}: {finding.summary}" if finding.table else finding.summary
+        for finding in record.findings
+        if finding.severity in ("warn", "hold")
+    ]

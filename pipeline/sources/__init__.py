@@ -1,0 +1,12 @@
+"""Sources. Each yields chunks of records as text, says how much it covered, and gives the next cursor."""
+
+from contextlib import AbstractContextManager
+
+from pipeline.definition.sources import Source
+from pipeline.sources.pull import Pull, Request
+
+
+def open_source(settings: Source, request: Request) -> AbstractContextManager[Pull]:
+    from pipeline.sources.sql import open_sql
+
+    return open_sql(settings, request)

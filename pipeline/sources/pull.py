@@ -1,0 +1,57 @@
+"""What the engine asks of a source, and what it gets back."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from pipeline.definition.workspace import Workspace
+from pipeline.records import Coverage
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class Request:
+    workspace: Workspace
+    source: str
+    now: datetime
+    # Both are None when everything is wanted. See `SourceState`.
+    cursor: Any
+    validator: Any
+
+
+@dataclass(frozen=True)
+class Chunk:
+    # Every column is text, so that nothing is guessed and the size of a chunk changes nothing.
+    records: "pa.Table"
+    # Where each record stands, such as "orders.csv, line 88".
+    places: "pa.Array | None" = None
+    # Which of several pulls or files it belongs to. A later one supersedes an earlier one.
+    batch: int = 0
+
+
+@dataclass
+class Stream:
+    """One of a source's tables."""
+
+    coverage: Coverage
+    chunks: Iterable[Chunk] = ()
+    # Its columns with their declared types, where the source knows them before any record is read.
+    columns: dict[str, str] | None = None
+    # It reads some old records again, so a record's presence does not mean that it is new.
+    overlaps: bool = False
+
+
+@dataclass
+class Pull:
+    """As it stands, a pull that was skipped. `cursor` and `validator` are final once the source is closed."""
+
+    cursor: Any = None
+    validator: Any = None
+    streams: list[str] = field(default_factory=list)
+
+    def read(self, stream: str) -> Stream | None:
+        """None if the source has no such table."""
+        return Stream("skipped")

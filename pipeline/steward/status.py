@@ -1,0 +1,104 @@
+"""Where a dataset stands, and its past runs. Reading needs no lock and changes nothing."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+
+from pipeline import store
+from pipeline.checks.freshness import fresh_as_of, staleness
+from pipeline.definition.dataset import Dataset, load_dataset, require_dataset
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Failure, Invalid
+from pipeline.records import Outcome, RunRecord
+from pipeline.report import prose
+from pipeline.secrets import scrub
+from pipeline.store.journal import Journal
+from pipeline.store.production import Production
+from pipeline.store.state import State
+
+
+class TableFreshness(BaseModel):
+    as_of: datetime | None
+    state: Literal["fresh", "late", "stale"]
+
+
+class Status(BaseModel):
+    dataset: str
+    version: int = 0
+    rows: dict[str, int] = {}
+    quarantined: int = 0
+    run: int | None = None
+    outcome: Outcome | None = None
+    last_check: datetime | None = None
+    last_change: datetime | None = None
+    freshness: dict[str, TableFreshness] = {}
+    # What needs a person, if anything does, and the command to type for it.
+    waiting: str = ""
+    next: str = ""
+    exit_code: int = 0
+
+
+def status(workspace: Workspace, name: str, now: datetime) -> Status:
+    found = Status(dataset=name)
+    try:
+        require_dataset(workspace, name)
+        with store.reading(workspace, name) as db:
+            production, journal = Production(db), Journal(db)
+            state, promoted = production.state(), production.last_promotion()
+            last = next((record for record in journal.recent(2) if record.outcome != "running"), None)
+        found.version, found.last_change = state.version, promoted and promoted[1]
+        found.rows = {table: figures.rows for table, figures in state.tables.items()}
+        found.quarantined = sum(figures.quarantined for figures in state.tables.values())
+        _add_last_run(found, last)
+        _add_freshness(found, load_dataset(workspace, name), state, now)
+    except Failure as failure:
+        found.waiting, found.next = scrub(failure.message), ""
+        found.exit_code = 2 if isinstance(failure, Invalid) else 1
+    return found
+
+
+def _add_last_run(found: Status, last: RunRecord | None) -> None:
+    if last is None:
+        found.waiting, found.next = "It has never run.", f"lockgate run {found.dataset}"
+        return
+    found.run, found.outcome, found.last_check, found.exit_code = (last.run, last.outcome, last.started, last.exit_code)
+    if last.outcome == "staged":
+        found.waiting, found.next = f"Run {last.run} is staged.", f"lockgate promote {found.dataset}"
+    elif last.exit_code:
+        found.waiting, found.next = (f"Run {last.run}: {prose.gist(last)}", f"lockgate show {found.dataset} {last.run}")
+
+
+def _add_freshness(found: Status, dataset: Dataset, state: State, now: datetime) -> None:
+    """Judged at this moment rather than at the last run, so that a schedule that has stopped shows too."""
+    for name, table in dataset.tables.items():
+        if table.freshness and name in state.tables:
+            severity = staleness(table.freshness, state.tables[name], now)
+            as_of = (
+                None if table.freshness.column in table.sensitive else fresh_as_of(table.freshness, state.tables[name])
+            )
+            found.freshness[name] = TableFreshness(
+                as_of=as_of, state="stale" if severity == "block" else "late" if severity else "fresh"
+            )
+            if severity == "block" and not found.exit_code:
+                found.waiting, found.next = (f"{name} is past its freshness limit.", f"lockgate run {dataset.name}")
+                found.exit_code = 3
+
+
+def recent_runs(workspace: Workspace, name: str, limit: int) -> list[RunRecord]:
+    require_dataset(workspace, name)
+    with store.reading(workspace, name) as db:
+        Production(db)  # Refuses a format that is too new.
+        return Journal(db).recent(limit)
+
+
+def find_run(workspace: Workspace, name: str, run: int | None) -> RunRecord:
+    """By default the latest."""
+    require_dataset(workspace, name)
+    with store.reading(workspace, name) as db:
+        Production(db)
+        record = Journal(db).latest() if run is None else Journal(db).get(run)
+    if record is None:
+        problem = f"{name} has never run." if run is None else f"{name} has no record of run {run}."
+        raise Invalid(problem, f"`lockgate log {name}` lists its runs.")
+    return record

@@ -1,0 +1,31 @@
+"""Staging and production. `sqlite.py` and `postgres.py` hold every difference between the databases."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Failure, Invalid
+from pipeline.store.database import Database
+
+
+def connect(workspace: Workspace, dataset: str, *, write: bool = False, wait: float = 0) -> Database:
+    """Open a dataset's store. A writer holds the dataset's lock, for which it waits up to `wait` seconds."""
+    url = workspace.database
+    if url == "sqlite":
+        from pipeline.store.sqlite import Sqlite
+
+        return Sqlite(workspace.root, dataset, write=write, wait=wait)
+    raise Invalid("The database must be `sqlite` or a URL that starts with postgresql://.")
+
+
+@contextmanager
+def reading(workspace: Workspace, dataset: str, change_set: int | None = None) -> Iterator[Database]:
+    """One snapshot of the store, without the lock."""
+    with connect(workspace, dataset) as db:
+        try:
+            if change_set is not None:
+                db.open_change_set(change_set)
+            with db.transaction():
+                yield db
+        except db.ERRORS as error:
+            raise Failure(f"The database of {dataset} cannot be read: {db.explain(error)}.") from error

@@ -1,0 +1,138 @@
+"""A run's change set, and the candidate: production as it would be with the change set applied."""
+
+from collections.abc import Mapping
+
+from pydantic import BaseModel
+
+from pipeline.store.database import Database, equal, names, quote
+from pipeline.store.shapes import QUARANTINE, Contract, Shape
+from pipeline.store.state import State, Summary
+from pipeline.values import ColumnType
+
+# Beside the contract's columns. While a table is being staged it holds every row read, and `_op` is one of
+#   i insert    u update    d delete    = unchanged    x duplicate    q quarantined
+# Once it is settled only i, u and d remain, and each key occurs once.
+WORKING_COLUMNS: dict[str, ColumnType] = {
+    # Which record of the run the row came from, and which of that record's rows it is.
+    "_position": "integer",
+    # The pull or file that brought it, counted from 0.
+    "_batch": "integer",
+    # For a record replayed from quarantine, the version that put it there.
+    "_replayed": "integer",
+    # One JSON object per line; null for a good row.
+    "_causes": "text",
+}
+
+
+class Manifest(BaseModel):
+    """All that promotion needs besides the rows. It lies inside the change set, so the seal covers it."""
+
+    run: int
+    fingerprint: str
+    holds: set[str]
+    # Its revision is the one that the change set was built on.
+    state: State
+    contract: Contract
+    tables: list[str]
+    summary: Summary
+
+
+class ChangeSet:
+    def __init__(self, db: Database, run: int, version: int, published: Contract, contract: Contract) -> None:
+        self.db = db
+        self.run = run
+        # The version that this change set would become.
+        self.version = version
+        self.published = published
+        self.contract = contract
+        self.tables: list[str] = []
+
+    def shape(self, name: str) -> Shape:
+        return QUARANTINE if name == QUARANTINE.name else self.contract.tables[name]
+
+    def is_published(self, name: str) -> bool:
+        return name == QUARANTINE.name or name in self.published.tables
+
+    def is_rebuilt(self, name: str) -> bool:
+        """Whether the published rows must be migrated to fit the contract."""
+        return name in self.published.tables and bool(self.shape(name).losses(self.published.tables[name]))
+
+    def table(self, name: str) -> str:
+        return self.db.staged(f"c_{name}")
+
+    def create(self, name: str) -> str:
+        columns = self.db.column_definitions(self.shape(name).columns | WORKING_COLUMNS)
+        self.db.create_staged(f"c_{name}", f"{columns}, _op {self.db.TYPES['text']} DEFAULT 'i'")
+        self.tables.append(name)
+        return self.table(name)
+
+    def index(self, name: str) -> None:
+        self.db.create_index(self.table(name), self.shape(name).key)
+        self.db.analyze(self.table(name))
+
+    def migrated(self, name: str) -> str:
+        return self.db.staged(f"m_{name}")
+
+    def create_migrated(self, name: str) -> str:
+        columns = self.db.column_definitions(self.shape(name).versioned_columns)
+        self.db.create_staged(f"m_{name}", columns)
+        return self.migrated(name)
+
+    def base(self, name: str) -> str:
+        """The published rows, in the contract's columns."""
+        columns = self.shape(name).versioned_columns
+        if not self.is_published(name):
+            return f"(SELECT {self.select_list(columns, {})} WHERE 1 = 0)"
+        if self.is_rebuilt(name):
+            return self.migrated(name)
+        present = self.published.tables.get(name, QUARANTINE).versioned_columns
+        if present.keys() >= columns.keys():
+            return self.db.published(name)
+        return f"(SELECT {self.select_list(columns, present)} FROM {self.db.published(name)})"
+
+    def select_list(self, wanted: Mapping[str, ColumnType], present: Mapping[str, ColumnType]) -> str:
+        return ", ".join(
+            quote(name) if name in present else f"{self.db.cast('NULL', kind)} AS {quote(name)}"
+            for name, kind in wanted.items()
+        )
+
+    def changed(self, name: str) -> str:
+        """The new and updated rows."""
+        columns = names(self.shape(name).columns)
+        if name not in self.tables:
+            return f"(SELECT {columns}, _version FROM {self.base(name)} AS b WHERE 1 = 0)"
+        version = self.db.cast(str(self.version), "integer")
+        return f"(SELECT {columns}, {version} AS _version FROM {self.table(name)} WHERE _op IN ('i', 'u'))"
+
+    def candidate(self, name: str) -> str:
+        if name not in self.tables:
+            return self.base(name)
+        if not self.is_published(name):
+            return self.changed(name)
+        shape, cast = self.shape(name), self.db.cast
+        columns, kept = names(shape.columns), cast("'='", "text")
+        # With the filters outside a bare union, both databases can reach production's rows by index.
+        return (
+            f"(SELECT {columns}, _version FROM ("
+            f"SELECT {columns}, _version, {kept} AS _op FROM {self.base(name)} AS p UNION ALL "
+            f"SELECT {columns}, {cast(str(self.version), 'integer')}, _op FROM {self.table(name)}) AS b "
+            f"WHERE b._op <> 'd' AND NOT EXISTS ("
+            f"SELECT 1 FROM {self.table(name)} AS c WHERE {equal(shape.key, 'c', 'b')} AND b._op = '='))"
+        )
+
+    def operations(self, name: str) -> dict[str, int]:
+        return dict(self.db.query(f"SELECT _op, count(*) FROM {self.table(name)} GROUP BY _op"))
+
+    def finish(self, manifest: Manifest) -> str:
+        """Returns the seal."""
+        self.db.create_staged("manifest", self.db.column_definitions({"manifest": "text"}))
+        self.db.insert(self.db.staged("manifest"), {"manifest": manifest.model_dump_json()})
+        return self.db.seal()
+
+    @classmethod
+    def finished(cls, db: Database, published: Contract) -> tuple["ChangeSet", Manifest]:
+        """The open change set, as `finish` left it."""
+        manifest = Manifest.model_validate_json(db.value(f"SELECT manifest FROM {db.staged('manifest')}"))
+        changes = cls(db, manifest.run, manifest.state.version + 1, published, manifest.contract)
+        changes.tables = manifest.tables
+        return changes, manifest

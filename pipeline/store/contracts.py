@@ -1,0 +1,86 @@
+"""From a dataset's definitions to the contract that production should have."""
+
+from collections.abc import Callable
+from functools import partial
+
+from pipeline.definition.dataset import Dataset
+from pipeline.definition.schema import Table
+from pipeline.store.database import Database, literal, quote
+from pipeline.store.shapes import QUARANTINE, Contract, DictionaryEntry, Shape
+
+Relations = Callable[[str], str]
+
+
+def contract_of(dataset: Dataset, db: Database, readers: str | None) -> Contract:
+    tables = {name: _shape(name, table) for name, table in dataset.tables.items()}
+    stored = macros(db, tables, db.as_stored_in_view)
+    return Contract(
+        tables=tables,
+        views={name: sql.render(stored) for name, sql in dataset.views.items()},
+        dictionary=_dictionary(dataset),
+        readers=readers,
+    )
+
+
+def _shape(name: str, table: Table) -> Shape:
+    indexes = [*((column,) for column in table.references if column != table.key[0]), *table.indexes]
+    return Shape(
+        name=name,
+        columns={column: settings.type for column, settings in table.columns.items()},
+        key=table.key,
+        indexes=tuple(dict.fromkeys(indexes)),
+        references={column: (to.table, to.column) for column, to in table.references.items()},
+    )
+
+
+def _dictionary(dataset: Dataset) -> list[DictionaryEntry]:
+    entries = []
+    for name, table in dataset.tables.items():
+        entries.append(DictionaryEntry(table_name=name, type="table", description=table.description, grain=table.grain))
+        entries += [
+            DictionaryEntry(
+                table_name=name,
+                column_name=column,
+                type=settings.type,
+                description=settings.description,
+                is_key=column in table.key,
+                required=column in table.required,
+                sensitive=settings.sensitive,
+                refers_to=settings.references.to if settings.references else "",
+            )
+            for column, settings in table.columns.items()
+        ]
+    for name, view in dataset.settings.views.items():
+        entries.append(DictionaryEntry(table_name=name, type="view", description=view.description, grain=view.grain))
+    return entries
+
+
+def macros(db: Database, shapes: dict[str, Shape], relation: Relations) -> dict[str, Callable[..., str]]:
+    """What a Jinja SQL file may call. `relation` decides whether it reads production or the candidate."""
+
+    def quarantined(table: str) -> str:
+        typed = [
+            f"{db.json_value('cleaned', name, kind)} AS {quote(name)}" for name, kind in shapes[table].columns.items()
+        ]
+        entries = f"{relation(QUARANTINE.name)} AS q WHERE table_name = {literal(table)}"
+        return f"(SELECT {', '.join(typed)}, reasons AS _reasons FROM {entries})"
+
+    def expand(name: str, *arguments: object) -> str:
+        try:
+            return db.MACROS[name].format(*arguments)
+        except IndexError:
+            raise TypeError(f"{name}() needs more arguments") from None
+
+    dialect: dict[str, Callable[..., str]] = {name: partial(expand, name) for name in db.MACROS}
+    return dialect | {"ref": relation, "quarantined": quarantined, "cast": db.cast, "json_value": db.json_value}
+
+
+def with_views(dataset: Dataset, db: Database, shapes: dict[str, Shape], table: Relations) -> Relations:
+    """Extends `table` to views, whose SQL then reads whatever `table` gives."""
+
+    def relation(name: str) -> str:
+        if name in dataset.views:
+            return f"({dataset.views[name].render(macros(db, shapes, relation))})"
+        return table(name) if name in shapes or name == QUARANTINE.name else db.published(name)
+
+    return relation

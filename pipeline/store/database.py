@@ -1,0 +1,208 @@
+"""What the engine asks of a database. All other SQL in the engine is common to SQLite and Postgres."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from pipeline.store.shapes import Contract, Shape
+from pipeline.values import ColumnType, Row, digest
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Record = tuple[Any, ...]
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def names(columns: Iterable[str], alias: str = "") -> str:
+    return ", ".join(f"{alias}.{quote(name)}" if alias else quote(name) for name in columns)
+
+
+def equal(columns: Iterable[str], left: str, right: str) -> str:
+    return " AND ".join(f"{left}.{quote(name)} = {right}.{quote(name)}" for name in columns)
+
+
+def index_name(table: str, columns: Sequence[str]) -> str:
+    return f"_index_{digest(table, columns)[:16]}"
+
+
+class Database(ABC):
+    """One connection to one dataset's production, change sets and run records.
+
+    Parameters are written $1, $2 and so on. Outside `transaction()` each statement commits by itself.
+    """
+
+    TYPES: ClassVar[Mapping[ColumnType, str]]
+    # Significant digits that a decimal keeps exactly.
+    DECIMAL_DIGITS: ClassVar[int]
+    # Jinja macros for SQL files, as format strings over the macro's arguments.
+    MACROS: ClassVar[Mapping[str, str]]
+    ERRORS: ClassVar[type[Exception]]
+
+    dataset: str
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    # Statements
+
+    @abstractmethod
+    def execute(self, sql: str, *parameters: object) -> int:
+        """Returns how many rows it changed."""
+
+    @abstractmethod
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None: ...
+
+    @abstractmethod
+    def query(self, sql: str, *parameters: object) -> list[Record]: ...
+
+    @abstractmethod
+    def batches(self, sql: str, *parameters: object, size: int = 10_000) -> Iterator[list[Record]]:
+        """Read a result of any length. Other statements may run between batches."""
+
+    @abstractmethod
+    def column_names(self, relation: str) -> list[str]: ...
+
+    @abstractmethod
+    def load(self, table: str, rows: "pa.Table") -> None:
+        """Bulk insert."""
+
+    @abstractmethod
+    def transaction(self) -> AbstractContextManager[None]:
+        """All or nothing. On a read-only connection: one snapshot."""
+
+    @abstractmethod
+    def savepoint(self) -> AbstractContextManager[None]:
+        """All or nothing, without locking more than the statements inside need."""
+
+    @abstractmethod
+    def explain(self, error: Exception) -> str:
+        """A database error in one line that quotes no row."""
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        rows = self.query(sql, *parameters)
+        return rows[0][0] if rows else None
+
+    def insert(self, table: str, row: Row) -> None:
+        marks = ", ".join(f"${number}" for number in range(1, len(row) + 1))
+        self.execute(f"INSERT INTO {table} ({names(row)}) VALUES ({marks})", *row.values())
+
+    # Where things are
+
+    @abstractmethod
+    def published(self, name: str) -> str:
+        """The full name of a table or view in production."""
+
+    @abstractmethod
+    def as_stored_in_view(self, name: str) -> str:
+        """The name by which a view in production refers to it."""
+
+    @abstractmethod
+    def staged(self, name: str) -> str:
+        """The full name of a table of the open change set."""
+
+    @abstractmethod
+    def journal(self, name: str) -> str:
+        """The full name of a table that staging keeps between runs."""
+
+    @abstractmethod
+    def exists(self, table: str) -> bool:
+        """Takes a full name."""
+
+    # Change sets: one per run, so that a later run does not disturb one that is being reviewed
+
+    @abstractmethod
+    def change_sets(self) -> list[int]: ...
+
+    @abstractmethod
+    def open_change_set(self, run: int) -> None: ...
+
+    @abstractmethod
+    def drop_change_set(self, run: int) -> None: ...
+
+    @abstractmethod
+    def create_staged(self, name: str, definition: str) -> None: ...
+
+    @abstractmethod
+    def seal(self) -> str:
+        """A token that any edit of the open change set alters. In a transaction, edits wait from here on."""
+
+    @abstractmethod
+    def expectation_connection(self) -> dict[str, Any]:
+        """How Great Expectations gets a connection of its own that sees the candidate."""
+
+    # Schema
+
+    @abstractmethod
+    def create_table(self, shape: Shape) -> None:
+        """A table in production, with its primary key and `_version`."""
+
+    @abstractmethod
+    def create_index(self, table: str, columns: Sequence[str], *, unique: bool = False) -> None:
+        """Takes a full name."""
+
+    @abstractmethod
+    def alter_emptied(self, old: Shape, new: Shape) -> None:
+        """Give an empty table other columns or another key, keeping analysts' indexes, triggers and grants."""
+
+    @abstractmethod
+    def dependents(self, name: str, dropped: Sequence[str], retyped: Sequence[str]) -> list[str]:
+        """The objects, as "view NAME" and the like, that this change to a table or view would break."""
+
+    @abstractmethod
+    def replacing_views(self, old: Contract, new: Contract) -> AbstractContextManager[None]:
+        """Wraps the changes to tables: views in their way go before, and the new views come after."""
+
+    @abstractmethod
+    def describe_and_grant(self, old: Contract, new: Contract) -> None: ...
+
+    @abstractmethod
+    def compact(self) -> None:
+        """Leave no trace of deleted rows in the database's files, as far as its owner can."""
+
+    def column_definitions(self, columns: Mapping[str, ColumnType]) -> str:
+        return ", ".join(f"{quote(name)} {self.TYPES[kind]}" for name, kind in columns.items())
+
+    def analyze(self, table: str) -> None:
+        self.execute(f"ANALYZE {table}")
+
+    # Expressions
+
+    @abstractmethod
+    def same(self, left: str, right: str) -> str:
+        """Equality under which null equals null."""
+
+    @abstractmethod
+    def cast(self, expression: str, kind: ColumnType) -> str: ...
+
+    @abstractmethod
+    def json_value(self, document: str, field: str, kind: ColumnType) -> str:
+        """A field of a JSON object whose values are in the form that `values.plain` gives."""
+
+    @abstractmethod
+    def key_text(self, expressions: Sequence[str]) -> str:
+        """Several values as one text."""
+
+    @abstractmethod
+    def in_byte_order(self, expression: str, kind: ColumnType) -> str:
+        """For ORDER BY, so that both databases sort alike."""
+
+    def all_same(self, columns: Iterable[str], left: str, right: str) -> str:
+        pairs = [self.same(f"{left}.{quote(name)}", f"{right}.{quote(name)}") for name in columns]
+        # Nested in groups, since SQLite limits how deep an expression may be.
+        groups = [" AND ".join(pairs[start : start + 50]) for start in range(0, len(pairs), 50)]
+        return " AND ".join(f"({group})" for group in groups) or "1 = 1"

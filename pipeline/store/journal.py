@@ -1,0 +1,102 @@
+"""What staging keeps between runs: run records, check results and the seals of change sets."""
+
+from datetime import datetime
+
+from pipeline.records import Outcome, RunRecord
+from pipeline.store.database import Database, literal
+from pipeline.values import ColumnType, timestamp_text
+
+_TABLES: dict[str, tuple[dict[str, ColumnType], str]] = {
+    "checks": (
+        {
+            "run": "integer",
+            "position": "integer",
+            "table_name": "text",
+            "check_name": "text",
+            "subject": "text",
+            "checked": "integer",
+            "failed": "integer",
+            "result": "text",
+        },
+        "run, position",
+    ),
+    "notes": ({"name": "text", "value": "text"}, "name"),
+    "runs": ({"run": "integer", "started": "timestamp", "outcome": "text", "seal": "text", "record": "text"}, "run"),
+}
+
+
+class Journal:
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        self._runs = db.journal("runs")
+        self.exists = db.exists(self._runs)
+
+    def set_up(self) -> None:
+        if self.exists:
+            return
+        with self.db.transaction():
+            for name, (columns, key) in _TABLES.items():
+                definition = f"{self.db.column_definitions(columns)}, PRIMARY KEY ({key})"
+                self.db.execute(f"CREATE TABLE {self.db.journal(name)} ({definition})")
+        self.exists = True
+
+    def last_number(self) -> int:
+        return self.db.value(f"SELECT max(run) FROM {self._runs}") or 0
+
+    def save(self, record: RunRecord, seal: str | None = None) -> None:
+        """Add or replace a run's record. A seal that was saved earlier stays."""
+        checks = self.db.journal("checks")
+        with self.db.savepoint():
+            self.db.execute(
+                f"INSERT INTO {self._runs} AS r VALUES ($1, $2, $3, $4, $5) ON CONFLICT (run) DO UPDATE"
+                " SET outcome = excluded.outcome, record = excluded.record, seal = coalesce(excluded.seal, r.seal)",
+                record.run,
+                timestamp_text(record.started),
+                record.outcome,
+                seal,
+                record.model_dump_json(),
+            )
+            saved = self.db.value(f"SELECT count(*) FROM {checks} WHERE run = $1", record.run)
+            results = [
+                (record.run, n, c.table, c.check, c.subject, c.checked, c.failed, c.result)
+                for n, c in enumerate(record.checks)
+            ]
+            self.db.execute_many(f"INSERT INTO {checks} VALUES ($1, $2, $3, $4, $5, $6, $7, $8)", results[saved:])
+
+    def seal_of(self, run: int) -> str | None:
+        seal: str | None = self.db.value(f"SELECT seal FROM {self._runs} WHERE run = $1", run)
+        return seal
+
+    def get(self, run: int) -> RunRecord | None:
+        return next(iter(self._select(f"run = {run:d}", 1)), None)
+
+    def recent(self, limit: int, *outcomes: Outcome) -> list[RunRecord]:
+        """Newest first."""
+        return self._select(f"outcome IN ({', '.join(map(literal, outcomes))})" if outcomes else "1 = 1", limit)
+
+    def latest(self, *outcomes: Outcome) -> RunRecord | None:
+        return next(iter(self.recent(1, *outcomes)), None)
+
+    def _select(self, condition: str, limit: int) -> list[RunRecord]:
+        sql = f"SELECT record FROM {self._runs} WHERE {condition} ORDER BY run DESC LIMIT {limit:d}"
+        return [RunRecord.model_validate_json(text) for (text,) in self.db.query(sql)] if self.exists else []
+
+    def note(self, name: str) -> str | None:
+        sql = f"SELECT value FROM {self.db.journal('notes')} WHERE name = $1"
+        return self.db.value(sql, name) if self.exists else None
+
+    def set_note(self, name: str, value: str | None) -> None:
+        self.db.execute(
+            f"INSERT INTO {self.db.journal('notes')} VALUES ($1, $2)"
+            " ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+            name,
+            value,
+        )
+
+    def prune(self, older_than: datetime, keep: int) -> None:
+        """Drop records past either limit, except the last ten and any whose change set still waits."""
+        last = self.last_number()
+        aged = self.db.value(f"SELECT max(run) FROM {self._runs} WHERE started < $1", timestamp_text(older_than))
+        through = min([max(last - keep, aged or 0), last - 10, *(run - 1 for run in self.db.change_sets())])
+        for table in (self._runs, self.db.journal("checks")):
+            self.db.execute(f"DELETE FROM {table} WHERE run <= $1", through)

@@ -1,0 +1,170 @@
+"""Production's own records: format number, state, contract and ledger."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from pipeline.errors import Failure
+from pipeline.store.database import Database
+from pipeline.store.shapes import QUARANTINE, Contract, Shape
+from pipeline.store.state import Progress, State, Summary
+from pipeline.values import ColumnType, as_utc, timestamp_text
+
+FORMAT = 1
+
+_BOOKKEEPING: dict[str, tuple[dict[str, ColumnType], str]] = {
+    "_state": ({"name": "text", "value": "text"}, "name"),
+    "_versions": (
+        {
+            "version": "integer",
+            "run": "integer",
+            "promoted_at": "timestamp",
+            "promoted_by": "text",
+            "kind": "text",
+            "approved_by": "text",
+            "note": "text",
+        },
+        "version",
+    ),
+    "_changes": (
+        {
+            "table_name": "text",
+            "version": "integer",
+            "inserted": "integer",
+            "updated": "integer",
+            "deleted": "integer",
+            "quarantined": "integer",
+        },
+        "table_name, version",
+    ),
+    "_changelog": ({"number": "integer", "entry": "text"}, "number"),
+    "_progress": ({"version": "integer", "progress": "text"}, "version"),
+    "_dictionary": (
+        {
+            "table_name": "text",
+            "column_name": "text",
+            "type": "text",
+            "description": "text",
+            "grain": "text",
+            "is_key": "boolean",
+            "required": "boolean",
+            "sensitive": "boolean",
+            "refers_to": "text",
+        },
+        "table_name, column_name",
+    ),
+}
+
+
+class Entry(BaseModel):
+    """An entry of the changelog."""
+
+    dataset: str
+    first_version: int
+    version: int
+    run: int
+    at: datetime
+    summary: Summary
+
+
+class Production:
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        self.exists = db.exists(db.published("_state"))
+        if self.exists and (found := int(self._read("format"))) > FORMAT:
+            raise Failure(
+                f"{db.dataset} is stored in format {found}, and this Lockgate knows formats up to {FORMAT}.",
+                "Upgrade Lockgate. Nothing was changed.",
+            )
+
+    def set_up(self) -> None:
+        if self.exists:
+            return
+        with self.db.transaction():
+            for name, (columns, key) in _BOOKKEEPING.items():
+                definition = f"{self.db.column_definitions(columns)}, PRIMARY KEY ({key})"
+                self.db.execute(f"CREATE TABLE {self.db.published(name)} ({definition})")
+            self.create_table(QUARANTINE)
+            self.db.create_index(self.db.published(QUARANTINE.name), QUARANTINE.indexes[0])
+            self._write("format", str(FORMAT))
+        self.exists = True
+
+    def create_table(self, shape: Shape) -> None:
+        self.db.create_table(shape)
+        self.create_history(shape)
+
+    def create_history(self, shape: Shape) -> None:
+        columns = self.db.column_definitions(shape.history_columns)
+        self.db.execute(f"CREATE TABLE {self.db.published(shape.history)} ({columns})")
+        self.db.create_index(self.db.published(shape.history), ["_until"])
+
+    def _read(self, name: str) -> str:
+        sql = f"SELECT value FROM {self.db.published('_state')} WHERE name = $1"
+        return (self.exists and self.db.value(sql, name)) or "{}"
+
+    def _write(self, name: str, value: str) -> None:
+        self.db.execute(
+            f"INSERT INTO {self.db.published('_state')} VALUES ($1, $2)"
+            " ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+            name,
+            value,
+        )
+
+    def state(self) -> State:
+        return State.model_validate_json(self._read("state"))
+
+    def save_state(self, state: State) -> None:
+        self._write("state", state.model_copy(update={"revision": state.revision + 1}).model_dump_json())
+
+    def contract(self) -> Contract:
+        return Contract.model_validate_json(self._read("contract"))
+
+    def save_contract(self, contract: Contract) -> None:
+        self._write("contract", contract.model_dump_json())
+        self.db.execute(f"DELETE FROM {self.db.published('_dictionary')}")
+        for entry in contract.dictionary:
+            self.db.insert(self.db.published("_dictionary"), entry.model_dump())
+
+    def record_version(self, entry: Entry, state: State, user: str) -> None:
+        db, summary, decision = self.db, entry.summary, entry.summary.decision
+        db.insert(
+            db.published("_versions"),
+            {
+                "version": entry.version,
+                "run": entry.run,
+                "promoted_at": timestamp_text(entry.at),
+                "promoted_by": user,
+                "kind": summary.kind,
+                "approved_by": decision and decision.by,
+                "note": decision and decision.note,
+            },
+        )
+        for name, counts in summary.tables.items():
+            figures = counts.model_dump(include={"inserted", "updated", "deleted"})
+            figures["quarantined"] = sum(summary.quarantined.get(name, {}).values())
+            db.insert(db.published("_changes"), {"table_name": name, "version": entry.version} | figures)
+        progress = state.model_dump_json(include=set(Progress.model_fields))
+        db.insert(db.published("_progress"), {"version": entry.version, "progress": progress})
+        self.add_entry(entry)
+
+    def add_entry(self, entry: Entry) -> None:
+        table = self.db.published("_changelog")
+        number = self.db.value(f"SELECT coalesce(max(number), 0) + 1 FROM {table}")
+        self.db.insert(table, {"number": number, "entry": entry.model_dump_json()})
+
+    def entries(self) -> Iterator[Entry]:
+        """Newest first."""
+        if self.exists:
+            sql = f"SELECT entry FROM {self.db.published('_changelog')} ORDER BY number DESC"
+            yield from (Entry.model_validate_json(text) for (text,) in self.db.query(sql))
+
+    def progress_at(self, version: int) -> Progress | None:
+        text = self.db.value(f"SELECT progress FROM {self.db.published('_progress')} WHERE version = $1", version)
+        return Progress.model_validate_json(text) if text else None
+
+    def last_promotion(self) -> tuple[int, datetime] | None:
+        """The run that made the present version, and when."""
+        sql = f"SELECT run, promoted_at FROM {self.db.published('_versions')} ORDER BY version DESC LIMIT 1"
+        rows = self.db.query(sql) if self.exists else []
+        return (rows[0][0], as_utc(datetime.fromisoformat(str(rows[0][1])))) if rows else None

@@ -1,0 +1,98 @@
+"""Applies a change set to production. The caller holds the one transaction that all of this runs in."""
+
+from pipeline.errors import Refused
+from pipeline.store.changeset import ChangeSet
+from pipeline.store.database import equal, names, quote
+from pipeline.store.production import Production
+from pipeline.store.shapes import Shape
+from pipeline.store.state import Archive, State
+
+
+def apply(production: Production, changes: ChangeSet, state: State) -> None:
+    db, old, new = production.db, changes.published, changes.contract
+    if old != new:
+        if broken := would_break(changes):
+            raise Refused(f"The change would break analysts' objects: {', '.join(broken)}.")
+        with db.replacing_views(old, new):
+            _change_tables(production, changes, state)
+        db.describe_and_grant(old, new)
+        production.save_contract(new)
+    for name in changes.tables:
+        _apply_rows(changes, name)
+    # Last, because building an index over a first load is much faster than growing it row by row.
+    for name, shape in new.tables.items():
+        if shape != old.tables.get(name):
+            for columns in shape.indexes:
+                db.create_index(db.published(name), columns)
+            db.analyze(db.published(name))
+
+
+def would_break(changes: ChangeSet) -> list[str]:
+    """Analysts' views, indexes and triggers that need a column which the contract drops or retypes."""
+    broken = set()
+    for name, published in changes.published.tables.items():
+        kept = changes.contract.tables[name].columns if name in changes.contract.tables else {}
+        dropped = [column for column in published.columns if column not in kept]
+        retyped = [column for column, kind in published.columns.items() if kept.get(column, kind) != kind]
+        if dropped or retyped:
+            broken.update(changes.db.dependents(name, dropped, retyped))
+    return sorted(broken - {f"view {name}" for name in changes.published.views})
+
+
+def _change_tables(production: Production, changes: ChangeSet, state: State) -> None:
+    db = production.db
+    for name, published in changes.published.tables.items():
+        if name not in changes.contract.tables:
+            _archive(changes, published, state)
+            db.execute(f"DROP TABLE {db.published(name)}")
+    for name, shape in changes.contract.tables.items():
+        table = db.published(name)
+        if not changes.is_published(name):
+            production.create_table(shape)
+        elif changes.is_rebuilt(name):
+            published, columns = changes.published.tables[name], names(shape.columns)
+            _archive(changes, published, state)
+            db.execute(f"DELETE FROM {table}")
+            db.alter_emptied(published, shape)
+            production.create_history(shape)
+            rows = f"SELECT {columns}, {changes.version} FROM {changes.migrated(name)}"
+            db.execute(f"INSERT INTO {table} ({columns}, _version) {rows}")
+        else:
+            for column, kind in shape.columns.items():
+                if column not in changes.published.tables[name].columns:
+                    for target in (table, db.published(shape.history)):
+                        db.execute(f"ALTER TABLE {target} ADD COLUMN {db.column_definitions({column: kind})}")
+
+
+def _archive(changes: ChangeSet, shape: Shape, state: State) -> None:
+    """Keep the table's rows and history in their old shape, so that earlier versions stay readable."""
+    db, archive = changes.db, Archive(version=changes.version, shape=shape)
+    table, columns = db.published(archive.name), f"{names(shape.columns)}, _version"
+    definition = db.column_definitions(shape.history_columns)
+    db.execute(f"CREATE TABLE {table} ({definition})")
+    db.execute(f"INSERT INTO {table} SELECT {columns}, _until FROM {db.published(shape.history)}")
+    db.execute(f"INSERT INTO {table} SELECT {columns}, {changes.version} FROM {db.published(shape.name)}")
+    db.execute(f"DROP TABLE {db.published(shape.history)}")
+    state.archives.append(archive)
+
+
+def _apply_rows(changes: ChangeSet, name: str) -> None:
+    db, shape, version = changes.db, changes.shape(name), changes.version
+    table, change, present = db.published(name), changes.table(name), changes.operations(name)
+    columns, key = names(shape.columns), names(shape.key)
+    insert = f"INSERT INTO {table} ({columns}, _version) SELECT {columns}, {version} FROM {change}"
+    if "u" in present or "d" in present:
+        # CROSS JOIN makes SQLite start from the change, however large the table is.
+        db.execute(
+            f"INSERT INTO {db.published(shape.history)} ({columns}, _version, _until)"
+            f" SELECT {names(shape.columns, 'p')}, p._version, {version} FROM {change} AS c CROSS JOIN {table} AS p"
+            f" WHERE c._op IN ('u', 'd') AND {equal(shape.key, 'p', 'c')} AND p._version < {version}"
+        )
+    if "d" in present:
+        db.execute(f"DELETE FROM {table} WHERE ({key}) IN (SELECT {key} FROM {change} WHERE _op = 'd')")
+    if "u" in present:
+        updated = [quote(column) for column in (*shape.columns, "_version") if column not in shape.key]
+        assignments = ", ".join(f"{column} = excluded.{column}" for column in updated)
+        db.execute(f"{insert} WHERE _op = 'u' ON CONFLICT ({key}) DO UPDATE SET {assignments}")
+    if "i" in present:
+        db.execute(f"{insert} WHERE _op = 'i'")

@@ -1,0 +1,157 @@
+"""The changes that a run makes to one table's quarantine entries."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from pipeline.records import Cause
+from pipeline.store.changeset import ChangeSet
+from pipeline.store.database import literal, names, quote
+from pipeline.store.shapes import QUARANTINE
+from pipeline.store.staged import StagedTable
+from pipeline.values import Row
+
+# `place` is left out: a bad row that moves down a line in its file is no change.
+_COMPARED = ("row_key", "reasons", "causes", "cleaned")
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A record to take through cleaning and the checks again."""
+
+    record: Row
+    place: str | None
+    version: int
+
+
+@dataclass(frozen=True)
+class Raised:
+    entry: str
+    causes: list[Cause]
+    cleaned: Row
+    place: str | None
+
+
+class StagedQuarantine:
+    """An open entry is first retired (`r`). Unless this run raises it again, it is then deleted."""
+
+    def __init__(self, changes: ChangeSet, rows: StagedTable) -> None:
+        self.db = changes.db
+        self.rows = rows
+        self.entries = StagedTable(changes, QUARANTINE.name)
+        self._mine = f"table_name = {literal(rows.name)}"
+        self._open = f"{self.entries.base} AS q WHERE q.{self._mine}"
+        self.row_key = self.db.key_text([f"c.{quote(name)}" for name in rows.shape.key])
+        self.any_open = bool(self.db.query(f"SELECT 1 FROM {self._open} LIMIT 1"))
+
+    def field(self, column: str) -> str:
+        return self.db.json_value("q.cleaned", column, self.rows.shape.columns[column])
+
+    def _has_cause(self, check: str) -> str:
+        return f"CAST(q.causes AS text) LIKE '%\"{check}\"%'"
+
+    def retire(self, condition: str, operation: str = "r") -> int:
+        """Takes a condition on the open entries, `q`."""
+        if not self.any_open:
+            return 0
+        return self.db.execute(
+            f"INSERT INTO {self.entries.table} (entry, table_name, _op) SELECT q.entry, q.table_name, '{operation}'"
+            f" FROM {self._open} AND {condition}"
+            f" AND NOT EXISTS (SELECT 1 FROM {self.entries.table} AS c WHERE c.entry = q.entry)"
+        )
+
+    def retire_superseded(self) -> None:
+        self.retire(f"q.row_key IN (SELECT {self.row_key} FROM {self.rows.table} AS c)")
+
+    def replay(self, condition: str) -> Iterator[list[Stored]]:
+        """Retire these entries, and yield their records."""
+        if self.retire(condition, "p"):
+            sql = (
+                f"SELECT q.record, min(q.place), max(q._version) FROM {self.entries.table} AS c"
+                f" CROSS JOIN {self._open} AND c._op = 'p' AND q.entry = c.entry GROUP BY q.record ORDER BY"
+                " min(q.entry)"
+            )
+            for batch in self.db.batches(sql):
+                yield [Stored(json.loads(record), place, version) for record, place, version in batch]
+            self.entries.mark("r", "_op = 'p'")
+
+    def parent_arrived(self) -> str | None:
+        """The condition that an entry waits for a parent that this run brings."""
+        changes, arrivals = self.rows.changes, []
+        for column, (parent, key) in self.rows.shape.references.items():
+            if self.any_open and parent in changes.tables:
+                new = f"SELECT {quote(key)} FROM {changes.table(parent)} WHERE _op = 'i' AND _causes IS NULL"
+                if self.db.query(f"{new} LIMIT 1"):
+                    arrivals.append(f"{self.field(column)} IN ({new})")
+        if not arrivals:
+            return None
+        waiting = f"{self._has_cause('reference')} AND ({' OR '.join(arrivals)})"
+        # Entries that share a key come back together, or one of two conflicting rows would get through.
+        return f"({waiting} OR q.row_key IN (SELECT q.row_key FROM {self._open} AND {waiting}))"
+
+    def rivals_of_reread_rows(self, record_at: Callable[[int], str]) -> str | None:
+        """The condition that an entry conflicts with a record that the pull merely read again.
+
+        Such a record is no news, so it must not win just because its rival lies behind the cursor.
+        """
+        if not self.any_open:
+            return None
+        known: dict[str, dict[str, str]] = defaultdict(dict)
+        pulled: dict[str, set[int]] = defaultdict(set)
+        for key, entry, record, position in self.db.query(
+            f"SELECT q.row_key, q.entry, q.record, c._position FROM {self.rows.table} AS c"
+            f" CROSS JOIN {self._open} AND q.row_key = {self.row_key} AND {self._has_cause('duplicate_key')}"
+        ):
+            known[key][record] = entry
+            pulled[key].add(position)
+        rivals = []
+        for key, positions in pulled.items():
+            if (reread := {record_at(position) for position in positions}) <= known[key].keys():
+                rivals += [entry for record, entry in known[key].items() if record not in reread]
+        return f"q.entry IN ({', '.join(map(literal, rivals))})" if rivals else None
+
+    def drop_stale_replays(self) -> None:
+        """A replayed record must not overwrite a row that was published after it was set aside."""
+        rows = self.rows
+        same_key = " AND ".join(f"p.{quote(name)} = c.{quote(name)}" for name in rows.shape.key)
+        rows.mark(
+            "x",
+            f"c._replayed IS NOT NULL AND NOT EXISTS (SELECT 1 FROM {self._open} AND q.row_key = {self.row_key})"
+            f" AND EXISTS (SELECT 1 FROM {rows.base} AS p WHERE {same_key} AND p._version > c._replayed)",
+        )
+
+    def add(self, entries: list[Row]) -> None:
+        columns = [*QUARANTINE.columns, "_position"]
+        marks = ", ".join(f"${number}" for number in range(1, len(columns) + 1))
+        with self.db.savepoint():
+            self.db.execute_many(
+                f"INSERT INTO {self.entries.table} ({names(columns)}) VALUES ({marks})",
+                [[entry[name] for name in columns] for entry in entries],
+            )
+
+    def settle(self) -> int:
+        """Returns how many entries this run raised, known ones included."""
+        entries, mine = self.entries, f"c.{self._mine}"
+        same_entry = f"SELECT 1 FROM {entries.table} AS n WHERE n.entry = c.entry"
+        self.db.analyze(entries.table)
+        entries.mark("x", f"{mine} AND _op = 'i' AND EXISTS ({same_entry} AND n._position < c._position)")
+        entries.mark("d", f"{mine} AND _op = 'r' AND NOT EXISTS ({same_entry} AND n._op = 'i')")
+        entries.diff(_COMPARED, among=mine)
+        return entries.count(f"{mine} AND _op IN ('i', 'u', '=')")
+
+    def news(self) -> Iterator[Raised]:
+        """The entries that the steward has not heard of: neither the record nor its key was open for these reasons."""
+        known = f"SELECT 1 FROM {self._open} AND q.row_key = c.row_key AND q.reasons = c.reasons"
+        known_entry = f"SELECT 1 FROM {self.entries.base} AS q WHERE q.entry = c.entry AND q.reasons = c.reasons"
+        sql = (
+            f"SELECT entry, causes, cleaned, place FROM {self.entries.table} AS c WHERE c.{self._mine}"
+            f" AND _op IN ('i', 'u') AND NOT EXISTS ({known}) AND NOT EXISTS ({known_entry}) ORDER BY _position"
+        )
+        for batch in self.db.batches(sql):
+            for entry, causes, cleaned, place in batch:
+                yield Raised(entry, [Cause(**cause) for cause in json.loads(causes)], json.loads(cleaned), place)
+
+    def growth(self) -> int:
+        mine = f"c.{self._mine}"
+        return self.entries.count(f"{mine} AND _op = 'i'") - self.entries.count(f"{mine} AND _op = 'd'")

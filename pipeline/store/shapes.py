@@ -1,0 +1,101 @@
+"""The published contract: what production's tables and views look like, whatever the definitions now say."""
+
+from pydantic import BaseModel
+
+from pipeline.values import ColumnType
+
+
+class Shape(BaseModel):
+    name: str
+    columns: dict[str, ColumnType]
+    key: tuple[str, ...]
+    indexes: tuple[tuple[str, ...], ...] = ()
+    # Column to the parent's table and column.
+    references: dict[str, tuple[str, str]] = {}
+
+    @property
+    def history(self) -> str:
+        return f"_history_{self.name}"
+
+    @property
+    def versioned_columns(self) -> dict[str, ColumnType]:
+        return {**self.columns, "_version": "integer"}
+
+    @property
+    def history_columns(self) -> dict[str, ColumnType]:
+        """A replaced row was current from `_version` until just before `_until`."""
+        return {**self.versioned_columns, "_until": "integer"}
+
+    @property
+    def compared(self) -> list[str]:
+        """The columns in which a difference makes an update."""
+        return [name for name in self.columns if name not in self.key]
+
+    def losses(self, published: "Shape") -> list[str]:
+        """How this shape would alter or drop what is published."""
+        found = [
+            f"{name} is dropped" if name not in self.columns else f"{name} changes from {kind} to {self.columns[name]}"
+            for name, kind in published.columns.items()
+            if self.columns.get(name) != kind
+        ]
+        if self.key != published.key:
+            found.append(f"the key changes from {', '.join(published.key)} to {', '.join(self.key)}")
+        return found
+
+
+class DictionaryEntry(BaseModel):
+    """A line of the data dictionary: a table or view itself when `column_name` is empty."""
+
+    table_name: str
+    column_name: str = ""
+    type: str
+    description: str = ""
+    grain: str = ""
+    is_key: bool = False
+    required: bool = False
+    sensitive: bool = False
+    refers_to: str = ""
+
+
+class Contract(BaseModel):
+    tables: dict[str, Shape] = {}
+    # In dependency order, as SQL for this database.
+    views: dict[str, str] = {}
+    dictionary: list[DictionaryEntry] = []
+    readers: str | None = None
+
+    def differences(self, published: "Contract") -> list[str]:
+        """In words, for the changelog. A first contract has none."""
+        notes = [f"Table {name} is dropped." for name in published.tables if name not in self.tables]
+        for name, shape in self.tables.items():
+            if old := published.tables.get(name):
+                added = [f"{column} is added" for column in shape.columns if column not in old.columns]
+                notes += [f"In {name}, {change}." for change in (*added, *shape.losses(old))]
+            else:
+                notes.append(f"Table {name} is added.")
+        for name in published.views | self.views:
+            if published.views.get(name) != self.views.get(name):
+                what = "added" if name not in published.views else "changed" if name in self.views else "dropped"
+                notes.append(f"View {name} is {what}.")
+        if not notes and self != published:
+            notes.append("Descriptions, constraints, indexes or grants are changed.")
+        return notes if published.tables else []
+
+
+# Versioned like any table, so its history holds the resolved entries and a rollback restores it.
+QUARANTINE = Shape(
+    name="_quarantine",
+    key=("entry",),
+    indexes=(("table_name", "row_key"),),
+    columns={
+        "entry": "text",
+        "table_name": "text",
+        "row_key": "text",
+        "reasons": "text",
+        "causes": "json",
+        "cleaned": "json",
+        # Text, as Postgres' JSON type cannot hold every character that a source can send.
+        "record": "text",
+        "place": "text",
+    },
+)

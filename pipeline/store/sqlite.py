@@ -1,0 +1,228 @@
+"""The SQLite store: production in prod/NAME.db, change sets and run records in staging/NAME/."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from io import FileIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock, Timeout
+
+from pipeline.errors import Busy, Failure
+from pipeline.store.database import Record, names, quote
+from pipeline.store.sqlite_schema import SqliteSchema
+from pipeline.values import timestamp_text
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_OLDEST = (3, 35)
+_BUSY_SECONDS = 10
+
+
+class Sqlite(SqliteSchema):
+    ERRORS = sqlite3.Error
+
+    def __init__(self, root: Path, dataset: str, *, write: bool, wait: float) -> None:
+        if sqlite3.sqlite_version_info < _OLDEST:
+            raise Failure(f"Lockgate needs SQLite 3.35 or newer, and this Python has {sqlite3.sqlite_version}.")
+        self.dataset = dataset
+        self._write = write
+        self._production = root / "prod" / f"{dataset}.db"
+        self._staging = root / "staging" / dataset
+        self._run: int | None = None
+        self._sealed_file: FileIO | None = None
+        with ExitStack() as resources:
+            if write:
+                self._lock(resources, wait)
+            try:
+                self._connection = resources.enter_context(closing(self._connect(self._production, write)))
+                self.execute("ATTACH $1 AS journal", self._uri(self._staging / "runs.db", write))
+                if write:
+                    self._set_up_writer(resources)
+            except sqlite3.Error as error:
+                raise Failure(f"prod/{dataset}.db or staging/{dataset}/runs.db cannot be opened: {error}.") from error
+            self._resources = resources.pop_all()
+
+    def _lock(self, resources: ExitStack, wait: float) -> None:
+        self._staging.mkdir(parents=True, exist_ok=True)
+        self._production.parent.mkdir(exist_ok=True)
+        try:
+            resources.enter_context(FileLock(self._staging / "lock").acquire(timeout=wait))
+        except Timeout:
+            raise Busy(f"Another run of {self.dataset} is under way.") from None
+        self._last_to_close = resources.enter_context(ExitStack())
+
+    def _set_up_writer(self, resources: ExitStack) -> None:
+        for schema, path in (("main", self._production), ("journal", self._staging / "runs.db")):
+            self.query(f"PRAGMA {schema}.journal_mode = WAL")
+            self.query(f"PRAGMA {schema}.synchronous = FULL")
+            self.query(f"SELECT count(*) FROM {schema}.sqlite_master")
+            # A writer that closes last deletes the -wal and -shm files, and without them someone with
+            # only read permission cannot open the database. A read-only connection leaves them.
+            reader = self._last_to_close.enter_context(closing(self._connect(path, write=False)))
+            reader.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        self.query("PRAGMA analysis_limit = 1000")
+        resources.callback(self._checkpoint)
+
+    def _checkpoint(self) -> None:
+        """Make the .db file complete by itself, unless an analyst's open transaction prevents it."""
+        with suppress(sqlite3.Error):  # What is committed is safe in the -wal file either way.
+            self.query("PRAGMA busy_timeout = 100")
+            self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    @staticmethod
+    def _uri(path: Path, write: bool) -> str:
+        if not write and not path.exists():
+            return ":memory:"
+        return f"{path.as_uri()}?mode={'rwc' if write else 'ro'}"
+
+    def _connect(self, path: Path, write: bool) -> sqlite3.Connection:
+        return sqlite3.connect(self._uri(path, write), uri=True, isolation_level=None, timeout=_BUSY_SECONDS)
+
+    def close(self) -> None:
+        self._resources.close()
+        self._release_sealed_file()
+
+    def _cursor(self, sql: str, parameters: Sequence[object]) -> sqlite3.Cursor:
+        return self._connection.execute(sql, _numbered(parameters))
+
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        self._connection.executemany(sql, map(_numbered, rows))
+
+    def execute(self, sql: str, *parameters: object) -> int:
+        return self._cursor(sql, parameters).rowcount
+
+    def query(self, sql: str, *parameters: object) -> list[Record]:
+        return self._cursor(sql, parameters).fetchall()
+
+    def batches(self, sql: str, *parameters: object, size: int = 10_000) -> Iterator[list[Record]]:
+        cursor = self._cursor(sql, parameters)
+        try:
+            while rows := cursor.fetchmany(size):
+                yield rows
+        finally:
+            with suppress(sqlite3.ProgrammingError):  # An abandoned generator can outlive the connection.
+                cursor.close()
+
+    def column_names(self, relation: str) -> list[str]:
+        with closing(self._cursor(f"SELECT * FROM {relation} AS r LIMIT 0", ())) as cursor:
+            return [column[0] for column in cursor.description]
+
+    def load(self, table: str, rows: "pa.Table") -> None:
+        columns = [_stored(column, field) for column, field in zip(rows.columns, rows.schema, strict=True)]
+        sql = f"INSERT INTO {table} ({names(rows.column_names)}) VALUES ({', '.join('?' * len(columns))})"
+        with self.savepoint():
+            self._connection.executemany(sql, zip(*columns, strict=True))
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return self._between("BEGIN IMMEDIATE" if self._write else "BEGIN", "COMMIT")
+
+    def savepoint(self) -> AbstractContextManager[None]:
+        return self._between("SAVEPOINT step", "RELEASE step")
+
+    @contextmanager
+    def _between(self, begin: str, commit: str) -> Iterator[None]:
+        self.execute(begin)
+        try:
+            yield
+            self.execute(commit)
+        except BaseException:
+            self._connection.rollback()
+            raise
+
+    def explain(self, error: Exception) -> str:
+        return str(error).partition(" with text ")[0]
+
+    def published(self, name: str) -> str:
+        return f"main.{quote(name)}"
+
+    def as_stored_in_view(self, name: str) -> str:
+        return quote(name)  # Without `main`, so that analysts can attach the file under any name.
+
+    def staged(self, name: str) -> str:
+        return f"stage.{quote(name)}"
+
+    def journal(self, name: str) -> str:
+        return f"journal.{quote(name)}"
+
+    def exists(self, table: str) -> bool:
+        schema, _, name = table.partition(".")
+        return bool(self.query(f"SELECT 1 FROM {schema}.sqlite_master WHERE name = $1", name[1:-1]))
+
+    def _change_file(self, run: int | None) -> Path:
+        return self._staging / f"run-{run}.db"
+
+    def change_sets(self) -> list[int]:
+        numbers = (path.stem.removeprefix("run-") for path in self._staging.glob("run-*.db"))
+        return sorted(int(number) for number in numbers if number.isdigit())
+
+    def open_change_set(self, run: int) -> None:
+        self._close_change_set()
+        self.execute("ATTACH $1 AS stage", self._uri(self._change_file(run), self._write))
+        self._run = run
+        if self._write:
+            # A change set that a crash damages fails its seal, and the next run makes a new one.
+            self.query("PRAGMA stage.journal_mode = OFF")
+            self.query("PRAGMA stage.synchronous = OFF")
+
+    def _close_change_set(self) -> None:
+        if self._run is not None:
+            self.execute("DETACH stage")
+            self._run = None
+            self._release_sealed_file()
+
+    def drop_change_set(self, run: int) -> None:
+        if run == self._run:
+            self._close_change_set()
+        self._change_file(run).unlink(missing_ok=True)
+
+    def create_staged(self, name: str, definition: str) -> None:
+        self.execute(f"CREATE TABLE {self.staged(name)} ({definition})")
+
+    def seal(self) -> str:
+        # Closing any handle on the file would cancel SQLite's lock on it, so this one stays open.
+        self._sealed_file = self._sealed_file or self._change_file(self._run).open("rb", buffering=0)
+        self._sealed_file.seek(0)
+        return hashlib.file_digest(self._sealed_file, "sha256").hexdigest()
+
+    def _release_sealed_file(self) -> None:
+        if self._sealed_file:
+            self._sealed_file.close()
+            self._sealed_file = None
+
+    def expectation_connection(self) -> dict[str, Any]:
+        def connect() -> sqlite3.Connection:
+            connection = self._connect(self._production, write=False)
+            connection.execute("ATTACH ? AS stage", (self._uri(self._change_file(self._run), write=False),))
+            return connection
+
+        return {"type": "sqlite", "connection_string": "sqlite://", "kwargs": {"creator": connect}}
+
+    def compact(self) -> None:
+        for schema in ("main", "journal"):
+            self.execute(f"VACUUM {schema}")
+        if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+            raise Failure(
+                "The rows are erased, but an open query keeps old pages of the database file alive.",
+                "Run the command again when that query has ended.",
+            )
+
+
+def _numbered(parameters: Sequence[object]) -> dict[str, object]:
+    return {str(number): value for number, value in enumerate(parameters, 1)}
+
+
+def _stored(column: "pa.ChunkedArray", field: "pa.Field") -> list[Any]:
+    import pyarrow as pa
+
+    values: list[Any]
+    if pa.types.is_timestamp(field.type):
+        naive = column.cast(pa.timestamp("us")).to_pylist()
+        return [value and timestamp_text(value) for value in naive]
+    if field.metadata == {b"type": b"decimal"}:
+        return [value and float(value) for value in column.to_pylist()]
+    values = (column.cast(pa.string()) if pa.types.is_date(field.type) else column).to_pylist()
+    return values

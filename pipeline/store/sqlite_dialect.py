@@ -1,0 +1,66 @@
+"""SQLite's types and expressions."""
+
+from abc import ABC
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from pipeline.store.database import Database, literal
+from pipeline.values import ColumnType
+
+
+class SqliteDialect(Database, ABC):
+    TYPES: ClassVar[Mapping[ColumnType, str]] = {
+        "text": "TEXT",
+        "integer": "INTEGER",
+        "float": "REAL",
+        "decimal": "DECIMAL",
+        "boolean": "BOOLEAN",
+        "date": "DATE",
+        "timestamp": "TIMESTAMP",
+        # Plain JSON has numeric affinity, which would turn the document 1.50 into a number.
+        "json": "JSON TEXT",
+    }
+    # Decimals are stored as floats so that they compare as numbers, and a float is exact to 15 digits.
+    DECIMAL_DIGITS = 15
+    MACROS: ClassVar[Mapping[str, str]] = {
+        "today": "date('now')",
+        "now": "datetime('now')",
+        "date": "date({0})",
+        "year": "CAST(strftime('%Y', {0}) AS INTEGER)",
+        "month": "CAST(strftime('%m', {0}) AS INTEGER)",
+        "day": "CAST(strftime('%d', {0}) AS INTEGER)",
+        "hour": "CAST(strftime('%H', {0}) AS INTEGER)",
+        "weekday": "((CAST(strftime('%w', {0}) AS INTEGER) + 6) % 7 + 1)",
+        "year_month": "strftime('%Y-%m', {0})",
+        "seconds_between": "(CAST(strftime('%s', {1}) AS INTEGER) - CAST(strftime('%s', {0}) AS INTEGER))",
+        "years_between": "((strftime('%Y%m%d', {1}) - strftime('%Y%m%d', {0})) / 10000)",
+        # Rounding twice removes the float noise that would tip a half the wrong way.
+        "round": "round(round({0}, 9), {1})",
+    }
+
+    def same(self, left: str, right: str) -> str:
+        return f"{left} IS {right}"
+
+    def cast(self, expression: str, kind: ColumnType) -> str:
+        if expression != "NULL" and kind in ("date", "timestamp"):
+            # CAST would keep only the year, since these types have numeric affinity.
+            if kind == "date":
+                return f"date({expression})"
+            return (
+                f"(CASE WHEN {expression} LIKE '%.%' THEN replace(rtrim({expression}, 'Z'), 'T', ' ') ELSE"
+                f" datetime({expression}) END)"
+            )
+        return f"CAST({expression} AS {self.TYPES[kind]})"
+
+    def json_value(self, document: str, field: str, kind: ColumnType) -> str:
+        # A JSON path cannot name a field that contains a quote.
+        if '"' in field or "\\" in field:
+            return self.cast(f"(SELECT value FROM json_each({document}) WHERE key = {literal(field)})", kind)
+        path = literal(f'$."{field}"')
+        return self.cast(f"json_extract({document}, {path})", kind)
+
+    def key_text(self, expressions: Sequence[str]) -> str:
+        return f"json_array({', '.join(expressions)})"
+
+    def in_byte_order(self, expression: str, kind: ColumnType) -> str:
+        return expression

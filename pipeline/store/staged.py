@@ -1,0 +1,196 @@
+"""Turns the rows read for one table into inserts, updates and deletes. Each step is SQL over the whole pull."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.records import EXAMPLES, Cause
+from pipeline.store.changeset import ChangeSet
+from pipeline.store.database import equal, names, quote
+from pipeline.values import Row, digest, plain
+
+_ADD_CAUSE = "_causes = coalesce(_causes, '') || $1"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some rows of a table: how many, the first few, and a signature of all their keys."""
+
+    count: int
+    examples: list[Row]
+    signature: str
+
+
+class StagedTable:
+    def __init__(self, changes: ChangeSet, name: str) -> None:
+        self.changes = changes
+        self.db = changes.db
+        self.name = name
+        self.shape = changes.shape(name)
+        self.table = changes.table(name)
+        self.base = changes.base(name)
+        self._key = names(self.shape.key)
+        self._published_twin = f"{self.base} AS p WHERE {equal(self.shape.key, 'p', 'c')}"
+
+    def mark(self, operation: str, condition: str, *parameters: object) -> int:
+        return self.db.execute(f"UPDATE {self.table} AS c SET _op = '{operation}' WHERE {condition}", *parameters)
+
+    def add_cause(self, cause: Cause, condition: str) -> int:
+        return self.db.execute(f"UPDATE {self.table} AS c SET {_ADD_CAUSE} WHERE {condition}", cause.line)
+
+    def count(self, condition: str = "1 = 1") -> int:
+        return int(self.db.value(f"SELECT count(*) FROM {self.table} AS c WHERE {condition}"))
+
+    def rows(self, condition: str, *extra: str) -> Iterator[list[tuple[Row, tuple[Any, ...]]]]:
+        """Batches of rows as plain values, each with the `extra` expressions, in the order they were read."""
+        columns = self.shape.columns
+        selected = ", ".join([names(columns, "c"), *extra])
+        for batch in self.db.batches(f"SELECT {selected} FROM {self.table} AS c WHERE {condition} ORDER BY _position"):
+            yield [
+                ({name: plain(row[n], kind) for n, (name, kind) in enumerate(columns.items())}, row[len(columns) :])
+                for row in batch
+            ]
+
+    def select(self, condition: str) -> Selection:
+        kinds = self.shape.columns
+        order = ", ".join(self.db.in_byte_order(f"c.{quote(name)}", kinds[name]) for name in self.shape.key)
+        rest = f"FROM {self.table} AS c WHERE {condition} ORDER BY {order}"
+        count, signature = 0, ""
+        for batch in self.db.batches(f"SELECT {self._key} {rest}"):
+            count, signature = count + len(batch), digest(signature, batch)
+        first = self.db.query(f"SELECT {names(kinds)} {rest} LIMIT {EXAMPLES}") if count else []
+        examples = [{name: plain(value, kinds[name]) for name, value in zip(kinds, row, strict=True)} for row in first]
+        return Selection(count, examples, signature)
+
+    def resolve_duplicates(self, latest_by: str | None, conflict: Cause) -> None:
+        if not self.db.query(f"SELECT 1 FROM {self.table} GROUP BY {self._key} HAVING count(*) > 1 LIMIT 1"):
+            return
+        repeated = (
+            f"_op = 'i' AND ({self._key}) IN"
+            f" (SELECT {self._key} FROM {self.table} WHERE _op = 'i' GROUP BY {self._key} HAVING count(*) > 1)"
+        )
+
+        def beyond_first(numbering: str) -> str:
+            numbered = f"SELECT _position, {numbering} AS n FROM {self.table} WHERE {repeated}"
+            return f"_position IN (SELECT _position FROM ({numbered}) AS numbered WHERE n > 1)"
+
+        order, comparable = "coalesce(_batch, 0) DESC", ""
+        if latest_by:
+            latest = self.db.in_byte_order(quote(latest_by), self.shape.columns[latest_by])
+            order = f"{latest} DESC NULLS LAST, {order}"
+            # A bad row whose age could not be read may be the latest, so it is not dropped as older.
+            comparable = f" AND ({quote(latest_by)} IS NOT NULL OR _causes IS NULL)"
+        self.mark("x", beyond_first(f"rank() OVER (PARTITION BY {self._key} ORDER BY {order})") + comparable)
+        content = f"{names(self.shape.columns)}, _causes"
+        self.mark("x", beyond_first(f"row_number() OVER (PARTITION BY {content} ORDER BY _position)"))
+        self.add_cause(conflict, repeated)
+
+    def drop_older_than_published(self, latest_by: str) -> None:
+        column = quote(latest_by)
+        published = self.db.in_byte_order(f"p.{column}", self.shape.columns[latest_by])
+        self.mark("x", f"_op = 'i' AND EXISTS (SELECT 1 FROM {self._published_twin} AND {published} > c.{column})")
+
+    def diff(self, compared: Sequence[str] | None = None, among: str = "1 = 1") -> None:
+        if self.changes.is_published(self.name):
+            same = self.db.all_same(self.shape.compared if compared is None else compared, "p", "c")
+            self.db.execute(
+                f"UPDATE {self.table} AS c SET _op = (SELECT CASE WHEN {same} THEN '=' ELSE 'u' END"
+                f" FROM {self._published_twin}) WHERE _op = 'i' AND {among}"
+                f" AND EXISTS (SELECT 1 FROM {self._published_twin})"
+            )
+
+    def orphans(self, column: str) -> str:
+        """The condition that `column` names a parent that is neither published nor about to be.
+
+        A parent that is about to be deleted counts, because `keep_referenced` then keeps it.
+        """
+        parent, key = self.shape.references[column]
+        value, key = f"c.{quote(column)}", quote(key)
+        condition = (
+            f"c._op IN ('i', 'u', '=') AND {value} IS NOT NULL"
+            f" AND NOT EXISTS (SELECT 1 FROM {self.changes.base(parent)} AS p WHERE p.{key} = {value})"
+        )
+        if parent in self.changes.tables:
+            arriving = f"{self.changes.table(parent)} AS n WHERE n.{key} = {value}"
+            condition += f" AND NOT EXISTS (SELECT 1 FROM {arriving} AND n._op = 'i' AND n._causes IS NULL)"
+        return condition
+
+    def quarantine_orphans(self, causes: dict[str, Cause]) -> None:
+        """Repeats for a table that refers to itself, where a row set aside orphans its children."""
+        recursive = any(self.shape.references[column][0] == self.name for column in causes)
+        while True:
+            found = sum(
+                self.add_cause(
+                    cause, f"{self.orphans(column)} AND replace(coalesce(_causes, ''), $1, '') = coalesce(_causes, '')"
+                )
+                for column, cause in causes.items()
+            )
+            if not (found and recursive):
+                return
+
+    def add_deletions(self, covered: str = "1 = 1") -> None:
+        """Delete the published rows (`p`) that the pull covers and did not bring."""
+        if self.changes.is_published(self.name):
+            self.db.execute(
+                f"INSERT INTO {self.table} ({names(self.shape.columns)}, _op)"
+                f" SELECT {names(self.shape.columns, 'p')}, 'd' FROM {self.base} AS p WHERE {covered}"
+                f" AND NOT EXISTS (SELECT 1 FROM {self.table} AS c WHERE {equal(self.shape.key, 'c', 'p')})"
+            )
+
+    def keep_referenced(self, child: str, column: str) -> int:
+        """Cancel the deletion of rows that `child` will still refer to, marking them `k`."""
+        shape = self.changes.shape(child)
+        key, column = f"c.{quote(shape.references[column][1])}", quote(column)
+        staying, arriving = f"SELECT 1 FROM {self.changes.base(child)} AS k WHERE k.{column} = {key}", ""
+        if child in self.changes.tables:
+            change = self.changes.table(child)
+            staying += (
+                f" AND NOT EXISTS (SELECT 1 FROM {change} AS n WHERE {equal(shape.key, 'n', 'k')} AND n._op <> 'k')"
+            )
+            arriving = f" OR {key} IN (SELECT {column} FROM {change} WHERE _op IN ('i', 'u'))"
+        return self.mark("k", f"c._op = 'd' AND (EXISTS ({staying}){arriving})")
+
+    def purge(self) -> None:
+        """Leave only what changes production."""
+        self.db.execute(f"DELETE FROM {self.table} WHERE _op NOT IN ('i', 'u', 'd')")
+
+    def null_counts(self, rows: str) -> tuple[int, dict[str, int]]:
+        """How many rows `rows` (a FROM clause that calls them `r`) has, and the nulls in each column."""
+        columns = self.shape.columns
+        total, *filled = self.db.query(
+            f"SELECT count(*), {', '.join(f'count(r.{quote(n)})' for n in columns)} FROM {rows}"
+        )[0]
+        return total, {name: total - count for name, count in zip(columns, filled, strict=True)}
+
+    def profile_after(self, rows: int, nulls: dict[str, int]) -> tuple[int, dict[str, int]]:
+        """The candidate's row and null counts, from production's and the change alone."""
+        if nulls.keys() != self.shape.columns.keys() or self.changes.is_rebuilt(self.name):
+            rows, nulls = self.null_counts(f"{self.base} AS r")
+        added, added_nulls = self.null_counts(f"{self.table} AS r WHERE _op IN ('i', 'u')")
+        replaced, replaced_nulls = self.null_counts(
+            f"{self.table} AS c CROSS JOIN {self.base} AS r WHERE c._op IN ('u', 'd') AND"
+            f" {equal(self.shape.key, 'r', 'c')}"
+        )
+        return rows + added - replaced, {name: nulls[name] + added_nulls[name] - replaced_nulls[name] for name in nulls}
+
+
+def keep_referenced(changes: ChangeSet) -> dict[str, tuple[Selection, int, list[str]]]:
+    """Cancel each deletion that would orphan a row.
+
+    For each referenced table with deletions: the rows kept, how many still go, and the tables that refer to it.
+    """
+    found = {}
+    # Children first, since a child that is kept in turn keeps its parent.
+    for name in reversed(changes.contract.tables):
+        links = [
+            (child.name, column)
+            for child in changes.contract.tables.values()
+            for column, (parent, _) in child.references.items()
+            if parent == name
+        ]
+        if links and name in changes.tables and (rows := StagedTable(changes, name)).count("_op = 'd'"):
+            while sum(rows.keep_referenced(child, column) for child, column in links):
+                pass
+            found[name] = (rows.select("_op = 'k'"), rows.count("_op = 'd'"), sorted({child for child, _ in links}))
+            rows.purge()
+    return found

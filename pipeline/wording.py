@@ -1,0 +1,51 @@
+"""Numbers, times and values as they appear in messages."""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from difflib import get_close_matches
+
+from pipeline.values import as_utc
+
+LONGEST_VALUE = 80
+
+
+def count(number: int, noun: str = "row") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def moment(time: datetime) -> str:
+    return f"{as_utc(time):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def duration(span: timedelta) -> str:
+    seconds = max(0, int(span.total_seconds()))
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * length or seconds == length:
+            return count(seconds // length, unit)
+    return count(seconds, "second")
+
+
+def one_line(text: str) -> str:
+    """Escape line breaks and control characters, so that data cannot forge a log entry."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def shown(value: object) -> str:
+    if value is None:
+        return "empty"
+    if isinstance(value, str) and len(value) > LONGEST_VALUE:
+        value = value[:LONGEST_VALUE] + "…"
+    return one_line(json.dumps(value, ensure_ascii=False, default=str))
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A hint to follow the news that `name` is unknown."""
+    names = list(known)
+    if close := get_close_matches(name, names, n=1):
+        return f"Did you mean {close[0]}?"
+    return f"Choose from: {', '.join(names)}." if names else "There are none."
