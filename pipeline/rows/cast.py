@@ -52,9 +52,15 @@ def arrow_field(name: str, kind: ColumnType) -> pa.Field:
 
 
 def cast(values: pa.Array, column: Column, *, decimal_digits: int, indexed: bool = False) -> Cast:
-    if (direct := _without_parsing(values, column)) is not None:
-        return Cast(direct, {})
-    text = values.cast(pa.string())
+    already_typed = values.type == ARROW_TYPES[column.type] and column.type in (
+        "integer",
+        "boolean",
+        "date",
+        "timestamp",
+    )
+    if already_typed and not column.null_markers:
+        return Cast(values, {})
+    text = _as_text(values, column.type)
     if column.type != "text":
         text = pc.utf8_trim_whitespace(text)
     text = pc.if_else(pc.is_in(text, pa.array(["", *column.null_markers])), None, text)
@@ -80,16 +86,12 @@ def _all(condition: pa.Array) -> bool:
     return pc.all(condition).as_py() is not False
 
 
-def _without_parsing(values: pa.Array, column: Column) -> pa.Array | None:
-    """For values that a cleaning function has already given a fitting type."""
-    given, target = values.type, ARROW_TYPES[column.type]
-    if column.null_markers:
-        return None
-    if column.type == "integer" and pa.types.is_floating(given):
+def _as_text(values: pa.Array, kind: ColumnType) -> pa.Array:
+    if kind == "integer" and pa.types.is_floating(values.type):
+        # Pandas turns whole numbers into floats easily. Beyond 2**53 they may have lost digits on the way.
         exact = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**53))
-        return values.cast(target) if _all(exact) else None
-    fits = given == target and column.type in ("integer", "boolean", "date", "timestamp")
-    return values if fits else None
+        return pc.coalesce(pc.if_else(exact, values, None).cast(pa.int64()).cast(pa.string()), values.cast(pa.string()))
+    return values.cast(pa.string())
 
 
 def _in_arrow(text: pa.Array, kind: ColumnType, indexed: bool) -> pa.Array | None:

@@ -89,7 +89,8 @@ def _build(rule: Rule, number: int, table: Table, **overrides: Any) -> Any:
             if kind in ("date", "timestamp") and "length" not in rule.type and isinstance(arguments.get(bound), str):
                 time = as_utc(datetime.fromisoformat(arguments[bound]))
                 arguments[bound] = (time.date() if kind == "date" else time).isoformat()
-        return _class_of(rule)(**arguments | {"catch_exceptions": True}, meta={"number": number})
+        with warnings.catch_warnings(action="ignore"):
+            return _class_of(rule)(**arguments | {"catch_exceptions": True}, meta={"number": number})
     except (ValueError, TypeError) as error:
         raise Invalid(f"{rule.file}: {rule.type} has wrong arguments: {' '.join(str(error).split())}") from None
 

@@ -1,0 +1,40 @@
+import os
+
+import pytest
+
+from tests.harness import Project
+
+PEOPLE = {"columns": {"id": "integer", "name": {"type": "text", "required": True}}}
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch):
+    """A developer's own settings must never point a test at a real database."""
+    for name in list(os.environ):
+        if name.startswith("LOCKGATE_"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(params=["sqlite"])
+def database(request):
+    return request.param
+
+
+@pytest.fixture
+def project(tmp_path, database):
+    return Project(tmp_path / "work space", database)
+
+
+@pytest.fixture
+def local(tmp_path):
+    """For what does not depend on the store."""
+    return Project(tmp_path / "work space")
+
+
+@pytest.fixture
+def people(project):
+    """Version 1 has 100 people."""
+    project.define(people=PEOPLE)
+    project.fill("people", "id INTEGER, name TEXT", [(n, f"person {n}") for n in range(1, 101)])
+    project.run()
+    return project

@@ -1,0 +1,119 @@
+"""Suites, evaluated by Great Expectations itself."""
+
+import pytest
+
+from tests.harness import counts, found
+
+NOT_NEGATIVE = ("column_values_to_be_between", {"column": "n", "min_value": 0})
+
+
+@pytest.fixture
+def numbers(project):
+    project.define(numbers={"columns": {"id": "integer", "n": "integer"}})
+    project.fill("numbers", "id, n", [(n, -1 if n <= 2 else n) for n in range(1, 11)])
+    return project
+
+
+def test_a_row_rule_quarantines_exactly_the_failing_rows_in_any_chunk(numbers):
+    numbers.configure(chunk_rows=3)
+    numbers.suite("numbers", ("column_values_to_not_be_in_set", {"column": "n", "value_set": [4, 10]}))
+    numbers.run()
+    assert [row[0] for row in numbers.rows("numbers")] == [1, 2, 3, 5, 6, 7, 8, 9]
+
+
+def test_every_failing_row_is_named_however_many(local):
+    local.define(
+        settings={"checks": {"quarantine_limit": "off"}}, numbers={"columns": {"id": "integer", "n": "integer"}}
+    )
+    local.fill("numbers", "id, n", [(n, n - 700) for n in range(1000)])
+    local.suite("numbers", NOT_NEGATIVE)
+    assert counts(local.run(), "numbers") == {"read": 1000, "inserted": 300, "quarantined": 700}
+
+
+@pytest.mark.parametrize(("mostly", "outcome"), [(0.8, "promoted"), (0.81, "blocked")])
+def test_mostly_is_judged_over_the_run_and_not_per_chunk(numbers, mostly, outcome):
+    numbers.configure(chunk_rows=5)
+    numbers.suite("numbers", (NOT_NEGATIVE[0], NOT_NEGATIVE[1] | {"mostly": mostly}))
+    assert counts(numbers.run(outcome), "numbers") == {"read": 10, "inserted": 10}
+
+
+@pytest.mark.parametrize(
+    ("setting", "outcome"),
+    [
+        ({"severity": "warning"}, "promoted"),
+        ({"meta": {"severity": "hold"}}, "held"),
+        ({"meta": {"severity": "block"}}, "blocked"),
+    ],
+)
+def test_a_rule_can_warn_hold_or_block_instead(numbers, setting, outcome):
+    numbers.suite("numbers", (*NOT_NEGATIVE, setting))
+    (finding,) = numbers.run(outcome).findings
+    assert (finding.rows, finding.examples[0].key, finding.examples[0].values) == (2, {"id": 1}, {"n": -1})
+
+
+def test_a_table_rule_sees_production_with_the_change_applied(numbers):
+    numbers.define(
+        {"cursor": "id", "lookback": 0}, numbers={"write": "merge", "columns": {"id": "integer", "n": "integer"}}
+    )
+    numbers.suite(
+        "numbers",
+        ("column_values_to_be_unique", {"column": "n"}),
+        ("column_sum_to_be_between", {"column": "n", "max_value": 60}),
+    )
+    numbers.sql("DELETE FROM numbers WHERE id = 1")
+    numbers.run()
+    numbers.sql("INSERT INTO numbers VALUES (11, 3), (12, 20)")
+    messages = [finding.message for finding in numbers.run("blocked").findings]
+    assert len(messages) == 2 and "(2 rows)" in messages[0] and "found 74" in messages[1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "good", "bad", "rule"),
+    [
+        ("date", "2000-01-01", "1999-12-31", ("column_values_to_be_between", {"min_value": "2000-01-01T00:00:00"})),
+        (
+            "timestamp",
+            "2000-01-01T00:00:00Z",
+            "2000-01-01T00:30:00+01:00",
+            ("column_values_to_be_between", {"min_value": "2000-01-01"}),
+        ),
+        ("decimal", "0.10", "0.09", ("column_values_to_be_between", {"min_value": 0.1})),
+        ("boolean", "yes", "no", ("column_values_to_be_in_set", {"value_set": [True]})),
+        ("text", "abc", "abcd", ("column_value_lengths_to_be_between", {"max_value": 3})),
+    ],
+)
+def test_rules_fit_each_type_and_pass_nulls(local, kind, good, bad, rule):
+    local.define(t={"columns": {"id": "integer", "v": kind}})
+    local.fill("t", "id, v", [(1, good), (2, bad), (3, None)])
+    local.suite("t", (rule[0], rule[1] | {"column": "v"}))
+    local.run()
+    assert [row[0] for row in local.rows("t")] == [1, 3]
+
+
+def test_pair_rules_and_row_conditions(local):
+    local.define(t={"columns": {"id": "integer", "a": "integer", "b": "integer"}})
+    local.fill("t", "id, a, b", [(1, 2, 1), (2, 1, 2), (3, None, 1), (4, 99, 7), (5, 99, 6)])
+    condition = {"row_condition": 'col("b")==7', "condition_parser": "great_expectations"}
+    local.suite(
+        "t",
+        ("column_pair_values_a_to_be_greater_than_b", {"column_A": "a", "column_B": "b"}),
+        ("column_values_to_be_between", {"column": "a", "max_value": 10} | condition),
+    )
+    local.run()
+    assert [row[0] for row in local.rows("t")] == [1, 3, 5]
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        (("column_values_to_be_nice", {"column": "n"}), "has no expect_column_values_to_be_nice"),
+        (("column_values_to_be_between", {"column": "m", "min_value": 0}), "has no column m"),
+        (("column_values_to_be_between", {"column": "n", "least": 0}), "has wrong arguments"),
+        (("column_values_to_be_increasing", {"column": "n"}), "rows have no order"),
+    ],
+)
+def test_a_wrong_expectation_is_a_definition_error(numbers, rule, words):
+    numbers.suite("numbers", rule)
+    record = numbers.run("error")
+    assert found(record) == [("definition", "error")]
+    assert words in record.findings[0].message and "expectations/shop/numbers.json" in record.findings[0].message
