@@ -114,6 +114,8 @@ class RunRecord(BaseModel):
     outcome: Outcome = "running"
     # The version in production when the run ended; 0 before the first promotion.
     version: int | None = None
+    # The commit failed in a way that leaves open whether it took effect.
+    in_doubt: bool = False
     started: datetime
     clock_was_set: bool = False
     seconds: float = 0

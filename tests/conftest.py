@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from tests.harness import Project
+from tests.harness import Project, require
+from tests.postgres_server import postgres_programs, throwaway_postgres
 
 PEOPLE = {"columns": {"id": "integer", "name": {"type": "text", "required": True}}}
 
@@ -11,13 +12,27 @@ PEOPLE = {"columns": {"id": "integer", "name": {"type": "text", "required": True
 def _own_environment(monkeypatch):
     """A developer's own settings must never point a test at a real database."""
     for name in list(os.environ):
-        if name.startswith("LOCKGATE_"):
+        if name.startswith(("LOCKGATE_", "PG")):
             monkeypatch.delenv(name)
 
 
-@pytest.fixture(params=["sqlite"])
+@pytest.fixture(scope="session")
+def server():
+    require(postgres_programs(), "Postgres")
+    with throwaway_postgres() as running:
+        yield running
+
+
+@pytest.fixture
+def postgres(server):
+    """The URL of an empty database, for a role that may do no more than create schemas in it."""
+    with server.database() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
 def database(request):
-    return request.param
+    return "sqlite" if request.param == "sqlite" else request.getfixturevalue("postgres")
 
 
 @pytest.fixture

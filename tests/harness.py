@@ -11,6 +11,7 @@ from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
+import psycopg
 import pytest
 from click.testing import CliRunner
 from ruamel.yaml import YAML
@@ -141,6 +142,8 @@ class Project:
 
     def connect(self):
         """An analyst's own connection to production."""
+        if self.database != "sqlite":
+            return psycopg.connect(self.database, autocommit=True, options=f"-c search_path={self.dataset}")
         return closing(sqlite3.connect(self.root / "prod" / f"{self.dataset}.db", isolation_level=None))
 
     def query(self, sql):

@@ -43,9 +43,9 @@ def results(values, kind, **column):
         ("timestamp", "2024-01-01 10:00", "has no UTC offset, and dataset.yml names no timezone"),
         ("json", '{"b": 0.12345678901234567890, "a": [1]}', '{"a":[1],"b":0.1234567890123456789}'),
         ("json", '{"a": NaN}', "is not valid JSON"),
-        ("json", '"\\u0000"', "contains a NUL character"),
+        ("json", '"\\u0000"', "contains a NUL character, or bytes that are not UTF-8"),
         ("text", " padded ", " padded "),
-        ("text", "a\0b", "contains a NUL character"),
+        ("text", "a\0b", "contains a NUL character, or bytes that are not UTF-8"),
     ],
 )
 def test_a_value_is_cast_exactly_or_refused(kind, text, expected):
@@ -64,7 +64,12 @@ def test_a_format_decides_what_would_be_ambiguous():
 
 
 def test_an_integer_that_cleaning_took_through_a_float_is_refused_once_it_may_have_lost_digits():
-    assert results(pa.array([7.0, 1e15, 2.0**53]), "integer") == [7, 10**15, "is not a whole number"]
+    assert results(pa.array([7.0, 1e15, 2.0**53]), "integer") == [
+        7,
+        10**15,
+        "may have lost digits, as cleaning made it a float",
+    ]
+    assert results(pa.array([12345678901234.0, 0.5]), "text") == ["12345678901234", "0.5"]
 
 
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)

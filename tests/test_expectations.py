@@ -117,3 +117,25 @@ def test_a_wrong_expectation_is_a_definition_error(numbers, rule, words):
     record = numbers.run("error")
     assert found(record) == [("definition", "error")]
     assert words in record.findings[0].message and "expectations/shop/numbers.json" in record.findings[0].message
+
+
+@pytest.mark.parametrize(("kind", "first"), [("date", "2021-01-01"), ("timestamp", "2021-01-01T01:00:00+01:00")])
+def test_sets_and_bounds_of_times_are_compared_as_times(project, kind, first):
+    project.define(t={"timezone": "UTC", "columns": {"id": "integer", "v": kind}})
+    project.fill("t", "id, v", [(1, first), (2, "2021-01-02"), (3, "2021-01-03"), (4, None)])
+    project.suite(
+        "t",
+        ("column_values_to_not_be_in_set", {"column": "v", "value_set": ["2021-01-01"]}),
+        ("column_values_to_be_in_set", {"column": "v", "value_set": ["2021-01-01", "2021-01-02"]}),
+        ("column_max_to_be_between", {"column": "v", "max_value": "2021-01-02"}),
+        ("column_min_to_be_between", {"column": "v", "min_value": "2021-01-03"}, {"severity": "warning"}),
+    )
+    assert found(project.run(), "warn") == [("table_expectation", "warn")]
+    assert [row[0] for row in project.rows("t")] == [2, 4]
+
+
+def test_mostly_ignores_rows_that_a_cursor_only_reads_again(numbers):
+    numbers.define({"cursor": "id", "lookback": 0}, numbers={"columns": {"id": "integer", "n": "integer"}})
+    numbers.suite("numbers", ("column_values_to_be_between", {"column": "n", "max_value": 9, "mostly": 0.9}))
+    assert found(numbers.run()) == [("expectation", "warn")]
+    assert found(numbers.run("unchanged")) == []

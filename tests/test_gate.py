@@ -108,7 +108,7 @@ def test_a_check_can_be_relaxed_for_a_dataset_and_tightened_for_a_table(people):
     people.define(settings={"checks": {"column_added": "warn"}}, people=PEOPLE)
     assert found(people.run("unchanged")) == [("column_added", "warn")]
     people.define(settings={"checks": {"column_added": "warn"}}, people=PEOPLE | {"checks": {"column_added": "block"}})
-    people.run("blocked", full=True)
+    people.run("blocked")
 
 
 @pytest.mark.parametrize(

@@ -122,7 +122,7 @@ def test_sensitive_values_reach_no_report(project):
     project.suite(
         "people",
         ("column_values_to_be_between", {"column": "pin", "max_value": 9}),
-        ("column_values_to_be_between", {"column": "pin", "max_value": 8}, {"severity": "warning"}),
+        ("column_values_to_be_between", {"column": "team", "max_value": 8}, {"severity": "warning"}),
         ("column_max_to_be_between", {"column": "team", "max_value": 9}, {"severity": "warning"}),
     )
     project.fill("teams", "id", [(987654,)])
@@ -133,3 +133,32 @@ def test_sensitive_values_reach_no_report(project):
     assert len(json.loads(result.stdout)[0]["findings"]) == 5
     for text in (result.output, project.log, project.changelog, project.cli("show", "shop").output, *project.reasons()):
         assert "98765" not in text
+
+
+def test_a_record_that_cleaning_cannot_split_keeps_its_published_rows(project):
+    project.write("datasets/shop/clean.py", "def split(f): return f.assign(n=f['list'].str.split(',')).explode('n')")
+    project.define(
+        t={
+            "expects": ["id", "list"],
+            "clean": "clean.split",
+            "key": ["id", "n"],
+            "columns": {"id": "integer", "n": "integer"},
+        }
+    )
+    project.fill("t", "id, list", [(1, "1,2"), (2, "3,4")])
+    project.run()
+    project.fill("t", "id, list", [(1, "1;2"), (2, "3")])
+    project.run()
+    assert project.rows("t") == [(1, 1), (1, 2), (2, 3)]
+
+
+def test_a_cell_that_is_not_utf8_costs_only_its_row(people):
+    people.sql("UPDATE people SET name = CAST(x'4a6f73e9' AS text) WHERE id = 7")
+    (finding,) = people.run().findings
+    assert finding.examples[0].key == {"id": 7} and "not UTF-8" in finding.message
+
+
+def test_a_row_without_a_key_is_named_by_its_place(people):
+    people.sql("INSERT INTO people VALUES (NULL, 'lost')")
+    people.run()
+    assert "id empty (row 101 of the pull)" in people.log

@@ -79,7 +79,7 @@ def test_edits_at_the_source_arrive_and_each_bad_student_is_set_aside_alone(scho
             "current_career_path_id = NULL, time_spent_hrs = '2.5'",
             "time_spent_hrs is given, but the career path is missing",
         ),
-        10: ("contact_info = NULL", "email is missing"),
+        10: ("contact_info = NULL", "email is missing; zip_code is missing"),
     }
     for uuid, (assignment, _) in expected.items():
         edit(school, uuid, assignment)

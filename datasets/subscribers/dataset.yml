@@ -53,7 +53,7 @@ tables:
       street: {type: text, sensitive: true}
       city: text
       state: text
-      zip_code: {type: text, sensitive: true, description: Five digits.}
+      zip_code: {type: text, required: true, sensitive: true, description: Five digits.}
       job_id: {type: integer, required: true, references: jobs.job_id}
       num_course_taken: {type: integer, required: true}
       career_path_id:

@@ -63,7 +63,8 @@ def check_columns(gate: Gate, name: str, present: dict[str, str], earlier: dict[
 def _how_to_add(gate: Gate, name: str, added: dict[str, str]) -> str:
     table = gate.dataset.tables[name]
     publish = "\n".join(
-        f"  {_yaml(column)}: {kind if kind not in ('', 'other') else 'text'}" for column, kind in added.items()
+        f"  {_yaml(column)}: {kind if kind not in ('', 'other', 'binary') else 'text'}"
+        for column, kind in added.items()
     )
     if table.expects is None:
         return f"To publish it, add this under tables.{name}.columns in {gate.dataset.file}:\n{publish}"

@@ -18,7 +18,8 @@ _MOST_FINDINGS = 50
 _FIX_AT_SOURCE = "Correct these rows at the source. The next run then publishes them."
 _ADVICE = {
     "reference": "They are published by themselves once the missing row arrives, or the value is corrected.",
-    "duplicate_key": "Correct or remove one of the rows at the source, or set latest_by to say which one wins.",
+    "duplicate_key": "Correct or remove one of the rows at the source, or set latest_by to say which one wins. A"
+    " source with a cursor shows a removal only to `lockgate run --full`.",
 }
 
 

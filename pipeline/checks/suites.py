@@ -5,9 +5,11 @@ from pipeline.definition.checks import CheckSetting
 from pipeline.definition.suites import Rule
 from pipeline.records import CheckResult, Finding
 from pipeline.rows.expectations import check_table, is_row_rule
-from pipeline.rows.prepare import RuleTally, quarantines
+from pipeline.rows.prepare import broken_mark, quarantines, rule_cause
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import names
+from pipeline.store.database import names, quote
+from pipeline.store.staged import Selection, StagedTable
+from pipeline.store.state import TableState
 from pipeline.wording import count, percent, shown
 
 
@@ -19,56 +21,72 @@ def _advice(rule: Rule) -> str:
     return f"Correct the data at the source or, if the rule is wrong, {rule.file}."
 
 
-def judge_row_rules(gate: Gate, name: str, tallies: dict[int, RuleTally], whole_table: bool) -> None:
-    for number, tally in sorted(tallies.items()):
-        rule = gate.dataset.suites[name][number]
-        column = rule.columns[0]
-        if not tally.checked and whole_table:
-            gate.report(
-                Finding(
-                    check="expectation",
-                    severity="warn",
-                    table=name,
-                    column=column,
-                    message=f'0 values of {column} were checked by the rule "{rule.label}".',
-                    advice="The column is empty, or the rule's condition matches no row. Check that this is intended.",
-                )
-            )
+def _warn_of_idle_rule(gate: Gate, name: str, rule: Rule) -> None:
+    gate.report(
+        Finding(
+            check="expectation",
+            severity="warn",
+            table=name,
+            column=rule.columns[0],
+            message=f'0 values of {rule.columns[0]} were checked by the rule "{rule.label}".',
+            advice="The column is empty, or the rule's condition matches no row. Check that this is intended.",
+        )
+    )
+
+
+def judge_row_rules(gate: Gate, rows: StagedTable, checked: dict[int, int], *, complete: bool, overlaps: bool) -> None:
+    """`checked` has the number of values that each rule saw."""
+    for number, values in sorted(checked.items()):
+        rule, broken = gate.dataset.suites[rows.name][number], f"c._broken LIKE '%{broken_mark(number)}%'"
+        if not values and complete:
+            _warn_of_idle_rule(gate, rows.name, rule)
         if quarantines(rule):
+            failed = rows.count(broken) if gate.record.tables[rows.name].quarantined else 0
             result = CheckResult(
                 check="expectation",
-                table=name,
+                table=rows.name,
                 subject=_subject(rule),
-                checked=tally.checked,
-                failed=tally.failed,
-                result="quarantine" if tally.failed else "pass",
+                checked=values,
+                failed=failed,
+                result="quarantine" if failed else "pass",
             )
             gate.record.checks.append(result)
-            continue
-        within = tally.checked - tally.failed >= round(rule.arguments.get("mostly", 1) * tally.checked, 6)
-        share = percent(tally.failed / (tally.checked or 1))
-        gate.judge(
-            "expectation",
-            name,
-            setting=CheckSetting(severity="warn" if within else rule.severity or "block"),
-            subject=_subject(rule),
-            failed=tally.failed,
-            checked=tally.checked,
-            column=column,
-            rows=tally.failed,
-            message=f'{column} breaks the rule "{rule.label}" ({tally.failed:,} of {count(tally.checked)}, {share})',
-            examples=[gate.example(name, row, rule.columns) for row in tally.examples],
-            signature=f"{rule.label} {tally.signature}",
-            advice=_advice(rule),
-        )
+        else:
+            # Only what the pull adds to production counts: not duplicates, bad rows, or rows that were read before.
+            counted = "c._op IN ('i', 'u')" if overlaps else "c._op IN ('i', 'u', '=')"
+            filled = "" if "null" in rule.type else f" AND c.{quote(rule.columns[0])} IS NOT NULL"
+            failing = rows.select(f"{counted} AND {broken}")
+            _judge_share(gate, rows.name, rule, failing, max(failing.count, min(values, rows.count(counted + filled))))
 
 
-def judge_table_rules(gate: Gate, changes: ChangeSet, name: str) -> None:
+def _judge_share(gate: Gate, name: str, rule: Rule, failing: Selection, checked: int) -> None:
+    within = checked - failing.count >= round(rule.arguments.get("mostly", 1) * checked, 6)
+    figures = f"{failing.count:,} of {count(checked)}, {percent(failing.count / (checked or 1))}"
+    gate.judge(
+        "expectation",
+        name,
+        setting=CheckSetting(severity="warn" if within else rule.severity or "block"),
+        subject=_subject(rule),
+        failed=failing.count,
+        checked=checked,
+        column=rule.columns[0],
+        rows=failing.count,
+        message=f"{rule_cause(rule).summary} ({figures})",
+        examples=[gate.example(name, row, rule.columns) for row in failing.examples],
+        signature=f"{rule.label} {failing.signature}",
+        advice=_advice(rule),
+    )
+
+
+def judge_table_rules(gate: Gate, changes: ChangeSet, name: str, state: TableState) -> None:
     table = gate.dataset.tables[name]
     if not (rules := [rule for rule in gate.dataset.suites[name] if not is_row_rule(rule)]):
         return
     query = f"SELECT {names(table.columns)} FROM {changes.candidate(name)} AS candidate"
     for rule, answer in zip(rules, check_table(changes.db.expectation_connection(), query, rules, table), strict=True):
+        values = state.rows - state.nulls.get(rule.columns[0], 0) if rule.columns else state.rows
+        if rule.columns and state.rows and not values:
+            _warn_of_idle_rule(gate, name, rule)
         summary = f'{", ".join(rule.columns) or "The table"} breaks the rule "{rule.label}"'
         detail = f" ({count(answer.failed)})" if answer.failed else ""
         if answer.observed is not None and not table.sensitive & set(rule.columns):
@@ -78,8 +96,8 @@ def judge_table_rules(gate: Gate, changes: ChangeSet, name: str) -> None:
             name,
             setting=CheckSetting(severity=rule.severity or "block"),
             subject=_subject(rule),
-            failed=int(not answer.passed),
-            checked=1,
+            failed=0 if answer.passed else answer.failed or 1,
+            checked=values,
             column=next(iter(rule.columns), None),
             rows=answer.failed,
             message=summary + detail,

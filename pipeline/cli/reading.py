@@ -44,7 +44,9 @@ def _status_lines(found: "Status", now: datetime) -> list[str]:
         "waiting": found.waiting or "nothing",
         "next": found.next,
     }
-    heading = f"{found.dataset}: " + (f"version {found.version}" if found.version else "nothing published")
+    heading = f"{found.dataset}: " + {None: "unknown", 0: "nothing published"}.get(
+        found.version, f"version {found.version}"
+    )
     return [heading, *(f"  {label:<12} {fact}" for label, fact in facts.items() if fact)]
 
 

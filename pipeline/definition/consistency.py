@@ -25,6 +25,10 @@ def _origin(settings: DatasetSettings, table: Table) -> Problems:
         yield ("from",), f"name the source's table too, as {table.source}.TABLE"
     if table.clean and table.expects is None:
         yield ("clean",), "a table with a cleaning function must list the source's columns under expects"
+    expected = [column.name for column in table.source_columns]
+    for name, origin in table.inputs.items():
+        if not table.clean and origin not in expected:
+            yield ("columns", name), f"{origin} is not under expects, and no cleaning function makes it"
 
 
 def _columns(table: Table) -> Problems:
@@ -58,3 +62,5 @@ def _references(settings: DatasetSettings, table: Table) -> Problems:
             yield location, f"{reference.column} is not the key of {reference.table}"
         elif (target := parent.columns.get(reference.column)) and target.type != table.columns[name].type:
             yield location, f"{name} is {table.columns[name].type}, but {reference.to} is {target.type}"
+        elif target and target.sensitive and not table.columns[name].sensitive:
+            yield location, f"{reference.to} is sensitive, so {name} must be too"

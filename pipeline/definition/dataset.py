@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -33,7 +34,7 @@ class Dataset:
     def file(self) -> str:
         return f"datasets/{self.name}/dataset.yml"
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """Changes with any definition, and is the same on any machine."""
         return digest(self.settings.model_dump(), self.views, self.suites, self.code.modules)

@@ -59,6 +59,8 @@ class Reference(Settings):
 
 class Column(Settings):
     type: ColumnType
+    origin: str | None = Field(default=None, alias="from")
+    """Its name at the source, or in the cleaning function's result, if that differs."""
     description: str = ""
     required: bool = False
     sensitive: bool = False
@@ -134,7 +136,12 @@ class Table(Settings):
 
     @property
     def source_columns(self) -> tuple[SourceColumn, ...]:
-        return self.expects or tuple(SourceColumn(name=name) for name in self.columns)
+        return self.expects or tuple(SourceColumn(name=name) for name in dict.fromkeys(self.inputs.values()))
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """Each column that records supply, to the name by which they supply it."""
+        return {name: column.origin or name for name, column in self.columns.items()}
 
     @property
     def references(self) -> dict[str, Reference]:

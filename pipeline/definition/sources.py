@@ -20,7 +20,7 @@ class SqlSource(SourceSettings):
     cursor: str | dict[str, str] | None = None
     """A column that grows with each new or edited row, or one such column per source table."""
     lookback: Annotated[int, Field(ge=0)] | Duration | None = None
-    """How far behind the cursor a pull starts: by default 1h for times and 100 for numbers."""
+    """How far behind the cursor a pull starts: by default 1h for times, and the last 100 rows for numbers."""
 
 
 Source = SqlSource

@@ -49,7 +49,7 @@ def versions(entry: Entry) -> str:
 
 def render(entry: Entry) -> str:
     summary = entry.summary
-    lines = [f"## {entry.dataset}, {versions(entry)}", "", f"{moment(entry.at)}, run {entry.run}.", ""]
+    lines = [f"## {entry.dataset}, {versions(entry)}", "", moment(entry.at), ""]
     if summary.tables:
         lines += ["| Table | Added | Updated | Removed |", "| --- | ---: | ---: | ---: |"]
         lines += [f"| {name} | {c.inserted:,} | {c.updated:,} | {c.deleted:,} |" for name, c in summary.tables.items()]

@@ -53,6 +53,11 @@ def effect(record: RunRecord) -> str:
     """What happened to production."""
     if record.outcome == "promoted":
         return f"Production is now version {record.version}."
+    if record.in_doubt:
+        return (
+            f"Production is either the whole of version {record.version} or the whole of the next. `lockgate"
+            " status` says which."
+        )
     present = {None: "", 0: " and still empty"}.get(record.version, f" and still at version {record.version}")
     if record.outcome == "staged":
         return f"The run passed, and is staged to become version {(record.version or 0) + 1}."

@@ -31,6 +31,7 @@ ARROW_TYPES: dict[ColumnType, pa.DataType] = {
 LONGEST_KEY_BYTES = 800
 
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?$"
+_NOT_TEXT = "contains a NUL character, or bytes that are not UTF-8"
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "0.0"), False
 )
@@ -60,7 +61,9 @@ def cast(values: pa.Array, column: Column, *, decimal_digits: int, indexed: bool
     )
     if already_typed and not column.null_markers:
         return Cast(values, {})
-    text = _as_text(values, column.type)
+    if pa.types.is_floating(values.type) and column.type != "float":
+        return _from_floats(values, column, decimal_digits, indexed)
+    text = values.cast(pa.string())
     if column.type != "text":
         text = pc.utf8_trim_whitespace(text)
     text = pc.if_else(pc.is_in(text, pa.array(["", *column.null_markers])), None, text)
@@ -86,12 +89,16 @@ def _all(condition: pa.Array) -> bool:
     return pc.all(condition).as_py() is not False
 
 
-def _as_text(values: pa.Array, kind: ColumnType) -> pa.Array:
-    if kind == "integer" and pa.types.is_floating(values.type):
-        # Pandas turns whole numbers into floats easily. Beyond 2**53 they may have lost digits on the way.
-        exact = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**53))
-        return pc.coalesce(pc.if_else(exact, values, None).cast(pa.int64()).cast(pa.string()), values.cast(pa.string()))
-    return values.cast(pa.string())
+def _from_floats(values: pa.Array, column: Column, decimal_digits: int, indexed: bool) -> Cast:
+    """One null makes pandas turn whole numbers into floats. Past 2**53 they may have lost digits on the way."""
+    large = pc.greater_equal(pc.abs(values), 2.0**53)
+    usable = pc.if_else(large, None, values)
+    whole = pc.if_else(pc.equal(pc.floor(usable), usable), usable, None).cast(pa.int64())
+    text = pc.coalesce(whole.cast(pa.string()), usable.cast(pa.string()))
+    result = cast(text, column, decimal_digits=decimal_digits, indexed=indexed)
+    problem = "may have lost digits, as cleaning made it a float"
+    lost = {row: (problem, str(values[row])) for row in pc.indices_nonzero(large).to_pylist()}
+    return Cast(result.values, result.failures | lost)
 
 
 def _in_arrow(text: pa.Array, kind: ColumnType, indexed: bool) -> pa.Array | None:
@@ -121,7 +128,7 @@ def _parser(column: Column, decimal_digits: int, indexed: bool) -> Callable[[str
 
 def _text(indexed: bool, text: str) -> str:
     if "\0" in text:
-        raise Unfit("contains a NUL character")
+        raise Unfit(_NOT_TEXT)
     if indexed and len(text.encode()) > LONGEST_KEY_BYTES:
         raise Unfit(f"is longer than the {LONGEST_KEY_BYTES} bytes that a key or indexed value may have")
     return text
@@ -203,5 +210,5 @@ def _json(text: str) -> str | None:
     except (ValueError, RecursionError, Unfit):
         raise Unfit("is not valid JSON") from None
     if "\\u0000" in written.replace("\\\\", ""):
-        raise Unfit("contains a NUL character")
+        raise Unfit(_NOT_TEXT)
     return None if document is None else written

@@ -28,9 +28,8 @@ class Cleaned:
 
 def clean(records: pa.Table, table: Table, code: Code) -> Cleaned:
     if not table.clean:
-        columns = {name: _one_piece(records[name]) for name in table.columns if name in records.column_names}
-        absent = {name: pa.nulls(len(records), pa.string()) for name in table.columns}
-        return Cleaned(absent | columns, np.arange(len(records)))
+        columns = {name: _one_piece(records[origin]) for name, origin in table.inputs.items()}
+        return Cleaned(columns, np.arange(len(records)))
 
     function = code.function(table.clean)
     frame = records.to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
@@ -47,11 +46,11 @@ def clean(records: pa.Table, table: Table, code: Code) -> Cleaned:
             f"{table.clean} replaced the index, so its rows cannot be traced to their records.",
             "Keep the index: avoid reset_index, merge and groupby in a cleaning function.",
         )
-    if missing := [name for name in table.columns if name not in result.columns]:
+    if missing := [name for name in table.inputs.values() if name not in result.columns]:
         raise Failure(f"{table.clean} did not return the column {', '.join(missing)}.", _ADVICE)
     result = result.sort_index(kind="stable")
-    wanted = [name for name in (*table.columns, REJECT) if name in result.columns]
-    return Cleaned({name: _array(result[name]) for name in wanted}, result.index.to_numpy(np.int64))
+    wanted = table.inputs | ({REJECT: REJECT} if REJECT in result.columns else {})
+    return Cleaned({name: _array(result[origin]) for name, origin in wanted.items()}, result.index.to_numpy(np.int64))
 
 
 def _crash(error: Exception, table: Table, code: Code) -> Failure:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from pipeline.definition.schema import Table
 from pipeline.definition.suites import Rule
 from pipeline.errors import Failure, Invalid
-from pipeline.values import as_utc
+from pipeline.values import ColumnType, as_utc
 
 # Great Expectations treats these as row by row, yet their answer for one row depends on the others.
 _ACROSS_ROWS = (
@@ -44,9 +44,9 @@ class TableAnswer:
 @cache
 def _gx() -> Any:
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
     with warnings.catch_warnings(action="ignore"):
         import great_expectations
+    logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
 
     return great_expectations
 
@@ -79,16 +79,30 @@ def is_row_rule(rule: Rule) -> bool:
     return issubclass(_class_of(rule), kinds) and rule.type not in _ACROSS_ROWS
 
 
-def _build(rule: Rule, number: int, table: Table, **overrides: Any) -> Any:
+def _kind(rule: Rule, table: Table) -> ColumnType | None:
+    return table.columns[rule.columns[0]].type if rule.columns else None
+
+
+def _time_text(written: Any, kind: ColumnType, offset: bool = True) -> str:
+    """Great Expectations compares a time only with one of the very same kind."""
+    time = as_utc(datetime.fromisoformat(str(written)))
+    return (time.date() if kind == "date" else time if offset else time.replace(tzinfo=None)).isoformat()
+
+
+def _build(rule: Rule, number: int, table: Table, *, offsets: bool = True, **overrides: Any) -> Any:
     arguments = {name: value for name, value in rule.arguments.items() if name != "result_format"} | overrides
+    # Both crash on a missing value.
     if "column_A" in arguments:
-        arguments.setdefault("ignore_row_if", "either_value_is_missing")  # It crashes on a missing value.
-    kind = table.columns[rule.columns[0]].type if rule.columns else None
+        arguments.setdefault("ignore_row_if", "either_value_is_missing")
+    if rule.type == "expect_multicolumn_sum_to_equal":
+        arguments.setdefault("ignore_row_if", "any_value_is_missing")
     try:
-        for bound in ("min_value", "max_value"):
-            if kind in ("date", "timestamp") and "length" not in rule.type and isinstance(arguments.get(bound), str):
-                time = as_utc(datetime.fromisoformat(arguments[bound]))
-                arguments[bound] = (time.date() if kind == "date" else time).isoformat()
+        if (kind := _kind(rule, table)) in ("date", "timestamp"):
+            for bound in ("min_value", "max_value"):
+                if isinstance(arguments.get(bound), str):
+                    arguments[bound] = _time_text(arguments[bound], kind, offsets)
+            if arguments.get("value_set"):
+                arguments["value_set"] = [_time_text(value, kind, offsets) for value in arguments["value_set"]]
         with warnings.catch_warnings(action="ignore"):
             return _class_of(rule)(**arguments | {"catch_exceptions": True}, meta={"number": number})
     except (ValueError, TypeError) as error:
@@ -132,10 +146,16 @@ def check_rows(rows: pa.Table, rules: Sequence[Rule], table: Table) -> list[RowA
             frame[name] = frame[name].astype("Float64")
     context, definition = _frames()
     _gx().data_context.data_context.context_factory.set_context(context)
-    # `mostly` is judged over the whole run, not per chunk.
-    built = [
-        _build(rule, n, table, **({"mostly": 1} if "mostly" in rule.arguments else {})) for n, rule in enumerate(rules)
-    ]
+    built = []
+    for number, rule in enumerate(rules):
+        # `mostly` is judged over the whole run, not per chunk.
+        overrides: dict[str, Any] = {"mostly": 1} if "mostly" in rule.arguments else {}
+        if "value_set" in rule.arguments and _kind(rule, table) in ("date", "timestamp"):
+            # A set of times stays text inside Great Expectations, so it would match no time at all.
+            overrides["column"] = f"_text_{number}"
+            times = rows[rule.columns[0]].to_pylist()
+            frame[overrides["column"]] = pd.array([time and time.isoformat() for time in times], "string")
+        built.append(_build(rule, number, table, **overrides))
     results = _validate(definition.get_batch({"dataframe": frame}), rules, built, table, "COMPLETE")
     return [_row_answer(rule, result, len(frame)) for rule, result in zip(rules, results, strict=True)]
 
@@ -158,10 +178,17 @@ def _row_answer(rule: Rule, result: Any, rows: int) -> RowAnswer:
 
 def check_table(connection: dict[str, Any], query: str, rules: Sequence[Rule], table: Table) -> list[TableAnswer]:
     settings = dict(connection)
+    offsets = settings.pop("times_have_offsets")
     source = getattr(_new_context().data_sources, f"add_{settings.pop('type')}")("candidate", **settings)
     try:
-        batch = source.add_query_asset("candidate", query).add_batch_definition_whole_table("whole").get_batch()
-        results = _validate(batch, rules, [_build(rule, n, table) for n, rule in enumerate(rules)], table, "BASIC")
+        batch = (
+            source.add_query_asset("candidate", query.replace(":", "\\:"))
+            .add_batch_definition_whole_table("whole")
+            .get_batch()
+        )
+        results = _validate(
+            batch, rules, [_build(rule, n, table, offsets=offsets) for n, rule in enumerate(rules)], table, "BASIC"
+        )
     finally:
         source.get_execution_engine().close()
         source.get_engine().dispose()

@@ -1,7 +1,7 @@
 """One chunk's way from records to rows. It needs neither the workspace nor the database."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +12,10 @@ from pipeline.definition.code import Code
 from pipeline.definition.schema import Table
 from pipeline.definition.suites import Rule
 from pipeline.errors import Failure
-from pipeline.records import EXAMPLES, Cause
+from pipeline.records import Cause
 from pipeline.rows.cast import arrow_field, cast
 from pipeline.rows.clean import REJECT, clean
-from pipeline.rows.expectations import check_rows, is_row_rule
-from pipeline.values import Row, digest, plain
+from pipeline.rows.expectations import RowAnswer, check_rows, is_row_rule
 
 # A row's position is its record's number times this, plus which of the record's rows it is.
 ROWS_PER_RECORD = 2**20
@@ -31,34 +30,27 @@ class Job:
 
 
 @dataclass
-class RuleTally:
-    checked: int = 0
-    failed: int = 0
-    examples: list[Row] = field(default_factory=list)
-    # A sum of the failing keys' digests, so that the order of rows and the size of chunks do not matter.
-    signature: int = 0
-
-    def add(self, other: "RuleTally") -> None:
-        self.checked += other.checked
-        self.failed += other.failed
-        self.examples = (self.examples + other.examples)[:EXAMPLES]
-        self.signature += other.signature
-
-
-@dataclass
 class Prepared:
-    # The contract's columns, then `_position` and `_causes`.
+    # The contract's columns, then `_position` and, where some row needs them, `_causes` and `_broken`.
     rows: pa.Table
     filtered: int
     # The numbers of the records that have no value at all.
     null_records: list[int]
-    # By the rule's place in the suite.
-    rules: dict[int, RuleTally]
+    # How many values each row rule checked, by its place in the suite.
+    checked: dict[int, int]
 
 
 def quarantines(rule: Rule) -> bool:
     """Otherwise failing rows stay in, and the rule is judged for the run as a whole."""
     return rule.severity is None and rule.arguments.get("mostly", 1) == 1
+
+
+def rule_cause(rule: Rule) -> Cause:
+    return Cause(check="expectation", column=rule.columns[0], problem=f'breaks the rule "{rule.label}"')
+
+
+def broken_mark(rule_number: int) -> str:
+    return f"<{rule_number}>"
 
 
 def prepare(job: Job, records: pa.Table, first_record: int) -> Prepared:
@@ -80,21 +72,30 @@ def prepare(job: Job, records: pa.Table, first_record: int) -> Prepared:
         for row in _where(pc.not_equal(reasons, "")):
             causes[row].append(Cause(check="cleaning", problem=reasons[row].as_py().replace("\0", "")))
     rows = cast_rows(cleaned.columns, table, job.decimal_digits, causes)
-    tallies = apply_rules(rows, job, causes)
+    answers = apply_rules(rows, job)
+    broken: dict[int, str] = defaultdict(str)
+    for number, answer in answers.items():
+        rule = job.rules[number]
+        for row in answer.failed:
+            broken[row] += broken_mark(number)
+            if quarantines(rule):
+                causes[row].append(rule_cause(rule))
 
     # Origins are sorted, so a row's distance from the first of its record numbers it within the record.
     parts = np.arange(len(rows)) - np.searchsorted(cleaned.origins, cleaned.origins)
     if len(parts) and parts.max() >= ROWS_PER_RECORD:
         raise Failure(f"{table.clean} made more than {ROWS_PER_RECORD:,} rows of one record.")
-    lines: list[str | None] = [None] * len(rows)
-    for row, found in causes.items():
-        lines[row] = "".join(cause.line for cause in found)
-    rows = rows.append_column("_position", pa.array((kept[cleaned.origins] + first_record) * ROWS_PER_RECORD + parts))
+    positions = (kept[cleaned.origins] + first_record) * ROWS_PER_RECORD + parts
+    rows = rows.append_column("_position", pa.array(positions))
+    lines = {row: "".join(cause.line for cause in found) for row, found in causes.items()}
+    for name, texts in (("_causes", lines), ("_broken", broken)):
+        if texts:
+            rows = rows.append_column(name, pa.array(map(texts.get, range(len(rows))), pa.string()))
     return Prepared(
-        rows=rows.append_column("_causes", pa.array(lines, pa.string())) if causes else rows,
+        rows=rows,
         filtered=len(kept) - int((parts == 0).sum()),
         null_records=(np.flatnonzero(blank) + first_record).tolist(),
-        rules=tallies,
+        checked={number: answer.checked for number, answer in answers.items()},
     )
 
 
@@ -139,23 +140,7 @@ def cast_rows(
     return pa.table(arrays, pa.schema([arrow_field(name, column.type) for name, column in table.columns.items()]))
 
 
-def apply_rules(rows: pa.Table, job: Job, causes: dict[int, list[Cause]]) -> dict[int, RuleTally]:
-    """Adds to `causes` the rules that quarantine, and tallies every row rule."""
+def apply_rules(rows: pa.Table, job: Job) -> dict[int, RowAnswer]:
+    """The answers of the suite's row rules, by their place in it."""
     rules = {number: rule for number, rule in enumerate(job.rules) if len(rows) and is_row_rule(rule)}
-    if not rules:
-        return {}
-    tallies = {}
-    for (number, rule), answer in zip(rules.items(), check_rows(rows, list(rules.values()), job.table), strict=True):
-        tally = tallies[number] = RuleTally(answer.checked, len(answer.failed))
-        if quarantines(rule):
-            cause = Cause(check="expectation", column=rule.columns[0], problem=f'breaks the rule "{rule.label}"')
-            for row in answer.failed:
-                causes[row].append(cause)
-        elif answer.failed:
-            failing = rows.take(answer.failed)
-            tally.signature = sum(int(digest(key), 16) for key in failing.select(job.table.key).to_pylist())
-            tally.examples = [
-                {name: plain(value, job.table.columns[name].type) for name, value in row.items()}
-                for row in failing.slice(0, EXAMPLES).to_pylist()
-            ]
-    return tallies
+    return dict(zip(rules, check_rows(rows, list(rules.values()), job.table), strict=True)) if rules else {}

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from pipeline.checks.rows import reason
 from pipeline.records import EXAMPLES, Cause
-from pipeline.rows.prepare import ROWS_PER_RECORD, Job, RuleTally, prepare
+from pipeline.rows.prepare import ROWS_PER_RECORD, Job, prepare
 from pipeline.run.context import Staging
 from pipeline.sources.pull import Chunk
 from pipeline.sources.spool import Spool
@@ -22,7 +22,7 @@ class Intake:
         dataset = staging.dataset
         self._staging = staging
         self._name = name
-        self._job = Job(
+        self.job = Job(
             dataset.tables[name], dataset.suites.get(name, ()), dataset.code, staging.changes.db.DECIMAL_DIGITS
         )
         self._spool = Spool(staging.workspace.root / "staging")
@@ -32,7 +32,7 @@ class Intake:
         self.filtered = 0
         self.null_rows = 0
         self.null_places: list[str] = []
-        self.rules: dict[int, RuleTally] = {}
+        self.checked_by_rule: Counter[int] = Counter()
 
     def close(self) -> None:
         self._spool.close()
@@ -61,7 +61,7 @@ class Intake:
         if not len(chunk.records):
             return
         first = self._spool.append(chunk)
-        prepared = prepare(self._job, chunk.records, first)
+        prepared = prepare(self.job, chunk.records, first)
         rows = prepared.rows
         if chunk.batch:
             rows = rows.append_column("_batch", pa.repeat(chunk.batch, len(rows)))
@@ -76,9 +76,8 @@ class Intake:
         self.filtered += prepared.filtered
         self.null_rows += len(prepared.null_records)
         for number in prepared.null_records[: EXAMPLES - len(self.null_places)]:
-            self.null_places.append(self._spool.record(number)[1] or f"row {number + 1:,} of the pull")
-        for number, tally in prepared.rules.items():
-            self.rules.setdefault(number, RuleTally()).add(tally)
+            self.null_places.append(self._spool.record(number)[1] or _place_in_pull(number))
+        self.checked_by_rule.update(prepared.checked)
         self._staging.options.progress(f"{self._name}: {self.read:,} rows read")
 
     def record_at(self, position: int) -> str:
@@ -86,7 +85,7 @@ class Intake:
 
     def set_aside(self, quarantine: StagedQuarantine) -> Counter[str]:
         """Move the bad rows to quarantine, each with its record. Returns how many failed each check."""
-        table, rows = self._job.table, quarantine.rows
+        table, rows = self.job.table, quarantine.rows
         failed: Counter[str] = Counter()
         bad = "_causes IS NOT NULL AND _op <> 'x'"
         for batch in rows.rows(bad, "_position", "_causes", quarantine.row_key):
@@ -97,6 +96,8 @@ class Intake:
                 number, part = divmod(position, ROWS_PER_RECORD)
                 record, place = self._spool.record(number)
                 key = [cleaned[name] for name in table.key]
+                if not place and (None in key or table.sensitive & set(table.key)):
+                    place = _place_in_pull(number)  # The key cannot lead a steward to this row.
                 entries.append(
                     {
                         "entry": digest(self._name, record, part, key),
@@ -117,3 +118,7 @@ class Intake:
 
 def _record_text(record: Row) -> str:
     return json.dumps(record, ensure_ascii=False, sort_keys=True)
+
+
+def _place_in_pull(number: int) -> str:
+    return f"row {number + 1:,} of the pull"

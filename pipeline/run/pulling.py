@@ -36,7 +36,7 @@ class Pulls:
     def _start(self, source: str) -> Pull:
         staging = self._staging
         settings = staging.dataset.settings.sources[source]
-        written = settings.model_dump_json(exclude={"description", "every", "lookback"}, exclude_defaults=True)
+        written = settings.model_dump_json(exclude={"description", "every"}, exclude_defaults=True)
         identity = digest(secrets.scrub(staging.workspace.expand(written)))
         tables = [name for name, table in staging.dataset.tables.items() if table.source == source]
         last = staging.before.sources.get(source, SourceState())
@@ -46,12 +46,14 @@ class Pulls:
             or any(name not in staging.before.tables for name in tables)
         ):
             last = SourceState()
-        elif any(map(staging.is_redefined, tables)):
+        elif last.definitions != staging.dataset.fingerprint:
             last = SourceState(cursor=last.cursor)
         if settings.every and last.pulled_at and last.pulled_at <= staging.now < last.pulled_at + settings.every:
             return Pull()
         staging.options.progress(f"opening {source}")
-        self._pulled[source] = SourceState(settings=identity, pulled_at=staging.now)
+        self._pulled[source] = SourceState(
+            settings=identity, definitions=staging.dataset.fingerprint, pulled_at=staging.now
+        )
         request = Request(staging.workspace, source, staging.now, last.cursor, last.validator)
         return self._resources.enter_context(open_source(settings, request))
 
@@ -69,8 +71,8 @@ class Pulls:
         stream = stream or Stream("skipped")
         staging.record.tables[name] = Counts()
         parents_moved = any(reference.table in staging.changes.tables for reference in table.references.values())
-        may_replay = staging.table_state(name).quarantined and (parents_moved or staging.is_redefined(name))
-        if stream.coverage != "skipped" or may_replay:
+        may_replay = parents_moved and staging.table_state(name).quarantined
+        if stream.coverage != "skipped" or may_replay or staging.is_redefined(name):
             # Imported late, so that a run with nothing new does not pay for pandas.
             from pipeline.run.source_table import stage_source_table
 

@@ -193,10 +193,11 @@ class Session:
                 summary=manifest.summary.model_copy(update={"decision": record.decision}),
             )
             production.record_version(entry, state, current_user())
-        record.outcome, record.version = "promoted", state.version
+            record.in_doubt = True
+        record.outcome, record.version, record.in_doubt = "promoted", state.version, False
 
     def _mark_promoted(self, record: RunRecord) -> None:
-        record.outcome, record.version = "promoted", self.production.state().version
+        record.outcome, record.version, record.in_doubt = "promoted", self.production.state().version, False
         record.findings = [finding for finding in record.findings if finding.severity != "error"]
         if record.findings:
             logs.write_outcome(self.workspace, record)

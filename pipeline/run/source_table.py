@@ -4,6 +4,7 @@ from contextlib import closing
 
 from pipeline.checks import drift, limits
 from pipeline.checks.freshness import newest_value
+from pipeline.checks.published import recheck_unread_rows
 from pipeline.checks.rows import judge_null_rows, judge_row_checks, report_quarantined, warn_of_orphans
 from pipeline.checks.suites import judge_row_rules
 from pipeline.errors import Failure
@@ -54,6 +55,8 @@ class _SourceTable:
         self._account()
         self._delete(pulled)
         self._note_newest()
+        if self.staging.is_redefined(self.name):
+            recheck_unread_rows(self.gate, self.staging.changes, self.name, self.intake.job)
         self.rows.purge()
 
     def _read(self) -> bool:
@@ -83,7 +86,7 @@ class _SourceTable:
         if self.stream.coverage == "complete":
             # Without a key nothing could ever supersede an entry, so there the pull has to.
             quarantine.retire("1 = 1" if self.table.write == "mirror" else "q.row_key IS NULL")
-        quarantine.retire_superseded()
+        quarantine.retire_superseded(None if self.stream.coverage == "complete" else self.table.latest_by)
         replayed = intake.replay(quarantine.replay("1 = 1")) if self.staging.is_redefined(self.name) else 0
         while (waiting := quarantine.parent_arrived()) and intake.replay(quarantine.replay(waiting)):
             replayed += 1
@@ -133,7 +136,13 @@ class _SourceTable:
         judge_null_rows(gate, name, intake.null_places, intake.null_rows, intake.read)
         new = report_quarantined(gate, name, self.quarantine.news())
         judge_row_checks(gate, name, intake.loaded, failed, new)
-        judge_row_rules(gate, name, intake.rules, whole_table=self.stream.coverage == "complete")
+        judge_row_rules(
+            gate,
+            self.rows,
+            intake.checked_by_rule,
+            complete=self.stream.coverage == "complete",
+            overlaps=self.stream.overlaps,
+        )
         limits.judge_quarantine(gate, name, counts, new)
 
         growth = self.quarantine.growth()
@@ -151,7 +160,15 @@ class _SourceTable:
         limits.judge_emptiness(self.gate, self.name, pulled, self.state.rows)
         if self.table.write == "mirror":
             self.rows.add_deletions()
+            self._spare_rows_of_unsplit_records()
             limits.judge_deletions(self.gate, self.name, self.rows.select("_op = 'd'"), self.state.rows)
+
+    def _spare_rows_of_unsplit_records(self) -> None:
+        """A bad record may lack the part of its key that cleaning makes. It was seen all the same."""
+        given = {column.name for column in self.table.source_columns}
+        known = [name for name in self.table.key if self.table.inputs.get(name) in given]
+        if known and (made := [name for name in self.table.key if name not in known]):
+            self.rows.cancel_deletions(known, made)
 
     def _note_newest(self) -> None:
         column = self.table.freshness and self.table.freshness.column

@@ -23,6 +23,8 @@ def _step(staging: Staging, table: str | None) -> Iterator[None]:
     """A step that fails stops the promotion but not the other steps, so that one run reports all its problems."""
     try:
         yield
+    except (staging.changes.db.ERRORS, OSError):
+        raise  # With the store itself failing, whatever followed would only mislead.
     except Exception as error:
         finding = as_finding(staging.workspace, staging.dataset.name, error, staging.changes.db, table)
         if all(finding.message != earlier.message for earlier in staging.record.findings):
@@ -74,7 +76,7 @@ def _judge_candidate(staging: Staging, name: str) -> None:
         from pipeline.checks.suites import judge_table_rules
 
         staging.options.progress(f"{name}: checking the table as a whole")
-        judge_table_rules(staging.gate, changes, name)
+        judge_table_rules(staging.gate, changes, name, state)
     if table.freshness:
         column = table.freshness.column
         if column and column not in state.newest:

@@ -3,8 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import date, datetime, timedelta
-from decimal import Decimal
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,12 +11,9 @@ from pipeline.definition.sources import SqlSource
 from pipeline.errors import Failure, Invalid
 from pipeline.records import Coverage
 from pipeline.sources.pull import Chunk, Pull, Request, Stream
-from pipeline.store.source_databases import database_file, file_digest, file_stamp, snapshot
-from pipeline.values import as_text, as_utc
+from pipeline.sources.sql_cursor import SqlCursor
+from pipeline.store.source_databases import database_file, fetch, file_digest, file_stamp, snapshot
 
-_TIME_LOOKBACK = timedelta(hours=1)
-_NUMBER_LOOKBACK = 100
-_WIDEST_OFFSET_GAP = timedelta(hours=26)
 _TYPE_FAMILIES: dict[str, Any] = {
     "boolean": sa.Boolean,
     "integer": sa.Integer,
@@ -28,6 +23,7 @@ _TYPE_FAMILIES: dict[str, Any] = {
     "date": sa.Date,
     "json": sa.JSON,
     "text": sa.String,
+    "binary": sa.LargeBinary,
 }
 
 
@@ -89,20 +85,18 @@ class SqlPull(Pull):
             newer = self._newer_rows(stream, table)
         query = sa.select(table) if newer is None else sa.select(table).where(newer)
         coverage: Coverage = "complete" if newer is None else "partial"
-        return Stream(coverage, self._chunks(query, list(columns)), columns, overlaps=newer is not None)
+        return Stream(coverage, self._chunks(query, columns), columns, overlaps=newer is not None)
 
-    def _chunks(self, query: sa.Select[Any], columns: list[str]) -> Iterator[Chunk]:
+    def _chunks(self, query: sa.Select[Any], columns: dict[str, str]) -> Iterator[Chunk]:
         import pyarrow as pa
 
-        from pipeline.sources.text import text_array
+        from pipeline.sources.text import decoded_array, text_array
 
-        size = self._request.workspace.settings.chunk_rows
-        with (
-            _reading(self._request.source),
-            self._connection.execute(query.execution_options(yield_per=size)) as result,
-        ):
-            for rows in result.partitions():
-                yield Chunk(pa.table([text_array(values) for values in zip(*rows, strict=True)], names=columns))
+        readers = [text_array if family == "binary" else decoded_array for family in columns.values()]
+        with _reading(self._request.source):
+            for rows in fetch(self._connection, query, self._request.workspace.settings.chunk_rows):
+                arrays = [read(values) for read, values in zip(readers, zip(*rows, strict=True), strict=True)]
+                yield Chunk(pa.table(arrays, names=list(columns)))
 
     def _newer_rows(self, stream: str, table: sa.TableClause) -> sa.ColumnElement[bool] | None:
         """Move the table's cursor, and return the condition for the rows from the old one on."""
@@ -112,42 +106,12 @@ class SqlPull(Pull):
             return None
         if name not in table.c:
             raise Invalid(f"The cursor of source {self._request.source} is {name}, and {stream} has no such column.")
-        column = table.c[name]
-        newest = self._connection.scalar(sa.select(sa.func.max(column)))
-        if newest is None:
+        cursor = SqlCursor(self._connection, table.c[name], self._settings.lookback)
+        if (position := cursor.next_start(self._request.now)) is None:
             return None
-        self.cursor[stream] = self._position(name, newest)
-        if (position := (self._request.cursor or {}).get(stream)) is None:
-            return None
-        # A row with no value can never be passed by the cursor, so it is always read.
-        return sa.or_(column >= sa.literal(self._start(position, newest)), column.is_(None))
-
-    def _position(self, column: str, newest: Any) -> str | None:
-        if isinstance(newest, int | float | Decimal):
-            return as_text(newest)
-        try:
-            time = newest if isinstance(newest, datetime) else datetime.fromisoformat(str(newest))
-        except ValueError:
-            raise Invalid(f"The cursor column {column} must hold numbers or ISO 8601 times.") from None
-        # One mistyped year must not put the cursor beyond every row to come.
-        return (
-            as_utc(time) if as_utc(time) <= self._request.now else self._request.now - _WIDEST_OFFSET_GAP
-        ).isoformat()
-
-    def _start(self, position: str, newest: Any) -> Any:
-        lookback = self._settings.lookback
-        if isinstance(newest, int | float | Decimal):
-            behind = lookback.total_seconds() if isinstance(lookback, timedelta) else lookback
-            return int(Decimal(position) // 1) - int(_NUMBER_LOOKBACK if behind is None else behind)
-        if isinstance(lookback, int) and lookback:
-            raise Invalid(f"The lookback of source {self._request.source} needs a unit, such as 10m.")
-        start = datetime.fromisoformat(position) - (_TIME_LOOKBACK if lookback is None else lookback or timedelta())
-        if isinstance(newest, datetime):
-            return start.replace(tzinfo=None) if newest.tzinfo is None else start
-        if isinstance(newest, date):
-            return start.date()
-        # Times kept as text compare as text, which is only sound for their date part, give or take offsets.
-        return (start - _WIDEST_OFFSET_GAP).date().isoformat()
+        self.cursor[stream] = position
+        start = (self._request.cursor or {}).get(stream)
+        return None if start is None else cursor.rows_from(start)
 
 
 def _family(declared: sa.types.TypeEngine[Any]) -> str:

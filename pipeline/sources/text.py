@@ -1,6 +1,7 @@
 """Python values to Arrow text."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +13,25 @@ def text_array(values: Sequence[Any]) -> pa.Array:
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {str}:
         return pa.array(values, pa.string())
+    if kinds == {int}:
+        with suppress(OverflowError):
+            return pa.array(values, pa.int64()).cast(pa.string())
     return pa.array([as_text(value) for value in values], pa.string())
+
+
+def decoded_array(values: Sequence[Any]) -> pa.Array:
+    """For a column whose text arrives as bytes. Text that is not UTF-8 gains a NUL, so that it is quarantined."""
+    if set(map(type, values)) <= {bytes, type(None)}:
+        with suppress(pa.ArrowInvalid):
+            return pa.array(values, pa.binary()).cast(pa.string())
+    return text_array([_decode(value) if isinstance(value, bytes) else value for value in values])
+
+
+def _decode(value: bytes) -> str:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        return value.decode(errors="backslashreplace") + "\0"
 
 
 def text_table(records: Sequence[Row]) -> pa.Table:

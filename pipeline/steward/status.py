@@ -25,7 +25,8 @@ class TableFreshness(BaseModel):
 
 class Status(BaseModel):
     dataset: str
-    version: int = 0
+    # None if production cannot be read.
+    version: int | None = None
     rows: dict[str, int] = {}
     quarantined: int = 0
     run: int | None = None
@@ -53,7 +54,7 @@ def status(workspace: Workspace, name: str, now: datetime) -> Status:
         _add_last_run(found, last)
         _add_freshness(found, load_dataset(workspace, name), state, now)
     except Failure as failure:
-        found.waiting, found.next = scrub(failure.message), ""
+        found.waiting, found.next = scrub(f"{failure.message} {failure.advice}".strip()), ""
         found.exit_code = 2 if isinstance(failure, Invalid) else 1
     return found
 

@@ -15,6 +15,10 @@ def connect(workspace: Workspace, dataset: str, *, write: bool = False, wait: fl
         from pipeline.store.sqlite import Sqlite
 
         return Sqlite(workspace.root, dataset, write=write, wait=wait)
+    if url.startswith(("postgresql://", "postgres://", "postgresql+")):
+        from pipeline.store.postgres import Postgres
+
+        return Postgres(url, dataset, write=write, wait=wait)
     raise Invalid("The database must be `sqlite` or a URL that starts with postgresql://.")
 
 

@@ -21,6 +21,8 @@ WORKING_COLUMNS: dict[str, ColumnType] = {
     "_replayed": "integer",
     # One JSON object per line; null for a good row.
     "_causes": "text",
+    # A mark for each row rule that it breaks, whether or not that quarantines it.
+    "_broken": "text",
 }
 
 

@@ -48,6 +48,7 @@ class Database(ABC):
     ERRORS: ClassVar[type[Exception]]
 
     dataset: str
+    writable: bool
 
     def __enter__(self) -> Self:
         return self
@@ -82,11 +83,11 @@ class Database(ABC):
         """Bulk insert."""
 
     @abstractmethod
-    def transaction(self) -> AbstractContextManager[None]:
+    def transaction(self) -> AbstractContextManager[Any]:
         """All or nothing. On a read-only connection: one snapshot."""
 
     @abstractmethod
-    def savepoint(self) -> AbstractContextManager[None]:
+    def savepoint(self) -> AbstractContextManager[Any]:
         """All or nothing, without locking more than the statements inside need."""
 
     @abstractmethod

@@ -5,13 +5,11 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from pipeline.errors import Failure
 from pipeline.store.database import Database
+from pipeline.store.formats import bring_up_to_date, current_format
 from pipeline.store.shapes import QUARANTINE, Contract, Shape
 from pipeline.store.state import Progress, State, Summary
 from pipeline.values import ColumnType, as_utc, timestamp_text
-
-FORMAT = 1
 
 _BOOKKEEPING: dict[str, tuple[dict[str, ColumnType], str]] = {
     "_state": ({"name": "text", "value": "text"}, "name"),
@@ -72,11 +70,8 @@ class Production:
     def __init__(self, db: Database) -> None:
         self.db = db
         self.exists = db.exists(db.published("_state"))
-        if self.exists and (found := int(self._read("format"))) > FORMAT:
-            raise Failure(
-                f"{db.dataset} is stored in format {found}, and this Lockgate knows formats up to {FORMAT}.",
-                "Upgrade Lockgate. Nothing was changed.",
-            )
+        if self.exists:
+            bring_up_to_date(db)
 
     def set_up(self) -> None:
         if self.exists:
@@ -87,7 +82,7 @@ class Production:
                 self.db.execute(f"CREATE TABLE {self.db.published(name)} ({definition})")
             self.create_table(QUARANTINE)
             self.db.create_index(self.db.published(QUARANTINE.name), QUARANTINE.indexes[0])
-            self._write("format", str(FORMAT))
+            self._write("format", str(current_format()))
         self.exists = True
 
     def create_table(self, shape: Shape) -> None:

@@ -61,8 +61,14 @@ class StagedQuarantine:
             f" AND NOT EXISTS (SELECT 1 FROM {self.entries.table} AS c WHERE c.entry = q.entry)"
         )
 
-    def retire_superseded(self) -> None:
-        self.retire(f"q.row_key IN (SELECT {self.row_key} FROM {self.rows.table} AS c)")
+    def retire_superseded(self, latest_by: str | None) -> None:
+        """Retire the entries whose key the pull has, unless `latest_by` shows the pulled record to be older."""
+        if latest_by:
+            age = self.db.in_byte_order(self.field(latest_by), self.rows.shape.columns[latest_by])
+            newer = f"q.row_key = {self.row_key} AND NOT coalesce({age} > c.{quote(latest_by)}, 1 = 0)"
+            self.retire(f"q.entry IN (SELECT q.entry FROM {self.rows.table} AS c CROSS JOIN {self._open} AND {newer})")
+        else:
+            self.retire(f"q.row_key IN (SELECT {self.row_key} FROM {self.rows.table} AS c)")
 
     def replay(self, condition: str) -> Iterator[list[Stored]]:
         """Retire these entries, and yield their records."""

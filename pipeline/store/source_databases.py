@@ -2,11 +2,12 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import URL, Connection, NullPool, create_engine
+from sqlalchemy import URL, Connection, NullPool, Select, create_engine
 
 from pipeline.errors import Failure
 
@@ -20,6 +21,11 @@ def database_file(url: URL, root: Path) -> Path | None:
         raise Failure(f"the file {url.database} does not exist")
     if not path.stat().st_size:
         raise Failure(f"the file {url.database} is empty, so it is not a database")
+    with path.open("rb") as file:
+        header = file.read(18)
+    # SQLite reads the missing end of a last page as zeros, and so as rows of nulls.
+    if header.startswith(b"SQLite format 3") and path.stat().st_size % max(512, int.from_bytes(header[16:])):
+        raise Failure(f"the file {url.database} is cut short")
     return path.resolve()
 
 
@@ -57,8 +63,10 @@ def snapshot(url: URL, file: Path | None) -> Iterator[Connection]:
             connection.exec_driver_sql("BEGIN")  # The driver begins no transaction for reads.
         elif url.get_backend_name() == "postgresql":
             connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
-            connection.exec_driver_sql("SET TIME ZONE 'UTC'")
-            _keep_json_as_text(connection)
+            # The server's own habits could round floats, and write times in a form that the driver cannot read.
+            for setting in ("TimeZone = 'UTC'", "DateStyle = ISO", "extra_float_digits = 3"):
+                connection.exec_driver_sql(f"SET {setting}")
+            _keep_as_text(connection)
         elif url.get_backend_name() in ("mysql", "mariadb"):
             connection.execution_options(isolation_level="REPEATABLE READ")
             connection.exec_driver_sql("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
@@ -67,11 +75,31 @@ def snapshot(url: URL, file: Path | None) -> Iterator[Connection]:
         yield connection
 
 
-def _keep_json_as_text(connection: Connection) -> None:
-    """Parsing it would take its numbers through floats."""
+def _keep_as_text(connection: Connection) -> None:
+    """Parsing would take JSON's numbers through floats, and an interval's months through days."""
     from psycopg import Connection as Psycopg
     from psycopg.types.string import TextLoader
 
     if isinstance(driver := connection.connection.driver_connection, Psycopg):
-        for name in ("json", "jsonb"):
+        for name in ("json", "jsonb", "interval"):
             driver.adapters.register_loader(name, TextLoader)
+
+
+def fetch(connection: Connection, query: Select[Any], size: int) -> Iterator[Sequence[Sequence[Any]]]:
+    """Rows in batches, through a server-side cursor where there is one."""
+    driver = connection.connection.driver_connection
+    if not isinstance(driver, sqlite3.Connection):
+        with connection.execute(query.execution_options(yield_per=size)) as result:
+            yield from result.partitions()
+        return
+    with connection.execute(query) as result:
+        while True:
+            # SQLite does not check its text, and one cell that is not UTF-8 would fail the whole read.
+            driver.text_factory = bytes
+            try:
+                rows = result.cursor.fetchmany(size)
+            finally:
+                driver.text_factory = str
+            if not rows:
+                return
+            yield rows

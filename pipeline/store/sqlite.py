@@ -29,7 +29,7 @@ class Sqlite(SqliteSchema):
         if sqlite3.sqlite_version_info < _OLDEST:
             raise Failure(f"Lockgate needs SQLite 3.35 or newer, and this Python has {sqlite3.sqlite_version}.")
         self.dataset = dataset
-        self._write = write
+        self.writable = write
         self._production = root / "prod" / f"{dataset}.db"
         self._staging = root / "staging" / dataset
         self._run: int | None = None
@@ -118,7 +118,7 @@ class Sqlite(SqliteSchema):
             self._connection.executemany(sql, zip(*columns, strict=True))
 
     def transaction(self) -> AbstractContextManager[None]:
-        return self._between("BEGIN IMMEDIATE" if self._write else "BEGIN", "COMMIT")
+        return self._between("BEGIN IMMEDIATE" if self.writable else "BEGIN", "COMMIT")
 
     def savepoint(self) -> AbstractContextManager[None]:
         return self._between("SAVEPOINT step", "RELEASE step")
@@ -161,9 +161,9 @@ class Sqlite(SqliteSchema):
 
     def open_change_set(self, run: int) -> None:
         self._close_change_set()
-        self.execute("ATTACH $1 AS stage", self._uri(self._change_file(run), self._write))
+        self.execute("ATTACH $1 AS stage", self._uri(self._change_file(run), self.writable))
         self._run = run
-        if self._write:
+        if self.writable:
             # A change set that a crash damages fails its seal, and the next run makes a new one.
             self.query("PRAGMA stage.journal_mode = OFF")
             self.query("PRAGMA stage.synchronous = OFF")
@@ -199,7 +199,17 @@ class Sqlite(SqliteSchema):
             connection.execute("ATTACH ? AS stage", (self._uri(self._change_file(self._run), write=False),))
             return connection
 
-        return {"type": "sqlite", "connection_string": "sqlite://", "kwargs": {"creator": connect}}
+        return {
+            "type": "sqlite",
+            "times_have_offsets": False,
+            "connection_string": "sqlite://",
+            "kwargs": {"creator": connect},
+        }
+
+    def analyze(self, table: str) -> None:
+        # Not production: statistics taken while a table is small would have SQLite scan it once it is large.
+        if table.startswith("stage."):
+            super().analyze(table)
 
     def compact(self) -> None:
         for schema in ("main", "journal"):

@@ -137,22 +137,28 @@ class StagedTable:
                 f" AND NOT EXISTS (SELECT 1 FROM {self.table} AS c WHERE {equal(self.shape.key, 'c', 'p')})"
             )
 
+    def cancel_deletions(self, known: Sequence[str], unknown: Sequence[str]) -> None:
+        """Keep the rows that agree in `known` with a quarantined row that lacks any of `unknown`."""
+        lacking = " OR ".join(f"{quote(name)} IS NULL" for name in unknown)
+        bad = f"SELECT {names(known)} FROM {self.table} WHERE _op = 'q' AND ({lacking})"
+        self.mark("k", f"_op = 'd' AND ({names(known)}) IN ({bad})")
+
     def keep_referenced(self, child: str, column: str) -> int:
         """Cancel the deletion of rows that `child` will still refer to, marking them `k`."""
         shape = self.changes.shape(child)
         key, column = f"c.{quote(shape.references[column][1])}", quote(column)
-        staying, arriving = f"SELECT 1 FROM {self.changes.base(child)} AS k WHERE k.{column} = {key}", ""
+        staying, kept = f"SELECT 1 FROM {self.changes.base(child)} AS k WHERE k.{column} = {key}", 0
         if child in self.changes.tables:
             change = self.changes.table(child)
-            staying += (
-                f" AND NOT EXISTS (SELECT 1 FROM {change} AS n WHERE {equal(shape.key, 'n', 'k')} AND n._op <> 'k')"
-            )
-            arriving = f" OR {key} IN (SELECT {column} FROM {change} WHERE _op IN ('i', 'u'))"
-        return self.mark("k", f"c._op = 'd' AND (EXISTS ({staying}){arriving})")
+            replaced = f"SELECT 1 FROM {change} AS n WHERE {equal(shape.key, 'n', 'k')} AND n._op <> 'k'"
+            staying += f" AND NOT EXISTS ({replaced})"
+            kept = self.mark("k", f"c._op = 'd' AND {key} IN (SELECT {column} FROM {change} WHERE _op IN ('i', 'u'))")
+        return kept + self.mark("k", f"c._op = 'd' AND EXISTS ({staying})")
 
     def purge(self) -> None:
         """Leave only what changes production."""
         self.db.execute(f"DELETE FROM {self.table} WHERE _op NOT IN ('i', 'u', 'd')")
+        self.db.analyze(self.table)
 
     def null_counts(self, rows: str) -> tuple[int, dict[str, int]]:
         """How many rows `rows` (a FROM clause that calls them `r`) has, and the nulls in each column."""

@@ -14,8 +14,10 @@ class SourceState(BaseModel):
     cursor: Any = None
     # What lets the source answer "nothing new" without being read, such as a file's digest.
     validator: Any = None
-    # A digest of the source's settings. The cursor and validator hold only under the same ones.
+    # A digest of the source's settings. The cursor holds only under the same ones.
     settings: str = ""
+    # The dataset's fingerprint. Under other definitions the source must be read, whether or not it changed.
+    definitions: str = ""
     pulled_at: datetime | None = None
 
 

@@ -1,0 +1,225 @@
+"""The Postgres store: production in schema NAME, change sets and run records in NAME_staging."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from typing import TYPE_CHECKING, Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.string import TextLoader
+
+from pipeline import secrets
+from pipeline.errors import Busy, Failure, Invalid
+from pipeline.store.database import Record, names, quote
+from pipeline.store.postgres_schema import PostgresSchema
+from pipeline.values import digest
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_SESSION = {
+    "TimeZone": "UTC",
+    "DateStyle": "ISO, YMD",
+    "extra_float_digits": "3",
+    "standard_conforming_strings": "on",
+    "default_transaction_isolation": "read committed",
+    # New readers queue behind DDL that waits for an analyst's open transaction, so it must give up soon.
+    "lock_timeout": "3s",
+    # With these the server notices a run that died, even in mid-statement, and releases its lock.
+    "client_connection_check_interval": "200ms",
+    "tcp_keepalives_idle": "60",
+    "tcp_keepalives_interval": "10",
+    "jit": "off",
+    "work_mem": "64MB",
+}
+# Long enough for the server to notice that the last holder of the lock was killed.
+_LEAST_WAIT_SECONDS = 0.7
+
+
+class Postgres(PostgresSchema):
+    ERRORS = psycopg.Error
+
+    def __init__(self, url: str, dataset: str, *, write: bool, wait: float) -> None:
+        self.dataset = dataset
+        self.writable = write
+        self._staging = f"{dataset}_staging"
+        self._run: int | None = None
+        self._cursor_numbers = itertools.count()
+        self._parameters = _parse(url)
+        try:
+            self._connection = self._connect()
+        except psycopg.Error as error:
+            raise Failure(
+                f"Postgres cannot be reached: {self.explain(error)}",
+                "Check the database URL, and that the server is up. The next run tries again.",
+            ) from error
+        try:
+            self._set_up(write, wait)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, psycopg.Error):
+                raise Failure(f"The database reported: {self.explain(error)}.") from error
+            raise
+
+    def _connect(self) -> psycopg.Connection[Record]:
+        connection = psycopg.connect(**self._parameters, autocommit=True, prepare_threshold=None)
+        for name, value in _SESSION.items():
+            with suppress(psycopg.errors.InvalidParameterValue):  # Not every platform can check its clients.
+                connection.execute("SELECT set_config(%s, %s, false)", (name, value))
+        return connection
+
+    def _set_up(self, write: bool, wait: float) -> None:
+        self._connection.cursor_factory = psycopg.RawCursor
+        self._connection.server_cursor_factory = psycopg.RawServerCursor
+        for name in ("json", "jsonb"):
+            self._connection.adapters.register_loader(name, TextLoader)
+        if not write:
+            self._connection.read_only = True
+            self._connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+            return
+        try:
+            with self.transaction():
+                self.execute(f"SET LOCAL lock_timeout = {int(max(wait, _LEAST_WAIT_SECONDS) * 1000)}")
+                self.query("SELECT pg_advisory_lock($1)", int(digest("lockgate", self.dataset)[:15], 16))
+        except psycopg.errors.LockNotAvailable:
+            raise Busy(f"Another run of {self.dataset} is under way.") from None
+        for schema in (self.dataset, self._staging):
+            if not self.value("SELECT to_regnamespace($1)", quote(schema)):
+                self.execute(f"CREATE SCHEMA {quote(schema)}")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def execute(self, sql: str, *parameters: object) -> int:
+        return self._connection.execute(sql, parameters).rowcount
+
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        self._connection.cursor().executemany(sql, rows)
+
+    def query(self, sql: str, *parameters: object) -> list[Record]:
+        return self._connection.execute(sql, parameters).fetchall()
+
+    def batches(self, sql: str, *parameters: object, size: int = 10_000) -> Iterator[list[Record]]:
+        outside = self._connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
+        with self._connection.cursor(f"batches_{next(self._cursor_numbers)}", withhold=outside) as cursor:
+            cursor.execute(sql, parameters)
+            while rows := cursor.fetchmany(size):
+                yield rows
+
+    def column_names(self, relation: str) -> list[str]:
+        cursor = self._connection.execute(f"SELECT * FROM {relation} AS r LIMIT 0")
+        return [column.name for column in cursor.description or ()]
+
+    def load(self, table: str, rows: "pa.Table") -> None:
+        import pyarrow as pa
+        import pyarrow.csv
+
+        # Arrow quotes every string and leaves a null bare, which is just how COPY tells them apart.
+        sink = pa.BufferOutputStream()
+        pyarrow.csv.write_csv(rows, sink, pyarrow.csv.WriteOptions(include_header=False))
+        with self._connection.cursor().copy(
+            f"COPY {table} ({names(rows.column_names)}) FROM STDIN (FORMAT csv)"
+        ) as copy:
+            copy.write(memoryview(sink.getvalue()))
+
+    def transaction(self) -> AbstractContextManager[Any]:
+        return self._connection.transaction()
+
+    def savepoint(self) -> AbstractContextManager[Any]:
+        return self._connection.transaction()
+
+    def explain(self, error: Exception) -> str:
+        if isinstance(error, psycopg.errors.LockNotAvailable):
+            return "an open transaction of someone else holds a lock on what must change. End it, and try again"
+        primary = getattr(error, "diag", None) and error.diag.message_primary  # type: ignore[attr-defined]
+        text = str(primary or error).strip().splitlines()[0]
+        return re.sub(r'"[^"]*"', "a value", text) if isinstance(error, psycopg.DataError) else text
+
+    def published(self, name: str) -> str:
+        return f"{quote(self.dataset)}.{quote(name)}"
+
+    def as_stored_in_view(self, name: str) -> str:
+        return self.published(name)
+
+    def staged(self, name: str) -> str:
+        return self.journal(f"r{self._run}_{name}")
+
+    def journal(self, name: str) -> str:
+        return f"{quote(self._staging)}.{quote(name)}"
+
+    def exists(self, table: str) -> bool:
+        # Through the catalogue table, so that the answer agrees with the transaction's snapshot.
+        return bool(self.query("SELECT 1 FROM pg_class WHERE oid = to_regclass($1)", table))
+
+    def _staged_tables(self, run: object) -> list[tuple[str, int]]:
+        return self.query(
+            "SELECT relname, oid FROM pg_class"
+            " WHERE relnamespace = to_regnamespace($1) AND relkind = 'r' AND relname ~ $2 ORDER BY relname",
+            quote(self._staging),
+            f"^r{run}_",
+        )
+
+    def change_sets(self) -> list[int]:
+        return sorted({int(name.partition("_")[0][1:]) for name, _ in self._staged_tables("[0-9]+")})
+
+    def open_change_set(self, run: int) -> None:
+        self._run = run
+
+    def drop_change_set(self, run: int) -> None:
+        if tables := [self.journal(name) for name, _ in self._staged_tables(run)]:
+            with suppress(psycopg.errors.LockNotAvailable):  # Someone is reading it. A later run drops it.
+                self.execute(f"DROP TABLE {', '.join(tables)}")
+
+    def create_staged(self, name: str, definition: str) -> None:
+        # A crash of the server empties an unlogged table. It then fails its seal, and the next run makes a new one.
+        self.execute(f"CREATE UNLOGGED TABLE {self.staged(name)} ({definition}) WITH (autovacuum_enabled = off)")
+
+    def seal(self) -> str:
+        parts = []
+        with self.transaction():
+            for name, identity in self._staged_tables(self._run):
+                table = self.journal(name)
+                self.execute(f"LOCK TABLE {table} IN SHARE MODE")
+                # Any write gives a row a newer xmin, and summing those is far cheaper than hashing the rows.
+                rows = self.query(f"SELECT count(*), sum(CAST(CAST(xmin AS text) AS bigint)) FROM {table}")
+                columns = self.query(
+                    "SELECT attname, atttypid FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 ORDER BY attnum",
+                    identity,
+                )
+                parts.append((name, identity, rows, columns))
+        return digest(parts)
+
+    def expectation_connection(self) -> dict[str, Any]:
+        def connect() -> psycopg.Connection[Record]:
+            connection = self._connect()
+            connection.autocommit, connection.read_only = False, True
+            return connection
+
+        # The URL only picks the dialect, so Great Expectations never sees the password.
+        url = "postgresql+psycopg://candidate@localhost/candidate"
+        return {
+            "type": "postgres",
+            "times_have_offsets": True,
+            "connection_string": url,
+            "kwargs": {"creator": connect},
+        }
+
+    def compact(self) -> None:
+        for schema in (self.dataset, self._staging):
+            sql = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relkind = 'r'"
+            for (name,) in self.query(sql, quote(schema)):
+                self.execute(f"VACUUM {quote(schema)}.{quote(name)}")
+
+
+def _parse(url: str) -> dict[str, Any]:
+    try:
+        given = conninfo_to_dict(re.sub(r"^postgresql\+\w+:", "postgresql:", url))
+    except psycopg.Error:
+        # The driver's message would quote the URL.
+        raise Invalid(
+            "The database URL is malformed.", "Percent-encode any special character in its password."
+        ) from None
+    secrets.remember(str(given.get("password") or ""))
+    return {"connect_timeout": 10, "application_name": "lockgate"} | given | {"client_encoding": "UTF8"}

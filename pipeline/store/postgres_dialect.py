@@ -1,0 +1,61 @@
+"""Postgres' types and expressions."""
+
+from abc import ABC
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from pipeline.store.database import Database, literal
+from pipeline.values import ColumnType
+
+# An analyst's session may be in any zone, and a view must give them what it gives on SQLite.
+_UTC = (
+    "(CASE WHEN pg_typeof({0}) = CAST('timestamptz' AS regtype)"
+    " THEN CAST({0} AS timestamptz) AT TIME ZONE 'UTC' ELSE CAST({0} AS timestamp) END)"
+)
+_SECOND_UTC = _UTC.replace("{0}", "{1}")
+
+
+class PostgresDialect(Database, ABC):
+    TYPES: ClassVar[Mapping[ColumnType, str]] = {
+        "text": "text",
+        "integer": "bigint",
+        "float": "double precision",
+        "decimal": "numeric",
+        "boolean": "boolean",
+        "date": "date",
+        "timestamp": "timestamptz",
+        "json": "jsonb",
+    }
+    DECIMAL_DIGITS = 1000
+    MACROS: ClassVar[Mapping[str, str]] = {
+        "today": "CAST(now() AT TIME ZONE 'UTC' AS date)",
+        "now": "now()",
+        "date": f"CAST({_UTC} AS date)",
+        "year": f"CAST(extract(year FROM {_UTC}) AS bigint)",
+        "month": f"CAST(extract(month FROM {_UTC}) AS bigint)",
+        "day": f"CAST(extract(day FROM {_UTC}) AS bigint)",
+        "hour": f"CAST(extract(hour FROM {_UTC}) AS bigint)",
+        "weekday": f"CAST(extract(isodow FROM {_UTC}) AS bigint)",
+        "year_month": f"to_char({_UTC}, 'YYYY-MM')",
+        "seconds_between": (
+            f"CAST(floor(extract(epoch FROM {_SECOND_UTC})) - floor(extract(epoch FROM {_UTC})) AS bigint)"
+        ),
+        "years_between": f"CAST(extract(year FROM age(CAST({_SECOND_UTC} AS date) + time '0:00', CAST({_UTC} AS"
+        " date))) AS bigint)",
+        "round": "CAST(round(round(CAST({0} AS numeric), 9), {1}) AS double precision)",
+    }
+
+    def same(self, left: str, right: str) -> str:
+        return f"{left} IS NOT DISTINCT FROM {right}"
+
+    def cast(self, expression: str, kind: ColumnType) -> str:
+        return f"CAST({expression} AS {self.TYPES[kind]})"
+
+    def json_value(self, document: str, field: str, kind: ColumnType) -> str:
+        return self.cast(f"{document} ->> {literal(field)}", kind)
+
+    def key_text(self, expressions: Sequence[str]) -> str:
+        return f"CAST(jsonb_build_array({', '.join(expressions)}) AS text)"
+
+    def in_byte_order(self, expression: str, kind: ColumnType) -> str:
+        return f'{expression} COLLATE "C"' if kind == "text" else expression
