@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 Outcome = Literal["running", "staged", "promoted", "unchanged", "held", "blocked", "error", "busy", "rejected"]
 Severity = Literal["warn", "quarantine", "hold", "block", "error"]
@@ -122,7 +122,8 @@ class RunRecord(BaseModel):
     tables: dict[str, Counts] = {}
     findings: list[Finding] = []
     checks: list[CheckResult] = []
-    pulls: dict[str, PullProfile] = {}
+    # Saved in a table of their own, to compare later runs with.
+    pulls: dict[str, PullProfile] = Field(default={}, exclude=True)
     decision: Decision | None = None
 
     @property
@@ -136,6 +137,11 @@ class RunRecord(BaseModel):
         if any(finding.check == "definition" for finding in self.findings):
             return 2
         return _EXIT_CODES.get(self.outcome, 0)
+
+    @property
+    def may_be_promoted(self) -> bool:
+        """If its change set is still there. After an error that means that only the promotion failed."""
+        return self.outcome in ("staged", "held", "error")
 
     @property
     def holds(self) -> set[str]:

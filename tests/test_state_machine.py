@@ -1,4 +1,4 @@
-"""Any sequence of source edits, runs and failures ends where the plain model does."""
+"""Any sequence of source edits, runs, failures and decisions ends where the plain model does."""
 
 import json
 import tempfile
@@ -8,7 +8,14 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from tests.harness import Project
 from tests.model import DELETION_TOLERANCE, Published, next_version
@@ -38,6 +45,9 @@ class Pipeline(RuleBasedStateMachine):
         )
         self.source = {}
         self.versions = [Published()]
+        # What the latest held run would publish.
+        self.waiting = None
+        self.rolled_back = False
 
     def teardown(self):
         self.resources.close()
@@ -81,6 +91,8 @@ class Pipeline(RuleBasedStateMachine):
         self.project.configure(chunk_rows=chunk_rows)
         before = self.versions[-1]
         after, held = next_version(before, **self.source)
+        held |= self.rolled_back and after != before
+        self.waiting = after if held else None
         record = self.project.run("held" if held else "unchanged" if after == before else "promoted")
         for table, counts in record.tables.items():
             old, new = getattr(before, table), getattr(after, table)
@@ -97,6 +109,27 @@ class Pipeline(RuleBasedStateMachine):
                 )
         if record.outcome == "promoted":
             self.versions.append(after)
+
+    @precondition(lambda self: self.waiting is not None)
+    @rule()
+    def approve(self):
+        self.project.cli("approve", "shop", self.project.json("diff", "shop")["run"])
+        self.versions.append(self.waiting)
+        self.waiting, self.rolled_back = None, False
+
+    @precondition(lambda self: self.waiting is not None)
+    @rule()
+    def reject(self):
+        self.project.cli("reject", "shop", self.project.json("diff", "shop")["run"])
+        self.waiting = None
+
+    @precondition(lambda self: len(self.versions) > 2)
+    @rule(choice=st.integers(0, 99))
+    def rollback(self, choice):
+        version = choice % (len(self.versions) - 2) + 1
+        self.project.cli("rollback", "shop", "--to", version)
+        self.versions.append(self.versions[version])
+        self.waiting, self.rolled_back = None, True
 
     @rule(fault=st.sampled_from(["no source", "new column", "null row"]))
     def failed_run(self, fault):

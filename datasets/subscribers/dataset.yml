@@ -67,6 +67,10 @@ views:
     sql: models/subscribers.sql
     description: Students with their job, career path and age today.
     grain: One student.
+    columns:
+      age: Whole years on the day of the query.
+      age_group: The decade of the age, such as 30 for 30 to 39.
+      career_path_name: The career path, or "not started".
   incomplete_subscribers:
     sql: models/incomplete_subscribers.sql
     description: Students who were set aside, with the reason.

@@ -18,6 +18,7 @@ from pipeline.values import as_utc
 if TYPE_CHECKING:
     from pipeline.definition.workspace import Workspace
 
+NUMBER = click.IntRange(1, 2**31)
 _EXIT_CODES = {Invalid: 2, Refused: 3, Busy: 5}
 
 
@@ -31,7 +32,7 @@ class Answer(NamedTuple):
 
 class _InOrderOfUse(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        order = [f"pipeline.cli.{module}" for module in ("setting_up", "running", "reading", "deciding")]
+        order = [f"pipeline.cli.{module}" for module in ("setting_up", "running", "reading", "reviewing", "deciding")]
         return sorted(self.commands, key=lambda name: order.index(self.commands[name].callback.__module__))
 
 

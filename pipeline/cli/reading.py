@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pipeline.cli.base import Answer, chosen, command, datasets_argument, now_option, table, workspace
+from pipeline.cli.base import NUMBER, Answer, chosen, command, datasets_argument, now_option, table, workspace
 from pipeline.values import utc_now
 from pipeline.wording import count, duration, moment, one_line
 
@@ -41,6 +41,8 @@ def _status_lines(found: "Status", now: datetime) -> list[str]:
         "published": found.version and f"{count(sum(found.rows.values()))} in {count(len(found.rows), 'table')}",
         "quarantine": found.quarantined and count(found.quarantined),
         "freshness": "; ".join(f"{name} is {f.state} ({ago(f.as_of)})" for name, f in found.freshness.items()),
+        "rolled back": found.rolled_back_to and f"to version {found.rolled_back_to}, so the next change is held",
+        "still held": found.held_run != found.run and found.held_run and f"run {found.held_run}",
         "waiting": found.waiting or "nothing",
         "next": found.next,
     }
@@ -52,7 +54,7 @@ def _status_lines(found: "Status", now: datetime) -> list[str]:
 
 @command
 @datasets_argument
-@click.option("-n", "--limit", type=click.IntRange(1), default=20, show_default=True, help="How many runs to list.")
+@click.option("-n", "--limit", type=NUMBER, default=20, show_default=True, help="How many runs to list.")
 def log(datasets: Sequence[str], limit: int) -> Answer:
     """List recent runs, newest first."""
     from pipeline.report import prose
@@ -70,7 +72,7 @@ def log(datasets: Sequence[str], limit: int) -> Answer:
 
 @command
 @click.argument("dataset")
-@click.argument("run", type=click.IntRange(1, 2**62), required=False)
+@click.argument("run", type=NUMBER, required=False)
 def show(dataset: str, run: int | None) -> Answer:
     """Show one run: its rows, checks and findings.
 

@@ -161,6 +161,8 @@ class View(Settings):
     """A file of Jinja SQL, relative to the dataset's folder."""
     description: str = ""
     grain: str = ""
+    columns: dict[str, str] = {}
+    """Descriptions of the columns that need one."""
 
 
 class Retention(Settings):

@@ -22,6 +22,8 @@ class WorkspaceSettings(Settings):
     """`sqlite`, or a `postgresql://` URL. LOCKGATE_DATABASE overrides it."""
     readers: str | None = None
     """A Postgres role that is granted read access to production."""
+    notify: tuple[str, ...] = ()
+    """Apprise URLs that hear of held, blocked and failed runs, and of recovery."""
     chunk_rows: int = Field(default=50_000, ge=1)
     """How many records are read and cleaned at a time."""
 

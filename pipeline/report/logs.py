@@ -41,9 +41,8 @@ def _problems(record: RunRecord) -> tuple[str, set[str]]:
 def write_outcome(workspace: Workspace, record: RunRecord) -> None:
     """Closes the story of a run whose findings were logged when it was staged."""
     time = record.started if record.clock_was_set else utc_now()
-    _append(
-        workspace, ERRORS, f"{moment(time)}  {prose.title(record)}: {record.outcome.upper()}. {prose.effect(record)}\n"
-    )
+    story = " ".join(filter(None, (f"{record.outcome.upper()}.", prose.effect(record), prose.decided(record))))
+    _append(workspace, ERRORS, f"{moment(time)}  {prose.title(record)}: {story}\n")
 
 
 def write_traceback(workspace: Workspace, dataset: str, error: BaseException, message: str) -> None:

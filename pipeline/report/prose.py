@@ -1,7 +1,7 @@
 """A run in plain words."""
 
 from pipeline.records import Counts, Example, Finding, RunRecord, Severity
-from pipeline.wording import count, one_line, shown
+from pipeline.wording import count, moment, one_line, shown
 
 LABELS: dict[Severity, str] = {
     "error": "Error",
@@ -64,12 +64,19 @@ def effect(record: RunRecord) -> str:
     return f"Production is unchanged{present}."
 
 
+def decided(record: RunRecord) -> str:
+    if not (decision := record.decision):
+        return ""
+    return one_line(
+        f"Decided by {decision.by} at {moment(decision.at)}" + (f": {decision.note}" if decision.note else ".")
+    )
+
+
 def next_step(record: RunRecord) -> str:
     match record.outcome:
         case "held":
-            return (
-                f"Correct the source and run again. To see the run, type `lockgate show {record.dataset} {record.run}`."
-            )
+            run = f"{record.dataset} {record.run}"
+            return f"Review it with `lockgate diff {run}`. Then `lockgate approve {run}`, or `lockgate reject {run}`."
         case "blocked":
             return "Nothing is published until the cause is corrected. The next run then goes through by itself."
     return ""
@@ -82,6 +89,8 @@ def brief(finding: Finding) -> str:
 
 def gist(record: RunRecord) -> str:
     """One line: what a run that passed changed, or else its gravest finding."""
+    if record.outcome == "rejected":
+        return decided(record)
     changed = "; ".join(f"{name}: {changes(counts)}" for name, counts in record.tables.items() if counts.changed)
     if not record.findings or (changed and record.outcome in ("promoted", "staged")):
         return changed
@@ -92,4 +101,4 @@ def gist(record: RunRecord) -> str:
 def account(record: RunRecord) -> list[str]:
     """Every finding, what happened to production, and what comes next."""
     lines = [line for finding in by_severity(record.findings) for line in finding_lines(finding)]
-    return [*lines, " ".join(filter(None, (effect(record), next_step(record))))]
+    return [*lines, *filter(None, (decided(record), effect(record), next_step(record)))]

@@ -9,6 +9,7 @@ from pipeline.errors import Busy
 from pipeline.records import Finding, RunRecord
 from pipeline.report import logs
 from pipeline.report.changelog import write_changelog
+from pipeline.report.notifications import notify
 from pipeline.run.context import Options
 from pipeline.run.failures import as_finding
 from pipeline.run.session import Session
@@ -16,49 +17,57 @@ from pipeline.values import utc_now
 
 
 def stage(workspace: Workspace, dataset: str, options: Options) -> RunRecord:
-    return in_session(workspace, dataset, lambda session: session.stage(options))
+    return _scheduled(workspace, dataset, options, Session.stage)
 
 
 def promote(workspace: Workspace, dataset: str, options: Options) -> RunRecord:
-    options.progress("promoting")
-    return in_session(workspace, dataset, Session.promote_latest)
+    return _scheduled(workspace, dataset, options, Session.promote_latest)
 
 
 def run(workspace: Workspace, dataset: str, options: Options) -> RunRecord:
-    def both(session: Session) -> RunRecord:
-        record = session.stage(options)
-        if record.outcome != "staged":
-            return record
-        options.progress("promoting")
-        return session.promote(record)
-
-    return in_session(workspace, dataset, both)
+    return _scheduled(workspace, dataset, options, Session.run)
 
 
-def in_session(workspace: Workspace, dataset: str, work: Callable[[Session], RunRecord], wait: float = 0) -> RunRecord:
-    record, db = RunRecord(dataset=dataset, started=utc_now()), None
+def _scheduled(workspace: Workspace, dataset: str, options: Options, work: Callable[[Session], RunRecord]) -> RunRecord:
+    """Nobody is watching a schedule, so even a run that cannot start is logged and notified."""
+    record = RunRecord(dataset=dataset, started=options.now or utc_now())
     try:
-        require_dataset(workspace, dataset)
-        with store.connect(workspace, dataset, write=True, wait=wait) as db:
-            record = work(Session(workspace, db))
+        return in_session(workspace, dataset, options, work)
     except Busy as busy:
         record.outcome = "busy"
         record.findings = [
             Finding(check="lock", severity="warn", message=busy.message, advice="Try again when it has ended.")
         ]
-        logs.write_run(workspace, record)
-        return record
     except Exception as error:
         record.outcome = "error"
-        record.findings.append(as_finding(workspace, dataset, error, db))
-        logs.write_run(workspace, record)
-        return record
+        record.findings = [as_finding(workspace, dataset, error, None)]
+    logs.write_run(workspace, record)
+    if dataset in workspace.defined_datasets:
+        _afterwards(workspace, record, "notification", lambda: notify(workspace, record, None))
+    return record
+
+
+def in_session(
+    workspace: Workspace, dataset: str, options: Options, work: Callable[[Session], RunRecord], wait: float = 0
+) -> RunRecord:
+    """Do the work under the dataset's lock, and then report on it."""
+    require_dataset(workspace, dataset)
+    with store.connect(workspace, dataset, write=True, wait=wait) as db, store.explaining_errors(db):
+        session = Session(workspace, db, options)
+        record = work(session)
+        _afterwards(workspace, record, "notification", lambda: notify(workspace, record, session.journal))
+    _afterwards(workspace, record, "changelog", lambda: write_changelog(workspace))
+    return record
+
+
+def _afterwards(workspace: Workspace, record: RunRecord, what: str, report: Callable[[], None]) -> None:
+    """The outcome stands whatever becomes of a report, and the next run tries that again."""
     try:
-        write_changelog(workspace)
+        report()
     except Exception as error:
-        # The ledger has everything, so the next run can write it. The outcome stands.
-        cause = as_finding(workspace, dataset, error, db).message
-        finding = Finding(check="changelog", severity="warn", message=f"changelog.md could not be written. {cause}")
+        cause = as_finding(workspace, record.dataset, error, None).message
+        finding = Finding(
+            check=what, severity="warn", message=f"The {what} failed. {cause}", advice="The next run tries again."
+        )
         record.findings.append(finding)
         logs.write_run(workspace, record.model_copy(update={"findings": [finding]}))
-    return record

@@ -9,6 +9,7 @@ from pipeline.definition.dataset import Dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.records import RunRecord
 from pipeline.store.changeset import ChangeSet
+from pipeline.store.journal import Journal
 from pipeline.store.state import State, Summary, TableState
 
 
@@ -28,6 +29,7 @@ class Staging:
     record: RunRecord
     gate: Gate
     changes: ChangeSet
+    journal: Journal
     before: State
     # Starts as a copy of `before`, and becomes production's state if the run is promoted.
     state: State

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 from pipeline import secrets
 from pipeline.checks import drift
+from pipeline.checks.trends import COMPARED_RUNS, judge_trends
 from pipeline.records import CheckResult, Counts, Finding
 from pipeline.run.context import Staging
 from pipeline.sources import open_source
@@ -82,7 +83,17 @@ class Pulls:
                 check="anything_new", table=name, subject="nothing new", checked=0, failed=0, result="pass"
             )
             staging.record.checks.append(result)
+        self._compare_with_earlier(name, table.source in self._pulled)
         self._note_definition(name, stream)
+
+    def _compare_with_earlier(self, name: str, asked: bool) -> None:
+        journal, pulls = self._staging.journal, self._staging.record.pulls
+        if name in pulls:
+            judge_trends(
+                self._staging.gate, name, pulls[name], journal.earlier_pulls(name, pulls[name].coverage, COMPARED_RUNS)
+            )
+        elif asked and (last := journal.earlier_pulls(name, "complete", 1)):
+            pulls[name] = last[0]  # A source that says it is unchanged would have given the same figures.
 
     def _note_definition(self, name: str, stream: Stream) -> None:
         staging, state = self._staging, self._staging.table_state(name)

@@ -1,42 +1,49 @@
 """Staging and promotion of one dataset, under its lock."""
 
-import getpass
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+
+from pydantic import BaseModel
 
 from pipeline.checks.gate import Gate
 from pipeline.definition.dataset import Dataset, load_dataset
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import Failure, Refused
-from pipeline.records import Finding, RunRecord
+from pipeline.errors import Failure
+from pipeline.records import Decision, Finding, RunRecord
 from pipeline.report import logs
 from pipeline.run.context import Options, Staging
 from pipeline.run.failures import as_finding
+from pipeline.run.publishing import publish
 from pipeline.run.staging import build
-from pipeline.store import promotion
 from pipeline.store.changeset import ChangeSet, Manifest
 from pipeline.store.contracts import contract_of
 from pipeline.store.database import Database
 from pipeline.store.journal import Journal
-from pipeline.store.production import Entry, Production
+from pipeline.store.production import Production
 from pipeline.values import utc_now
 
-_STAGE_AGAIN = "Stage it again with `lockgate run`."
+# So many held change sets stay, so that the schedule does not take away the one that a steward is reading.
+_HELD_RUNS_KEPT = 3
 
 
-def current_user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return "unknown"
+class Approval(BaseModel):
+    """It covers any run on this version whose holds are all among these. So a promotion spends it."""
+
+    version: int | None
+    holds: set[str]
+    decision: Decision
+
+    def covers(self, record: RunRecord) -> bool:
+        return record.version == self.version and record.holds <= self.holds
 
 
 class Session:
-    def __init__(self, workspace: Workspace, db: Database) -> None:
+    def __init__(self, workspace: Workspace, db: Database, options: Options) -> None:
         self.workspace = workspace
         self.db = db
+        self.options = options
         self.production = Production(db)
         self.journal = Journal(db)
         self.production.set_up()
@@ -57,67 +64,80 @@ class Session:
             record.findings.append(Finding(check="run", severity="error", message="The run was interrupted."))
             logs.write_run(self.workspace, record)
             self.journal.save(record)
+        version = self.production.state().version
         for run in self.db.change_sets():
-            if not self.journal.seal_of(run) or (promoted and run <= promoted[0]):
+            record = self.journal.get(run)
+            if not (record and self.journal.seal_of(run) and record.version == version and record.may_be_promoted):
                 self.db.drop_change_set(run)
 
-    def begin(self, options: Options) -> RunRecord:
+    def begin(self) -> RunRecord:
         # The ledger counts too, in case staging was deleted.
         promoted = self.production.last_promotion()
         record = RunRecord(
             dataset=self.db.dataset,
             run=max(self.journal.last_number(), promoted[0] if promoted else 0) + 1,
             version=self.production.state().version,
-            started=options.now or utc_now(),
-            clock_was_set=options.now is not None,
+            started=self.options.now or utc_now(),
+            clock_was_set=self.options.now is not None,
         )
         self.journal.save(record)
         return record
 
-    def stage(self, options: Options) -> RunRecord:
+    def stage(self, work: Callable[[RunRecord], str | None] | None = None) -> RunRecord:
+        """`work` builds the change set and sets the outcome. It returns the seal if the change set is to stay."""
         began, previous = time.monotonic(), self.journal.latest()
-        record, seal = self.begin(options), None
+        record, seal = self.begin(), None
         try:
-            seal = self._stage(record, options)
+            seal = (work or self.pull_and_check)(record)
         except Exception as error:
             self._fail(record, error)
         record.seconds = round(time.monotonic() - began, 3)
         with self._bookkeeping(record):
             logs.write_run(self.workspace, record, previous)
             self.journal.save(record, seal)
-            # A change set that waits for a steward outlives runs that fail, but not one that replaces it.
-            for run in self.db.change_sets():
-                if (run == record.run and not seal) or (
-                    run != record.run and record.outcome not in ("error", "blocked")
-                ):
-                    self.db.drop_change_set(run)
+            self._drop_replaced_change_sets(record, keep_own=seal is not None)
         return record
 
-    def _stage(self, record: RunRecord, options: Options) -> str | None:
-        """Returns the seal if there is a change set to keep."""
+    def _drop_replaced_change_sets(self, record: RunRecord, keep_own: bool) -> None:
+        present = self.db.change_sets()
+        earlier = [run for run in present if run != record.run]
+        kept = {"error": earlier, "blocked": earlier, "held": earlier[1 - _HELD_RUNS_KEPT :]}.get(record.outcome, [])
+        for run in present:
+            if run not in kept and not (run == record.run and keep_own):
+                self.db.drop_change_set(run)
+
+    def pull_and_check(self, record: RunRecord, steps: Callable[[Staging], bool] = build) -> str | None:
         dataset, before = self.dataset, self.production.state()
+        self.journal.prune(record.started - dataset.settings.retain.age, dataset.settings.retain.versions)
         contract = contract_of(dataset, self.db, self.workspace.settings.readers)
         self.db.open_change_set(record.number)
         changes = ChangeSet(self.db, record.number, before.version + 1, self.production.contract(), contract)
-        gate = Gate(dataset, record)
-        staging = Staging(self.workspace, dataset, options, record, gate, changes, before, before.model_copy(deep=True))
-        changed = build(staging)
+        gate, state = Gate(dataset, record), before.model_copy(deep=True)
+        staging = Staging(self.workspace, dataset, self.options, record, gate, changes, self.journal, before, state)
+        changed = steps(staging)
         record.outcome = gate.verdict or ("staged" if changed else "unchanged")
-        if record.outcome == "unchanged" and staging.state != before:
+        if record.outcome == "held" and (approval := self.approval()) and approval.covers(record):
+            record.outcome, record.decision = "staged", approval.decision
+        if record.outcome == "unchanged" and state != before:
             with self.db.transaction():
-                self.production.save_state(staging.state)
+                self.production.save_state(state)
         if record.outcome not in ("staged", "held"):
             return None
         manifest = Manifest(
             run=record.number,
             fingerprint=dataset.fingerprint,
             holds=record.holds,
-            state=staging.state,
+            state=state,
             contract=contract,
             tables=changes.tables,
             summary=staging.summary,
+            retain=dataset.settings.retain,
         )
         return changes.finish(manifest)
+
+    def approval(self) -> Approval | None:
+        saved = self.journal.note("approval")
+        return Approval.model_validate_json(saved) if saved else None
 
     def _fail(self, record: RunRecord, error: Exception) -> None:
         finding = as_finding(self.workspace, record.dataset, error, self.db)
@@ -133,21 +153,30 @@ class Session:
             if record.outcome != "error":
                 raise
 
+    def run(self) -> RunRecord:
+        record = self.stage()
+        return self.promote(record) if record.outcome == "staged" else record
+
     def promote_latest(self) -> RunRecord:
         if (record := self.journal.latest()) is None:
             raise Failure("Nothing has been staged.", f"Run `lockgate stage {self.db.dataset}` first.")
-        if record.outcome in ("promoted", "unchanged", "rejected"):
+        version = self.production.state().version
+        if record.outcome in ("promoted", "unchanged", "rejected") or record.version != version:
             return RunRecord(
-                dataset=record.dataset, run=record.run, outcome="unchanged", version=record.version, started=utc_now()
+                dataset=record.dataset, run=record.run, outcome="unchanged", version=version, started=utc_now()
             )
         retry = record.outcome == "error" and record.run in self.db.change_sets()
         return self.promote(record) if record.outcome == "staged" or retry else record
 
-    def promote(self, record: RunRecord) -> RunRecord:
-        began, fingerprint = time.monotonic(), self.dataset.fingerprint
+    def promote(
+        self, record: RunRecord, fingerprint: str | None = None, also: Callable[[], None] = lambda: None
+    ) -> RunRecord:
+        began, fingerprint = time.monotonic(), fingerprint or self.dataset.fingerprint
+        self.options.progress("promoting")
         record.findings = [finding for finding in record.findings if finding.severity != "error"]
         try:
-            self.commit(record, fingerprint)
+            seal = self.journal.seal_of(record.number)
+            publish(self.production, record, seal=seal, fingerprint=fingerprint, now=self.options.now, also=also)
         except Exception as error:
             self._fail(record, error)
             with self._bookkeeping(record):
@@ -163,38 +192,6 @@ class Session:
             for run in self.db.change_sets():
                 self.db.drop_change_set(run)
         return record
-
-    def commit(self, record: RunRecord, fingerprint: str) -> None:
-        """The one transaction that changes what analysts see."""
-        db, production = self.db, self.production
-        if record.number not in db.change_sets():
-            raise Refused(f"The change set of run {record.run} is gone.", _STAGE_AGAIN)
-        db.open_change_set(record.number)
-        with db.transaction():
-            if db.seal() != self.journal.seal_of(record.number):
-                raise Refused("The change set was altered after it was checked.", _STAGE_AGAIN)
-            changes, manifest = ChangeSet.finished(db, production.contract())
-            state, present = manifest.state, production.state()
-            if (state.version, state.revision) != (present.version, present.revision):
-                raise Refused("Production has changed since the change set was checked.", _STAGE_AGAIN)
-            if manifest.fingerprint != fingerprint:
-                raise Refused("The definitions have changed since the change set was checked.", _STAGE_AGAIN)
-            if manifest.holds and not record.decision:
-                raise Refused("The change set is held, and nobody has approved it.")
-            promotion.apply(production, changes, state)
-            state.version = changes.version
-            production.save_state(state)
-            entry = Entry(
-                dataset=record.dataset,
-                first_version=state.version,
-                version=state.version,
-                run=record.number,
-                at=record.started if record.clock_was_set else utc_now(),
-                summary=manifest.summary.model_copy(update={"decision": record.decision}),
-            )
-            production.record_version(entry, state, current_user())
-            record.in_doubt = True
-        record.outcome, record.version, record.in_doubt = "promoted", state.version, False
 
     def _mark_promoted(self, record: RunRecord) -> None:
         record.outcome, record.version, record.in_doubt = "promoted", self.production.state().version, False

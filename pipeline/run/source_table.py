@@ -13,7 +13,6 @@ from pipeline.run.context import Staging
 from pipeline.run.intake import Intake
 from pipeline.sources.pull import Stream
 from pipeline.store.quarantine import StagedQuarantine
-from pipeline.store.shapes import QUARANTINE
 from pipeline.store.staged import StagedTable
 
 _CONFLICT = Cause(check="duplicate_key", problem="another row has the same key and other content")
@@ -34,9 +33,6 @@ class _SourceTable:
         self.table = staging.dataset.tables[name]
         self.state = staging.table_state(name)
         changes = staging.changes
-        if QUARANTINE.name not in changes.tables:
-            changes.create(QUARANTINE.name)
-            changes.index(QUARANTINE.name)
         changes.create(name)
         self.rows = StagedTable(changes, name)
         self.quarantine = StagedQuarantine(changes, self.rows)
@@ -74,7 +70,7 @@ class _SourceTable:
     def _profile_pull(self) -> None:
         if self.stream.coverage != "skipped":
             total, nulls = self.rows.null_counts(f"{self.rows.table} AS r")
-            rates = {column: round(count / total, 4) for column, count in nulls.items() if count}
+            rates = {column: round(count / total, 4) for column, count in nulls.items() if total}
             self.staging.record.pulls[self.name] = PullProfile(
                 coverage=self.stream.coverage, rows=total, null_rates=rates
             )

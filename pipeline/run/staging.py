@@ -1,9 +1,10 @@
 """Builds a run's change set, and checks production as it would be with it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 
-from pipeline.checks import limits
+from pipeline.checks import consent, limits
 from pipeline.checks.freshness import judge_freshness, newest_value
 from pipeline.errors import Invalid
 from pipeline.records import CheckResult, Counts
@@ -11,6 +12,7 @@ from pipeline.run.context import Staging
 from pipeline.run.failures import as_finding
 from pipeline.run.pulling import Pulls
 from pipeline.store.contracts import with_views
+from pipeline.store.database import literal
 from pipeline.store.shapes import QUARANTINE
 from pipeline.store.staged import StagedTable, keep_referenced
 from pipeline.store.state import MissingData
@@ -32,29 +34,53 @@ def _step(staging: Staging, table: str | None) -> Iterator[None]:
         staging.failed.add(table or "")
 
 
-def build(staging: Staging) -> bool:
+def build(staging: Staging, instead_of_pulling: Callable[[], None] | None = None) -> bool:
     """Returns whether the change set would change anything that analysts see."""
     changes, tables = staging.changes, staging.dataset.tables
-    pulls = Pulls(staging)
-    try:
+    _change_contract(staging)
+    with closing(Pulls(staging)) as pulls:
+        if instead_of_pulling:
+            instead_of_pulling()
         for name in tables:
-            with _step(staging, name):
-                pulls.stage(name)
-    finally:
-        pulls.close()
+            if name not in staging.failed and not instead_of_pulling:
+                with _step(staging, name):
+                    pulls.stage(name)
     changes.tables = [name for name in changes.tables if name not in staging.failed]
     _keep_referenced(staging)
     for name in tables:
         if name not in staging.failed:
             with _step(staging, name):
                 _judge_candidate(staging, name)
-    if not staging.failed:
-        _try_views(staging)
+                if not instead_of_pulling:
+                    _judge_freshness(staging, name)
     if QUARANTINE.name in changes.tables:
         StagedTable(changes, QUARANTINE.name).purge()
+    if not staging.failed:
+        _try_views(staging)
     changes.tables = [name for name in changes.tables if changes.operations(name)]
+    changed = bool(changes.tables) or changes.contract != changes.published
+    if changed and not instead_of_pulling:
+        consent.judge_any_change(staging.gate, changes, staging.before.rolled_back_to)
+        staging.state.rolled_back_to = None
     _summarise(staging)
-    return bool(changes.tables) or changes.contract != changes.published
+    return changed
+
+
+def _change_contract(staging: Staging) -> None:
+    changes = staging.changes
+    if changes.contract.tables == changes.published.tables:
+        return
+    consent.judge_contract(staging.gate, changes)
+    for name in changes.published.tables:
+        if name not in changes.contract.tables:
+            changes.begin_quarantine()
+            StagedTable(changes, QUARANTINE.name).add_deletions(f"p.table_name = {literal(name)}")
+        elif changes.is_rebuilt(name):
+            from pipeline.run.migration import stage_migration
+
+            staging.options.progress(f"{name}: migrating to the new contract")
+            if not stage_migration(staging.gate, changes, name):
+                staging.failed.add(name)
 
 
 def _keep_referenced(staging: Staging) -> None:
@@ -65,7 +91,7 @@ def _keep_referenced(staging: Staging) -> None:
 
 
 def _judge_candidate(staging: Staging, name: str) -> None:
-    changes, table, state = staging.changes, staging.dataset.tables[name], staging.table_state(name)
+    changes, state = staging.changes, staging.table_state(name)
     counts = staging.record.tables.setdefault(name, Counts())
     if name in changes.tables:
         counts.deleted = changes.operations(name).get("d", 0)
@@ -77,6 +103,10 @@ def _judge_candidate(staging: Staging, name: str) -> None:
 
         staging.options.progress(f"{name}: checking the table as a whole")
         judge_table_rules(staging.gate, changes, name, state)
+
+
+def _judge_freshness(staging: Staging, name: str) -> None:
+    changes, table, state = staging.changes, staging.dataset.tables[name], staging.table_state(name)
     if table.freshness:
         column = table.freshness.column
         if column and column not in state.newest:
@@ -88,7 +118,7 @@ def _judge_candidate(staging: Staging, name: str) -> None:
 def _try_views(staging: Staging) -> None:
     changes, db = staging.changes, staging.changes.db
     relation = with_views(staging.dataset, db, changes.contract.tables, changes.candidate)
-    if (changes.contract.views, changes.contract.tables) == (changes.published.views, changes.published.tables):
+    if changes.contract == changes.published:
         return
     for name, sql in staging.dataset.views.items():
         with _step(staging, name):
@@ -96,6 +126,11 @@ def _try_views(staging: Staging) -> None:
                 db.query(f"SELECT * FROM {relation(name)} AS v LIMIT {_VIEW_TRIAL_ROWS}")
             except db.ERRORS as error:
                 raise Invalid(f"{sql.name}: the view does not run: {db.explain(error)}") from None
+            columns = db.column_names(relation(name))
+            if repeated := [column for column in columns if columns.count(column) > 1 or re.search(r":\d+$", column)]:
+                raise Invalid(f"{sql.name}: the view has two columns named {repeated[0].partition(':')[0]}")
+            for column in staging.dataset.settings.views[name].columns.keys() - columns:
+                raise Invalid(f"{staging.dataset.file} describes {name}.{column}, which the view does not have.")
             staging.record.checks.append(CheckResult(check="view_runs", table=name, checked=1, failed=0, result="pass"))
 
 
@@ -106,8 +141,9 @@ def _summarise(staging: Staging) -> None:
     summary.tables = {name: counts for name, counts in record.tables.items() if counts.changed or name in touched}
     summary.before, summary.after = MissingData.of(staging.before), MissingData.of(state)
     summary.notes += staging.changes.contract.differences(staging.changes.published)
-    summary.warnings = [
-        f"{finding.table}: {finding.summary}" if finding.table else finding.summary
-        for finding in record.findings
-        if finding.severity in ("warn", "hold")
-    ]
+    for finding in record.findings:
+        text = f"{finding.table}: {finding.summary}" if finding.table else finding.summary
+        if finding.severity == "warn":
+            summary.warnings.append(text)
+        elif finding.severity == "hold":
+            summary.notes.append(f"Held: {text}")

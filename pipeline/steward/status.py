@@ -13,6 +13,7 @@ from pipeline.errors import Failure, Invalid
 from pipeline.records import Outcome, RunRecord
 from pipeline.report import prose
 from pipeline.secrets import scrub
+from pipeline.steward.access import waiting_runs
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 from pipeline.store.state import State
@@ -34,6 +35,9 @@ class Status(BaseModel):
     last_check: datetime | None = None
     last_change: datetime | None = None
     freshness: dict[str, TableFreshness] = {}
+    # Set from a rollback until the next change is approved.
+    rolled_back_to: int | None = None
+    held_run: int | None = None
     # What needs a person, if anything does, and the command to type for it.
     waiting: str = ""
     next: str = ""
@@ -48,9 +52,15 @@ def status(workspace: Workspace, name: str, now: datetime) -> Status:
             production, journal = Production(db), Journal(db)
             state, promoted = production.state(), production.last_promotion()
             last = next((record for record in journal.recent(2) if record.outcome != "running"), None)
+            waiting = waiting_runs(journal, state.version)
+            if promoted and last and (last.run == promoted[0] or (last.version or 0) < state.version):
+                # The ledger knows better: an earlier run was approved, or this one was cut short after its commit.
+                last = (journal.get(promoted[0]) or last).model_copy(update={"outcome": "promoted", "findings": []})
         found.version, found.last_change = state.version, promoted and promoted[1]
         found.rows = {table: figures.rows for table, figures in state.tables.items()}
         found.quarantined = sum(figures.quarantined for figures in state.tables.values())
+        found.rolled_back_to = state.rolled_back_to
+        found.held_run = next((record.run for record in waiting if record.outcome == "held"), None)
         _add_last_run(found, last)
         _add_freshness(found, load_dataset(workspace, name), state, now)
     except Failure as failure:
@@ -66,6 +76,10 @@ def _add_last_run(found: Status, last: RunRecord | None) -> None:
     found.run, found.outcome, found.last_check, found.exit_code = (last.run, last.outcome, last.started, last.exit_code)
     if last.outcome == "staged":
         found.waiting, found.next = f"Run {last.run} is staged.", f"lockgate promote {found.dataset}"
+    elif last.outcome == "held":
+        run = f"{found.dataset} {last.run}"
+        found.waiting = f"Run {last.run}: {prose.gist(last)}"
+        found.next = f"lockgate diff {run}, then lockgate approve {run} or lockgate reject {run}"
     elif last.exit_code:
         found.waiting, found.next = (f"Run {last.run}: {prose.gist(last)}", f"lockgate show {found.dataset} {last.run}")
 

@@ -23,13 +23,18 @@ def connect(workspace: Workspace, dataset: str, *, write: bool = False, wait: fl
 
 
 @contextmanager
+def explaining_errors(db: Database) -> Iterator[None]:
+    try:
+        yield
+    except db.ERRORS as error:
+        raise Failure(f"The database of {db.dataset} reported: {db.explain(error)}.") from error
+
+
+@contextmanager
 def reading(workspace: Workspace, dataset: str, change_set: int | None = None) -> Iterator[Database]:
     """One snapshot of the store, without the lock."""
-    with connect(workspace, dataset) as db:
-        try:
-            if change_set is not None:
-                db.open_change_set(change_set)
-            with db.transaction():
-                yield db
-        except db.ERRORS as error:
-            raise Failure(f"The database of {dataset} cannot be read: {db.explain(error)}.") from error
+    with connect(workspace, dataset) as db, explaining_errors(db):
+        if change_set is not None:
+            db.open_change_set(change_set)
+        with db.transaction():
+            yield db

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel
 
+from pipeline.definition.schema import Retention
 from pipeline.store.database import Database, equal, names, quote
 from pipeline.store.shapes import QUARANTINE, Contract, Shape
 from pipeline.store.state import State, Summary
@@ -31,12 +32,13 @@ class Manifest(BaseModel):
 
     run: int
     fingerprint: str
-    holds: set[str]
+    holds: set[str] = set()
     # Its revision is the one that the change set was built on.
     state: State
     contract: Contract
     tables: list[str]
     summary: Summary
+    retain: Retention | None = None
 
 
 class ChangeSet:
@@ -71,6 +73,12 @@ class ChangeSet:
     def index(self, name: str) -> None:
         self.db.create_index(self.table(name), self.shape(name).key)
         self.db.analyze(self.table(name))
+
+    def begin_quarantine(self) -> None:
+        """All tables share one change table for their quarantine entries."""
+        if QUARANTINE.name not in self.tables:
+            self.create(QUARANTINE.name)
+            self.index(QUARANTINE.name)
 
     def migrated(self, name: str) -> str:
         return self.db.staged(f"m_{name}")

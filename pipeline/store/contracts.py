@@ -28,6 +28,7 @@ def _shape(name: str, table: Table) -> Shape:
         name=name,
         columns={column: settings.type for column, settings in table.columns.items()},
         key=table.key,
+        sensitive=tuple(sorted(table.sensitive)),
         indexes=tuple(dict.fromkeys(indexes)),
         references={column: (to.table, to.column) for column, to in table.references.items()},
     )
@@ -52,6 +53,10 @@ def _dictionary(dataset: Dataset) -> list[DictionaryEntry]:
         ]
     for name, view in dataset.settings.views.items():
         entries.append(DictionaryEntry(table_name=name, type="view", description=view.description, grain=view.grain))
+        entries += [
+            DictionaryEntry(table_name=name, column_name=column, type="", description=text)
+            for column, text in view.columns.items()
+        ]
     return entries
 
 

@@ -1,10 +1,11 @@
 """What staging keeps between runs: run records, check results and the seals of change sets."""
 
+import json
 from datetime import datetime
 
-from pipeline.records import Outcome, RunRecord
+from pipeline.records import Coverage, Outcome, PullProfile, RunRecord
 from pipeline.store.database import Database, literal
-from pipeline.values import ColumnType, timestamp_text
+from pipeline.values import ColumnType, Row, timestamp_text
 
 _TABLES: dict[str, tuple[dict[str, ColumnType], str]] = {
     "checks": (
@@ -19,6 +20,10 @@ _TABLES: dict[str, tuple[dict[str, ColumnType], str]] = {
             "result": "text",
         },
         "run, position",
+    ),
+    "pulls": (
+        {"table_name": "text", "coverage": "text", "run": "integer", "row_count": "integer", "null_rates": "json"},
+        "table_name, coverage, run",
     ),
     "notes": ({"name": "text", "value": "text"}, "name"),
     "runs": ({"run": "integer", "started": "timestamp", "outcome": "text", "seal": "text", "record": "text"}, "run"),
@@ -62,6 +67,35 @@ class Journal:
                 for n, c in enumerate(record.checks)
             ]
             self.db.execute_many(f"INSERT INTO {checks} VALUES ($1, $2, $3, $4, $5, $6, $7, $8)", results[saved:])
+            self.db.execute_many(
+                f"INSERT INTO {self.db.journal('pulls')} VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+                [
+                    (name, pull.coverage, record.run, pull.rows, json.dumps(pull.null_rates))
+                    for name, pull in record.pulls.items()
+                ],
+            )
+
+    def earlier_pulls(self, table: str, coverage: Coverage, limit: int) -> list[PullProfile]:
+        """Those of the last runs that went through, newest first."""
+        found = self.db.query(
+            f"SELECT p.row_count, p.null_rates FROM {self.db.journal('pulls')} AS p CROSS JOIN {self._runs} AS r"
+            " WHERE p.table_name = $1 AND p.coverage = $2 AND r.run = p.run AND r.outcome IN ('promoted', 'unchanged')"
+            f" ORDER BY p.run DESC LIMIT {limit:d}",
+            table,
+            coverage,
+        )
+        return [PullProfile(coverage=coverage, rows=rows, null_rates=json.loads(rates)) for rows, rates in found]
+
+    def remove_examples(self, key: Row) -> None:
+        """Take the rows with this key out of every run's findings."""
+        for record in self._select("1 = 1", self.last_number()):
+            before = record.model_copy(deep=True)
+            for finding in record.findings:
+                finding.examples = [
+                    row for row in finding.examples if not key.items() <= (row.key | row.values).items()
+                ]
+            if record != before:
+                self.save(record)
 
     def seal_of(self, run: int) -> str | None:
         seal: str | None = self.db.value(f"SELECT seal FROM {self._runs} WHERE run = $1", run)
@@ -98,5 +132,5 @@ class Journal:
         last = self.last_number()
         aged = self.db.value(f"SELECT max(run) FROM {self._runs} WHERE started < $1", timestamp_text(older_than))
         through = min([max(last - keep, aged or 0), last - 10, *(run - 1 for run in self.db.change_sets())])
-        for table in (self._runs, self.db.journal("checks")):
+        for table in (self._runs, self.db.journal("checks"), self.db.journal("pulls")):
             self.db.execute(f"DELETE FROM {table} WHERE run <= $1", through)

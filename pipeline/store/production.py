@@ -55,6 +55,9 @@ _BOOKKEEPING: dict[str, tuple[dict[str, ColumnType], str]] = {
 }
 
 
+FOR_ANALYSTS = {name: _BOOKKEEPING[name][0] for name in ("_versions", "_changes", "_dictionary")}
+
+
 class Entry(BaseModel):
     """An entry of the changelog."""
 
@@ -80,6 +83,7 @@ class Production:
             for name, (columns, key) in _BOOKKEEPING.items():
                 definition = f"{self.db.column_definitions(columns)}, PRIMARY KEY ({key})"
                 self.db.execute(f"CREATE TABLE {self.db.published(name)} ({definition})")
+            self.db.create_index(self.db.published("_versions"), ["promoted_at", "version"])
             self.create_table(QUARANTINE)
             self.db.create_index(self.db.published(QUARANTINE.name), QUARANTINE.indexes[0])
             self._write("format", str(current_format()))

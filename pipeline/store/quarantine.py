@@ -39,6 +39,7 @@ class StagedQuarantine:
     def __init__(self, changes: ChangeSet, rows: StagedTable) -> None:
         self.db = changes.db
         self.rows = rows
+        changes.begin_quarantine()
         self.entries = StagedTable(changes, QUARANTINE.name)
         self._mine = f"table_name = {literal(rows.name)}"
         self._open = f"{self.entries.base} AS q WHERE q.{self._mine}"

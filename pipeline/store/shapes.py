@@ -9,6 +9,7 @@ class Shape(BaseModel):
     name: str
     columns: dict[str, ColumnType]
     key: tuple[str, ...]
+    sensitive: tuple[str, ...] = ()
     indexes: tuple[tuple[str, ...], ...] = ()
     # Column to the parent's table and column.
     references: dict[str, tuple[str, str]] = {}

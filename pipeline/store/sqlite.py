@@ -150,7 +150,7 @@ class Sqlite(SqliteSchema):
 
     def exists(self, table: str) -> bool:
         schema, _, name = table.partition(".")
-        return bool(self.query(f"SELECT 1 FROM {schema}.sqlite_master WHERE name = $1", name[1:-1]))
+        return bool(self.query(f"SELECT 1 FROM {schema}.sqlite_master WHERE name = $1", name[1:-1].replace('""', '"')))
 
     def _change_file(self, run: int | None) -> Path:
         return self._staging / f"run-{run}.db"

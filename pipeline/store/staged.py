@@ -30,6 +30,9 @@ class StagedTable:
         self.table = changes.table(name)
         self.base = changes.base(name)
         self._key = names(self.shape.key)
+        self._key_order = ", ".join(
+            self.db.in_byte_order(f"c.{quote(n)}", self.shape.columns[n]) for n in self.shape.key
+        )
         self._published_twin = f"{self.base} AS p WHERE {equal(self.shape.key, 'p', 'c')}"
 
     def mark(self, operation: str, condition: str, *parameters: object) -> int:
@@ -53,14 +56,22 @@ class StagedTable:
 
     def select(self, condition: str) -> Selection:
         kinds = self.shape.columns
-        order = ", ".join(self.db.in_byte_order(f"c.{quote(name)}", kinds[name]) for name in self.shape.key)
-        rest = f"FROM {self.table} AS c WHERE {condition} ORDER BY {order}"
+        rest = f"FROM {self.table} AS c WHERE {condition} ORDER BY {self._key_order}"
         count, signature = 0, ""
         for batch in self.db.batches(f"SELECT {self._key} {rest}"):
             count, signature = count + len(batch), digest(signature, batch)
         first = self.db.query(f"SELECT {names(kinds)} {rest} LIMIT {EXAMPLES}") if count else []
         examples = [{name: plain(value, kinds[name]) for name, value in zip(kinds, row, strict=True)} for row in first]
         return Selection(count, examples, signature)
+
+    def content(self) -> str:
+        """A digest of the settled change."""
+        content = ""
+        for batch in self.db.batches(
+            f"SELECT _op, {names(self.shape.columns)} FROM {self.table} AS c ORDER BY {self._key_order}"
+        ):
+            content = digest(content, batch)
+        return content
 
     def resolve_duplicates(self, latest_by: str | None, conflict: Cause) -> None:
         if not self.db.query(f"SELECT 1 FROM {self.table} GROUP BY {self._key} HAVING count(*) > 1 LIMIT 1"):

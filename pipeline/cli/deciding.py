@@ -1,0 +1,88 @@
+"""approve, reject, rollback and forget."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from pipeline.cli.base import NUMBER, Answer, command, workspace
+from pipeline.wording import count
+
+if TYPE_CHECKING:
+    from pipeline.records import RunRecord
+
+_note_option = click.option("--note", default="", metavar="TEXT", help="Why. It is kept with your name and the time.")
+
+
+def _told(record: "RunRecord", done: str, *after: str) -> Answer:
+    from pipeline.report import prose
+
+    if record.exit_code:
+        lines = [f"{prose.title(record)}: {record.outcome}", *(f"  {line}" for line in prose.account(record))]
+        return Answer(record, lines, record.exit_code)
+    changed = [f"{name}: {prose.changes(counts)}" for name, counts in record.tables.items() if counts.changed]
+    warnings = [prose.brief(finding) for finding in record.findings if finding.severity == "warn"]
+    details = [*changed, *warnings] if record.outcome == "promoted" else []
+    return Answer(
+        record, [f"{prose.title(record)}: {done}", *(f"  {line}" for line in (*details, prose.effect(record), *after))]
+    )
+
+
+@command
+@click.argument("dataset")
+@click.argument("run", type=NUMBER, required=False)
+@_note_option
+def approve(dataset: str, run: int | None, note: str) -> Answer:
+    """Promote a held run.
+
+    Name the RUN that you reviewed. If the schedule has since held a run for other rows, that one is not approved.
+    """
+    from pipeline.steward.decisions import approve
+
+    return _told(approve(workspace(), dataset, run, note), "approved and promoted")
+
+
+@command
+@click.argument("dataset")
+@click.argument("run", type=NUMBER, required=False)
+@_note_option
+def reject(dataset: str, run: int | None, note: str) -> Answer:
+    """Discard a held or staged run."""
+    from pipeline.steward.decisions import reject
+
+    return _told(
+        reject(workspace(), dataset, run, note),
+        "rejected",
+        "Until the source is corrected, the next run is held again.",
+    )
+
+
+@command
+@click.argument("dataset")
+@click.option("--to", type=NUMBER, required=True, metavar="N", help="The version to go back to.")
+@_note_option
+def rollback(dataset: str, to: int, note: str) -> Answer:
+    """Publish an earlier version's rows again, as a new version."""
+    from pipeline.steward.rollback import rollback
+
+    return _told(
+        rollback(workspace(), dataset, to, note),
+        f"rolled back to version {to}",
+        "The next change will be held for your approval.",
+    )
+
+
+@command
+@click.argument("dataset")
+@click.argument("table")
+@click.argument("key", nargs=-1, required=True)
+@_note_option
+def forget(dataset: str, table: str, key: Sequence[str], note: str) -> Answer:
+    """Erase a record that the source has removed, for good.
+
+    It goes from production, history, quarantine and staging. Give one KEY value for each key column.
+    """
+    from pipeline.steward.forget import forget
+
+    record, erased = forget(workspace(), dataset, table, key, note)
+    return _told(record, "record erased", *(f"Erased {count(rows)} from {place}." for place, rows in erased.items()))

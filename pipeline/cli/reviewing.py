@@ -1,0 +1,141 @@
+"""diff, quarantine and export."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pipeline.cli.base import NUMBER, Answer, command, table, workspace
+from pipeline.errors import Invalid
+from pipeline.values import Row
+from pipeline.wording import count, one_line, shown
+
+if TYPE_CHECKING:
+    from pipeline.steward.diff import RowChange, TableDiff
+
+_reveal_option = click.option("--reveal", is_flag=True, help="Show sensitive values too.")
+_SIGNS = {"added": "+", "updated": "~", "removed": "-"}
+
+
+def _cells(row: Row) -> str:
+    return ", ".join(f"{one_line(name)} {shown(value)}" for name, value in row.items())
+
+
+@command
+@click.argument("dataset")
+@click.argument("run", type=NUMBER, required=False)
+@click.option(
+    "--from",
+    "old",
+    type=click.IntRange(0, NUMBER.max),
+    metavar="N",
+    help="Compare version N with the latest, or with --to.",
+)
+@click.option("--to", "new", type=NUMBER, metavar="N", help="Compare version N with the one before, or with --from.")
+@click.option("--table", "only", metavar="NAME", help="Only this table.")
+@click.option(
+    "-n", "--limit", type=click.IntRange(0), default=5, show_default=True, help="Rows to show for each kind of change."
+)
+@_reveal_option
+def diff(
+    dataset: str, run: int | None, old: int | None, new: int | None, only: str | None, limit: int, reveal: bool
+) -> Answer:
+    """Show what a waiting run would change, or compare two versions.
+
+    Without RUN, --from or --to, it shows the latest run that is staged or held.
+    """
+    from pipeline.steward.diff import diff_run, diff_versions
+
+    if old is None and new is None:
+        found = diff_run(workspace(), dataset, run, table=only, limit=limit, reveal=reveal)
+        lines = [
+            f"{dataset} run {found.run}, against "
+            + (f"version {found.from_version}" if found.from_version else "nothing published")
+        ]
+    elif run:
+        raise Invalid("Give either a run, or --from and --to.")
+    else:
+        found = diff_versions(workspace(), dataset, old, new, table=only, limit=limit, reveal=reveal)
+        lines = [f"{dataset}, from version {found.from_version} to version {found.to_version}"]
+    lines += [f"  {one_line(note)}" for note in found.notes]
+    lines += [line for name, changes in found.tables.items() for line in _table_lines(name, changes)]
+    return Answer(found, lines if found.tables else [*lines, "No published row differs."])
+
+
+def _table_lines(name: str, changes: "TableDiff") -> list[str]:
+    lines = ["", f"{name}: {changes.added:,} added, {changes.updated:,} updated, {changes.removed:,} removed"]
+    if changes.columns:
+        lines.append(
+            "  updated columns: "
+            + ", ".join(f"{one_line(column)} ({rows:,})" for column, rows in changes.columns.items())
+        )
+    for change, sign in _SIGNS.items():
+        rows = [row for row in changes.rows if row.change == change]
+        lines += [f"  {sign} {_cells(row.key)}: {_row_text(row)}".removesuffix(": ") for row in rows]
+        if rows and (more := getattr(changes, change) - len(rows)):
+            lines.append(f"  {sign} and {more:,} more")
+    return lines
+
+
+def _row_text(row: "RowChange") -> str:
+    if row.change != "updated":
+        return _cells(row.before or row.after)
+    return ", ".join(
+        f"{one_line(name)} {shown(row.before[name])} -> {shown(value)}" for name, value in row.after.items()
+    )
+
+
+@command
+@click.argument("dataset")
+@click.argument("only", metavar="[TABLE]", required=False)
+@click.option("--reason", default="", metavar="TEXT", help="Only rows with this text in a reason.")
+@click.option("--run", type=NUMBER, metavar="RUN", help="Quarantine as it would be after this waiting run.")
+@click.option("-n", "--limit", type=click.IntRange(0, NUMBER.max), default=10, show_default=True, help="Rows to list.")
+@click.option(
+    "-o", "--output", type=Path, metavar="FILE", help="Write all the rows to a .csv, .jsonl or .parquet file."
+)
+@_reveal_option
+def quarantine(
+    dataset: str, only: str | None, reason: str, run: int | None, limit: int, output: Path | None, reveal: bool
+) -> Answer:
+    """Show the rows that are set aside, and why."""
+    from pipeline.steward.quarantine import Choice, export_quarantine, quarantine
+
+    choice = Choice(dataset, only, reason, run)
+    if output:
+        return _written(output, export_quarantine(workspace(), choice, output, reveal=reveal))
+    found = quarantine(workspace(), choice, limit=limit, reveal=reveal)
+    lines = [f"{dataset}: {count(found.total)} in quarantine" + (" with that reason" if reason else "")]
+    if found.total:
+        lines += [
+            "",
+            *table(("table", "rows", "reason"), [(r.table, r.rows, one_line(r.reason)) for r in found.reasons]),
+            "",
+        ]
+    for entry in found.rows:
+        place = f" ({one_line(entry.place)})" if entry.place else ""
+        lines.append(f"{entry.table}, {_cells(entry.key)}{place}: {one_line(entry.reasons)}")
+        if reveal:
+            lines.append(f"  {_cells(entry.record or {})}")
+    if found.total > len(found.rows):
+        lines.append(
+            f"and {found.total - len(found.rows):,} more. Narrow them with --reason, or write them all to a"
+            " file with -o."
+        )
+    return Answer(found, lines)
+
+
+@command
+@click.argument("dataset")
+@click.argument("name", metavar="TABLE")
+@click.option("--as-of", type=NUMBER, metavar="N", help="As it was at version N.")
+@click.option("-o", "--output", type=Path, required=True, metavar="FILE", help="A .csv, .jsonl or .parquet file.")
+def export(dataset: str, name: str, as_of: int | None, output: Path) -> Answer:
+    """Write a table or view to a file, sensitive values included."""
+    from pipeline.steward.export import export
+
+    return _written(output, export(workspace(), dataset, name, output, as_of))
+
+
+def _written(path: Path, rows: int) -> Answer:
+    return Answer({"file": str(path), "rows": rows}, [f"Wrote {count(rows)} to {path}."])

@@ -1,0 +1,66 @@
+"""The one transaction that changes what analysts see."""
+
+import getpass
+from collections.abc import Callable
+from datetime import datetime
+
+from pipeline.errors import Refused
+from pipeline.records import RunRecord
+from pipeline.store import history, promotion
+from pipeline.store.changeset import ChangeSet
+from pipeline.store.production import Entry, Production
+from pipeline.values import utc_now
+
+_STAGE_AGAIN = "Stage it again with `lockgate run`."
+
+
+def current_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "unknown"
+
+
+def publish(
+    production: Production,
+    record: RunRecord,
+    *,
+    seal: str | None,
+    fingerprint: str,
+    now: datetime | None,
+    also: Callable[[], None] = lambda: None,
+) -> None:
+    """Promote the record's change set, if it is what was checked. `also` joins the transaction."""
+    db = production.db
+    if record.number not in db.change_sets():
+        raise Refused(f"The change set of run {record.run} is gone.", _STAGE_AGAIN)
+    db.open_change_set(record.number)
+    with db.transaction():
+        if db.seal() != seal:
+            raise Refused("The change set was altered after it was checked.", _STAGE_AGAIN)
+        changes, manifest = ChangeSet.finished(db, production.contract())
+        state, present = manifest.state, production.state()
+        if (state.version, state.revision) != (present.version, present.revision):
+            raise Refused("Production has changed since the change set was checked.", _STAGE_AGAIN)
+        if manifest.fingerprint != fingerprint:
+            raise Refused("The definitions have changed since the change set was checked.", _STAGE_AGAIN)
+        if manifest.holds and not record.decision:
+            raise Refused("The change set is held, and nobody has approved it.")
+
+        promotion.apply(production, changes, state)
+        also()
+        state.version = changes.version
+        entry = Entry(
+            dataset=record.dataset,
+            first_version=state.version,
+            version=state.version,
+            run=record.number,
+            at=now or (record.started if record.clock_was_set else utc_now()),
+            summary=manifest.summary.model_copy(update={"decision": record.decision}),
+        )
+        production.record_version(entry, state, current_user())
+        if manifest.retain:
+            history.prune(db, changes.contract, state, manifest.retain, entry.at)
+        production.save_state(state)
+        record.in_doubt = True
+    record.outcome, record.version, record.in_doubt = "promoted", state.version, False

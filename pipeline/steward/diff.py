@@ -1,0 +1,199 @@
+"""What a waiting run would change, or what changed between two versions: counts and cells."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, groupby
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from pipeline import store
+from pipeline.definition.dataset import require_dataset
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Invalid
+from pipeline.secrets import MASK
+from pipeline.steward.access import sensitive_columns, waiting_run
+from pipeline.store import history
+from pipeline.store.changeset import ChangeSet
+from pipeline.store.database import Database, equal, names, quote
+from pipeline.store.history import Past
+from pipeline.store.production import Production
+from pipeline.values import Row, plain
+from pipeline.wording import suggestion
+
+Change = Literal["added", "updated", "removed"]
+
+
+class RowChange(BaseModel):
+    change: Change
+    key: Row
+    # For an update, only the cells that differ.
+    before: Row
+    after: Row
+
+
+class TableDiff(BaseModel):
+    added: int = 0
+    updated: int = 0
+    removed: int = 0
+    # How many updates touch each column.
+    columns: dict[str, int] = {}
+    # The first few of each kind of change.
+    rows: list[RowChange] = []
+
+
+class Diff(BaseModel):
+    dataset: str
+    from_version: int
+    to_version: int | None = None
+    run: int | None = None
+    notes: list[str] = []
+    tables: dict[str, TableDiff] = {}
+
+
+def diff_run(
+    workspace: Workspace,
+    dataset: str,
+    run: int | None,
+    *,
+    table: str | None = None,
+    limit: int = 5,
+    reveal: bool = False,
+) -> Diff:
+    run = waiting_run(workspace, dataset, run)
+    with store.reading(workspace, dataset, run) as db:
+        published = Production(db).contract()
+        changes, manifest = ChangeSet.finished(db, published)
+        hidden = {} if reveal else sensitive_columns(workspace, dataset, published, changes.contract)
+        found = Diff(dataset=dataset, from_version=manifest.state.version, run=run, notes=list(manifest.summary.notes))
+        found.notes += [
+            f"{name}: {reason} ({rows:,} set aside)"
+            for name, reasons in manifest.summary.quarantined.items()
+            for reason, rows in reasons.items()
+        ]
+        for name in _chosen(table, list(changes.contract.tables)):
+            if name in changes.tables:
+                shape = changes.shape(name)
+                replaced = (
+                    f"(SELECT {names(shape.columns, 'p')} FROM {changes.table(name)} AS c"
+                    f" CROSS JOIN {changes.base(name)} AS p WHERE {equal(shape.key, 'p', 'c')})"
+                )
+                pairs = _pairs(db, Past(shape, replaced), Past(shape, changes.changed(name)))
+                found.tables[name] = _summarise(pairs, hidden.get(name, set()), limit)
+    return found
+
+
+def diff_versions(
+    workspace: Workspace,
+    dataset: str,
+    old: int | None,
+    new: int | None,
+    *,
+    table: str | None = None,
+    limit: int = 5,
+    reveal: bool = False,
+) -> Diff:
+    """By default up to the latest version, and from the one before. Version 0 is empty."""
+    require_dataset(workspace, dataset)
+    with store.reading(workspace, dataset) as db:
+        production = Production(db)
+        contract, state = production.contract(), production.state()
+        new = state.version if new is None else new
+        old = new - 1 if old is None else old
+        history.require_version(db, state, new)
+        hidden = {} if reveal else sensitive_columns(workspace, dataset, contract)
+        found = Diff(dataset=dataset, from_version=old, to_version=new)
+        # A row that was current at both versions is the same at both.
+        moved = f"_version > {min(old, new)} OR _until <= {max(old, new)}"
+        for name in _chosen(table, history.table_names(contract, state)):
+            pasts = [history.as_of(db, contract, state, name, version) if version else None for version in (old, new)]
+            before, after = (
+                past and Past(past.shape, f"(SELECT * FROM {past.rows} AS v WHERE {moved})") for past in pasts
+            )
+            archived = {
+                column
+                for archive in state.archives
+                if archive.shape.name == name and not reveal
+                for column in archive.shape.sensitive
+            }
+            summary = _summarise(_pairs(db, before, after), hidden.get(name, set()) | archived, limit)
+            if summary != TableDiff():
+                found.tables[name] = summary
+    return found
+
+
+def _chosen(table: str | None, tables: list[str]) -> list[str]:
+    if table and table not in tables:
+        raise Invalid(f"There is no table {table}. {suggestion(table, tables)}")
+    return [table] if table else tables
+
+
+def _pairs(db: Database, before: Past | None, after: Past | None) -> Iterator[tuple[Row, Row | None, Row | None]]:
+    """Each key with its row on either side, in key order, without holding either side in memory."""
+    if before and after and before.shape.key != after.shape.key:
+        yield from chain(_pairs(db, before, None), _pairs(db, None, after))
+        return
+    sides = {side: past for side, past in enumerate((before, after)) if past}
+    if not sides:
+        return
+    key = next(iter(sides.values())).shape.key
+    kinds = [{past.shape.columns[name] for past in sides.values()} for name in key]
+    shared = [kind.pop() if len(kind) == 1 else None for kind in kinds]
+    arms = []
+    for side, past in sides.items():
+        keys = [
+            f"{quote(name) if kind else db.cast(quote(name), 'text')} AS _k{n}"
+            for n, (name, kind) in enumerate(zip(key, shared, strict=True))
+        ]
+        cells = [
+            f"{quote(name) if other == side else db.cast('NULL', kind)} AS _c{other}_{n}"
+            for other, owner in sides.items()
+            for n, (name, kind) in enumerate(owner.shape.columns.items())
+        ]
+        arms.append(f"SELECT {', '.join(keys)}, {side} AS _side, {', '.join(cells)} FROM {past.rows} AS r")
+    order = ", ".join(db.in_byte_order(f"_k{n}", kind or "text") for n, kind in enumerate(shared))
+    records = chain.from_iterable(db.batches(f"SELECT * FROM ({' UNION ALL '.join(arms)}) AS u ORDER BY {order}"))
+    for _, group in groupby(records, key=lambda record: record[: len(key)]):
+        rows: dict[int, Row] = {}
+        for record in group:
+            side, columns = record[len(key)], sides[record[len(key)]].shape.columns
+            start = len(key) + 1 + (len(before.shape.columns) if side and before else 0)
+            rows[side] = dict(zip(columns, map(plain, record[start:], columns.values()), strict=False))
+        yield {name: rows[max(rows)][name] for name in key}, rows.get(0), rows.get(1)
+
+
+def _summarise(pairs: Iterator[tuple[Row, Row | None, Row | None]], hidden: set[str], limit: int) -> TableDiff:
+    def masked(row: Row | None, columns: list[str]) -> dict[str, Any]:
+        return (
+            {name: MASK if name in hidden and row.get(name) is not None else row.get(name) for name in columns}
+            if row
+            else {}
+        )
+
+    totals: Counter[str] = Counter()
+    touched: Counter[str] = Counter()
+    rows = []
+    for key, before, after in pairs:
+        change: Change = "added" if before is None else "removed" if after is None else "updated"
+        columns = [name for name in (before or {}) | (after or {}) if name not in key]
+        if before and after:
+            if not (columns := [name for name in columns if before.get(name) != after.get(name)]):
+                continue
+            touched.update(columns)
+        totals[change] += 1
+        if totals[change] <= limit:
+            rows.append(
+                RowChange(
+                    change=change,
+                    key=masked(key, list(key)),
+                    before=masked(before, columns),
+                    after=masked(after, columns),
+                )
+            )
+    return TableDiff(
+        added=totals["added"],
+        updated=totals["updated"],
+        removed=totals["removed"],
+        columns=dict(touched.most_common()),
+        rows=rows,
+    )

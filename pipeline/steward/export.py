@@ -1,0 +1,126 @@
+"""Any table or view, at any retained version, as a file."""
+
+from collections.abc import Iterator
+from datetime import date, datetime
+from decimal import Decimal
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from pipeline import store
+from pipeline.definition.dataset import load_dataset, require_dataset
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Invalid
+from pipeline.steward.writers import check_suffix, write_rows
+from pipeline.store import history
+from pipeline.store.contracts import with_views
+from pipeline.store.database import Database, names, quote
+from pipeline.store.production import FOR_ANALYSTS, Production
+from pipeline.store.shapes import QUARANTINE, Contract
+from pipeline.values import ColumnType, as_text, plain
+from pipeline.wording import suggestion
+
+_KINDS: dict[type, ColumnType] = {
+    bool: "boolean",
+    int: "integer",
+    float: "float",
+    Decimal: "decimal",
+    date: "date",
+    datetime: "timestamp",
+}
+# What SQLite returns for the types that it lacks.
+_STAND_INS: dict[ColumnType, set[type]] = {
+    "boolean": {int},
+    "decimal": {int, float},
+    "float": {int, float},
+    "date": {str},
+    "timestamp": {str},
+    "json": {str},
+}
+
+
+def export(workspace: Workspace, dataset: str, name: str, path: Path, as_of: int | None = None) -> int:
+    """Returns how many rows it wrote."""
+    require_dataset(workspace, dataset)
+    check_suffix(path)
+    with store.reading(workspace, dataset) as db:
+        query, columns = _query(workspace, Production(db), name, as_of)
+
+        def rows() -> Iterator[list[Any]]:
+            for row in chain.from_iterable(db.batches(query)):
+                yield [
+                    as_text(value) if kind == "text" else plain(value, kind)
+                    for value, kind in zip(row, columns.values(), strict=True)
+                ]
+
+        decimals = {column: (0, 0) for column, kind in columns.items() if kind == "decimal"}
+        for row in rows() if decimals and path.suffix.lower() == ".parquet" else ():
+            for column, value in zip(columns, row, strict=True):
+                if column in decimals and value:
+                    before, _, after = value.partition(".")
+                    decimals[column] = max(decimals[column][0], len(before)), max(decimals[column][1], len(after))
+        return write_rows(path, columns, rows(), decimals)
+
+
+def _query(
+    workspace: Workspace, production: Production, name: str, version: int | None
+) -> tuple[str, dict[str, ColumnType]]:
+    db, contract, state = production.db, production.contract(), production.state()
+    history.require_version(db, state, state.version if version is None else version)
+    tables = [*history.table_names(contract, state), QUARANTINE.name]
+
+    def past(table: str) -> history.Past:
+        if found := history.as_of(db, contract, state, table, version or state.version):
+            return found
+        raise Invalid(f"The table {table} was dropped before version {version or state.version}.")
+
+    if name in tables:
+        shape = past(name).shape
+        order = ", ".join(db.in_byte_order(quote(column), shape.columns[column]) for column in shape.key)
+        rows = past(name).rows if version else db.published(name)
+        return f"SELECT {names(shape.columns)} FROM {rows} AS t ORDER BY {order}", shape.columns
+    if version and name in contract.views:
+        rows = with_views(load_dataset(workspace, db.dataset), db, contract.tables, lambda table: past(table).rows)(
+            name
+        )
+    elif not version and db.exists(db.published(name)):
+        rows = db.published(name)
+    else:
+        known = [*tables, *contract.views, *([] if version else FOR_ANALYSTS)]
+        raise Invalid(f"There is no table or view {name}. {suggestion(name, known)}")
+    return f"SELECT * FROM {rows} AS v", _view_columns(db, contract, rows)
+
+
+def _view_columns(db: Database, contract: Contract, rows: str) -> dict[str, ColumnType]:
+    """A view declares no types, so go by its values, and by any column of the same name in the contract."""
+    declared = {name: kind for shape in contract.tables.values() for name, kind in shape.columns.items()}
+    declared |= {
+        name: kind for columns in FOR_ANALYSTS.values() for name, kind in columns.items() if name not in declared
+    }
+    seen: dict[str, set[type]] = {name: set() for name in db.column_names(rows)}
+    for batch in db.batches(f"SELECT * FROM {rows} AS v"):
+        for name, values in zip(seen, zip(*batch, strict=True), strict=True):
+            seen[name] |= set(map(type, values)) - {type(None)}
+            if name in declared and not all(_keeps(value, declared[name]) for value in set(map(_hashable, values))):
+                del declared[name]
+    return {name: _kind(types, declared.get(name)) for name, types in seen.items()}
+
+
+def _hashable(value: Any) -> Any:
+    return as_text(value) if isinstance(value, list | dict) else value
+
+
+def _keeps(value: Any, kind: ColumnType) -> bool:
+    try:
+        plain(value, kind)
+        return value is None or {"boolean": value in (0, 1), "date": len(str(value)) == 10}.get(kind, True)
+    except (ValueError, TypeError, ArithmeticError):
+        return False
+
+
+def _kind(types: set[type], declared: ColumnType | None) -> ColumnType:
+    if declared and types <= _STAND_INS.get(declared, set()):
+        return declared
+    if types == {int, float}:
+        return "float"
+    return _KINDS.get(types.pop(), "text") if len(types) == 1 else "text"

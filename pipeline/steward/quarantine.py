@@ -1,0 +1,162 @@
+"""Reading quarantine: by reason, row by row, or into a file."""
+
+import json
+from collections import Counter
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from pipeline import store
+from pipeline.definition.dataset import require_dataset
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Invalid
+from pipeline.records import Cause
+from pipeline.secrets import MASK
+from pipeline.steward.access import sensitive_columns, waiting_run
+from pipeline.store.changeset import ChangeSet
+from pipeline.store.database import Database, literal
+from pipeline.store.production import Production
+from pipeline.store.shapes import QUARANTINE, Contract
+from pipeline.values import ColumnType, Row, as_text, json_text
+from pipeline.wording import suggestion
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which entries: those in production, or with `run` those that there would be after it."""
+
+    dataset: str
+    table: str | None = None
+    # Any part of a reason.
+    reason: str = ""
+    run: int | None = None
+
+
+class Reason(BaseModel):
+    table: str
+    reason: str
+    rows: int
+
+
+class Entry(BaseModel):
+    table: str
+    key: Row
+    reasons: str
+    place: str | None
+    since_version: int
+    values: Row
+    # As the source sent it. Left out while the table's sensitive values are masked.
+    record: Row | None
+
+
+class Quarantine(BaseModel):
+    dataset: str
+    total: int
+    reasons: list[Reason]
+    rows: list[Entry]
+
+
+@dataclass(frozen=True)
+class _Reader:
+    db: Database
+    contract: Contract
+    rows: str | None
+    choice: Choice
+
+    def _matching(self, columns: str, ending: str) -> Iterator[tuple[list[str], tuple[Any, ...]]]:
+        """Each chosen entry's reasons without their values, and the further columns."""
+        mine = f"table_name = {literal(self.choice.table)}" if self.choice.table else "1 = 1"
+        sql = f"SELECT causes, reasons, {columns} FROM {self.rows} AS q WHERE {mine} {ending}"
+        for causes, reasons, *rest in chain.from_iterable(self.db.batches(sql) if self.rows else ()):
+            summaries = [Cause(**cause).summary for cause in json.loads(causes)]
+            if any(self.choice.reason.lower() in text.lower() for text in (reasons, *summaries)):
+                yield summaries, (reasons, *rest)
+
+    def tally(self) -> tuple[int, Counter[tuple[str, str]]]:
+        total, reasons = 0, Counter[tuple[str, str]]()
+        for summaries, (_, table, rows) in self._matching(
+            "table_name, count(*)", "GROUP BY causes, reasons, table_name"
+        ):
+            total += rows
+            reasons.update({(table, summary): rows for summary in summaries})
+        return total, reasons
+
+    def entries(self, hidden: dict[str, set[str]]) -> Generator[Entry, None, None]:
+        table_order, key_order = (self.db.in_byte_order(name, "text") for name in ("table_name", "row_key"))
+        order = f"ORDER BY {table_order}, length(row_key) NULLS FIRST, {key_order}, entry"
+        for _, (reasons, table, cleaned, record, place, version) in self._matching(
+            "table_name, cleaned, record, place, _version", order
+        ):
+            shape, stored, masked = self.contract.tables[table], json.loads(cleaned), hidden.get(table, set())
+            values = {
+                name: MASK if name in masked and stored.get(name) is not None else stored.get(name)
+                for name in shape.columns
+            }
+            yield Entry(
+                table=table,
+                key={name: values[name] for name in shape.key},
+                reasons=reasons,
+                place=place,
+                since_version=version,
+                values=values,
+                record=None if masked else json.loads(record),
+            )
+
+
+@contextmanager
+def _reader(workspace: Workspace, choice: Choice) -> Iterator[_Reader]:
+    require_dataset(workspace, choice.dataset)
+    run = choice.run and waiting_run(workspace, choice.dataset, choice.run)
+    with store.reading(workspace, choice.dataset, run) as db:
+        production = Production(db)
+        contract, rows = production.contract(), db.published(QUARANTINE.name) if production.exists else None
+        if run:
+            changes, _ = ChangeSet.finished(db, contract)
+            contract, rows = changes.contract, changes.candidate(QUARANTINE.name)
+        if choice.table and choice.table not in contract.tables:
+            raise Invalid(f"There is no table {choice.table}. {suggestion(choice.table, contract.tables)}")
+        yield _Reader(db, contract, rows, choice)
+
+
+def quarantine(
+    workspace: Workspace, choice: Choice, *, limit: int, offset: int = 0, reveal: bool = False
+) -> Quarantine:
+    with _reader(workspace, choice) as reader:
+        total, reasons = reader.tally()
+        hidden = {} if reveal else sensitive_columns(workspace, choice.dataset, reader.contract)
+        with closing(reader.entries(hidden)) as entries:
+            rows = list(islice(entries, offset, offset + limit))
+    ranked = sorted(reasons.items(), key=lambda item: (-item[1], item[0]))
+    return Quarantine(
+        dataset=choice.dataset,
+        total=total,
+        reasons=[Reason(table=table, reason=reason, rows=n) for (table, reason), n in ranked],
+        rows=rows,
+    )
+
+
+def export_quarantine(workspace: Workspace, choice: Choice, path: Path, *, reveal: bool = False) -> int:
+    from pipeline.steward.writers import write_rows
+
+    with _reader(workspace, choice) as reader:
+        hidden = {} if reveal else sensitive_columns(workspace, choice.dataset, reader.contract)
+        tables = sorted({table for table, _ in reader.tally()[1]})
+        # As text, since one name may have different types in different tables, and a mask has none.
+        values = list(dict.fromkeys(name for table in tables for name in reader.contract.tables[table].columns))
+        columns: dict[str, ColumnType] = dict.fromkeys(["_table", "_reasons", "_place", *values], "text")
+        rows = (
+            [
+                entry.table,
+                entry.reasons,
+                entry.place,
+                *(as_text(entry.values.get(name)) for name in values),
+                entry.record and json_text(entry.record),
+            ]
+            for entry in reader.entries(hidden)
+        )
+        return write_rows(path, columns | {"_record": "json"}, rows)

@@ -1,0 +1,81 @@
+"""Earlier versions: reading them, and dropping them once they are past `retain`."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from pipeline.definition.schema import Retention
+from pipeline.errors import Invalid
+from pipeline.store.database import Database, names
+from pipeline.store.shapes import QUARANTINE, Contract, Shape
+from pipeline.store.state import State
+from pipeline.values import timestamp_text
+
+
+@dataclass(frozen=True)
+class Past:
+    """A table as of some version."""
+
+    # The shape that it had then, with any columns that were added since.
+    shape: Shape
+    # Its columns, `_version`, and `_until`, which is null for a row that is still current.
+    rows: str
+
+
+def require_version(db: Database, state: State, version: int) -> None:
+    if not 1 <= version <= state.version:
+        latest = f"Its latest is {state.version}." if state.version else "Nothing is published yet."
+        raise Invalid(f"{db.dataset} has no version {version}. {latest}")
+
+
+def table_names(contract: Contract, state: State) -> list[str]:
+    """Those of any retained version."""
+    return list(dict.fromkeys([*contract.tables, *(archive.shape.name for archive in state.archives)]))
+
+
+def as_of(db: Database, contract: Contract, state: State, name: str, version: int) -> Past | None:
+    """None if the table had been dropped by then."""
+    require_version(db, state, version)
+    if version < (oldest := state.horizons.get(name, 0)):
+        raise Invalid(f"Version {version} of {name} is no longer retained. The oldest is {oldest}.")
+    valid = f"_version <= {version} AND _until > {version}"
+    for archive in state.archives:
+        if archive.shape.name == name and archive.version > version:
+            return Past(archive.shape, f"(SELECT * FROM {db.published(archive.name)} WHERE {valid})")
+    if (shape := QUARANTINE if name == QUARANTINE.name else contract.tables.get(name)) is None:
+        return None
+    columns = names(shape.versioned_columns)
+    current = f"SELECT {columns}, {db.cast('NULL', 'integer')} AS _until FROM {db.published(name)}"
+    replaced = f"SELECT {columns}, _until FROM {db.published(shape.history)}"
+    return Past(shape, f"({current} WHERE _version <= {version} UNION ALL {replaced} WHERE {valid})")
+
+
+def prune(db: Database, contract: Contract, state: State, retain: Retention, now: datetime) -> None:
+    """Drop the rows that only versions past the limits need, and move `state`'s horizons accordingly."""
+    aged = db.value(
+        f"SELECT version FROM {db.published('_versions')} WHERE promoted_at < $1"
+        " ORDER BY promoted_at DESC, version DESC LIMIT 1",
+        timestamp_text(now - retain.age),
+    )
+    oldest = max(aged or 0, state.version - retain.versions + 1)
+    if oldest <= 1:
+        return
+    db.execute(f"DELETE FROM {db.published('_progress')} WHERE version < $1", oldest)
+    for archive in [archive for archive in state.archives if archive.version <= oldest]:
+        # Emptied rather than dropped, which would wait for any analyst who is reading it.
+        db.execute(f"DELETE FROM {db.published(archive.name)}")
+        state.archives.remove(archive)
+        state.horizons[archive.shape.name] = max(archive.version, state.horizons.get(archive.shape.name, 0))
+    for shape in (QUARANTINE, *contract.tables.values()):
+        history = db.published(shape.history)
+        if not db.value(f"SELECT min(_until) <= $1 FROM {history}", oldest):
+            continue
+        through = oldest if shape is QUARANTINE else max(aged or 0, _nth_last_change(db, shape.name, retain.versions))
+        if dropped := db.value(f"SELECT max(_until) FROM {history} WHERE _until <= $1", through):
+            db.execute(f"DELETE FROM {history} WHERE _until <= $1", dropped)
+            state.horizons[shape.name] = dropped
+
+
+def _nth_last_change(db: Database, table: str, number: int) -> int:
+    """Counting per table keeps one that changes every few seconds from pushing out the history of the others."""
+    sql = f"SELECT version FROM {db.published('_changes')} WHERE table_name = $1 ORDER BY version DESC LIMIT 1"
+    return db.value(f"{sql} OFFSET {number - 1}", table) or 0

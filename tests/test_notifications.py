@@ -1,0 +1,60 @@
+import json
+
+import pytest
+
+from tests.conftest import PEOPLE
+from tests.harness import found
+from tests.postgres_server import free_port
+from tests.web import Reply, serve
+
+
+@pytest.fixture
+def hook():
+    with serve(lambda request: {}) as site:
+        site.address = site.url.replace("http", "json") + "/T0pSecretPath"
+        site.titles = lambda: [json.loads(request.body)["title"] for request in site.requests]
+        yield site
+
+
+def test_each_problem_is_told_once_and_so_is_the_recovery(people, hook):
+    people.configure(notify=[hook.address])
+    people.run("unchanged")
+    for limit in (50, 40):
+        people.sql(f"DELETE FROM people WHERE id > {limit}")
+        people.run("held")
+    people.sql("ALTER TABLE people ADD x")
+    people.run("blocked")
+    people.promote("blocked")
+    people.sql("ALTER TABLE people DROP x")
+    people.run("held")
+    people.cli("approve", "shop")
+    people.run("unchanged")
+    assert hook.titles() == [
+        f"Lockgate: shop run {story}"
+        for story in ("3 ended as held", "5 ended as blocked", "6 ended as held", "6 has recovered")
+    ]
+    assert "50 of 100 rows" in json.loads(hook.requests[0].body)["message"]
+
+
+def test_a_failed_notification_changes_no_outcome_and_only_it_is_tried_again(people, hook):
+    with serve(lambda request: Reply(status=500)) as broken:
+        people.configure(notify=[broken.url.replace("http", "json") + "/T0pSecretPath", hook.address, "nonsense"])
+        people.sql("DELETE FROM people")
+        record = people.run("held")
+        assert (record.exit_code, found(record, "warn")) == (4, [("notification", "warn")])
+        broken.answer, tries = lambda request: {}, len(broken.requests)
+        people.run("held")
+        people.run("held")
+        assert (len(broken.requests), len(hook.requests)) == (tries + 1, 1)
+    assert "Address 1 and 3" in people.log and "T0pSecret" not in people.log + people.read("logs/tracebacks.log")
+
+
+def test_a_database_that_is_down_is_told_once_too(local, postgres, hook):
+    local.define(people=PEOPLE)
+    local.fill("people", "id, name", [(1, "a")])
+    local.configure(notify=[hook.address], database=f"postgresql://nobody@127.0.0.1:{free_port()}/x")
+    local.run("error")
+    local.run("error")
+    local.configure(notify=[hook.address], database=postgres)
+    local.run()
+    assert hook.titles() == ["Lockgate: shop ended as error", "Lockgate: shop run 1 has recovered"]
