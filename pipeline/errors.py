@@ -1,5 +1,7 @@
 """The failures that callers treat differently. Their messages are written for the user."""
 
+from datetime import datetime
+
 
 class Failure(Exception):
     """Something could not be finished (exit code 1)."""
@@ -23,3 +25,11 @@ class Refused(Failure):
 
 class Busy(Failure):
     """Another run holds the dataset's lock (exit code 5)."""
+
+
+class Throttled(Failure):
+    """A service asks for a longer wait than one run should spend."""
+
+    def __init__(self, message: str, until: datetime) -> None:
+        super().__init__(message)
+        self.until = until

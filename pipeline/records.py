@@ -59,6 +59,8 @@ class Finding(BaseModel):
     summary: str = ""
     # Equal in two runs only if they raise the same finding for the same rows.
     signature: str = ""
+    # Equal in two runs if they raise it for the same reason, whatever the rows.
+    topic: str = ""
 
 
 class CheckResult(BaseModel):
@@ -83,6 +85,19 @@ class Counts(BaseModel):
     filtered: int = 0
     quarantined: int = 0
     deleted: int = 0
+
+    @classmethod
+    def of(cls, operations: dict[str, int], read: int) -> "Counts":
+        """From a change table's rows per operation."""
+        fields = {
+            "i": "inserted",
+            "u": "updated",
+            "=": "unchanged",
+            "x": "duplicate",
+            "q": "quarantined",
+            "d": "deleted",
+        }
+        return cls(read=read, **{fields[operation]: rows for operation, rows in operations.items()})
 
     @property
     def changed(self) -> int:
@@ -125,6 +140,10 @@ class RunRecord(BaseModel):
     # Saved in a table of their own, to compare later runs with.
     pulls: dict[str, PullProfile] = Field(default={}, exclude=True)
     decision: Decision | None = None
+    # Per live source, the first and last of the saved pulls that it loaded, and those that blocked it.
+    saved_pulls: dict[str, tuple[int, int]] = {}
+    faulty_pulls: dict[str, list[int]] = {}
+    logged: bool = False
 
     @property
     def number(self) -> int:

@@ -28,6 +28,8 @@ def timestamp_text(moment: datetime) -> str:
 
 
 def decimal_text(number: Decimal) -> str:
+    if not number.is_finite() or abs(number.adjusted()) > 1000:
+        return str(number)  # Written out, 1e999999999 would fill the memory.
     text = format(number, "f")
     return (text.rstrip("0").rstrip(".") if "." in text else text) if number else "0"
 
@@ -57,7 +59,7 @@ def as_text(value: Any) -> str | None:
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, Decimal):
-        return format(value, "f")
+        return format(value, "f") if abs(value.adjusted()) <= 1000 else str(value)
     return str(value)
 
 

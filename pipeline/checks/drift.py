@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 
 from pipeline.checks.gate import Gate
 from pipeline.wording import suggestion
@@ -10,6 +11,8 @@ from pipeline.wording import suggestion
 def check_present(gate: Gate, name: str, found: bool, others: list[str]) -> bool:
     """Returns whether the run can go on without it."""
     table = gate.dataset.tables[name]
+    if found and not others:
+        return True  # The source has no list of tables to miss one from.
     severity = gate.judge(
         "table_missing",
         name,
@@ -22,8 +25,14 @@ def check_present(gate: Gate, name: str, found: bool, others: list[str]) -> bool
     return severity != "block"
 
 
-def check_columns(gate: Gate, name: str, present: dict[str, str], earlier: dict[str, str]) -> bool:
-    """Both map columns to declared types, "" where there is none. Returns whether the rows can be cleaned."""
+def check_columns(
+    gate: Gate, name: str, present: dict[str, str], earlier: dict[str, str], always: Collection[str] | None = None
+) -> bool:
+    """Returns whether the rows can be cleaned.
+
+    `present` and `earlier` map columns to declared types, "" where there is none. Of several pulls or files,
+    `present` has the columns of any, and `always` those of all.
+    """
     table, file = gate.dataset.tables[name], gate.dataset.file
     expected = {column.name: column for column in table.source_columns}
 
@@ -36,7 +45,11 @@ def check_columns(gate: Gate, name: str, present: dict[str, str], earlier: dict[
         message=f"The source has a new column: {', '.join(added)}.",
         advice=_how_to_add(gate, name, {column: present[column] for column in added}),
     )
-    missing = [column.name for column in expected.values() if column.name not in present and not column.optional]
+    missing = [
+        column.name
+        for column in expected.values()
+        if column.name not in (present if always is None else always) and not column.optional
+    ]
     severity = gate.judge(
         "column_missing",
         name,

@@ -76,6 +76,7 @@ def report_quarantined(gate: Gate, name: str, news: Iterable[Raised]) -> NewlyQu
                 rows=group.rows,
                 message=f"{title} ({count(group.rows)})",
                 summary=group.cause.summary,
+                topic=title,
                 examples=group.examples,
                 advice=_ADVICE.get(group.cause.check, _FIX_AT_SOURCE),
             )

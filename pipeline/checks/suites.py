@@ -56,10 +56,10 @@ def judge_row_rules(gate: Gate, rows: StagedTable, checked: dict[int, int], *, c
             counted = "c._op IN ('i', 'u')" if overlaps else "c._op IN ('i', 'u', '=')"
             filled = "" if "null" in rule.type else f" AND c.{quote(rule.columns[0])} IS NOT NULL"
             failing = rows.select(f"{counted} AND {broken}")
-            _judge_share(gate, rows.name, rule, failing, max(failing.count, min(values, rows.count(counted + filled))))
+            judge_share(gate, rows.name, rule, failing, max(failing.count, min(values, rows.count(counted + filled))))
 
 
-def _judge_share(gate: Gate, name: str, rule: Rule, failing: Selection, checked: int) -> None:
+def judge_share(gate: Gate, name: str, rule: Rule, failing: Selection, checked: int) -> None:
     within = checked - failing.count >= round(rule.arguments.get("mostly", 1) * checked, 6)
     figures = f"{failing.count:,} of {count(checked)}, {percent(failing.count / (checked or 1))}"
     gate.judge(

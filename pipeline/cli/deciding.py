@@ -53,20 +53,23 @@ def reject(dataset: str, run: int | None, note: str) -> Answer:
     return _told(
         reject(workspace(), dataset, run, note),
         "rejected",
-        "Until the source is corrected, the next run is held again.",
+        "If the source still has the fault, the next run stops again.",
     )
 
 
 @command
 @click.argument("dataset")
 @click.option("--to", type=NUMBER, required=True, metavar="N", help="The version to go back to.")
+@click.option(
+    "--remove-appended", is_flag=True, help="Also remove what append tables have gained since. It stays in history."
+)
 @_note_option
-def rollback(dataset: str, to: int, note: str) -> Answer:
+def rollback(dataset: str, to: int, remove_appended: bool, note: str) -> Answer:
     """Publish an earlier version's rows again, as a new version."""
     from pipeline.steward.rollback import rollback
 
     return _told(
-        rollback(workspace(), dataset, to, note),
+        rollback(workspace(), dataset, to, note, remove_appended),
         f"rolled back to version {to}",
         "The next change will be held for your approval.",
     )

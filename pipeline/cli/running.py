@@ -1,5 +1,7 @@
-"""stage, promote and run."""
+"""run, stage, promote and watch."""
 
+import signal
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pipeline.cli.base import Answer, chosen, command, datasets_argument, now_option, progress, workspace
+from pipeline.errors import Failure
+from pipeline.wording import moment
 
 if TYPE_CHECKING:
     from pipeline.records import RunRecord
@@ -83,3 +87,35 @@ def promote(datasets: Sequence[str], **options: Any) -> Answer:
     It refuses if that run did not pass, or if production, the definitions or the change set have changed since.
     """
     return _each("promote", datasets, **options)
+
+
+@command
+@datasets_argument
+@now_option
+@_full_option
+def watch(datasets: Sequence[str], **settings: Any) -> Answer:
+    """Keep running each dataset at its sources' pace, until stopped.
+
+    SIGTERM or Ctrl-C ends it after the run under way. Other commands get their turn between polls.
+    """
+    from pipeline.definition.dataset import load_dataset
+    from pipeline.records import RunRecord
+    from pipeline.report import prose
+    from pipeline.run.context import Options
+    from pipeline.run.watching import watch
+
+    place, options, latest = workspace(), Options(**settings), dict[str, RunRecord]()
+    names = [load_dataset(place, name).name for name in chosen(place, datasets)]
+
+    def report(event: RunRecord | Failure) -> None:
+        if isinstance(event, Failure):
+            click.echo(event.message, err=True)
+        else:
+            latest[event.dataset] = event
+            click.echo(f"{moment(event.started)}  {prose.title(event)}: {event.outcome}  {prose.gist(event)}".rstrip())
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        # From a thread, because the handler may interrupt the very wait that holds the event's lock.
+        signal.signal(number, lambda *_: threading.Thread(target=options.stop.set).start())
+    watch(place.root, names, options, report)
+    return Answer(list(latest.values()), ["Stopped."])

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -66,6 +67,12 @@ class Settings(BaseModel):
 S = TypeVar("S", bound=Settings)
 
 
+@lru_cache(32)
+def _load_yaml(text: str) -> Any:
+    """Cached, because `watch` reads the definitions at every poll."""
+    return YAML(typ="safe", pure=True).load(text)
+
+
 @dataclass(frozen=True)
 class Document:
     """A YAML file that can say where a setting stands."""
@@ -75,7 +82,7 @@ class Document:
 
     def parse(self, model: type[S]) -> S:
         try:
-            return model.model_validate(YAML(typ="safe", pure=True).load(self.text) or {})
+            return model.model_validate(_load_yaml(self.text) or {})
         except MarkedYAMLError as error:
             line = error.problem_mark.line + 1
             problem = str(error.problem).split(" with value")[0]  # The value could be a secret.

@@ -4,25 +4,49 @@ from collections.abc import Iterator
 
 from pipeline.definition.base import Location
 from pipeline.definition.schema import DatasetSettings, Table
+from pipeline.definition.sources import is_live, needs
 from pipeline.wording import suggestion
 
+_STAMP_TYPES = {"version": "integer", "time": "timestamp", "operation": "text", "user": "text"}
 Problems = Iterator[tuple[Location, str]]
 
 
 def problems(settings: DatasetSettings) -> Problems:
     for name in settings.views.keys() & settings.tables.keys():
         yield ("views", name), "a table has the same name"
+    for name, source in settings.sources.items():
+        for table_name in needs(source):
+            if table_name not in settings.tables:
+                yield (
+                    ("sources", name, "needs"),
+                    f"there is no table {table_name}. {suggestion(table_name, settings.tables)}",
+                )
+        if needs(source) and is_live(source):
+            yield ("sources", name, "needs"), "a live source is polled before any table is ready, so it cannot need one"
     for name, table in settings.tables.items():
-        for location, problem in (*_origin(settings, table), *_columns(table), *_references(settings, table)):
+        for location, problem in (
+            *_origin(settings, table),
+            *_columns(table),
+            *_writing(table),
+            *_references(settings, table),
+        ):
             yield ("tables", name, *location), problem
 
 
 def _origin(settings: DatasetSettings, table: Table) -> Problems:
+    if bool(table.origin) == bool(table.model):
+        yield (), "set either from or model"
+    if table.model and (table.clean or table.expects):
+        yield ("model",), "a model takes neither clean nor expects"
+    if table.model or not table.origin:
+        return
     source = settings.sources.get(table.source)
     if source is None:
         yield ("from",), f"there is no source {table.source}. {suggestion(table.source, settings.sources)}"
     elif source.type == "sql" and not table.stream:
         yield ("from",), f"name the source's table too, as {table.source}.TABLE"
+    elif source.type == "http" and table.stream:
+        yield ("from",), f"an http source has one table only, so write {table.source}"
     if table.clean and table.expects is None:
         yield ("clean",), "a table with a cleaning function must list the source's columns under expects"
     expected = [column.name for column in table.source_columns]
@@ -38,6 +62,7 @@ def _columns(table: Table) -> Problems:
         "latest_by": [table.latest_by],
         "indexes": [name for index in table.indexes for name in index],
         "freshness": [aged_by],
+        "only_changes": table.only_changes.ignore if table.only_changes else (),
     }
     for setting, names in mentions.items():
         for name in names:
@@ -51,6 +76,20 @@ def _columns(table: Table) -> Problems:
             yield ("columns", name), f"{first} and {name} differ only in case, which SQL ignores"
 
 
+def _writing(table: Table) -> Problems:
+    if repeats := table.only_changes:
+        if table.write != "append":
+            yield ("only_changes",), "this needs write: append"
+        if table.key != (*repeats.entity, repeats.order_by):
+            yield ("key",), f"with only_changes the key must be [{', '.join((*repeats.entity, repeats.order_by))}]"
+    if table.write == "append" and table.latest_by:
+        yield ("latest_by",), "in an append table the first row for a key stays, so latest_by has no say"
+    for name, column in table.columns.items():
+        needed = _STAMP_TYPES[column.stamp] if column.stamp else "integer" if name == table.surrogate else None
+        if needed and (column.type != needed or name in table.key):
+            yield ("columns", name), f"Lockgate fills this column, so it must be {needed}, and outside the key"
+
+
 def _references(settings: DatasetSettings, table: Table) -> Problems:
     for name, reference in table.references.items():
         location = ("columns", name, "references")
@@ -58,8 +97,8 @@ def _references(settings: DatasetSettings, table: Table) -> Problems:
         if parent is None:
             hint = suggestion(reference.table, settings.tables)
             yield location, f"there is no table {reference.table}. {hint}"
-        elif parent.key != (reference.column,):
-            yield location, f"{reference.column} is not the key of {reference.table}"
+        elif parent.key != (reference.column,) and parent.surrogate != reference.column:
+            yield location, f"{reference.column} is neither the key nor the surrogate of {reference.table}"
         elif (target := parent.columns.get(reference.column)) and target.type != table.columns[name].type:
             yield location, f"{name} is {table.columns[name].type}, but {reference.to} is {target.type}"
         elif target and target.sensitive and not table.columns[name].sensitive:

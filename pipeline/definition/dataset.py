@@ -1,17 +1,18 @@
 """A dataset with every file that defines it, read once so that a run sees one state of them."""
 
 import ast
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-from pipeline.definition.base import Document, read_text
+from pipeline.definition.base import Document, Location, read_text
 from pipeline.definition.checks import DEFAULTS, CheckSetting
 from pipeline.definition.code import Code
 from pipeline.definition.consistency import problems
 from pipeline.definition.schema import DatasetSettings, Table, check_name
+from pipeline.definition.sources import is_live, needs
 from pipeline.definition.suites import Rule, parse_suite
 from pipeline.definition.templates import SqlFile
 from pipeline.definition.workspace import Workspace
@@ -27,6 +28,7 @@ class Dataset:
     # Both in dependency order: parents and inputs first.
     tables: dict[str, Table]
     views: dict[str, SqlFile]
+    models: dict[str, SqlFile]
     suites: dict[str, tuple[Rule, ...]]
     code: Code
 
@@ -37,7 +39,32 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with any definition, and is the same on any machine."""
-        return digest(self.settings.model_dump(), self.views, self.suites, self.code.modules)
+        return digest(self.settings.model_dump(), self.views, self.models, self.suites, self.code.modules)
+
+    @property
+    def sources_in_use(self) -> list[str]:
+        return [source for source in self.settings.sources if self.tables_of(source)]
+
+    @property
+    def is_live(self) -> bool:
+        return any(is_live(self.settings.sources[source]) for source in self.sources_in_use)
+
+    def tables_of(self, source: str) -> list[str]:
+        return [name for name, table in self.tables.items() if table.source == source]
+
+    def files_behind(self, name: str) -> list[SqlFile]:
+        """A table's model, and the views that it reads through."""
+        return _files_behind(self.models.get(name), self.views)
+
+    def reads(self, name: str) -> list[str]:
+        """The tables whose changes can change a model's result."""
+        files = self.files_behind(name)
+        quarantine = ["_quarantine"] * any("quarantined" in sql.calls for sql in files)
+        return list(dict.fromkeys([*(read for sql in files for read in sql.reads if read in self.tables), *quarantine]))
+
+    def rules_fingerprint(self, name: str) -> str:
+        """Changes when a published row could become a bad one."""
+        return digest(self.tables[name].required, self.suites.get(name))
 
     def table_fingerprint(self, name: str) -> str:
         """Changes when the same records could give the table other rows."""
@@ -51,7 +78,10 @@ class Dataset:
             table.model_dump(exclude=cosmetic, exclude_defaults=True),
             columns,
             self.suites.get(name),
-            self.code.modules if table.clean else None,
+            self.code.modules
+            if table.clean or (table.origin and self.settings.sources[table.source].type == "python")
+            else None,
+            self.files_behind(name),
         )
 
     def check_setting(self, check: str, table: str | None) -> CheckSetting:
@@ -81,33 +111,60 @@ def load_dataset(workspace: Workspace, name: str) -> Dataset:
     if found := [document.invalid(location, problem).message for location, problem in problems(settings)]:
         raise Invalid("\n".join(found))
 
-    views = {}
-    for view, view_settings in settings.views.items():
-        file = f"{folder}/{view_settings.sql}"
-        if not (root / file).is_file():
-            raise document.invalid(("views", view), f"there is no file {file}")
-        views[view] = SqlFile.parse(file, read_text(root, root / file))
-        _require_inputs(views[view], [*settings.tables, *settings.views, "_versions", "_changes"])
+    def sql_file(path: str, location: Location) -> SqlFile:
+        if not (root / folder / path).is_file():
+            raise document.invalid(location, f"there is no file {folder}/{path}")
+        return SqlFile.parse(f"{folder}/{path}", read_text(root, root / folder / path))
+
+    views = {view: sql_file(described.sql, ("views", view)) for view, described in settings.views.items()}
+    models = {
+        model: sql_file(table.model, ("tables", model, "model"))
+        for model, table in settings.tables.items()
+        if table.model
+    }
+    for sql in views.values():
+        _require_inputs(sql, [*settings.tables, *views, "_versions", "_changes"])
+    view_order = _in_order(document, "views", {view: sql.reads for view, sql in views.items()})
+    for model, sql in models.items():
+        _require_inputs(sql, [*settings.tables, *views])
+        if "changed" in sql.calls and settings.tables[model].write == "mirror":
+            raise document.invalid(("tables", model, "write"), "a mirror would delete whatever changed() leaves out")
 
     code = _read_code(root, folder)
-    for table_name, table in settings.tables.items():
-        if table.clean and (module := table.clean.partition(".")[0]) not in code.modules:
-            raise document.invalid(("tables", table_name, "clean"), f"there is no file {folder}/{module}.py")
-
-    parents = {
-        child: [reference.table for reference in table.references.values() if reference.table != child]
+    _require_functions(document, settings, code)
+    earlier = {
+        child: [
+            *(reference.table for reference in table.references.values() if reference.table != child),
+            *(read for sql in _files_behind(models.get(child), views) for read in sql.reads),
+            *(needs(settings.sources[table.source]) if table.origin else ()),
+        ]
         for child, table in settings.tables.items()
     }
-    table_order = _in_order(document, "tables", parents)
-    view_order = _in_order(document, "views", {view: sql.reads for view, sql in views.items()})
+    # Models as late as can be, since a source table that is staged later may yet keep one of their inputs' rows.
+    table_order = _in_order(document, "tables", earlier, late=models)
     return Dataset(
         name=name,
         settings=settings,
         tables={table: settings.tables[table] for table in table_order},
         views={view: views[view] for view in view_order},
+        models=models,
         suites=_read_suites(root, name, settings),
         code=code,
     )
+
+
+def _files_behind(sql: SqlFile | None, views: Mapping[str, SqlFile]) -> list[SqlFile]:
+    return [sql, *(file for read in sql.reads for file in _files_behind(views.get(read), views))] if sql else []
+
+
+def _require_functions(document: Document, settings: DatasetSettings, code: Code) -> None:
+    functions = {("tables", name, "clean"): table.clean for name, table in settings.tables.items()}
+    functions |= {
+        ("sources", name, "function"): s.function for name, s in settings.sources.items() if s.type == "python"
+    }
+    for location, function in functions.items():
+        if function and (module := function.partition(".")[0]) not in code.modules:
+            raise document.invalid(location, f"there is no file {code.folder}/{module}.py")
 
 
 def _require_inputs(sql: SqlFile, known: list[str]) -> None:
@@ -116,16 +173,25 @@ def _require_inputs(sql: SqlFile, known: list[str]) -> None:
             raise Invalid(f"{sql.name}, line {line}: there is no table {name}. {suggestion(name, known)}")
 
 
-def _in_order(document: Document, section: str, needs: Mapping[str, Iterable[str]]) -> list[str]:
-    sorter = TopologicalSorter[str](dict.fromkeys(needs, ()))
-    for name, needed in needs.items():
-        sorter.add(name, *(other for other in needed if other in needs))
+def _in_order(
+    document: Document, section: str, earlier: Mapping[str, Iterable[str]], late: Container[str] = ()
+) -> list[str]:
+    sorter = TopologicalSorter(
+        {name: [other for other in others if other in earlier] for name, others in earlier.items()}
+    )
     try:
-        return list(sorter.static_order())
+        sorter.prepare()
     except CycleError as error:
         cycle = error.args[1]
         problem = f"these depend on each other in a circle: {' -> '.join(cycle)}"
         raise document.invalid((section, cycle[0]), problem) from None
+    order: list[str] = []
+    ready: set[str] = set()
+    while ready := ready | set(sorter.get_ready()):
+        order.append(min((name for name in earlier if name in ready), key=lambda name: name in late))
+        ready.remove(order[-1])
+        sorter.done(order[-1])
+    return order
 
 
 def _read_code(root: Path, folder: str) -> Code:

@@ -2,7 +2,7 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -68,6 +68,8 @@ class Column(Settings):
     references: Annotated[
         Reference | None, BeforeValidator(shorthand("to"), json_schema_input_type=str | Reference)
     ] = None
+    stamp: Literal["version", "time", "operation", "user"] | None = None
+    """Filled at promotion with the version, its time, I or U for insert or update, or the user who ran it."""
     format: str | None = None
     """A strptime pattern, for dates and times that are not ISO 8601."""
     timezone: Zone | None = None
@@ -96,12 +98,22 @@ class Freshness(Settings):
         return self
 
 
+class OnlyChanges(Settings):
+    entity: Names
+    """What the rows are about, such as a station."""
+    order_by: str
+    ignore: Names = ()
+    """Columns in which a difference is no change."""
+
+
 class Table(Settings):
     description: str = ""
     grain: str = ""
     """What one row stands for."""
-    origin: str = Field(alias="from")
+    origin: str = Field(default="", alias="from")
     """The source, or source.table."""
+    model: str | None = None
+    """Instead of `from`: a file of Jinja SQL, relative to the dataset's folder."""
     expects: (
         tuple[
             Annotated[SourceColumn, BeforeValidator(shorthand("name"), json_schema_input_type=str | SourceColumn)], ...
@@ -111,8 +123,12 @@ class Table(Settings):
     """The source's columns. By default, those under `columns`."""
     clean: str | None = Field(default=None, pattern=r"^\w+\.\w+$")
     """A function beside this file, as module.function: DataFrame in, DataFrame out."""
-    write: Literal["merge", "mirror"] = "merge"
+    write: Literal["merge", "mirror", "append"] = "merge"
     key: Names = Field(min_length=1)
+    surrogate: ColumnName | None = None
+    """An integer column in which Lockgate numbers new keys."""
+    only_changes: OnlyChanges | None = None
+    """For an append table: keep a row only if it differs from its entity's previous one."""
     latest_by: str | None = None
     """Of two rows with one key, keep the one with the greater value here."""
     columns: dict[
@@ -124,6 +140,14 @@ class Table(Settings):
     null_markers: tuple[str, ...] = ()
     freshness: Freshness | None = None
     checks: CheckSettings = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _add_surrogate_column(cls, data: Any) -> Any:
+        match data:
+            case {"surrogate": str(name), "columns": dict(columns)}:
+                return data | {"columns": {name: "integer"} | columns}
+        return data
 
     @property
     def source(self) -> str:
@@ -141,7 +165,11 @@ class Table(Settings):
     @property
     def inputs(self) -> dict[str, str]:
         """Each column that records supply, to the name by which they supply it."""
-        return {name: column.origin or name for name, column in self.columns.items()}
+        return {
+            name: column.origin or name
+            for name, column in self.columns.items()
+            if not column.stamp and name != self.surrogate
+        }
 
     @property
     def references(self) -> dict[str, Reference]:
@@ -149,7 +177,11 @@ class Table(Settings):
 
     @property
     def required(self) -> list[str]:
-        return [name for name, column in self.columns.items() if column.required or name in self.key]
+        return [
+            name
+            for name, column in self.columns.items()
+            if name in self.inputs and (column.required or name in self.key)
+        ]
 
     @property
     def sensitive(self) -> set[str]:
@@ -175,7 +207,7 @@ class Retention(Settings):
 
 class DatasetSettings(Settings):
     description: str = ""
-    sources: dict[Name, Source]
+    sources: dict[Name, Source] = Field(min_length=1)
     tables: dict[Name, Table] = Field(min_length=1)
     views: dict[Name, Annotated[View, BeforeValidator(shorthand("sql"), json_schema_input_type=str | View)]] = {}
     checks: CheckSettings = {}

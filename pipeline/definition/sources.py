@@ -1,10 +1,13 @@
 """The settings of each kind of source."""
 
-from typing import Annotated, Literal
+from datetime import timedelta
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from pipeline.definition.base import Duration, Settings
+
+Scalar = str | int | float | bool
 
 
 class SourceSettings(Settings):
@@ -23,4 +26,59 @@ class SqlSource(SourceSettings):
     """How far behind the cursor a pull starts: by default 1h for times, and the last 100 rows for numbers."""
 
 
-Source = SqlSource
+class WebSource(SourceSettings):
+    url: str | None = None
+    headers: dict[str, Scalar] = {}
+    """Sent to the host of `url` only. One whose value is empty is left out."""
+    live: bool = False
+    """It shows only the present, so each pull is saved until it has been promoted."""
+    timeout: Duration = timedelta(seconds=30)
+    """How long the server may stay silent. A whole response may take ten times as long."""
+    retries: int = Field(default=3, ge=0, le=10)
+    max_megabytes: float = Field(default=256, gt=0)
+    """The largest response, after decompression."""
+
+
+class Paging(Settings):
+    next: str | None = None
+    """The path of the next page's URL in a response, or `link` for the Link header."""
+    offset: str | None = None
+    """The query parameter that says how many records to skip."""
+    max_pages: int = Field(default=10_000, ge=1)
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.next is None) == (self.offset is None):
+            raise ValueError("set either next or offset")
+        return self
+
+
+class HttpSource(WebSource):
+    type: Literal["http"]
+    url: str
+    params: dict[str, Scalar] = {}
+    """Query parameters. One whose value is empty is left out."""
+    records: str = ""
+    """The path of the list of records in a response, such as data.items. By default the response is that list."""
+    paging: Paging | None = None
+
+
+class PythonSource(WebSource):
+    type: Literal["python"]
+    function: str = Field(pattern=r"^\w+\.\w+$")
+    """A function beside this file, as module.function. It takes a Feed and yields Records."""
+    settings: dict[str, Scalar] = {}
+    """Handed to the function as text, with variables filled in."""
+    needs: tuple[str, ...] = ()
+    """Tables that the function reads, as they will be after this run."""
+
+
+Source = Annotated[SqlSource | HttpSource | PythonSource, Field(discriminator="type")]
+
+
+def is_live(source: Source) -> bool:
+    return isinstance(source, WebSource) and source.live
+
+
+def needs(source: Source) -> tuple[str, ...]:
+    return source.needs if isinstance(source, PythonSource) else ()

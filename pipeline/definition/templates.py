@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 from jinja2 import Environment, StrictUndefined, Template, TemplateError, TemplateSyntaxError, nodes
 
@@ -23,20 +23,25 @@ class SqlFile:
     text: str
     # Each table or view that it reads, with the line of the first mention.
     reads: dict[str, int]
+    # Which of `ref`, `changed` and `quarantined` it calls.
+    calls: tuple[str, ...]
 
     @classmethod
+    @lru_cache(256)
     def parse(cls, name: str, text: str) -> "SqlFile":
         try:
             tree = _JINJA.parse(text)
         except TemplateSyntaxError as error:
             raise Invalid(f"{name}, line {error.lineno}: {error.message}") from None
         reads: dict[str, int] = {}
+        calls = set()
         for call in tree.find_all(nodes.Call):
             if isinstance(call.node, nodes.Name) and call.node.name in _READERS:
                 if not call.args or not isinstance(call.args[0], nodes.Const):
                     raise Invalid(f"{name}, line {call.lineno}: {call.node.name}() takes a name in quotes")
                 reads.setdefault(call.args[0].value, call.lineno)
-        return cls(name, text, reads)
+                calls.add(call.node.name)
+        return cls(name, text, reads, tuple(sorted(calls)))
 
     def render(self, macros: Mapping[str, Callable[..., str]]) -> str:
         """The query, ending in a line break so that a last comment cannot swallow what follows."""

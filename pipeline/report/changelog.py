@@ -49,7 +49,12 @@ def versions(entry: Entry) -> str:
 
 def render(entry: Entry) -> str:
     summary = entry.summary
-    lines = [f"## {entry.dataset}, {versions(entry)}", "", moment(entry.at), ""]
+    lines = [
+        f"## {entry.dataset}, {versions(entry)}",
+        "",
+        f"{entry.since:%Y-%m-%d %H:%M:%S} to {entry.at:%H:%M:%S} UTC" if entry.since else moment(entry.at),
+        "",
+    ]
     if summary.tables:
         lines += ["| Table | Added | Updated | Removed |", "| --- | ---: | ---: | ---: |"]
         lines += [f"| {name} | {c.inserted:,} | {c.updated:,} | {c.deleted:,} |" for name, c in summary.tables.items()]

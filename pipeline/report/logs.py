@@ -1,5 +1,6 @@
 """logs/errors.log for the steward, and logs/tracebacks.log for whoever maintains the code."""
 
+import json
 import logging
 import sys
 import traceback
@@ -8,10 +9,10 @@ from logging.handlers import RotatingFileHandler
 from filelock import FileLock
 
 from pipeline.definition.workspace import Workspace
-from pipeline.records import RunRecord
+from pipeline.records import Finding, RunRecord
 from pipeline.report import prose
 from pipeline.secrets import scrub
-from pipeline.values import utc_now
+from pipeline.values import digest, utc_now
 from pipeline.wording import moment
 
 ERRORS = "logs/errors.log"
@@ -32,6 +33,20 @@ def write_run(workspace: Workspace, record: RunRecord, previous: RunRecord | Non
     else:
         body = "".join(f"  {line}\n" for line in prose.account(record))
         _append(workspace, ERRORS, f"{heading} {record.outcome.upper()}\n{body}")
+
+
+def news_of_the_day(record: RunRecord, logged: str | None) -> tuple[list[Finding], str]:
+    """The findings whose topic was not logged today, and the note of what now has been.
+
+    A problem that stopped runs is news again if it returns after a run that passed.
+    """
+    today = f"{record.started:%Y-%m-%d}"
+    told = {topic: day for topic, day in json.loads(logged or "{}").items() if day == today}
+    topics = [f"{f.severity} {digest(f.check, f.table, f.column, f.topic)}" for f in record.findings]
+    news = [finding for finding, topic in zip(record.findings, topics, strict=True) if topic not in told]
+    if not record.exit_code:
+        told = {topic: day for topic, day in told.items() if topic.startswith(("warn", "quarantine"))}
+    return news, json.dumps(told | dict.fromkeys(topics, today))
 
 
 def _problems(record: RunRecord) -> tuple[str, set[str]]:

@@ -119,14 +119,17 @@ def cast_rows(
     # A rejected record leaves columns empty, and saying so for each would bury the real reason.
     rejected = set(causes)
     indexed = {*table.key, *table.references, *(name for index in table.indexes for name in index)}
-    arrays = []
+    arrays, absent = [], pa.nulls(len(next(iter(columns.values()))), pa.string())
     for name, column in table.columns.items():
         inherited = {
             "timezone": column.timezone or table.timezone,
             "null_markers": column.null_markers + table.null_markers,
         }
         result = cast(
-            columns[name], column.model_copy(update=inherited), decimal_digits=decimal_digits, indexed=name in indexed
+            columns.get(name, absent),
+            column.model_copy(update=inherited),
+            decimal_digits=decimal_digits,
+            indexed=name in indexed,
         )
         for row, (problem, value) in result.failures.items():
             shown = None if column.sensitive else value[:200].replace("\0", "\\0")

@@ -17,18 +17,18 @@ from pipeline.values import utc_now
 
 
 def stage(workspace: Workspace, dataset: str, options: Options) -> RunRecord:
-    return _scheduled(workspace, dataset, options, Session.stage)
+    return scheduled(workspace, dataset, options, Session.stage)
 
 
 def promote(workspace: Workspace, dataset: str, options: Options) -> RunRecord:
-    return _scheduled(workspace, dataset, options, Session.promote_latest)
+    return scheduled(workspace, dataset, options, Session.promote_latest)
 
 
 def run(workspace: Workspace, dataset: str, options: Options) -> RunRecord:
-    return _scheduled(workspace, dataset, options, Session.run)
+    return scheduled(workspace, dataset, options, Session.run)
 
 
-def _scheduled(workspace: Workspace, dataset: str, options: Options, work: Callable[[Session], RunRecord]) -> RunRecord:
+def scheduled(workspace: Workspace, dataset: str, options: Options, work: Callable[[Session], RunRecord]) -> RunRecord:
     """Nobody is watching a schedule, so even a run that cannot start is logged and notified."""
     record = RunRecord(dataset=dataset, started=options.now or utc_now())
     try:
@@ -47,12 +47,10 @@ def _scheduled(workspace: Workspace, dataset: str, options: Options, work: Calla
     return record
 
 
-def in_session(
-    workspace: Workspace, dataset: str, options: Options, work: Callable[[Session], RunRecord], wait: float = 0
-) -> RunRecord:
+def in_session(workspace: Workspace, dataset: str, options: Options, work: Callable[[Session], RunRecord]) -> RunRecord:
     """Do the work under the dataset's lock, and then report on it."""
     require_dataset(workspace, dataset)
-    with store.connect(workspace, dataset, write=True, wait=wait) as db, store.explaining_errors(db):
+    with store.connect(workspace, dataset, write=True, wait=options.wait) as db, store.explaining_errors(db):
         session = Session(workspace, db, options)
         record = work(session)
         _afterwards(workspace, record, "notification", lambda: notify(workspace, record, session.journal))

@@ -1,5 +1,6 @@
 """What the steps of one staging run share."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -17,6 +18,11 @@ from pipeline.store.state import State, Summary, TableState
 class Options:
     now: datetime | None = None
     full: bool = False
+    # Keep to each source's pace, as `watch` does, and not only to `every`.
+    paced: bool = False
+    # Seconds to wait for the lock.
+    wait: float = 0
+    stop: threading.Event = field(default_factory=threading.Event)
     # Told what the run is doing, in a few words.
     progress: Callable[[str], None] = lambda activity: None
 
@@ -43,6 +49,11 @@ class Staging:
 
     def table_state(self, name: str) -> TableState:
         return self.state.tables.setdefault(name, TableState())
+
+    def has_changed(self, name: str) -> bool:
+        """For a table that is settled."""
+        changes = self.changes
+        return name in changes.tables and bool(changes.db.query(f"SELECT 1 FROM {changes.table(name)} LIMIT 1"))
 
     def is_redefined(self, name: str) -> bool:
         return self.before.tables.get(name, TableState()).definition != self.dataset.table_fingerprint(name)

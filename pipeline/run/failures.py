@@ -1,5 +1,7 @@
 """Turns whatever went wrong into a finding that a steward can read."""
 
+import re
+
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid, Refused
 from pipeline.records import Finding
@@ -32,5 +34,6 @@ def as_finding(
         table=table,
         message=scrub(message),
         advice=scrub(advice),
+        topic=re.sub(r"[0-9]+", "", scrub(message)),
         signature=digest(table, scrub(message)),
     )

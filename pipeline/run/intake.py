@@ -27,7 +27,9 @@ class Intake:
         )
         self._spool = Spool(staging.workspace.root / "staging")
         self.last_batch = 0
-        self.columns_seen: dict[str, str] = {}
+        # By batch.
+        self.columns_seen: dict[int, dict[str, None]] = {}
+        self.null_batches: set[int] = set()
         self.loaded = 0
         self.filtered = 0
         self.null_rows = 0
@@ -43,7 +45,9 @@ class Intake:
 
     def take(self, chunks: Iterable[Chunk]) -> None:
         for chunk in chunks:
-            self.columns_seen |= dict.fromkeys(chunk.records.column_names, "")
+            self.columns_seen.setdefault(chunk.batch, {}).update(
+                dict.fromkeys(filter(None, chunk.records.column_names))
+            )
             self.last_batch = chunk.batch
             self._load(chunk)
 
@@ -75,6 +79,8 @@ class Intake:
         self.loaded += len(rows)
         self.filtered += prepared.filtered
         self.null_rows += len(prepared.null_records)
+        if prepared.null_records:
+            self.null_batches.add(chunk.batch)
         for number in prepared.null_records[: EXAMPLES - len(self.null_places)]:
             self.null_places.append(self._spool.record(number)[1] or _place_in_pull(number))
         self.checked_by_rule.update(prepared.checked)

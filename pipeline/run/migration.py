@@ -9,6 +9,7 @@ from pipeline.rows.stored import recast
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, names
 from pipeline.store.shapes import Shape
+from pipeline.store.staged import number_rows
 from pipeline.values import Row, plain
 from pipeline.wording import count
 
@@ -41,7 +42,7 @@ def copy_recast(
     return {problem: (total, examples[problem]) for problem, total in unfit.items()}
 
 
-def stage_migration(gate: Gate, changes: ChangeSet, name: str) -> bool:
+def stage_migration(gate: Gate, changes: ChangeSet, name: str, surrogates: dict[str, int]) -> bool:
     """Returns whether every published row fits."""
     db, published = changes.db, changes.published.tables[name]
     unfit = copy_recast(db, db.published(name), published, gate.dataset.tables[name], changes.create_migrated(name))
@@ -58,4 +59,7 @@ def stage_migration(gate: Gate, changes: ChangeSet, name: str) -> bool:
                 advice="Put the old contract back, correct these rows at the source and run. Then change it again.",
             )
         )
+    if not unfit and changes.shape(name).surrogate not in (None, published.surrogate):
+        last = surrogates.get(name, 0)
+        surrogates[name] = last + number_rows(db, changes.migrated(name), changes.shape(name), last)
     return not unfit

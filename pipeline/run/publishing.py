@@ -47,7 +47,8 @@ def publish(
         if manifest.holds and not record.decision:
             raise Refused("The change set is held, and nobody has approved it.")
 
-        promotion.apply(production, changes, state)
+        time = now or (record.started if record.clock_was_set else utc_now())
+        promotion.apply(production, changes, state, time, current_user())
         also()
         state.version = changes.version
         entry = Entry(
@@ -55,10 +56,10 @@ def publish(
             first_version=state.version,
             version=state.version,
             run=record.number,
-            at=now or (record.started if record.clock_was_set else utc_now()),
+            at=time,
             summary=manifest.summary.model_copy(update={"decision": record.decision}),
         )
-        production.record_version(entry, state, current_user())
+        production.record_version(entry, state, current_user(), manifest.roll_up)
         if manifest.retain:
             history.prune(db, changes.contract, state, manifest.retain, entry.at)
         production.save_state(state)

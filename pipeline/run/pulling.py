@@ -1,77 +1,92 @@
-"""Decides what to ask of each source, and keeps it open while its tables are staged."""
+"""Opens each source once, and keeps it open while its tables are staged."""
 
 from contextlib import ExitStack
 
-from pipeline import secrets
 from pipeline.checks import drift
 from pipeline.checks.trends import COMPARED_RUNS, judge_trends
+from pipeline.definition.sources import is_live, needs
 from pipeline.records import CheckResult, Counts, Finding
+from pipeline.run.asking import Asking
 from pipeline.run.context import Staging
+from pipeline.secrets import scrub
 from pipeline.sources import open_source
-from pipeline.sources.pull import Pull, Request, Stream
-from pipeline.store.state import SourceState
-from pipeline.values import digest
+from pipeline.sources.pull import Pull, Stream
+from pipeline.store.database import names
+from pipeline.values import Row, plain
 
 
 class Pulls:
     def __init__(self, staging: Staging) -> None:
         self._staging = staging
+        self._asking = Asking(
+            staging.workspace, staging.dataset, staging.options, staging.journal, staging.before, staging.now
+        )
         self._resources = ExitStack()
         # None for a source that failed, so that it is reported once and not for each table.
         self._open: dict[str, Pull | None] = {}
-        self._pulled: dict[str, SourceState] = {}
+        self._asked: set[str] = set()
 
     def close(self) -> None:
         self._resources.close()
-        for source, state in self._pulled.items():
+        for source in self._asked:
             if pull := self._open[source]:
-                moved = {"cursor": pull.cursor, "validator": pull.validator}
-                self._staging.state.sources[source] = state.model_copy(update=moved)
+                self._staging.state.sources[source] = self._asking.state_after(source, pull)
 
-    def _pull(self, source: str) -> Pull | None:
+    def open(self, source: str) -> Pull | None:
         if source not in self._open:
             self._open[source] = None
-            self._open[source] = self._start(source)
+            live = is_live(self._staging.dataset.settings.sources[source])
+            self._open[source] = pull = self._poll(source) if live else self._start(source)
+            for warning in pull.warnings:
+                self._staging.gate.report(
+                    Finding(
+                        check="source", severity="warn", message=f"{source}: {scrub(warning)}", topic=scrub(warning)
+                    )
+                )
         return self._open[source]
 
     def _start(self, source: str) -> Pull:
-        staging = self._staging
-        settings = staging.dataset.settings.sources[source]
-        written = settings.model_dump_json(exclude={"description", "every"}, exclude_defaults=True)
-        identity = digest(secrets.scrub(staging.workspace.expand(written)))
-        tables = [name for name, table in staging.dataset.tables.items() if table.source == source]
-        last = staging.before.sources.get(source, SourceState())
-        if (
-            staging.options.full
-            or last.settings != identity
-            or any(name not in staging.before.tables for name in tables)
-        ):
-            last = SourceState()
-        elif last.definitions != staging.dataset.fingerprint:
-            last = SourceState(cursor=last.cursor)
-        if settings.every and last.pulled_at and last.pulled_at <= staging.now < last.pulled_at + settings.every:
+        staging, settings = self._staging, self._staging.dataset.settings.sources[source]
+        if not self._asking.is_due(source) and not any(map(staging.has_changed, needs(settings))):
             return Pull()
         staging.options.progress(f"opening {source}")
-        self._pulled[source] = SourceState(
-            settings=identity, definitions=staging.dataset.fingerprint, pulled_at=staging.now
-        )
-        request = Request(staging.workspace, source, staging.now, last.cursor, last.validator)
-        return self._resources.enter_context(open_source(settings, request))
+        self._asked.add(source)
+        request = self._asking.request(source, {table: self._candidate_rows(table) for table in needs(settings)})
+        with self._asking.politely(source):
+            return self._resources.enter_context(open_source(settings, request))
+
+    def _candidate_rows(self, table: str) -> list[Row]:
+        changes = self._staging.changes
+        columns, key = changes.shape(table).columns, changes.shape(table).key
+        order = ", ".join(changes.db.in_byte_order(names([name]), columns[name]) for name in key)
+        rows = changes.db.query(f"SELECT {names(columns)} FROM {changes.candidate(table)} AS t ORDER BY {order}")
+        return [dict(zip(columns, map(plain, row, columns.values()), strict=True)) for row in rows]
+
+    def _poll(self, source: str) -> Pull:
+        from pipeline.run.live import Backlog
+
+        staging, asking = self._staging, self._asking
+        staging.options.progress(f"polling {source}")
+        staging.state.sources[source], warnings = asking.poll_and_save(source)
+        numbers = asking.saved(source).numbers(after=asking.promoted(source).saved_through)
+        if numbers:
+            staging.record.saved_pulls[source] = numbers[0], numbers[-1]
+        backlog = Backlog(asking.saved(source), numbers, asking.expected(source), staging.workspace.settings.chunk_rows)
+        backlog.warnings = warnings
+        return backlog
 
     def stage(self, name: str) -> None:
         staging, table = self._staging, self._staging.dataset.tables[name]
-        if (pull := self._pull(table.source)) is None:
+        if (pull := self.open(table.source)) is None:
             staging.failed.add(name)
             return
-        stream = pull.read(table.stream)
-        if (stream is None or stream.coverage != "skipped") and not drift.check_present(
-            staging.gate, name, stream is not None, pull.streams
-        ):
+        stream = pull.read_newest(table.stream) if table.write == "mirror" else pull.read(table.stream)
+        if not drift.check_present(staging.gate, name, stream is not None, pull.streams):
             staging.failed.add(name)
             return
         stream = stream or Stream("skipped")
         staging.record.tables[name] = Counts()
-        parents_moved = any(reference.table in staging.changes.tables for reference in table.references.values())
+        parents_moved = any(staging.has_changed(reference.table) for reference in table.references.values())
         may_replay = parents_moved and staging.table_state(name).quarantined
         if stream.coverage != "skipped" or may_replay or staging.is_redefined(name):
             # Imported late, so that a run with nothing new does not pay for pandas.
@@ -83,7 +98,7 @@ class Pulls:
                 check="anything_new", table=name, subject="nothing new", checked=0, failed=0, result="pass"
             )
             staging.record.checks.append(result)
-        self._compare_with_earlier(name, table.source in self._pulled)
+        self._compare_with_earlier(name, table.source in self._asked)
         self._note_definition(name, stream)
 
     def _compare_with_earlier(self, name: str, asked: bool) -> None:
@@ -98,8 +113,9 @@ class Pulls:
     def _note_definition(self, name: str, stream: Stream) -> None:
         staging, state = self._staging, self._staging.table_state(name)
         redefined = staging.is_redefined(name) and state.rows > 0
-        state.outdated = (state.outdated or redefined) and stream.coverage != "complete" and not staging.options.full
-        state.definition = staging.dataset.table_fingerprint(name)
+        # A live source cannot be read again, so there would be nothing to do about it.
+        reread = stream.coverage == "complete" or stream.live or staging.options.full
+        state.outdated = (state.outdated or redefined) and not reread
         if state.outdated:
             staging.gate.report(
                 Finding(

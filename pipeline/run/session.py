@@ -22,6 +22,7 @@ from pipeline.store.contracts import contract_of
 from pipeline.store.database import Database
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
+from pipeline.store.saved_pulls import SavedPulls
 from pipeline.values import utc_now
 
 # So many held change sets stay, so that the schedule does not take away the one that a steward is reading.
@@ -93,10 +94,19 @@ class Session:
             self._fail(record, error)
         record.seconds = round(time.monotonic() - began, 3)
         with self._bookkeeping(record):
-            logs.write_run(self.workspace, record, previous)
+            self._log(record, previous)
             self.journal.save(record, seal)
             self._drop_replaced_change_sets(record, keep_own=seal is not None)
         return record
+
+    def _log(self, record: RunRecord, previous: RunRecord | None) -> None:
+        """A live dataset runs every few seconds, so there each topic is logged once a day."""
+        news = record.findings
+        if "dataset" in self.__dict__ and self.dataset.is_live:
+            news, logged = logs.news_of_the_day(record, self.journal.note("logged"))
+            self.journal.set_note("logged", logged)
+        logs.write_run(self.workspace, record.model_copy(update={"findings": news}), previous)
+        record.logged = bool(news)
 
     def _drop_replaced_change_sets(self, record: RunRecord, keep_own: bool) -> None:
         present = self.db.change_sets()
@@ -121,6 +131,7 @@ class Session:
         if record.outcome == "unchanged" and state != before:
             with self.db.transaction():
                 self.production.save_state(state)
+            self._discard_promoted_pulls()
         if record.outcome not in ("staged", "held"):
             return None
         manifest = Manifest(
@@ -132,8 +143,14 @@ class Session:
             tables=changes.tables,
             summary=staging.summary,
             retain=dataset.settings.retain,
+            roll_up=dataset.is_live,
         )
         return changes.finish(manifest)
+
+    def _discard_promoted_pulls(self) -> None:
+        for source, state in self.production.state().sources.items():
+            if state.saved_through:
+                SavedPulls(self.db, source).discard(0, state.saved_through)
 
     def approval(self) -> Approval | None:
         saved = self.journal.note("approval")
@@ -196,6 +213,7 @@ class Session:
     def _mark_promoted(self, record: RunRecord) -> None:
         record.outcome, record.version, record.in_doubt = "promoted", self.production.state().version, False
         record.findings = [finding for finding in record.findings if finding.severity != "error"]
-        if record.findings:
+        self._discard_promoted_pulls()
+        if record.logged or (record.findings and record.decision):
             logs.write_outcome(self.workspace, record)
         self.journal.save(record)

@@ -4,18 +4,17 @@ from contextlib import closing
 
 from pipeline.checks import drift, limits
 from pipeline.checks.freshness import newest_value
-from pipeline.checks.published import recheck_unread_rows
-from pipeline.checks.rows import judge_null_rows, judge_row_checks, report_quarantined, warn_of_orphans
+from pipeline.checks.rows import judge_null_rows, judge_row_checks, report_quarantined
+from pipeline.checks.stored import recheck_unread_rows
 from pipeline.checks.suites import judge_row_rules
 from pipeline.errors import Failure
-from pipeline.records import Cause, Counts, PullProfile
+from pipeline.records import Counts, PullProfile
+from pipeline.run import settling
 from pipeline.run.context import Staging
 from pipeline.run.intake import Intake
 from pipeline.sources.pull import Stream
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.staged import StagedTable
-
-_CONFLICT = Cause(check="duplicate_key", problem="another row has the same key and other content")
 
 
 def stage_source_table(staging: Staging, name: str, stream: Stream) -> None:
@@ -46,14 +45,16 @@ class _SourceTable:
         self.staging.changes.index(self.name)
         self._profile_pull()
         self._retire_and_replay()
-        self._compare()
-        self._check_references()
+        settling.compare(
+            self.staging, self.rows, replaces_all=self.stream.coverage == "complete" and self.table.write == "mirror"
+        )
         self._account()
         self._delete(pulled)
         self._note_newest()
-        if self.staging.is_redefined(self.name):
-            recheck_unread_rows(self.gate, self.staging.changes, self.name, self.intake.job)
-        self.rows.purge()
+        if self.state.rules != self.staging.dataset.rules_fingerprint(self.name):
+            recheck_unread_rows(self.gate, self.rows)
+        self.quarantine.entries.purge()
+        settling.finish(self.staging, self.rows)
 
     def _read(self) -> bool:
         """Returns whether the source's columns let the rows be cleaned."""
@@ -63,12 +64,29 @@ class _SourceTable:
                 return False
             self.state.source_types = {column: kind for column, kind in declared.items() if kind}
         self.intake.take(self.stream.chunks)
-        if declared is None and self.intake.read:
-            return drift.check_columns(self.gate, self.name, self.intake.columns_seen, earlier)
+        if declared is None and (seen := list(self.intake.columns_seen.values())):
+            present = dict.fromkeys((column for columns in seen for column in columns), "")
+            fit = drift.check_columns(self.gate, self.name, present, earlier, set.intersection(*map(set, seen)))
+            self._note_faulty_pulls()
+            return fit
         return True
 
+    def _note_faulty_pulls(self) -> None:
+        """So that a steward can discard the saved pulls that block, and keep the rest."""
+        expected, intake = self.table.source_columns, self.intake
+
+        def blocks(check: str) -> bool:
+            return self.staging.dataset.check_setting(check, self.name).severity == "block"
+
+        for number, columns in intake.columns_seen.items() if self.stream.live else ():
+            missing = any(column.name not in columns and not column.optional for column in expected)
+            added = columns.keys() - {column.name for column in expected}
+            faults = {"column_missing": missing, "column_added": added, "null_rows": number in intake.null_batches}
+            if any(found and blocks(check) for check, found in faults.items()):
+                self.staging.record.faulty_pulls.setdefault(self.table.source, []).append(number)
+
     def _profile_pull(self) -> None:
-        if self.stream.coverage != "skipped":
+        if self.stream.coverage != "skipped" and len(self.intake.columns_seen) <= 1:
             total, nulls = self.rows.null_counts(f"{self.rows.table} AS r")
             rates = {column: round(count / total, 4) for column, count in nulls.items() if total}
             self.staging.record.pulls[self.name] = PullProfile(
@@ -89,41 +107,14 @@ class _SourceTable:
         if replayed:
             quarantine.drop_stale_replays()
 
-    def _compare(self) -> None:
-        self.rows.resolve_duplicates(self.table.latest_by, _CONFLICT)
-        if self.table.latest_by and not (self.stream.coverage == "complete" and self.table.write == "mirror"):
-            self.rows.drop_older_than_published(self.table.latest_by)
-        self.rows.diff()
-
-    def _check_references(self) -> None:
-        strict, tolerant = {}, []
-        default = self.staging.dataset.check_setting("reference", self.name).severity
-        for column, reference in self.table.references.items():
-            if reference.table in self.staging.failed or default == "off":
-                continue
-            if "warn" in (reference.severity, default):
-                tolerant.append(column)
-            else:
-                strict[column] = Cause(check="reference", column=column, problem=f"is not in {reference.table}")
-        self.rows.quarantine_orphans(strict)
-        for column in tolerant:
-            warn_of_orphans(self.gate, self.rows, column)
-
     def _account(self) -> None:
         gate, name, intake, summary = self.gate, self.name, self.intake, self.staging.summary
         failed = intake.set_aside(self.quarantine)
         entries = self.quarantine.settle()
-        done = self.staging.changes.operations(name)
-        counts = self.staging.record.tables[name] = Counts(
-            read=intake.read,
-            inserted=done.get("i", 0),
-            updated=done.get("u", 0),
-            unchanged=done.get("=", 0),
-            # Copies of one bad record share an entry.
-            duplicate=done.get("x", 0) + done.get("q", 0) - entries,
-            filtered=intake.filtered + intake.null_rows,
-            quarantined=entries,
-        )
+        counts = self.staging.record.tables[name] = Counts.of(self.staging.changes.operations(name), intake.read)
+        counts.filtered = intake.filtered + intake.null_rows
+        # Copies of one bad record share an entry.
+        counts.duplicate, counts.quarantined = counts.duplicate + counts.quarantined - entries, entries
         if not counts.balanced:
             raise Failure(
                 f"The rows of {name} do not add up: {counts}.", "This is a fault in Lockgate. Please report it."
@@ -153,7 +144,8 @@ class _SourceTable:
     def _delete(self, pulled: int) -> None:
         if self.stream.coverage != "complete":
             return
-        limits.judge_emptiness(self.gate, self.name, pulled, self.state.rows)
+        if not self.stream.live:
+            limits.judge_emptiness(self.gate, self.name, pulled, self.state.rows)
         if self.table.write == "mirror":
             self.rows.add_deletions()
             self._spare_rows_of_unsplit_records()

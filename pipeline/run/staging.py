@@ -6,10 +6,12 @@ from contextlib import closing, contextmanager
 
 from pipeline.checks import consent, limits
 from pipeline.checks.freshness import judge_freshness, newest_value
+from pipeline.definition.sources import is_live, needs
 from pipeline.errors import Invalid
 from pipeline.records import CheckResult, Counts
 from pipeline.run.context import Staging
 from pipeline.run.failures import as_finding
+from pipeline.run.model_table import stage_model
 from pipeline.run.pulling import Pulls
 from pipeline.store.contracts import with_views
 from pipeline.store.database import literal
@@ -37,33 +39,53 @@ def _step(staging: Staging, table: str | None) -> Iterator[None]:
 def build(staging: Staging, instead_of_pulling: Callable[[], None] | None = None) -> bool:
     """Returns whether the change set would change anything that analysts see."""
     changes, tables = staging.changes, staging.dataset.tables
-    _change_contract(staging)
     with closing(Pulls(staging)) as pulls:
+        for source in staging.dataset.sources_in_use:
+            # Before anything else can go wrong, since what a live source shows now cannot be had later.
+            if is_live(staging.dataset.settings.sources[source]) and not instead_of_pulling:
+                with _step(staging, None):
+                    pulls.open(source)
+        _change_contract(staging)
         if instead_of_pulling:
             instead_of_pulling()
-        for name in tables:
-            if name not in staging.failed and not instead_of_pulling:
-                with _step(staging, name):
-                    pulls.stage(name)
+        _stage_tables(staging, None if instead_of_pulling else pulls)
     changes.tables = [name for name in changes.tables if name not in staging.failed]
-    _keep_referenced(staging)
+    _keep_referenced(staging, list(tables))
     for name in tables:
         if name not in staging.failed:
             with _step(staging, name):
                 _judge_candidate(staging, name)
                 if not instead_of_pulling:
                     _judge_freshness(staging, name)
-    if QUARANTINE.name in changes.tables:
-        StagedTable(changes, QUARANTINE.name).purge()
     if not staging.failed:
         _try_views(staging)
-    changes.tables = [name for name in changes.tables if changes.operations(name)]
+    changes.tables = [name for name in changes.tables if staging.has_changed(name)]
     changed = bool(changes.tables) or changes.contract != changes.published
     if changed and not instead_of_pulling:
         consent.judge_any_change(staging.gate, changes, staging.before.rolled_back_to)
         staging.state.rolled_back_to = None
     _summarise(staging)
     return changed
+
+
+def _stage_tables(staging: Staging, pulls: Pulls | None) -> None:
+    dataset, settled = staging.dataset, list[str]()
+    for name, table in dataset.tables.items():
+        inputs = dataset.reads(name) if table.model else needs(dataset.settings.sources[table.source])
+        if staging.failed & {name, *inputs}:
+            staging.failed.add(name)
+            continue
+        if any(map(staging.has_changed, inputs)):
+            _keep_referenced(staging, settled)
+        with _step(staging, name):
+            if table.model:
+                stage_model(staging, name)
+            elif pulls:
+                pulls.stage(name)
+        if name not in staging.failed:
+            settled.append(name)
+            state = staging.table_state(name)
+            state.definition, state.rules = dataset.table_fingerprint(name), dataset.rules_fingerprint(name)
 
 
 def _change_contract(staging: Staging) -> None:
@@ -79,13 +101,14 @@ def _change_contract(staging: Staging) -> None:
             from pipeline.run.migration import stage_migration
 
             staging.options.progress(f"{name}: migrating to the new contract")
-            if not stage_migration(staging.gate, changes, name):
+            if not stage_migration(staging.gate, changes, name, staging.state.surrogates):
                 staging.failed.add(name)
 
 
-def _keep_referenced(staging: Staging) -> None:
-    for name, (kept, deleted, children) in keep_referenced(staging.changes).items():
-        limits.report_kept(staging.gate, name, kept, deleted, children)
+def _keep_referenced(staging: Staging, settled: list[str]) -> None:
+    for name, (kept, deleted, children) in keep_referenced(staging.changes, settled).items():
+        if kept.count or len(settled) == len(staging.dataset.tables):
+            limits.report_kept(staging.gate, name, kept, deleted, children)
         if kept.count and (source := staging.state.sources.get(staging.dataset.tables[name].source)):
             source.validator = None  # The next run must read it again to see whether they can go.
 
@@ -125,6 +148,8 @@ def _try_views(staging: Staging) -> None:
             try:
                 db.query(f"SELECT * FROM {relation(name)} AS v LIMIT {_VIEW_TRIAL_ROWS}")
             except db.ERRORS as error:
+                if not db.blames_statement(error):
+                    raise
                 raise Invalid(f"{sql.name}: the view does not run: {db.explain(error)}") from None
             columns = db.column_names(relation(name))
             if repeated := [column for column in columns if columns.count(column) > 1 or re.search(r":\d+$", column)]:

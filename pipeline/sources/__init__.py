@@ -2,11 +2,15 @@
 
 from contextlib import AbstractContextManager
 
-from pipeline.definition.sources import Source
+from pipeline.definition.sources import Source, SqlSource
 from pipeline.sources.pull import Pull, Request
 
 
 def open_source(settings: Source, request: Request) -> AbstractContextManager[Pull]:
-    from pipeline.sources.sql import open_sql
+    if isinstance(settings, SqlSource):
+        from pipeline.sources.sql import open_sql
 
-    return open_sql(settings, request)
+        return open_sql(settings, request)
+    from pipeline.sources.feeds import open_feed
+
+    return open_feed(settings, request)

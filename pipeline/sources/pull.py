@@ -1,12 +1,15 @@
 """What the engine asks of a source, and what it gets back."""
 
-from collections.abc import Iterable
+import threading
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
+from pipeline.definition.code import Code
 from pipeline.definition.workspace import Workspace
 from pipeline.records import Coverage
+from pipeline.values import Row
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -20,6 +23,12 @@ class Request:
     # Both are None when everything is wanted. See `SourceState`.
     cursor: Any
     validator: Any
+    # The columns that the source's tables expect.
+    expected: frozenset[str]
+    code: Code
+    tables: dict[str, list[Row]]
+    progress: Callable[[str], None]
+    stop: threading.Event
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,7 @@ class Stream:
     columns: dict[str, str] | None = None
     # It reads some old records again, so a record's presence does not mean that it is new.
     overlaps: bool = False
+    live: bool = False
 
 
 @dataclass
@@ -51,7 +61,14 @@ class Pull:
     cursor: Any = None
     validator: Any = None
     streams: list[str] = field(default_factory=list)
+    # How long the source would like `watch` to stay away.
+    wait: timedelta | None = None
+    warnings: list[str] = field(default_factory=list)
 
     def read(self, stream: str) -> Stream | None:
         """None if the source has no such table."""
         return Stream("skipped")
+
+    def read_newest(self, stream: str) -> Stream | None:
+        """Of several pulls that each show everything, only the last."""
+        return self.read(stream)

@@ -11,6 +11,7 @@ from pipeline.run.context import Options
 from pipeline.run.publishing import current_user
 from pipeline.run.session import Approval, Session
 from pipeline.steward.access import waiting_runs
+from pipeline.store.saved_pulls import SavedPulls
 from pipeline.values import utc_now
 
 # Long enough to get in between two polls of `watch`.
@@ -19,7 +20,7 @@ _WAIT_SECONDS = 30
 
 def decide(workspace: Workspace, dataset: str, note: str, work: Callable[[Session, Decision], RunRecord]) -> RunRecord:
     decision = Decision(by=current_user(), at=utc_now(), note=note)
-    return in_session(workspace, dataset, Options(), lambda session: work(session, decision), _WAIT_SECONDS)
+    return in_session(workspace, dataset, Options(wait=_WAIT_SECONDS), lambda session: work(session, decision))
 
 
 def _chosen(session: Session, run: int | None) -> RunRecord:
@@ -66,10 +67,13 @@ def reject(workspace: Workspace, dataset: str, run: int | None, note: str) -> Ru
         rejected = [
             record for record in waiting if record.run == read.run or (read.holds and record.holds == read.holds)
         ]
+        if read.outcome == "blocked" and read.faulty_pulls:
+            rejected = [read]
         if not rejected:
             raise Invalid(f"Run {read.run} is not waiting: it ended as {read.outcome}, or later runs have replaced it.")
         session.journal.set_note("approval", None)
         for record in rejected:
+            _discard_saved_pulls(session, record)
             record.outcome, record.decision = "rejected", decision
             session.journal.save(record)
             session.db.drop_change_set(record.number)
@@ -77,3 +81,11 @@ def reject(workspace: Workspace, dataset: str, run: int | None, note: str) -> Ru
         return rejected[0]
 
     return decide(workspace, dataset, note, work)
+
+
+def _discard_saved_pulls(session: Session, record: RunRecord) -> None:
+    """Otherwise every later run would load them again. Of a blocked run, only those that blocked it."""
+    for source, span in record.saved_pulls.items():
+        faulty = [(number, number) for number in record.faulty_pulls.get(source, ())]
+        for first, last in faulty if record.outcome == "blocked" else [span]:
+            SavedPulls(session.db, source).discard(first, last)

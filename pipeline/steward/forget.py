@@ -88,6 +88,7 @@ def _stage_removal(staging: Staging, erasure: Erasure) -> bool:
         quarantine.retire(erasure.matches_entry("q"))
         quarantine.settle()
         staging.table_state(name).quarantined += quarantine.growth()
+        quarantine.entries.purge()
 
     staging.summary.kind = "erasure"
     staging.summary.notes.append(f"One record of {name} was erased from production, history, quarantine and staging.")

@@ -10,7 +10,7 @@ from pipeline.store import history
 from pipeline.store.changeset import ChangeSet, Manifest
 from pipeline.store.database import literal, names
 from pipeline.store.shapes import QUARANTINE, Shape
-from pipeline.store.staged import StagedTable
+from pipeline.store.staged import StagedTable, keep_referenced
 from pipeline.store.state import MissingData, Progress, State, Summary, TableState
 from pipeline.wording import count
 
@@ -18,9 +18,9 @@ from pipeline.wording import count
 _ANY_DEFINITIONS = "rollback"
 
 
-def rollback(workspace: Workspace, dataset: str, to: int, note: str) -> RunRecord:
+def rollback(workspace: Workspace, dataset: str, to: int, note: str, remove_appended: bool = False) -> RunRecord:
     def work(session: Session, decision: Decision) -> RunRecord:
-        undo = _Rollback(session, to)
+        undo = _Rollback(session, to, remove_appended)
         record = session.stage(lambda record: undo.stage(record, decision))
         return session.promote(record, _ANY_DEFINITIONS) if record.outcome == "staged" else record
 
@@ -28,13 +28,17 @@ def rollback(workspace: Workspace, dataset: str, to: int, note: str) -> RunRecor
 
 
 class _Rollback:
-    def __init__(self, session: Session, to: int) -> None:
+    def __init__(self, session: Session, to: int, remove_appended: bool) -> None:
         self.session, self.db, self.to = session, session.db, to
         self.before, self.contract = session.production.state(), session.production.contract()
         history.require_version(self.db, self.before, to)
         if to == self.before.version:
             raise Invalid(f"{self.db.dataset} is already at version {to}.")
-        tables = (*self.contract.tables, QUARANTINE.name)
+        appended = [name for name, shape in self.contract.tables.items() if shape.append_only and not remove_appended]
+        # What derives from a table that stays must stay with it.
+        self.kept = list(dict.fromkeys([*appended, *self.contract.downstream(appended)]))
+        self.restored = [name for name in self.contract.tables if name not in self.kept]
+        tables = (*self.restored, QUARANTINE.name)
         self.pasts = {name: history.as_of(self.db, self.contract, self.before, name, to) for name in tables}
         if (progress := session.production.progress_at(to)) is None:
             raise Invalid(f"Version {to} of {self.db.dataset} is no longer retained.")
@@ -46,14 +50,21 @@ class _Rollback:
         for name, past in self.pasts.items():
             assert past, "a published table has a past"
             self._restore(changes, name, past)
+        for name, (kept, _, children) in keep_referenced(changes, self.contract.tables).items():
+            if kept.count:
+                message = f"Kept in {name} because {' or '.join(children)} refers to it: {count(kept.count)}."
+                record.findings.append(Finding(check="still_referenced", severity="warn", table=name, message=message))
         state = self._state(changes)
-        for name in self.contract.tables:
+        for name in self.restored:
             done = changes.operations(name)
             inserted, updated = done.get("i", 0), done.get("u", 0)
             record.tables[name] = Counts(
                 read=inserted + updated, inserted=inserted, updated=updated, deleted=done.get("d", 0)
             )
             record.findings += self._orphans(StagedTable(changes, name))
+        if self.kept:
+            message = f"Left as they are, since --remove-appended was not given: {', '.join(self.kept)}."
+            record.findings.append(Finding(check="append_only", severity="warn", message=message))
         record.outcome, record.decision = "staged", decision
         summary = Summary(
             kind="rollback",
@@ -75,17 +86,19 @@ class _Rollback:
 
     def _restore(self, changes: ChangeSet, name: str, past: history.Past) -> None:
         shape, target = changes.shape(name), changes.create(name)
+        covered = "1 = 1"
+        if shape is QUARANTINE:
+            covered = f"p.table_name IN ({', '.join(map(literal, self.restored or ['']))})"
         if past.shape == shape:
-            columns, wanted = names(shape.columns), "_until IS NOT NULL"
-            if shape is QUARANTINE:
-                wanted += f" AND table_name IN ({', '.join(map(literal, self.contract.tables))})"
-            self.db.execute(f"INSERT INTO {target} ({columns}) SELECT {columns} FROM {past.rows} AS p WHERE {wanted}")
+            columns = names(shape.columns)
+            replaced = f"SELECT {columns} FROM {past.rows} AS p WHERE _until IS NOT NULL AND {covered}"
+            self.db.execute(f"INSERT INTO {target} ({columns}) {replaced}")
         else:
             self._recast(past, shape, target)
         changes.index(name)
         rows = StagedTable(changes, name)
-        rows.diff()
-        rows.add_deletions(f"p._version > {self.to}")
+        rows.diff([column for column in shape.columns if column not in shape.key])
+        rows.add_deletions(f"p._version > {self.to} AND {covered}")
         rows.purge()
 
     def _recast(self, past: history.Past, shape: Shape, target: str) -> None:
@@ -111,6 +124,12 @@ class _Rollback:
         quarantined: dict[str, int] = dict(self.db.query(sql))
         tables = {}
         for name, present in self.before.tables.items():
+            if name in self.kept:
+                # A model that stays may read a table that goes back, so the next run builds it afresh.
+                tables[name] = present.model_copy(
+                    update={"definition": ""} if self.contract.tables[name].derived_from else {}
+                )
+                continue
             rows, nulls = StagedTable(changes, name).profile_after(present.rows, present.nulls)
             figures = {
                 "rows": rows,
@@ -119,8 +138,10 @@ class _Rollback:
                 "changed_at": present.changed_at,
             }
             tables[name] = self.progress.tables.get(name, TableState()).model_copy(update=figures)
+        # A live source cannot be read again, and its saved pulls go on being numbered from where they are.
+        live = {name: source for name, source in self.before.sources.items() if source.saved_through}
         return self.before.model_copy(
-            update={"tables": tables, "sources": self.progress.sources, "rolled_back_to": self.to}
+            update={"tables": tables, "sources": self.progress.sources | live, "rolled_back_to": self.to}
         )
 
     def _orphans(self, rows: StagedTable) -> list[Finding]:

@@ -16,6 +16,7 @@ from pipeline.secrets import scrub
 from pipeline.steward.access import waiting_runs
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
+from pipeline.store.saved_pulls import count_waiting
 from pipeline.store.state import State
 
 
@@ -37,6 +38,7 @@ class Status(BaseModel):
     freshness: dict[str, TableFreshness] = {}
     # Set from a rollback until the next change is approved.
     rolled_back_to: int | None = None
+    saved_pulls: int = 0
     held_run: int | None = None
     # What needs a person, if anything does, and the command to type for it.
     waiting: str = ""
@@ -52,6 +54,8 @@ def status(workspace: Workspace, name: str, now: datetime) -> Status:
             production, journal = Production(db), Journal(db)
             state, promoted = production.state(), production.last_promotion()
             last = next((record for record in journal.recent(2) if record.outcome != "running"), None)
+            saved = {name: source.saved_through for name, source in state.sources.items()}
+            found.saved_pulls = count_waiting(db, saved) if journal.exists else 0
             waiting = waiting_runs(journal, state.version)
             if promoted and last and (last.run == promoted[0] or (last.version or 0) < state.version):
                 # The ledger knows better: an earlier run was approved, or this one was cut short after its commit.

@@ -39,6 +39,7 @@ class Manifest(BaseModel):
     tables: list[str]
     summary: Summary
     retain: Retention | None = None
+    roll_up: bool = False
 
 
 class ChangeSet:
@@ -60,6 +61,9 @@ class ChangeSet:
     def is_rebuilt(self, name: str) -> bool:
         """Whether the published rows must be migrated to fit the contract."""
         return name in self.published.tables and bool(self.shape(name).losses(self.published.tables[name]))
+
+    def is_reshaped(self, name: str) -> bool:
+        return name in self.published.tables and self.shape(name).columns != self.published.tables[name].columns
 
     def table(self, name: str) -> str:
         return self.db.staged(f"c_{name}")

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 
 from pipeline.definition.dataset import Dataset
-from pipeline.definition.schema import Table
 from pipeline.store.database import Database, literal, quote
 from pipeline.store.shapes import QUARANTINE, Contract, DictionaryEntry, Shape
 
@@ -12,7 +11,7 @@ Relations = Callable[[str], str]
 
 
 def contract_of(dataset: Dataset, db: Database, readers: str | None) -> Contract:
-    tables = {name: _shape(name, table) for name, table in dataset.tables.items()}
+    tables = {name: _shape(dataset, name) for name in dataset.tables}
     stored = macros(db, tables, db.as_stored_in_view)
     return Contract(
         tables=tables,
@@ -22,12 +21,17 @@ def contract_of(dataset: Dataset, db: Database, readers: str | None) -> Contract
     )
 
 
-def _shape(name: str, table: Table) -> Shape:
+def _shape(dataset: Dataset, name: str) -> Shape:
+    table = dataset.tables[name]
     indexes = [*((column,) for column in table.references if column != table.key[0]), *table.indexes]
     return Shape(
         name=name,
         columns={column: settings.type for column, settings in table.columns.items()},
         key=table.key,
+        append_only=table.write == "append",
+        surrogate=table.surrogate,
+        stamps={column: settings.stamp for column, settings in table.columns.items() if settings.stamp},
+        derived_from=tuple(read for read in dataset.reads(name) if read in dataset.tables),
         sensitive=tuple(sorted(table.sensitive)),
         indexes=tuple(dict.fromkeys(indexes)),
         references={column: (to.table, to.column) for column, to in table.references.items()},

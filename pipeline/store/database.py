@@ -94,6 +94,10 @@ class Database(ABC):
     def explain(self, error: Exception) -> str:
         """A database error in one line that quotes no row."""
 
+    @abstractmethod
+    def blames_statement(self, error: Exception) -> bool:
+        """As opposed to the disk, the connection or a lock."""
+
     def value(self, sql: str, *parameters: object) -> Any:
         rows = self.query(sql, *parameters)
         return rows[0][0] if rows else None
@@ -161,6 +165,10 @@ class Database(ABC):
         """Give an empty table other columns or another key, keeping analysts' indexes, triggers and grants."""
 
     @abstractmethod
+    def guard(self, shape: Shape, *, on: bool) -> None:
+        """Have the database refuse updates and deletes, or stop it doing so. Readers must not wait for either."""
+
+    @abstractmethod
     def dependents(self, name: str, dropped: Sequence[str], retyped: Sequence[str]) -> list[str]:
         """The objects, as "view NAME" and the like, that this change to a table or view would break."""
 
@@ -189,6 +197,10 @@ class Database(ABC):
 
     @abstractmethod
     def cast(self, expression: str, kind: ColumnType) -> str: ...
+
+    @abstractmethod
+    def unfit(self, expression: str, kind: ColumnType) -> str | None:
+        """The condition that `cast` would change the value without complaint. None if it never would."""
 
     @abstractmethod
     def json_value(self, document: str, field: str, kind: ColumnType) -> str:

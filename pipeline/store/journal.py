@@ -25,6 +25,10 @@ _TABLES: dict[str, tuple[dict[str, ColumnType], str]] = {
         {"table_name": "text", "coverage": "text", "run": "integer", "row_count": "integer", "null_rates": "json"},
         "table_name, coverage, run",
     ),
+    "saved_pulls": (
+        {"source": "text", "number": "integer", "state": "text", "digest": "text", "content": "text"},
+        "source, number",
+    ),
     "notes": ({"name": "text", "value": "text"}, "name"),
     "runs": ({"run": "integer", "started": "timestamp", "outcome": "text", "seal": "text", "record": "text"}, "run"),
 }

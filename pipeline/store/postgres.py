@@ -137,6 +137,9 @@ class Postgres(PostgresSchema):
         text = str(primary or error).strip().splitlines()[0]
         return re.sub(r'"[^"]*"', "a value", text) if isinstance(error, psycopg.DataError) else text
 
+    def blames_statement(self, error: Exception) -> bool:
+        return isinstance(error, psycopg.ProgrammingError | psycopg.DataError | psycopg.NotSupportedError)
+
     def published(self, name: str) -> str:
         return f"{quote(self.dataset)}.{quote(name)}"
 

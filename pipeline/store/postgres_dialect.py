@@ -51,6 +51,13 @@ class PostgresDialect(Database, ABC):
     def cast(self, expression: str, kind: ColumnType) -> str:
         return f"CAST({expression} AS {self.TYPES[kind]})"
 
+    def unfit(self, expression: str, kind: ColumnType) -> str | None:
+        conditions: dict[ColumnType, str] = {
+            "integer": "CAST({0} AS numeric) % 1 <> 0",
+            "date": "CAST({0} AS timestamp) <> CAST({0} AS date)",
+        }
+        return conditions[kind].format(expression) if kind in conditions else None
+
     def json_value(self, document: str, field: str, kind: ColumnType) -> str:
         return self.cast(f"{document} ->> {literal(field)}", kind)
 

@@ -49,6 +49,17 @@ class PostgresSchema(PostgresDialect, ABC):
         index = index_name(table, columns)
         self.execute(f"CREATE {'UNIQUE ' * unique}INDEX IF NOT EXISTS {index} ON {table} ({names(columns)})")
 
+    def guard(self, shape: Shape, *, on: bool) -> None:
+        table, refuse = self.published(shape.name), self.published("_guard_refuse")
+        if not self.value("SELECT to_regproc($1)", refuse):
+            body = "BEGIN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END"
+            self.execute(f"CREATE FUNCTION {refuse}() RETURNS trigger LANGUAGE plpgsql AS {literal(body)}")
+        if not self.query("SELECT 1 FROM pg_trigger WHERE tgrelid = to_regclass($1) AND tgname = '_guard_'", table):
+            events = "BEFORE UPDATE OR DELETE OR TRUNCATE"
+            self.execute(f"CREATE TRIGGER _guard_ {events} ON {table} FOR EACH STATEMENT EXECUTE FUNCTION {refuse}()")
+        # Disabled rather than dropped, which would wait for readers. ALWAYS makes it fire in replica mode too.
+        self.execute(f"ALTER TABLE {table} {'ENABLE ALWAYS' if on else 'DISABLE'} TRIGGER _guard_")
+
     def alter_emptied(self, old: Shape, new: Shape) -> None:
         steps = [f"DROP CONSTRAINT {quote(f'_key_{old.name}')}"]
         steps += [f"ALTER {quote(name)} DROP NOT NULL" for name in old.key]

@@ -66,6 +66,8 @@ class Entry(BaseModel):
     version: int
     run: int
     at: datetime
+    # The time of the first version, if there are several.
+    since: datetime | None = None
     summary: Summary
 
 
@@ -125,7 +127,7 @@ class Production:
         for entry in contract.dictionary:
             self.db.insert(self.db.published("_dictionary"), entry.model_dump())
 
-    def record_version(self, entry: Entry, state: State, user: str) -> None:
+    def record_version(self, entry: Entry, state: State, user: str, roll_up: bool) -> None:
         db, summary, decision = self.db, entry.summary, entry.summary.decision
         db.insert(
             db.published("_versions"),
@@ -145,12 +147,28 @@ class Production:
             db.insert(db.published("_changes"), {"table_name": name, "version": entry.version} | figures)
         progress = state.model_dump_json(include=set(Progress.model_fields))
         db.insert(db.published("_progress"), {"version": entry.version, "progress": progress})
-        self.add_entry(entry)
+        self._add_entry(entry, roll_up)
 
-    def add_entry(self, entry: Entry) -> None:
+    def _add_entry(self, entry: Entry, roll_up: bool) -> None:
+        """With `roll_up`, a day's routine versions share one entry."""
         table = self.db.published("_changelog")
-        number = self.db.value(f"SELECT coalesce(max(number), 0) + 1 FROM {table}")
-        self.db.insert(table, {"number": number, "entry": entry.model_dump_json()})
+        number, text = next(
+            iter(self.db.query(f"SELECT number, entry FROM {table} ORDER BY number DESC LIMIT 1")), (0, "")
+        )
+        last = Entry.model_validate_json(text) if roll_up and number > 1 else None
+        if last and last.at.date() == entry.at.date() and last.summary.is_routine and entry.summary.is_routine:
+            merged = {
+                "first_version": last.first_version,
+                "since": last.since or last.at,
+                "summary": last.summary.followed_by(entry.summary),
+            }
+            self.db.execute(
+                f"UPDATE {table} SET entry = $1 WHERE number = $2",
+                entry.model_copy(update=merged).model_dump_json(),
+                number,
+            )
+        else:
+            self.db.insert(table, {"number": number + 1, "entry": entry.model_dump_json()})
 
     def entries(self) -> Iterator[Entry]:
         """Newest first."""

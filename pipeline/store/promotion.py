@@ -1,15 +1,33 @@
 """Applies a change set to production. The caller holds the one transaction that all of this runs in."""
 
+from datetime import datetime
+
 from pipeline.errors import Refused
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import equal, names, quote
+from pipeline.store.database import equal, literal, names, quote
 from pipeline.store.production import Production
 from pipeline.store.shapes import Shape
 from pipeline.store.state import Archive, State
+from pipeline.values import timestamp_text
 
 
-def apply(production: Production, changes: ChangeSet, state: State) -> None:
+def apply(production: Production, changes: ChangeSet, state: State, time: datetime, user: str) -> None:
     db, old, new = production.db, changes.published, changes.contract
+    # An append table's guard is off only inside this transaction, so nobody else ever sees it unguarded.
+    opened = [
+        shape
+        for name, shape in old.tables.items()
+        if shape.append_only
+        and (shape != new.tables.get(name) or (name in changes.tables and changes.operations(name).keys() - {"i"}))
+    ]
+    for shape in opened:
+        db.guard(shape, on=False)
+    stamps = {
+        "version": str(changes.version),
+        "time": db.cast(literal(timestamp_text(time)), "timestamp"),
+        "operation": "upper(_op)",
+        "user": literal(user),
+    }
     if old != new:
         if broken := would_break(changes):
             raise Refused(f"The change would break analysts' objects: {', '.join(broken)}.")
@@ -18,13 +36,17 @@ def apply(production: Production, changes: ChangeSet, state: State) -> None:
         db.describe_and_grant(old, new)
         production.save_contract(new)
     for name in changes.tables:
-        _apply_rows(changes, name)
+        _apply_rows(changes, name, stamps)
     # Last, because building an index over a first load is much faster than growing it row by row.
     for name, shape in new.tables.items():
         if shape != old.tables.get(name):
             for columns in shape.indexes:
                 db.create_index(db.published(name), columns)
+            if shape.surrogate:
+                db.create_index(db.published(name), [shape.surrogate], unique=True)
             db.analyze(db.published(name))
+        if shape.append_only and (shape in opened or shape != old.tables.get(name)):
+            db.guard(shape, on=True)
 
 
 def would_break(changes: ChangeSet) -> list[str]:
@@ -76,11 +98,15 @@ def _archive(changes: ChangeSet, shape: Shape, state: State) -> None:
     state.archives.append(archive)
 
 
-def _apply_rows(changes: ChangeSet, name: str) -> None:
+def _apply_rows(changes: ChangeSet, name: str, stamps: dict[str, str]) -> None:
     db, shape, version = changes.db, changes.shape(name), changes.version
     table, change, present = db.published(name), changes.table(name), changes.operations(name)
     columns, key = names(shape.columns), names(shape.key)
-    insert = f"INSERT INTO {table} ({columns}, _version) SELECT {columns}, {version} FROM {change}"
+    # Rows that a rollback restores bring their stamps with them.
+    values = ", ".join(
+        f"coalesce({quote(c)}, {stamps[shape.stamps[c]]})" if c in shape.stamps else quote(c) for c in shape.columns
+    )
+    insert = f"INSERT INTO {table} ({columns}, _version) SELECT {values}, {version} FROM {change}"
     if "u" in present or "d" in present:
         # CROSS JOIN makes SQLite start from the change, however large the table is.
         db.execute(

@@ -1,5 +1,7 @@
 """The published contract: what production's tables and views look like, whatever the definitions now say."""
 
+from collections.abc import Iterable
+
 from pydantic import BaseModel
 
 from pipeline.values import ColumnType
@@ -13,6 +15,12 @@ class Shape(BaseModel):
     indexes: tuple[tuple[str, ...], ...] = ()
     # Column to the parent's table and column.
     references: dict[str, tuple[str, str]] = {}
+    append_only: bool = False
+    surrogate: str | None = None
+    # Column to what promotion fills it with.
+    stamps: dict[str, str] = {}
+    # The tables that its model reads.
+    derived_from: tuple[str, ...] = ()
 
     @property
     def history(self) -> str:
@@ -30,7 +38,7 @@ class Shape(BaseModel):
     @property
     def compared(self) -> list[str]:
         """The columns in which a difference makes an update."""
-        return [name for name in self.columns if name not in self.key]
+        return [name for name in self.columns if name not in (*self.key, self.surrogate, *self.stamps)]
 
     def losses(self, published: "Shape") -> list[str]:
         """How this shape would alter or drop what is published."""
@@ -41,6 +49,8 @@ class Shape(BaseModel):
         ]
         if self.key != published.key:
             found.append(f"the key changes from {', '.join(published.key)} to {', '.join(self.key)}")
+        if self.surrogate and self.surrogate != published.surrogate:
+            found.append(f"every row is numbered in {self.surrogate}")
         return found
 
 
@@ -64,6 +74,14 @@ class Contract(BaseModel):
     views: dict[str, str] = {}
     dictionary: list[DictionaryEntry] = []
     readers: str | None = None
+
+    def downstream(self, tables: Iterable[str]) -> list[str]:
+        """The tables that derive from any of these, directly or not."""
+        found: list[str] = []
+        for name, shape in self.tables.items():
+            if set(shape.derived_from) & {*tables, *found}:
+                found.append(name)
+        return found
 
     def differences(self, published: "Contract") -> list[str]:
         """In words, for the changelog. A first contract has none."""

@@ -136,6 +136,9 @@ class Sqlite(SqliteSchema):
     def explain(self, error: Exception) -> str:
         return str(error).partition(" with text ")[0]
 
+    def blames_statement(self, error: Exception) -> bool:
+        return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) == sqlite3.SQLITE_ERROR
+
     def published(self, name: str) -> str:
         return f"main.{quote(name)}"
 

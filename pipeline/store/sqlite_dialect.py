@@ -52,6 +52,18 @@ class SqliteDialect(Database, ABC):
             )
         return f"CAST({expression} AS {self.TYPES[kind]})"
 
+    def unfit(self, expression: str, kind: ColumnType) -> str | None:
+        conditions: dict[ColumnType, str] = {
+            "integer": "{0} <> CAST({0} AS INTEGER)",
+            "float": "typeof({0}) = 'text' AND {0} <> CAST({0} AS REAL)",
+            "decimal": "typeof({0}) = 'text' AND {0} <> CAST({0} AS REAL)",
+            "boolean": "{0} NOT IN (0, 1)",
+            "date": "{0} IS NOT NULL AND (typeof({0}) <> 'text' OR time({0}) IS NOT '00:00:00')",
+            "timestamp": "{0} IS NOT NULL AND (typeof({0}) <> 'text' OR datetime({0}) IS NULL)",
+            "json": "{0} IS NOT NULL AND NOT json_valid({0})",
+        }
+        return conditions[kind].format(expression) if kind in conditions else None
+
     def json_value(self, document: str, field: str, kind: ColumnType) -> str:
         # A JSON path cannot name a field that contains a quote.
         if '"' in field or "\\" in field:

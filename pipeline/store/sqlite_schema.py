@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from pipeline.errors import Refused
-from pipeline.store.database import index_name, names, quote
+from pipeline.store.database import equal, index_name, names, quote
 from pipeline.store.shapes import Contract, Shape
 from pipeline.store.sqlite_dialect import SqliteDialect
 
@@ -15,7 +15,24 @@ from pipeline.store.sqlite_dialect import SqliteDialect
 class SqliteSchema(SqliteDialect, ABC):
     def create_table(self, shape: Shape) -> None:
         columns = self.column_definitions(shape.versioned_columns)
-        self.execute(f"CREATE TABLE {self.published(shape.name)} ({columns}, PRIMARY KEY ({names(shape.key)}))")
+        # With a hidden rowid, a REPLACE that names it would get past an append table's guard.
+        options = " WITHOUT ROWID" if shape.append_only else ""
+        self.execute(
+            f"CREATE TABLE {self.published(shape.name)} ({columns}, PRIMARY KEY ({names(shape.key)})){options}"
+        )
+
+    def guard(self, shape: Shape, *, on: bool) -> None:
+        table, unique = quote(shape.name), [shape.key, *([(shape.surrogate,)] if shape.surrogate else [])]
+        # REPLACE deletes without firing delete triggers, so inserts of a known key are refused as well.
+        taken = " OR ".join(f"EXISTS (SELECT 1 FROM {table} AS t WHERE {equal(key, 't', 'NEW')})" for key in unique)
+        for event, condition in (("UPDATE", "1"), ("DELETE", "1"), ("INSERT", taken)):
+            trigger = self.published(f"_guard_{event.lower()}_{shape.name}")
+            self.execute(f"DROP TRIGGER IF EXISTS {trigger}")
+            if on:
+                refusal = f"SELECT RAISE(ABORT, '{shape.name} is append-only')"
+                self.execute(
+                    f"CREATE TRIGGER {trigger} BEFORE {event} ON {table} WHEN {condition} BEGIN {refusal}; END"
+                )
 
     def create_index(self, table: str, columns: Sequence[str], *, unique: bool = False) -> None:
         schema, _, name = table.partition(".")

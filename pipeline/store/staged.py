@@ -1,12 +1,13 @@
 """Turns the rows read for one table into inserts, updates and deletes. Each step is SQL over the whole pull."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pipeline.records import EXAMPLES, Cause
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import equal, names, quote
+from pipeline.store.database import Database, equal, names, quote
+from pipeline.store.shapes import Shape
 from pipeline.values import Row, digest, plain
 
 _ADD_CAUSE = "_causes = coalesce(_causes, '') || $1"
@@ -76,25 +77,29 @@ class StagedTable:
     def resolve_duplicates(self, latest_by: str | None, conflict: Cause) -> None:
         if not self.db.query(f"SELECT 1 FROM {self.table} GROUP BY {self._key} HAVING count(*) > 1 LIMIT 1"):
             return
-        repeated = (
-            f"_op = 'i' AND ({self._key}) IN"
-            f" (SELECT {self._key} FROM {self.table} WHERE _op = 'i' GROUP BY {self._key} HAVING count(*) > 1)"
-        )
+
+        def repeated(columns: str) -> str:
+            groups = f"SELECT {columns} FROM {self.table} WHERE _op = 'i' GROUP BY {columns} HAVING count(*) > 1"
+            return f"_op = 'i' AND ({columns}) IN ({groups})"
 
         def beyond_first(numbering: str) -> str:
-            numbered = f"SELECT _position, {numbering} AS n FROM {self.table} WHERE {repeated}"
+            numbered = f"SELECT _position, {numbering} AS n FROM {self.table} WHERE {repeated(self._key)}"
             return f"_position IN (SELECT _position FROM ({numbered}) AS numbered WHERE n > 1)"
 
-        order, comparable = "coalesce(_batch, 0) DESC", ""
-        if latest_by:
-            latest = self.db.in_byte_order(quote(latest_by), self.shape.columns[latest_by])
-            order = f"{latest} DESC NULLS LAST, {order}"
-            # A bad row whose age could not be read may be the latest, so it is not dropped as older.
-            comparable = f" AND ({quote(latest_by)} IS NOT NULL OR _causes IS NULL)"
-        self.mark("x", beyond_first(f"rank() OVER (PARTITION BY {self._key} ORDER BY {order})") + comparable)
+        pull, rivals = "coalesce(_batch, 0)", self._key
+        if self.shape.append_only:
+            rivals = f"{self._key}, {pull}"  # Between pulls, `diff_appended` decides.
+        else:
+            order, comparable = f"{pull} DESC", ""
+            if latest_by:
+                latest = self.db.in_byte_order(quote(latest_by), self.shape.columns[latest_by])
+                order = f"{latest} DESC NULLS LAST, {order}"
+                # A bad row whose age could not be read may be the latest, so it is not dropped as older.
+                comparable = f" AND ({quote(latest_by)} IS NOT NULL OR _causes IS NULL)"
+            self.mark("x", beyond_first(f"rank() OVER (PARTITION BY {self._key} ORDER BY {order})") + comparable)
         content = f"{names(self.shape.columns)}, _causes"
-        self.mark("x", beyond_first(f"row_number() OVER (PARTITION BY {content} ORDER BY _position)"))
-        self.add_cause(conflict, repeated)
+        self.mark("x", beyond_first(f"row_number() OVER (PARTITION BY {content} ORDER BY {pull}, _position)"))
+        self.add_cause(conflict, repeated(rivals))
 
     def drop_older_than_published(self, latest_by: str) -> None:
         column = quote(latest_by)
@@ -171,9 +176,20 @@ class StagedTable:
         self.db.execute(f"DELETE FROM {self.table} WHERE _op NOT IN ('i', 'u', 'd')")
         self.db.analyze(self.table)
 
+    def number_new_rows(self, last: int) -> int:
+        """Fill the surrogate of a settled table. Returns the last number that it has given out."""
+        surrogate = quote(self.shape.surrogate or "")
+        self.db.execute(
+            f"UPDATE {self.table} AS c SET {surrogate} = (SELECT p.{surrogate} FROM {self._published_twin})"
+            " WHERE _op = 'u'"
+        )
+        last += number_rows(self.db, self.table, self.shape, last, "_op = 'i'", "coalesce(_batch, 0)")
+        self.db.create_index(self.table, [self.shape.surrogate or ""])
+        return last
+
     def null_counts(self, rows: str) -> tuple[int, dict[str, int]]:
         """How many rows `rows` (a FROM clause that calls them `r`) has, and the nulls in each column."""
-        columns = self.shape.columns
+        columns = [*self.shape.key, *self.shape.compared]
         total, *filled = self.db.query(
             f"SELECT count(*), {', '.join(f'count(r.{quote(n)})' for n in columns)} FROM {rows}"
         )[0]
@@ -181,7 +197,7 @@ class StagedTable:
 
     def profile_after(self, rows: int, nulls: dict[str, int]) -> tuple[int, dict[str, int]]:
         """The candidate's row and null counts, from production's and the change alone."""
-        if nulls.keys() != self.shape.columns.keys() or self.changes.is_rebuilt(self.name):
+        if nulls.keys() != {*self.shape.key, *self.shape.compared} or self.changes.is_rebuilt(self.name):
             rows, nulls = self.null_counts(f"{self.base} AS r")
         added, added_nulls = self.null_counts(f"{self.table} AS r WHERE _op IN ('i', 'u')")
         replaced, replaced_nulls = self.null_counts(
@@ -191,8 +207,8 @@ class StagedTable:
         return rows + added - replaced, {name: nulls[name] + added_nulls[name] - replaced_nulls[name] for name in nulls}
 
 
-def keep_referenced(changes: ChangeSet) -> dict[str, tuple[Selection, int, list[str]]]:
-    """Cancel each deletion that would orphan a row.
+def keep_referenced(changes: ChangeSet, settled: Collection[str]) -> dict[str, tuple[Selection, int, list[str]]]:
+    """Cancel each deletion that would orphan a row of one of the `settled` tables.
 
     For each referenced table with deletions: the rows kept, how many still go, and the tables that refer to it.
     """
@@ -203,7 +219,7 @@ def keep_referenced(changes: ChangeSet) -> dict[str, tuple[Selection, int, list[
             (child.name, column)
             for child in changes.contract.tables.values()
             for column, (parent, _) in child.references.items()
-            if parent == name
+            if parent == name and child.name in settled
         ]
         if links and name in changes.tables and (rows := StagedTable(changes, name)).count("_op = 'd'"):
             while sum(rows.keep_referenced(child, column) for child, column in links):
@@ -211,3 +227,15 @@ def keep_referenced(changes: ChangeSet) -> dict[str, tuple[Selection, int, list[
             found[name] = (rows.select("_op = 'k'"), rows.count("_op = 'd'"), sorted({child for child, _ in links}))
             rows.purge()
     return found
+
+
+def number_rows(db: Database, table: str, shape: Shape, last: int, condition: str = "1 = 1", *first: str) -> int:
+    """In key order, so that both databases give the same numbers. Returns how many."""
+    order = ", ".join([*first, *(db.in_byte_order(quote(name), shape.columns[name]) for name in shape.key)])
+    numbered = (
+        f"SELECT {names(shape.key)}, row_number() OVER (ORDER BY {order}) AS _number FROM {table} WHERE {condition}"
+    )
+    return db.execute(
+        f"UPDATE {table} AS c SET {quote(shape.surrogate or '')} = {last} + n._number FROM ({numbered}) AS n"
+        f" WHERE {equal(shape.key, 'c', 'n')}"
+    )

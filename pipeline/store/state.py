@@ -1,12 +1,16 @@
 """What production remembers between runs, beside its rows."""
 
-from datetime import datetime
+import re
+from collections import Counter
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from pipeline.records import Counts, Decision
 from pipeline.store.shapes import Shape
+
+_MOST_ROLLED_UP_WARNINGS = 20
 
 
 class SourceState(BaseModel):
@@ -19,10 +23,14 @@ class SourceState(BaseModel):
     # The dataset's fingerprint. Under other definitions the source must be read, whether or not it changed.
     definitions: str = ""
     pulled_at: datetime | None = None
+    wait: timedelta | None = None
+    # For a live source, the number of the last saved pull that production has.
+    saved_through: int = 0
 
 
 class TableState(BaseModel):
     definition: str = ""
+    rules: str = ""
     # The definition changed, and the rows from before that were not all read again.
     outdated: bool = False
     source_types: dict[str, str] = {}
@@ -58,6 +66,8 @@ class State(Progress):
     # Grows with every write, also one that moves only cursors.
     revision: int = 0
     rolled_back_to: int | None = None
+    # The last number given out per table. A rollback leaves it, so that no number is used twice.
+    surrogates: dict[str, int] = {}
     archives: list[Archive] = []
     # Per table, the oldest version that can still be read.
     horizons: dict[str, int] = {}
@@ -94,3 +104,31 @@ class Summary(BaseModel):
     notes: list[str] = []
     warnings: list[str] = []
     decision: Decision | None = None
+
+    def followed_by(self, later: "Summary") -> "Summary":
+        """Two routine loads as one."""
+        tables = {
+            name: Counts(
+                **Counter(self.tables.get(name, Counts()).model_dump())
+                + Counter(later.tables.get(name, Counts()).model_dump())
+            )
+            for name in self.tables | later.tables
+        }
+        quarantined = {
+            name: dict(Counter(self.quarantined.get(name)) + Counter(later.quarantined.get(name)))
+            for name in self.quarantined | later.quarantined
+        }
+        # Of warnings that differ only in their figures, the latest.
+        warnings = {re.sub(r"[0-9.,]+|s\b", "", warning): warning for warning in (*self.warnings, *later.warnings)}
+        return Summary(
+            tables=tables,
+            quarantined=quarantined,
+            resolved=dict(Counter(self.resolved) + Counter(later.resolved)),
+            before=self.before,
+            after=later.after,
+            warnings=list(warnings.values())[-_MOST_ROLLED_UP_WARNINGS:],
+        )
+
+    @property
+    def is_routine(self) -> bool:
+        return self.kind == "load" and not self.notes and not self.decision

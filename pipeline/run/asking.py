@@ -1,0 +1,127 @@
+"""When a source is due, and what it is asked for."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from pipeline import secrets
+from pipeline.definition.dataset import Dataset
+from pipeline.definition.sources import HttpSource, PythonSource, is_live
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Failure, Throttled
+from pipeline.run.context import Options
+from pipeline.sources.pull import Pull, Request
+from pipeline.store.journal import Journal
+from pipeline.store.saved_pulls import SavedPulls
+from pipeline.store.state import SourceState, State
+from pipeline.values import Row, digest, utc_now
+from pipeline.wording import moment
+
+# How often `watch` pulls a source that sets no `every`.
+_LIVE_PACE = timedelta(seconds=10)
+_OTHER_PACE = timedelta(minutes=5)
+
+
+@dataclass(frozen=True)
+class Asking:
+    workspace: Workspace
+    dataset: Dataset
+    options: Options
+    journal: Journal
+    production: State
+    now: datetime
+
+    def saved(self, source: str) -> SavedPulls:
+        return SavedPulls(self.journal.db, source)
+
+    def promoted(self, source: str) -> SourceState:
+        return self.production.sources.get(source, SourceState())
+
+    def _identity(self, source: str) -> str:
+        incidental = {"description", "every", "timeout", "retries", "max_megabytes", "headers"}
+        settings = self.dataset.settings.sources[source].model_dump(exclude=incidental, exclude_defaults=True)
+        # Without its secrets, so that a new password does not reset the cursor.
+        return digest(secrets.scrub(self.workspace.expand(str(settings))))
+
+    def last(self, source: str) -> SourceState:
+        """The last pull, without whatever no longer holds."""
+        last = self.promoted(source)
+        if is_live(self.dataset.settings.sources[source]):
+            last = self.saved(source).latest_state(last)
+        elif any(name not in self.production.tables for name in self.dataset.tables_of(source)):
+            return SourceState()
+        if self.options.full or last.settings != self._identity(source):
+            return SourceState(saved_through=last.saved_through)
+        if last.definitions != self.dataset.fingerprint:
+            return SourceState(saved_through=last.saved_through, cursor=last.cursor)
+        return last
+
+    def pace(self, source: str) -> timedelta:
+        settings = self.dataset.settings.sources[source]
+        if not self.options.paced:
+            return settings.every or timedelta()
+        usual = settings.every or (_LIVE_PACE if is_live(settings) else _OTHER_PACE)
+        return max(usual, self.last(source).wait or timedelta())
+
+    def time_until_due(self, source: str) -> timedelta:
+        pulled = self.last(source).pulled_at
+        return pulled + self.pace(source) - self.now if pulled and pulled <= self.now else timedelta()
+
+    def is_due(self, source: str) -> bool:
+        # A schedule with the same period as `every` fires a moment early half of the time.
+        return self.time_until_due(source) <= min(timedelta(seconds=2), self.pace(source) / 20)
+
+    def expected(self, source: str) -> frozenset[str]:
+        tables = (self.dataset.tables[name] for name in self.dataset.tables_of(source))
+        return frozenset(column.name for table in tables for column in table.source_columns)
+
+    def request(self, source: str, tables: dict[str, list[Row]]) -> Request:
+        last = self.last(source)
+        return Request(
+            workspace=self.workspace,
+            source=source,
+            now=self.now,
+            cursor=last.cursor,
+            validator=last.validator,
+            expected=self.expected(source),
+            code=self.dataset.code,
+            tables=tables,
+            progress=lambda activity: self.options.progress(f"{source}: {activity}"),
+            stop=self.options.stop,
+        )
+
+    def state_after(self, source: str, pull: Pull) -> SourceState:
+        return SourceState(
+            cursor=pull.cursor,
+            validator=pull.validator,
+            settings=self._identity(source),
+            definitions=self.dataset.fingerprint,
+            pulled_at=self.now,
+            wait=pull.wait,
+        )
+
+    @contextmanager
+    def politely(self, source: str) -> Iterator[None]:
+        """When a service asks for a long wait, later runs keep away too."""
+        note, advice = f"throttled {source}", "The first run after that tries again."
+        if (saved := self.journal.note(note)) and (until := datetime.fromisoformat(saved)) > utc_now():
+            raise Failure(f"The source {source} has asked to be left alone until {moment(until)}.", advice)
+        try:
+            yield
+        except Throttled as throttled:
+            self.journal.set_note(note, throttled.until.isoformat())
+            wish = f"It asks to be left alone until {moment(throttled.until)}."
+            raise Failure(f"The source {source} cannot be read: {throttled.message}. {wish}", advice) from throttled
+
+    def poll_and_save(self, source: str) -> tuple[SourceState, list[str]]:
+        """For a live source. Returns the state that its saved pulls lead to, and the source's warnings."""
+        from pipeline.run.live import poll
+
+        settings, saved, promoted = self.dataset.settings.sources[source], self.saved(source), self.promoted(source)
+        assert isinstance(settings, HttpSource | PythonSource)
+        if not self.is_due(source):
+            return saved.latest_state(promoted), []
+        with self.politely(source):
+            content, pull = poll(settings, self.request(source, {}))
+        return saved.save(content, self.state_after(source, pull), promoted.saved_through), pull.warnings

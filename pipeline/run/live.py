@@ -1,0 +1,54 @@
+"""Live sources: each pull is saved first, and tables then read all the pulls that are waiting."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from pipeline.definition.sources import HttpSource, PythonSource
+from pipeline.errors import Failure
+from pipeline.records import Coverage
+from pipeline.sources.feeds import running_feed
+from pipeline.sources.pull import Chunk, Pull, Request, Stream
+from pipeline.store.saved_pulls import Content, SavedPulls
+
+
+def poll(settings: HttpSource | PythonSource, request: Request) -> tuple[Content, Pull]:
+    content: Content = {}
+    with running_feed(settings, request, pull := Pull()) as parts:
+        for part in parts:
+            content.setdefault(part.table, []).extend(part.rows)
+        # Refused now, since a saved pull that cannot even be read would stop every later run.
+        if any(not isinstance(record, dict) for records in content.values() for record in records):
+            raise Failure("a record is not an object")
+    return content, pull
+
+
+class Backlog(Pull):
+    """A chunk's batch is the number of its saved pull."""
+
+    def __init__(self, saved: SavedPulls, numbers: list[int], expected: frozenset[str], chunk_rows: int) -> None:
+        super().__init__()
+        self.numbers = numbers
+        self._content = lru_cache(1)(saved.content)
+        self._expected = expected
+        self._chunk_rows = chunk_rows
+
+    def read(self, stream: str) -> Stream:
+        return self._stream(stream, self.numbers, "partial")
+
+    def read_newest(self, stream: str) -> Stream:
+        """For a mirror, which holds what the source shows now."""
+        newest = next(([number] for number in reversed(self.numbers) if stream in self._content(number)), [])
+        return self._stream(stream, newest, "complete")
+
+    def _stream(self, stream: str, numbers: list[int], coverage: Coverage) -> Stream:
+        if not any(stream in self._content(number) for number in numbers):
+            return Stream("skipped", live=True)
+        return Stream(coverage, self._chunks(stream, numbers), live=True)
+
+    def _chunks(self, stream: str, numbers: list[int]) -> Iterator[Chunk]:
+        from pipeline.sources.nested import Flattener
+
+        flattener = Flattener(self._expected)
+        for number in numbers:
+            for records in flattener.tables(self._content(number).get(stream, ()), self._chunk_rows):
+                yield Chunk(records, batch=number)

@@ -1,0 +1,56 @@
+"""The steps that are the same for a table from a source and one from a model."""
+
+from pipeline.checks.rows import warn_of_orphans
+from pipeline.records import Cause
+from pipeline.run.context import Staging
+from pipeline.store.appending import diff_appended, drop_repeats
+from pipeline.store.staged import StagedTable
+
+_CONFLICT = Cause(check="duplicate_key", problem="another row has the same key and other content")
+_REWRITE = Cause(check="duplicate_key", problem="its key is already published with other content")
+
+
+def compare(staging: Staging, rows: StagedTable, *, replaces_all: bool) -> None:
+    """Give each row its operation, or a cause."""
+    table = staging.dataset.tables[rows.name]
+    rows.resolve_duplicates(table.latest_by, _CONFLICT)
+    if table.latest_by and not replaces_all:
+        rows.drop_older_than_published(table.latest_by)
+    ignored = table.only_changes.ignore if table.only_changes else ()
+    compared = [name for name in rows.shape.compared if name not in ignored]
+    if table.write != "append":
+        rows.diff()
+    _check_references(staging, rows)
+    if table.write == "append":
+        diff_appended(rows, compared, _REWRITE)
+    if table.only_changes:
+        drop_repeats(rows, table.only_changes.entity, table.only_changes.order_by, compared)
+    for column in _references(staging, rows.name, tolerant=True):
+        warn_of_orphans(staging.gate, rows, column)
+
+
+def _references(staging: Staging, name: str, *, tolerant: bool) -> list[str]:
+    default = staging.dataset.check_setting("reference", name).severity
+    return [
+        column
+        for column, reference in staging.dataset.tables[name].references.items()
+        if reference.table not in staging.failed
+        and default != "off"
+        and ("warn" in (reference.severity, default)) == tolerant
+    ]
+
+
+def _check_references(staging: Staging, rows: StagedTable) -> None:
+    rows.quarantine_orphans(
+        {
+            column: Cause(check="reference", column=column, problem=f"is not in {rows.shape.references[column][0]}")
+            for column in _references(staging, rows.name, tolerant=False)
+        }
+    )
+
+
+def finish(staging: Staging, rows: StagedTable) -> None:
+    rows.purge()
+    if rows.shape.surrogate:
+        numbers = staging.state.surrogates
+        numbers[rows.name] = rows.number_new_rows(numbers.get(rows.name, 0))

@@ -1,0 +1,116 @@
+"""`watch`: runs each dataset whenever one of its sources is due."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from pipeline import store
+from pipeline.definition.sources import is_live
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Failure
+from pipeline.records import RunRecord
+from pipeline.run.asking import Asking
+from pipeline.run.commands import scheduled
+from pipeline.run.context import Options
+from pipeline.run.session import Session
+
+# The lock is free for at least this long between polls, so that a steward's command gets its turn.
+_SHORTEST_PAUSE = 0.2
+_FIRST_RETRY_SECONDS = 10.0
+_LONGEST_RETRY_SECONDS = 300.0
+
+
+class _Watched:
+    """While runs fail, live sources are still polled and saved at their pace, but staged ever more rarely.
+
+    Staging a growing backlog at each poll would be slow, and would keep replacing the run that a steward is reading.
+    """
+
+    def __init__(self, name: str, options: Options) -> None:
+        self.name, self.options = name, options
+        self.began = time.monotonic()
+        self.due = self.next_run = 0.0
+        self.pace = _FIRST_RETRY_SECONDS
+        self.failures = 0
+        self.held: int | None = None
+        self.definitions = ""
+        self.source_is_down = False
+
+    def step(self, workspace: Workspace) -> RunRecord | None:
+        """Returns the record if it made a run."""
+        began, self.due = time.monotonic(), 0
+        if self.options.now:
+            # A clock that was set runs on from there.
+            self.options = replace(self.options, now=self.options.now + timedelta(seconds=began - self.began))
+            self.began = began
+        record = None
+        if began >= self.next_run or self._poll_only(workspace):
+            record = scheduled(workspace, self.name, self.options, self._run)
+            self.options = replace(self.options, full=False)
+            self.failures = self.failures + 1 if record.exit_code else 0
+            self.held = record.run if record.outcome == "held" else None
+            backoff = (
+                _LONGEST_RETRY_SECONDS
+                if self.held
+                else min(self.pace, _FIRST_RETRY_SECONDS) * 2 ** min(self.failures - 1, 20)
+            )
+            self.next_run = began + min(backoff, _LONGEST_RETRY_SECONDS) if self.failures else 0
+        if self.failures or not self.due:
+            self.due = min(began + self.pace, self.next_run or began + self.pace)
+        self.due = max(self.due, time.monotonic() + _SHORTEST_PAUSE)
+        return record
+
+    def _asking(self, session: Session) -> Asking:
+        now = self.options.now or datetime.now(UTC)
+        return Asking(
+            session.workspace, session.dataset, self.options, session.journal, session.production.state(), now
+        )
+
+    def _run(self, session: Session) -> RunRecord:
+        record = session.run()
+        with suppress(Failure, session.db.ERRORS):  # The run has reported it.
+            asking, sources = self._asking(session), session.dataset.sources_in_use
+            self.definitions = session.dataset.fingerprint
+            self.pace = min(map(asking.pace, sources), default=timedelta(minutes=5)).total_seconds()
+            self.due = (
+                time.monotonic()
+                + min(map(asking.time_until_due, sources), default=timedelta(minutes=5)).total_seconds()
+            )
+        return record
+
+    def _poll_only(self, workspace: Workspace) -> bool:
+        """Returns whether something has happened that makes a run worth trying now."""
+        was_down, self.source_is_down = self.source_is_down, False
+        try:
+            with (
+                store.connect(workspace, self.name, write=True, wait=self.options.wait) as db,
+                store.explaining_errors(db),
+            ):
+                session = Session(workspace, db, self.options)
+                if session.dataset.fingerprint != self.definitions or (self.held and self.held not in db.change_sets()):
+                    return True
+                for source in session.dataset.sources_in_use:
+                    try:
+                        if is_live(session.dataset.settings.sources[source]):
+                            self._asking(session).poll_and_save(source)
+                    except Failure:
+                        self.source_is_down = True
+        except (Failure, OSError):
+            self.source_is_down = True  # The next run reports it.
+        return was_down and not self.source_is_down
+
+
+def watch(root: Path, datasets: Sequence[str], options: Options, report: Callable[[RunRecord | Failure], None]) -> None:
+    """Returns once `options.stop` is set and the run under way has ended."""
+    watched = [_Watched(name, replace(options, paced=True, wait=30)) for name in datasets]
+    workspace, stop = Workspace.open(root), options.stop
+    while not stop.wait(max(0, min(dataset.due for dataset in watched) - time.monotonic())):
+        try:
+            workspace = Workspace.open(root)
+        except Failure as failure:
+            report(failure)  # Polling goes on under the last settings that were valid.
+        if record := min(watched, key=lambda dataset: dataset.due).step(workspace):
+            report(record)

@@ -1,0 +1,38 @@
+"""What the function of a Python source is given, and what it yields."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+from pipeline.errors import Failure
+from pipeline.sources.http import Client, HttpError
+from pipeline.values import Row
+
+__all__ = ["Failure", "Feed", "HttpError", "Records"]
+
+
+@dataclass
+class Feed:
+    http: Client
+    url: str
+    settings: dict[str, str]
+    now: datetime
+    # The rows of the tables under `needs`.
+    tables: dict[str, list[Row]]
+    # Any JSON. Change it freely: it is kept only if the run goes through. Empty at first, and with --full.
+    cursor: dict[str, Any]
+    progress: Callable[[str], None]
+    # Set it to keep `watch` away for so long.
+    wait: timedelta | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Records:
+    """Some records of one of the source's tables. A table for which none are yielded counts as skipped."""
+
+    rows: Iterable[Row]
+    table: str = ""
+    # Whether the pull has all that the source has, so that a mirror may delete the rest.
+    complete: bool = False

@@ -1,0 +1,91 @@
+"""Runs an HTTP or Python source to its end, so that a page that fails leaves nothing half read."""
+
+import copy
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from pipeline import secrets
+from pipeline.definition.sources import HttpSource, PythonSource, Scalar
+from pipeline.errors import Failure, Invalid, Throttled
+from pipeline.sources.feed import Feed, Records
+from pipeline.sources.http import Client
+from pipeline.sources.paging import pull_pages
+from pipeline.sources.pull import Chunk, Pull, Request, Stream
+from pipeline.values import as_text
+
+if TYPE_CHECKING:
+    from pipeline.sources.spool import Spool
+
+_ADVICE = "If the service is down, the next run tries again. Otherwise check the source's settings."
+
+
+def _expanded(request: Request, values: dict[str, Scalar]) -> dict[str, str]:
+    expanded = {name: request.workspace.expand(as_text(value) or "") for name, value in values.items()}
+    for name, value in expanded.items():
+        if secrets.SECRET_NAME.search(name):
+            secrets.remember(value)
+    return expanded
+
+
+@contextmanager
+def running_feed(settings: HttpSource | PythonSource, request: Request, pull: Pull) -> Iterator[Iterator[Records]]:
+    """Gives the source's records. Once they are all read, `pull` has its cursor and the rest."""
+    url = request.workspace.expand(settings.url or "")
+    try:
+        with closing(
+            Client(settings, url, _expanded(request, settings.headers), request.validator, request.stop)
+        ) as http:
+            own = _expanded(request, settings.settings if isinstance(settings, PythonSource) else settings.params)
+            feed = Feed(
+                http, url, own, request.now, request.tables, copy.deepcopy(request.cursor) or {}, request.progress
+            )
+            yield (
+                pull_pages(settings, own, feed)
+                if isinstance(settings, HttpSource)
+                else request.code.function(settings.function)(feed)
+            )
+        pull.cursor, pull.validator = json.loads(json.dumps(feed.cursor)), http.validators
+        pull.wait, pull.warnings = feed.wait, feed.warnings
+    except (Invalid, Throttled, OSError):
+        raise
+    except Failure as failure:
+        raise Failure(
+            f"The source {request.source} cannot be read: {failure.message.rstrip('.')}.", failure.advice or _ADVICE
+        ) from failure
+    except Exception as error:
+        place = request.code.line_of(error)
+        raise Failure(
+            f"The source {request.source} crashed{f' at {place}' if place else ''}: {type(error).__name__}: {error}",
+            "The service may have changed what it sends. Ask the dataset's author to look.",
+        ) from error
+
+
+class SpooledPull(Pull):
+    def __init__(self) -> None:
+        super().__init__()
+        self.spooled: dict[str, Stream] = {}
+
+    def read(self, stream: str) -> Stream:
+        return self.spooled.get(stream) or Stream("skipped")
+
+
+@contextmanager
+def open_feed(settings: HttpSource | PythonSource, request: Request) -> Iterator[Pull]:
+    pull, spools = SpooledPull(), dict[str, "Spool"]()
+    with ExitStack() as resources:
+        with running_feed(settings, request, pull) as parts:
+            for part in parts:
+                from pipeline.sources.nested import Flattener
+                from pipeline.sources.spool import Spool
+
+                if part.table not in spools:
+                    spools[part.table] = resources.enter_context(closing(Spool(request.workspace.root / "staging")))
+                    pull.spooled[part.table] = Stream("complete", spools[part.table])
+                if not part.complete:
+                    pull.spooled[part.table] = replace(pull.spooled[part.table], coverage="partial")
+                for records in Flattener(request.expected).tables(part.rows, request.workspace.settings.chunk_rows):
+                    spools[part.table].append(Chunk(records))
+        yield pull
