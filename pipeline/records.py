@@ -144,6 +144,8 @@ class RunRecord(BaseModel):
     saved_pulls: dict[str, tuple[int, int]] = {}
     faulty_pulls: dict[str, list[int]] = {}
     logged: bool = False
+    # A rollback or an erasure, which says nothing about the source.
+    by_steward: bool = False
 
     @property
     def number(self) -> int:

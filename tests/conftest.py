@@ -2,8 +2,10 @@ import os
 
 import pytest
 
+from pipeline.sources import http
 from tests.harness import Project, require
 from tests.postgres_server import postgres_programs, throwaway_postgres
+from tests.web import serve
 
 PEOPLE = {"columns": {"id": "integer", "name": {"type": "text", "required": True}}}
 
@@ -44,6 +46,14 @@ def project(tmp_path, database):
 def local(tmp_path):
     """For what does not depend on the store."""
     return Project(tmp_path / "work space")
+
+
+@pytest.fixture
+def site(monkeypatch):
+    """A server on loopback whose `answer` the test sets. Retries hardly wait."""
+    monkeypatch.setattr(http, "FIRST_BACKOFF_SECONDS", 0.001)
+    with serve(lambda request: []) as running:
+        yield running
 
 
 @pytest.fixture

@@ -73,13 +73,22 @@ class Project:
 
     def define(self, source=None, settings=None, **tables):
         """Each table mirrors the source table of its name, by `id`, unless it says otherwise."""
+        source = source or {}
         usual = {"write": "mirror", "key": ["id"]}
         self.write(
             f"datasets/{self.dataset}/dataset.yml",
             {
-                "sources": {"db": {"type": "sql", "url": "sqlite:///source.db"} | (source or {})},
+                "sources": {
+                    "db": source if "type" in source else {"type": "sql", "url": "sqlite:///source.db"} | source
+                },
                 "tables": {
-                    name: ({} if "model" in table else {"from": f"db.{name}"}) | usual | table
+                    name: (
+                        {}
+                        if "model" in table
+                        else {"from": f"db.{name}" if source.get("type", "sql") == "sql" else "db"}
+                    )
+                    | usual
+                    | table
                     for name, table in tables.items()
                 },
             }

@@ -39,7 +39,11 @@ def test_a_retyped_and_a_dropped_column_are_held_then_migrated_by_the_contracts_
     (finding,) = coded.run("held").findings
     assert finding.message == "The contract changes: code changes from text to integer; note is dropped."
     assert coded.rows("t") == [(1, "007", "a"), (2, "8", "b")]
+    reviewed = coded.json("diff", "shop")["tables"]
+    coded.query("CREATE INDEX on_history ON _history_t (id)")
     coded.cli("approve", "shop")
+    coded.query("DROP INDEX on_history")
+    assert reviewed == coded.json("diff", "shop", "--to", 3)["tables"]
     assert coded.rows("t") == coded.query("SELECT * FROM v ORDER BY id") == [(1, 7), (2, 8)]
     assert coded.value("SELECT count(*) FROM mine") == 2
     coded.query("DROP INDEX by_code")

@@ -90,8 +90,7 @@ def test_approval_covers_later_runs_held_for_the_same_rows(halved):
     halved.sql("UPDATE people SET name = 'newer' WHERE id = 1")
     for _ in range(4):
         halved.run("held")
-    assert halved.json("diff", "shop", 2)["tables"]["people"]["removed"] == 50
-    assert halved.json("approve", "shop", 2)["run"] == 6
+    assert halved.json("diff", "shop", 2)["run"] == halved.json("approve", "shop", 2)["run"] == 4
     assert halved.rows("people")[0] == (1, "newer")
 
 
@@ -213,3 +212,18 @@ def test_the_loop_on_the_real_subscribers(tmp_path, database):
         assert sorted(int(row["uuid"]) for row in csv.DictReader((tmp_path / "half.csv").open())) == [
             row[0] for row in half
         ]
+
+
+def test_an_approval_that_is_refused_does_not_stand(halved):
+    halved.define(people=PEOPLE | {"null_markers": ["-"]})
+    halved.cli("approve", "shop", code=3)
+    halved.run("held")
+
+
+def test_a_column_that_is_marked_sensitive_later_is_hidden_at_once(project):
+    project.define(t={"columns": {"id": "integer", "born": "date"}})
+    project.fill("t", "id, born", [(1, "2000-01-01"), (2, "31 Febtober")])
+    project.run()
+    project.define(t={"columns": {"id": "integer", "born": {"type": "date", "sensitive": True}}})
+    for command in ("quarantine", "show", "log"):
+        assert "Febtober" not in project.cli(command, "shop", "--json").output

@@ -144,3 +144,53 @@ def test_forget_reaches_a_record_that_is_only_staged_and_a_mistyped_key_discards
     assert people.json("diff", "shop")["run"] == 2
     people.cli("forget", "shop", "people", 101)
     assert "Zebediah" not in everything_stored(people)
+
+
+def test_forget_follows_a_record_through_a_retyped_key_a_new_key_and_a_dropped_table(project):
+    project.fill("t", "id, uid, name", [("007", "A", "Zebediah"), ("8", "B", "Other")])
+    for key, columns in (
+        ("id", {"id": "text"}),
+        ("id", {"id": "integer"}),
+        ("id", {"id": "integer", "uid": "text"}),
+        ("uid", {"id": "integer", "uid": "text"}),
+    ):
+        project.define(t={"key": key, "expects": ["id", "uid", "name"], "columns": columns | {"name": "text"}})
+        if project.run(None).outcome == "held":
+            project.cli("approve", "shop")
+    project.define(
+        u={"from": "db.t", "key": "uid", "write": "merge", "columns": {"id": "text", "uid": "text", "name": "text"}}
+    )
+    project.run("held")
+    project.cli("approve", "shop")
+    assert "dropped table t is still retained" in project.cli("forget", "shop", "u", "A").output
+    project.cli("forget", "shop", "t", "A")
+    assert "Zebediah" not in everything_stored(project) and exported(project, "t", 1) == [("8", "Other")]
+
+
+def test_forget_finds_a_quarantined_record_whose_key_cannot_be_cast(people):
+    people.sql("INSERT INTO people VALUES ('x3', 'Zebediah')")
+    people.run()
+    people.cli("forget", "shop", "people", "x3")
+    assert "Zebediah" not in everything_stored(people) and people.json("status")[0]["quarantined"] == 0
+
+
+def test_forget_reaches_derived_tables(project):
+    models = {
+        "copies": ("id, name", "changed", {"write": "merge", "columns": PEOPLE["columns"]}),
+        "towns": ("town, min(name) AS first", "ref", {"key": "town", "columns": {"town": "text", "first": "text"}}),
+        "renamed": ("id AS n, name AS who", "ref", {"key": "n", "columns": {"n": "integer", "who": "text"}}),
+    }
+    for name, (columns, reader, _) in models.items():
+        ending = " GROUP BY town" if name == "towns" else ""
+        project.write(f"datasets/shop/{name}.sql", f"SELECT {columns} FROM {{{{ {reader}('people') }}}} AS p{ending}")
+    project.define(
+        people={"columns": PEOPLE["columns"] | {"town": "text"}},
+        **{name: table | {"model": f"{name}.sql"} for name, (_, _, table) in models.items()},
+    )
+    for rows in ([(1, "Zebediah", "x"), (2, "a", "y")], [(1, "Zebediah II", "x"), (2, "b", "y")], [(2, "b", "y")]):
+        project.fill("people", "id, name, town", rows)
+        project.run()
+    project.cli("forget", "shop", "people", 1)
+    assert "Zebediah" not in everything_stored(project)
+    assert (exported(project, "copies", 1), exported(project, "towns", 1)) == ([(2, "a")], [("y", "a")])
+    assert "no longer retained" in project.cli("export", "shop", "renamed", "--as-of", 1, "-o", "x.csv", code=2).output

@@ -58,3 +58,17 @@ def test_a_database_that_is_down_is_told_once_too(local, postgres, hook):
     local.configure(notify=[hook.address], database=postgres)
     local.run()
     assert hook.titles() == ["Lockgate: shop ended as error", "Lockgate: shop run 1 has recovered"]
+
+
+def test_a_rollback_is_no_recovery_and_after_a_rejection_only_other_rows_are_news(people, hook):
+    people.configure(notify=[hook.address])
+    people.sql("DELETE FROM people WHERE id = 1")
+    people.run()
+    people.sql("DELETE FROM people WHERE id > 60")
+    people.run("held")
+    people.cli("reject", "shop")
+    people.run("held")
+    people.sql("DELETE FROM people WHERE id > 3")
+    people.run("held")
+    people.cli("rollback", "shop", "--to", 1)
+    assert hook.titles() == ["Lockgate: shop run 3 ended as held", "Lockgate: shop run 5 ended as held"]

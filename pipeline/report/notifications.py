@@ -19,16 +19,21 @@ _NOTE = "notified"
 
 def notify(workspace: Workspace, record: RunRecord, journal: Journal | None) -> None:
     """Each address hears of a problem once, however many runs it lasts."""
-    if not workspace.settings.notify or record.outcome not in (*_PROBLEMS, "promoted", "unchanged"):
+    if not workspace.settings.notify or record.outcome not in (*_PROBLEMS, "promoted", "unchanged", "rejected"):
         return
     stopping = {
         (f.check, f.table or "", f.column or "") for f in record.findings if f.severity in ("error", "block", "hold")
     }
     problem = digest(record.outcome, sorted(stopping)) if record.outcome in _PROBLEMS else None
+    # Once a steward has rejected a run, only a run that is held for the very same rows is old news.
+    dismissed = digest("rejected", sorted(record.holds))
     file = workspace.root / "staging" / f"{record.dataset}.notified"
     told, failed = _recall(journal, file), []
     for number, address in enumerate(workspace.settings.notify, 1):
-        if told.get(identity := digest(address)) != problem:
+        last = told.get(identity := digest(address))
+        if record.outcome == "rejected":
+            told[identity] = last and dismissed
+        elif last != problem and not (record.outcome == "held" and last == dismissed):
             if _send(workspace, address, record):
                 told[identity] = problem
             else:

@@ -53,7 +53,8 @@ def in_session(workspace: Workspace, dataset: str, options: Options, work: Calla
     with store.connect(workspace, dataset, write=True, wait=options.wait) as db, store.explaining_errors(db):
         session = Session(workspace, db, options)
         record = work(session)
-        _afterwards(workspace, record, "notification", lambda: notify(workspace, record, session.journal))
+        if not record.by_steward:
+            _afterwards(workspace, record, "notification", lambda: notify(workspace, record, session.journal))
     _afterwards(workspace, record, "changelog", lambda: write_changelog(workspace))
     return record
 

@@ -9,6 +9,7 @@ from pipeline.records import RunRecord
 from pipeline.store import history, promotion
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.production import Entry, Production
+from pipeline.store.state import State
 from pipeline.values import utc_now
 
 _STAGE_AGAIN = "Stage it again with `lockgate run`."
@@ -28,7 +29,7 @@ def publish(
     seal: str | None,
     fingerprint: str,
     now: datetime | None,
-    also: Callable[[], None] = lambda: None,
+    also: Callable[[State], None] = lambda state: None,
 ) -> None:
     """Promote the record's change set, if it is what was checked. `also` joins the transaction."""
     db = production.db
@@ -49,7 +50,7 @@ def publish(
 
         time = now or (record.started if record.clock_was_set else utc_now())
         promotion.apply(production, changes, state, time, current_user())
-        also()
+        also(state)
         state.version = changes.version
         entry = Entry(
             dataset=record.dataset,

@@ -23,6 +23,7 @@ from pipeline.store.database import Database
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 from pipeline.store.saved_pulls import SavedPulls
+from pipeline.store.state import State
 from pipeline.values import utc_now
 
 # So many held change sets stay, so that the schedule does not take away the one that a steward is reading.
@@ -88,6 +89,7 @@ class Session:
         """`work` builds the change set and sets the outcome. It returns the seal if the change set is to stay."""
         began, previous = time.monotonic(), self.journal.latest()
         record, seal = self.begin(), None
+        record.by_steward = work is not None
         try:
             seal = (work or self.pull_and_check)(record)
         except Exception as error:
@@ -186,7 +188,7 @@ class Session:
         return self.promote(record) if record.outcome == "staged" or retry else record
 
     def promote(
-        self, record: RunRecord, fingerprint: str | None = None, also: Callable[[], None] = lambda: None
+        self, record: RunRecord, fingerprint: str | None = None, also: Callable[[State], None] = lambda state: None
     ) -> RunRecord:
         began, fingerprint = time.monotonic(), fingerprint or self.dataset.fingerprint
         self.options.progress("promoting")

@@ -36,8 +36,11 @@ def _step(staging: Staging, table: str | None) -> Iterator[None]:
         staging.failed.add(table or "")
 
 
-def build(staging: Staging, instead_of_pulling: Callable[[], None] | None = None) -> bool:
-    """Returns whether the change set would change anything that analysts see."""
+def build(staging: Staging, instead_of_pulling: Callable[[str], None] | None = None) -> bool:
+    """Returns whether the change set would change anything that analysts see.
+
+    With `instead_of_pulling`, no source is read, and that is called for each table in its turn.
+    """
     changes, tables = staging.changes, staging.dataset.tables
     with closing(Pulls(staging)) as pulls:
         for source in staging.dataset.sources_in_use:
@@ -46,9 +49,7 @@ def build(staging: Staging, instead_of_pulling: Callable[[], None] | None = None
                 with _step(staging, None):
                     pulls.open(source)
         _change_contract(staging)
-        if instead_of_pulling:
-            instead_of_pulling()
-        _stage_tables(staging, None if instead_of_pulling else pulls)
+        _stage_tables(staging, pulls, instead_of_pulling)
     changes.tables = [name for name in changes.tables if name not in staging.failed]
     _keep_referenced(staging, list(tables))
     for name in tables:
@@ -68,7 +69,7 @@ def build(staging: Staging, instead_of_pulling: Callable[[], None] | None = None
     return changed
 
 
-def _stage_tables(staging: Staging, pulls: Pulls | None) -> None:
+def _stage_tables(staging: Staging, pulls: Pulls, instead_of_pulling: Callable[[str], None] | None) -> None:
     dataset, settled = staging.dataset, list[str]()
     for name, table in dataset.tables.items():
         inputs = dataset.reads(name) if table.model else needs(dataset.settings.sources[table.source])
@@ -80,12 +81,15 @@ def _stage_tables(staging: Staging, pulls: Pulls | None) -> None:
         with _step(staging, name):
             if table.model:
                 stage_model(staging, name)
-            elif pulls:
+            if instead_of_pulling:
+                instead_of_pulling(name)
+            elif table.origin:
                 pulls.stage(name)
         if name not in staging.failed:
             settled.append(name)
-            state = staging.table_state(name)
-            state.definition, state.rules = dataset.table_fingerprint(name), dataset.rules_fingerprint(name)
+            if table.model or not instead_of_pulling:
+                state = staging.table_state(name)
+                state.definition, state.rules = dataset.table_fingerprint(name), dataset.rules_fingerprint(name)
 
 
 def _change_contract(staging: Staging) -> None:

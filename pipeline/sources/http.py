@@ -92,7 +92,9 @@ class Client:
         return response
 
     def _with_retries(self, address: httpx.URL, conditions: dict[str, str]) -> Response | None:
-        backoff = tenacity.wait_exponential_jitter(FIRST_BACKOFF_SECONDS, 30, jitter=FIRST_BACKOFF_SECONDS)
+        backoff = tenacity.wait_exponential(FIRST_BACKOFF_SECONDS, max=30) + tenacity.wait_random(
+            0, FIRST_BACKOFF_SECONDS
+        )
 
         def wait(state: tenacity.RetryCallState) -> float:
             error = state.outcome and state.outcome.exception()

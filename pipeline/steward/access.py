@@ -1,6 +1,7 @@
 """What the reviewing commands share: which run is waiting, and which values to hide."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
 
 from pipeline import store
@@ -8,9 +9,11 @@ from pipeline.definition.dataset import load_dataset, require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.records import RunRecord
+from pipeline.secrets import MASK
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 from pipeline.store.shapes import Contract
+from pipeline.values import Row
 
 
 def waiting_runs(journal: Journal, version: int) -> list[RunRecord]:
@@ -19,28 +22,41 @@ def waiting_runs(journal: Journal, version: int) -> list[RunRecord]:
     return [r for r in records if r and r.may_be_promoted and r.version == version and journal.seal_of(r.number)]
 
 
+def standing_for(read: RunRecord, waiting: list[RunRecord]) -> RunRecord | None:
+    """The run itself while its change set is kept, or else the first later one that is held for no other rows."""
+    for record in reversed(waiting):
+        covered = (
+            read.holds and record.number > read.number and record.version == read.version and record.holds <= read.holds
+        )
+        if record.run == read.run or covered:
+            return record
+    return None
+
+
 def waiting_run(workspace: Workspace, dataset: str, run: int | None) -> int:
-    """The run whose change set to show for `run`: itself, or a later one that is held for the same rows."""
+    """The run whose change set `approve` would publish for `run`. By default the latest."""
     require_dataset(workspace, dataset)
     with store.reading(workspace, dataset) as db:
         journal = Journal(db)
         waiting = waiting_runs(journal, Production(db).state().version)
-        asked = journal.get(run) if run else None
-    for record in reversed(waiting) if run else waiting:
-        same_holds = asked and asked.holds and (asked.version, asked.holds) == (record.version, record.holds)
-        if run in (None, record.run) or (same_holds and record.number > (run or 0)):
-            return record.number
+        asked = journal.get(run) if run else next(iter(waiting), None)
+    if asked and (record := standing_for(asked, waiting)):
+        return record.number
     problem = f"Run {run} of {dataset} is not waiting." if run else f"No run of {dataset} is waiting."
     raise Invalid(problem, f"To compare versions, use `lockgate diff {dataset} --from N --to M`.")
 
 
-def sensitive_columns(workspace: Workspace, dataset: str, *contracts: Contract) -> dict[str, set[str]]:
-    """Per table. A column that the definitions have only just marked is hidden at once."""
+def sensitive_columns(workspace: Workspace, production: Production, *contracts: Contract) -> dict[str, set[str]]:
+    """Per table, those of any retained contract. One that the definitions have only just marked is hidden at once."""
     hidden: dict[str, set[str]] = defaultdict(set)
-    for contract in contracts:
-        for name, shape in contract.tables.items():
-            hidden[name].update(shape.sensitive)
+    shapes = [shape for contract in (production.contract(), *contracts) for shape in contract.tables.values()]
+    for shape in (*shapes, *(archive.shape for archive in production.state().archives)):
+        hidden[shape.name].update(shape.sensitive)
     with suppress(Invalid):
-        for name, table in load_dataset(workspace, dataset).tables.items():
+        for name, table in load_dataset(workspace, production.db.dataset).tables.items():
             hidden[name] |= table.sensitive
     return hidden
+
+
+def masked(row: Row, hidden: Collection[str]) -> Row:
+    return {name: MASK if name in hidden and value is not None else value for name, value in row.items()}

@@ -10,7 +10,7 @@ from pipeline.run.commands import in_session
 from pipeline.run.context import Options
 from pipeline.run.publishing import current_user
 from pipeline.run.session import Approval, Session
-from pipeline.steward.access import waiting_runs
+from pipeline.steward.access import standing_for, waiting_runs
 from pipeline.store.saved_pulls import SavedPulls
 from pipeline.values import utc_now
 
@@ -48,14 +48,16 @@ def approve(workspace: Workspace, dataset: str, run: int | None, note: str) -> R
         if not read.holds or not read.may_be_promoted:
             raise Invalid(f"Run {read.run} is not held: it ended as {read.outcome}.")
         approval = Approval(version=read.version, holds=read.holds, decision=decision)
-        # A later run with the same holds has fresher rows. One with others needs its own approval.
-        covered = next((record for record in waiting if record.number >= read.number and approval.covers(record)), None)
+        covered = standing_for(read, waiting)
         if covered is None:
             later = f"Review run {waiting[0].run} with `lockgate diff {dataset} {waiting[0].run}`." if waiting else ""
             raise Invalid(f"Run {read.run} is no longer waiting, as later runs have replaced it.", later)
         session.journal.set_note("approval", approval.model_dump_json())
         covered.decision = decision
-        return session.promote(covered)
+        record = session.promote(covered)
+        if record.outcome == "blocked":
+            session.journal.set_note("approval", None)  # Only a promotion that could not finish leaves it standing.
+        return record
 
     return decide(workspace, dataset, note, work)
 
@@ -63,12 +65,12 @@ def approve(workspace: Workspace, dataset: str, run: int | None, note: str) -> R
 def reject(workspace: Workspace, dataset: str, run: int | None, note: str) -> RunRecord:
     def work(session: Session, decision: Decision) -> RunRecord:
         read, waiting = _chosen(session, run), _still_waiting(session)
-        # Runs with the same holds go too, or the schedule would have made the rejection pointless.
+        # Earlier runs go too, and later ones with the same holds, or the rejection would be pointless.
         rejected = [
-            record for record in waiting if record.run == read.run or (read.holds and record.holds == read.holds)
+            record for record in waiting if record.number <= read.number or (read.holds and record.holds == read.holds)
         ]
-        if read.outcome == "blocked" and read.faulty_pulls:
-            rejected = [read]
+        if read.outcome == "blocked":
+            rejected = [read] if read.faulty_pulls else []
         if not rejected:
             raise Invalid(f"Run {read.run} is not waiting: it ended as {read.outcome}, or later runs have replaced it.")
         session.journal.set_note("approval", None)

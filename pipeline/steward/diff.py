@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, groupby
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -11,8 +11,7 @@ from pipeline import store
 from pipeline.definition.dataset import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
-from pipeline.secrets import MASK
-from pipeline.steward.access import sensitive_columns, waiting_run
+from pipeline.steward.access import masked, sensitive_columns, waiting_run
 from pipeline.store import history
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, equal, names, quote
@@ -62,25 +61,32 @@ def diff_run(
 ) -> Diff:
     run = waiting_run(workspace, dataset, run)
     with store.reading(workspace, dataset, run) as db:
-        published = Production(db).contract()
+        production = Production(db)
+        published = production.contract()
         changes, manifest = ChangeSet.finished(db, published)
-        hidden = {} if reveal else sensitive_columns(workspace, dataset, published, changes.contract)
+        hidden = {} if reveal else sensitive_columns(workspace, production, changes.contract)
         found = Diff(dataset=dataset, from_version=manifest.state.version, run=run, notes=list(manifest.summary.notes))
         found.notes += [
             f"{name}: {reason} ({rows:,} set aside)"
             for name, reasons in manifest.summary.quarantined.items()
             for reason, rows in reasons.items()
         ]
-        for name in _chosen(table, list(changes.contract.tables)):
-            if name in changes.tables:
-                shape = changes.shape(name)
-                replaced = (
-                    f"(SELECT {names(shape.columns, 'p')} FROM {changes.table(name)} AS c"
-                    f" CROSS JOIN {changes.base(name)} AS p WHERE {equal(shape.key, 'p', 'c')})"
-                )
-                pairs = _pairs(db, Past(shape, replaced), Past(shape, changes.changed(name)))
-                found.tables[name] = _summarise(pairs, hidden.get(name, set()), limit)
+        for name in _chosen(table, list(published.tables | changes.contract.tables)):
+            summary = _summarise(_pairs(db, *_sides(changes, name)), hidden.get(name, set()), limit)
+            if summary != TableDiff():
+                found.tables[name] = summary
     return found
+
+
+def _sides(changes: ChangeSet, name: str) -> tuple[Past | None, Past | None]:
+    """The rows before and after, leaving out most of those that stay as they are."""
+    old, new = changes.published.tables.get(name), changes.contract.tables.get(name)
+    if old and (not new or changes.is_rebuilt(name)):
+        return Past(old, changes.db.published(name)), Past(new, changes.candidate(name)) if new else None
+    if not new or name not in changes.tables:
+        return None, None
+    touched = f"{changes.table(name)} AS c CROSS JOIN {changes.base(name)} AS p WHERE {equal(new.key, 'p', 'c')}"
+    return Past(new, f"(SELECT {names(new.columns, 'p')} FROM {touched})"), Past(new, changes.changed(name))
 
 
 def diff_versions(
@@ -101,7 +107,7 @@ def diff_versions(
         new = state.version if new is None else new
         old = new - 1 if old is None else old
         history.require_version(db, state, new)
-        hidden = {} if reveal else sensitive_columns(workspace, dataset, contract)
+        hidden = {} if reveal else sensitive_columns(workspace, production)
         found = Diff(dataset=dataset, from_version=old, to_version=new)
         # A row that was current at both versions is the same at both.
         moved = f"_version > {min(old, new)} OR _until <= {max(old, new)}"
@@ -110,13 +116,7 @@ def diff_versions(
             before, after = (
                 past and Past(past.shape, f"(SELECT * FROM {past.rows} AS v WHERE {moved})") for past in pasts
             )
-            archived = {
-                column
-                for archive in state.archives
-                if archive.shape.name == name and not reveal
-                for column in archive.shape.sensitive
-            }
-            summary = _summarise(_pairs(db, before, after), hidden.get(name, set()) | archived, limit)
+            summary = _summarise(_pairs(db, before, after), hidden.get(name, set()), limit)
             if summary != TableDiff():
                 found.tables[name] = summary
     return found
@@ -163,12 +163,8 @@ def _pairs(db: Database, before: Past | None, after: Past | None) -> Iterator[tu
 
 
 def _summarise(pairs: Iterator[tuple[Row, Row | None, Row | None]], hidden: set[str], limit: int) -> TableDiff:
-    def masked(row: Row | None, columns: list[str]) -> dict[str, Any]:
-        return (
-            {name: MASK if name in hidden and row.get(name) is not None else row.get(name) for name in columns}
-            if row
-            else {}
-        )
+    def cells(row: Row | None, columns: list[str]) -> Row:
+        return masked({name: row.get(name) for name in columns}, hidden) if row else {}
 
     totals: Counter[str] = Counter()
     touched: Counter[str] = Counter()
@@ -184,10 +180,7 @@ def _summarise(pairs: Iterator[tuple[Row, Row | None, Row | None]], hidden: set[
         if totals[change] <= limit:
             rows.append(
                 RowChange(
-                    change=change,
-                    key=masked(key, list(key)),
-                    before=masked(before, columns),
-                    after=masked(after, columns),
+                    change=change, key=masked(key, hidden), before=cells(before, columns), after=cells(after, columns)
                 )
             )
     return TableDiff(

@@ -13,7 +13,7 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.steward.writers import check_suffix, write_rows
 from pipeline.store import history
-from pipeline.store.contracts import with_views
+from pipeline.store.contracts import contract_of, with_views
 from pipeline.store.database import Database, names, quote
 from pipeline.store.production import FOR_ANALYSTS, Production
 from pipeline.store.shapes import QUARANTINE, Contract
@@ -80,23 +80,28 @@ def _query(
         rows = past(name).rows if version else db.published(name)
         return f"SELECT {names(shape.columns)} FROM {rows} AS t ORDER BY {order}", shape.columns
     if version and name in contract.views:
-        rows = with_views(load_dataset(workspace, db.dataset), db, contract.tables, lambda table: past(table).rows)(
-            name
-        )
+        dataset = load_dataset(workspace, db.dataset)
+        if contract_of(dataset, db, None).views != contract.views:
+            raise Invalid("The views' files differ from what is published.", "Publish them, or put them back.")
+        rows = with_views(dataset, db, contract.tables, lambda table: past(table).rows)(name)
+        try:
+            db.column_names(rows)
+        except db.ERRORS as error:
+            problem = f"Today's view {name} does not fit the tables of version {version}: {db.explain(error)}."
+            raise Invalid(problem, "Export the tables instead.") from None
     elif not version and db.exists(db.published(name)):
         rows = db.published(name)
     else:
         known = [*tables, *contract.views, *([] if version else FOR_ANALYSTS)]
         raise Invalid(f"There is no table or view {name}. {suggestion(name, known)}")
-    return f"SELECT * FROM {rows} AS v", _view_columns(db, contract, rows)
+    return f"SELECT * FROM {rows} AS v", _view_columns(db, contract, name, rows)
 
 
-def _view_columns(db: Database, contract: Contract, rows: str) -> dict[str, ColumnType]:
-    """A view declares no types, so go by its values, and by any column of the same name in the contract."""
+def _view_columns(db: Database, contract: Contract, view: str, rows: str) -> dict[str, ColumnType]:
+    """SQLite has no type for a computed column, so go by its values, and by any column of the same name."""
     declared = {name: kind for shape in contract.tables.values() for name, kind in shape.columns.items()}
-    declared |= {
-        name: kind for columns in FOR_ANALYSTS.values() for name, kind in columns.items() if name not in declared
-    }
+    kinds = {spelling: kind for kind, spelling in db.TYPES.items()}
+    declared |= {name: kinds[spelling] for name, spelling in db.declared_types(view).items() if spelling in kinds}
     seen: dict[str, set[type]] = {name: set() for name in db.column_names(rows)}
     for batch in db.batches(f"SELECT * FROM {rows} AS v"):
         for name, values in zip(seen, zip(*batch, strict=True), strict=True):

@@ -12,12 +12,12 @@ from typing import Any
 from pydantic import BaseModel
 
 from pipeline import store
+from pipeline.checks.rows import reason
 from pipeline.definition.dataset import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.records import Cause
-from pipeline.secrets import MASK
-from pipeline.steward.access import sensitive_columns, waiting_run
+from pipeline.steward.access import masked, sensitive_columns, waiting_run
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, literal
 from pipeline.store.production import Production
@@ -68,43 +68,38 @@ class _Reader:
     rows: str | None
     choice: Choice
 
-    def _matching(self, columns: str, ending: str) -> Iterator[tuple[list[str], tuple[Any, ...]]]:
-        """Each chosen entry's reasons without their values, and the further columns."""
+    def _matching(self, columns: str, ending: str) -> Iterator[tuple[list[Cause], list[Any]]]:
+        """Each chosen entry's causes, and the further columns."""
         mine = f"table_name = {literal(self.choice.table)}" if self.choice.table else "1 = 1"
         sql = f"SELECT causes, reasons, {columns} FROM {self.rows} AS q WHERE {mine} {ending}"
-        for causes, reasons, *rest in chain.from_iterable(self.db.batches(sql) if self.rows else ()):
-            summaries = [Cause(**cause).summary for cause in json.loads(causes)]
-            if any(self.choice.reason.lower() in text.lower() for text in (reasons, *summaries)):
-                yield summaries, (reasons, *rest)
+        for stored, reasons, *rest in chain.from_iterable(self.db.batches(sql) if self.rows else ()):
+            causes = [Cause(**cause) for cause in json.loads(stored)]
+            if any(self.choice.reason.lower() in text.lower() for text in (reasons, *(c.summary for c in causes))):
+                yield causes, rest
 
     def tally(self) -> tuple[int, Counter[tuple[str, str]]]:
         total, reasons = 0, Counter[tuple[str, str]]()
-        for summaries, (_, table, rows) in self._matching(
-            "table_name, count(*)", "GROUP BY causes, reasons, table_name"
-        ):
+        for causes, (table, rows) in self._matching("table_name, count(*)", "GROUP BY causes, reasons, table_name"):
             total += rows
-            reasons.update({(table, summary): rows for summary in summaries})
+            reasons.update({(table, cause.summary): rows for cause in causes})
         return total, reasons
 
     def entries(self, hidden: dict[str, set[str]]) -> Generator[Entry, None, None]:
         table_order, key_order = (self.db.in_byte_order(name, "text") for name in ("table_name", "row_key"))
         order = f"ORDER BY {table_order}, length(row_key) NULLS FIRST, {key_order}, entry"
-        for _, (reasons, table, cleaned, record, place, version) in self._matching(
+        for causes, (table, cleaned, record, place, version) in self._matching(
             "table_name, cleaned, record, place, _version", order
         ):
-            shape, stored, masked = self.contract.tables[table], json.loads(cleaned), hidden.get(table, set())
-            values = {
-                name: MASK if name in masked and stored.get(name) is not None else stored.get(name)
-                for name in shape.columns
-            }
+            shape, stored, secret = self.contract.tables[table], json.loads(cleaned), hidden.get(table, set())
+            values = masked({name: stored.get(name) for name in shape.columns}, secret)
             yield Entry(
                 table=table,
                 key={name: values[name] for name in shape.key},
-                reasons=reasons,
+                reasons="; ".join(reason(cause, stored, secret) for cause in causes),
                 place=place,
                 since_version=version,
                 values=values,
-                record=None if masked else json.loads(record),
+                record=None if secret else json.loads(record),
             )
 
 
@@ -128,14 +123,14 @@ def quarantine(
 ) -> Quarantine:
     with _reader(workspace, choice) as reader:
         total, reasons = reader.tally()
-        hidden = {} if reveal else sensitive_columns(workspace, choice.dataset, reader.contract)
+        hidden = {} if reveal else sensitive_columns(workspace, Production(reader.db), reader.contract)
         with closing(reader.entries(hidden)) as entries:
             rows = list(islice(entries, offset, offset + limit))
     ranked = sorted(reasons.items(), key=lambda item: (-item[1], item[0]))
     return Quarantine(
         dataset=choice.dataset,
         total=total,
-        reasons=[Reason(table=table, reason=reason, rows=n) for (table, reason), n in ranked],
+        reasons=[Reason(table=table, reason=text, rows=n) for (table, text), n in ranked],
         rows=rows,
     )
 
@@ -144,7 +139,7 @@ def export_quarantine(workspace: Workspace, choice: Choice, path: Path, *, revea
     from pipeline.steward.writers import write_rows
 
     with _reader(workspace, choice) as reader:
-        hidden = {} if reveal else sensitive_columns(workspace, choice.dataset, reader.contract)
+        hidden = {} if reveal else sensitive_columns(workspace, Production(reader.db), reader.contract)
         tables = sorted({table for table, _ in reader.tally()[1]})
         # As text, since one name may have different types in different tables, and a mask has none.
         values = list(dict.fromkeys(name for table in tables for name in reader.contract.tables[table].columns))

@@ -61,7 +61,7 @@ class _Rollback:
             record.tables[name] = Counts(
                 read=inserted + updated, inserted=inserted, updated=updated, deleted=done.get("d", 0)
             )
-            record.findings += self._orphans(StagedTable(changes, name))
+            record.findings += self._orphans(StagedTable(changes, name)) + self._gaps(StagedTable(changes, name))
         if self.kept:
             message = f"Left as they are, since --remove-appended was not given: {', '.join(self.kept)}."
             record.findings.append(Finding(check="append_only", severity="warn", message=message))
@@ -157,4 +157,22 @@ class _Rollback:
             )
             for column, (parent, _) in rows.shape.references.items()
             if (total := rows.count(rows.orphans(column)))
+        ]
+
+    def _gaps(self, rows: StagedTable) -> list[Finding]:
+        """A column may have been added, or made required, since."""
+        required = [
+            entry.column_name for entry in self.contract.dictionary if entry.table_name == rows.name and entry.required
+        ]
+        return [
+            Finding(
+                check="required",
+                severity="warn",
+                table=rows.name,
+                column=column,
+                rows=total,
+                message=f"{column} is missing ({count(total)})",
+            )
+            for column in required
+            if (total := rows.count(f"_op <> 'd' AND {names([column])} IS NULL"))
         ]

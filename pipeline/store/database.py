@@ -165,6 +165,10 @@ class Database(ABC):
         """Give an empty table other columns or another key, keeping analysts' indexes, triggers and grants."""
 
     @abstractmethod
+    def declared_types(self, name: str) -> dict[str, str]:
+        """Of a published table or view, as `TYPES` spells them."""
+
+    @abstractmethod
     def guard(self, shape: Shape, *, on: bool) -> None:
         """Have the database refuse updates and deletes, or stop it doing so. Readers must not wait for either."""
 

@@ -61,6 +61,8 @@ def prune(db: Database, contract: Contract, state: State, retain: Retention, now
         return
     db.execute(f"DELETE FROM {db.published('_progress')} WHERE version < $1", oldest)
     for archive in [archive for archive in state.archives if archive.version <= oldest]:
+        if archive.version > max(aged or 0, _nth_last_change(db, archive.shape.name, retain.versions)):
+            continue
         # Emptied rather than dropped, which would wait for any analyst who is reading it.
         db.execute(f"DELETE FROM {db.published(archive.name)}")
         state.archives.remove(archive)

@@ -43,7 +43,8 @@ class PostgresSchema(PostgresDialect, ABC):
 
     def create_table(self, shape: Shape) -> None:
         columns = self.column_definitions(shape.versioned_columns)
-        self.execute(f"CREATE TABLE {self.published(shape.name)} ({columns}, {self._primary_key(shape)})")
+        key = f", {self._primary_key(shape)}" if shape.key else ""
+        self.execute(f"CREATE TABLE {self.published(shape.name)} ({columns}{key})")
 
     def create_index(self, table: str, columns: Sequence[str], *, unique: bool = False) -> None:
         index = index_name(table, columns)
@@ -61,7 +62,7 @@ class PostgresSchema(PostgresDialect, ABC):
         self.execute(f"ALTER TABLE {table} {'ENABLE ALWAYS' if on else 'DISABLE'} TRIGGER _guard_")
 
     def alter_emptied(self, old: Shape, new: Shape) -> None:
-        steps = [f"DROP CONSTRAINT {quote(f'_key_{old.name}')}"]
+        steps = [f"DROP CONSTRAINT {quote(f'_key_{old.name}')}"] if old.key else []
         steps += [f"ALTER {quote(name)} DROP NOT NULL" for name in old.key]
         steps += [
             f"ADD {self.column_definitions({n: kind})}" for n, kind in new.columns.items() if n not in old.columns
@@ -71,7 +72,7 @@ class PostgresSchema(PostgresDialect, ABC):
                 steps.append(f"DROP {quote(name)}")
             elif new.columns[name] != kind:
                 steps.append(f"ALTER {quote(name)} TYPE {self.TYPES[new.columns[name]]} USING NULL")
-        for step in (*steps, f"ADD {self._primary_key(new)}"):
+        for step in steps + ([f"ADD {self._primary_key(new)}"] if new.key else []):
             self.execute(f"ALTER TABLE {self.published(new.name)} {step}")
 
     def dependents(self, name: str, dropped: Sequence[str], retyped: Sequence[str]) -> list[str]:
@@ -98,6 +99,10 @@ class PostgresSchema(PostgresDialect, ABC):
             reasons = (error.diag.message_detail or "").splitlines()
             broken = sorted({reason.partition(" depends on ")[0] for reason in reasons})
             raise Refused(f"The change would break analysts' objects: {', '.join(broken)}.") from None
+
+    def declared_types(self, name: str) -> dict[str, str]:
+        columns = self.query(_VIEW_COLUMNS, self.published(name))
+        return {column: kind.replace("timestamp with time zone", "timestamptz") for column, kind, _ in columns}
 
     def _hollow_out(self, view: str) -> None:
         """Make a view read nothing. That frees its tables, while its grants and analysts' views on it stay."""

@@ -55,7 +55,7 @@ _BOOKKEEPING: dict[str, tuple[dict[str, ColumnType], str]] = {
 }
 
 
-FOR_ANALYSTS = {name: _BOOKKEEPING[name][0] for name in ("_versions", "_changes", "_dictionary")}
+FOR_ANALYSTS = ("_versions", "_changes", "_dictionary")
 
 
 class Entry(BaseModel):
@@ -93,11 +93,10 @@ class Production:
 
     def create_table(self, shape: Shape) -> None:
         self.db.create_table(shape)
-        self.create_history(shape)
+        self.db.create_table(shape.of_history)
+        self.index_history(shape)
 
-    def create_history(self, shape: Shape) -> None:
-        columns = self.db.column_definitions(shape.history_columns)
-        self.db.execute(f"CREATE TABLE {self.db.published(shape.history)} ({columns})")
+    def index_history(self, shape: Shape) -> None:
         self.db.create_index(self.db.published(shape.history), ["_until"])
 
     def _read(self, name: str) -> str:

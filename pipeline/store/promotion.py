@@ -57,7 +57,8 @@ def would_break(changes: ChangeSet) -> list[str]:
         dropped = [column for column in published.columns if column not in kept]
         retyped = [column for column, kind in published.columns.items() if kept.get(column, kind) != kind]
         if dropped or retyped:
-            broken.update(changes.db.dependents(name, dropped, retyped))
+            for table in (name, published.history):
+                broken.update(changes.db.dependents(table, dropped, retyped))
     return sorted(broken - {f"view {name}" for name in changes.published.views})
 
 
@@ -66,7 +67,8 @@ def _change_tables(production: Production, changes: ChangeSet, state: State) -> 
     for name, published in changes.published.tables.items():
         if name not in changes.contract.tables:
             _archive(changes, published, state)
-            db.execute(f"DROP TABLE {db.published(name)}")
+            for dropped in (name, published.history):
+                db.execute(f"DROP TABLE {db.published(dropped)}")
     for name, shape in changes.contract.tables.items():
         table = db.published(name)
         if not changes.is_published(name):
@@ -74,9 +76,10 @@ def _change_tables(production: Production, changes: ChangeSet, state: State) -> 
         elif changes.is_rebuilt(name):
             published, columns = changes.published.tables[name], names(shape.columns)
             _archive(changes, published, state)
-            db.execute(f"DELETE FROM {table}")
-            db.alter_emptied(published, shape)
-            production.create_history(shape)
+            for old, new in ((published, shape), (published.of_history, shape.of_history)):
+                db.execute(f"DELETE FROM {db.published(old.name)}")
+                db.alter_emptied(old, new)
+            production.index_history(shape)
             rows = f"SELECT {columns}, {changes.version} FROM {changes.migrated(name)}"
             db.execute(f"INSERT INTO {table} ({columns}, _version) {rows}")
         else:
@@ -94,7 +97,6 @@ def _archive(changes: ChangeSet, shape: Shape, state: State) -> None:
     db.execute(f"CREATE TABLE {table} ({definition})")
     db.execute(f"INSERT INTO {table} SELECT {columns}, _until FROM {db.published(shape.history)}")
     db.execute(f"INSERT INTO {table} SELECT {columns}, {changes.version} FROM {db.published(shape.name)}")
-    db.execute(f"DROP TABLE {db.published(shape.history)}")
     state.archives.append(archive)
 
 

@@ -36,6 +36,10 @@ class Shape(BaseModel):
         return {**self.versioned_columns, "_until": "integer"}
 
     @property
+    def of_history(self) -> "Shape":
+        return Shape(name=self.history, columns={**self.columns, "_until": "integer"}, key=())
+
+    @property
     def compared(self) -> list[str]:
         """The columns in which a difference makes an update."""
         return [name for name in self.columns if name not in (*self.key, self.surrogate, *self.stamps)]

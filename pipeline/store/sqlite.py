@@ -218,10 +218,7 @@ class Sqlite(SqliteSchema):
         for schema in ("main", "journal"):
             self.execute(f"VACUUM {schema}")
         if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-            raise Failure(
-                "The rows are erased, but an open query keeps old pages of the database file alive.",
-                "Run the command again when that query has ended.",
-            )
+            raise Failure("An open query keeps old pages of the database file alive until a run after it has ended.")
 
 
 def _numbered(parameters: Sequence[object]) -> dict[str, object]:

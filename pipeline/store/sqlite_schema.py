@@ -15,11 +15,10 @@ from pipeline.store.sqlite_dialect import SqliteDialect
 class SqliteSchema(SqliteDialect, ABC):
     def create_table(self, shape: Shape) -> None:
         columns = self.column_definitions(shape.versioned_columns)
+        key = f", PRIMARY KEY ({names(shape.key)})" if shape.key else ""
         # With a hidden rowid, a REPLACE that names it would get past an append table's guard.
         options = " WITHOUT ROWID" if shape.append_only else ""
-        self.execute(
-            f"CREATE TABLE {self.published(shape.name)} ({columns}, PRIMARY KEY ({names(shape.key)})){options}"
-        )
+        self.execute(f"CREATE TABLE {self.published(shape.name)} ({columns}{key}){options}")
 
     def guard(self, shape: Shape, *, on: bool) -> None:
         table, unique = quote(shape.name), [shape.key, *([(shape.surrogate,)] if shape.surrogate else [])]
@@ -80,6 +79,9 @@ class SqliteSchema(SqliteDialect, ABC):
 
     def describe_and_grant(self, old: Contract, new: Contract) -> None:
         """SQLite has neither comments nor roles."""
+
+    def declared_types(self, name: str) -> dict[str, str]:
+        return dict(self.query("SELECT name, type FROM pragma_table_info($1, 'main')", name))
 
     def _objects(self, condition: str, *parameters: object) -> list[tuple[str, str, str]]:
         """Those made by a CREATE statement, without Lockgate's own indexes and triggers."""
