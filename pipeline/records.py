@@ -99,6 +99,9 @@ class Counts(BaseModel):
         }
         return cls(read=read, **{fields[operation]: rows for operation, rows in operations.items()})
 
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(**{name: figure + getattr(other, name) for name, figure in self})
+
     @property
     def changed(self) -> int:
         return self.inserted + self.updated + self.deleted
@@ -143,6 +146,8 @@ class RunRecord(BaseModel):
     # Per live source, the first and last of the saved pulls that it loaded, and those that blocked it.
     saved_pulls: dict[str, tuple[int, int]] = {}
     faulty_pulls: dict[str, list[int]] = {}
+    # A source has more to bring, and the next run goes on with it.
+    more: bool = False
     logged: bool = False
     # A rollback or an erasure, which says nothing about the source.
     by_steward: bool = False

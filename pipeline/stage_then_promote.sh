@@ -3,18 +3,24 @@
 
 lockgate() { "$python" -P -m pipeline -C "$workspace" "$@"; }
 
-passed=$(mktemp)
-trap 'rm -f "$passed"' EXIT
-staged=0
-promoted=0
-lockgate stage --passed "$passed" "$@" || staged=$?
-if [ -s "$passed" ]; then
-    # shellcheck disable=SC2046 # One word per dataset: their names have no spaces.
-    lockgate promote $(cat "$passed") || promoted=$?
-fi
+lists=$(mktemp -d)
+trap 'rm -r "$lists"' EXIT
+codes=
+# shellcheck disable=SC2046 # The lists have one word per dataset, as names have no spaces.
+while :; do
+    : >"$lists/passed"
+    : >"$lists/unfinished"
+    lockgate stage --passed "$lists/passed" --unfinished "$lists/unfinished" "$@" || codes="$codes $?"
+    if [ -s "$lists/passed" ]; then
+        lockgate promote $(cat "$lists/passed") || { codes="$codes $?" && break; }
+    fi
+    # A source that is far behind catches up in steps, each promoted by itself.
+    [ -s "$lists/unfinished" ] || break
+    set -- $(cat "$lists/unfinished")
+done
 
 # The gravest code wins. Any other means that a command was killed or could not start.
 for code in 2 1 3 4 5; do
-    if [ "$staged" = "$code" ] || [ "$promoted" = "$code" ]; then exit "$code"; fi
+    case "$codes " in *" $code "*) exit "$code" ;; esac
 done
-[ "$staged" = 0 ] && [ "$promoted" = 0 ]
+[ -z "$codes" ]

@@ -135,3 +135,32 @@ def test_the_macros_give_the_same_on_both_stores(project):
     expected = (1, "2025-03-02", 2025, 3, 2, 23, 7, "2025-03", 1825 * 86400 + 84600, 4, 1.01, 4)
     assert project.rows("m") == [expected]
     assert project.query("SELECT * FROM v")[0][2:] == expected[2:]
+
+
+def test_a_model_with_per_is_built_only_where_its_inputs_changed_and_equals_a_full_build(mart):
+    sql = (
+        "SELECT o.town, town_id, sum(total) AS total FROM ORDERS JOIN {{ ref('towns') }} AS t ON t.town = o.town"
+        " GROUP BY 1, 2"
+    )
+    with_model(mart, sql, {"town": "text", "town_id": "integer", "total": "float"}, key="town", per="town")
+    mart.sql("INSERT INTO orders VALUES (4, 'steady', 1), (5, 'gone', 1)")
+    mart.run()
+    mart.sql("UPDATE orders SET town = 'new' WHERE id = 1; DELETE FROM orders WHERE id = 5")
+    assert counts(mart.run(), "m") == {"read": 2, "inserted": 1, "updated": 1, "deleted": 1}
+    assert counts(mart.run("unchanged", full=True), "m") == {"read": 4, "unchanged": 4}
+
+
+def test_per_gives_way_to_a_full_build_when_an_unrelated_input_changes(project):
+    project.write(
+        "datasets/shop/m.sql", "SELECT id, (SELECT max(r.n) FROM {{ ref('rates') }} AS r) AS n FROM {{ ref('t') }} AS t"
+    )
+    project.define(
+        t={"columns": {"id": "integer"}},
+        rates={"key": "n", "columns": {"n": "integer"}},
+        m={"model": "m.sql", "per": "id", "columns": {"id": "integer", "n": "integer"}},
+    )
+    for rates in ([(1,)], [(1,), (2,)]):
+        project.fill("t", "id", [(1,), (2,)])
+        project.fill("rates", "n", rates)
+        project.run()
+    assert project.rows("m") == [(1, 2), (2, 2)]

@@ -32,7 +32,9 @@ def staleness(settings: Freshness, state: TableState, now: datetime) -> Strictne
     return None
 
 
-def judge_freshness(gate: Gate, name: str, settings: Freshness, state: TableState, now: datetime) -> None:
+def judge_freshness(
+    gate: Gate, name: str, settings: Freshness, state: TableState, now: datetime, *, lenient: bool
+) -> None:
     since, severity = fresh_as_of(settings, state), staleness(settings, state, now)
     limit = (settings.block_after if severity == "block" else settings.warn_after) or timedelta()
     if since is None:
@@ -48,7 +50,7 @@ def judge_freshness(gate: Gate, name: str, settings: Freshness, state: TableStat
     gate.judge(
         "freshness",
         name,
-        setting=CheckSetting(severity=severity or "warn"),
+        setting=CheckSetting(severity="block" if severity == "block" and not lenient else "warn"),
         subject=settings.column or "",
         failed=int(severity is not None),
         checked=1,

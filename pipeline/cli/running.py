@@ -2,20 +2,51 @@
 
 import signal
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from pipeline.cli.base import Answer, chosen, command, datasets_argument, now_option, progress, workspace
-from pipeline.errors import Failure
+from pipeline.errors import Failure, Invalid
 from pipeline.wording import moment
 
 if TYPE_CHECKING:
     from pipeline.records import RunRecord
+    from pipeline.run.backfill import Backfill
 
 _full_option = click.option("--full", is_flag=True, help="Read everything again, ignoring cursors and `every`.")
+
+
+def _backfill_options(function: Callable[..., Answer]) -> Callable[..., Answer]:
+    day = click.DateTime(["%Y-%m-%d"])
+    for option in (
+        click.option("--until", type=day, metavar="DATE", help="The first day that the backfill leaves out."),
+        click.option("--since", type=day, metavar="DATE", help="Backfill from this day on."),
+        click.option(
+            "--source", "files", multiple=True, metavar="NAME=FILE", help="Load FILE in place of the source NAME."
+        ),
+    ):
+        function = option(function)
+    return function
+
+
+def _backfill(
+    files: Sequence[str] = (), since: datetime | None = None, until: datetime | None = None
+) -> "Backfill | None":
+    from pipeline.run.backfill import Backfill
+
+    paths = {name: Path(file).expanduser().resolve() for name, _, file in (text.partition("=") for text in files)}
+    if any("=" not in text for text in files) or len(paths) < len(files):
+        raise Invalid("Write --source as NAME=FILE, once for each source.")
+    for path in paths.values():
+        if not path.is_file():
+            raise Invalid(f"There is no file {path}.")
+    if (since or until) and (files or not since or (until and until <= since)):
+        raise Invalid("Give either --source, or --since with an optional later --until.")
+    return Backfill(paths, since.date() if since else None, until.date() if until else None) if files or since else None
 
 
 def describe(record: "RunRecord", action: str) -> list[str]:
@@ -43,6 +74,9 @@ def _each(action: str, datasets: Sequence[str], **options: Any) -> Answer:
     from pipeline.run.context import Options
 
     place, records = workspace(), []
+    options["backfill"] = _backfill(
+        **{name: options.pop(name) for name in ("files", "since", "until") if name in options}
+    )
     for name in chosen(place, datasets):
         with progress(name) as report:
             records.append(getattr(commands, action)(place, name, Options(progress=report, **options)))
@@ -54,6 +88,7 @@ def _each(action: str, datasets: Sequence[str], **options: Any) -> Answer:
 @datasets_argument
 @now_option
 @_full_option
+@_backfill_options
 def run(datasets: Sequence[str], **options: Any) -> Answer:
     """Stage each dataset and, if it passes, promote it.
 
@@ -66,8 +101,12 @@ def run(datasets: Sequence[str], **options: Any) -> Answer:
 @datasets_argument
 @now_option
 @_full_option
+@_backfill_options
 @click.option("--passed", type=Path, metavar="FILE", help="Write the names of the datasets to promote to FILE.")
-def stage(datasets: Sequence[str], passed: Path | None, **options: Any) -> Answer:
+@click.option(
+    "--unfinished", type=Path, metavar="FILE", help="Write the names of those whose sources have more to FILE."
+)
+def stage(datasets: Sequence[str], passed: Path | None, unfinished: Path | None, **options: Any) -> Answer:
     """Pull, clean and check, without publishing.
 
     What would change in production is kept as a change set for `promote`.
@@ -75,6 +114,10 @@ def stage(datasets: Sequence[str], passed: Path | None, **options: Any) -> Answe
     answer = _each("stage", datasets, **options)
     if passed:
         passed.write_text("".join(f"{record.dataset}\n" for record in answer.data if record.outcome == "staged"))
+    if unfinished:
+        unfinished.write_text(
+            "".join(f"{record.dataset}\n" for record in answer.data if record.more and not record.exit_code)
+        )
     return answer
 
 

@@ -60,6 +60,7 @@ def _columns(table: Table) -> Problems:
     mentions = {
         "key": table.key,
         "latest_by": [table.latest_by],
+        "per": [table.per],
         "indexes": [name for index in table.indexes for name in index],
         "freshness": [aged_by],
         "only_changes": table.only_changes.ignore if table.only_changes else (),
@@ -82,6 +83,8 @@ def _writing(table: Table) -> Problems:
             yield ("only_changes",), "this needs write: append"
         if table.key != (*repeats.entity, repeats.order_by):
             yield ("key",), f"with only_changes the key must be [{', '.join((*repeats.entity, repeats.order_by))}]"
+    if table.per and not (table.model and table.write == "mirror"):
+        yield ("per",), "this needs a model, and write: mirror"
     if table.write == "append" and table.latest_by:
         yield ("latest_by",), "in an append table the first row for a key stays, so latest_by has no say"
     for name, column in table.columns.items():

@@ -114,6 +114,8 @@ class Table(Settings):
     """The source, or source.table."""
     model: str | None = None
     """Instead of `from`: a file of Jinja SQL, relative to the dataset's folder."""
+    per: str | None = None
+    """For a mirror model: its rows for one value of this column depend only on input rows with that value."""
     expects: (
         tuple[
             Annotated[SourceColumn, BeforeValidator(shorthand("name"), json_schema_input_type=str | SourceColumn)], ...

@@ -26,6 +26,14 @@ class SqlSource(SourceSettings):
     """How far behind the cursor a pull starts: by default 1h for times, and the last 100 rows for numbers."""
 
 
+class FileSource(SourceSettings):
+    type: Literal["file"]
+    path: str
+    """A relative path starts at the workspace."""
+    records: str = ""
+    """In a JSON file, the path of the list of records. By default the file is that list."""
+
+
 class WebSource(SourceSettings):
     url: str | None = None
     headers: dict[str, Scalar] = {}
@@ -71,9 +79,11 @@ class PythonSource(WebSource):
     """Handed to the function as text, with variables filled in."""
     needs: tuple[str, ...] = ()
     """Tables that the function reads, as they will be after this run."""
+    backfills: bool = False
+    """The function honours --since and --until."""
 
 
-Source = Annotated[SqlSource | HttpSource | PythonSource, Field(discriminator="type")]
+Source = Annotated[SqlSource | FileSource | HttpSource | PythonSource, Field(discriminator="type")]
 
 
 def is_live(source: Source) -> bool:

@@ -39,7 +39,7 @@ class Asking:
         return self.production.sources.get(source, SourceState())
 
     def _identity(self, source: str) -> str:
-        incidental = {"description", "every", "timeout", "retries", "max_megabytes", "headers"}
+        incidental = {"description", "every", "timeout", "retries", "max_megabytes", "headers", "backfills"}
         settings = self.dataset.settings.sources[source].model_dump(exclude=incidental, exclude_defaults=True)
         # Without its secrets, so that a new password does not reset the cursor.
         return digest(secrets.scrub(self.workspace.expand(str(settings))))
@@ -65,10 +65,15 @@ class Asking:
         return max(usual, self.last(source).wait or timedelta())
 
     def time_until_due(self, source: str) -> timedelta:
-        pulled = self.last(source).pulled_at
+        last = self.last(source)
+        pulled = None if last.more else last.pulled_at
         return pulled + self.pace(source) - self.now if pulled and pulled <= self.now else timedelta()
 
     def is_due(self, source: str) -> bool:
+        if self.options.backfill or self.options.continuing:
+            # The others only if they have never been published, since the rest may need their tables.
+            unpublished = any(name not in self.production.tables for name in self.dataset.tables_of(source))
+            return unpublished or (self.options.continuing and not self.options.backfill and self.last(source).more)
         # A schedule with the same period as `every` fires a moment early half of the time.
         return self.time_until_due(source) <= min(timedelta(seconds=2), self.pace(source) / 20)
 
@@ -89,6 +94,7 @@ class Asking:
             tables=tables,
             progress=lambda activity: self.options.progress(f"{source}: {activity}"),
             stop=self.options.stop,
+            full=self.options.full,
         )
 
     def state_after(self, source: str, pull: Pull) -> SourceState:
@@ -99,6 +105,7 @@ class Asking:
             definitions=self.dataset.fingerprint,
             pulled_at=self.now,
             wait=pull.wait,
+            more=pull.more,
         )
 
     @contextmanager

@@ -1,12 +1,13 @@
 """`stage`, `promote` and `run` for one dataset. They return a record whatever goes wrong."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from pipeline import store
 from pipeline.definition.dataset import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Busy
-from pipeline.records import Finding, RunRecord
+from pipeline.records import Counts, Finding, RunRecord
 from pipeline.report import logs
 from pipeline.report.changelog import write_changelog
 from pipeline.report.notifications import notify
@@ -25,7 +26,20 @@ def promote(workspace: Workspace, dataset: str, options: Options) -> RunRecord:
 
 
 def run(workspace: Workspace, dataset: str, options: Options) -> RunRecord:
-    return scheduled(workspace, dataset, options, Session.run)
+    """While a source has more, it goes on with further runs. It returns the last, with the rows and findings of all."""
+    total = record = scheduled(workspace, dataset, options, Session.run)
+    while record.more and not record.exit_code and not options.stop.is_set():
+        record = scheduled(workspace, dataset, replace(options, full=False, continuing=True), Session.run)
+        tables = {
+            name: total.tables.get(name, Counts()) + record.tables.get(name, Counts())
+            for name in total.tables | record.tables
+        }
+        earlier = [
+            finding for finding in total.findings if finding.check != "freshness" and finding not in record.findings
+        ]
+        outcome = total.outcome if record.outcome == "unchanged" else record.outcome
+        total = record.model_copy(update={"tables": tables, "findings": earlier + record.findings, "outcome": outcome})
+    return total
 
 
 def scheduled(workspace: Workspace, dataset: str, options: Options, work: Callable[[Session], RunRecord]) -> RunRecord:

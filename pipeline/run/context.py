@@ -9,6 +9,7 @@ from pipeline.checks.gate import Gate
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.records import RunRecord
+from pipeline.run.backfill import Backfill
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.journal import Journal
 from pipeline.store.state import State, Summary, TableState
@@ -18,6 +19,9 @@ from pipeline.store.state import State, Summary, TableState
 class Options:
     now: datetime | None = None
     full: bool = False
+    backfill: Backfill | None = None
+    # Ask only the sources that said they have more.
+    continuing: bool = False
     # Keep to each source's pace, as `watch` does, and not only to `every`.
     paced: bool = False
     # Seconds to wait for the lock.

@@ -1,12 +1,15 @@
 """Opens each source once, and keeps it open while its tables are staged."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
+from dataclasses import replace
+from typing import Any
 
 from pipeline.checks import drift
 from pipeline.checks.trends import COMPARED_RUNS, judge_trends
-from pipeline.definition.sources import is_live, needs
+from pipeline.definition.sources import Source, WebSource, is_live, needs
 from pipeline.records import CheckResult, Counts, Finding
 from pipeline.run.asking import Asking
+from pipeline.run.backfill import Backfill, DeletingNothing, standing_in
 from pipeline.run.context import Staging
 from pipeline.secrets import scrub
 from pipeline.sources import open_source
@@ -25,18 +28,27 @@ class Pulls:
         # None for a source that failed, so that it is reported once and not for each table.
         self._open: dict[str, Pull | None] = {}
         self._asked: set[str] = set()
+        self._backfilled = staging.options.backfill.sources(staging.dataset) if staging.options.backfill else []
 
     def close(self) -> None:
         self._resources.close()
         for source in self._asked:
             if pull := self._open[source]:
                 self._staging.state.sources[source] = self._asking.state_after(source, pull)
+        self._staging.record.more = any(pull and pull.more for pull in self._open.values())
 
     def open(self, source: str) -> Pull | None:
         if source not in self._open:
             self._open[source] = None
-            live = is_live(self._staging.dataset.settings.sources[source])
-            self._open[source] = pull = self._poll(source) if live else self._start(source)
+            if backfill := source in self._backfilled and self._staging.options.backfill:
+                pull = self._backfill(source, backfill)
+            else:
+                pull = (
+                    self._poll(source)
+                    if is_live(self._staging.dataset.settings.sources[source])
+                    else self._start(source)
+                )
+            self._open[source] = pull
             for warning in pull.warnings:
                 self._staging.gate.report(
                     Finding(
@@ -51,9 +63,22 @@ class Pulls:
             return Pull()
         staging.options.progress(f"opening {source}")
         self._asked.add(source)
+        return self._read(source, settings)
+
+    def _read(self, source: str, settings: Source, **differently: Any) -> Pull:
         request = self._asking.request(source, {table: self._candidate_rows(table) for table in needs(settings)})
-        with self._asking.politely(source):
-            return self._resources.enter_context(open_source(settings, request))
+        with self._asking.politely(source) if isinstance(settings, WebSource) else nullcontext():
+            return self._resources.enter_context(open_source(settings, replace(request, **differently)))
+
+    def _backfill(self, source: str, backfill: Backfill) -> Pull:
+        settings, unfinished = self._staging.dataset.settings.sources[source], self._staging.state.backfills
+        if file := backfill.files.get(source):
+            return DeletingNothing(self._read(source, standing_in(settings, file), cursor=None, validator=None))
+        cursor = unfinished.pop(name := f"{source} {backfill.span}", None)
+        pull = self._read(source, settings, cursor=cursor, validator=None, since=backfill.since, until=backfill.until)
+        if pull.more:
+            unfinished[name] = pull.cursor
+        return pull
 
     def _candidate_rows(self, table: str) -> list[Row]:
         changes = self._staging.changes
@@ -103,7 +128,9 @@ class Pulls:
 
     def _compare_with_earlier(self, name: str, asked: bool) -> None:
         journal, pulls = self._staging.journal, self._staging.record.pulls
-        if name in pulls:
+        if self._staging.options.backfill or self._staging.options.continuing:
+            pulls.pop(name, None)  # It is no ordinary pull, so it neither is compared nor sets the measure.
+        elif name in pulls:
             judge_trends(
                 self._staging.gate, name, pulls[name], journal.earlier_pulls(name, pulls[name].coverage, COMPARED_RUNS)
             )

@@ -1,20 +1,24 @@
 """Stages one table that comes from a source: read, replay, diff, set aside, and judge."""
 
+from collections.abc import Callable
 from contextlib import closing
+from datetime import date, datetime
 
 from pipeline.checks import drift, limits
 from pipeline.checks.freshness import newest_value
 from pipeline.checks.rows import judge_null_rows, judge_row_checks, report_quarantined
 from pipeline.checks.stored import recheck_unread_rows
 from pipeline.checks.suites import judge_row_rules
-from pipeline.errors import Failure
+from pipeline.errors import Failure, Invalid
 from pipeline.records import Counts, PullProfile
 from pipeline.run import settling
 from pipeline.run.context import Staging
 from pipeline.run.intake import Intake
-from pipeline.sources.pull import Stream
+from pipeline.sources.pull import Stream, Window
+from pipeline.store.database import literal, quote
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.staged import StagedTable
+from pipeline.values import timestamp_text
 
 
 def stage_source_table(staging: Staging, name: str, stream: Stream) -> None:
@@ -100,6 +104,8 @@ class _SourceTable:
         if self.stream.coverage == "complete":
             # Without a key nothing could ever supersede an entry, so there the pull has to.
             quarantine.retire("1 = 1" if self.table.write == "mirror" else "q.row_key IS NULL")
+        elif self.stream.windows and self.table.write == "mirror":
+            quarantine.retire(self._in_windows(quarantine.field))
         quarantine.retire_superseded(None if self.stream.coverage == "complete" else self.table.latest_by)
         replayed = intake.replay(quarantine.replay("1 = 1")) if self.staging.is_redefined(self.name) else 0
         while (waiting := quarantine.parent_arrived()) and intake.replay(quarantine.replay(waiting)):
@@ -141,15 +147,36 @@ class _SourceTable:
         if new.rows or growth:
             self.state.changed_at = self.staging.now
 
+    def _in_windows(self, value_of: Callable[[str], str]) -> str:
+        def bound(window: Window, value: datetime | date | int) -> str:
+            if (column := self.table.columns.get(window.column)) is None:
+                raise Invalid(
+                    f"The source {self.table.source} gives a window on {window.column}, which {self.name}"
+                    " does not have."
+                )
+            if isinstance(value, datetime) and value.tzinfo is None:
+                raise Invalid(f"The source {self.table.source} gives a window whose times have no zone.")
+            text = timestamp_text(value) if isinstance(value, datetime) else str(value)
+            return self.rows.db.cast(literal(text), column.type)
+
+        ranges = [
+            f"{bound(w, w.start)} <= {value_of(w.column)} AND {value_of(w.column)} < {bound(w, w.end)}"
+            for w in self.stream.windows
+        ]
+        return f"({' OR '.join(ranges)})"
+
     def _delete(self, pulled: int) -> None:
-        if self.stream.coverage != "complete":
+        complete, covered = self.stream.coverage == "complete", self.state.rows
+        if complete and not self.stream.live:
+            limits.judge_emptiness(self.gate, self.name, pulled, covered)
+        if self.table.write != "mirror" or not (complete or self.stream.windows):
             return
-        if not self.stream.live:
-            limits.judge_emptiness(self.gate, self.name, pulled, self.state.rows)
-        if self.table.write == "mirror":
-            self.rows.add_deletions()
-            self._spare_rows_of_unsplit_records()
-            limits.judge_deletions(self.gate, self.name, self.rows.select("_op = 'd'"), self.state.rows)
+        condition = "1 = 1" if complete else self._in_windows(lambda column: f"p.{quote(column)}")
+        if not complete:
+            covered = self.rows.db.value(f"SELECT count(*) FROM {self.rows.base} AS p WHERE {condition}")
+        self.rows.add_deletions(condition)
+        self._spare_rows_of_unsplit_records()
+        limits.judge_deletions(self.gate, self.name, self.rows.select("_op = 'd'"), covered)
 
     def _spare_rows_of_unsplit_records(self) -> None:
         """A bad record may lack the part of its key that cleaning makes. It was seen all the same."""

@@ -139,7 +139,9 @@ def _judge_freshness(staging: Staging, name: str) -> None:
         if column and column not in state.newest:
             newest = newest_value(changes.db, changes.candidate(name), column, staging.now)
             state.newest = {column: newest} if newest else {}
-        judge_freshness(staging.gate, name, table.freshness, state, staging.now)
+        # Old data is the very point of a backfill, and of a source that is still catching up.
+        catching_up = staging.options.backfill is not None or staging.record.more
+        judge_freshness(staging.gate, name, table.freshness, state, staging.now, lenient=catching_up)
 
 
 def _try_views(staging: Staging) -> None:

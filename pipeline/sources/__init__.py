@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 
-from pipeline.definition.sources import Source, SqlSource
+from pipeline.definition.sources import FileSource, Source, SqlSource
 from pipeline.sources.pull import Pull, Request
 
 
@@ -11,6 +11,10 @@ def open_source(settings: Source, request: Request) -> AbstractContextManager[Pu
         from pipeline.sources.sql import open_sql
 
         return open_sql(settings, request)
+    if isinstance(settings, FileSource):
+        from pipeline.sources.files import open_file
+
+        return open_file(settings, request)
     from pipeline.sources.feeds import open_feed
 
     return open_feed(settings, request)

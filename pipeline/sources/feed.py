@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from pipeline.errors import Failure
 from pipeline.sources.http import Client, HttpError
+from pipeline.sources.pull import Window
 from pipeline.values import Row
 
-__all__ = ["Failure", "Feed", "HttpError", "Records"]
+__all__ = ["Failure", "Feed", "HttpError", "Records", "Window"]
 
 
 @dataclass
@@ -23,6 +24,12 @@ class Feed:
     # Any JSON. Change it freely: it is kept only if the run goes through. Empty at first, and with --full.
     cursor: dict[str, Any]
     progress: Callable[[str], None]
+    full: bool
+    # Set in a backfill, which has a cursor of its own. `until` is the first day that is not wanted, or None.
+    since: date | None
+    until: date | None
+    # Set it to have this much promoted, and be called again at once with the cursor as you left it.
+    more: bool = False
     # Set it to keep `watch` away for so long.
     wait: timedelta | None = None
     warnings: list[str] = field(default_factory=list)
@@ -36,3 +43,5 @@ class Records:
     table: str = ""
     # Whether the pull has all that the source has, so that a mirror may delete the rest.
     complete: bool = False
+    # Or a range for which it has all.
+    window: Window | None = None

@@ -4,7 +4,6 @@ import copy
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pipeline import secrets
@@ -40,7 +39,16 @@ def running_feed(settings: HttpSource | PythonSource, request: Request, pull: Pu
         ) as http:
             own = _expanded(request, settings.settings if isinstance(settings, PythonSource) else settings.params)
             feed = Feed(
-                http, url, own, request.now, request.tables, copy.deepcopy(request.cursor) or {}, request.progress
+                http,
+                url,
+                own,
+                request.now,
+                request.tables,
+                copy.deepcopy(request.cursor) or {},
+                request.progress,
+                request.full,
+                request.since,
+                request.until,
             )
             yield (
                 pull_pages(settings, own, feed)
@@ -48,7 +56,9 @@ def running_feed(settings: HttpSource | PythonSource, request: Request, pull: Pu
                 else request.code.function(settings.function)(feed)
             )
         pull.cursor, pull.validator = json.loads(json.dumps(feed.cursor)), http.validators
-        pull.wait, pull.warnings = feed.wait, feed.warnings
+        pull.wait, pull.warnings, pull.more = feed.wait, feed.warnings, feed.more
+        if pull.more and pull.cursor == (request.cursor or {}):
+            raise Failure("it asks to be called again, but has not moved its cursor")
     except (Invalid, Throttled, OSError):
         raise
     except Failure as failure:
@@ -84,8 +94,11 @@ def open_feed(settings: HttpSource | PythonSource, request: Request) -> Iterator
                 if part.table not in spools:
                     spools[part.table] = resources.enter_context(closing(Spool(request.workspace.root / "staging")))
                     pull.spooled[part.table] = Stream("complete", spools[part.table])
+                stream = pull.spooled[part.table]
+                if part.window and part.window not in stream.windows:
+                    stream.windows.append(part.window)
                 if not part.complete:
-                    pull.spooled[part.table] = replace(pull.spooled[part.table], coverage="partial")
+                    stream.coverage = "window" if stream.windows else "partial"
                 for records in Flattener(request.expected).tables(part.rows, request.workspace.settings.chunk_rows):
                     spools[part.table].append(Chunk(records))
         yield pull

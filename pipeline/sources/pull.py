@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from pipeline.definition.code import Code
@@ -29,6 +29,9 @@ class Request:
     tables: dict[str, list[Row]]
     progress: Callable[[str], None]
     stop: threading.Event
+    full: bool = False
+    since: date | None = None
+    until: date | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,15 @@ class Chunk:
     places: "pa.Array | None" = None
     # Which of several pulls or files it belongs to. A later one supersedes an earlier one.
     batch: int = 0
+
+
+@dataclass(frozen=True)
+class Window:
+    """The pull has every row whose value in this column of the table is from `start` until just before `end`."""
+
+    column: str
+    start: datetime | date | int
+    end: datetime | date | int
 
 
 @dataclass
@@ -52,6 +64,7 @@ class Stream:
     # It reads some old records again, so a record's presence does not mean that it is new.
     overlaps: bool = False
     live: bool = False
+    windows: list[Window] = field(default_factory=list)
 
 
 @dataclass
@@ -64,6 +77,8 @@ class Pull:
     # How long the source would like `watch` to stay away.
     wait: timedelta | None = None
     warnings: list[str] = field(default_factory=list)
+    # It stopped at a convenient point, and the next run should go on at once.
+    more: bool = False
 
     def read(self, stream: str) -> Stream | None:
         """None if the source has no such table."""

@@ -141,7 +141,12 @@ class _Rollback:
         # A live source cannot be read again, and its saved pulls go on being numbered from where they are.
         live = {name: source for name, source in self.before.sources.items() if source.saved_through}
         return self.before.model_copy(
-            update={"tables": tables, "sources": self.progress.sources | live, "rolled_back_to": self.to}
+            update={
+                "tables": tables,
+                "sources": self.progress.sources | live,
+                "backfills": {},
+                "rolled_back_to": self.to,
+            }
         )
 
     def _orphans(self, rows: StagedTable) -> list[Finding]:

@@ -23,7 +23,13 @@ def contract_of(dataset: Dataset, db: Database, readers: str | None) -> Contract
 
 def _shape(dataset: Dataset, name: str) -> Shape:
     table = dataset.tables[name]
-    indexes = [*((column,) for column in table.references if column != table.key[0]), *table.indexes]
+    narrowed_by = [
+        other.per for model, other in dataset.tables.items() if other.per and name in (model, *dataset.reads(model))
+    ]
+    looked_up = [
+        column for column in (*table.references, *narrowed_by) if column in table.columns and column != table.key[0]
+    ]
+    indexes = [*((column,) for column in looked_up), *table.indexes]
     return Shape(
         name=name,
         columns={column: settings.type for column, settings in table.columns.items()},

@@ -24,6 +24,7 @@ class SourceState(BaseModel):
     definitions: str = ""
     pulled_at: datetime | None = None
     wait: timedelta | None = None
+    more: bool = False
     # For a live source, the number of the last saved pull that production has.
     saved_through: int = 0
 
@@ -68,6 +69,8 @@ class State(Progress):
     rolled_back_to: int | None = None
     # The last number given out per table. A rollback leaves it, so that no number is used twice.
     surrogates: dict[str, int] = {}
+    # The cursors of unfinished backfills, by source and range.
+    backfills: dict[str, Any] = {}
     archives: list[Archive] = []
     # Per table, the oldest version that can still be read.
     horizons: dict[str, int] = {}
@@ -108,10 +111,7 @@ class Summary(BaseModel):
     def followed_by(self, later: "Summary") -> "Summary":
         """Two routine loads as one."""
         tables = {
-            name: Counts(
-                **Counter(self.tables.get(name, Counts()).model_dump())
-                + Counter(later.tables.get(name, Counts()).model_dump())
-            )
+            name: self.tables.get(name, Counts()) + later.tables.get(name, Counts())
             for name in self.tables | later.tables
         }
         quarantined = {
