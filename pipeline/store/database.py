@@ -207,8 +207,8 @@ class Database(ABC):
         """The condition that `cast` would change the value without complaint. None if it never would."""
 
     @abstractmethod
-    def json_value(self, document: str, field: str, kind: ColumnType) -> str:
-        """A field of a JSON object whose values are in the form that `values.plain` gives."""
+    def json_value(self, document: str, field: str | int, kind: ColumnType) -> str:
+        """A field of a JSON object, or an item of a list, whose value is in the form that `values.plain` gives."""
 
     @abstractmethod
     def key_text(self, expressions: Sequence[str]) -> str:

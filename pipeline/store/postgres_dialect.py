@@ -58,8 +58,8 @@ class PostgresDialect(Database, ABC):
         }
         return conditions[kind].format(expression) if kind in conditions else None
 
-    def json_value(self, document: str, field: str, kind: ColumnType) -> str:
-        return self.cast(f"{document} ->> {literal(field)}", kind)
+    def json_value(self, document: str, field: str | int, kind: ColumnType) -> str:
+        return self.cast(f"{document} ->> {field if isinstance(field, int) else literal(field)}", kind)
 
     def key_text(self, expressions: Sequence[str]) -> str:
         return f"CAST(jsonb_build_array({', '.join(expressions)}) AS text)"

@@ -64,7 +64,9 @@ class SqliteDialect(Database, ABC):
         }
         return conditions[kind].format(expression) if kind in conditions else None
 
-    def json_value(self, document: str, field: str, kind: ColumnType) -> str:
+    def json_value(self, document: str, field: str | int, kind: ColumnType) -> str:
+        if isinstance(field, int):
+            return self.cast(f"json_extract({document}, '$[{field}]')", kind)
         # A JSON path cannot name a field that contains a quote.
         if '"' in field or "\\" in field:
             return self.cast(f"(SELECT value FROM json_each({document}) WHERE key = {literal(field)})", kind)
