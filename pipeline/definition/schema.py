@@ -197,6 +197,8 @@ class View(Settings):
     grain: str = ""
     columns: dict[str, str] = {}
     """Descriptions of the columns that need one."""
+    types: dict[str, ColumnType] = {}
+    """For export, the types of computed columns that SQLite cannot tell from text or numbers."""
 
 
 class Retention(Settings):

@@ -94,7 +94,16 @@ def _query(
     else:
         known = [*tables, *contract.views, *([] if version else FOR_ANALYSTS)]
         raise Invalid(f"There is no table or view {name}. {suggestion(name, known)}")
-    return f"SELECT * FROM {rows} AS v", _view_columns(db, contract, name, rows)
+    columns = _view_columns(db, contract, name, rows) | _stated_types(workspace, db, name, rows)
+    return f"SELECT * FROM {rows} AS v", columns
+
+
+def _stated_types(workspace: Workspace, db: Database, name: str, rows: str) -> dict[str, ColumnType]:
+    try:
+        stated = load_dataset(workspace, db.dataset).settings.views[name].types
+    except (Invalid, KeyError):
+        return {}  # What is published can be exported whatever has become of the definition.
+    return {column: stated[column] for column in db.column_names(rows) if column in stated}
 
 
 def _view_columns(db: Database, contract: Contract, view: str, rows: str) -> dict[str, ColumnType]:
