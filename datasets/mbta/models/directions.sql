@@ -1,0 +1,1 @@
+SELECT 0 AS direction_id UNION ALL SELECT 1
