@@ -21,7 +21,7 @@ from pipeline.cli import main
 from pipeline.definition.workspace import Workspace
 from pipeline.run import commands
 from pipeline.run.context import Options
-from pipeline.scaffold import init
+from pipeline.setup.scaffold import init
 from pipeline.store.database import names
 from pipeline.store.production import Production
 from pipeline.store.shapes import QUARANTINE

@@ -23,7 +23,7 @@ tables:
         ),
         ("id: integer", "id: int", "line 8: tables.people.columns.id: this should be 'text', 'integer'"),
         ("key: [id]", "key: [idd]", "line 6: tables.people.key: there is no column idd. Did you mean id?"),
-        ("    key: [id]\n", "", "line 4: tables.people: the setting key is missing"),
+        ("    from: db.people\n", "", "line 4: tables.people: set either from or model"),
         ("from: db.people", "from: bd.people", "line 5: tables.people.from: there is no source bd"),
         (
             "required: true",

@@ -56,8 +56,7 @@ def check_columns(
         failed=len(missing),
         checked=len(expected),
         message=f"The source no longer has the column {', '.join(missing)}.",
-        advice=f"Restore it at the source. If it may be absent, write this under tables.{name}.expects in {file}:\n"
-        + "\n".join(f"  - {{name: {_yaml(column)}, optional: true}}" for column in missing),
+        advice=_how_to_do_without(gate, name, missing),
     )
     usual = {column.name: column.type or earlier.get(column.name) for column in expected.values()}
     retyped = {column: kind for column, kind in present.items() if kind and usual.get(column) not in (kind, None, "")}
@@ -68,9 +67,21 @@ def check_columns(
         checked=len(present),
         message=" ".join(f"The source's column {c} changed from {usual[c]} to {kind}." for c, kind in retyped.items()),
         advice=f"If that is intended, write this under tables.{name}.expects in {file}:\n"
-        + "\n".join(f"  - {{name: {_yaml(column)}, type: {kind}}}" for column, kind in retyped.items()),
+        + "\n".join(
+            f"  - {{name: {_yaml(column)}, type: {retyped[column]}}}" if column in retyped else f"  - {_yaml(column)}"
+            # A table without that list needs all of it.
+            for column in (retyped if table.expects else expected)
+        ),
     )
     return severity != "block"
+
+
+def _how_to_do_without(gate: Gate, name: str, missing: list[str]) -> str:
+    start = "Restore it at the source. If it may be absent,"
+    if gate.dataset.tables[name].expects is None:
+        return f"{start} set `optional: true` for it under tables.{name}.columns in {gate.dataset.file}."
+    lines = "\n".join(f"  - {{name: {_yaml(column)}, optional: true}}" for column in missing)
+    return f"{start} write this under tables.{name}.expects in {gate.dataset.file}:\n{lines}"
 
 
 def _how_to_add(gate: Gate, name: str, added: dict[str, str]) -> str:

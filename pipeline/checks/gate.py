@@ -55,7 +55,9 @@ class Gate:
             return {n: MASK if n in settings.sensitive and row.get(n) is not None else row.get(n) for n in names}
 
         return Example(
-            key=masked(settings.key), values=masked(n for n in columns if n not in settings.key), place=place
+            key={} if settings.is_keyless else masked(settings.key),
+            values=masked(n for n in columns if n not in settings.key),
+            place=place,
         )
 
     @property

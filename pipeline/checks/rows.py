@@ -78,10 +78,16 @@ def report_quarantined(gate: Gate, name: str, news: Iterable[Raised]) -> NewlyQu
                 summary=group.cause.summary,
                 topic=title,
                 examples=group.examples,
-                advice=_ADVICE.get(group.cause.check, _FIX_AT_SOURCE),
+                advice=_advice(gate, name, group.cause.check),
             )
         )
     return total
+
+
+def _advice(gate: Gate, name: str, check: str) -> str:
+    if check == "duplicate_key" and gate.dataset.tables[name].write == "append":
+        return "A published row of an append table never changes. Ask at the source if this happens often."
+    return _ADVICE.get(check, _FIX_AT_SOURCE)
 
 
 def _example(gate: Gate, name: str, raised: Raised, cause: Cause) -> Example:
@@ -93,6 +99,7 @@ def _example(gate: Gate, name: str, raised: Raised, cause: Cause) -> Example:
 def judge_row_checks(gate: Gate, name: str, checked: int, failed: Counter[str], new: NewlyQuarantined) -> None:
     table = gate.dataset.tables[name]
     unused = {
+        "unreadable": gate.dataset.settings.sources[table.source].type != "file",
         "cleaning": not table.clean,
         "reference": not table.references,
         "expectation": name not in gate.dataset.suites,

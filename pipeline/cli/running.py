@@ -38,15 +38,10 @@ def _backfill(
 ) -> "Backfill | None":
     from pipeline.run.backfill import Backfill
 
-    paths = {name: Path(file).expanduser().resolve() for name, _, file in (text.partition("=") for text in files)}
+    paths = {name: file for name, _, file in (text.partition("=") for text in files)}
     if any("=" not in text for text in files) or len(paths) < len(files):
         raise Invalid("Write --source as NAME=FILE, once for each source.")
-    for path in paths.values():
-        if not path.is_file():
-            raise Invalid(f"There is no file {path}.")
-    if (since or until) and (files or not since or (until and until <= since)):
-        raise Invalid("Give either --source, or --since with an optional later --until.")
-    return Backfill(paths, since.date() if since else None, until.date() if until else None) if files or since else None
+    return Backfill.of(paths, since.date() if since else None, until.date() if until else None)
 
 
 def describe(record: "RunRecord", action: str) -> list[str]:

@@ -1,12 +1,16 @@
-"""init."""
+"""init, add and doctor."""
 
 import shlex
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
-from pipeline.cli.base import Answer, command
+from pipeline.cli.base import Answer, chosen, command, datasets_argument, progress, workspace
+from pipeline.errors import Invalid
+from pipeline.wording import count, one_line
 
 
 @command
@@ -16,11 +20,87 @@ from pipeline.cli.base import Answer, command
 )
 def init(folder: Path, examples: Sequence[str]) -> Answer:
     """Make a workspace in DIR."""
-    from pipeline.scaffold import init
+    from pipeline.setup.scaffold import init
 
     folder = click.get_current_context().obj / folder
     made = init(folder, list(dict.fromkeys(examples)))
-    step = f"lockgate -C {shlex.quote(str(folder))} run" if examples else "define a dataset under datasets/"
+    step = f"{_invocation(folder)} {'run' if examples else 'add NAME --from FILE_OR_URL'}"
     return Answer(
         {"workspace": str(folder.resolve()), "made": made}, [f"Made a workspace in {folder}.", f"Next: {step}"]
     )
+
+
+@command
+@click.argument("name")
+@click.option(
+    "--from", "location", required=True, metavar="FILE_OR_URL", help="A file or pattern, a database, or a JSON URL."
+)
+@click.option("--key", multiple=True, metavar="COLUMN", help="What identifies a row. Repeat it for several columns.")
+@click.option("--timezone", metavar="ZONE", help="The zone of times that have no offset.")
+@click.option(
+    "--set", "settings", multiple=True, metavar="NAME=VALUE", help="A setting of the source, such as day_first=true."
+)
+def add(name: str, location: str, key: Sequence[str], timezone: str | None, settings: Sequence[str]) -> Answer:
+    """Define the dataset NAME from its data.
+
+    It writes a dataset.yml and a starter suite for you to adjust, and says what it decided.
+    """
+    from pipeline.setup.add import add
+
+    with progress(name) as report:
+        added = add(
+            workspace(),
+            name,
+            location,
+            key=key,
+            timezone=timezone,
+            settings=dict(map(_setting, settings)),
+            progress=report,
+        )
+    lines = list(added.notes)
+    for table, found in added.tables.items():
+        lines.append(f"{table}: {count(found.rows)}, {count(len(found.columns), 'column')}; write: {found.write}")
+        for text in (*found.decided, *(f"To check: {doubt}" for doubt in found.undecided)):
+            lines += textwrap.wrap(one_line(text), 110, initial_indent="  ", subsequent_indent="      ")
+    return Answer(added, [*lines, f"Wrote {', '.join(added.files)}.", f"Next: {_invocation()} run {name}"])
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise Invalid("Write --set as NAME=VALUE.")
+    try:
+        return name, YAML(typ="safe").load(value) if value.startswith("{") or value in (
+            "true",
+            "false",
+        ) else value.replace("\\t", "\t")
+    except YAMLError:
+        raise Invalid(f"The value of --set {name} is not valid YAML.") from None
+
+
+def _invocation(folder: Path | None = None) -> str:
+    folder = folder or click.get_current_context().obj
+    return "lockgate" if folder == Path() else f"lockgate -C {shlex.quote(str(folder))}"
+
+
+@command
+@datasets_argument
+def doctor(datasets: Sequence[str]) -> Answer:
+    """Check definitions, suites, secrets, sources and the database.
+
+    It changes nothing. The exit code is the one that a run would have for the same problem.
+    """
+    from pipeline.records import worst_exit_code
+    from pipeline.setup.doctor import doctor
+
+    place, found = workspace(), []
+    for diagnosis in doctor(place, chosen(place, datasets)):
+        subject = " ".join(filter(None, (diagnosis.dataset, diagnosis.subject)))
+        click.echo(
+            f"{diagnosis.result:<8}{subject}: " + "\n        ".join(map(one_line, diagnosis.message.splitlines()))
+        )
+        found.append(diagnosis)
+    return Answer(found, exit_code=worst_exit_code(diagnosis.exit_code for diagnosis in found))

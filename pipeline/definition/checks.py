@@ -25,7 +25,7 @@ class CheckSetting(Settings):
 
 
 # A row that fails one of these is quarantined whatever the setting; `hold` and `block` also stop the run.
-ROW_CHECKS = ("cleaning", "cast", "required", "duplicate_key", "reference", "expectation")
+ROW_CHECKS = ("unreadable", "cleaning", "cast", "required", "duplicate_key", "reference", "expectation")
 
 DEFAULTS = {name: CheckSetting() for name in ROW_CHECKS} | {
     "table_missing": CheckSetting(severity="block"),

@@ -38,15 +38,18 @@ def _origin(settings: DatasetSettings, table: Table) -> Problems:
         yield (), "set either from or model"
     if table.model and (table.clean or table.expects):
         yield ("model",), "a model takes neither clean nor expects"
+    source = settings.sources.get(table.source)
+    in_parts = source and (source.type == "python" or is_live(source) or (source.type == "sql" and source.cursor))
+    if table.is_keyless and (table.model or in_parts):
+        yield (), "the setting key is missing. Only a table that is read whole, or from files, can do without one"
     if table.model or not table.origin:
         return
-    source = settings.sources.get(table.source)
     if source is None:
         yield ("from",), f"there is no source {table.source}. {suggestion(table.source, settings.sources)}"
     elif source.type == "sql" and not table.stream:
         yield ("from",), f"name the source's table too, as {table.source}.TABLE"
-    elif source.type == "http" and table.stream:
-        yield ("from",), f"an http source has one table only, so write {table.source}"
+    elif source.type in ("http", "file") and table.stream:
+        yield ("from",), f"a source of type {source.type} has one table only, so write {table.source}"
     if table.clean and table.expects is None:
         yield ("clean",), "a table with a cleaning function must list the source's columns under expects"
     expected = [column.name for column in table.source_columns]

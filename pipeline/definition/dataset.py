@@ -11,7 +11,7 @@ from pipeline.definition.base import Document, Location, read_text
 from pipeline.definition.checks import DEFAULTS, CheckSetting
 from pipeline.definition.code import Code
 from pipeline.definition.consistency import problems
-from pipeline.definition.schema import DatasetSettings, Table, check_name
+from pipeline.definition.schema import Column, DatasetSettings, Table, check_name
 from pipeline.definition.sources import is_live, needs
 from pipeline.definition.suites import Rule, parse_suite
 from pipeline.definition.templates import SqlFile
@@ -51,6 +51,16 @@ class Dataset:
 
     def tables_of(self, source: str) -> list[str]:
         return [name for name, table in self.tables.items() if table.source == source]
+
+    def expected(self, source: str) -> dict[str, Column | None]:
+        """The columns that its tables expect of a source, each with the contract's column that it feeds, if any."""
+        expected: dict[str, Column | None] = {}
+        for table in (self.tables[name] for name in self.tables_of(source)):
+            fed = {origin: table.column_as_cast(name) for name, origin in table.inputs.items()}
+            expected |= {
+                column.name: expected.get(column.name) or fed.get(column.name) for column in table.source_columns
+            }
+        return expected
 
     def files_behind(self, name: str) -> list[SqlFile]:
         """A table's model, and the views that it reads through."""
@@ -95,12 +105,16 @@ class Dataset:
 def require_dataset(workspace: Workspace, name: str) -> None:
     if name not in workspace.defined_datasets:
         raise Invalid(f"There is no dataset {name}. {suggestion(name, workspace.defined_datasets)}")
+    check_dataset_name(name)
+
+
+def check_dataset_name(name: str) -> None:
     try:
         check_name(name)
     except ValueError as error:
-        raise Invalid(f"The folder datasets/{name} needs another name: {error}.") from None
-    if name.endswith("_staging"):
-        raise Invalid(f"The folder datasets/{name} needs another name: _staging is reserved as an ending.")
+        raise Invalid(f"A dataset cannot be named {name}: {error}.") from None
+    if name.endswith("_staging") or name.startswith("pg_"):
+        raise Invalid(f"A dataset cannot be named {name}: Postgres needs names like pg_… and …_staging for itself.")
 
 
 def load_dataset(workspace: Workspace, name: str) -> Dataset:

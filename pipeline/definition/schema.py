@@ -7,10 +7,14 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from pipeline import limits
 from pipeline.definition.base import Duration, Settings, shorthand
 from pipeline.definition.checks import CheckSettings
 from pipeline.definition.sources import Source
 from pipeline.values import ColumnType
+
+# The key that Lockgate makes for a table that has none.
+OWN_KEY = "_key"
 
 
 def check_name(name: str) -> str:
@@ -21,7 +25,7 @@ def check_name(name: str) -> str:
 
 
 def _check_column_name(name: str) -> str:
-    if not name or name.startswith("_") or len(name.encode()) > 63 or not name.isprintable():
+    if not name or (name.startswith("_") and name != OWN_KEY) or len(name.encode()) > 63 or not name.isprintable():
         raise ValueError("a column name has 1 to 63 bytes of printable text, and does not start with _")
     return name
 
@@ -63,6 +67,9 @@ class Column(Settings):
     """Its name at the source, or in the cleaning function's result, if that differs."""
     description: str = ""
     required: bool = False
+    """Quarantine a row that has no value here."""
+    optional: bool = False
+    """The source may lack the column altogether."""
     sensitive: bool = False
     """Mask the values in logs, reports and notifications."""
     references: Annotated[
@@ -126,7 +133,8 @@ class Table(Settings):
     clean: str | None = Field(default=None, pattern=r"^\w+\.\w+$")
     """A function beside this file, as module.function: DataFrame in, DataFrame out."""
     write: Literal["merge", "mirror", "append"] = "merge"
-    key: Names = Field(min_length=1)
+    key: Names = (OWN_KEY,)
+    """The columns that identify a row. Without any, rows are told apart by their content, and repeats are kept."""
     surrogate: ColumnName | None = None
     """An integer column in which Lockgate numbers new keys."""
     only_changes: OnlyChanges | None = None
@@ -135,7 +143,7 @@ class Table(Settings):
     """Of two rows with one key, keep the one with the greater value here."""
     columns: dict[
         ColumnName, Annotated[Column, BeforeValidator(shorthand("type"), json_schema_input_type=ColumnType | Column)]
-    ] = Field(min_length=1)
+    ] = Field(min_length=1, max_length=limits.COLUMNS + 2)
     indexes: tuple[Names, ...] = ()
     """Indexes besides those on the key and on references."""
     timezone: Zone | None = None
@@ -145,11 +153,28 @@ class Table(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _add_surrogate_column(cls, data: Any) -> Any:
-        match data:
-            case {"surrogate": str(name), "columns": dict(columns)}:
-                return data | {"columns": {name: "integer"} | columns}
-        return data
+    def _add_own_columns(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or not isinstance(columns := data.get("columns"), dict) or not columns:
+            return data
+        if isinstance(surrogate := data.get("surrogate"), str):
+            columns = {surrogate: "integer"} | columns
+        return data | (
+            {"columns": columns} if data.get("key") else {"key": [OWN_KEY], "columns": columns | {OWN_KEY: "text"}}
+        )
+
+    @property
+    def is_keyless(self) -> bool:
+        return self.key == (OWN_KEY,)
+
+    def column_as_cast(self, name: str) -> Column:
+        """With what it inherits from the table."""
+        column = self.columns[name]
+        return column.model_copy(
+            update={
+                "timezone": column.timezone or self.timezone,
+                "null_markers": column.null_markers + self.null_markers,
+            }
+        )
 
     @property
     def source(self) -> str:
@@ -162,7 +187,11 @@ class Table(Settings):
 
     @property
     def source_columns(self) -> tuple[SourceColumn, ...]:
-        return self.expects or tuple(SourceColumn(name=name) for name in dict.fromkeys(self.inputs.values()))
+        optional = {origin: self.columns[name].optional for name, origin in self.inputs.items()}
+        listed = self.expects or tuple(SourceColumn(name=name) for name in optional)
+        return tuple(
+            column.model_copy(update={"optional": True}) if optional.get(column.name) else column for column in listed
+        )
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -170,7 +199,7 @@ class Table(Settings):
         return {
             name: column.origin or name
             for name, column in self.columns.items()
-            if not column.stamp and name != self.surrogate
+            if not column.stamp and name not in (self.surrogate, OWN_KEY)
         }
 
     @property

@@ -3,10 +3,11 @@
 from datetime import timedelta
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from pipeline.definition.base import Duration, Settings
 
+FileFormat = Literal["csv", "json", "jsonl", "parquet", "xlsx"]
 Scalar = str | int | float | bool
 
 
@@ -26,12 +27,32 @@ class SqlSource(SourceSettings):
     """How far behind the cursor a pull starts: by default 1h for times, and the last 100 rows for numbers."""
 
 
+def _check_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError("name an encoding such as utf-8, cp1252 or shift_jis") from None
+    return name
+
+
 class FileSource(SourceSettings):
+    """Every setting but the path is found out from each file, and is needed only where that is ambiguous."""
+
     type: Literal["file"]
     path: str
-    """A relative path starts at the workspace."""
+    """A file, or a pattern such as inbox/*.csv. A relative path starts at the workspace."""
+    format: FileFormat | None = None
+    encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
+    separator: str | None = Field(default=None, pattern=r'^[^"\r\n]$')
+    header_line: int | None = Field(default=None, ge=1)
+    """The line or row that has the column names."""
+    sheet: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
     records: str = ""
     """In a JSON file, the path of the list of records. By default the file is that list."""
+    decimal: Literal[".", ","] | None = None
+    """Whether 1.234 is about one, or over a thousand."""
+    day_first: bool | None = None
+    """Whether 03/04/2025 is in April."""
 
 
 class WebSource(SourceSettings):

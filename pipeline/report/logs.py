@@ -32,7 +32,9 @@ def write_run(workspace: Workspace, record: RunRecord, previous: RunRecord | Non
         )
     else:
         body = "".join(f"  {line}\n" for line in prose.account(record))
-        _append(workspace, ERRORS, f"{heading} {record.outcome.upper()}\n{body}")
+        _append(
+            workspace, ERRORS, f"{heading} {'PASSED' if record.outcome == 'staged' else record.outcome.upper()}\n{body}"
+        )
 
 
 def news_of_the_day(record: RunRecord, logged: str | None) -> tuple[list[Finding], str]:

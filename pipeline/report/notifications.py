@@ -4,6 +4,7 @@ import json
 import logging
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pipeline import secrets
 from pipeline.definition.workspace import Workspace
@@ -12,6 +13,9 @@ from pipeline.records import RunRecord
 from pipeline.report import prose
 from pipeline.store.journal import Journal
 from pipeline.values import digest
+
+if TYPE_CHECKING:
+    import apprise
 
 _PROBLEMS = ("held", "blocked", "error")
 _NOTE = "notified"
@@ -63,20 +67,26 @@ def _remember(journal: Journal | None, file: Path, told: dict[str, str | None]) 
     file.write_text(json.dumps(told))
 
 
-def _send(workspace: Workspace, address: str, record: RunRecord) -> bool:
+def sender_for(url: str) -> "apprise.Apprise | None":
     import apprise
 
     logging.getLogger("apprise").disabled = True  # Its messages quote the address, tokens and all.
+    secrets.remember(url)
+    sender = apprise.Apprise()
+    return sender if sender.add(url) else None
+
+
+def _send(workspace: Workspace, address: str, record: RunRecord) -> bool:
+    import apprise
+
     try:
-        url = workspace.expand(address)
+        sender = sender_for(workspace.expand(address))
     except Failure:
         return False
-    secrets.remember(url)
     recovered = record.outcome not in _PROBLEMS
     findings = [] if recovered else [prose.brief(finding) for finding in prose.by_severity(record.findings)[:10]]
     body = "\n".join(filter(None, (*findings, prose.effect(record), prose.next_step(record))))
-    sender = apprise.Apprise()
-    return bool(sender.add(url)) and bool(
+    return sender is not None and bool(
         sender.notify(
             title=f"Lockgate: {prose.title(record)} {'has recovered' if recovered else f'ended as {record.outcome}'}",
             body=secrets.scrub(body),

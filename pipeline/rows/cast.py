@@ -32,8 +32,8 @@ LONGEST_KEY_BYTES = 800
 
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?$"
 _NOT_TEXT = "contains a NUL character, or bytes that are not UTF-8"
-_BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
-    ("false", "f", "no", "n", "0", "0.0"), False
+_BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "on", "wahr", "vrai", "1", "1.0"), True) | dict.fromkeys(
+    ("false", "f", "no", "n", "off", "falsch", "faux", "0", "0.0"), False
 )
 
 

@@ -109,6 +109,12 @@ def _build(rule: Rule, number: int, table: Table, *, offsets: bool = True, **ove
         raise Invalid(f"{rule.file}: {rule.type} has wrong arguments: {' '.join(str(error).split())}") from None
 
 
+def check_arguments(rules: Sequence[Rule], table: Table) -> None:
+    for number, rule in enumerate(rules):
+        is_row_rule(rule)
+        _build(rule, number, table)
+
+
 def _validate(batch: Any, rules: Sequence[Rule], built: list[Any], table: Table, detail: Any) -> list[Any]:
     """One result per rule, in the rules' order. A rule that crashed or was left out raises."""
     with warnings.catch_warnings(action="ignore"):

@@ -15,7 +15,9 @@ from pipeline.errors import Failure
 from pipeline.records import Cause
 from pipeline.rows.cast import arrow_field, cast
 from pipeline.rows.clean import REJECT, clean
+from pipeline.rows.content_keys import with_content_keys
 from pipeline.rows.expectations import RowAnswer, check_rows, is_row_rule
+from pipeline.sources.pull import UNREADABLE
 
 # A row's position is its record's number times this, plus which of the record's rows it is.
 ROWS_PER_RECORD = 2**20
@@ -53,9 +55,10 @@ def broken_mark(rule_number: int) -> str:
     return f"<{rule_number}>"
 
 
-def prepare(job: Job, records: pa.Table, first_record: int) -> Prepared:
+def prepare(job: Job, records: pa.Table, first_record: int, files: pa.Array | None = None) -> Prepared:
+    """`files` names each record's file, where rows without a key from different files must be told apart."""
     table = job.table
-    blank = _blank(records)
+    blank = blank_records(records)
     kept = np.flatnonzero(~blank)
     records = records.filter(~blank) if blank.any() else records
     expected = {
@@ -71,6 +74,10 @@ def prepare(job: Job, records: pa.Table, first_record: int) -> Prepared:
         reasons = cleaned.columns[REJECT].cast(pa.string())
         for row in _where(pc.not_equal(reasons, "")):
             causes[row].append(Cause(check="cleaning", problem=reasons[row].as_py().replace("\0", "")))
+    if UNREADABLE in records.column_names:
+        problems = records[UNREADABLE].combine_chunks().take(cleaned.origins)
+        for row in _where(problems.is_valid()):
+            causes[row] = [Cause(check="unreadable", problem=problems[row].as_py().partition("\n")[0])]
     rows = cast_rows(cleaned.columns, table, job.decimal_digits, causes)
     answers = apply_rules(rows, job)
     broken: dict[int, str] = defaultdict(str)
@@ -88,6 +95,8 @@ def prepare(job: Job, records: pa.Table, first_record: int) -> Prepared:
     positions = (kept[cleaned.origins] + first_record) * ROWS_PER_RECORD + parts
     rows = rows.append_column("_position", pa.array(positions))
     lines = {row: "".join(cause.line for cause in found) for row, found in causes.items()}
+    if table.is_keyless:
+        rows = with_content_keys(rows, table, lines, None if files is None else files.take(kept[cleaned.origins]))
     for name, texts in (("_causes", lines), ("_broken", broken)):
         if texts:
             rows = rows.append_column(name, pa.array(map(texts.get, range(len(rows))), pa.string()))
@@ -99,7 +108,7 @@ def prepare(job: Job, records: pa.Table, first_record: int) -> Prepared:
     )
 
 
-def _blank(records: pa.Table) -> NDArray[np.bool_]:
+def blank_records(records: pa.Table) -> NDArray[np.bool_]:
     blank = np.ones(len(records), dtype=bool)
     for column in records.columns:
         if blank.any():
@@ -121,13 +130,9 @@ def cast_rows(
     indexed = {*table.key, *table.references, *(name for index in table.indexes for name in index)}
     arrays, absent = [], pa.nulls(len(next(iter(columns.values()))), pa.string())
     for name, column in table.columns.items():
-        inherited = {
-            "timezone": column.timezone or table.timezone,
-            "null_markers": column.null_markers + table.null_markers,
-        }
         result = cast(
             columns.get(name, absent),
-            column.model_copy(update=inherited),
+            table.column_as_cast(name),
             decimal_digits=decimal_digits,
             indexed=name in indexed,
         )

@@ -39,7 +39,17 @@ class Asking:
         return self.production.sources.get(source, SourceState())
 
     def _identity(self, source: str) -> str:
-        incidental = {"description", "every", "timeout", "retries", "max_megabytes", "headers", "backfills"}
+        incidental = {
+            "description",
+            "every",
+            "timeout",
+            "retries",
+            "max_megabytes",
+            "headers",
+            "decimal",
+            "day_first",
+            "backfills",
+        }
         settings = self.dataset.settings.sources[source].model_dump(exclude=incidental, exclude_defaults=True)
         # Without its secrets, so that a new password does not reset the cursor.
         return digest(secrets.scrub(self.workspace.expand(str(settings))))
@@ -77,10 +87,6 @@ class Asking:
         # A schedule with the same period as `every` fires a moment early half of the time.
         return self.time_until_due(source) <= min(timedelta(seconds=2), self.pace(source) / 20)
 
-    def expected(self, source: str) -> frozenset[str]:
-        tables = (self.dataset.tables[name] for name in self.dataset.tables_of(source))
-        return frozenset(column.name for table in tables for column in table.source_columns)
-
     def request(self, source: str, tables: dict[str, list[Row]]) -> Request:
         last = self.last(source)
         return Request(
@@ -89,7 +95,7 @@ class Asking:
             now=self.now,
             cursor=last.cursor,
             validator=last.validator,
-            expected=self.expected(source),
+            expected=self.dataset.expected(source),
             code=self.dataset.code,
             tables=tables,
             progress=lambda activity: self.options.progress(f"{source}: {activity}"),

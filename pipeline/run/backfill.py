@@ -1,5 +1,6 @@
 """Backfills: loading from a file in place of a source, or a range of dates. They move no cursor."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
@@ -18,6 +19,16 @@ class Backfill:
     since: date | None = None
     # The first day that is not wanted.
     until: date | None = None
+
+    @classmethod
+    def of(cls, files: Mapping[str, Path | str], since: date | None, until: date | None) -> "Backfill | None":
+        paths = {name: Path(file).expanduser().resolve() for name, file in files.items()}
+        for path in paths.values():
+            if not path.is_file():
+                raise Invalid(f"There is no file {path}.")
+        if (since or until) and (files or not since or (until and until <= since)):
+            raise Invalid("A backfill takes either files, or since with an optional later until.")
+        return cls(paths, since, until) if files or since else None
 
     @property
     def span(self) -> str:

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterable
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.checks.rows import reason
 from pipeline.records import EXAMPLES, Cause
 from pipeline.rows.prepare import ROWS_PER_RECORD, Job, prepare
 from pipeline.run.context import Staging
-from pipeline.sources.pull import Chunk
+from pipeline.sources.pull import UNREADABLE, Chunk
 from pipeline.sources.spool import Spool
 from pipeline.sources.text import text_table
 from pipeline.store.quarantine import StagedQuarantine, Stored
@@ -18,10 +19,11 @@ from pipeline.values import Row, digest
 
 
 class Intake:
-    def __init__(self, staging: Staging, name: str) -> None:
+    def __init__(self, staging: Staging, name: str, by_file: bool) -> None:
         dataset = staging.dataset
         self._staging = staging
         self._name = name
+        self._by_file = by_file and dataset.tables[name].is_keyless
         self.job = Job(
             dataset.tables[name], dataset.suites.get(name, ()), dataset.code, staging.changes.db.DECIMAL_DIGITS
         )
@@ -43,11 +45,17 @@ class Intake:
     def read(self) -> int:
         return self.loaded + self.filtered + self.null_rows
 
+    @property
+    def records(self) -> int:
+        """Unlike `read`, without blank lines."""
+        return self._spool.length
+
     def take(self, chunks: Iterable[Chunk]) -> None:
         for chunk in chunks:
             self.columns_seen.setdefault(chunk.batch, {}).update(
-                dict.fromkeys(filter(None, chunk.records.column_names))
+                dict.fromkeys(name for name in chunk.records.column_names if name not in ("", UNREADABLE))
             )
+            self.filtered += chunk.filtered
             self.last_batch = chunk.batch
             self._load(chunk)
 
@@ -65,7 +73,8 @@ class Intake:
         if not len(chunk.records):
             return
         first = self._spool.append(chunk)
-        prepared = prepare(self.job, chunk.records, first)
+        files = pc.replace_substring_regex(chunk.places, ", [^,]*$", "") if self._by_file else None
+        prepared = prepare(self.job, chunk.records, first, files)
         rows = prepared.rows
         if chunk.batch:
             rows = rows.append_column("_batch", pa.repeat(chunk.batch, len(rows)))
@@ -102,7 +111,7 @@ class Intake:
                 number, part = divmod(position, ROWS_PER_RECORD)
                 record, place = self._spool.record(number)
                 key = [cleaned[name] for name in table.key]
-                if not place and (None in key or table.sensitive & set(table.key)):
+                if not place and (None in key or table.is_keyless or table.sensitive & set(table.key)):
                     place = _place_in_pull(number)  # The key cannot lead a steward to this row.
                 entries.append(
                     {

@@ -1,6 +1,6 @@
 """Live sources: each pull is saved first, and tables then read all the pulls that are waiting."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 from pipeline.definition.sources import HttpSource, PythonSource
@@ -13,7 +13,7 @@ from pipeline.store.saved_pulls import Content, SavedPulls
 
 def poll(settings: HttpSource | PythonSource, request: Request) -> tuple[Content, Pull]:
     content: Content = {}
-    with running_feed(settings, request, pull := Pull()) as parts:
+    with running_feed(settings, request, pull := Pull()) as (_, parts):
         for part in parts:
             content.setdefault(part.table, []).extend(part.rows)
         # Refused now, since a saved pull that cannot even be read would stop every later run.
@@ -25,7 +25,7 @@ def poll(settings: HttpSource | PythonSource, request: Request) -> tuple[Content
 class Backlog(Pull):
     """A chunk's batch is the number of its saved pull."""
 
-    def __init__(self, saved: SavedPulls, numbers: list[int], expected: frozenset[str], chunk_rows: int) -> None:
+    def __init__(self, saved: SavedPulls, numbers: list[int], expected: Collection[str], chunk_rows: int) -> None:
         super().__init__()
         self.numbers = numbers
         self._content = lru_cache(1)(saved.content)

@@ -35,6 +35,11 @@ class Pulls:
         for source in self._asked:
             if pull := self._open[source]:
                 self._staging.state.sources[source] = self._asking.state_after(source, pull)
+        for source, pull in self._open.items():
+            for warning in map(scrub, dict.fromkeys(pull.warnings if pull else ())):
+                self._staging.gate.report(
+                    Finding(check="source", severity="warn", message=f"{source}: {warning}", topic=warning)
+                )
         self._staging.record.more = any(pull and pull.more for pull in self._open.values())
 
     def open(self, source: str) -> Pull | None:
@@ -49,12 +54,6 @@ class Pulls:
                     else self._start(source)
                 )
             self._open[source] = pull
-            for warning in pull.warnings:
-                self._staging.gate.report(
-                    Finding(
-                        check="source", severity="warn", message=f"{source}: {scrub(warning)}", topic=scrub(warning)
-                    )
-                )
         return self._open[source]
 
     def _start(self, source: str) -> Pull:
@@ -96,7 +95,9 @@ class Pulls:
         numbers = asking.saved(source).numbers(after=asking.promoted(source).saved_through)
         if numbers:
             staging.record.saved_pulls[source] = numbers[0], numbers[-1]
-        backlog = Backlog(asking.saved(source), numbers, asking.expected(source), staging.workspace.settings.chunk_rows)
+        backlog = Backlog(
+            asking.saved(source), numbers, staging.dataset.expected(source), staging.workspace.settings.chunk_rows
+        )
         backlog.warnings = warnings
         return backlog
 

@@ -9,11 +9,14 @@ from pipeline.checks.freshness import newest_value
 from pipeline.checks.rows import judge_null_rows, judge_row_checks, report_quarantined
 from pipeline.checks.stored import recheck_unread_rows
 from pipeline.checks.suites import judge_row_rules
+from pipeline.definition.schema import OWN_KEY
 from pipeline.errors import Failure, Invalid
 from pipeline.records import Counts, PullProfile
+from pipeline.rows.content_keys import FILE_MARK_LENGTH, file_mark
 from pipeline.run import settling
 from pipeline.run.context import Staging
 from pipeline.run.intake import Intake
+from pipeline.sources.files import is_pattern
 from pipeline.sources.pull import Stream, Window
 from pipeline.store.database import literal, quote
 from pipeline.store.quarantine import StagedQuarantine
@@ -22,8 +25,16 @@ from pipeline.values import timestamp_text
 
 
 def stage_source_table(staging: Staging, name: str, stream: Stream) -> None:
-    with closing(Intake(staging, name)) as intake:
+    with closing(Intake(staging, name, is_drop_folder(staging, name))) as intake:
         _SourceTable(staging, name, stream, intake).stage()
+
+
+def is_drop_folder(staging: Staging, name: str) -> bool:
+    table, workspace = staging.dataset.tables[name], staging.workspace
+    source = staging.dataset.settings.sources[table.source]
+    return (
+        source.type == "file" and table.write != "mirror" and is_pattern(workspace.root, workspace.expand(source.path))
+    )
 
 
 class _SourceTable:
@@ -44,11 +55,13 @@ class _SourceTable:
         if not self._read():
             self.staging.failed.add(self.name)
             return
-        pulled = self.intake.read
+        pulled = self.intake.records
         self.staging.options.progress(f"{self.name}: comparing with production")
         self.staging.changes.index(self.name)
         self._profile_pull()
+        self._number_repeats()
         self._retire_and_replay()
+        self._number_repeats()
         settling.compare(
             self.staging, self.rows, replaces_all=self.stream.coverage == "complete" and self.table.write == "mirror"
         )
@@ -97,13 +110,25 @@ class _SourceTable:
                 coverage=self.stream.coverage, rows=total, null_rates=rates
             )
 
+    def _number_repeats(self) -> None:
+        if self.table.is_keyless:
+            self.rows.number_repeats()
+
+    def _from_these_files(self, key: str) -> str:
+        return (
+            f"substr({key}, 1, {FILE_MARK_LENGTH}) IN"
+            f" ({', '.join(literal(file_mark(name)) for name in self.stream.files)})"
+        )
+
     def _retire_and_replay(self) -> None:
         quarantine, intake = self.quarantine, self.intake
         if self.stream.overlaps and (rivals := quarantine.rivals_of_reread_rows(intake.record_at)):
             intake.replay(quarantine.replay(rivals), intake.last_batch)
         if self.stream.coverage == "complete":
             # Without a key nothing could ever supersede an entry, so there the pull has to.
-            quarantine.retire("1 = 1" if self.table.write == "mirror" else "q.row_key IS NULL")
+            quarantine.retire("1 = 1" if self.table.write == "mirror" or self.table.is_keyless else "q.row_key IS NULL")
+        elif self.stream.files and self.table.is_keyless:
+            quarantine.retire(self._from_these_files(quarantine.field(OWN_KEY)))
         elif self.stream.windows and self.table.write == "mirror":
             quarantine.retire(self._in_windows(quarantine.field))
         quarantine.retire_superseded(None if self.stream.coverage == "complete" else self.table.latest_by)
@@ -169,9 +194,13 @@ class _SourceTable:
         complete, covered = self.stream.coverage == "complete", self.state.rows
         if complete and not self.stream.live:
             limits.judge_emptiness(self.gate, self.name, pulled, covered)
-        if self.table.write != "mirror" or not (complete or self.stream.windows):
+        if self.stream.files and self.table.is_keyless and self.table.write == "merge":
+            # Without a key an edited row looks like a new one, so a changed file replaces what it brought before.
+            condition = self._from_these_files(f"p.{OWN_KEY}")
+        elif self.table.write == "mirror" and (complete or self.stream.windows):
+            condition = "1 = 1" if complete else self._in_windows(lambda column: f"p.{quote(column)}")
+        else:
             return
-        condition = "1 = 1" if complete else self._in_windows(lambda column: f"p.{quote(column)}")
         if not complete:
             covered = self.rows.db.value(f"SELECT count(*) FROM {self.rows.base} AS p WHERE {condition}")
         self.rows.add_deletions(condition)

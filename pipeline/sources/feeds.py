@@ -30,7 +30,9 @@ def _expanded(request: Request, values: dict[str, Scalar]) -> dict[str, str]:
 
 
 @contextmanager
-def running_feed(settings: HttpSource | PythonSource, request: Request, pull: Pull) -> Iterator[Iterator[Records]]:
+def running_feed(
+    settings: HttpSource | PythonSource, request: Request, pull: Pull
+) -> Iterator[tuple[Feed, Iterator[Records]]]:
     """Gives the source's records. Once they are all read, `pull` has its cursor and the rest."""
     url = request.workspace.expand(settings.url or "")
     try:
@@ -50,11 +52,10 @@ def running_feed(settings: HttpSource | PythonSource, request: Request, pull: Pu
                 request.since,
                 request.until,
             )
-            yield (
-                pull_pages(settings, own, feed)
-                if isinstance(settings, HttpSource)
-                else request.code.function(settings.function)(feed)
-            )
+            if isinstance(settings, HttpSource):
+                yield feed, pull_pages(settings, own, feed)
+            else:
+                yield feed, request.code.function(settings.function)(feed)
         pull.cursor, pull.validator = json.loads(json.dumps(feed.cursor)), http.validators
         pull.wait, pull.warnings, pull.more = feed.wait, feed.warnings, feed.more
         if pull.more and pull.cursor == (request.cursor or {}):
@@ -86,7 +87,7 @@ class SpooledPull(Pull):
 def open_feed(settings: HttpSource | PythonSource, request: Request) -> Iterator[Pull]:
     pull, spools = SpooledPull(), dict[str, "Spool"]()
     with ExitStack() as resources:
-        with running_feed(settings, request, pull) as parts:
+        with running_feed(settings, request, pull) as (_, parts):
             for part in parts:
                 from pipeline.sources.nested import Flattener
                 from pipeline.sources.spool import Spool

@@ -7,9 +7,15 @@ from typing import Any
 
 import pyarrow as pa
 
+from pipeline import limits
 from pipeline.errors import Failure
 from pipeline.sources.text import text_table
 from pipeline.values import Row
+
+
+def _too_deep(value: Any, levels: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value or ()
+    return levels == 0 or any(_too_deep(item, levels - 1) for item in inner if isinstance(item, dict | list))
 
 
 class Flattener:
@@ -24,16 +30,15 @@ class Flattener:
     def tables(self, records: Iterable[Any], size: int) -> Iterator[pa.Table]:
         remaining = iter(records)
         while batch := list(islice(remaining, size)):
-            try:
-                yield text_table([self.flatten(record) for record in batch])
-            except UnicodeEncodeError:
-                raise Failure("a record has text that is not valid Unicode") from None
+            yield text_table([self.flatten(record) for record in batch])
 
     def flatten(self, record: Any) -> Row:
         if record is not None and not isinstance(record, dict):
             raise Failure(
                 f"a record is {'a list' if isinstance(record, list) else 'a single value'}, and not an object"
             )
+        if _too_deep(record, limits.NESTING):
+            raise Failure(f"a record is nested deeper than the limit of {limits.NESTING} levels")
         flat: Row = {}
         self._add(flat, "", record or {})
         return flat

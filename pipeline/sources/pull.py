@@ -1,18 +1,23 @@
 """What the engine asks of a source, and what it gets back."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from pipeline.definition.code import Code
+from pipeline.definition.schema import Column
 from pipeline.definition.workspace import Workspace
 from pipeline.records import Coverage
 from pipeline.values import Row
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+
+# A source gives a record that it could not read properly this extra field, with the reason on its first line.
+UNREADABLE = "_unreadable"
 
 
 @dataclass(frozen=True)
@@ -23,12 +28,12 @@ class Request:
     # Both are None when everything is wanted. See `SourceState`.
     cursor: Any
     validator: Any
-    # The columns that the source's tables expect.
-    expected: frozenset[str]
+    # The columns that the source's tables expect, each with the contract's column that it feeds, if any.
+    expected: Mapping[str, Column | None]
     code: Code
     tables: dict[str, list[Row]]
-    progress: Callable[[str], None]
-    stop: threading.Event
+    progress: Callable[[str], None] = lambda activity: None
+    stop: threading.Event = field(default_factory=threading.Event)
     full: bool = False
     since: date | None = None
     until: date | None = None
@@ -42,6 +47,8 @@ class Chunk:
     places: "pa.Array | None" = None
     # Which of several pulls or files it belongs to. A later one supersedes an earlier one.
     batch: int = 0
+    # Lines that were no records, such as blank ones.
+    filtered: int = 0
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,8 @@ class Stream:
     # It reads some old records again, so a record's presence does not mean that it is new.
     overlaps: bool = False
     live: bool = False
+    # The files of a drop folder that it reads, as its places name them.
+    files: list[str] = field(default_factory=list)
     windows: list[Window] = field(default_factory=list)
 
 

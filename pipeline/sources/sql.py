@@ -66,8 +66,8 @@ def open_sql(settings: SqlSource, request: Request) -> Iterator[Pull]:
 
 class SqlPull(Pull):
     def __init__(self, settings: SqlSource, request: Request, connection: sa.Connection) -> None:
-        self._inspector = sa.inspect(connection)
-        tables = [*self._inspector.get_table_names(), *self._inspector.get_view_names()]
+        self.inspector = sa.inspect(connection)
+        tables = [*self.inspector.get_table_names(), *self.inspector.get_view_names()]
         super().__init__(cursor=dict(request.cursor or {}), streams=tables)
         self._settings = settings
         self._request = request
@@ -76,9 +76,9 @@ class SqlPull(Pull):
     def read(self, stream: str) -> Stream | None:
         schema, _, name = ("", "", stream) if stream in self.streams else stream.rpartition(".")
         with _reading(self._request.source), warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):
-            if not self._inspector.has_table(name, schema or None):
+            if not self.inspector.has_table(name, schema or None):
                 return None
-            declared = self._inspector.get_columns(name, schema or None)
+            declared = self.inspector.get_columns(name, schema or None)
             columns = {column["name"]: _family(column["type"]) for column in declared}
             # Untyped columns, so that SQLAlchemy converts nothing.
             table = sa.table(name, *(sa.column(column) for column in columns), schema=schema or None)

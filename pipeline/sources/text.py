@@ -5,7 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from pipeline import limits
+from pipeline.errors import Failure
 from pipeline.values import Row, as_text
 
 
@@ -36,4 +39,12 @@ def _decode(value: bytes) -> str:
 
 def text_table(records: Sequence[Row]) -> pa.Table:
     columns = dict.fromkeys(name for record in records for name in record) or {"": None}
-    return pa.table({name: text_array([record.get(name) for record in records]) for name in columns})
+    if len(columns) > limits.COLUMNS:
+        raise Failure(f"its records have {len(columns):,} different fields, and the limit is {limits.COLUMNS:,}")
+    try:
+        table = pa.table({name: text_array([record.get(name) for record in records]) for name in columns})
+    except UnicodeEncodeError:
+        raise Failure("a record has text that is not valid Unicode") from None
+    if any((pc.max(pc.utf8_length(values)).as_py() or 0) > limits.FIELD_CHARACTERS for values in table.columns):
+        raise Failure(f"a field is longer than the limit of {limits.FIELD_CHARACTERS:,} characters")
+    return table

@@ -139,16 +139,15 @@ def _pairs(db: Database, before: Past | None, after: Past | None) -> Iterator[tu
     key = next(iter(sides.values())).shape.key
     kinds = [{past.shape.columns[name] for past in sides.values()} for name in key]
     shared = [kind.pop() if len(kind) == 1 else None for kind in kinds]
-    arms = []
+    arms, typed = [], list(dict.fromkeys(column for past in sides.values() for column in past.shape.columns.items()))
     for side, past in sides.items():
         keys = [
             f"{quote(name) if kind else db.cast(quote(name), 'text')} AS _k{n}"
             for n, (name, kind) in enumerate(zip(key, shared, strict=True))
         ]
         cells = [
-            f"{quote(name) if other == side else db.cast('NULL', kind)} AS _c{other}_{n}"
-            for other, owner in sides.items()
-            for n, (name, kind) in enumerate(owner.shape.columns.items())
+            f"{quote(name) if past.shape.columns.get(name) == kind else db.cast('NULL', kind)} AS _c{n}"
+            for n, (name, kind) in enumerate(typed)
         ]
         arms.append(f"SELECT {', '.join(keys)}, {side} AS _side, {', '.join(cells)} FROM {past.rows} AS r")
     order = ", ".join(db.in_byte_order(f"_k{n}", kind or "text") for n, kind in enumerate(shared))
@@ -156,9 +155,8 @@ def _pairs(db: Database, before: Past | None, after: Past | None) -> Iterator[tu
     for _, group in groupby(records, key=lambda record: record[: len(key)]):
         rows: dict[int, Row] = {}
         for record in group:
-            side, columns = record[len(key)], sides[record[len(key)]].shape.columns
-            start = len(key) + 1 + (len(before.shape.columns) if side and before else 0)
-            rows[side] = dict(zip(columns, map(plain, record[start:], columns.values()), strict=False))
+            side, stored = record[len(key)], dict(zip(typed, record[len(key) + 1 :], strict=True))
+            rows[side] = {name: plain(stored[name, kind], kind) for name, kind in sides[side].shape.columns.items()}
         yield {name: rows[max(rows)][name] for name in key}, rows.get(0), rows.get(1)
 
 

@@ -59,6 +59,10 @@ class Database(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    @abstractmethod
+    def check_access(self, readers: str | None) -> None:
+        """Raise if a run would lack a permission or a role. It changes nothing."""
+
     # Statements
 
     @abstractmethod

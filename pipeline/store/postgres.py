@@ -92,6 +92,19 @@ class Postgres(PostgresSchema):
     def close(self) -> None:
         self._connection.close()
 
+    def check_access(self, readers: str | None) -> None:
+        for schema in (self.dataset, self._staging):
+            allowed = (
+                "coalesce(has_schema_privilege(to_regnamespace($1), 'CREATE'),"
+                " has_database_privilege(current_database(), 'CREATE'))"
+            )
+            if not self.value(f"SELECT {allowed}", quote(schema)):
+                raise Failure(
+                    f"The role may not create the schema {schema}, or tables in it.", "Grant it CREATE on the database."
+                )
+        if readers:
+            self.require_role(readers)
+
     def execute(self, sql: str, *parameters: object) -> int:
         return self._connection.execute(sql, parameters).rowcount
 

@@ -140,10 +140,13 @@ class PostgresSchema(PostgresDialect, ABC):
         if old.readers not in (None, new.readers) and self._has_role(old.readers):
             self.execute(f"REVOKE SELECT ON {objects} FROM {quote(str(old.readers))}")
         if new.readers:
-            if not self._has_role(new.readers):
-                raise Invalid(f"lockgate.yml names the readers role {new.readers}, which does not exist.")
+            self.require_role(new.readers)
             self.execute(f"GRANT USAGE ON SCHEMA {quote(self.dataset)} TO {quote(new.readers)}")
             self.execute(f"GRANT SELECT ON {objects} TO {quote(new.readers)}")
 
     def _has_role(self, role: str | None) -> bool:
         return bool(self.query("SELECT 1 FROM pg_roles WHERE rolname = $1", role))
+
+    def require_role(self, role: str) -> None:
+        if not self._has_role(role):
+            raise Invalid(f"lockgate.yml names the readers role {role}, which does not exist.")

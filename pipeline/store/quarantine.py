@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from pipeline.definition.schema import OWN_KEY
 from pipeline.records import Cause
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import literal, names, quote
@@ -74,9 +75,11 @@ class StagedQuarantine:
     def replay(self, condition: str) -> Iterator[list[Stored]]:
         """Retire these entries, and yield their records."""
         if self.retire(condition, "p"):
+            # One record may have given several entries. Without a key, though, each repeat is a record of its own.
+            once = "q.record, q.row_key" if self.rows.shape.key == (OWN_KEY,) else "q.record"
             sql = (
                 f"SELECT q.record, min(q.place), max(q._version) FROM {self.entries.table} AS c"
-                f" CROSS JOIN {self._open} AND c._op = 'p' AND q.entry = c.entry GROUP BY q.record ORDER BY"
+                f" CROSS JOIN {self._open} AND c._op = 'p' AND q.entry = c.entry GROUP BY {once} ORDER BY"
                 " min(q.entry)"
             )
             for batch in self.db.batches(sql):

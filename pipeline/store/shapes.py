@@ -44,6 +44,11 @@ class Shape(BaseModel):
         """The columns in which a difference makes an update."""
         return [name for name in self.columns if name not in (*self.key, self.surrogate, *self.stamps)]
 
+    @property
+    def measured(self) -> list[str]:
+        """The columns that count towards the share of missing data: not those that Lockgate fills."""
+        return [name for name in (*self.key, *self.compared) if not name.startswith("_")]
+
     def losses(self, published: "Shape") -> list[str]:
         """How this shape would alter or drop what is published."""
         found = [

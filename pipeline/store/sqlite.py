@@ -1,6 +1,7 @@
 """The SQLite store: production in prod/NAME.db, change sets and run records in staging/NAME/."""
 
 import hashlib
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
@@ -85,6 +86,12 @@ class Sqlite(SqliteSchema):
     def close(self) -> None:
         self._resources.close()
         self._release_sealed_file()
+
+    def check_access(self, readers: str | None) -> None:
+        for path in (self._production, self._production.parent, self._staging):
+            nearest = next(place for place in (path, *path.parents) if place.exists())
+            if not os.access(nearest, os.W_OK):
+                raise Failure(f"This user may not write to {nearest}.")
 
     def _cursor(self, sql: str, parameters: Sequence[object]) -> sqlite3.Cursor:
         return self._connection.execute(sql, _numbered(parameters))

@@ -74,6 +74,19 @@ class StagedTable:
             content = digest(content, batch)
         return content
 
+    def number_repeats(self) -> None:
+        """For a key made from the content: the second row like it gets the ending -2, and so on."""
+        repeated = f"SELECT {self._key} FROM {self.table} GROUP BY {self._key} HAVING count(*) > 1"
+        numbered = (
+            f"SELECT {self._key}, _position, row_number() OVER (PARTITION BY {self._key} ORDER BY _position) AS n"
+            f" FROM {self.table} WHERE {self._key} IN ({repeated})"
+        )
+        self.db.execute(
+            f"UPDATE {self.table} AS c SET {self._key} = c.{self._key} || '-' || CAST(r.n AS text) FROM"
+            f" ({numbered}) AS r"
+            f" WHERE c.{self._key} = r.{self._key} AND c._position = r._position AND r.n > 1"
+        )
+
     def resolve_duplicates(self, latest_by: str | None, conflict: Cause) -> None:
         if not self.db.query(f"SELECT 1 FROM {self.table} GROUP BY {self._key} HAVING count(*) > 1 LIMIT 1"):
             return
@@ -189,7 +202,7 @@ class StagedTable:
 
     def null_counts(self, rows: str) -> tuple[int, dict[str, int]]:
         """How many rows `rows` (a FROM clause that calls them `r`) has, and the nulls in each column."""
-        columns = [*self.shape.key, *self.shape.compared]
+        columns = self.shape.measured
         total, *filled = self.db.query(
             f"SELECT count(*), {', '.join(f'count(r.{quote(n)})' for n in columns)} FROM {rows}"
         )[0]
@@ -197,7 +210,7 @@ class StagedTable:
 
     def profile_after(self, rows: int, nulls: dict[str, int]) -> tuple[int, dict[str, int]]:
         """The candidate's row and null counts, from production's and the change alone."""
-        if nulls.keys() != {*self.shape.key, *self.shape.compared} or self.changes.is_rebuilt(self.name):
+        if nulls.keys() != set(self.shape.measured) or self.changes.is_rebuilt(self.name):
             rows, nulls = self.null_counts(f"{self.base} AS r")
         added, added_nulls = self.null_counts(f"{self.table} AS r WHERE _op IN ('i', 'u')")
         replaced, replaced_nulls = self.null_counts(

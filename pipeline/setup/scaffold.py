@@ -1,16 +1,19 @@
 """`lockgate init`: the folders and files of a new workspace."""
 
+import json
 import shlex
 import shutil
 import sys
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
+from pipeline.definition.schema import DatasetSettings
 from pipeline.errors import Invalid
 from pipeline.report.changelog import HEADING
 from pipeline.wording import suggestion
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parent.parent
 # A wheel carries the examples inside the package, and in a checkout they lie beside it.
 EXAMPLES = _PACKAGE / "examples" if (_PACKAGE / "examples").is_dir() else _PACKAGE.parent
 
@@ -21,6 +24,7 @@ datasets: [{datasets}]
 # Production is SQLite under prod/ unless you name a Postgres database here or in LOCKGATE_DATABASE.
 # database: postgresql://lockgate:${{DATABASE_PASSWORD}}@localhost/warehouse
 """
+SCHEMA_FILE = "dataset.schema.json"
 _IGNORED = ".env\n/staging/\n/prod/\n/logs/\n"
 _WRAPPER = """\
 #!/bin/sh
@@ -34,6 +38,12 @@ python=${{LOCKGATE_PYTHON:-{python}}}
 
 def example_names() -> list[str]:
     return sorted(path.parent.name for path in EXAMPLES.glob("datasets/*/dataset.yml"))
+
+
+@cache
+def json_schema() -> str:
+    """Of `dataset.yml`, for editors."""
+    return json.dumps(DatasetSettings.model_json_schema(), indent=1) + "\n"
 
 
 def init(root: Path, examples: Sequence[str]) -> list[str]:
@@ -53,6 +63,7 @@ def init(root: Path, examples: Sequence[str]) -> list[str]:
     files = {
         "bin/run_pipeline.sh": _WRAPPER.format(python=shlex.quote(sys.executable), steps=f"\n{steps}"),
         "changelog.md": HEADING,
+        SCHEMA_FILE: json_schema(),
         "lockgate.yml": _SETTINGS.format(datasets=", ".join(examples)),
     }
     if taken := [name for name in (*copies, *files) if (root / name).exists()]:

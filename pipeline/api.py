@@ -1,0 +1,53 @@
+"""Lockgate from Python, for notebooks and orchestrators.
+
+>>> record = run("orders", workspace="shop")
+>>> record.outcome, record.tables["orders"].inserted
+('promoted', 120)
+
+A run that fails or is stopped returns its record too. Only a workspace that cannot be opened raises `Invalid`.
+"""
+
+from datetime import date, datetime
+from pathlib import Path
+
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Invalid
+from pipeline.records import Counts, Finding, RunRecord
+from pipeline.run import commands
+from pipeline.run.backfill import Backfill
+from pipeline.run.context import Options
+from pipeline.steward import status as statuses
+from pipeline.steward.status import Status
+from pipeline.values import as_utc, utc_now
+
+__all__ = ["Counts", "Finding", "Invalid", "RunRecord", "Status", "promote", "run", "stage", "status"]
+
+
+def run(
+    dataset: str,
+    *,
+    workspace: Path | str = ".",
+    full: bool = False,
+    now: datetime | None = None,
+    files: dict[str, Path | str] | None = None,
+    since: date | None = None,
+    until: date | None = None,
+) -> RunRecord:
+    """Stage the dataset and, if it passes, promote it. `files`, `since` and `until` make a backfill."""
+    options = Options(now=now and as_utc(now), full=full, backfill=Backfill.of(files or {}, since, until))
+    return commands.run(Workspace.open(workspace), dataset, options)
+
+
+def stage(dataset: str, *, workspace: Path | str = ".", full: bool = False, now: datetime | None = None) -> RunRecord:
+    """Pull, clean and check, without publishing."""
+    return commands.stage(Workspace.open(workspace), dataset, Options(now=now and as_utc(now), full=full))
+
+
+def promote(dataset: str, *, workspace: Path | str = ".") -> RunRecord:
+    """Publish what the last run staged."""
+    return commands.promote(Workspace.open(workspace), dataset, Options())
+
+
+def status(dataset: str, *, workspace: Path | str = ".") -> Status:
+    """Where the dataset stands."""
+    return statuses.status(Workspace.open(workspace), dataset, utc_now())

@@ -1,0 +1,177 @@
+"""`lockgate add`: a dataset's definition and starter suites, from its data."""
+
+import io
+import json
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from dotenv import set_key
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedSeq
+
+from pipeline import secrets
+from pipeline.definition.base import Document, read_text
+from pipeline.definition.dataset import check_dataset_name
+from pipeline.definition.schema import DatasetSettings, Zone
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Failure, Invalid
+from pipeline.setup.naming import snake, suggests, table_names
+from pipeline.setup.origins import Origin, open_origin
+from pipeline.setup.profile import ColumnProfile, profile
+from pipeline.setup.proposal import Proposal, link, propose
+from pipeline.setup.rendering import dataset_text, write_mode
+from pipeline.sources.files import is_pattern
+
+
+class AddedTable(BaseModel):
+    rows: int
+    key: list[str]
+    write: str
+    columns: dict[str, dict[str, Any]]
+    decided: list[str]
+    undecided: list[str]
+
+
+class Added(BaseModel):
+    dataset: str
+    files: list[str]
+    notes: list[str]
+    tables: dict[str, AddedTable]
+
+
+def add(
+    workspace: Workspace,
+    name: str,
+    location: str,
+    *,
+    key: Sequence[str] = (),
+    timezone: str | None = None,
+    settings: dict[str, Any] | None = None,
+    progress: Callable[[str], None] = lambda activity: None,
+) -> Added:
+    """It writes nothing unless all goes well, and overwrites nothing."""
+    check_dataset_name(name)
+    for folder in (f"datasets/{name}", f"expectations/{name}"):
+        if (workspace.root / folder).exists():
+            raise Invalid(f"{folder} already exists, and nothing was changed.", "Choose another name.")
+    try:
+        TypeAdapter(Zone | None).validate_python(timezone)
+    except ValidationError:
+        raise Invalid(f"There is no time zone {timezone}.", "Name one such as Europe/Berlin.") from None
+    try:
+        with open_origin(workspace, name, location, dict(settings or {})) as origin:
+            tables = _propose_tables(name, origin, key, timezone, progress)
+    except Failure as failure:
+        # There is no dataset.yml yet in which to follow the advice.
+        advice = re.sub(r"([Ss]et) (\w+) for the source", r"\1 \2 with `--set \2=…`", failure.advice)
+        raise type(failure)(failure.message, advice.replace(" The next run tries again.", "")) from failure
+
+    source = origin.settings
+    hidden = _set_secrets_aside(workspace, name, source)
+    drop_folder = source["type"] == "file" and is_pattern(workspace.root, source["path"])
+    files = {f"datasets/{name}/dataset.yml": dataset_text(name, source, tables, drop_folder)}
+    Document(*next(iter(files.items()))).parse(DatasetSettings)
+    for table in tables:
+        if table.expectations:
+            rules = ",\n".join(f"    {json.dumps(rule, ensure_ascii=False)}" for rule in table.expectations)
+            files[f"expectations/{name}/{table.name}.json"] = (
+                f'{{\n  "name": "{table.name}",\n  "expectations": [\n{rules}\n  ]\n}}\n'
+            )
+    _write(workspace, name, files, hidden)
+    return Added(
+        dataset=name,
+        files=list(files),
+        notes=origin.notes
+        + [f"The source's settings have a secret, so it is kept in .env as {variable}." for variable in hidden],
+        tables={
+            table.name: AddedTable(
+                rows=table.profile.rows,
+                key=table.key,
+                write=write_mode(source, table, drop_folder),
+                columns=table.columns,
+                decided=table.decided,
+                undecided=table.undecided,
+            )
+            for table in tables
+        },
+    )
+
+
+def _propose_tables(
+    name: str, origin: Origin, key: Sequence[str], timezone: str | None, progress: Callable[[str], None]
+) -> list[Proposal]:
+    tables, is_database = [], origin.settings["type"] == "sql"
+    for stray in (k for k in key if len(origin.parts) > 1 and k.partition(".")[0] not in origin.parts):
+        raise Invalid(
+            f"The database has several tables, so write --key {stray} as TABLE.COLUMN.",
+            f"It has {', '.join(origin.parts)}.",
+        )
+    for table_name, (stream, part) in zip(
+        table_names(origin.parts) if is_database else [name], origin.parts.items(), strict=True
+    ):
+        progress(f"profiling {table_name}")
+        asked = [k.removeprefix(f"{stream}.") for k in key if len(origin.parts) == 1 or k.startswith(f"{stream}.")]
+        stated = {*asked, *map(snake, asked), *part.declared.key, *part.declared.references}
+
+        def may_be_key(column: ColumnProfile, stated: set[str] = stated) -> bool:
+            return suggests(column.name, "id") or bool({column.name, column.original} & stated)
+
+        table = Proposal(
+            table_name, stream, profile(part.read, part.types, timezone or "UTC", may_be_key), part.declared
+        )
+        if not is_database and not table.profile.rows:
+            raise Failure("It has no rows, so there is nothing to learn its columns' types from.")
+        propose(
+            table,
+            asked,
+            loose_names=origin.is_tabular,
+            sparse=not is_database and not origin.is_tabular,
+            timezone=timezone,
+        )
+        tables.append(table)
+    link(tables)
+    return tables
+
+
+def _set_secrets_aside(workspace: Workspace, name: str, source: dict[str, Any]) -> dict[str, str]:
+    """Replace them by variables, and return those."""
+    hidden = {}
+    places = [
+        (source, "url"),
+        *((source[group], item) for group in ("headers", "params") for item in source.get(group, ())),
+    ]
+    for holder, setting in places:
+        value = str(holder.get(setting, ""))
+        is_secret = secrets.scrub(value) != value or (setting != "url" and secrets.SECRET_NAME.search(setting))
+        if is_secret and "${" not in value:
+            variable = f"{name}_{snake(setting)}".upper()
+            while variable in workspace.environment:
+                variable += "_NEW"
+            hidden[variable], holder[setting] = value, f"${{{variable}}}"
+    return hidden
+
+
+def _write(workspace: Workspace, name: str, files: dict[str, str], hidden: dict[str, str]) -> None:
+    root = workspace.root
+    for variable, value in hidden.items():
+        (root / ".env").touch(0o600)
+        set_key(root / ".env", variable, value)
+    for file, text in files.items():
+        (root / file).parent.mkdir(parents=True, exist_ok=True)
+        (root / file).write_text(text, encoding="utf-8")
+    if name not in workspace.settings.datasets:
+        # A round trip, which keeps the user's comments.
+        yaml, original = YAML(), read_text(root, root / "lockgate.yml")
+        yaml.preserve_quotes, yaml.width = True, 10_000
+        if (settings := yaml.load(original)) is None:
+            text = f"{original}\ndatasets: [{name}]\n"
+        else:
+            enabled = settings.setdefault("datasets", CommentedSeq())
+            if not enabled:
+                enabled.fa.set_flow_style()
+            enabled.append(name)
+            yaml.dump(settings, buffer := io.StringIO())
+            text = buffer.getvalue()
+        (root / "lockgate.yml").write_text(text, encoding="utf-8")

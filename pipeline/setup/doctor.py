@@ -1,0 +1,142 @@
+"""`lockgate doctor`: would a run get going? It changes nothing."""
+
+import re
+import stat
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Literal
+
+from pydantic import BaseModel
+
+from pipeline import store
+from pipeline.checks import drift
+from pipeline.checks.gate import Gate
+from pipeline.definition.dataset import Dataset, load_dataset
+from pipeline.definition.sources import HttpSource, PythonSource, needs
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Failure, Invalid, Refused
+from pipeline.records import RunRecord
+from pipeline.secrets import MASK, scrub
+from pipeline.sources import open_source
+from pipeline.sources.pull import UNREADABLE, Pull, Request
+from pipeline.store.database import names
+from pipeline.store.production import Production
+from pipeline.store.state import State, TableState
+from pipeline.values import Row, plain, utc_now
+from pipeline.wording import count
+
+
+class Diagnosis(BaseModel):
+    dataset: str | None
+    subject: str
+    result: Literal["ok", "warn", "problem"]
+    message: str
+    exit_code: int = 0
+
+
+def _examine(dataset: str | None, subject: str, look: Callable[[], str]) -> Diagnosis:
+    try:
+        return Diagnosis(dataset=dataset, subject=subject, result="ok", message=scrub(look()))
+    except (Failure, OSError) as error:
+        message = scrub(f"{error} {getattr(error, 'advice', '')}".replace(" The next run tries again.", "").strip())
+        code = 2 if isinstance(error, Invalid) else 3 if isinstance(error, Refused) else 1
+        return Diagnosis(dataset=dataset, subject=subject, result="problem", message=message, exit_code=code)
+
+
+def doctor(workspace: Workspace, datasets: Sequence[str]) -> Iterator[Diagnosis]:
+    secrets_file = workspace.root / ".env"
+    if secrets_file.exists() and secrets_file.stat().st_mode & stat.S_IROTH:
+        yield Diagnosis(
+            dataset=None, subject="secrets", result="warn", message="Anyone can read .env. Run `chmod 600 .env`."
+        )
+    if workspace.settings.notify:
+        yield _examine(None, "notify", lambda: _addresses(workspace))
+    for name in datasets:
+        yield from _dataset(workspace, name)
+
+
+def _addresses(workspace: Workspace) -> str:
+    from pipeline.report.notifications import sender_for
+
+    for number, address in enumerate(workspace.settings.notify, 1):
+        if sender_for(workspace.expand(address)) is None:
+            raise Invalid(f"Address {number} under notify in lockgate.yml is not one that Apprise knows.")
+    return f"{count(len(workspace.settings.notify), 'well-formed URL')}; nothing was sent"
+
+
+def _dataset(workspace: Workspace, name: str) -> Iterator[Diagnosis]:
+    yield (definitions := _examine(name, "definitions", lambda: _definitions(load_dataset(workspace, name))))
+    if definitions.result != "ok":
+        return
+    dataset = load_dataset(workspace, name)
+    if dataset.suites:
+        yield _examine(name, "suites", lambda: _suites(dataset))
+    yield (database := _examine(name, "database", lambda: _database(workspace, name)))
+    for source in dataset.sources_in_use:
+        yield _examine(name, f"source {source}", partial(_source, workspace, dataset, source, database.result == "ok"))
+    written = "".join(source.model_dump_json(exclude={"description"}) for source in dataset.settings.sources.values())
+    if MASK in scrub(re.sub(r"\$\{\w+(:-)?\}", "", written)):
+        message = f"{dataset.file} has a secret in plain text. Move it to .env, and write ${{NAME}} in its place."
+        yield Diagnosis(dataset=name, subject="secrets", result="warn", message=message)
+
+
+def _definitions(dataset: Dataset) -> str:
+    functions = [table.clean for table in dataset.tables.values()]
+    functions += [source.function for source in dataset.settings.sources.values() if isinstance(source, PythonSource)]
+    for function in filter(None, functions):
+        dataset.code.function(function)
+    return f"{count(len(dataset.tables), 'table')} and {count(len(dataset.views), 'view')}"
+
+
+def _suites(dataset: Dataset) -> str:
+    from pipeline.rows.expectations import check_arguments
+
+    for table, rules in dataset.suites.items():
+        check_arguments(rules, dataset.tables[table])
+    return count(sum(map(len, dataset.suites.values())), "expectation")
+
+
+def _database(workspace: Workspace, name: str) -> str:
+    with store.reading(workspace, name) as db:
+        version = Production(db).state().version
+        db.check_access(workspace.settings.readers)
+    return f"at version {version}" if version else "ready; nothing is published yet"
+
+
+def _published(workspace: Workspace, name: str, tables: Sequence[str]) -> tuple[State, dict[str, list[Row]]]:
+    with store.reading(workspace, name) as db:
+        production, found = Production(db), {}
+        for shape in (shape for table, shape in production.contract().tables.items() if table in tables):
+            rows = db.query(f"SELECT {names(shape.columns)} FROM {db.published(shape.name)}")
+            found[shape.name] = [
+                dict(zip(shape.columns, map(plain, row, shape.columns.values()), strict=True)) for row in rows
+            ]
+        return production.state(), found
+
+
+def _source(workspace: Workspace, dataset: Dataset, source: str, database_works: bool) -> str:
+    settings = dataset.settings.sources[source]
+    state, tables = _published(workspace, dataset.name, needs(settings)) if database_works else (State(), {})
+    if unpublished := [table for table in needs(settings) if table not in tables]:
+        workspace.expand(settings.model_dump_json(exclude={"description"}))
+        return f"its variables are set; it is not tried until {', '.join(unpublished)} is published"
+    request = Request(workspace, source, utc_now(), None, None, dataset.expected(source), dataset.code, tables)
+    if isinstance(settings, HttpSource | PythonSource):
+        from pipeline.sources.feeds import running_feed
+
+        with running_feed(settings, request, Pull()) as (_, parts):
+            next(iter(parts), None)
+        return "it answers"
+    gate = Gate(dataset, RunRecord(dataset=dataset.name, started=request.now))
+    with open_source(settings, request) as pull:
+        for name in dataset.tables_of(source):
+            stream = pull.read_newest(dataset.tables[name].stream)
+            drift.check_present(gate, name, stream is not None, pull.streams)
+            if stream and stream.coverage != "skipped":
+                columns = stream.columns or {
+                    c: "" for chunk in stream.chunks for c in chunk.records.column_names if c not in ("", UNREADABLE)
+                }
+                drift.check_columns(gate, name, columns, state.tables.get(name, TableState()).source_types)
+    if blocks := [f"{f.table}: {f.message}\n{f.advice}" for f in gate.record.findings if f.severity == "block"]:
+        raise Refused("\n".join(blocks))
+    return "it can be read, and has the expected columns"

@@ -1,0 +1,49 @@
+"""What a column's name suggests, and the names that `add` gives."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_WORDS = {
+    "id": r"id|uuid|guid|key|sku|number|no|nr|num|code|ref",
+    # Digits that are no quantity. Next month they may have a leading zero or a letter.
+    "code": r"code|zip|zipcode|postcode|postal|plz|phone|telephone|tel|mobile|fax|number|no|nr|ref|sku|isbn|ean|iban"
+    r"|ssn|account|version",
+    "money": r"price|amount|total|cost|fee|tax|salary|revenue|balance|discount|paid|value|rate|weight|hours|score",
+    "personal": r"e?mail|phone|telephone|tel|mobile|address|street|zip|zipcode|postcode|postal|birth|birthday|birthdate"
+    r"|dob|ssn|iban|passport|password|contact|ip|surname|firstname|lastname|username",
+}
+_PERSONS_NAME = r"((full|first|last|middle|given|family|user|customer|client|patient|employee|student|member)_)?name"
+_QUANTITY = r"(number|no|num|nr)_.*"
+
+
+def snake(text: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", unicodedata.normalize("NFKC", text))
+    return re.sub(r"[\W_]+", "_", spaced).strip("_").lower()
+
+
+def suggests(name: str, what: str) -> bool:
+    """Takes a name in snake case."""
+    if what in ("id", "code") and re.fullmatch(_QUANTITY, name):
+        return False
+    if what == "personal" and re.fullmatch(_PERSONS_NAME, name):
+        return True
+    # What a column is stands at the end of its name: a customer_id is an id, and an id_checked is not.
+    words = name.split("_")[-1:] if what == "id" else name.split("_")
+    return any(re.fullmatch(_WORDS[what], word) for word in words)
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    given: dict[str, None] = {}
+    for name in names:
+        given[next(c for c in (name, *(f"{name}_{n}" for n in range(2, len(given) + 3))) if c not in given)] = None
+    return list(given)
+
+
+def column_names(originals: Iterable[str]) -> list[str]:
+    return _distinct(snake(name).encode()[:58].decode(errors="ignore") or "column" for name in originals)
+
+
+def table_names(originals: Iterable[str]) -> list[str]:
+    plain = (snake(unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()) for name in originals)
+    return _distinct((name if name[:1].isalpha() else f"table_{name}")[:40] for name in plain)

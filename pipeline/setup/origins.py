@@ -1,0 +1,220 @@
+"""What `add` was pointed at: a file, a database or a URL, as a source's settings and a way to read it."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from pipeline import secrets
+from pipeline.definition.code import Code
+from pipeline.definition.schema import Column
+from pipeline.definition.sources import FileSource, HttpSource, Source, SqlSource
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Failure, Invalid
+from pipeline.setup.profile import Reader
+from pipeline.setup.proposal import Declared
+from pipeline.sources.files import is_pattern, matching_files
+from pipeline.sources.files.reading import FileReader
+from pipeline.sources.nested import Flattener
+from pipeline.sources.pull import Chunk, Pull, Request
+from pipeline.values import utc_now
+
+_USUAL_NEXT_LINKS = (
+    "next",
+    "links.next",
+    "next_page",
+    "next_url",
+    "paging.next",
+    "meta.next",
+    "info.next",
+    "@odata.nextLink",
+)
+_USUAL_LISTS = ("data", "results", "items", "records", "rows", "value", "features")
+
+
+@dataclass
+class Part:
+    """One table of the origin."""
+
+    read: Reader
+    types: dict[str, str] = field(default_factory=dict)
+    declared: Declared = field(default_factory=Declared)
+
+
+@dataclass
+class Origin:
+    # As they will stand in dataset.yml. Reading may add what it has found out.
+    settings: dict[str, Any]
+    parts: dict[str, Part] = field(default_factory=dict)
+    is_tabular: bool = False
+    notes: list[str] = field(default_factory=list)
+
+
+def _validated(settings: dict[str, Any]) -> Any:
+    try:
+        return TypeAdapter(Source).validate_python(settings)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = first.get("ctx", {}).get("name") or first["loc"][-1]
+        raise Invalid(f"--set {name}: {first['msg'].removeprefix('Value error, ')}") from None
+
+
+@contextmanager
+def open_origin(workspace: Workspace, name: str, location: str, given: dict[str, Any]) -> Iterator[Origin]:
+    request = Request(workspace, name, utc_now(), None, None, {}, Code("", {}), {})
+    if re.match("https?://", location):
+        yield _web(request, {"type": "http", "url": location} | given)
+        return
+    if location.startswith("sqlite:///") or "://" not in location:
+        path = _from_workspace(workspace.root, location.removeprefix("sqlite:///"))
+        if "://" not in location and not _is_sqlite(workspace.root / path):
+            yield _files(request, {"type": "file", "path": path} | given)
+            return
+        location = f"sqlite:///{path}"
+    from pipeline.sources.sql import open_sql
+
+    settings = {"type": "sql", "url": location} | given
+    source: SqlSource = _validated(settings)
+    with open_sql(source.model_copy(update={"cursor": None}), request) as pull:
+        yield _database(pull, settings)
+
+
+def _from_workspace(root: Path, location: str) -> str:
+    """As typed, a path starts at the current folder. In a definition it starts at the workspace."""
+    for start in (Path.cwd(), root):
+        path = start / Path(location).expanduser()
+        if path.is_file() or (
+            is_pattern(start, location) and path.parent.is_dir() and matching_files(start, str(path))
+        ):
+            relative = os.path.relpath(path.parent.resolve() / path.name, root)
+            return str(path.parent.resolve() / path.name) if relative.startswith("../..") else relative
+    raise Invalid(f"There is no file {location}.")
+
+
+def _is_sqlite(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(15) == b"SQLite format 3"
+
+
+def _database(pull: Pull, settings: dict[str, Any]) -> Origin:
+    from pipeline.sources.sql import SqlPull
+
+    assert isinstance(pull, SqlPull)
+    origin, inspector = Origin(settings), pull.inspector
+    for table in inspector.get_table_names():
+
+        def read(columns: Mapping[str, Column | None], table: str = table) -> Iterable[Chunk]:
+            stream = pull.read(table)
+            return stream.chunks if stream else ()
+
+        stream, foreign = pull.read(table), inspector.get_foreign_keys(table)
+        declared = Declared(
+            key=inspector.get_pk_constraint(table)["constrained_columns"],
+            not_null=[column["name"] for column in inspector.get_columns(table) if not column["nullable"]],
+            references={
+                key["constrained_columns"][0]: (key["referred_table"], key["referred_columns"][0])
+                for key in foreign
+                if len(key["constrained_columns"]) == len(key["referred_columns"]) == 1
+            },
+        )
+        origin.parts[table] = Part(read, (stream and stream.columns) or {}, declared)
+        if len(declared.references) < len(foreign):
+            origin.notes.append(f"A reference of {table} has several columns, so it is not checked.")
+    if not origin.parts:
+        raise Failure("The database has no tables.")
+    return origin
+
+
+def _only_list(paths: list[str]) -> str:
+    usual = [path for path in paths if path.rpartition(".")[2] in _USUAL_LISTS]
+    if len(paths) > 1 and len(usual) != 1:
+        raise Failure(
+            f"The records could be at {' or '.join(paths[:10])}.", "Set records for the source to one of them."
+        )
+    return (usual or paths or [""])[0]
+
+
+def _files(request: Request, settings: dict[str, Any]) -> Origin:
+    root, path, origin = request.workspace.root, settings["path"], Origin(settings)
+    names = matching_files(root, path) if is_pattern(root, path) else [path]
+
+    def reader(name: str, columns: Mapping[str, Column | None]) -> FileReader:
+        source: FileSource = _validated(settings)
+        return FileReader(root / name, Path(name).name, source, replace(request, expected=columns))
+
+    first = reader(names[0], {})
+    origin.is_tabular = first.format in ("csv", "xlsx")
+    if first.format == "json" and "records" not in settings:
+        from pipeline.sources.files.documents import lists_of_records
+
+        with first.explaining():
+            paths = lists_of_records(first.open_text)
+        settings |= {"records": _only_list(paths)} if paths else {}
+
+    def read(columns: Mapping[str, Column | None]) -> Iterator[Chunk]:
+        known = dict(columns)
+        for name in names:
+            file = reader(name, known)
+            with file.explaining() if not columns else nullcontext():
+                for chunk in file.chunks() if columns else file.raw_chunks():
+                    # Later files may spell the header differently.
+                    known = dict.fromkeys(chunk.records.column_names) | known
+                    yield chunk
+            _keep_habits(file, origin)
+
+    origin.parts[""] = Part(read)
+    return origin
+
+
+def _keep_habits(file: FileReader, origin: Origin) -> None:
+    """Next month's file may be too short to show them."""
+    if file.habits:
+        if (day_first := file.habits.learnt("day_first")) is not None:
+            origin.settings.setdefault("day_first", day_first)
+        if (comma := file.habits.learnt("decimal")) or (
+            comma is False and (file.separator == ";" or file.habits.groups_thousands)
+        ):
+            origin.settings.setdefault("decimal", "," if comma else ".")
+    found = [
+        file.sheet and f"The sheet {file.sheet} is read.",
+        file.header_line and f"The header is on line {file.header_line}, and what stands above it is skipped.",
+        *file.warnings,
+    ]
+    origin.notes += [str(note) for note in found if note and note not in origin.notes]
+
+
+def _web(request: Request, settings: dict[str, Any]) -> Origin:
+    from pipeline.sources.feeds import running_feed
+    from pipeline.sources.paging import at_path
+
+    secrets.remember_within(settings["url"])
+    source: HttpSource = _validated(settings)
+    with running_feed(source, request, Pull()) as (feed, _):
+        first = feed.http.get(feed.url, feed.settings)
+    if "records" not in settings and (paths := list(_lists_in(first.json))):
+        settings["records"] = _only_list(paths)
+    links = [path for path in _USUAL_NEXT_LINKS if re.match(r"https?://|[/?]", str(at_path(first.json, path)))]
+    origin = Origin(settings)
+    if links or first.next_link:
+        settings.setdefault("paging", {"next": links[0] if links else "link"})
+    elif "paging" not in settings:
+        origin.notes.append("The answer names no next page. If the service pages by offset, set paging.")
+    with running_feed(_validated(settings), request, Pull()) as (_, parts):
+        records = [record for part in parts for record in part.rows]
+    size = request.workspace.settings.chunk_rows
+    origin.parts[""] = Part(lambda columns: map(Chunk, Flattener(columns).tables(records, size)))
+    return origin
+
+
+def _lists_in(document: Any, path: str = "") -> Iterator[str]:
+    for name, value in document.items() if isinstance(document, dict) else ():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            yield f"{path}{name}"
+        yield from _lists_in(value, f"{path}{name}.")

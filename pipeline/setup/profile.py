@@ -1,0 +1,239 @@
+"""What a table's data is like: first the type that all of a column's values fit, then their figures."""
+
+import copy
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from pipeline.definition.schema import Column
+from pipeline.rows.cast import LONGEST_KEY_BYTES, cast
+from pipeline.rows.prepare import blank_records
+from pipeline.setup.naming import column_names, suggests
+from pipeline.sources.files.spelling import read_number, read_time
+from pipeline.sources.pull import UNREADABLE, Chunk
+from pipeline.values import ColumnType
+
+# Reads the table. Without columns it gives values as they are written, and with them as a run would see them.
+Reader = Callable[[Mapping[str, Column | None]], Iterable[Chunk]]
+
+FEW_VALUES = 12
+# What SQLite keeps exactly, so that the definition suits both databases.
+_DECIMAL_DIGITS = 15
+_NULL_MARKERS = ("NA", "N/A", "n/a", "na", "NULL", "null", "None", "none", "NaN", "nan", "#N/A", "-", "--", "?", "\\N")
+_TRUTHS = {"true", "false", "yes", "no", "y", "n", "wahr", "falsch"}
+_PLAIN_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$"
+
+
+def _any(values: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(values, pattern)).as_py())
+
+
+def _kind_of(text: str) -> str:
+    if text.lower() in _TRUTHS:
+        return "boolean"
+    # A leading zero or plus, or a bare exponent, is part of a code and would be lost.
+    if any(read_number(text)) and not re.match(r"-?0[0-9]|\+|[0-9]+[eE][0-9]+$", text):
+        return "number"
+    if (time := next(filter(None, read_time(text)), None)) and not text.isdigit():
+        return "date" if len(time) == len("2000-01-01") else "timestamp"
+    return "json" if text[0] + text[-1] in ("{}", "[]") else "text"
+
+
+@dataclass
+class ColumnProfile:
+    original: str
+    name: str = ""
+    declared: str = ""
+    type: ColumnType = "text"
+    kinds: set[str] = field(default_factory=set)
+    markers: set[str] = field(default_factory=set)
+    truths: set[str] = field(default_factory=set)
+    has_fraction: bool = False
+    has_email: bool = False
+    lacks_offset: bool = False
+    filled: int = 0
+    least: Decimal | None = None
+    most: Decimal | None = None
+    longest: int = 0
+    # Dropped once there are more than a few.
+    values: Counter[str] | None = field(default_factory=Counter)
+    hashes: list[NDArray[np.uint64]] = field(default_factory=list)
+
+    def look_at(self, values: pa.Array) -> None:
+        distinct = pc.unique(pc.utf8_trim_whitespace(values)).drop_null()
+        self.has_email = self.has_email or _any(distinct, r"[\w.+-]+@[\w-]+\.[A-Za-z]")
+        plain = pc.match_substring_regex(distinct, _PLAIN_NUMBER)
+        if pc.any(plain).as_py():
+            self.kinds.add("number")
+            self.has_fraction |= _any(distinct.filter(plain), r"\.")
+        for text in () if "text" in self.kinds else distinct.filter(pc.invert(plain)).to_pylist():
+            if text in _NULL_MARKERS:
+                self.markers.add(text)
+            elif text:
+                self.kinds.add(kind := _kind_of(text))
+                self.truths |= {text.lower()} if kind == "boolean" else set()
+                self.has_fraction |= kind == "number" and not (read_number(text).usual or ".").lstrip("-").isdigit()
+                if kind == "text":
+                    break
+
+    def first_guess(self) -> ColumnType:
+        stated: dict[str, ColumnType] = {
+            kind: kind for kind in ("boolean", "integer", "float", "decimal", "date", "timestamp", "json")
+        }
+        if self.declared in stated:
+            return stated[self.declared]
+        if self.kinds == {"number"}:
+            return (
+                "text"
+                if suggests(self.name, "code") and not self.has_fraction
+                else "decimal"
+                if self.has_fraction
+                else "integer"
+            )
+        if self.kinds == {"boolean"}:
+            # A lone "no" could be Norway.
+            return "boolean" if len(self.truths) > 1 or self.truths & {"true", "false", "yes"} else "text"
+        if self.kinds and self.kinds <= {"date", "timestamp"}:
+            return "timestamp" if "timestamp" in self.kinds else "date"
+        return "json" if self.kinds == {"json"} else "text"
+
+    def contract(self, timezone: str) -> Column:
+        return Column(
+            type=self.type, timezone=timezone, null_markers=tuple(sorted(self.markers)) if self.type != "text" else ()
+        )
+
+    def measure(self, values: pa.Array, timezone: str, may_be_key: bool) -> bool:
+        """Returns whether they all fit the type as they are."""
+        result = cast(values, self.contract(timezone), decimal_digits=_DECIMAL_DIGITS)
+        if (result.failures and self.type != "text") or (self.type == "float" and not _exact_as_floats(values)):
+            return False
+        good = result.values.drop_null()
+        self.filled += len(good)
+        if not len(good):
+            return True
+        text = good.cast(pa.string())
+        self.longest = max(self.longest, pc.max(pc.binary_length(text)).as_py())
+        if self.type in ("integer", "float", "decimal"):
+            least, most = (
+                Decimal(str(bound)) for bound in pc.min_max(good.cast(pa.float64(), safe=False)).as_py().values()
+            )
+            self.least, self.most = (
+                min(least, self.least if self.least is not None else least),
+                max(most, self.most or most),
+            )
+            self.kinds |= {"fraction"} if _any(text, r"\.") else set()
+            self.kinds |= {"fine fraction"} if _any(text, r"\.[0-9]{3}") else set()
+        if self.type == "timestamp":
+            self.lacks_offset |= bool(
+                cast(values, self.contract(timezone).model_copy(update={"timezone": None}), decimal_digits=0).failures
+            )
+        if self.values is not None:
+            self.values.update({entry["values"]: entry["counts"] for entry in pc.value_counts(text).to_pylist()})
+            self.values = self.values if len(self.values) <= FEW_VALUES else None
+        if may_be_key:
+            self.hashes.append(pd.util.hash_array(text.to_numpy(zero_copy_only=False)))
+        return True
+
+    def settle(self) -> None:
+        """Choose, among the types that fit, the one that next month's values will fit too."""
+        if self.declared in ("integer", "float", "decimal"):
+            return
+        if self.type == "decimal" and suggests(self.name, "id") and "fraction" not in self.kinds:
+            self.type = "integer"
+        elif (
+            self.type == "integer"
+            and suggests(self.name, "money")
+            and not suggests(self.name, "id")
+            and self.longest < 13
+        ):
+            self.type = "decimal"
+        elif self.type == "decimal" and "fine fraction" in self.kinds and not suggests(self.name, "money"):
+            self.type = "float"
+
+    @property
+    def distinct(self) -> NDArray[np.uint64]:
+        return np.unique(np.concatenate(self.hashes)) if self.hashes else np.array([], np.uint64)
+
+    def could_be_key(self, rows: int) -> bool:
+        return (
+            self.filled == rows == len(self.distinct)
+            and self.longest <= LONGEST_KEY_BYTES
+            and self.type in ("text", "integer")
+        )
+
+
+def _exact_as_floats(values: pa.Array) -> bool:
+    long = pc.unique(values.filter(pc.match_substring_regex(values, r"^\s*-?[0-9.]{17,}\s*$"))).to_pylist()
+    # Seventeen digits are how a float is written out in full.
+    return all(
+        len(Decimal(text).normalize().as_tuple().digits) <= 17 and ("." in text or float(text) == int(text))
+        for text in long
+    )
+
+
+@dataclass
+class TableProfile:
+    columns: dict[str, ColumnProfile]
+    rows: int = 0
+    null_rows: int = 0
+    unreadable: int = 0
+
+
+def _readable(chunk: Chunk) -> pa.Table:
+    records = chunk.records
+    if UNREADABLE in records.column_names:
+        records = records.filter(records[UNREADABLE].is_null()).drop_columns(UNREADABLE)
+    return records.drop_columns("") if "" in records.column_names else records
+
+
+def profile(
+    read: Reader, declared: Mapping[str, str], timezone: str, may_be_key: Callable[[ColumnProfile], bool]
+) -> TableProfile:
+    columns = {name: ColumnProfile(name, declared=kind) for name, kind in declared.items()}
+    for chunk in read({}):
+        records = _readable(chunk)
+        for name in records.column_names:
+            columns.setdefault(name, ColumnProfile(name)).look_at(records[name].combine_chunks())
+    # A null in place of an object is no column of its own.
+    columns = {
+        name: c for name, c in columns.items() if c.kinds or not any(other.startswith(f"{name}.") for other in columns)
+    }
+    for column, name in zip(columns.values(), column_names(columns), strict=True):
+        column.name = name
+        column.type = column.first_guess()
+    while True:
+        table, unfit = _measure(read, columns, timezone, may_be_key)
+        if not unfit:
+            break
+        for name in unfit:
+            columns[name].type = (
+                "float" if columns[name].type in ("decimal", "integer") and columns[name].has_fraction else "text"
+            )
+    for column in table.columns.values():
+        column.settle()
+    return table
+
+
+def _measure(
+    read: Reader, guesses: dict[str, ColumnProfile], timezone: str, may_be_key: Callable[[ColumnProfile], bool]
+) -> tuple[TableProfile, set[str]]:
+    table, unfit = TableProfile(copy.deepcopy(guesses)), set[str]()
+    for chunk in read({name: column.contract(timezone) for name, column in guesses.items()}):
+        records = _readable(chunk)
+        table.unreadable += len(chunk.records) - len(records)
+        blank = blank_records(records)
+        table.null_rows += int(blank.sum())
+        table.rows += len(records) - int(blank.sum())
+        for name in set(records.column_names) & guesses.keys() - unfit:
+            column = table.columns[name]
+            if not column.measure(records[name].combine_chunks(), timezone, may_be_key(column)):
+                unfit.add(name)
+    return table, unfit

@@ -1,0 +1,217 @@
+"""From a table's profile to its definition and starter suite, with the reasons."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pipeline.errors import Invalid
+from pipeline.setup.naming import snake, suggests
+from pipeline.setup.profile import ColumnProfile, TableProfile
+from pipeline.sources.files.headers import bare
+from pipeline.wording import count, suggestion
+
+# With fewer rows, that a column is unique, complete or has few values may well be chance.
+_MANY_ROWS = 1000
+_SOME_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What a database states about a table, by its own column names."""
+
+    key: Sequence[str] = ()
+    not_null: Sequence[str] = ()
+    # Column to the parent's table and column.
+    references: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+
+@dataclass
+class Proposal:
+    name: str
+    stream: str
+    profile: TableProfile
+    declared: Declared
+    key: list[str] = field(default_factory=list)
+    # Everything under each column in dataset.yml.
+    columns: dict[str, dict[str, Any]] = field(default_factory=dict)
+    expectations: list[dict[str, Any]] = field(default_factory=list)
+    decided: list[str] = field(default_factory=list)
+    undecided: list[str] = field(default_factory=list)
+
+    def column(self, name: str) -> ColumnProfile:
+        return next(column for column in self.profile.columns.values() if column.name == name)
+
+
+def propose(
+    table: Proposal, asked_key: Sequence[str], *, loose_names: bool, sparse: bool, timezone: str | None
+) -> None:
+    """`loose_names` says that the source matches names whatever their case, and `sparse` that it leaves out nulls."""
+    profile = table.profile
+    _choose_key(table, asked_key)
+    spellings = [bare(column.original) for column in profile.columns.values()]
+    for column in profile.columns.values():
+        settings = table.columns[column.name] = {"type": column.type}
+        matches = loose_names and bare(column.original) == bare(column.name) and spellings.count(bare(column.name)) == 1
+        if column.name != column.original and not matches:
+            settings["from"] = column.original
+        complete = column.filled == profile.rows
+        identifies = column.name.split("_")[-1] == "id" and profile.rows >= _MANY_ROWS
+        if complete and column.name not in table.key and (column.original in table.declared.not_null or identifies):
+            settings["required"] = True
+        if not complete and (sparse or column.original.startswith("column_")):
+            settings["optional"] = True
+        if column.has_email or (suggests(column.name, "personal") and not column.name.endswith("_id")):
+            settings["sensitive"] = True
+        if column.type == "timestamp":
+            settings |= {"timezone": timezone or "UTC"} if column.lacks_offset or timezone else {}
+        if column.markers and column.type != "text":
+            settings["null_markers"] = sorted(column.markers)
+        _expect(table, column, settings)
+    _explain(table, timezone)
+
+
+def _choose_key(table: Proposal, asked: Sequence[str]) -> None:
+    profile, names = table.profile, [column.name for column in table.profile.columns.values()]
+    by_any_name = {spelling: c.name for c in profile.columns.values() for spelling in (c.name, c.original)}
+    for name in asked:
+        if name not in by_any_name and snake(name) not in names:
+            raise Invalid(f"There is no column {name} to use as the key. {suggestion(name, names)}")
+    if asked or table.declared.key:
+        table.key = [by_any_name.get(name, snake(name)) for name in asked or table.declared.key]
+        only = table.column(table.key[0])
+        if len(table.key) == 1 and not only.filled == len(only.distinct) == profile.rows:
+            clashes = count(profile.rows - len(only.distinct))
+            table.undecided.append(
+                f"{only.name} is empty or repeated in {clashes}. Exact copies count once, and the others are"
+                " quarantined."
+            )
+        table.decided.append(f"key: {', '.join(table.key)}, as {'you asked' if asked else 'the database declares'}")
+        return
+    own = {"id", "uuid", "guid", "key", "row_id", *(f"{table.name.removesuffix(s)}_id" for s in ("", "s", "es"))}
+    unique = [c.name for c in profile.columns.values() if suggests(c.name, "id") and c.could_be_key(profile.rows)]
+    likely = [name for name in unique if name in own or name == names[0] or profile.rows >= _MANY_ROWS]
+    table.key = sorted(likely, key=lambda name: name not in own)[:1]
+    if table.key:
+        table.decided.append(f"key: {table.key[0]}, which is unique and never empty")
+    else:
+        table.decided.append("no key: rows are told apart by their content, and repeated rows are kept")
+        hint = (
+            f"{unique[0]} is unique so far. If it always is"
+            if unique
+            else "No column is clearly a key. If some identify a row"
+        )
+        table.undecided.append(f"{hint}, set key, and edits will count as updates.")
+
+
+def _expect(table: Proposal, column: ColumnProfile, settings: dict[str, Any]) -> None:
+    def warn_unless(kind: str, description: str, **arguments: Any) -> None:
+        kwargs = {"column": column.name} | arguments
+        table.expectations.append(
+            {
+                "type": f"expect_column_values_to_{kind}",
+                "description": description,
+                "kwargs": kwargs,
+                "severity": "warning",
+            }
+        )
+
+    rows, seen = table.profile.rows, column.values
+    if column.name in table.key or not column.filled:
+        return
+    if column.filled == rows >= _SOME_ROWS and not settings.get("required"):
+        warn_unless("not_be_null", "never empty so far")
+    if settings.get("sensitive") or suggests(column.name, "id"):
+        return  # The suite would quote personal values, and ids grow.
+    if (
+        column.type == "text"
+        and seen
+        and column.filled >= 10 * len(seen)
+        and rows >= _SOME_ROWS
+        and column.longest <= 60
+    ):
+        warn_unless("be_in_set", "one of the values seen so far", value_set=sorted(seen))
+    if column.least is not None and column.most is not None:
+        limit = 10 ** (len(str(int(max(abs(column.least), abs(column.most))))) + 1)
+        lowest = 0 if column.least >= 0 else -limit
+        if limit <= 10**15:
+            warn_unless("be_between", f"between {lowest:,} and {limit:,}", min_value=lowest, max_value=limit)
+
+
+def _explain(table: Proposal, timezone: str | None) -> None:
+    def having(setting: str) -> str:
+        return ", ".join(name for name, settings in table.columns.items() if settings.get(setting))
+
+    profile = table.profile
+    for kind in dict.fromkeys(column.type for column in profile.columns.values()):
+        table.decided.append(f"{kind}: {', '.join(c.name for c in profile.columns.values() if c.type == kind)}")
+    labels = {
+        "required": "required",
+        "sensitive": "sensitive, so masked in logs",
+        "null_markers": "with words for no value",
+    }
+    table.decided += [f"{label}: {having(setting)}" for setting, label in labels.items() if having(setting)]
+    if having("timezone") and not timezone:
+        table.undecided.append(
+            f"The times in {having('timezone')} name no zone, so they are stored as written, as if UTC. Set"
+            " timezone if you know it."
+        )
+    if profile.rows and (
+        empty := [column.name for column in profile.columns.values() if not column.filled and not column.declared]
+    ):
+        table.undecided.append(f"{', '.join(empty)}: always empty so far, so taken as text.")
+    if mixed := [c.name for c in profile.columns.values() if c.type == "text" and c.kinds & {"date", "timestamp"}]:
+        table.undecided.append(f"{', '.join(mixed)}: only some values are dates, so taken as text.")
+    if profile.unreadable:
+        table.undecided.append(
+            f"{count(profile.unreadable, 'line')} did not fit the header or looked like a total, and will be"
+            " quarantined."
+        )
+    if profile.null_rows:
+        table.undecided.append(
+            f"{count(profile.null_rows)} had no value at all. Such rows are left out, with a warning."
+        )
+
+
+def link(tables: list[Proposal]) -> None:
+    """Add the references that the database declares, and those that names and values both suggest."""
+    parents: dict[str, set[str]] = {table.name: set() for table in tables}
+
+    def reaches(start: str, goal: str) -> bool:
+        return start == goal or any(reaches(parent, goal) for parent in parents[start] - {start})
+
+    keyed = [table for table in tables if len(table.key) == 1]
+    for child in tables:
+        for column in child.profile.columns.values():
+            stated = child.declared.references.get(column.original)
+            for parent in keyed:
+                key = parent.column(parent.key[0])
+                named_alike = (
+                    parent is not child
+                    and key.name != "id"
+                    and [column.name] != child.key
+                    and f"_{column.name}".endswith(f"_{key.name}")
+                )
+                if (stated != (parent.stream, key.original)) if stated else not named_alike:
+                    continue
+                whole = bool(np.isin(column.distinct, key.distinct).all())
+                if (
+                    column.type != key.type
+                    or (parent is not child and reaches(parent.name, child.name))
+                    or not (stated or whole)
+                ):
+                    continue
+                target, settings = f"{parent.name}.{key.name}", child.columns[column.name]
+                settings["references"] = target if stated and whole else {"to": target, "severity": "warn"}
+                settings |= {"sensitive": True} if parent.columns[key.name].get("sensitive") else {}
+                child.decided.append(
+                    f"{column.name} refers to {target}" + ("" if stated and whole else ", which only warns")
+                )
+                parents[child.name].add(parent.name)
+                break
+            if stated and "references" not in child.columns[column.name]:
+                child.undecided.append(
+                    f"The reference of {column.name} to {stated[0]} is not checked: it must lead to a key of its"
+                    " own type, and in no circle."
+                )

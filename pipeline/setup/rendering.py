@@ -1,0 +1,64 @@
+"""The text of a new `dataset.yml`."""
+
+import json
+import re
+from typing import Any
+
+from pipeline.setup.proposal import Proposal
+from pipeline.setup.scaffold import SCHEMA_FILE
+
+_WRITES = {
+    "merge": "Adds and updates. With mirror, rows that the source no longer has are removed too.",
+    "mirror": "Production follows the source, removals included. With merge, nothing is removed.",
+}
+_SETTINGS = {
+    "day_first": "How to read 03/04/2025 in a file that does not show it.",
+    "decimal": "How to read 1.234 in a file that does not show it.",
+}
+
+
+def _yaml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_yaml(name)}: {_yaml(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_yaml, value))}]"
+    is_word = isinstance(value, str) and re.fullmatch(r"[^\W\d][\w./]*", value)
+    if is_word and value.lower() not in ("true", "false", "null", "yes", "no", "on", "off", "y", "n"):
+        return str(value)
+    return json.dumps(value, ensure_ascii=not str(value).isprintable())
+
+
+def write_mode(source: dict[str, Any], table: Proposal, drop_folder: bool) -> str:
+    """A database is always whole. An export may be only last month's, unless there is no key to merge by."""
+    if source["type"] == "sql":
+        return "mirror"
+    return "merge" if table.key or drop_folder else "mirror"
+
+
+def dataset_text(name: str, source: dict[str, Any], tables: list[Proposal], drop_folder: bool) -> str:
+    lines = [f"# yaml-language-server: $schema=../../{SCHEMA_FILE}", "sources:", f"  {_yaml(name)}:"]
+    for setting, value in source.items():
+        lines.append(f"    {setting}: {_yaml(value)}" + (f"  # {_SETTINGS[setting]}" if setting in _SETTINGS else ""))
+    lines += ["", "tables:"]
+    for table in tables:
+        mode = write_mode(source, table, drop_folder)
+        lines += [
+            f"  {_yaml(table.name)}:",
+            f"    from: {_yaml(f'{name}.{table.stream}' if table.stream else name)}",
+            f"    write: {mode}  # {_WRITES[mode]}",
+            f"    key: {_yaml(table.key)}"
+            if table.key
+            else "    # No key: rows are told apart by their content, and repeats are kept.",
+        ]
+        checks = {"null_rows": "warn"} if table.profile.null_rows else {}
+        if source["type"] == "http":
+            checks["column_added"] = "warn"
+        lines += [f"    checks: {_yaml(checks)}"] if checks else []
+        lines += [
+            "    # freshness: {warn_after: 7d}  # Warn when the source has not changed for so long.",
+            "    columns:",
+        ]
+        for column, settings in table.columns.items():
+            lines.append(f"      {_yaml(column)}: {_yaml(settings['type'] if len(settings) == 1 else settings)}")
+        lines.append("")
+    return "\n".join(lines)

@@ -1,0 +1,84 @@
+"""JSON and JSON Lines, a record at a time."""
+
+import json
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from typing import IO, Any
+
+import ijson
+
+from pipeline import limits
+from pipeline.errors import Failure
+from pipeline.sources.files.opening import lines
+
+Opener = Callable[[], IO[str]]
+
+
+class _AsUtf8:
+    def __init__(self, text: IO[str]) -> None:
+        self._text, self._begun = text, False
+
+    def read(self, size: int) -> bytes:
+        piece = self._text.read(size)
+        piece, self._begun = piece if self._begun else piece.removeprefix("\ufeff"), self._begun or bool(piece)
+        return piece.encode()
+
+
+def _events(open_text: Opener) -> Iterator[tuple[str, str, Any]]:
+    depth = 0
+    with open_text() as text:
+        try:
+            for event in ijson.parse(_AsUtf8(text), multiple_values=True):
+                depth += (event[1] in ("start_map", "start_array")) - (event[1] in ("end_map", "end_array"))
+                if depth > limits.NESTING:
+                    raise Failure(f"it is nested deeper than the limit of {limits.NESTING} levels")
+                yield event
+        except ijson.JSONError as error:
+            # Its first line only: the others quote the data.
+            problem = (
+                error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+            ).splitlines()[0]
+            raise Failure(f"it is cut off, or is not valid JSON ({problem.rstrip('.')})") from None
+
+
+def lists_of_records(open_text: Opener) -> list[str]:
+    """The paths at which a document that is one object has lists of objects. A list or a series has none."""
+    paths: dict[str, None] = {}
+    depth = 0
+    for prefix, event, _ in _events(open_text):
+        if not prefix and (event == "start_array" or (event == "start_map" and (depth := depth + 1) > 1)):
+            return []
+        if event == "start_map" and prefix.endswith(".item") and ".item." not in prefix:
+            paths[prefix.removesuffix(".item")] = None
+    return list(paths)
+
+
+def read_json(open_text: Opener, path: str) -> Iterator[tuple[int, Any]]:
+    """The items of the list at `path`. Without one, a series of objects will do too."""
+    with open_text() as text:
+        is_list = text.read(4096).lstrip("\ufeff \t\r\n").startswith("[")
+    found = is_list and not path
+
+    def watched() -> Iterator[tuple[str, str, Any]]:
+        nonlocal found
+        for event in _events(open_text):
+            found = found or event[:2] == (path, "start_array")
+            yield event
+
+    yield from enumerate(ijson.items(watched(), f"{path}.item" if path else "item" if is_list else ""), 1)
+    if path and not found:
+        raise Failure(f"it has no list of records at {path}", "Correct records for the source.")
+
+
+def read_json_lines(open_text: Opener) -> Iterator[tuple[int, Any]]:
+    with open_text() as text:
+        for number, line in enumerate(lines(text), 1):
+            try:
+                if line.strip():
+                    yield number, json.loads(line, parse_float=Decimal)
+            except RecursionError:
+                raise Failure(f"line {number:,} is nested deeper than the limit of {limits.NESTING} levels") from None
+            except ValueError as error:
+                raise Failure(
+                    f"line {number:,} is cut off, or is not valid JSON ({getattr(error, 'msg', error)})"
+                ) from None

@@ -1,0 +1,198 @@
+"""One file of any format as chunks of plain text."""
+
+import os
+import shutil
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from decimal import Decimal
+from functools import lru_cache, partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.definition.sources import FileFormat, FileSource
+from pipeline.errors import Failure, Invalid
+from pipeline.sources.files import opening
+from pipeline.sources.files.headers import match_names
+from pipeline.sources.files.spelling import NUMBERS, Habits, unmistakable
+from pipeline.sources.files.tables import Grid, numbered_places
+from pipeline.sources.nested import Flattener
+from pipeline.sources.pull import Chunk, Request
+from pipeline.sources.spool import Spool
+from pipeline.sources.text import text_table
+from pipeline.values import as_text
+
+_FORMATS: dict[str, FileFormat] = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".psv"), "csv"),
+    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
+    **dict.fromkeys((".xlsx", ".xlsm"), "xlsx"),
+    ".json": "json",
+    ".parquet": "parquet",
+}
+
+
+def format_of(path: Path) -> FileFormat | None:
+    return _FORMATS.get(Path(path.stem if opening.is_packed(path) else path).suffix.lower())
+
+
+class FileReader:
+    def __init__(self, path: Path, label: str, settings: FileSource, request: Request) -> None:
+        self.path, self.label, self.settings = path, label, settings
+        self._expected, self._staging = request.expected, request.workspace.root / "staging"
+        self._size = request.workspace.settings.chunk_rows
+        self.format = settings.format or format_of(path)
+        # What it found out by itself.
+        self.encoding = settings.encoding
+        self.separator = ""
+        self.sheet: str | None = None
+        self.header_line: int | None = None
+        self.habits: Habits | None = None
+        self.warnings: list[str] = []
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        advice = "Correct the file, or save it again. The next run tries again."
+        try:
+            yield
+        except Invalid:
+            raise
+        except Failure as failure:
+            raise Failure(f"{self.label} cannot be read: {failure.message}.", failure.advice or advice) from None
+        except UnicodeError:
+            problem = f"{self.label} cannot be read: not all of it is {self.encoding} text."
+            raise Failure(problem, "Save it as UTF-8, or set encoding for the source.") from None
+        except (EOFError, zlib.error, OSError, pa.ArrowException, SyntaxError) as error:
+            if getattr(error, "errno", None):
+                raise  # The disk's fault, not the file's.
+            raise Failure(
+                f"{self.label} cannot be read: it is cut off, damaged, or not {self.format} ({error}).", advice
+            ) from error
+
+    def chunks(self, batch: int = 0) -> Iterator[Chunk]:
+        """It reads the whole file first, since the last line may decide how the first is to be read."""
+        with closing(Spool(self._staging)) as spool, self.explaining():
+            chunks = self.raw_chunks()
+            first = list(islice(chunks, 1))
+            habits = Habits(
+                self._expected,
+                decimal=self.settings.decimal,
+                day_first=self.settings.day_first,
+                separator=self.separator,
+            )
+            for chunk in chain(first, chunks):
+                habits.learn(chunk)
+                spool.append(chunk)
+            habits.decide()
+            self.habits = habits
+            for chunk in spool:
+                yield replace(chunk, records=habits.rewrite(chunk.records), batch=batch)
+
+    def open_text(self) -> IO[str]:
+        if not self.encoding:
+            self.encoding = opening.detect_encoding(self.path)
+            if not self.encoding.lower().startswith("utf"):
+                self.warnings.append(
+                    f"{self.label} was read as {self.encoding}. If letters look wrong, set encoding for the source."
+                )
+        return opening.open_text(self.path, self.encoding)
+
+    def raw_chunks(self) -> Iterator[Chunk]:
+        """With the contract's column names, but every value as it is written."""
+        if not self.path.stat().st_size:
+            raise Failure("it is empty")
+        match self.format:
+            case "csv":
+                from pipeline.sources.files.delimited import read_delimited
+
+                with self.open_text() as text:
+                    self.separator, lines = read_delimited(text, self.settings.separator)
+                    yield from self._grid(lines).chunks(f"{self.label}, line", self._size, padded=False)
+            case "xlsx":
+                from pipeline.sources.files.workbook import open_sheet
+
+                with (
+                    self._unpacked() as file,
+                    open_sheet(file, self.settings.sheet, self._expected) as (self.sheet, lines),
+                ):
+                    yield from self._grid(lines).chunks(f"{self.label}, row", self._size, padded=True)
+            case "json" | "jsonl":
+                yield from self._json()
+            case "parquet":
+                with self._unpacked() as file:
+                    yield from self._records(enumerate(_parquet_records(file), 1), "row")
+            case _:
+                advice = "Save it as one of these, or set format for the source."
+                raise Failure("its name does not end in .csv, .tsv, .json, .jsonl, .parquet or .xlsx", advice)
+
+    @contextmanager
+    def _unpacked(self) -> Iterator[IO[bytes]]:
+        """For the formats that are not read from start to end."""
+        with opening.open_bytes(self.path) as file:
+            if not opening.is_packed(self.path):
+                yield file
+                return
+            self._staging.mkdir(exist_ok=True)
+            with tempfile.TemporaryFile(dir=self._staging) as copy:
+                shutil.copyfileobj(file, copy)
+                yield copy
+
+    def _grid(self, lines: Iterator[tuple[int, list[str]]]) -> Grid:
+        grid = Grid(lines, self._expected, self.settings.header_line)
+        self.header_line = grid.header_line if grid.has_title else None
+        return grid
+
+    def _json(self) -> Iterator[Chunk]:
+        from pipeline.sources.files.documents import read_json, read_json_lines
+
+        with self.open_text() as text:
+            start = text.readline(4096).strip("\ufeff \t\r\n")
+        # People give either kind of file either ending.
+        if self.format == "jsonl" and not start.startswith("[") and start != "{":
+            return self._records(read_json_lines(self.open_text), "line")
+        return self._records(read_json(self.open_text, self.settings.records), "record")
+
+    def _records(self, numbered: Iterator[tuple[int, Any]], unit: str) -> Iterator[Chunk]:
+        flattener = Flattener(self._expected)
+        names = lru_cache(64)(partial(match_names, expected=self._expected))
+        numeric = {name for name, column in self._expected.items() if column and column.type in NUMBERS}
+        while batch := list(islice(numbered, self._size)):
+            rows = []
+            for _, record in batch:
+                flat = flattener.flatten(record)
+                row = dict(zip(names(tuple(flat)), flat.values(), strict=True))
+                rows.append(
+                    row
+                    | {
+                        n: unmistakable(as_text(row[n]) or "")
+                        for n in numeric
+                        if isinstance(row.get(n), float | Decimal)
+                    }
+                )
+            yield Chunk(text_table(rows), numbered_places(f"{self.label}, {unit}", [number for number, _ in batch]))
+
+
+def _parquet_records(file: IO[bytes]) -> Iterator[dict[str, Any]]:
+    import pyarrow.parquet
+
+    parquet = pyarrow.parquet.ParquetFile(file)
+    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+    opening.check_unpacked_size(sum(group.total_byte_size for group in groups), file.seek(0, os.SEEK_END))
+    match_names(parquet.schema_arrow.names, ())
+    # Pandas saves its row numbers beside the data.
+    columns = [name for name in parquet.schema_arrow.names if not name.startswith("__index_level_")]
+    for batch in parquet.iter_batches(10_000, columns=columns):
+        yield from pa.table([_widened(values) for values in batch.columns], batch.schema.names).to_pylist()
+
+
+def _widened(values: pa.Array) -> pa.Array:
+    """A 32-bit 0.1 is 0.1, and not the 0.10000000149 that it becomes as a Python float. NaN stands for no value."""
+    if not pa.types.is_floating(values.type):
+        return values
+    wide = values if pa.types.is_float64(values.type) else values.cast(pa.string()).cast(pa.float64())
+    return pc.if_else(pc.is_nan(wide), None, wide)

@@ -1,0 +1,100 @@
+"""Lines of cells, from CSV or a worksheet, to chunks of records."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from itertools import chain, islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.definition.schema import Column
+from pipeline.errors import Failure
+from pipeline.sources.files.headers import LINES_SEARCHED, Line, extent, find_header, match_names
+from pipeline.sources.files.spelling import NUMBERS, unmistakable
+from pipeline.sources.pull import UNREADABLE, Chunk
+from pipeline.values import json_text
+
+_CELLS_PER_CHUNK = 1_000_000
+_TOTAL = re.compile(r"\s*((grand|sub) ?)?(totals?|sum|summe|gesamt)\s*:?\s*", re.IGNORECASE)
+
+
+class Number(str):
+    """The text of a cell that holds a real number, and so has a decimal point whatever the workbook's language."""
+
+
+def is_blank(cells: list[str]) -> bool:
+    return not any(map(str.strip, cells))
+
+
+class Grid:
+    def __init__(self, lines: Iterator[Line], expected: Mapping[str, Column | None], header_line: int | None) -> None:
+        first: list[Line] = []
+        filled = list[Line]()
+        for line in lines:
+            if line[0] >= (header_line or 0):
+                first.append(line)
+                filled += [] if is_blank(line[1]) else [line]
+            if len(filled) == LINES_SEARCHED:
+                break
+        if not filled:
+            raise Failure("it is empty")
+        self.header_line, cells = filled[0 if header_line else find_header(filled, expected)]
+        self.has_title = self.header_line > filled[0][0]
+        self._header = cells[: extent(cells)]
+        named = iter(match_names([cell.strip() for cell in self._header if cell.strip()], expected))
+        # A column without a name is left out unless it has values.
+        self._unnamed = {f"column_{n}" for n, cell in enumerate(self._header, 1) if not cell.strip()}
+        self._names = [next(named) if cell.strip() else f"column_{n}" for n, cell in enumerate(self._header, 1)]
+        self._expected = expected
+        self._lines = chain((line for line in first if line[0] > self.header_line), lines)
+
+    def chunks(self, place: str, size: int, *, padded: bool) -> Iterator[Chunk]:
+        """`padded` says that a row may end early, as in a worksheet. In CSV that is a sign of damage."""
+        size = max(1, min(size, _CELLS_PER_CHUNK // len(self._names)))
+        lines = self._with_verdicts(padded)
+        batch = list(islice(lines, size))
+        # The first even if it is empty, as it still tells the columns.
+        yield self._chunk(batch, place)
+        while batch := list(islice(lines, size)):
+            yield self._chunk(batch, place)
+
+    def _with_verdicts(self, padded: bool) -> Iterator[tuple[int, list[str] | None, str | None]]:
+        """Each line's cells, or None if it is no record, and what is wrong with it."""
+        width, held = len(self._names), None
+        for number, cells in self._lines:
+            if is_blank(cells) or (cells[0] == self._header[0] and cells[:width] == self._header):
+                yield number, None, None
+                continue
+            if held:
+                yield held
+            problem = None
+            if len(cells) != width:
+                if extent(cells) > width:
+                    problem = f"the line has more cells than the header\n{json_text(cells[width:])}"
+                elif len(cells) < width and not padded:
+                    problem = "the line has fewer cells than the header"
+                cells = cells[:width] + [""] * (width - len(cells))
+            held = number, cells, problem
+        if held:
+            number, cells, problem = held
+            label = next(cell for cell in (*cells, "-") if cell.strip())
+            yield number, cells, "the last line looks like a total" if _TOTAL.fullmatch(label) else problem
+
+    def _chunk(self, batch: list[tuple[int, list[str] | None, str | None]], place: str) -> Chunk:
+        records = [line for line in batch if line[1] is not None]
+        numbers, rows, problems = zip(*records, strict=True) if records else ((), (), ())
+        columns = {}
+        for name, cells in zip(self._names, zip(*rows, strict=True) if rows else [()] * len(self._names), strict=True):
+            if (column := self._expected.get(name)) and column.type in NUMBERS and Number in set(map(type, cells)):
+                cells = tuple(unmistakable(cell) if isinstance(cell, Number) else cell for cell in cells)
+            values = pa.array(cells, pa.string())
+            values = pc.if_else(pc.equal(values, ""), None, values)
+            if name not in self._unnamed or name in self._expected or values.null_count < len(values):
+                columns[name] = values
+        if any(problems):
+            columns[UNREADABLE] = pa.array(problems, pa.string())
+        return Chunk(pa.table(columns), numbered_places(place, numbers), filtered=len(batch) - len(records))
+
+
+def numbered_places(place: str, numbers: Collection[int]) -> pa.Array:
+    return pc.binary_join_element_wise(place, pa.array(numbers, pa.int64()).cast(pa.string()), " ")
