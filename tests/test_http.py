@@ -203,3 +203,16 @@ def test_a_python_source_has_tables_a_cursor_and_the_same_client(project, site):
     assert [request.query for request in site.requests] == [{"after": after, "zone": "5"} for after in "022"]
     assert (project.rows("events"), project.rows("kinds")) == ([(1,), (2,), (3,)], [(1,)])
     assert "datasets/shop/source.py, line 7: IndexError" in project.run("error").findings[0].message
+
+
+def test_small_pages_are_cleaned_together_up_to_the_chunk_size(local, site):
+    local.configure(chunk_rows=5)
+    local.write("datasets/shop/clean.py", "def sized(frame): return frame.assign(size=len(frame))")
+    columns = {"id": "integer", "note": "text", "size": "integer"}
+    local.define(
+        {"type": "http", "url": site.url, "paging": {"offset": "skip"}},
+        things={"expects": ["id", "note"], "clean": "clean.sized", "columns": columns},
+    )
+    site.answer = in_turn(records(1, 2), [{"note": "x", "id": 3}], records(4, 5), records(6), [])
+    local.run()
+    assert local.rows("things") == [(1, None, 5), (2, None, 5), (3, "x", 5), (4, None, 5), (5, None, 5), (6, None, 1)]

@@ -86,20 +86,21 @@ class SpooledPull(Pull):
 @contextmanager
 def open_feed(settings: HttpSource | PythonSource, request: Request) -> Iterator[Pull]:
     pull, spools = SpooledPull(), dict[str, "Spool"]()
+    size = request.workspace.settings.chunk_rows
     with ExitStack() as resources:
         with running_feed(settings, request, pull) as (_, parts):
             for part in parts:
                 from pipeline.sources.nested import Flattener
-                from pipeline.sources.spool import Spool
+                from pipeline.sources.spool import Joined, Spool
 
                 if part.table not in spools:
                     spools[part.table] = resources.enter_context(closing(Spool(request.workspace.root / "staging")))
-                    pull.spooled[part.table] = Stream("complete", spools[part.table])
+                    pull.spooled[part.table] = Stream("complete", Joined(spools[part.table], size))
                 stream = pull.spooled[part.table]
                 if part.window and part.window not in stream.windows:
                     stream.windows.append(part.window)
                 if not part.complete:
                     stream.coverage = "window" if stream.windows else "partial"
-                for records in Flattener(request.expected).tables(part.rows, request.workspace.settings.chunk_rows):
+                for records in Flattener(request.expected).tables(part.rows, size):
                     spools[part.table].append(Chunk(records))
         yield pull

@@ -59,3 +59,26 @@ class Spool:
         fields = chunk.records.slice(offset, 1).to_pylist()[0]
         place = None if chunk.places is None else chunk.places[offset].as_py()
         return {name: value for name, value in fields.items() if value is not None}, place
+
+
+class Joined:
+    """A spool of bare records in chunks of up to `size`, since a chunk costs a run of the suite however small it is."""
+
+    def __init__(self, spool: Spool, size: int) -> None:
+        self._spool, self._size = spool, size
+
+    def __iter__(self) -> Iterator[Chunk]:
+        parts: list[pa.Table] = []
+        length = 0
+        for chunk in self._spool:
+            if parts and length + len(chunk.records) > self._size:
+                yield _join(parts)
+                parts, length = [], 0
+            parts.append(chunk.records)
+            length += len(chunk.records)
+        if parts:
+            yield _join(parts)
+
+
+def _join(parts: list[pa.Table]) -> Chunk:
+    return Chunk(pa.concat_tables(parts, promote_options="default").combine_chunks())
