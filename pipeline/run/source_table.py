@@ -65,6 +65,11 @@ class _SourceTable:
         settling.compare(
             self.staging, self.rows, replaces_all=self.stream.coverage == "complete" and self.table.write == "mirror"
         )
+        if repeats := self.table.only_changes:
+            # An ignored reference still decides when a row is released.
+            ignored = set(repeats.ignore) - self.table.references.keys()
+            compared = [name for name in self.rows.shape.compared if name not in ignored]
+            self.quarantine.drop_repeats(repeats.entity, repeats.order_by, compared)
         self._account()
         self._delete(pulled)
         self._note_newest()

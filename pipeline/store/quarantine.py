@@ -2,13 +2,13 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pipeline.definition.schema import OWN_KEY
 from pipeline.records import Cause
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import literal, names, quote
+from pipeline.store.database import equal, literal, names, quote
 from pipeline.store.shapes import QUARANTINE
 from pipeline.store.staged import StagedTable
 from pipeline.values import Row
@@ -129,6 +129,49 @@ class StagedQuarantine:
             "x",
             f"c._replayed IS NOT NULL AND NOT EXISTS (SELECT 1 FROM {self._open} AND q.row_key = {self.row_key})"
             f" AND EXISTS (SELECT 1 FROM {rows.base} AS p WHERE {same_key} AND p._version > c._replayed)",
+        )
+
+    def drop_repeats(self, entity: Sequence[str], order_by: str, compared: Sequence[str]) -> None:
+        """Count as duplicate each bad row that only repeats its entity's previous one, which is set aside too.
+
+        Otherwise one unknown entity would add an entry at every poll, all of which `only_changes` drops on release.
+        """
+        rows, bad = self.rows, "c._op = 'i' AND c._causes IS NOT NULL"
+        if not rows.count(bad):
+            return
+
+        def waits(causes: str) -> str:
+            # After these checks the cleaned values may not tell all that differs between two records.
+            unclear = ("cleaning", "cast", "required", "duplicate_key")
+            clear = " AND ".join(f"{causes} NOT LIKE '%\"{check}\"%'" for check in unclear)
+            return f"CASE WHEN {clear} THEN 1 ELSE 0 END"
+
+        columns, time, who = [*entity, order_by, *compared], quote(order_by), ", ".join(map(self.field, entity))
+        affected = f"(SELECT {names(entity)} FROM {rows.table} AS c WHERE {bad})"
+        ranked = (
+            f"SELECT q.entry, row_number() OVER (PARTITION BY {who} ORDER BY {self.field(order_by)} DESC) AS n"
+            f" FROM {self._open} AND q.row_key IS NOT NULL AND ({who}) IN {affected}"
+            f" AND NOT EXISTS (SELECT 1 FROM {self.entries.table} AS r WHERE r.entry = q.entry)"
+        )
+        # The affected entities' arriving rows, and the latest entry that stays open for each.
+        timeline = (
+            f"SELECT {names(columns)}, {waits('_causes')} AS _waits, _position FROM {rows.table}"
+            f" WHERE _op <> 'x' AND ({names(entity)}) IN {affected} UNION ALL"
+            f" SELECT {', '.join(map(self.field, columns))}, {waits('CAST(q.causes AS text)')}, NULL"
+            f" FROM ({ranked}) AS k CROSS JOIN {self.entries.base} AS q WHERE k.n = 1 AND q.entry = k.entry"
+        )
+        same = "".join(f" AND {self.db.same(quote(name), f'lag({quote(name)}) OVER w')}" for name in compared)
+        steps = (
+            f"SELECT {names(entity)}, {time}, _position, lag({time}) OVER w AS _previous,"
+            f" max(CASE WHEN _position IS NULL THEN {time} END) OVER (PARTITION BY {names(entity)}) AS _stored,"
+            f" _waits = 1 AND lag(_waits) OVER w = 1{same} AS _repeats"
+            f" FROM ({timeline}) AS t WINDOW w AS (PARTITION BY {names(entity)} ORDER BY {time})"
+        )
+        between = f"{rows.base} AS p WHERE {equal(entity, 'p', 's')} AND p.{time} BETWEEN s._previous AND s.{time}"
+        rows.mark(
+            "x",
+            f"c._position IN (SELECT _position FROM ({steps}) AS s WHERE _repeats AND _previous < {time}"
+            f" AND (_stored IS NULL OR _stored < {time}) AND (SELECT 1 FROM {between} LIMIT 1) IS NULL)",
         )
 
     def add(self, entries: list[Row]) -> None:
