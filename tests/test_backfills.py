@@ -106,6 +106,16 @@ def test_a_file_stands_in_for_a_source_and_deletes_nothing(daily, site, tmp_path
     assert "has no source bd" in daily.cli("run", "--source", f"bd={tmp_path / 'old [1].json'}", code=2).output
 
 
+def test_a_source_can_ask_what_is_published_in_a_window(daily):
+    probe = """
+        held = feed.published("events", Window("day", date(2025, 1, 4), date(2025, 1, 7)))
+        feed.warnings.append(f"Has {held and [day.day for day in held]}.")
+"""
+    daily.write("datasets/shop/source.py", SOURCE + probe)
+    assert "Has None." in daily.cli("run", "--since", "2025-01-05", "--until", "2025-01-08", "--now", NOW).output
+    assert "db: Has [5, 6]." in [finding.message for finding in daily.run(now=NOW).findings]
+
+
 def test_a_sqlite_file_stands_in_for_a_sql_source(people, tmp_path):
     people.source = tmp_path / "old.db"
     people.fill("people", "id INTEGER, name TEXT", [(500, "old")])

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pipeline.checks import drift
@@ -11,6 +12,7 @@ from pipeline.records import CheckResult, Counts, Finding
 from pipeline.run.asking import Asking
 from pipeline.run.backfill import Backfill, DeletingNothing, standing_in
 from pipeline.run.context import Staging
+from pipeline.run.windows import published_in
 from pipeline.secrets import scrub
 from pipeline.sources import open_source
 from pipeline.sources.pull import Pull, Stream
@@ -66,6 +68,7 @@ class Pulls:
 
     def _read(self, source: str, settings: Source, **differently: Any) -> Pull:
         request = self._asking.request(source, {table: self._candidate_rows(table) for table in needs(settings)})
+        request = replace(request, published=partial(published_in, self._staging))
         with self._asking.politely(source) if isinstance(settings, WebSource) else nullcontext():
             return self._resources.enter_context(open_source(settings, replace(request, **differently)))
 

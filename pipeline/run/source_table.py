@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from datetime import date, datetime
 
 from pipeline.checks import drift, limits
 from pipeline.checks.freshness import newest_value
@@ -10,18 +9,18 @@ from pipeline.checks.rows import judge_null_rows, judge_row_checks, report_quara
 from pipeline.checks.stored import recheck_unread_rows
 from pipeline.checks.suites import judge_row_rules
 from pipeline.definition.schema import OWN_KEY
-from pipeline.errors import Failure, Invalid
+from pipeline.errors import Failure
 from pipeline.records import Counts, PullProfile
 from pipeline.rows.content_keys import FILE_MARK_LENGTH, file_mark
 from pipeline.run import settling
 from pipeline.run.context import Staging
 from pipeline.run.intake import Intake
+from pipeline.run.windows import in_window
 from pipeline.sources.files import is_pattern
-from pipeline.sources.pull import Stream, Window
+from pipeline.sources.pull import Stream
 from pipeline.store.database import literal, quote
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.staged import StagedTable
-from pipeline.values import timestamp_text
 
 
 def stage_source_table(staging: Staging, name: str, stream: Stream) -> None:
@@ -178,21 +177,7 @@ class _SourceTable:
             self.state.changed_at = self.staging.now
 
     def _in_windows(self, value_of: Callable[[str], str]) -> str:
-        def bound(window: Window, value: datetime | date | int) -> str:
-            if (column := self.table.columns.get(window.column)) is None:
-                raise Invalid(
-                    f"The source {self.table.source} gives a window on {window.column}, which {self.name}"
-                    " does not have."
-                )
-            if isinstance(value, datetime) and value.tzinfo is None:
-                raise Invalid(f"The source {self.table.source} gives a window whose times have no zone.")
-            text = timestamp_text(value) if isinstance(value, datetime) else str(value)
-            return self.rows.db.cast(literal(text), column.type)
-
-        ranges = [
-            f"{bound(w, w.start)} <= {value_of(w.column)} AND {value_of(w.column)} < {bound(w, w.end)}"
-            for w in self.stream.windows
-        ]
+        ranges = [in_window(self.staging, self.name, w, value_of) for w in self.stream.windows]
         return f"({' OR '.join(ranges)})"
 
     def _delete(self, pulled: int) -> None:

@@ -28,6 +28,9 @@ class Feed:
     # Set in a backfill, which has a cursor of its own. `until` is the first day that is not wanted, or None.
     since: date | None
     until: date | None
+    # The least and greatest value that a published table has in a window, or None. It shows what has been loaded,
+    # which the cursor cannot, since backfills leave that alone.
+    published: Callable[[str, Window], tuple[Any, Any] | None]
     # Set it to have this much promoted, and be called again at once with the cursor as you left it.
     more: bool = False
     # Set it to keep `watch` away for so long.

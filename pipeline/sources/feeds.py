@@ -51,6 +51,7 @@ def running_feed(
                 request.full,
                 request.since,
                 request.until,
+                request.published,
             )
             if isinstance(settings, HttpSource):
                 yield feed, pull_pages(settings, own, feed)

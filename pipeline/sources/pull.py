@@ -37,6 +37,8 @@ class Request:
     full: bool = False
     since: date | None = None
     until: date | None = None
+    # See `Feed.published`.
+    published: Callable[[str, "Window"], tuple[Any, Any] | None] = lambda table, window: None
 
 
 @dataclass(frozen=True)
