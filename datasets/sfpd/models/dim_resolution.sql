@@ -1,0 +1,3 @@
+SELECT coalesce(c.resolution, 'unknown') AS resolution FROM {{ changed('crimes') }} AS c
+UNION
+SELECT 'unknown'
