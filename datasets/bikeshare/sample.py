@@ -3,9 +3,12 @@
 import math
 import random
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pipeline.setup.demo import Demo
 
 _CENTRE = 38.9, -77.03
 _REGIONS = ("Northeast", "Northwest", "Southwest", "Southeast")
@@ -139,3 +142,9 @@ def answer(path: str, query: dict[str, str], now: datetime, origin: str) -> obje
 def environment(origin: str) -> dict[str, str]:
     """The variables that point the dataset at that service."""
     return {"GBFS_URL": f"{origin}/gbfs/gbfs.json"}
+
+
+def play(demo: "Demo") -> None:
+    """A day and a half, hour by hour."""
+    for hours in range(36, -1, -1):
+        demo.run(timedelta(hours=hours))

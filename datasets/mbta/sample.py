@@ -6,11 +6,14 @@ Only the area is real. An answer depends on nothing but its arguments, so any mo
 import math
 import random
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
+
+if TYPE_CHECKING:
+    from pipeline.setup.demo import Demo
 
 Resource = dict[str, Any]
 
@@ -256,3 +259,17 @@ def _link(kind: str, name: str | None) -> Resource:
 def _resource(kind: str, name: str, attributes: Resource, **relationships: Resource) -> Resource:
     resource = {"attributes": attributes, "id": name, "links": {"self": f"/{kind}s/{name}"}, "type": kind}
     return resource | ({"relationships": relationships} if relationships else {})
+
+
+def play(demo: "Demo") -> None:
+    """A quarter of an hour of polls, and then one for which the service has renamed a field."""
+    for poll in range(24, 0, -1):
+        demo.run(timedelta(seconds=40 * poll))
+    renamed = {"latitude": "lat"}
+
+    def rename(answer: Any) -> Any:
+        for record in answer["data"]:
+            record["attributes"] = {renamed.get(name, name): value for name, value in record["attributes"].items()}
+        return answer
+
+    demo.run(timedelta(), mishap=rename, ends="blocked")

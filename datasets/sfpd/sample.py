@@ -11,8 +11,11 @@ from datetime import date, datetime, time, timedelta
 from functools import cache, lru_cache
 from itertools import accumulate
 from random import Random
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
+
+if TYPE_CHECKING:
+    from pipeline.setup.demo import Demo
 
 Row = dict[str, Any]
 
@@ -216,3 +219,10 @@ def _is_built_up(latitude: float, longitude: float) -> bool:
     park = 37.7655 < latitude < 37.773 and longitude < -122.454
     headland = latitude > 37.788 and longitude < -122.447
     return not (bay or lake or park or headland)
+
+
+def play(demo: "Demo") -> None:
+    """A backfill of two years, and then a week of daily runs."""
+    demo.run(timedelta(days=7), backfill=timedelta(days=730))
+    for days in range(6, -1, -1):
+        demo.run(timedelta(days=days))

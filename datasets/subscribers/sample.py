@@ -13,6 +13,10 @@ from collections.abc import Iterator
 from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pipeline.setup.demo import Demo
 
 SCHEMA = """
 CREATE TABLE cademycode_students (
@@ -79,6 +83,23 @@ def write(path: Path, count: int = 300) -> None:
         database.executemany("INSERT INTO cademycode_student_jobs VALUES (?, ?, ?)", JOBS + JOBS[2:5])
         database.executemany("INSERT INTO cademycode_courses VALUES (?, ?, ?)", PATHS)
         database.executemany("INSERT INTO cademycode_students VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", students(count))
+
+
+def play(demo: "Demo") -> None:
+    """Two months of weekly exports, and then one that broke off halfway."""
+    source = demo.folder / "sample.db"
+    for week in range(9):
+        source.unlink()
+        write(source, count := 2000 + 130 * week)
+        with closing(sqlite3.connect(source)) as database, database:
+            # Over time some students are completed, some change jobs, and a few leave.
+            change = "UPDATE cademycode_students SET {} WHERE uuid % {} < ?"
+            database.execute(change.format("num_course_taken = coalesce(num_course_taken, '1.0')", 40), (week,))
+            database.execute(change.format("job_id = '7.0'", 300), (week,))
+            database.execute("DELETE FROM cademycode_students WHERE uuid % 700 BETWEEN 100 AND 99 + ?", (week,))
+            if week == 8:
+                database.execute("DELETE FROM cademycode_students WHERE uuid > ?", (count // 2,))
+        demo.run(timedelta(weeks=8 - week), ends="held" if week == 8 else None)
 
 
 if __name__ == "__main__":

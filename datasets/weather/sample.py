@@ -8,8 +8,11 @@ import math
 import random
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
+
+if TYPE_CHECKING:
+    from pipeline.setup.demo import Demo
 
 SEED = 11
 CITIES_PATH = "/api/v0.1/countries/population/cities/filter/q"
@@ -189,3 +192,9 @@ def _astro(city: City, day: date) -> dict[str, object]:
         "moon_phase": (_AFTER_QUARTER if int(start * 4) == int(end * 4) else _QUARTERS)[int(end * 4)],
         "moon_illumination": round(50 - 50 * math.cos(math.tau * middle)),
     }
+
+
+def play(demo: "Demo") -> None:
+    """A year of history, and then a week of mornings."""
+    for days in range(6, -1, -1):
+        demo.run(timedelta(days=days))

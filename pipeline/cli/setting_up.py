@@ -1,5 +1,6 @@
-"""init, add and doctor."""
+"""init, add, doctor and demo."""
 
+import os
 import shlex
 import textwrap
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from typing import Any
 
 import click
 
-from pipeline.cli.base import Answer, chosen, command, datasets_argument, progress, workspace
+from pipeline.cli.base import Answer, chosen, command, datasets_argument, progress, table, workspace
 from pipeline.errors import Invalid
 from pipeline.wording import count, one_line
 
@@ -58,8 +59,8 @@ def add(name: str, location: str, key: Sequence[str], timezone: str | None, sett
             progress=report,
         )
     lines = list(added.notes)
-    for table, found in added.tables.items():
-        lines.append(f"{table}: {count(found.rows)}, {count(len(found.columns), 'column')}; write: {found.write}")
+    for title, found in added.tables.items():
+        lines.append(f"{title}: {count(found.rows)}, {count(len(found.columns), 'column')}; write: {found.write}")
         for text in (*found.decided, *(f"To check: {doubt}" for doubt in found.undecided)):
             lines += textwrap.wrap(one_line(text), 110, initial_indent="  ", subsequent_indent="      ")
     return Answer(added, [*lines, f"Wrote {', '.join(added.files)}.", f"Next: {_invocation()} run {name}"])
@@ -104,3 +105,37 @@ def doctor(datasets: Sequence[str]) -> Answer:
         )
         found.append(diagnosis)
     return Answer(found, exit_code=worst_exit_code(diagnosis.exit_code for diagnosis in found))
+
+
+@command
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+def demo(folder: Path) -> Answer:
+    """Build a workspace in DIR with every example, on invented data.
+
+    It needs no network and no key, and takes about a minute.
+    """
+    from pipeline.report import prose
+    from pipeline.setup.demo import demo
+
+    folder = click.get_current_context().obj / folder
+    with progress("demo") as report:
+        records = list(demo(folder, report))
+    start = _invocation(folder)
+    steps = {f"{start} serve": "the console and the dashboards", f"{start} status": "what needs you"}
+    for record in records:
+        run = f"{record.dataset} {record.run}"
+        if record.outcome == "held":
+            steps |= {f"{start} diff {run}": "what the held run would change", f"{start} approve {run}": "publish it"}
+        elif record.outcome == "blocked":
+            steps[f"{start} show {run}"] = "why that run is blocked"
+    rows = [(r.dataset, r.run, r.version, r.outcome, prose.gist(r) if r.exit_code else "") for r in records]
+    lines = [
+        f"Made a demo in {folder}. All its data is invented.",
+        "",
+        *table(("dataset", "runs", "versions", "last run", ""), rows),
+    ]
+    lines += ["", "Try:", *(f"  {step:<{max(map(len, steps))}}  # {what}" for step, what in steps.items())]
+    lines += ["", "The invented web services have stopped, so a further run of their datasets ends in an error."]
+    if "LOCKGATE_DATABASE" in os.environ:
+        lines.append("The demo is in SQLite, so unset LOCKGATE_DATABASE first.")
+    return Answer(records, lines)

@@ -1,1 +1,1 @@
-"""Getting started: `init`, `add` and `doctor`."""
+"""Getting started: `init`, `add`, `doctor` and `demo`."""
