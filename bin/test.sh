@@ -8,4 +8,5 @@ prepare_environment "$PWD" requirements-dev.txt
 .venv/bin/python -m ruff check .
 .venv/bin/python -m ruff format --check .
 .venv/bin/python -m mypy
+.venv/bin/lint-imports --no-cache
 .venv/bin/python -m pytest --numprocesses auto "$@"

@@ -59,7 +59,7 @@ def test_all_tables_are_read_from_one_snapshot(project):
     )
 
     def write_between_tables(activity):
-        if activity == "a: comparing with production":
+        if activity == "a: 1 records read":
             project.sql("INSERT INTO a VALUES (2); INSERT INTO b VALUES (2)")
 
     project.run(progress=write_between_tables)

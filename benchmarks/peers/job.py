@@ -7,15 +7,20 @@ from pathlib import Path
 import pandas as pd
 
 CLEAN = runpy.run_path(str(Path(__file__).parents[2] / "datasets/subscribers/clean.py"))["students"]
-COLUMNS = "uuid name dob sex email street city state zip_code job_id num_course_taken career_path_id time_spent_hrs".split()  # noqa: SIM905
+COLUMNS = ["uuid", "name", "dob", "sex", "email", "street", "city", "state", "zip_code"]
+COLUMNS += ["job_id", "num_course_taken", "career_path_id", "time_spent_hrs"]
 KEYS = {"students": "uuid", "jobs": "job_id", "career_paths": "career_path_id"}
 
 
 def students(frame):
     frame = CLEAN(frame.astype({name: "string" for name in frame.columns if name != "uuid"}))
     frame = frame.dropna(subset=["job_id", "num_course_taken"])[COLUMNS]
-    whole = {name: frame[name].astype("Float64").astype("Int64") for name in ("job_id", "num_course_taken", "career_path_id")}
-    return frame.assign(**whole, time_spent_hrs=frame["time_spent_hrs"].astype("Float64"), dob=frame["dob"].astype("date32[pyarrow]"))
+    whole = {
+        name: frame[name].astype("Float64").astype("Int64") for name in ("job_id", "num_course_taken", "career_path_id")
+    }
+    return frame.assign(
+        **whole, time_spent_hrs=frame["time_spent_hrs"].astype("Float64"), dob=frame["dob"].astype("date32[pyarrow]")
+    )
 
 
 def tables(source, chunk_rows=None):

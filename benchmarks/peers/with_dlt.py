@@ -19,6 +19,6 @@ resources = [
     dlt.resource((frame for frame in frames), name=name, write_disposition=disposition, primary_key=KEYS[name])
     for name, frames in tables(source, 50_000).items()
 ]
-dataset = "main" if url.startswith("sqlite") else "peer"
+dataset = "main" if url.startswith("sqlite") else disposition
 pipeline = dlt.pipeline("peer", pipelines_dir=folder, destination=destination, dataset_name=dataset)
 pipeline.run(resources, loader_file_format=files)

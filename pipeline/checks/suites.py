@@ -4,10 +4,9 @@ from pipeline.checks.gate import Gate
 from pipeline.definition.checks import CheckSetting
 from pipeline.definition.suites import Rule
 from pipeline.records import CheckResult, Finding
-from pipeline.rows.expectations import check_table, is_row_rule
+from pipeline.rows.expectations import TableAnswer
 from pipeline.rows.prepare import broken_mark, quarantines, rule_cause
-from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import names, quote
+from pipeline.store.database import quote
 from pipeline.store.staged import Selection, StagedTable
 from pipeline.store.state import TableState
 from pipeline.wording import count, percent, shown
@@ -36,12 +35,14 @@ def _warn_of_idle_rule(gate: Gate, name: str, rule: Rule) -> None:
 
 def judge_row_rules(gate: Gate, rows: StagedTable, checked: dict[int, int], *, complete: bool, overlaps: bool) -> None:
     """`checked` has the number of values that each rule saw."""
+    sql = f"SELECT _broken, count(*) FROM {rows.table} WHERE _broken IS NOT NULL GROUP BY _broken"
+    tallies = rows.db.query(sql) if checked else []
     for number, values in sorted(checked.items()):
         rule, broken = gate.dataset.suites[rows.name][number], f"c._broken LIKE '%{broken_mark(number)}%'"
         if not values and complete:
             _warn_of_idle_rule(gate, rows.name, rule)
         if quarantines(rule):
-            failed = rows.count(broken) if gate.record.tables[rows.name].quarantined else 0
+            failed = sum(total for marks, total in tallies if broken_mark(number) in marks)
             result = CheckResult(
                 check="expectation",
                 table=rows.name,
@@ -78,12 +79,9 @@ def judge_share(gate: Gate, name: str, rule: Rule, failing: Selection, checked: 
     )
 
 
-def judge_table_rules(gate: Gate, changes: ChangeSet, name: str, state: TableState) -> None:
+def judge_table_rules(gate: Gate, name: str, answers: list[tuple[Rule, TableAnswer]], state: TableState) -> None:
     table = gate.dataset.tables[name]
-    if not (rules := [rule for rule in gate.dataset.suites[name] if not is_row_rule(rule)]):
-        return
-    query = f"SELECT {names(table.columns)} FROM {changes.candidate(name)} AS candidate"
-    for rule, answer in zip(rules, check_table(changes.db.expectation_connection(), query, rules, table), strict=True):
+    for rule, answer in answers:
         values = state.rows - state.nulls.get(rule.columns[0], 0) if rule.columns else state.rows
         if rule.columns and state.rows and not values:
             _warn_of_idle_rule(gate, name, rule)

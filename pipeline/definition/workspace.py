@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
 from dotenv import dotenv_values
 from pydantic import Field
@@ -24,6 +25,8 @@ class WorkspaceSettings(Settings):
     """A Postgres role that is granted read access to production."""
     notify: tuple[str, ...] = ()
     """Apprise URLs that hear of held, blocked and failed runs, and of recovery."""
+    workers: Annotated[int, Field(ge=0)] | Annotated[str, Field(pattern=r"^auto$|://|\$\{")] = "auto"
+    """How many processes clean a large pull, or the address of a Dask scheduler."""
     chunk_rows: int = Field(default=50_000, ge=1)
     """How many records are read and cleaned at a time."""
 

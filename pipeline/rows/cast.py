@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -67,7 +68,7 @@ def cast(values: pa.Array, column: Column, *, decimal_digits: int, indexed: bool
     if column.type != "text":
         text = pc.utf8_trim_whitespace(text)
     text = pc.if_else(pc.is_in(text, pa.array(["", *column.null_markers])), None, text)
-    if (quick := _in_arrow(text, column.type, indexed)) is not None:
+    if not column.format and (quick := _in_arrow(text, column.type, indexed)) is not None:
         return Cast(quick, {})
 
     parse = _parser(column, decimal_digits, indexed)
@@ -109,6 +110,9 @@ def _in_arrow(text: pa.Array, kind: ColumnType, indexed: bool) -> pa.Array | Non
         return text.cast(pa.int64())
     if kind == "float" and _all(pc.match_substring_regex(text, r"^-?[0-9]{1,15}(\.[0-9]{1,30})?$")):
         return text.cast(pa.float64())
+    if kind == "date" and _all(pc.match_substring_regex(text, r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}$")):
+        with suppress(pa.ArrowInvalid):  # Such as 30 February.
+            return text.cast(pa.date32())
     return None
 
 

@@ -1,5 +1,6 @@
 """Has Great Expectations evaluate a suite, and makes sure of what its answers mean."""
 
+import json
 import logging
 import os
 import warnings
@@ -46,6 +47,8 @@ def _gx() -> Any:
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     with warnings.catch_warnings(action="ignore"):
         import great_expectations
+    # It would hash each chunk twice, for a fingerprint that nothing reads.
+    great_expectations.execution_engine.pandas_execution_engine.HASH_THRESHOLD = 0
     logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
 
     return great_expectations
@@ -62,6 +65,10 @@ def _frames() -> tuple[Any, Any]:
     context = _new_context()
     asset = context.data_sources.add_pandas("chunks").add_dataframe_asset("chunk")
     return context, asset.add_batch_definition_whole_dataframe("whole")
+
+
+def warm_up() -> None:
+    _frames()
 
 
 def _class_of(rule: Rule) -> Any:
@@ -146,9 +153,12 @@ def _exception(result: Any) -> str | None:
 
 
 def check_rows(rows: pa.Table, rules: Sequence[Rule], table: Table) -> list[RowAnswer]:
-    frame = rows.to_pandas(types_mapper=_pandas_type)
-    for name, column in table.columns.items():
-        if column.type == "decimal":
+    # It copies whatever it is given, so give it only the columns that the rules name.
+    mentioned = json.dumps([rule.arguments for rule in rules], ensure_ascii=False)
+    needed = [name for name in table.columns if name in mentioned or any(name in rule.columns for rule in rules)]
+    frame = rows.select(needed).to_pandas(types_mapper=_pandas_type)
+    for name in needed:
+        if table.columns[name].type == "decimal":
             frame[name] = frame[name].astype("Float64")
     context, definition = _frames()
     _gx().data_context.data_context.context_factory.set_context(context)
@@ -182,7 +192,12 @@ def _row_answer(rule: Rule, result: Any, rows: int) -> RowAnswer:
     return RowAnswer(figures["element_count"] - (figures.get("missing_count") or 0), failed)
 
 
-def check_table(connection: dict[str, Any], query: str, rules: Sequence[Rule], table: Table) -> list[TableAnswer]:
+def check_table(
+    connection: dict[str, Any], query: str, suite: Sequence[Rule], table: Table
+) -> list[tuple[Rule, TableAnswer]]:
+    """The suite's rules about the whole table, with their answers."""
+    if not (rules := [rule for rule in suite if not is_row_rule(rule)]):
+        return []
     settings = dict(connection)
     offsets = settings.pop("times_have_offsets")
     source = getattr(_new_context().data_sources, f"add_{settings.pop('type')}")("candidate", **settings)
@@ -198,7 +213,7 @@ def check_table(connection: dict[str, Any], query: str, rules: Sequence[Rule], t
     finally:
         source.get_execution_engine().close()
         source.get_engine().dispose()
-    return [
-        TableAnswer(bool(result.success), result.result.get("observed_value"), result.result.get("unexpected_count"))
-        for result in results
-    ]
+    answers = (
+        TableAnswer(bool(r.success), r.result.get("observed_value"), r.result.get("unexpected_count")) for r in results
+    )
+    return list(zip(rules, answers, strict=True))

@@ -1,5 +1,6 @@
 """One chunk's way from records to rows. It needs neither the workspace nor the database."""
 
+import threading
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -17,10 +18,13 @@ from pipeline.rows.cast import arrow_field, cast
 from pipeline.rows.clean import REJECT, clean
 from pipeline.rows.content_keys import with_content_keys
 from pipeline.rows.expectations import RowAnswer, check_rows, is_row_rule
+from pipeline.rows.known import Digests, record_digests
 from pipeline.sources.pull import UNREADABLE
 
 # A row's position is its record's number times this, plus which of the record's rows it is.
 ROWS_PER_RECORD = 2**20
+# Great Expectations keeps its context in a global, and a Dask worker has several threads.
+_ONE_THREAD = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Job:
     rules: tuple[Rule, ...]
     code: Code
     decimal_digits: int
+    wants_digests: bool = False
 
 
 @dataclass
@@ -40,6 +45,8 @@ class Prepared:
     null_records: list[int]
     # How many values each row rule checked, by its place in the suite.
     checked: dict[int, int]
+    # For each row, that of its record.
+    digests: Digests | None
 
 
 def quarantines(rule: Rule) -> bool:
@@ -55,10 +62,10 @@ def broken_mark(rule_number: int) -> str:
     return f"<{rule_number}>"
 
 
-def prepare(job: Job, records: pa.Table, first_record: int, files: pa.Array | None = None) -> Prepared:
-    """`files` names each record's file, where rows without a key from different files must be told apart."""
+def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64], files: pa.Array | None = None) -> Prepared:
+    """`numbers` are the records' own. `files` names each one's file, where a key must tell files apart."""
     table = job.table
-    blank = blank_records(records)
+    blank, digests = blank_records(records), record_digests(records) if job.wants_digests else None
     kept = np.flatnonzero(~blank)
     records = records.filter(~blank) if blank.any() else records
     expected = {
@@ -92,18 +99,21 @@ def prepare(job: Job, records: pa.Table, first_record: int, files: pa.Array | No
     parts = np.arange(len(rows)) - np.searchsorted(cleaned.origins, cleaned.origins)
     if len(parts) and parts.max() >= ROWS_PER_RECORD:
         raise Failure(f"{table.clean} made more than {ROWS_PER_RECORD:,} rows of one record.")
-    positions = (kept[cleaned.origins] + first_record) * ROWS_PER_RECORD + parts
+    positions = numbers[kept[cleaned.origins]] * ROWS_PER_RECORD + parts
     rows = rows.append_column("_position", pa.array(positions))
     lines = {row: "".join(cause.line for cause in found) for row, found in causes.items()}
     if table.is_keyless:
         rows = with_content_keys(rows, table, lines, None if files is None else files.take(kept[cleaned.origins]))
     for name, texts in (("_causes", lines), ("_broken", broken)):
         if texts:
-            rows = rows.append_column(name, pa.array(map(texts.get, range(len(rows))), pa.string()))
+            lookup = np.zeros(len(rows), np.int32)
+            lookup[list(texts)] = np.arange(len(texts)) + 1
+            rows = rows.append_column(name, pa.array([None, *texts.values()], pa.string()).take(lookup))
     return Prepared(
         rows=rows,
         filtered=len(kept) - int((parts == 0).sum()),
-        null_records=(np.flatnonzero(blank) + first_record).tolist(),
+        null_records=numbers[blank].tolist(),
+        digests=None if digests is None else digests[kept[cleaned.origins]],
         checked={number: answer.checked for number, answer in answers.items()},
     )
 
@@ -150,5 +160,6 @@ def cast_rows(
 
 def apply_rules(rows: pa.Table, job: Job) -> dict[int, RowAnswer]:
     """The answers of the suite's row rules, by their place in it."""
-    rules = {number: rule for number, rule in enumerate(job.rules) if len(rows) and is_row_rule(rule)}
-    return dict(zip(rules, check_rows(rows, list(rules.values()), job.table), strict=True)) if rules else {}
+    with _ONE_THREAD:
+        rules = {number: rule for number, rule in enumerate(job.rules) if len(rows) and is_row_rule(rule)}
+        return dict(zip(rules, check_rows(rows, list(rules.values()), job.table), strict=True)) if rules else {}

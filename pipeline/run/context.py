@@ -10,6 +10,7 @@ from pipeline.definition.dataset import Dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.records import RunRecord
 from pipeline.run.backfill import Backfill
+from pipeline.run.workers import Workers
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.journal import Journal
 from pipeline.store.state import State, Summary, TableState
@@ -40,6 +41,7 @@ class Staging:
     gate: Gate
     changes: ChangeSet
     journal: Journal
+    workers: Workers
     before: State
     # Starts as a copy of `before`, and becomes production's state if the run is promoted.
     state: State

@@ -1,63 +1,79 @@
 """Takes one table's records, chunk by chunk, through cleaning and into its change table."""
 
+import hashlib
 import json
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from pipeline.checks.rows import reason
 from pipeline.records import EXAMPLES, Cause
-from pipeline.rows.prepare import ROWS_PER_RECORD, Job, prepare
+from pipeline.rows.prepare import ROWS_PER_RECORD, Job, Prepared, prepare
 from pipeline.run.context import Staging
+from pipeline.run.skipping import Skipping
 from pipeline.sources.pull import UNREADABLE, Chunk
 from pipeline.sources.spool import Spool
 from pipeline.sources.text import text_table
 from pipeline.store.quarantine import StagedQuarantine, Stored
-from pipeline.values import Row, digest
+from pipeline.values import Row
+
+_FEW_VALUES = 200
+_RECORD_TEXT = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
+# A chunk, with the numbers of its records in the spool.
+Part = tuple[Chunk, NDArray[np.int64]]
 
 
 class Intake:
-    def __init__(self, staging: Staging, name: str, by_file: bool) -> None:
+    def __init__(self, staging: Staging, name: str, spool: Spool, by_file: bool, skipping: Skipping | None) -> None:
         dataset = staging.dataset
-        self._staging = staging
-        self._name = name
+        self._staging, self._name, self._spool, self._skipping = staging, name, spool, skipping
         self._by_file = by_file and dataset.tables[name].is_keyless
-        self.job = Job(
-            dataset.tables[name], dataset.suites.get(name, ()), dataset.code, staging.changes.db.DECIMAL_DIGITS
-        )
-        self._spool = Spool(staging.workspace.root / "staging")
+        rules, digits = dataset.suites.get(name, ()), staging.changes.db.DECIMAL_DIGITS
+        self.job = Job(dataset.tables[name], rules, dataset.code, digits, wants_digests=skipping is not None)
+        self.pulled = spool.length
         self.last_batch = 0
         # By batch.
         self.columns_seen: dict[int, dict[str, None]] = {}
         self.null_batches: set[int] = set()
         self.loaded = 0
+        self.nulls: Counter[str] = Counter()
+        # The distinct values of each reference, for as long as they are few.
+        self.few_values: dict[str, set[int | str]] = {
+            column: set()
+            for column in self.job.table.references
+            if self.job.table.columns[column].type in ("integer", "text")
+        }
         self.filtered = 0
         self.null_rows = 0
         self.null_places: list[str] = []
         self.checked_by_rule: Counter[int] = Counter()
 
-    def close(self) -> None:
-        self._spool.close()
-
     @property
     def read(self) -> int:
         return self.loaded + self.filtered + self.null_rows
 
-    @property
-    def records(self) -> int:
-        """Unlike `read`, without blank lines."""
-        return self._spool.length
+    def take(self) -> None:
+        self._load(_gathered(self._parts(), self._staging.workspace.settings.chunk_rows))
+        if self._skipping:
+            self._load(self._spool.pick(self._skipping.recall()))
 
-    def take(self, chunks: Iterable[Chunk]) -> None:
-        for chunk in chunks:
-            self.columns_seen.setdefault(chunk.batch, {}).update(
-                dict.fromkeys(name for name in chunk.records.column_names if name not in ("", UNREADABLE))
-            )
+    def _parts(self) -> Iterator[Part]:
+        for first, chunk in self._spool.numbered():
+            names = (name for name in chunk.records.column_names if name not in ("", UNREADABLE))
+            self.columns_seen.setdefault(chunk.batch, {}).update(dict.fromkeys(names))
             self.filtered += chunk.filtered
             self.last_batch = chunk.batch
-            self._load(chunk)
+            offsets = self._skipping.to_clean(chunk, first) if self._skipping and len(chunk.records) else None
+            yield (
+                (chunk, np.arange(len(chunk.records)) + first)
+                if offsets is None
+                else (chunk.take(offsets), offsets + first)
+            )
 
     def replay(self, batches: Iterable[list[Stored]], batch: int = -1) -> int:
         """Returns how many records came back. By default any pulled record supersedes them."""
@@ -65,74 +81,119 @@ class Intake:
         for stored in batches:
             places = pa.array([entry.place for entry in stored], pa.string())
             chunk = Chunk(text_table([entry.record for entry in stored]), places, batch)
-            self._load(chunk, pa.array([entry.version for entry in stored], pa.int64()))
+            self._load(
+                [(chunk, np.arange(len(stored)) + self._spool.append(chunk))], [entry.version for entry in stored]
+            )
             total += len(stored)
         return total
 
-    def _load(self, chunk: Chunk, replayed: pa.Array | None = None) -> None:
-        if not len(chunk.records):
-            return
-        first = self._spool.append(chunk)
-        files = pc.replace_substring_regex(chunk.places, ", [^,]*$", "") if self._by_file else None
-        prepared = prepare(self.job, chunk.records, first, files)
-        rows = prepared.rows
-        if chunk.batch:
-            rows = rows.append_column("_batch", pa.repeat(chunk.batch, len(rows)))
-        if replayed is not None:
-            rows = rows.append_column(
-                "_replayed", replayed.take(rows["_position"].to_numpy() // ROWS_PER_RECORD - first)
-            )
-        changes = self._staging.changes
-        changes.db.load(changes.table(self._name), rows)
+    def _load(self, parts: Iterable[Part], replayed: list[int] | None = None) -> None:
+        under_way: deque[tuple[int, int]] = deque()
 
-        self.loaded += len(rows)
+        def calls() -> Iterator[tuple[object, ...]]:
+            for chunk, numbers in parts:
+                if len(numbers):
+                    under_way.append((chunk.batch, numbers[0]))
+                    files = pc.replace_substring_regex(chunk.places, ", [^,]*$", "") if self._by_file else None
+                    yield self.job, chunk.records, numbers, files
+
+        for prepared in self._staging.workers.map(prepare, calls()):
+            rows, (batch, first) = prepared.rows, under_way.popleft()
+            if batch:
+                rows = rows.append_column("_batch", pa.repeat(batch, len(rows)))
+            if replayed:
+                records = rows["_position"].to_numpy() // ROWS_PER_RECORD - first
+                rows = rows.append_column("_replayed", pa.array(replayed, pa.int64()).take(records))
+            changes = self._staging.changes
+            changes.db.load(changes.table(self._name), rows)
+            self._tally(prepared, batch)
+
+    def _tally(self, prepared: Prepared, batch: int) -> None:
+        if self._skipping and prepared.digests is not None:
+            self._skipping.note(prepared.rows, prepared.digests)
+        self.loaded += len(prepared.rows)
+        self.nulls.update({name: prepared.rows[name].null_count for name in self.job.table.inputs})
+        for column, values in list(self.few_values.items()):
+            values.update(pc.unique(prepared.rows[column]).drop_null()[: _FEW_VALUES + 1].to_pylist())
+            if len(values) > _FEW_VALUES:
+                del self.few_values[column]
         self.filtered += prepared.filtered
         self.null_rows += len(prepared.null_records)
         if prepared.null_records:
-            self.null_batches.add(chunk.batch)
-        for number in prepared.null_records[: EXAMPLES - len(self.null_places)]:
-            self.null_places.append(self._spool.record(number)[1] or _place_in_pull(number))
+            self.null_batches.add(batch)
+        examples = prepared.null_records[: EXAMPLES - len(self.null_places)]
+        self.null_places += [
+            place or _place_in_pull(n) for n, (_, place) in zip(examples, self._spool.records(examples), strict=True)
+        ]
         self.checked_by_rule.update(prepared.checked)
-        self._staging.options.progress(f"{self._name}: {self.read:,} rows read")
+        self._staging.options.progress(f"{self._name}: {self.read:,} rows checked")
 
     def record_at(self, position: int) -> str:
-        return _record_text(self._spool.record(position // ROWS_PER_RECORD)[0])
+        return _RECORD_TEXT(self._spool.records([position // ROWS_PER_RECORD])[0][0])
 
     def set_aside(self, quarantine: StagedQuarantine) -> Counter[str]:
         """Move the bad rows to quarantine, each with its record. Returns how many failed each check."""
         table, rows = self.job.table, quarantine.rows
+        sensitive = table.sensitive
+        # Where the key cannot lead a steward to the row, its place must.
+        nameless = table.is_keyless or bool(sensitive & set(table.key))
         failed: Counter[str] = Counter()
-        bad = "_causes IS NOT NULL AND _op <> 'x'"
-        for batch in rows.rows(bad, "_position", "_causes", quarantine.row_key):
-            entries = []
-            for cleaned, (position, lines, row_key) in batch:
-                causes = [Cause.model_validate_json(line) for line in lines.split("\n")[:-1]]
-                failed.update({cause.check for cause in causes})
+        if not rows.mark("q", "_causes IS NOT NULL AND _op <> 'x'"):
+            return failed
+        for batch in rows.rows("_op = 'q'", "_position", "_causes", quarantine.row_key):
+            entries: list[Row] = []
+            records = self._spool.records([position // ROWS_PER_RECORD for _, (position, _, _) in batch])
+            for (cleaned, (position, lines, row_key)), (record, place) in zip(batch, records, strict=True):
+                causes, causes_text, checks = _parsed(lines)
+                failed.update(checks)
                 number, part = divmod(position, ROWS_PER_RECORD)
-                record, place = self._spool.record(number)
-                key = [cleaned[name] for name in table.key]
-                if not place and (None in key or table.is_keyless or table.sensitive & set(table.key)):
-                    place = _place_in_pull(number)  # The key cannot lead a steward to this row.
+                key, text = [cleaned[name] for name in table.key], _RECORD_TEXT(record)
                 entries.append(
                     {
-                        "entry": digest(self._name, record, part, key),
+                        "entry": hashlib.sha256(f"{self._name} {part} {key!a} {text}".encode()).hexdigest()[:32],
                         "table_name": self._name,
                         "row_key": None if None in key else row_key,
-                        "reasons": "; ".join(reason(cause, cleaned, table.sensitive) for cause in causes),
-                        "causes": json.dumps([cause.model_dump(exclude_none=True) for cause in causes]),
-                        "cleaned": json.dumps(cleaned, ensure_ascii=False),
-                        "record": _record_text(record),
-                        "place": place,
+                        "reasons": "; ".join(reason(cause, cleaned, sensitive) for cause in causes),
+                        "causes": causes_text,
+                        "cleaned": _RECORD_TEXT(cleaned),
+                        "record": text,
+                        "place": place or (_place_in_pull(number) if nameless or None in key else None),
                         "_position": position,
                     }
                 )
             quarantine.add(entries)
-        rows.mark("q", bad)
         return failed
 
 
-def _record_text(record: Row) -> str:
-    return json.dumps(record, ensure_ascii=False, sort_keys=True)
+def _gathered(parts: Iterable[Part], size: int) -> Iterator[Part]:
+    """Joins small parts of one batch, since a chunk costs a run of the suite however small it is."""
+    waiting: list[Part] = []
+
+    def joined() -> Part:
+        chunks = [chunk for chunk, _ in waiting]
+        if len(chunks) == 1:
+            return waiting[0]
+        records = pa.concat_tables((chunk.records for chunk in chunks), promote_options="default").combine_chunks()
+        places = None if chunks[0].places is None else pa.concat_arrays([chunk.places for chunk in chunks])
+        return Chunk(records, places, chunks[0].batch), np.concatenate([numbers for _, numbers in waiting])
+
+    for part in parts:
+        if waiting and (waiting[0][0].batch != part[0].batch or sum(len(n) for _, n in (*waiting, part)) > size):
+            yield joined()
+            waiting = []
+        waiting.append(part)
+    if waiting:
+        yield joined()
+
+
+@lru_cache(256)
+def _parsed(lines: str) -> tuple[list[Cause], str, set[str]]:
+    causes = [Cause.model_validate_json(line) for line in lines.split("\n")[:-1]]
+    return (
+        causes,
+        json.dumps([cause.model_dump(exclude_none=True) for cause in causes]),
+        {cause.check for cause in causes},
+    )
 
 
 def _place_in_pull(number: int) -> str:

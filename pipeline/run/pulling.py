@@ -1,12 +1,11 @@
 """Opens each source once, and keeps it open while its tables are staged."""
 
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pipeline.checks import drift
-from pipeline.checks.trends import COMPARED_RUNS, judge_trends
 from pipeline.definition.sources import Source, WebSource, is_live, needs
 from pipeline.records import CheckResult, Counts, Finding
 from pipeline.run.asking import Asking
@@ -19,6 +18,11 @@ from pipeline.sources.pull import Pull, Stream
 from pipeline.store.database import names
 from pipeline.values import Row, plain
 
+if TYPE_CHECKING:
+    from pipeline.sources.spool import Spool
+
+_Fetched: TypeAlias = "tuple[Stream | None, Spool | None] | Exception"
+
 
 class Pulls:
     def __init__(self, staging: Staging) -> None:
@@ -29,6 +33,7 @@ class Pulls:
         self._resources = ExitStack()
         # None for a source that failed, so that it is reported once and not for each table.
         self._open: dict[str, Pull | None] = {}
+        self._fetched: dict[str, dict[str, _Fetched]] = {}
         self._asked: set[str] = set()
         self._backfilled = staging.options.backfill.sources(staging.dataset) if staging.options.backfill else []
 
@@ -104,12 +109,45 @@ class Pulls:
         backlog.warnings = warnings
         return backlog
 
+    def _new_spool(self) -> "Spool":
+        from pipeline.sources.spool import Spool
+
+        return self._resources.enter_context(closing(Spool(self._staging.workspace.root / "staging")))
+
+    def _streams(self, source: str, pull: Pull) -> dict[str, _Fetched]:
+        """All the source's tables are read at once. Any workers start up meanwhile."""
+        if source not in self._fetched:
+            fetched = self._fetched[source] = {}
+            self._staging.workers.expect(pull.likely_records)
+            for name in self._staging.dataset.tables_of(source):
+                try:
+                    fetched[name] = self._fetch(name, pull)
+                except OSError:
+                    raise
+                except Exception as error:
+                    fetched[name] = error  # It is that table's problem, and is reported in its turn.
+        return self._fetched[source]
+
+    def _fetch(self, name: str, pull: Pull) -> "tuple[Stream | None, Spool | None]":
+        staging, table = self._staging, self._staging.dataset.tables[name]
+        stream = pull.read_newest(table.stream) if table.write == "mirror" else pull.read(table.stream)
+        if not stream or stream.coverage == "skipped":
+            return stream, None
+        spool = self._new_spool()
+        for chunk in stream.chunks:
+            spool.append(chunk)
+            staging.workers.expect(spool.length)
+            staging.options.progress(f"{name}: {spool.length:,} records read")
+        return stream, spool
+
     def stage(self, name: str) -> None:
         staging, table = self._staging, self._staging.dataset.tables[name]
         if (pull := self.open(table.source)) is None:
             staging.failed.add(name)
             return
-        stream = pull.read_newest(table.stream) if table.write == "mirror" else pull.read(table.stream)
+        if isinstance(fetched := self._streams(table.source, pull)[name], Exception):
+            raise fetched
+        stream, spool = fetched
         if not drift.check_present(staging.gate, name, stream is not None, pull.streams):
             staging.failed.add(name)
             return
@@ -121,25 +159,15 @@ class Pulls:
             # Imported late, so that a run with nothing new does not pay for pandas.
             from pipeline.run.source_table import stage_source_table
 
-            stage_source_table(staging, name, stream)
+            stage_source_table(staging, name, stream, spool or self._new_spool())
         if stream.coverage == "skipped":
             result = CheckResult(
                 check="anything_new", table=name, subject="nothing new", checked=0, failed=0, result="pass"
             )
             staging.record.checks.append(result)
-        self._compare_with_earlier(name, table.source in self._asked)
+            if table.source in self._asked and (last := staging.journal.earlier_pulls(name, "complete", 1)):
+                staging.record.pulls[name] = last[0]  # An unchanged source would have given the same figures.
         self._note_definition(name, stream)
-
-    def _compare_with_earlier(self, name: str, asked: bool) -> None:
-        journal, pulls = self._staging.journal, self._staging.record.pulls
-        if self._staging.options.backfill or self._staging.options.continuing:
-            pulls.pop(name, None)  # It is no ordinary pull, so it neither is compared nor sets the measure.
-        elif name in pulls:
-            judge_trends(
-                self._staging.gate, name, pulls[name], journal.earlier_pulls(name, pulls[name].coverage, COMPARED_RUNS)
-            )
-        elif asked and (last := journal.earlier_pulls(name, "complete", 1)):
-            pulls[name] = last[0]  # A source that says it is unchanged would have given the same figures.
 
     def _note_definition(self, name: str, stream: Stream) -> None:
         staging, state = self._staging, self._staging.table_state(name)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 
 from pydantic import BaseModel
@@ -17,6 +17,7 @@ from pipeline.run.context import Options, Staging
 from pipeline.run.failures import as_finding
 from pipeline.run.publishing import publish
 from pipeline.run.staging import build
+from pipeline.run.workers import Workers
 from pipeline.store.changeset import ChangeSet, Manifest
 from pipeline.store.contracts import contract_of
 from pipeline.store.database import Database
@@ -125,8 +126,11 @@ class Session:
         self.db.open_change_set(record.number)
         changes = ChangeSet(self.db, record.number, before.version + 1, self.production.contract(), contract)
         gate, state = Gate(dataset, record), before.model_copy(deep=True)
-        staging = Staging(self.workspace, dataset, self.options, record, gate, changes, self.journal, before, state)
-        changed = steps(staging)
+        with closing(Workers(self.workspace)) as workers:
+            staging = Staging(
+                self.workspace, dataset, self.options, record, gate, changes, self.journal, workers, before, state
+            )
+            changed = steps(staging)
         record.outcome = gate.verdict or ("staged" if changed else "unchanged")
         if record.outcome == "held" and (approval := self.approval()) and approval.covers(record):
             record.outcome, record.decision = "staged", approval.decision
@@ -144,7 +148,7 @@ class Session:
             contract=contract,
             tables=changes.tables,
             summary=staging.summary,
-            retain=dataset.settings.retain,
+            retain=None if record.by_steward else dataset.settings.retain,
             roll_up=dataset.is_live,
         )
         return changes.finish(manifest)

@@ -1,5 +1,7 @@
 """The steps that are the same for a table from a source and one from a model."""
 
+from collections.abc import Collection, Mapping
+
 from pipeline.checks.rows import warn_of_orphans
 from pipeline.records import Cause
 from pipeline.run.context import Staging
@@ -10,8 +12,10 @@ _CONFLICT = Cause(check="duplicate_key", problem="another row has the same key a
 _REWRITE = Cause(check="duplicate_key", problem="its key is already published with other content")
 
 
-def compare(staging: Staging, rows: StagedTable, *, replaces_all: bool) -> None:
-    """Give each row its operation, or a cause."""
+def compare(
+    staging: Staging, rows: StagedTable, *, replaces_all: bool, few_values: Mapping[str, Collection[int | str]] = {}
+) -> None:
+    """Give each row its operation, or a cause. `few_values` has all the values of some references."""
     table = staging.dataset.tables[rows.name]
     rows.resolve_duplicates(table.latest_by, _CONFLICT)
     if table.latest_by and not replaces_all:
@@ -20,7 +24,7 @@ def compare(staging: Staging, rows: StagedTable, *, replaces_all: bool) -> None:
     compared = [name for name in rows.shape.compared if name not in ignored]
     if table.write != "append":
         rows.diff()
-    _check_references(staging, rows)
+    _check_references(staging, rows, few_values)
     if table.write == "append":
         diff_appended(rows, compared, _REWRITE)
     if table.only_changes:
@@ -40,13 +44,13 @@ def _references(staging: Staging, name: str, *, tolerant: bool) -> list[str]:
     ]
 
 
-def _check_references(staging: Staging, rows: StagedTable) -> None:
-    rows.quarantine_orphans(
-        {
-            column: Cause(check="reference", column=column, problem=f"is not in {rows.shape.references[column][0]}")
-            for column in _references(staging, rows.name, tolerant=False)
-        }
-    )
+def _check_references(staging: Staging, rows: StagedTable, few_values: Mapping[str, Collection[int | str]]) -> None:
+    causes = {}
+    for column in _references(staging, rows.name, tolerant=False):
+        parent = rows.shape.references[column][0]
+        if parent == rows.name or column not in few_values or not rows.all_have_parents(column, few_values[column]):
+            causes[column] = Cause(check="reference", column=column, problem=f"is not in {parent}")
+    rows.quarantine_orphans(causes)
 
 
 def finish(staging: Staging, rows: StagedTable) -> None:

@@ -1,7 +1,7 @@
 """Stages one table that comes from a source: read, replay, diff, set aside, and judge."""
 
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 from pipeline.checks import drift, limits
 from pipeline.checks.freshness import newest_value
@@ -15,17 +15,25 @@ from pipeline.rows.content_keys import FILE_MARK_LENGTH, file_mark
 from pipeline.run import settling
 from pipeline.run.context import Staging
 from pipeline.run.intake import Intake
+from pipeline.run.skipping import Skipping, may_skip
 from pipeline.run.windows import in_window
 from pipeline.sources.files import is_pattern
 from pipeline.sources.pull import Stream
-from pipeline.store.database import literal, quote
+from pipeline.sources.spool import Spool
+from pipeline.store.database import literal, names, quote
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.staged import StagedTable
 
 
-def stage_source_table(staging: Staging, name: str, stream: Stream) -> None:
-    with closing(Intake(staging, name, is_drop_folder(staging, name))) as intake:
-        _SourceTable(staging, name, stream, intake).stage()
+def stage_source_table(staging: Staging, name: str, stream: Stream, spool: Spool) -> None:
+    staging.changes.create(name)
+    rows, state = StagedTable(staging.changes, name), staging.table_state(name)
+    # Whatever else touches the table, what was known of its records no longer holds.
+    known, state.known = state.known, None
+    skipping = Skipping(staging, rows, known) if may_skip(staging, name, stream, spool.length) else None
+    with closing(spool), closing(skipping) if skipping else nullcontext():
+        intake = Intake(staging, name, spool, is_drop_folder(staging, name), skipping)
+        _SourceTable(staging, rows, stream, intake, skipping).stage()
 
 
 def is_drop_folder(staging: Staging, name: str) -> bool:
@@ -37,24 +45,22 @@ def is_drop_folder(staging: Staging, name: str) -> bool:
 
 
 class _SourceTable:
-    def __init__(self, staging: Staging, name: str, stream: Stream, intake: Intake) -> None:
-        self.staging = staging
-        self.gate = staging.gate
-        self.name = name
-        self.stream = stream
-        self.intake = intake
-        self.table = staging.dataset.tables[name]
-        self.state = staging.table_state(name)
-        changes = staging.changes
-        changes.create(name)
-        self.rows = StagedTable(changes, name)
-        self.quarantine = StagedQuarantine(changes, self.rows)
+    def __init__(
+        self, staging: Staging, rows: StagedTable, stream: Stream, intake: Intake, skipping: Skipping | None
+    ) -> None:
+        self.staging, self.gate, self.rows, self.name = staging, staging.gate, rows, rows.name
+        self.stream, self.intake, self.skipping = stream, intake, skipping
+        self.table = staging.dataset.tables[self.name]
+        self.state = staging.table_state(self.name)
+        self.quarantine = StagedQuarantine(staging.changes, rows)
+        # Conditions for the open entries and published rows that no skipped record stands for.
+        self._unskipped_entries = self._unskipped_rows = "1 = 1"
 
     def stage(self) -> None:
         if not self._read():
             self.staging.failed.add(self.name)
             return
-        pulled = self.intake.records
+        self._note_skipped()
         self.staging.options.progress(f"{self.name}: comparing with production")
         self.staging.changes.index(self.name)
         self._profile_pull()
@@ -62,7 +68,10 @@ class _SourceTable:
         self._retire_and_replay()
         self._number_repeats()
         settling.compare(
-            self.staging, self.rows, replaces_all=self.stream.coverage == "complete" and self.table.write == "mirror"
+            self.staging,
+            self.rows,
+            replaces_all=self.stream.coverage == "complete" and self.table.write == "mirror",
+            few_values=self.intake.few_values,
         )
         if repeats := self.table.only_changes:
             # An ignored reference still decides when a row is released.
@@ -70,12 +79,25 @@ class _SourceTable:
             compared = [name for name in self.rows.shape.compared if name not in ignored]
             self.quarantine.drop_repeats(repeats.entity, repeats.order_by, compared)
         self._account()
-        self._delete(pulled)
+        self._delete(self.intake.pulled)
         self._note_newest()
         if self.state.rules != self.staging.dataset.rules_fingerprint(self.name):
             recheck_unread_rows(self.gate, self.rows)
+        if self.skipping:
+            self.state.known = self.skipping.save()
         self.quarantine.entries.purge()
         settling.finish(self.staging, self.rows)
+
+    def _note_skipped(self) -> None:
+        if self.skipping and (keys := self.skipping.settle()):
+            still_bad, unskipped, key = *keys, self.table.key
+            self._unskipped_entries = self.quarantine.not_among(still_bad)
+            self._unskipped_rows = f"({names(key, 'p')}) IN (SELECT {names(key)} FROM {unskipped})"
+
+    @property
+    def _skipped(self) -> Counts:
+        good, bad = (self.skipping.good, self.skipping.bad) if self.skipping else (0, 0)
+        return Counts(read=good + bad, unchanged=good, quarantined=bad)
 
     def _read(self) -> bool:
         """Returns whether the source's columns let the rows be cleaned."""
@@ -84,7 +106,7 @@ class _SourceTable:
             if not drift.check_columns(self.gate, self.name, declared, earlier):
                 return False
             self.state.source_types = {column: kind for column, kind in declared.items() if kind}
-        self.intake.take(self.stream.chunks)
+        self.intake.take()
         if declared is None and (seen := list(self.intake.columns_seen.values())):
             present = dict.fromkeys((column for columns in seen for column in columns), "")
             fit = drift.check_columns(self.gate, self.name, present, earlier, set.intersection(*map(set, seen)))
@@ -107,11 +129,12 @@ class _SourceTable:
                 self.staging.record.faulty_pulls.setdefault(self.table.source, []).append(number)
 
     def _profile_pull(self) -> None:
-        if self.stream.coverage != "skipped" and len(self.intake.columns_seen) <= 1:
-            total, nulls = self.rows.null_counts(f"{self.rows.table} AS r")
-            rates = {column: round(count / total, 4) for column, count in nulls.items() if total}
+        intake = self.intake
+        if self.stream.coverage != "skipped" and len(intake.columns_seen) <= 1:
+            rates = {column: round(nulls / intake.loaded, 4) for column, nulls in intake.nulls.items() if intake.loaded}
+            rows = intake.loaded + self._skipped.read
             self.staging.record.pulls[self.name] = PullProfile(
-                coverage=self.stream.coverage, rows=total, null_rates=rates
+                coverage=self.stream.coverage, rows=rows, null_rates=rates
             )
 
     def _number_repeats(self) -> None:
@@ -130,7 +153,8 @@ class _SourceTable:
             intake.replay(quarantine.replay(rivals), intake.last_batch)
         if self.stream.coverage == "complete":
             # Without a key nothing could ever supersede an entry, so there the pull has to.
-            quarantine.retire("1 = 1" if self.table.write == "mirror" or self.table.is_keyless else "q.row_key IS NULL")
+            whole = self.table.write == "mirror" or self.table.is_keyless
+            quarantine.retire(self._unskipped_entries if whole else "q.row_key IS NULL")
         elif self.stream.files and self.table.is_keyless:
             quarantine.retire(self._from_these_files(quarantine.field(OWN_KEY)))
         elif self.stream.windows and self.table.write == "mirror":
@@ -146,10 +170,11 @@ class _SourceTable:
         gate, name, intake, summary = self.gate, self.name, self.intake, self.staging.summary
         failed = intake.set_aside(self.quarantine)
         entries = self.quarantine.settle()
-        counts = self.staging.record.tables[name] = Counts.of(self.staging.changes.operations(name), intake.read)
+        counts = Counts.of(self.staging.changes.operations(name), intake.read)
         counts.filtered = intake.filtered + intake.null_rows
         # Copies of one bad record share an entry.
         counts.duplicate, counts.quarantined = counts.duplicate + counts.quarantined - entries, entries
+        counts = self.staging.record.tables[name] = counts + self._skipped
         if not counts.balanced:
             raise Failure(
                 f"The rows of {name} do not add up: {counts}.", "This is a fault in Lockgate. Please report it."
@@ -162,7 +187,7 @@ class _SourceTable:
             gate,
             self.rows,
             intake.checked_by_rule,
-            complete=self.stream.coverage == "complete",
+            complete=self.stream.coverage == "complete" and not self._skipped.read,
             overlaps=self.stream.overlaps,
         )
         limits.judge_quarantine(gate, name, counts, new)
@@ -188,7 +213,7 @@ class _SourceTable:
             # Without a key an edited row looks like a new one, so a changed file replaces what it brought before.
             condition = self._from_these_files(f"p.{OWN_KEY}")
         elif self.table.write == "mirror" and (complete or self.stream.windows):
-            condition = "1 = 1" if complete else self._in_windows(lambda column: f"p.{quote(column)}")
+            condition = self._unskipped_rows if complete else self._in_windows(lambda column: f"p.{quote(column)}")
         else:
             return
         if not complete:

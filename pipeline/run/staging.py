@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 
 from pipeline.checks import consent, limits
 from pipeline.checks.freshness import judge_freshness, newest_value
+from pipeline.checks.trends import COMPARED_RUNS, judge_trends
 from pipeline.definition.sources import is_live, needs
 from pipeline.errors import Invalid
 from pipeline.records import CheckResult, Counts
@@ -14,7 +15,7 @@ from pipeline.run.failures import as_finding
 from pipeline.run.model_table import stage_model
 from pipeline.run.pulling import Pulls
 from pipeline.store.contracts import with_views
-from pipeline.store.database import literal
+from pipeline.store.database import literal, names
 from pipeline.store.shapes import QUARANTINE
 from pipeline.store.staged import StagedTable, keep_referenced
 from pipeline.store.state import MissingData
@@ -57,6 +58,7 @@ def build(staging: Staging, instead_of_pulling: Callable[[str], None] | None = N
             with _step(staging, name):
                 _judge_candidate(staging, name)
                 if not instead_of_pulling:
+                    _judge_trends(staging, name)
                     _judge_freshness(staging, name)
     if not staging.failed:
         _try_views(staging)
@@ -121,27 +123,44 @@ def _judge_candidate(staging: Staging, name: str) -> None:
     changes, state = staging.changes, staging.table_state(name)
     counts = staging.record.tables.setdefault(name, Counts())
     if name in changes.tables:
-        counts.deleted = changes.operations(name).get("d", 0)
+        before = state.rows
         state.rows, state.nulls = StagedTable(changes, name).profile_after(state.rows, state.nulls)
+        counts.deleted = before + counts.inserted - state.rows
     if counts.changed or state.changed_at is None:
         state.changed_at = staging.now
     if name in staging.dataset.suites and (counts.changed or staging.is_redefined(name)):
         from pipeline.checks.suites import judge_table_rules
+        from pipeline.rows.expectations import check_table
 
         staging.options.progress(f"{name}: checking the table as a whole")
-        judge_table_rules(staging.gate, changes, name, state)
+        table, connection = staging.dataset.tables[name], changes.db.expectation_connection()
+        query = f"SELECT {names(table.columns)} FROM {changes.candidate(name)} AS candidate"
+        answers = staging.workers.nearby(check_table, connection, query, staging.dataset.suites[name], table)
+        judge_table_rules(staging.gate, name, answers, state)
+
+
+def _judge_trends(staging: Staging, name: str) -> None:
+    pulls, state = staging.record.pulls, staging.table_state(name)
+    if staging.options.backfill or staging.options.continuing:
+        pulls.pop(name, None)  # It is no ordinary pull, so it neither is compared nor sets the measure.
+    elif (pull := pulls.get(name)) and name in staging.changes.tables:
+        if pull.coverage == "complete" and staging.dataset.tables[name].write == "mirror":
+            # From the table, as records that are known to be unchanged are not looked at.
+            pull.null_rates = {
+                column: round(nulls / state.rows, 4) for column, nulls in state.nulls.items() if state.rows
+            }
+        judge_trends(staging.gate, name, pull, staging.journal.earlier_pulls(name, pull.coverage, COMPARED_RUNS))
 
 
 def _judge_freshness(staging: Staging, name: str) -> None:
     changes, table, state = staging.changes, staging.dataset.tables[name], staging.table_state(name)
-    if table.freshness:
+    # While a source is catching up, its last step tells.
+    if table.freshness and not staging.record.more:
         column = table.freshness.column
         if column and column not in state.newest:
             newest = newest_value(changes.db, changes.candidate(name), column, staging.now)
             state.newest = {column: newest} if newest else {}
-        # Old data is the very point of a backfill, and of a source that is still catching up.
-        catching_up = staging.options.backfill is not None or staging.record.more
-        judge_freshness(staging.gate, name, table.freshness, state, staging.now, lenient=catching_up)
+        judge_freshness(staging.gate, name, table.freshness, state, staging.now, lenient=bool(staging.options.backfill))
 
 
 def _try_views(staging: Staging) -> None:

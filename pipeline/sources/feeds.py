@@ -92,11 +92,11 @@ def open_feed(settings: HttpSource | PythonSource, request: Request) -> Iterator
         with running_feed(settings, request, pull) as (_, parts):
             for part in parts:
                 from pipeline.sources.nested import Flattener
-                from pipeline.sources.spool import Joined, Spool
+                from pipeline.sources.spool import Spool
 
                 if part.table not in spools:
                     spools[part.table] = resources.enter_context(closing(Spool(request.workspace.root / "staging")))
-                    pull.spooled[part.table] = Stream("complete", Joined(spools[part.table], size))
+                    pull.spooled[part.table] = Stream("complete", spools[part.table])
                 stream = pull.spooled[part.table]
                 if part.window and part.window not in stream.windows:
                     stream.windows.append(part.window)

@@ -52,6 +52,9 @@ class Chunk:
     # Lines that were no records, such as blank ones.
     filtered: int = 0
 
+    def take(self, offsets: Any) -> "Chunk":
+        return Chunk(self.records.take(offsets), None if self.places is None else self.places.take(offsets), self.batch)
+
 
 @dataclass(frozen=True)
 class Window:
@@ -88,6 +91,8 @@ class Pull:
     # How long the source would like `watch` to stay away.
     wait: timedelta | None = None
     warnings: list[str] = field(default_factory=list)
+    # A guess at how many records it will bring, where that is known before reading any.
+    likely_records: int = 0
     # It stopped at a convenient point, and the next run should go on at once.
     more: bool = False
 

@@ -2,11 +2,12 @@
 
 import os
 import tempfile
-from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from pipeline.sources.pull import Chunk
 from pipeline.values import Row
@@ -45,40 +46,33 @@ class Spool:
             self._file.seek(start)
             table = pa.ipc.open_stream(self._file.read(size)).read_all()
             last = table.num_columns - 1
-            records, places = (table.remove_column(last), table.column(last)) if has_places else (table, None)
+            records, places = (
+                (table.remove_column(last), table.column(last).combine_chunks()) if has_places else (table, None)
+            )
             self._cached = index, Chunk(records, places, batch, filtered)
         return self._cached[1]
 
     def __iter__(self) -> Iterator[Chunk]:
         return (self._chunk(index) for index in range(len(self._extents)))
 
-    def record(self, number: int) -> tuple[Row, str | None]:
-        """The record without its empty fields, and its place. Fastest when asked in order."""
-        index = bisect_right(self._first_records, number) - 1
-        chunk, offset = self._chunk(index), number - self._first_records[index]
-        fields = chunk.records.slice(offset, 1).to_pylist()[0]
-        place = None if chunk.places is None else chunk.places[offset].as_py()
-        return {name: value for name, value in fields.items() if value is not None}, place
+    def numbered(self) -> Iterator[tuple[int, Chunk]]:
+        """Each chunk with the number of its first record."""
+        return zip(self._first_records.copy(), self, strict=False)
 
+    def pick(self, numbers: NDArray[np.int64]) -> Iterator[tuple[Chunk, NDArray[np.int64]]]:
+        """These records, which must be in order, as chunks with their numbers."""
+        indexes = np.searchsorted(self._first_records, numbers, side="right") - 1
+        for index in np.unique(indexes).tolist():
+            own = numbers[indexes == index]
+            yield self._chunk(index).take(own - self._first_records[index]), own
 
-class Joined:
-    """A spool of bare records in chunks of up to `size`, since a chunk costs a run of the suite however small it is."""
-
-    def __init__(self, spool: Spool, size: int) -> None:
-        self._spool, self._size = spool, size
-
-    def __iter__(self) -> Iterator[Chunk]:
-        parts: list[pa.Table] = []
-        length = 0
-        for chunk in self._spool:
-            if parts and length + len(chunk.records) > self._size:
-                yield _join(parts)
-                parts, length = [], 0
-            parts.append(chunk.records)
-            length += len(chunk.records)
-        if parts:
-            yield _join(parts)
-
-
-def _join(parts: list[pa.Table]) -> Chunk:
-    return Chunk(pa.concat_tables(parts, promote_options="default").combine_chunks())
+    def records(self, numbers: Sequence[int]) -> list[tuple[Row, str | None]]:
+        """Each without its empty fields, and with its place. The numbers must be in order."""
+        found: list[tuple[Row, str | None]] = []
+        for chunk, own in self.pick(np.array(numbers, np.int64)):
+            places = [None] * len(own) if chunk.places is None else chunk.places.to_pylist()
+            rows = (
+                {name: value for name, value in row.items() if value is not None} for row in chunk.records.to_pylist()
+            )
+            found += zip(rows, places, strict=True)
+        return found

@@ -14,6 +14,7 @@ from pipeline.sources.pull import Chunk, Pull, Request, Stream
 from pipeline.sources.sql_cursor import SqlCursor
 from pipeline.store.source_databases import database_file, fetch, file_digest, file_stamp, snapshot
 
+_USUAL_RECORD_BYTES = 200
 _TYPE_FAMILIES: dict[str, Any] = {
     "boolean": sa.Boolean,
     "integer": sa.Integer,
@@ -59,6 +60,7 @@ def open_sql(settings: SqlSource, request: Request) -> Iterator[Pull]:
                 pull = Pull(request.cursor)
             else:
                 pull = SqlPull(settings, request, opened.enter_context(snapshot(url, file)))
+                pull.likely_records = hashed.stat().st_size // _USUAL_RECORD_BYTES if hashed else 0
         yield pull
     # If the file changed meanwhile, the digest may not be that of what was read.
     pull.validator = contents if hashed and hashed.exists() and file_stamp(hashed) == stamp else None

@@ -24,10 +24,13 @@ def text_array(values: Sequence[Any]) -> pa.Array:
 
 def decoded_array(values: Sequence[Any]) -> pa.Array:
     """For a column whose text arrives as bytes. Text that is not UTF-8 gains a NUL, so that it is quarantined."""
-    if set(map(type, values)) <= {bytes, type(None)}:
-        with suppress(pa.ArrowInvalid):
+    if isinstance(next((value for value in values if value is not None), b""), bytes):
+        with suppress(pa.ArrowInvalid, pa.ArrowTypeError):
             return pa.array(values, pa.binary()).cast(pa.string())
-    return text_array([_decode(value) if isinstance(value, bytes) else value for value in values])
+    has_bytes = bytes in set(map(type, values))
+    return text_array(
+        [_decode(value) if isinstance(value, bytes) else value for value in values] if has_bytes else values
+    )
 
 
 def _decode(value: bytes) -> str:

@@ -10,6 +10,7 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid, Refused
 from pipeline.records import Decision, Finding, RunRecord
 from pipeline.rows.cast import cast
+from pipeline.rows.known import forget_all
 from pipeline.run.context import Staging
 from pipeline.run.session import Session
 from pipeline.run.staging import build
@@ -138,6 +139,8 @@ def _stage_removal(staging: Staging, erasure: Erasure) -> bool:
     # It may still be at the source, and then the next run should show that rather than skip the source.
     for source in staging.state.sources.values():
         source.validator = None
+    for table in staging.state.tables.values():
+        table.known = None
     return True
 
 
@@ -148,6 +151,7 @@ def _leftovers(session: Session, erasure: Erasure) -> list[str]:
         f"The dropped table {name} is still retained. If the record was in it, forget it there too."
         for name in sorted(dropped)
     ]
+    forget_all(session.workspace.root / "staging" / session.db.dataset)
     try:
         session.db.compact()
     except Failure as failure:

@@ -136,6 +136,7 @@ class _Rollback:
                 "nulls": nulls,
                 "quarantined": quarantined.get(name, 0),
                 "changed_at": present.changed_at,
+                "known": None,
             }
             tables[name] = self.progress.tables.get(name, TableState()).model_copy(update=figures)
         # A live source cannot be read again, and its saved pulls go on being numbered from where they are.

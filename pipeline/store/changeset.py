@@ -135,7 +135,12 @@ class ChangeSet:
         )
 
     def operations(self, name: str) -> dict[str, int]:
-        return dict(self.db.query(f"SELECT _op, count(*) FROM {self.table(name)} GROUP BY _op"))
+        """How many rows have each. Grouping only the rest spares a first load the sorting of all its inserts."""
+        rest: dict[str, int] = dict(
+            self.db.query(f"SELECT _op, count(*) FROM {self.table(name)} WHERE _op <> 'i' GROUP BY _op")
+        )
+        inserts = self.db.value(f"SELECT count(*) FROM {self.table(name)}") - sum(rest.values())
+        return rest | ({"i": inserts} if inserts else {})
 
     def finish(self, manifest: Manifest) -> str:
         """Returns the seal."""

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import psycopg
@@ -49,7 +50,7 @@ class Postgres(PostgresSchema):
         self._cursor_numbers = itertools.count()
         self._parameters = _parse(url)
         try:
-            self._connection = self._connect()
+            self._connection = _connect(self._parameters)
         except psycopg.Error as error:
             raise Failure(
                 f"Postgres cannot be reached: {self.explain(error)}",
@@ -62,13 +63,6 @@ class Postgres(PostgresSchema):
             if isinstance(error, psycopg.Error):
                 raise Failure(f"The database reported: {self.explain(error)}.") from error
             raise
-
-    def _connect(self) -> psycopg.Connection[Record]:
-        connection = psycopg.connect(**self._parameters, autocommit=True, prepare_threshold=None)
-        for name, value in _SESSION.items():
-            with suppress(psycopg.errors.InvalidParameterValue):  # Not every platform can check its clients.
-                connection.execute("SELECT set_config(%s, %s, false)", (name, value))
-        return connection
 
     def _set_up(self, write: bool, wait: float) -> None:
         self._connection.cursor_factory = psycopg.RawCursor
@@ -208,11 +202,7 @@ class Postgres(PostgresSchema):
         return digest(parts)
 
     def expectation_connection(self) -> dict[str, Any]:
-        def connect() -> psycopg.Connection[Record]:
-            connection = self._connect()
-            connection.autocommit, connection.read_only = False, True
-            return connection
-
+        connect = partial(_reader, self._parameters)
         # The URL only picks the dialect, so Great Expectations never sees the password.
         url = "postgresql+psycopg://candidate@localhost/candidate"
         return {
@@ -227,6 +217,20 @@ class Postgres(PostgresSchema):
             sql = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relkind = 'r'"
             for (name,) in self.query(sql, quote(schema)):
                 self.execute(f"VACUUM {quote(schema)}.{quote(name)}")
+
+
+def _connect(parameters: dict[str, Any]) -> psycopg.Connection[Record]:
+    connection = psycopg.connect(**parameters, autocommit=True, prepare_threshold=None)
+    for name, value in _SESSION.items():
+        with suppress(psycopg.errors.InvalidParameterValue):  # Not every platform can check its clients.
+            connection.execute("SELECT set_config(%s, %s, false)", (name, value))
+    return connection
+
+
+def _reader(parameters: dict[str, Any]) -> psycopg.Connection[Record]:
+    connection = _connect(parameters)
+    connection.autocommit, connection.read_only = False, True
+    return connection
 
 
 def _parse(url: str) -> dict[str, Any]:

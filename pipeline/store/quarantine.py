@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from pipeline.definition.schema import OWN_KEY
 from pipeline.records import Cause
@@ -62,6 +63,11 @@ class StagedQuarantine:
             f" FROM {self._open} AND {condition}"
             f" AND NOT EXISTS (SELECT 1 FROM {self.entries.table} AS c WHERE c.entry = q.entry)"
         )
+
+    def not_among(self, keys: str) -> str:
+        """The condition that an entry's key is not in this table of keys."""
+        among = f"SELECT q.entry FROM {keys} AS c CROSS JOIN {self._open} AND q.row_key = {self.row_key}"
+        return f"q.entry IN (SELECT q.entry FROM {self._open} EXCEPT {among})"
 
     def retire_superseded(self, latest_by: str | None) -> None:
         """Retire the entries whose key the pull has, unless `latest_by` shows the pulled record to be older."""
@@ -175,13 +181,10 @@ class StagedQuarantine:
         )
 
     def add(self, entries: list[Row]) -> None:
-        columns = [*QUARANTINE.columns, "_position"]
-        marks = ", ".join(f"${number}" for number in range(1, len(columns) + 1))
-        with self.db.savepoint():
-            self.db.execute_many(
-                f"INSERT INTO {self.entries.table} ({names(columns)}) VALUES ({marks})",
-                [[entry[name] for name in columns] for entry in entries],
-            )
+        import pyarrow as pa
+
+        columns = dict.fromkeys(QUARANTINE.columns, pa.string()) | {"_position": pa.int64()}
+        self.db.load(self.entries.table, pa.Table.from_pylist(entries, pa.schema(columns)))
 
     def settle(self) -> int:
         """Returns how many entries this run raised, known ones included."""
@@ -201,9 +204,10 @@ class StagedQuarantine:
             f"SELECT entry, causes, cleaned, place FROM {self.entries.table} AS c WHERE c.{self._mine}"
             f" AND _op IN ('i', 'u') AND NOT EXISTS ({known}) AND NOT EXISTS ({known_entry}) ORDER BY _position"
         )
+        parsed = lru_cache(256)(lambda causes: [Cause(**cause) for cause in json.loads(causes)])
         for batch in self.db.batches(sql):
             for entry, causes, cleaned, place in batch:
-                yield Raised(entry, [Cause(**cause) for cause in json.loads(causes)], json.loads(cleaned), place)
+                yield Raised(entry, parsed(causes), json.loads(cleaned), place)
 
     def growth(self) -> int:
         mine = f"c.{self._mine}"

@@ -5,7 +5,10 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from functools import partial
 from io import FileIO
+from itertools import chain, islice
+from math import nan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 
 _OLDEST = (3, 35)
 _BUSY_SECONDS = 10
+_VALUES_PER_INSERT = 600
 
 
 class Sqlite(SqliteSchema):
@@ -65,7 +69,8 @@ class Sqlite(SqliteSchema):
             # only read permission cannot open the database. A read-only connection leaves them.
             reader = self._last_to_close.enter_context(closing(self._connect(path, write=False)))
             reader.execute("SELECT count(*) FROM sqlite_master").fetchall()
-        self.query("PRAGMA analysis_limit = 1000")
+        for setting in ("analysis_limit = 1000", "threads = 2", "main.cache_size = -32768"):
+            self.query(f"PRAGMA {setting}")
         resources.callback(self._checkpoint)
 
     def _checkpoint(self) -> None:
@@ -120,9 +125,15 @@ class Sqlite(SqliteSchema):
 
     def load(self, table: str, rows: "pa.Table") -> None:
         columns = [_stored(column, field) for column, field in zip(rows.columns, rows.schema, strict=True)]
-        sql = f"INSERT INTO {table} ({names(rows.column_names)}) VALUES ({', '.join('?' * len(columns))})"
+        insert, row = f"INSERT INTO {table} ({names(rows.column_names)}) VALUES ", f"({', '.join('?' * len(columns))})"
+        # Many rows to a statement take a third less time than one each.
+        together, values = max(1, _VALUES_PER_INSERT // len(columns)), chain.from_iterable(zip(*columns, strict=True))
+        whole = islice(values, len(rows) // together * together * len(columns))
         with self.savepoint():
-            self._connection.executemany(sql, zip(*columns, strict=True))
+            self._connection.executemany(
+                insert + ", ".join([row] * together), zip(*[whole] * (together * len(columns)), strict=True)
+            )
+            self._connection.executemany(insert + row, zip(*[values] * len(columns), strict=True))
 
     def transaction(self) -> AbstractContextManager[None]:
         return self._between("BEGIN IMMEDIATE" if self.writable else "BEGIN", "COMMIT")
@@ -175,6 +186,8 @@ class Sqlite(SqliteSchema):
         self._run = run
         if self.writable:
             # A change set that a crash damages fails its seal, and the next run makes a new one.
+            self.query("PRAGMA stage.page_size = 32768")
+            self.query("PRAGMA stage.cache_size = -32768")
             self.query("PRAGMA stage.journal_mode = OFF")
             self.query("PRAGMA stage.synchronous = OFF")
 
@@ -204,11 +217,7 @@ class Sqlite(SqliteSchema):
             self._sealed_file = None
 
     def expectation_connection(self) -> dict[str, Any]:
-        def connect() -> sqlite3.Connection:
-            connection = self._connect(self._production, write=False)
-            connection.execute("ATTACH ? AS stage", (self._uri(self._change_file(self._run), write=False),))
-            return connection
-
+        connect = partial(_reader, self._uri(self._production, False), self._uri(self._change_file(self._run), False))
         return {
             "type": "sqlite",
             "times_have_offsets": False,
@@ -228,6 +237,12 @@ class Sqlite(SqliteSchema):
             raise Failure("An open query keeps old pages of the database file alive until a run after it has ended.")
 
 
+def _reader(production: str, change_set: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(production, uri=True, timeout=_BUSY_SECONDS)
+    connection.execute("ATTACH ? AS stage", (change_set,))
+    return connection
+
+
 def _numbered(parameters: Sequence[object]) -> dict[str, object]:
     return {str(number): value for number, value in enumerate(parameters, 1)}
 
@@ -237,9 +252,10 @@ def _stored(column: "pa.ChunkedArray", field: "pa.Field") -> list[Any]:
 
     values: list[Any]
     if pa.types.is_timestamp(field.type):
-        naive = column.cast(pa.timestamp("us")).to_pylist()
-        return [value and timestamp_text(value) for value in naive]
-    if field.metadata == {b"type": b"decimal"}:
-        return [value and float(value) for value in column.to_pylist()]
-    values = (column.cast(pa.string()) if pa.types.is_date(field.type) else column).to_pylist()
-    return values
+        values = [value and timestamp_text(value) for value in column.cast(pa.timestamp("us")).to_pylist()]
+    elif field.metadata == {b"type": b"decimal"}:
+        values = [value and float(value) for value in column.to_pylist()]
+    else:
+        values = (column.cast(pa.string()) if pa.types.is_date(field.type) else column).to_pylist()
+    # SQLite stores NaN as NULL, and the driver is much slower to bind None.
+    return [nan if value is None else value for value in values] if column.null_count else values

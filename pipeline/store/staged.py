@@ -6,7 +6,7 @@ from typing import Any
 
 from pipeline.records import EXAMPLES, Cause
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import Database, equal, names, quote
+from pipeline.store.database import Database, equal, literal, names, quote
 from pipeline.store.shapes import Shape
 from pipeline.values import Row, digest, plain
 
@@ -120,7 +120,7 @@ class StagedTable:
         self.mark("x", f"_op = 'i' AND EXISTS (SELECT 1 FROM {self._published_twin} AND {published} > c.{column})")
 
     def diff(self, compared: Sequence[str] | None = None, among: str = "1 = 1") -> None:
-        if self.changes.is_published(self.name):
+        if self.changes.is_published(self.name) and self.db.query(f"SELECT 1 FROM {self.base} AS p LIMIT 1"):
             same = self.db.all_same(self.shape.compared if compared is None else compared, "p", "c")
             self.db.execute(
                 f"UPDATE {self.table} AS c SET _op = (SELECT CASE WHEN {same} THEN '=' ELSE 'u' END"
@@ -143,6 +143,11 @@ class StagedTable:
             arriving = f"{self.changes.table(parent)} AS n WHERE n.{key} = {value}"
             condition += f" AND NOT EXISTS (SELECT 1 FROM {arriving} AND n._op = 'i' AND n._causes IS NULL)"
         return condition
+
+    def all_have_parents(self, column: str, values: Collection[int | str]) -> bool:
+        typed = [self.db.cast(literal(str(value)), self.shape.columns[column]) for value in values]
+        rows = " UNION ALL ".join(f"SELECT {value} AS {quote(column)}, 'i' AS _op" for value in typed)
+        return not values or not self.db.query(f"SELECT 1 FROM ({rows}) AS c WHERE {self.orphans(column)} LIMIT 1")
 
     def quarantine_orphans(self, causes: dict[str, Cause]) -> None:
         """Repeats for a table that refers to itself, where a row set aside orphans its children."""

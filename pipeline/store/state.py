@@ -32,6 +32,8 @@ class SourceState(BaseModel):
 class TableState(BaseModel):
     definition: str = ""
     rules: str = ""
+    # Names the cache of records that need no cleaning again.
+    known: str | None = None
     # The definition changed, and the rows from before that were not all read again.
     outdated: bool = False
     source_types: dict[str, str] = {}

@@ -1,0 +1,50 @@
+"""Times a whole process, and watches the memory of all that it starts."""
+
+import re
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    # The peak of its largest process.
+    megabytes: int
+
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.megabytes} MB"
+
+
+def measure(*command):
+    began, peaks, ended = time.monotonic(), [0], threading.Event()
+    process = psutil.Popen([str(word) for word in command], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+    def watch():
+        while not ended.wait(0.2):
+            with suppress(psutil.Error, OSError, TypeError):
+                for member in (process, *process.children(recursive=True)):
+                    status = Path(f"/proc/{member.pid}/status").read_text()
+                    peaks.append(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) // 1024)
+
+    threading.Thread(target=watch).start()
+    output = process.communicate()[0]
+    seconds = time.monotonic() - began
+    ended.set()
+    if process.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{output}")
+    return Cost(seconds, max(peaks))
+
+
+def lockgate(project, *arguments):
+    return measure(sys.executable, "-m", "pipeline", "-C", project.root, "run", *arguments)
+
+
+def best(costs):
+    return min(costs, key=lambda cost: cost.seconds)

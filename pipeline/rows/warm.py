@@ -1,0 +1,10 @@
+"""Importing this does, once and ahead of time, what would otherwise delay each worker's first chunk."""
+
+import gc
+
+from pipeline.rows import expectations, prepare  # noqa: F401
+
+gc.set_threshold(200_000, 20, 20)
+expectations.warm_up()
+# So that the workers forked from here share these objects' memory, and their collector skips them.
+gc.freeze()

@@ -1,0 +1,113 @@
+"""Lets a complete pull of a mirror skip the records that it brought last time. See `known`."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from pipeline.rows import known
+from pipeline.rows.cast import arrow_field
+from pipeline.rows.known import BAD, DIGEST, Digests, Known
+from pipeline.rows.prepare import ROWS_PER_RECORD
+from pipeline.rows.stored import recast
+from pipeline.run.context import Staging
+from pipeline.sources.pull import Chunk, Stream
+from pipeline.sources.spool import Spool
+from pipeline.store.database import names
+from pipeline.store.staged import StagedTable
+
+
+def may_skip(staging: Staging, name: str, stream: Stream, records: int) -> bool:
+    table, rules = staging.dataset.tables[name], staging.dataset.suites.get(name, ())
+    # Such a rule is judged on all the rows of each pull.
+    counts_rows = any("mostly" in rule.arguments or rule.severity in ("hold", "block") for rule in rules)
+    whole = stream.coverage == "complete" and table.write == "mirror" and not stream.live and not table.is_keyless
+    return whole and not counts_rows and records > staging.workspace.settings.chunk_rows
+
+
+class Skipping:
+    def __init__(self, staging: Staging, rows: StagedTable, last: str | None) -> None:
+        self._staging, self._rows = staging, rows
+        self._folder = staging.workspace.root / "staging" / staging.dataset.name
+        usable = last and not staging.options.full and not staging.is_redefined(rows.name)
+        self._known = Known.open(self._folder, rows.name, last or "") if usable else None
+        self._key = rows.shape.key
+        fields = [arrow_field(name, rows.shape.columns[name]) for name in self._key]
+        self._schema = pa.schema([*fields, (DIGEST, pa.uint64()), (BAD, pa.bool_())])
+        # The key, digest and position of each row that was cleaned.
+        self._cleaned = Spool(staging.workspace.root / "staging")
+        self.good = self.bad = 0
+
+    def close(self) -> None:
+        self._cleaned.close()
+
+    def to_clean(self, chunk: Chunk, first_record: int) -> NDArray[np.int64] | None:
+        """The offsets of the records that are not known. None for all."""
+        return self._known.unknown(known.record_digests(chunk.records), first_record) if self._known else None
+
+    def note(self, rows: pa.Table, digests: Digests) -> None:
+        """Takes cleaned rows, each with its record's digest."""
+        records = rows["_position"].to_numpy() // ROWS_PER_RECORD
+        _, places, siblings = np.unique(records, return_inverse=True, return_counts=True)
+        noted = rows.select([*self._key, "_position"]).append_column(
+            DIGEST, pa.array(digests * (siblings[places] == 1))
+        )
+        self._cleaned.append(Chunk(noted.drop_null()))
+
+    def recall(self) -> NDArray[np.int64]:
+        """The skipped records that must be cleaned after all, as a cleaned row has their key."""
+        if not self._known:
+            return np.array([], np.int64)
+        return self._known.recall(chunk.records.select(self._key) for chunk in self._cleaned)
+
+    def _staged_keys(self, prefix: str, keys: pa.Table) -> str:
+        db, name = self._rows.db, f"{prefix}_{self._rows.name}"
+        db.create_staged(
+            name, db.column_definitions({column: self._rows.shape.columns[column] for column in self._key})
+        )
+        for batch in keys.to_batches(self._staging.workspace.settings.chunk_rows):
+            db.load(db.staged(name), pa.Table.from_batches([batch]))
+        db.analyze(db.staged(name))
+        return db.staged(name)
+
+    def settle(self) -> tuple[str, str] | None:
+        """Tables of the keys that were skipped as still bad, and of those that were not skipped. None if none were."""
+        if not self._known or not len(matched := self._known.matched()):
+            return None
+        bad = matched.filter(matched[BAD]).select(self._key)
+        self.good, self.bad = len(matched) - len(bad), len(bad)
+        return self._staged_keys("b", bad), self._staged_keys("g", self._known.unmatched_keys())
+
+    def save(self) -> str:
+        """Call it while the change table still has every row's fate."""
+        skipped = [self._known.matched()] if self._known else []
+        return known.save(
+            self._folder, self._rows.name, self._schema, chain(skipped, self._cleaned_rows(), self._missing_rows())
+        )
+
+    def _positions(self, condition: str) -> pa.Array:
+        batches = self._rows.db.batches(f"SELECT _position FROM {self._rows.table} WHERE {condition}")
+        return pa.array((position for batch in batches for (position,) in batch), pa.int64())
+
+    def _cleaned_rows(self) -> Iterator[pa.Table]:
+        bad = self._positions("_op = 'q'")
+        # What became of these depends on other rows.
+        dependent = self._positions("_op = 'x' OR _causes LIKE '%\"reference\"%' OR _causes LIKE '%\"duplicate_key\"%'")
+        for rows in (chunk.records for chunk in self._cleaned):
+            digests = pc.if_else(pc.is_in(rows["_position"], dependent), pa.scalar(0, pa.uint64()), rows[DIGEST])
+            yield (
+                rows.select(self._key)
+                .append_column(DIGEST, digests)
+                .append_column(BAD, pc.is_in(rows["_position"], bad))
+            )
+
+    def _missing_rows(self) -> Iterator[pa.Table]:
+        """Those that the pull lacks. Some of them may yet be kept, and the next pull must look at them again."""
+        rows, table = self._rows, self._staging.dataset.tables[self._rows.name]
+        kinds = {name: rows.shape.columns[name] for name in self._key}
+        for batch in rows.db.batches(f"SELECT {names(kinds)} FROM {rows.table} WHERE _op IN ('d', 'k')"):
+            keys = recast(batch, kinds, table, rows.db.DECIMAL_DIGITS)[0].select(self._key)
+            yield keys.append_column(DIGEST, pa.repeat(0, len(keys))).append_column(BAD, pa.repeat(False, len(keys)))
