@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any, Literal
@@ -79,3 +80,8 @@ def plain(value: Any, kind: ColumnType) -> Any:
         case "json":
             return json_text(json.loads(value, parse_float=Decimal))
     return value
+
+
+def plain_row(stored: Sequence[Any], columns: Mapping[str, ColumnType]) -> Row:
+    """Of a query's row that starts with these columns."""
+    return dict(zip(columns, map(plain, stored, columns.values()), strict=True))

@@ -22,10 +22,8 @@ from pipeline.definition.workspace import Workspace
 from pipeline.run import commands
 from pipeline.run.context import Options
 from pipeline.setup.scaffold import init
-from pipeline.store.database import names
 from pipeline.store.production import Production
 from pipeline.store.shapes import QUARANTINE
-from pipeline.values import plain
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 REAL_DATA = CHECKOUT.parent / "shared" / "data"
@@ -169,9 +167,7 @@ class Project:
             shape = (Production(db).contract().tables | {QUARANTINE.name: QUARANTINE}).get(table)
             if shape is None:
                 return []
-            order = ", ".join(db.in_byte_order(names([name]), shape.columns[name]) for name in shape.key)
-            found = db.query(f"SELECT {names(shape.columns)} FROM {db.published(table)} ORDER BY {order}")
-        return [tuple(map(plain, row, shape.columns.values())) for row in found]
+            return [tuple(row.values()) for row in db.read_whole(shape, db.published(table))]
 
     def reasons(self):
         return sorted(reason for (reason,) in self.query("SELECT reasons FROM _quarantine"))

@@ -58,32 +58,17 @@ tables:
     description: Routes as the service last gave them. Analysts want `routes`.
     grain: One route.
     from: routes
-    expects:
-      - id
-      - relationships.line.data.id
-      - {name: relationships.agency.data.id, optional: true}
-      - attributes.short_name
-      - attributes.long_name
-      - attributes.description
-      - attributes.fare_class
-      - attributes.type
-      - {name: attributes.listed_route, optional: true}
-      - attributes.color
-      - attributes.text_color
-      - attributes.sort_order
-      - attributes.direction_names
-      - attributes.direction_destinations
     key: [route_id]
     columns:
       route_id: {type: text, from: id}
       line_id: {type: text, from: relationships.line.data.id}
-      agency_id: {type: text, from: relationships.agency.data.id}
+      agency_id: {type: text, from: relationships.agency.data.id, optional: true}
       short_name: {type: text, from: attributes.short_name}
       long_name: {type: text, from: attributes.long_name}
       description: {type: text, from: attributes.description}
       fare_class: {type: text, from: attributes.fare_class}
       route_type: {type: integer, from: attributes.type}
-      listed: {type: boolean, from: attributes.listed_route}
+      listed: {type: boolean, from: attributes.listed_route, optional: true}
       color: {type: text, from: attributes.color}
       text_color: {type: text, from: attributes.text_color}
       sort_order: {type: integer, from: attributes.sort_order}
@@ -245,23 +230,6 @@ tables:
     description: Every position that was polled, once.
     grain: One vehicle at one updated_at.
     from: vehicles
-    expects:
-      - id
-      - attributes.updated_at
-      - attributes.label
-      - relationships.route.data.id
-      - relationships.trip.data.id
-      - relationships.stop.data.id
-      - attributes.direction_id
-      - attributes.current_status
-      - attributes.current_stop_sequence
-      - attributes.latitude
-      - attributes.longitude
-      - attributes.bearing
-      - attributes.speed
-      - {name: attributes.occupancy_status, optional: true}
-      - {name: attributes.revenue, optional: true}
-      - {name: attributes.carriages, optional: true}
     write: append
     key: [vehicle_id, updated_at]
     # It never blocks, since the feed may have nothing new for hours at night.
@@ -290,9 +258,9 @@ tables:
       longitude: {type: float, from: attributes.longitude}
       bearing: {type: float, from: attributes.bearing, description: Degrees clockwise from north.}
       speed: {type: float, from: attributes.speed, description: Metres a second. Most vehicles report none.}
-      occupancy_status: {type: text, from: attributes.occupancy_status}
-      revenue: {type: text, from: attributes.revenue}
-      carriages: {type: json, from: attributes.carriages, description: The label and occupancy of each car of a train.}
+      occupancy_status: {type: text, from: attributes.occupancy_status, optional: true}
+      revenue: {type: text, from: attributes.revenue, optional: true}
+      carriages: {type: json, from: attributes.carriages, optional: true, description: The label and occupancy of each car of a train.}
 
   statuses:
     description: The ways in which a vehicle has stood to its stop, such as STOPPED_AT.

@@ -10,7 +10,7 @@ from pipeline.rows.prepare import Job, apply_rules, rule_cause
 from pipeline.rows.stored import recast
 from pipeline.store.database import equal, names
 from pipeline.store.staged import Selection, StagedTable
-from pipeline.values import Row, digest, plain
+from pipeline.values import Row, digest, plain_row
 from pipeline.wording import count
 
 
@@ -35,7 +35,7 @@ def _scan(gate: Gate, table: StagedTable, sql: str) -> tuple[dict[Cause, _Offend
             for row in answer.failed:
                 causes[row].append(rule_cause(job.rules[number]))
         for row, found in causes.items():
-            values = dict(zip(columns, map(plain, batch[row], columns.values()), strict=True))
+            values = plain_row(batch[row], columns)
             for cause in {cause.model_copy(update={"value": None}) for cause in found}:
                 group = offenders[cause]
                 group.rows += 1

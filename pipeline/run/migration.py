@@ -10,7 +10,7 @@ from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, names
 from pipeline.store.shapes import Shape
 from pipeline.store.staged import number_rows
-from pipeline.values import Row, plain
+from pipeline.values import Row, plain_row
 from pipeline.wording import count
 
 
@@ -31,9 +31,7 @@ def copy_recast(
             ):
                 unfit[problem] += 1
                 if unfit[problem] <= EXAMPLES:
-                    examples[problem].append(
-                        dict(zip(stored.columns, map(plain, batch[row], stored.columns.values()), strict=True))
-                    )
+                    examples[problem].append(plain_row(batch[row], stored.columns))
     db.create_index(target, table.key)
     db.analyze(target)
     repeats = f"SELECT count(*) AS n FROM {target} GROUP BY {names(table.key)} HAVING count(*) > 1"

@@ -15,8 +15,7 @@ from pipeline.run.windows import published_in
 from pipeline.secrets import scrub
 from pipeline.sources import open_source
 from pipeline.sources.pull import Pull, Stream
-from pipeline.store.database import names
-from pipeline.values import Row, plain
+from pipeline.values import Row
 
 if TYPE_CHECKING:
     from pipeline.sources.spool import Spool
@@ -89,10 +88,7 @@ class Pulls:
 
     def _candidate_rows(self, table: str) -> list[Row]:
         changes = self._staging.changes
-        columns, key = changes.shape(table).columns, changes.shape(table).key
-        order = ", ".join(changes.db.in_byte_order(names([name]), columns[name]) for name in key)
-        rows = changes.db.query(f"SELECT {names(columns)} FROM {changes.candidate(table)} AS t ORDER BY {order}")
-        return [dict(zip(columns, map(plain, row, columns.values()), strict=True)) for row in rows]
+        return changes.db.read_whole(changes.shape(table), changes.candidate(table))
 
     def _poll(self, source: str) -> Pull:
         from pipeline.run.live import Backlog

@@ -19,10 +19,9 @@ from pipeline.records import RunRecord
 from pipeline.secrets import MASK, scrub
 from pipeline.sources import open_source
 from pipeline.sources.pull import UNREADABLE, Pull, Request
-from pipeline.store.database import names
 from pipeline.store.production import Production
 from pipeline.store.state import State, TableState
-from pipeline.values import Row, plain, utc_now
+from pipeline.values import Row, utc_now
 from pipeline.wording import count
 
 
@@ -105,13 +104,9 @@ def _database(workspace: Workspace, name: str) -> str:
 
 def _published(workspace: Workspace, name: str, tables: Sequence[str]) -> tuple[State, dict[str, list[Row]]]:
     with store.reading(workspace, name) as db:
-        production, found = Production(db), {}
-        for shape in (shape for table, shape in production.contract().tables.items() if table in tables):
-            rows = db.query(f"SELECT {names(shape.columns)} FROM {db.published(shape.name)}")
-            found[shape.name] = [
-                dict(zip(shape.columns, map(plain, row, shape.columns.values()), strict=True)) for row in rows
-            ]
-        return production.state(), found
+        production = Production(db)
+        shapes = (shape for table, shape in production.contract().tables.items() if table in tables)
+        return production.state(), {shape.name: db.read_whole(shape, db.published(shape.name)) for shape in shapes}
 
 
 def _source(workspace: Workspace, dataset: Dataset, source: str, database_works: bool) -> str:

@@ -14,7 +14,7 @@ from pipeline.errors import Invalid
 from pipeline.steward.writers import check_suffix, write_rows
 from pipeline.store import history
 from pipeline.store.contracts import contract_of, with_views
-from pipeline.store.database import Database, names, quote
+from pipeline.store.database import Database, names
 from pipeline.store.production import FOR_ANALYSTS, Production
 from pipeline.store.shapes import QUARANTINE, Contract
 from pipeline.values import ColumnType, as_text, plain
@@ -76,9 +76,8 @@ def _query(
 
     if name in tables:
         shape = past(name).shape
-        order = ", ".join(db.in_byte_order(quote(column), shape.columns[column]) for column in shape.key)
         rows = past(name).rows if version else db.published(name)
-        return f"SELECT {names(shape.columns)} FROM {rows} AS t ORDER BY {order}", shape.columns
+        return f"SELECT {names(shape.columns)} FROM {rows} AS t ORDER BY {db.key_order(shape)}", shape.columns
     if version and name in contract.views:
         dataset = load_dataset(workspace, db.dataset)
         if contract_of(dataset, db, None).views != contract.views:

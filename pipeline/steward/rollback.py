@@ -61,7 +61,7 @@ class _Rollback:
             record.tables[name] = Counts(
                 read=inserted + updated, inserted=inserted, updated=updated, deleted=done.get("d", 0)
             )
-            record.findings += self._orphans(StagedTable(changes, name)) + self._gaps(StagedTable(changes, name))
+            record.findings += self._faults(StagedTable(changes, name))
         if self.kept:
             message = f"Left as they are, since --remove-appended was not given: {', '.join(self.kept)}."
             record.findings.append(Finding(check="append_only", severity="warn", message=message))
@@ -150,35 +150,26 @@ class _Rollback:
             }
         )
 
-    def _orphans(self, rows: StagedTable) -> list[Finding]:
-        """A parent that was erased does not come back with its children."""
-        return [
-            Finding(
-                check="reference",
-                severity="warn",
-                table=rows.name,
-                column=column,
-                rows=total,
-                message=f"{column} is not in {parent} ({count(total)})",
-            )
+    def _faults(self, rows: StagedTable) -> list[Finding]:
+        """A parent may have been erased since, and a column added or made required."""
+        faults = [
+            ("reference", column, f"is not in {parent}", rows.orphans(column))
             for column, (parent, _) in rows.shape.references.items()
-            if (total := rows.count(rows.orphans(column)))
         ]
-
-    def _gaps(self, rows: StagedTable) -> list[Finding]:
-        """A column may have been added, or made required, since."""
-        required = [
-            entry.column_name for entry in self.contract.dictionary if entry.table_name == rows.name and entry.required
+        faults += [
+            ("required", entry.column_name, "is missing", f"_op <> 'd' AND {names([entry.column_name])} IS NULL")
+            for entry in self.contract.dictionary
+            if entry.table_name == rows.name and entry.required
         ]
         return [
             Finding(
-                check="required",
+                check=check,
                 severity="warn",
                 table=rows.name,
                 column=column,
                 rows=total,
-                message=f"{column} is missing ({count(total)})",
+                message=f"{column} {problem} ({count(total)})",
             )
-            for column in required
-            if (total := rows.count(f"_op <> 'd' AND {names([column])} IS NULL"))
+            for check, column, problem, condition in faults
+            if (total := rows.count(condition))
         ]

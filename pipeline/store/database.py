@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pipeline.store.shapes import Contract, Shape
-from pipeline.values import ColumnType, Row, digest
+from pipeline.values import ColumnType, Row, digest, plain_row
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -106,6 +106,11 @@ class Database(ABC):
         rows = self.query(sql, *parameters)
         return rows[0][0] if rows else None
 
+    def read_whole(self, shape: Shape, rows: str) -> list[Row]:
+        """A small table as plain values, in key order."""
+        sql = f"SELECT {names(shape.columns)} FROM {rows} AS t ORDER BY {self.key_order(shape)}"
+        return [plain_row(row, shape.columns) for row in self.query(sql)]
+
     def insert(self, table: str, row: Row) -> None:
         marks = ", ".join(f"${number}" for number in range(1, len(row) + 1))
         self.execute(f"INSERT INTO {table} ({names(row)}) VALUES ({marks})", *row.values())
@@ -194,6 +199,9 @@ class Database(ABC):
     def column_definitions(self, columns: Mapping[str, ColumnType]) -> str:
         return ", ".join(f"{quote(name)} {self.TYPES[kind]}" for name, kind in columns.items())
 
+    def create_bookkeeping(self, table: str, columns: Mapping[str, ColumnType], key: str) -> None:
+        self.execute(f"CREATE TABLE {table} ({self.column_definitions(columns)}, PRIMARY KEY ({key}))")
+
     def analyze(self, table: str) -> None:
         self.execute(f"ANALYZE {table}")
 
@@ -221,6 +229,9 @@ class Database(ABC):
     @abstractmethod
     def in_byte_order(self, expression: str, kind: ColumnType) -> str:
         """For ORDER BY, so that both databases sort alike."""
+
+    def key_order(self, shape: Shape) -> str:
+        return ", ".join(self.in_byte_order(quote(name), shape.columns[name]) for name in shape.key)
 
     def all_same(self, columns: Iterable[str], left: str, right: str) -> str:
         pairs = [self.same(f"{left}.{quote(name)}", f"{right}.{quote(name)}") for name in columns]

@@ -10,7 +10,7 @@ from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, literal, names, quote
 from pipeline.store.shapes import QUARANTINE, Contract, Shape
 from pipeline.store.state import State
-from pipeline.values import ColumnType, Row, as_text, plain
+from pipeline.values import ColumnType, Row, as_text, plain_row
 
 _NOTHING = "1 = 0"
 
@@ -40,7 +40,7 @@ class Erasure:
     def _read(self, table: str, columns: dict[str, ColumnType], condition: str = "1 = 1") -> Iterator[Row]:
         sql = f"SELECT DISTINCT {names(columns)} FROM {table} AS r WHERE {condition}"
         for row in chain.from_iterable(self.db.batches(sql)):
-            yield dict(zip(columns, map(plain, row, columns.values()), strict=True))
+            yield plain_row(row, columns)
 
     def _like(self, shape: Shape, rows: Iterable[Row], columns: Iterable[str]) -> str:
         """The condition that a row agrees with any of these in these columns."""

@@ -45,8 +45,7 @@ class Journal:
             return
         with self.db.transaction():
             for name, (columns, key) in _TABLES.items():
-                definition = f"{self.db.column_definitions(columns)}, PRIMARY KEY ({key})"
-                self.db.execute(f"CREATE TABLE {self.db.journal(name)} ({definition})")
+                self.db.create_bookkeeping(self.db.journal(name), columns, key)
         self.exists = True
 
     def last_number(self) -> int:

@@ -83,8 +83,7 @@ class Production:
             return
         with self.db.transaction():
             for name, (columns, key) in _BOOKKEEPING.items():
-                definition = f"{self.db.column_definitions(columns)}, PRIMARY KEY ({key})"
-                self.db.execute(f"CREATE TABLE {self.db.published(name)} ({definition})")
+                self.db.create_bookkeeping(self.db.published(name), columns, key)
             self.db.create_index(self.db.published("_versions"), ["promoted_at", "version"])
             self.create_table(QUARANTINE)
             self.db.create_index(self.db.published(QUARANTINE.name), QUARANTINE.indexes[0])

@@ -8,7 +8,7 @@ from pipeline.records import EXAMPLES, Cause
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, equal, literal, names, quote
 from pipeline.store.shapes import Shape
-from pipeline.values import Row, digest, plain
+from pipeline.values import Row, digest, plain_row
 
 _ADD_CAUSE = "_causes = coalesce(_causes, '') || $1"
 
@@ -31,9 +31,7 @@ class StagedTable:
         self.table = changes.table(name)
         self.base = changes.base(name)
         self._key = names(self.shape.key)
-        self._key_order = ", ".join(
-            self.db.in_byte_order(f"c.{quote(n)}", self.shape.columns[n]) for n in self.shape.key
-        )
+        self._key_order = self.db.key_order(self.shape)
         self._published_twin = f"{self.base} AS p WHERE {equal(self.shape.key, 'p', 'c')}"
 
     def mark(self, operation: str, condition: str, *parameters: object) -> int:
@@ -50,10 +48,7 @@ class StagedTable:
         columns = self.shape.columns
         selected = ", ".join([names(columns, "c"), *extra])
         for batch in self.db.batches(f"SELECT {selected} FROM {self.table} AS c WHERE {condition} ORDER BY _position"):
-            yield [
-                ({name: plain(row[n], kind) for n, (name, kind) in enumerate(columns.items())}, row[len(columns) :])
-                for row in batch
-            ]
+            yield [(plain_row(row, columns), row[len(columns) :]) for row in batch]
 
     def select(self, condition: str) -> Selection:
         kinds = self.shape.columns
@@ -62,7 +57,7 @@ class StagedTable:
         for batch in self.db.batches(f"SELECT {self._key} {rest}"):
             count, signature = count + len(batch), digest(signature, batch)
         first = self.db.query(f"SELECT {names(kinds)} {rest} LIMIT {EXAMPLES}") if count else []
-        examples = [{name: plain(value, kinds[name]) for name, value in zip(kinds, row, strict=True)} for row in first]
+        examples = [plain_row(row, kinds) for row in first]
         return Selection(count, examples, signature)
 
     def content(self) -> str:
@@ -249,7 +244,7 @@ def keep_referenced(changes: ChangeSet, settled: Collection[str]) -> dict[str, t
 
 def number_rows(db: Database, table: str, shape: Shape, last: int, condition: str = "1 = 1", *first: str) -> int:
     """In key order, so that both databases give the same numbers. Returns how many."""
-    order = ", ".join([*first, *(db.in_byte_order(quote(name), shape.columns[name]) for name in shape.key)])
+    order = ", ".join([*first, db.key_order(shape)])
     numbered = (
         f"SELECT {names(shape.key)}, row_number() OVER (ORDER BY {order}) AS _number FROM {table} WHERE {condition}"
     )
