@@ -86,3 +86,18 @@ def test_a_suite_that_belongs_to_no_table_is_refused(local):
     local.write("datasets/shop/dataset.yml", VALID)
     local.suite("peoples", ("column_to_exist", {"column": "id"}))
     assert "would never run" in local.cli("run", code=2).output
+
+
+@pytest.mark.parametrize("schedule", ["daily", "0 6 * *", "60 6 * * *", "0 6 0 * *", "*/0 * * * *", "0 6 * * funday"])
+def test_a_schedule_that_is_not_a_cron_expression_is_refused(local, schedule):
+    local.write("datasets/shop/dataset.yml", f'schedule: "{schedule}"\n{VALID}')
+    assert "line 1: schedule: " in local.cli("run", code=2).output
+
+
+def test_a_change_of_schedule_does_not_void_what_is_staged(local):
+    local.fill("people", "id, name", [(1, "a")])
+    local.write("datasets/shop/dataset.yml", VALID)
+    local.stage()
+    local.write("datasets/shop/dataset.yml", f'schedule: "*/15 6-18,22 * JAN-jun mon-fri"\n{VALID}')
+    local.promote()
+    assert local.rows("people") == [(1, "a")]

@@ -1,4 +1,5 @@
 description: The stations of a docked bike-share system, and how their bikes and docks change, from its GBFS feeds.
+schedule: "* * * * *"
 
 sources:
   stations:

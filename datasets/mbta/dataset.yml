@@ -1,4 +1,5 @@
 description: Where each MBTA vehicle is and has been, with the network it runs on. Data provided by MassDOT.
+schedule: "* * * * *"
 
 sources:
   lines:

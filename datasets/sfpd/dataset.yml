@@ -1,4 +1,5 @@
 description: San Francisco Police Department incident reports since 2018, as a star schema. Data from DataSF.
+schedule: "0 20 * * *"
 
 sources:
   sfpd:

@@ -1,4 +1,5 @@
 description: Cancelled subscribers of an online school.
+schedule: "0 6 * * *"
 
 sources:
   cademycode: {type: sql, url: "sqlite:///datasets/subscribers/sample.db"}

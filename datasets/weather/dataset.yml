@@ -1,4 +1,5 @@
 description: A week's forecast and a year's weather for Australia's ten largest cities, and what to do there.
+schedule: "0 18 * * *"
 
 sources:
   countriesnow:

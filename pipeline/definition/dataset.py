@@ -38,8 +38,9 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes with any definition, and is the same on any machine."""
-        return digest(self.settings.model_dump(), self.views, self.models, self.suites, self.code.modules)
+        """Changes with any definition but the schedule, and is the same on any machine."""
+        settings = self.settings.model_dump(exclude={"schedule"})
+        return digest(settings, self.views, self.models, self.suites, self.code.modules)
 
     @property
     def sources_in_use(self) -> list[str]:

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pipeline import limits
 from pipeline.definition.base import Duration, Settings, shorthand
 from pipeline.definition.checks import CheckSettings
+from pipeline.definition.cron import check_cron
 from pipeline.definition.sources import Source
 from pipeline.values import ColumnType
 
@@ -240,6 +241,8 @@ class Retention(Settings):
 
 class DatasetSettings(Settings):
     description: str = ""
+    schedule: Annotated[str, AfterValidator(check_cron)] | None = None
+    """When Airflow runs the dataset: a cron expression, in UTC."""
     sources: dict[Name, Source] = Field(min_length=1)
     tables: dict[Name, Table] = Field(min_length=1)
     views: dict[Name, Annotated[View, BeforeValidator(shorthand("sql"), json_schema_input_type=str | View)]] = {}
