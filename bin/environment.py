@@ -1,4 +1,4 @@
-"""Brings .venv up to date with the pinned versions. Usage: environment.py REQUIREMENTS_FILE"""
+"""Brings a virtual environment up to date with the pinned versions. Usage: environment.py REQUIREMENTS_FILE"""
 
 import fcntl
 import subprocess
@@ -7,20 +7,21 @@ import venv
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parent.parent
-ENVIRONMENT = CHECKOUT / ".venv"
 
 
 def main(requirements: Path) -> None:
-    python, stamp = ENVIRONMENT / "bin" / "python", ENVIRONMENT / f"{requirements.name}.installed"
+    # Airflow lives apart, so that its pins never decide Lockgate's.
+    environment = CHECKOUT / (".venv-airflow" if requirements.name == "requirements-airflow.txt" else ".venv")
+    python, stamp = environment / "bin" / "python", environment / f"{requirements.name}.installed"
     # With the path, since the installed package points at the checkout and breaks if that moves.
     wanted = f"{CHECKOUT}\n{requirements.read_text()}\n{(CHECKOUT / 'pyproject.toml').read_text()}"
-    with (CHECKOUT / ".venv.lock").open("w") as lock:
+    with (CHECKOUT / f"{environment.name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if python.exists() and stamp.exists() and stamp.read_text() == wanted:
             return
-        print(f"Installing {requirements.name} into {ENVIRONMENT}. This takes a minute or two.", file=sys.stderr)
-        if not python.exists() or not (ENVIRONMENT / "bin" / "pip").exists():
-            venv.create(ENVIRONMENT, clear=True, symlinks=True, with_pip=True)
+        print(f"Installing {requirements.name} into {environment}. This takes a minute or two.", file=sys.stderr)
+        if not python.exists() or not (environment / "bin" / "pip").exists():
+            venv.create(environment, clear=True, symlinks=True, with_pip=True)
         pip = [str(python), "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps"]
         for packages in (["--requirement", str(requirements)], ["--editable", str(CHECKOUT)]):
             if subprocess.run([*pip, *packages], stdout=sys.stderr).returncode:

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
-# Usage: prepare_environment CHECKOUT REQUIREMENTS_FILE. It leaves a working CHECKOUT/.venv.
+# Usage: prepare_environment CHECKOUT REQUIREMENTS_FILE. It leaves a working CHECKOUT/.venv,
+# or CHECKOUT/.venv-airflow for requirements-airflow.txt.
 
 prepare_environment() {
     # Cron's PATH is short, so the usual homes of Python are tried too.
