@@ -241,3 +241,63 @@ def test_watch_keeps_to_the_pace_that_a_source_asks_for(local):
     local.run("unchanged", now="2025-01-01T00:00:50Z", paced=True)
     local.run(now="2025-01-01T00:01:00Z", paced=True)
     local.run(now="2025-01-01T00:01:01Z")
+
+
+def test_half_an_emoji_costs_one_row_and_an_unreadable_pull_can_be_rejected(feed):
+    feed.poll(("a", 1, 5), ("\ud83d", 1, 5))
+    assert len(feed.reasons()) == 1
+    feed.poll(("a", 2, 5), extra={"x.y": 1, "x": {"y": 2}}, expect="error")
+    feed.poll(("a", 3, 5), expect="error")
+    feed.cli("reject", "shop")
+    feed.poll(("a", 4, 5))
+    assert [row[2] for row in feed.rows("readings")] == [1, 3, 4]
+
+
+def test_rejecting_an_old_run_again_cannot_discard_a_later_pull(feed, site):
+    for _ in range(2):
+        feed.poll(("a", 1), expect="blocked")
+    feed.cli("reject", "shop", 2)
+    site.answer = lambda request: [{"station": "a", "at": 2, "bikes": 1}]
+    feed.stage()
+    feed.cli("reject", "shop", 1)
+    feed.poll(("a", 3, 5))
+    assert [row[2] for row in feed.rows("readings")] == [2, 3]
+
+
+def test_a_rejected_pull_cannot_be_published_through_a_later_held_run(feed):
+    for at in (1, 2):
+        feed.poll(("a", at, "junk"), expect="held")
+    feed.cli("reject", "shop", 1)
+    feed.cli("approve", "shop", 2, code=2)
+    feed.poll(("a", 3, 5))
+    assert len(feed.reasons()) == 1
+
+
+def test_a_key_that_returns_with_only_an_ignored_difference_is_no_conflict_in_a_backlog(feed, site):
+    feed.redefine(
+        {
+            "only_changes": ONLY_CHANGES["only_changes"] | {"ignore": "beat"},
+            "columns": READINGS["columns"] | {"beat": "integer"},
+        }
+    )
+    site.answer = lambda request: [{"station": "a", "at": 1, "bikes": 5, "beat": 1}]
+    feed.stage()
+    assert counts(feed.poll(("a", 1, 5), extra={"beat": 2}), "readings") == {"read": 2, "inserted": 1, "duplicate": 1}
+
+
+def test_a_rollback_that_brings_a_parent_back_releases_the_appended_rows_that_wait_for_it(project):
+    columns = {"id": "integer", "team": {"type": "integer", "references": "teams.id"}}
+    project.define(
+        {"cursor": {"log": "id"}, "lookback": 0},
+        teams={"columns": {"id": "integer"}},
+        log={"write": "append", "columns": columns},
+    )
+    for teams, log in (([1, 2], [(1, 1)]), ([1], [(1, 1)]), ([1], [(1, 1), (2, 2), (3, 1)])):
+        project.fill("teams", "id", [(team,) for team in teams])
+        project.fill("log", "id, team", log)
+        project.run()
+    project.cli("rollback", "shop", "--to", 1)
+    project.fill("teams", "id", [(1,), (2,)])
+    project.run("held")
+    project.cli("approve", "shop")
+    assert (len(project.rows("log")), project.reasons()) == (3, [])

@@ -164,3 +164,28 @@ def test_per_gives_way_to_a_full_build_when_an_unrelated_input_changes(project):
         project.fill("rates", "n", rates)
         project.run()
     assert project.rows("m") == [(1, 2), (2, 2)]
+
+
+def test_a_model_sees_a_row_that_is_kept_for_a_later_model(project):
+    project.write("datasets/shop/n.sql", "SELECT count(*) AS id FROM {{ ref('t') }} AS t")
+    project.write("datasets/shop/ever.sql", "SELECT id FROM {{ changed('t') }} AS t")
+    ever = {"model": "ever.sql", "write": "merge", "columns": {"id": {"type": "integer", "references": "t.id"}}}
+    project.define(t={"columns": {"id": "integer"}}, n={"model": "n.sql", "columns": {"id": "integer"}}, ever=ever)
+    project.fill("t", "id", [(1,), (2,)])
+    project.run()
+    project.fill("t", "id", [(1,)])
+    assert found(project.run("unchanged")) == [("still_referenced", "warn")]
+
+
+def test_a_models_row_that_was_kept_for_a_reference_goes_once_that_does(project):
+    project.write("datasets/shop/m.sql", "SELECT id FROM {{ ref('t') }} AS t")
+    project.define(
+        t={"columns": {"id": "integer"}},
+        m={"model": "m.sql", "columns": {"id": "integer"}},
+        o={"columns": {"id": {"type": "integer", "references": "m.id"}}},
+    )
+    for t, o, expected in (([1, 2], [1, 2], 2), ([1], [1, 2], 2), ([1], [1], 1)):
+        project.fill("t", "id", [(n,) for n in t])
+        project.fill("o", "id", [(n,) for n in o])
+        project.run()
+        assert len(project.rows("m")) == expected

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -160,3 +161,38 @@ def test_a_damaged_cache_only_costs_time(tmp_path):
     cache.write_bytes(cache.read_bytes()[:-50] + bytes(50))
     job.sql("DELETE FROM people WHERE id = 30")
     assert counts(job.run(), "people") == {"read": 99, "unchanged": 97, "quarantined": 2, "deleted": 1}
+
+
+@pytest.mark.parametrize("settings", [{}, {"latest_by": "v"}])
+def test_skipping_known_records_gives_what_cleaning_them_all_gives(tmp_path, settings):
+    chance, rows = random.Random(3), [(n, 1, 0, None) for n in range(8)]
+    cached, plain = Project(tmp_path / "cached"), Project(tmp_path / "plain")
+    columns = {"id": "integer", "v": "integer", "w": "integer", "boss": {"type": "integer", "references": "t.id"}}
+    for project, size in ((cached, 2), (plain, 1000)):
+        project.configure(chunk_rows=size)
+        project.define(settings={"checks": {"quarantine_limit": "off"}}, t={"columns": columns} | settings)
+    for _ in range(40):
+        new = (
+            chance.randrange(10),
+            chance.randrange(2),
+            chance.choice([0, 0, "junk"]),
+            chance.choice([None, None, 1, 9]),
+        )
+        rows += chance.choice([[new], [chance.choice(rows)], [], []])
+        if len(rows) > 6 and chance.random() < 0.6:
+            rows.pop(chance.randrange(len(rows)))
+        ends = []
+        for project in (cached, plain):
+            project.fill("t", "id, v, w, boss", rows)
+            project.run(None)
+            ends.append((project.rows("t"), sorted(entry[3] for entry in project.contents()["quarantine"])))
+        assert ends[0] == ends[1]
+    assert list(cached.root.glob("staging/shop/known-*")) and not list(plain.root.glob("staging/shop/known-*"))
+
+
+def test_a_row_stays_when_only_its_copy_leaves_the_source(tmp_path, database):
+    job = Job(tmp_path, database)
+    job.sql("INSERT INTO people VALUES (50, 'person 50')")
+    job.run()
+    job.sql("DELETE FROM people WHERE rowid = 101")
+    job.run("unchanged")

@@ -77,7 +77,7 @@ def next_step(record: RunRecord) -> str:
         case "held":
             run = f"{record.dataset} {record.run}"
             return f"Review it with `lockgate diff {run}`. Then `lockgate approve {run}`, or `lockgate reject {run}`."
-        case "blocked" if record.faulty_pulls:
+        case "blocked" | "error" if record.faulty_pulls:
             return (
                 "The pulls are saved, and load once the definition accepts them. To discard only those at fault,"
                 f" type `lockgate reject {record.dataset} {record.run}`."

@@ -99,4 +99,9 @@ class Known:
         return self._rows.filter(self._matched >= 0)
 
     def unmatched_keys(self) -> pa.Table:
-        return self._rows.filter(self._matched < 0).drop_columns([DIGEST, BAD])
+        """Those that no skipped record has. A key may be listed twice, if it came twice last time."""
+        keys = self._rows.drop_columns([DIGEST, BAD])
+        unmatched = keys.filter(self._matched < 0)
+        shared = _joined(keys.columns).filter(self._matched >= 0)
+        shared = shared.filter(pc.is_in(shared, _joined(unmatched.columns)))
+        return unmatched.filter(pc.invert(pc.is_in(_joined(unmatched.columns), shared)))

@@ -33,7 +33,7 @@ class Asking:
     now: datetime
 
     def saved(self, source: str) -> SavedPulls:
-        return SavedPulls(self.journal.db, source)
+        return SavedPulls(self.journal, source)
 
     def promoted(self, source: str) -> SourceState:
         return self.production.sources.get(source, SourceState())

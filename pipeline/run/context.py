@@ -61,5 +61,8 @@ class Staging:
         changes = self.changes
         return name in changes.tables and bool(changes.db.query(f"SELECT 1 FROM {changes.table(name)} LIMIT 1"))
 
+    def must_recheck(self, name: str) -> bool:
+        return self.is_redefined(name) or self.before.tables[name].recheck
+
     def is_redefined(self, name: str) -> bool:
         return self.before.tables.get(name, TableState()).definition != self.dataset.table_fingerprint(name)

@@ -1,6 +1,6 @@
 """Live sources: each pull is saved first, and tables then read all the pulls that are waiting."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 
 from pipeline.definition.sources import HttpSource, PythonSource
@@ -25,11 +25,19 @@ def poll(settings: HttpSource | PythonSource, request: Request) -> tuple[Content
 class Backlog(Pull):
     """A chunk's batch is the number of its saved pull."""
 
-    def __init__(self, saved: SavedPulls, numbers: list[int], expected: Collection[str], chunk_rows: int) -> None:
+    def __init__(
+        self,
+        saved: SavedPulls,
+        numbers: list[int],
+        expected: Collection[str],
+        chunk_rows: int,
+        on_fault: Callable[[int], None],
+    ) -> None:
         super().__init__()
         self.numbers = numbers
         self._content = lru_cache(1)(saved.content)
         self._expected = expected
+        self._on_fault = on_fault
         self._chunk_rows = chunk_rows
 
     def read(self, stream: str) -> Stream:
@@ -50,5 +58,9 @@ class Backlog(Pull):
 
         flattener = Flattener(self._expected)
         for number in numbers:
-            for records in flattener.tables(self._content(number).get(stream, ()), self._chunk_rows):
-                yield Chunk(records, batch=number)
+            try:
+                for records in flattener.tables(self._content(number).get(stream, ()), self._chunk_rows):
+                    yield Chunk(records, batch=number)
+            except Failure as failure:
+                self._on_fault(number)
+                raise Failure(f"A saved pull cannot be read: {failure.message}.") from failure

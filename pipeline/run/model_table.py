@@ -14,7 +14,7 @@ from pipeline.store.staged import StagedTable
 def stage_model(staging: Staging, name: str) -> None:
     changes, table = staging.changes, staging.dataset.tables[name]
     inputs = changes.shape(name).derived_from
-    afresh = staging.is_redefined(name) or staging.options.full or any(map(changes.is_reshaped, inputs))
+    afresh = staging.must_recheck(name) or staging.options.full or any(map(changes.is_reshaped, inputs))
     if not afresh and not any(map(staging.has_changed, staging.dataset.reads(name))):
         return
     staging.options.progress(f"{name}: building")

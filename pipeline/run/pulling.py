@@ -100,7 +100,11 @@ class Pulls:
         if numbers:
             staging.record.saved_pulls[source] = numbers[0], numbers[-1]
         backlog = Backlog(
-            asking.saved(source), numbers, staging.dataset.expected(source), staging.workspace.settings.chunk_rows
+            asking.saved(source),
+            numbers,
+            staging.dataset.expected(source),
+            staging.workspace.settings.chunk_rows,
+            lambda number: staging.record.faulty_pulls.setdefault(source, []).append(number),
         )
         backlog.warnings = warnings
         return backlog
@@ -151,7 +155,7 @@ class Pulls:
         staging.record.tables[name] = Counts()
         parents_moved = any(staging.has_changed(reference.table) for reference in table.references.values())
         may_replay = parents_moved and staging.table_state(name).quarantined
-        if stream.coverage != "skipped" or may_replay or staging.is_redefined(name):
+        if stream.coverage != "skipped" or may_replay or staging.must_recheck(name):
             # Imported late, so that a run with nothing new does not pay for pandas.
             from pipeline.run.source_table import stage_source_table
 

@@ -156,7 +156,7 @@ class Session:
     def _discard_promoted_pulls(self) -> None:
         for source, state in self.production.state().sources.items():
             if state.saved_through:
-                SavedPulls(self.db, source).discard(0, state.saved_through)
+                SavedPulls(self.journal, source).discard(0, state.saved_through)
 
     def approval(self) -> Approval | None:
         saved = self.journal.note("approval")

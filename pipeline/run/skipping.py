@@ -32,8 +32,10 @@ class Skipping:
     def __init__(self, staging: Staging, rows: StagedTable, last: str | None) -> None:
         self._staging, self._rows = staging, rows
         self._folder = staging.workspace.root / "staging" / staging.dataset.name
-        usable = last and not staging.options.full and not staging.is_redefined(rows.name)
-        self._known = Known.open(self._folder, rows.name, last or "") if usable else None
+        # It holds only under the definitions that it was made with.
+        fingerprint, _, name = (last or "").partition(" ")
+        usable = fingerprint == staging.dataset.fingerprint and not staging.options.full
+        self._known = Known.open(self._folder, rows.name, name) if usable else None
         self._key = rows.shape.key
         fields = [arrow_field(name, rows.shape.columns[name]) for name in self._key]
         self._schema = pa.schema([*fields, (DIGEST, pa.uint64()), (BAD, pa.bool_())])
@@ -84,9 +86,8 @@ class Skipping:
     def save(self) -> str:
         """Call it while the change table still has every row's fate."""
         skipped = [self._known.matched()] if self._known else []
-        return known.save(
-            self._folder, self._rows.name, self._schema, chain(skipped, self._cleaned_rows(), self._missing_rows())
-        )
+        rows = chain(skipped, self._cleaned_rows(), self._missing_rows())
+        return f"{self._staging.dataset.fingerprint} {known.save(self._folder, self._rows.name, self._schema, rows)}"
 
     def _positions(self, condition: str) -> pa.Array:
         batches = self._rows.db.batches(f"SELECT _position FROM {self._rows.table} WHERE {condition}")

@@ -160,7 +160,7 @@ class _SourceTable:
         elif self.stream.windows and self.table.write == "mirror":
             quarantine.retire(self._in_windows(quarantine.field))
         quarantine.retire_superseded(None if self.stream.coverage == "complete" else self.table.latest_by)
-        replayed = intake.replay(quarantine.replay("1 = 1")) if self.staging.is_redefined(self.name) else 0
+        replayed = intake.replay(quarantine.replay("1 = 1")) if self.staging.must_recheck(self.name) else 0
         while (waiting := quarantine.parent_arrived()) and intake.replay(quarantine.replay(waiting)):
             replayed += 1
         if replayed:

@@ -8,7 +8,7 @@ from pipeline.checks import consent, limits
 from pipeline.checks.freshness import judge_freshness, newest_value
 from pipeline.checks.trends import COMPARED_RUNS, judge_trends
 from pipeline.definition.sources import is_live, needs
-from pipeline.errors import Invalid
+from pipeline.errors import Invalid, Refused
 from pipeline.records import CheckResult, Counts
 from pipeline.run.context import Staging
 from pipeline.run.failures import as_finding
@@ -52,7 +52,7 @@ def build(staging: Staging, instead_of_pulling: Callable[[str], None] | None = N
         _change_contract(staging)
         _stage_tables(staging, pulls, instead_of_pulling)
     changes.tables = [name for name in changes.tables if name not in staging.failed]
-    _keep_referenced(staging, list(tables))
+    _keep_referenced(staging, list(tables), built=list(tables))
     for name in tables:
         if name not in staging.failed:
             with _step(staging, name):
@@ -79,7 +79,12 @@ def _stage_tables(staging: Staging, pulls: Pulls, instead_of_pulling: Callable[[
             staging.failed.add(name)
             continue
         if any(map(staging.has_changed, inputs)):
-            _keep_referenced(staging, settled)
+            # A table that never deletes will go on referring to what it does now, staged or not.
+            _keep_referenced(
+                staging,
+                [*settled, *(other for other, t in dataset.tables.items() if t.write != "mirror")],
+                built=settled,
+            )
         with _step(staging, name):
             if table.model:
                 stage_model(staging, name)
@@ -91,6 +96,7 @@ def _stage_tables(staging: Staging, pulls: Pulls, instead_of_pulling: Callable[[
             settled.append(name)
             if table.model or not instead_of_pulling:
                 state = staging.table_state(name)
+                state.recheck = False
                 state.definition, state.rules = dataset.table_fingerprint(name), dataset.rules_fingerprint(name)
 
 
@@ -111,12 +117,23 @@ def _change_contract(staging: Staging) -> None:
                 staging.failed.add(name)
 
 
-def _keep_referenced(staging: Staging, settled: list[str]) -> None:
-    for name, (kept, deleted, children) in keep_referenced(staging.changes, settled).items():
-        if kept.count or len(settled) == len(staging.dataset.tables):
-            limits.report_kept(staging.gate, name, kept, deleted, children)
-        if kept.count and (source := staging.state.sources.get(staging.dataset.tables[name].source)):
-            source.validator = None  # The next run must read it again to see whether they can go.
+def _keep_referenced(staging: Staging, children: list[str], built: list[str]) -> None:
+    tables = staging.dataset.tables
+    for name, (kept, deleted, referring) in keep_referenced(staging.changes, children).items():
+        if kept.count or len(built) == len(tables):
+            limits.report_kept(staging.gate, name, kept, deleted, referring)
+        if not kept.count:
+            continue
+        if misled := [model for model in staging.changes.contract.downstream([name]) if model in built]:
+            raise Refused(
+                f"Rows of {name} must stay, as {' or '.join(referring)} refers to them, but {misled[0]} was built"
+                " without them.",
+                "Correct the model that still refers to them, or put them back at the source.",
+            )
+        # The next run must look again, to see whether they can go.
+        staging.table_state(name).recheck = bool(tables[name].model)
+        if source := staging.state.sources.get(tables[name].source):
+            source.validator = None
 
 
 def _judge_candidate(staging: Staging, name: str) -> None:

@@ -17,6 +17,7 @@ import tenacity
 
 from pipeline.definition.sources import WebSource
 from pipeline.errors import Failure, Throttled
+from pipeline.secrets import scrub
 from pipeline.values import as_utc, digest, utc_now
 from pipeline.wording import duration, one_line
 
@@ -150,7 +151,7 @@ class Client:
             if problem:
                 raise _Transient(f"the answer of {where} is cut off, or is not JSON ({problem})")
             return Response(str(reply.url), reply.headers, body, reply.links.get("next", {}).get("url"))
-        detail = f": {one_line(json.dumps(body, default=str)[:300])}" if body else ""
+        detail = f": {one_line(scrub(json.dumps(body, default=str))[:300])}" if body else ""
         message = f"{where} answered {reply.status_code} {reply.reason_phrase}{detail}"
         if reply.status_code not in _WORTH_RETRYING:
             raise HttpError(message, reply.status_code, body)

@@ -14,12 +14,14 @@ from pipeline.values import Row, as_text
 
 def text_array(values: Sequence[Any]) -> pa.Array:
     kinds = set(map(type, values)) - {type(None)}
-    if kinds <= {str}:
-        return pa.array(values, pa.string())
     if kinds == {int}:
         with suppress(OverflowError):
             return pa.array(values, pa.int64()).cast(pa.string())
-    return pa.array([as_text(value) for value in values], pa.string())
+    texts = values if kinds <= {str} else [as_text(value) for value in values]
+    try:
+        return pa.array(texts, pa.string())
+    except UnicodeEncodeError:  # JSON can spell half of an emoji.
+        return pa.array([text and _decode(text.encode(errors="surrogatepass")) for text in texts], pa.string())
 
 
 def decoded_array(values: Sequence[Any]) -> pa.Array:

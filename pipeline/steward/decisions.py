@@ -27,7 +27,8 @@ def _chosen(session: Session, run: int | None) -> RunRecord:
     """By default the latest run that came to a verdict, so that a source that is down hides nothing."""
     journal, waiting = session.journal, session.db.change_sets()
     verdict = journal.latest("held", "staged", "blocked", "promoted", "unchanged", "rejected")
-    number = run or max([verdict.number if verdict else 0, *waiting])
+    faulty = [last.number for last in journal.recent(1) if last.faulty_pulls]
+    number = run or max([verdict.number if verdict else 0, *waiting, *faulty])
     if (record := journal.get(number)) is None:
         raise Invalid(f"{session.db.dataset} has no record of run {run}." if run else "No run is waiting.")
     return record
@@ -69,8 +70,8 @@ def reject(workspace: Workspace, dataset: str, run: int | None, note: str) -> Ru
         rejected = [
             record for record in waiting if record.number <= read.number or (read.holds and record.holds == read.holds)
         ]
-        if read.outcome == "blocked":
-            rejected = [read] if read.faulty_pulls else []
+        if read.outcome == "blocked" or read.faulty_pulls:
+            rejected = [read] if read.faulty_pulls and read.outcome != "rejected" else []
         if not rejected:
             raise Invalid(f"Run {read.run} is not waiting: it ended as {read.outcome}, or later runs have replaced it.")
         session.journal.set_note("approval", None)
@@ -79,6 +80,9 @@ def reject(workspace: Workspace, dataset: str, run: int | None, note: str) -> Ru
             record.outcome, record.decision = "rejected", decision
             session.journal.save(record)
             session.db.drop_change_set(record.number)
+        # A later run that is still waiting has loaded the discarded pulls too. Its own pulls stay for the next.
+        for record in waiting if any(record.saved_pulls for record in rejected) else ():
+            session.db.drop_change_set(record.number)
         logs.write_outcome(workspace, rejected[0])
         return rejected[0]
 
@@ -86,8 +90,8 @@ def reject(workspace: Workspace, dataset: str, run: int | None, note: str) -> Ru
 
 
 def _discard_saved_pulls(session: Session, record: RunRecord) -> None:
-    """Otherwise every later run would load them again. Of a blocked run, only those that blocked it."""
+    """Otherwise every later run would load them again. If only some are at fault, only those."""
     for source, span in record.saved_pulls.items():
         faulty = [(number, number) for number in record.faulty_pulls.get(source, ())]
-        for first, last in faulty if record.outcome == "blocked" else [span]:
-            SavedPulls(session.db, source).discard(first, last)
+        for first, last in faulty if record.faulty_pulls else [span]:
+            SavedPulls(session.journal, source).reject(first, last)

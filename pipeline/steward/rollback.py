@@ -125,10 +125,8 @@ class _Rollback:
         tables = {}
         for name, present in self.before.tables.items():
             if name in self.kept:
-                # A model that stays may read a table that goes back, so the next run builds it afresh.
-                tables[name] = present.model_copy(
-                    update={"definition": ""} if self.contract.tables[name].derived_from else {}
-                )
+                # It may read, or wait for, a table that goes back.
+                tables[name] = present.model_copy(update={"recheck": True})
                 continue
             rows, nulls = StagedTable(changes, name).profile_after(present.rows, present.nulls)
             figures = {

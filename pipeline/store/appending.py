@@ -8,12 +8,13 @@ from pipeline.store.staged import StagedTable
 
 
 def diff_appended(rows: StagedTable, compared: Sequence[str], conflict: Cause) -> None:
-    """Gives what loading the pulls one by one would have given: the first to bring a key wins."""
+    """Of several pulls, the first to bring a key wins, as it would had they been loaded one by one."""
     rows.diff(compared)
     earlier = (
         f"SELECT 1 FROM {rows.table} AS n WHERE {equal(rows.shape.key, 'n', 'c')}"
         " AND n._op = 'i' AND n._causes IS NULL AND coalesce(n._batch, 0) < coalesce(c._batch, 0)"
     )
+    rows.mark("x", f"c._op = 'i' AND EXISTS ({earlier} AND {rows.db.all_same(compared, 'n', 'c')})")
     rows.add_cause(conflict, f"c._op = 'u' OR (c._op = 'i' AND EXISTS ({earlier}))")
 
 

@@ -7,6 +7,7 @@ import zlib
 from decimal import Decimal
 
 from pipeline.store.database import Database
+from pipeline.store.journal import Journal
 from pipeline.store.state import SourceState
 from pipeline.values import Row, json_text
 
@@ -15,10 +16,11 @@ Content = dict[str, list[Row]]
 
 
 class SavedPulls:
-    def __init__(self, db: Database, source: str) -> None:
-        self.db = db
+    def __init__(self, journal: Journal, source: str) -> None:
+        self._journal, self.db = journal, journal.db
+        self._last_discarded = f"discarded {source}"
         self.source = source
-        self._table = db.journal("saved_pulls")
+        self._table = self.db.journal("saved_pulls")
 
     def numbers(self, after: int) -> list[int]:
         sql = f"SELECT number FROM {self._table} WHERE source = $1 AND number > $2 ORDER BY number"
@@ -42,12 +44,15 @@ class SavedPulls:
         fingerprint, number = hashlib.sha256(text).hexdigest(), latest[0] if latest else promoted_through
         # A feed that is frozen or answers 304 must not fill the disk while its runs are blocked.
         is_new = bool(content) and not (latest and latest[2] == fingerprint)
-        state = state.model_copy(update={"saved_through": number + is_new})
+        if is_new:
+            # Never a number that a discarded pull had, since an old run's record may still name it.
+            number = max(number, int(self._journal.note(self._last_discarded) or 0)) + 1
+        state = state.model_copy(update={"saved_through": number})
         if is_new:
             packed = base64.b64encode(zlib.compress(text, 1)).decode()
             row = {
                 "source": self.source,
-                "number": number + 1,
+                "number": number,
                 "state": state.model_dump_json(),
                 "digest": fingerprint,
                 "content": packed,
@@ -68,6 +73,10 @@ class SavedPulls:
         )
         content: Content = json.loads(zlib.decompress(base64.b64decode(packed)), parse_float=Decimal)
         return content
+
+    def reject(self, first: int, last: int) -> None:
+        self._journal.set_note(self._last_discarded, str(max(last, int(self._journal.note(self._last_discarded) or 0))))
+        self.discard(first, last)
 
     def discard(self, first: int, last: int) -> int:
         sql = f"DELETE FROM {self._table} WHERE source = $1 AND number BETWEEN $2 AND $3"

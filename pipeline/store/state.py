@@ -32,6 +32,8 @@ class SourceState(BaseModel):
 class TableState(BaseModel):
     definition: str = ""
     rules: str = ""
+    # The next run must rebuild it, or retry its quarantine, even if none of its inputs changes.
+    recheck: bool = False
     # Names the cache of records that need no cleaning again.
     known: str | None = None
     # The definition changed, and the rows from before that were not all read again.
