@@ -73,6 +73,7 @@ SAVED = {
     ' OrderId,\nYes,"1,204.50",3/4/2025,0042,Köln,1,\nNo,(0.25),3/28/2025,42,"Genève, CH",2,\n',
     "british.csv": CLEAN.replace("2025-03-04", "04/03/2025").replace("2025-03-28", "28/03/2025"),
     "named.csv": CLEAN.replace("2025-03-04", '"March 4, 2025"').replace("2025-03-28", "28-Mar-2025"),
+    "spaced.csv": CLEAN.replace(",", ", ").replace(",  CH", ", CH").replace(', "', ',"'),
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
     "list.json": "\ufeff" + json.dumps(RECORDS, indent=1),
     "series.json": "\n".join(map(json.dumps, RECORDS)),

@@ -29,7 +29,8 @@ def read_delimited(text: IO[str], separator: str | None) -> tuple[str, Iterator[
         dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)
         separator = (dialect and dialect.delimiter) or ","
     # Spaces after the separator are layout only if the header has them too.
-    widest = max(first[:10], key=lambda line: line.count(separator), default="")
+    unquoted = (re.sub(r'"[^"]*"', "", line) for line in first[:10])
+    widest = max(unquoted, key=lambda line: line.count(separator), default="")
     spaced = 0 < widest.count(separator) == widest.count(f"{separator} ")
     return separator, _rows(chain(first, rest), separator, spaced)
 
