@@ -250,3 +250,8 @@ def test_without_a_key_each_file_of_a_drop_folder_keeps_its_own_rows(project):
     assert (values(project), len(project.reasons())) == ([1, 1, 1, 3], 2)
     project.define({"type": "file", "path": "in/*.csv"}, t=table | {"null_markers": ["none"]})
     assert counts(project.run(), "t") == {"read": 2, "inserted": 2}
+
+
+def test_a_nul_character_costs_only_its_row(local):
+    load(local, "o.csv", CLEAN + "3,a\0b,1,2025-01-01,1,true\n")
+    assert local.rows("t") == ROWS and "NUL" in local.log

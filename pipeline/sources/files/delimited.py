@@ -26,7 +26,8 @@ def read_delimited(text: IO[str], separator: str | None) -> tuple[str, Iterator[
         import clevercsv
 
         sample = "".join(line for line in first if line.strip())[:_SNIFFED_CHARACTERS]
-        dialect = clevercsv.Detector().detect(sample, delimiters=_SEPARATORS)
+        # The library refuses a NUL, which should cost only its own row.
+        dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=_SEPARATORS)
         separator = (dialect and dialect.delimiter) or ","
     # Spaces after the separator are layout only if the header has them too.
     unquoted = (re.sub(r'"[^"]*"', "", line) for line in first[:10])
