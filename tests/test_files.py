@@ -255,3 +255,10 @@ def test_without_a_key_each_file_of_a_drop_folder_keeps_its_own_rows(project):
 def test_a_nul_character_costs_only_its_row(local):
     load(local, "o.csv", CLEAN + "3,a\0b,1,2025-01-01,1,true\n")
     assert local.rows("t") == ROWS and "NUL" in local.log
+
+
+def test_a_first_accent_far_into_the_file_is_still_utf_8(local):
+    start = "order_id,v\n" + "".join(f"{n},{'x' * 1000}\n" for n in range(1, 130))
+    content = f"{start}130,".ljust(2**17 - 4, "x") + "\n0,ä\n"
+    load(local, "o.csv", content, table={"columns": {"order_id": "integer", "v": "text"}})
+    assert local.rows("t")[0] == (0, "ä")

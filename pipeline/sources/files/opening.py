@@ -50,6 +50,7 @@ def detect_encoding(path: Path) -> str:
         # Plain ASCII reads the same in any of them, so the first stretch that is not tells most.
         blocks = iter(lambda: file.read(_SAMPLE_BYTES), b"")
         sample = next((block for block in blocks if not block.isascii() or block.count(0) > len(block) / 4), b"")
+        sample += file.read(4)  # Its only accented letter may be cut in two.
     found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding=None)["encoding"]
     if found is None or (not found.lower().startswith("utf") and _ANOTHER_SCRIPT.search(sample)):
         raise Failure(
