@@ -74,6 +74,8 @@ SAVED = {
     "british.csv": CLEAN.replace("2025-03-04", "04/03/2025").replace("2025-03-28", "28/03/2025"),
     "named.csv": CLEAN.replace("2025-03-04", '"March 4, 2025"').replace("2025-03-28", "28-Mar-2025"),
     "spaced.csv": CLEAN.replace(",", ", ").replace(",  CH", ", CH").replace(', "', ',"'),
+    "unpacked.csv.gz": CLEAN,
+    "unnamed-gzip.csv": gzip.compress(CLEAN.encode()),
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
     "list.json": "\ufeff" + json.dumps(RECORDS, indent=1),
     "series.json": "\n".join(map(json.dumps, RECORDS)),

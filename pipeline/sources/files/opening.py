@@ -38,7 +38,9 @@ class _LimitedGzip(gzip.GzipFile):
 
 
 def is_packed(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
+    """By its content, since browsers unpack a download and keep its name."""
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
 
 
 def open_bytes(path: Path) -> Any:

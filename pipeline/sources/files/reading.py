@@ -38,7 +38,7 @@ _FORMATS: dict[str, FileFormat] = {
 
 
 def format_of(path: Path) -> FileFormat | None:
-    return _FORMATS.get(Path(path.stem if opening.is_packed(path) else path).suffix.lower())
+    return _FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
 
 
 class FileReader:
