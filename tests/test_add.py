@@ -197,3 +197,11 @@ def test_the_api_returns_the_record_that_json_prints(people):
     )
     with pytest.raises(api.Invalid):
         api.run("shop", workspace=people.root / "logs")
+
+
+def test_a_column_in_another_currency_is_another_column(local):
+    local.write("o.csv", "id,Price ($)\n1,2\n")
+    add(local, "o.csv")
+    local.run()
+    local.write("o.csv", "id,Price (€)\n1,3\n")
+    assert ("column_missing", "block") in found(local.run("blocked"))

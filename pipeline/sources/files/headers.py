@@ -15,8 +15,8 @@ _SET_HEADER = "Set header_line for the source to the line that has the column na
 
 
 def bare(name: str) -> str:
-    """Without case, spacing or punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+    """Without case, spacing or punctuation. A currency sign stays, as Price ($) is not Price (€)."""
+    return re.sub(r"[^\w$€£¥]|_", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
 def match_names(found: Sequence[str], expected: Collection[str]) -> list[str]:
