@@ -205,3 +205,22 @@ def test_a_column_in_another_currency_is_another_column(local):
     local.run()
     local.write("o.csv", "id,Price (€)\n1,3\n")
     assert ("column_missing", "block") in found(local.run("blocked"))
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("1,Ada,London,x\n2,Bo,Paris,y\n", "line 1 should be its header"),
+        ("Ada,a@b.example\nBo,b@b.example\n", "line 1 should be its header"),
+        ("Details,,Values\ncity,day,total\nBonn,2025-01-01,5\n", "line 1 or line 2"),
+    ],
+)
+def test_add_does_not_guess_at_a_doubtful_header(local, content, words):
+    local.write("o.csv", content)
+    output = local.cli("add", "shop", "--from", "o.csv", code=1).output
+    assert words in output and "--set header_line=" in output
+
+
+def test_years_may_name_columns(local):
+    local.write("o.csv", "country,2019,2020\nDE,1,2\n")
+    assert list(add(local, "o.csv")["shop"]["columns"]) == ["country", "2019", "2020"]

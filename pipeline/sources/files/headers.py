@@ -11,6 +11,7 @@ from pipeline.wording import shown
 # The number of a line or row, and its cells.
 Line = tuple[int, list[str]]
 LINES_SEARCHED = 100
+_YEAR = re.compile("(19|20)[0-9]{2}")
 _SET_HEADER = "Set header_line for the source to the line that has the column names."
 
 
@@ -70,13 +71,26 @@ def find_header(first: list[Line], expected: Collection[str]) -> int:
             raise Failure(
                 f"line {number} looks like its header, but line {above} above it is as full as a row", _SET_HEADER
             )
-    if not max(matches) and sum(map(_is_value, header)) * 2 >= filled(header):
+    if not max(matches):
+        _check_unknown_header(first[index:])
+    return index
+
+
+def _check_unknown_header(lines: list[Line]) -> None:
+    """Without a contract, nothing but its looks says that the first of these lines is the header."""
+    number, header = lines[0]
+    values = [cell.strip() for cell in header if _is_value(cell)]
+    by_year = len(set(values)) > 1 and not _is_value(header[0]) and all(map(_YEAR.fullmatch, values))
+    if values and not by_year:
         raise Failure(
             f"line {number} should be its header, but looks like data",
             f"Add a line with the column names. {_SET_HEADER}",
         )
-    return index
+    for below, cells in lines[1:2]:
+        # An empty first cell is no gap: it stands above row labels.
+        if filled(header[1:]) < filled(cells[1 : extent(header)]) and not any(map(_is_value, cells)):
+            raise Failure(f"its header could be line {number} or line {below}", _SET_HEADER)
 
 
 def _is_value(cell: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?[0-9][0-9.,:/T -]*", cell.strip()))
+    return bool(re.fullmatch(r"[-+]?[0-9][0-9.,:/T -]*|\S+@\S+\.\w+", cell.strip()))
