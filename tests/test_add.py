@@ -37,6 +37,10 @@ def test_types_are_chosen_so_that_nothing_is_lost_now_or_next_month(local):
         "order": (["007", "8"], {"type": "text"}),
         'a"b': (["NA", "NO"], {"type": "text"}),
         "zip": (["12345", "54321"], {"type": "text", "sensitive": True}),
+        "host": (["10.100.200.123", "192.168.100.200"], {"type": "text"}),
+        "build": (["10.12.100", "1.20.300"], {"type": "text"}),
+        "version": (["1.10", "1.1"], {"type": "text"}),
+        "account_balance": (["5", "7"], {"type": "decimal"}),
         "price": (["5", "7"], {"type": "decimal"}),
         "lat": (["37.79458821565897", "1.5"], {"type": "float"}),
         "huge": (["123456789012345678901", "1"], {"type": "text"}),
@@ -224,3 +228,12 @@ def test_add_does_not_guess_at_a_doubtful_header(local, content, words):
 def test_years_may_name_columns(local):
     local.write("o.csv", "country,2019,2020\nDE,1,2\n")
     assert list(add(local, "o.csv")["shop"]["columns"]) == ["country", "2019", "2020"]
+
+
+@pytest.mark.parametrize("content", ["id;mass\n1;1,234\n2;2,500\n", "id\tmass\n1\t1.234\n2\t2.500\n"])
+def test_add_does_not_guess_between_thousands_and_a_fraction(local, content):
+    local.write("o.csv", content)
+    assert "--set decimal=" in local.cli("add", "shop", "--from", "o.csv", code=1).output
+    add(local, "o.csv", "--set", f"decimal={',' if ';' in content else '.'}")
+    local.run()
+    assert [float(mass) for _, mass in local.rows("shop")] == [1.234, 2.5]

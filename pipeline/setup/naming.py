@@ -14,7 +14,7 @@ _WORDS = {
     r"|dob|ssn|iban|passport|password|contact|ip|surname|firstname|lastname|username",
 }
 _PERSONS_NAME = r"((full|first|last|middle|given|family|user|customer|client|patient|employee|student|member)_)?name"
-_QUANTITY = r"(number|no|num|nr)_.*"
+_QUANTITY = rf"(number|no|num|nr)_.*|.*_(count|{_WORDS['money']})"
 
 
 def snake(text: str) -> str:

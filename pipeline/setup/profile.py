@@ -29,6 +29,7 @@ FEW_VALUES = 12
 _DECIMAL_DIGITS = 15
 _NULL_MARKERS = ("NA", "N/A", "n/a", "na", "NULL", "null", "None", "none", "NaN", "nan", "#N/A", "-", "--", "?", "\\N")
 _TRUTHS = {"true", "false", "yes", "no", "y", "n", "wahr", "falsch"}
+_IP_ADDRESS = r"([12]?[0-9]{1,2}\.){3}[12]?[0-9]{1,2}"
 _PLAIN_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$"
 
 
@@ -39,12 +40,19 @@ def _any(values: pa.Array, pattern: str) -> bool:
 def _kind_of(text: str) -> str:
     if text.lower() in _TRUTHS:
         return "boolean"
+    if re.fullmatch(_IP_ADDRESS, text):
+        return "text"
     # A leading zero or plus, or a bare exponent, is part of a code and would be lost.
     if any(read_number(text)) and not re.match(r"-?0[0-9]|\+|[0-9]+[eE][0-9]+$", text):
         return "number"
     if (time := next(filter(None, read_time(text)), None)) and not text.isdigit():
         return "date" if len(time) == len("2000-01-01") else "timestamp"
     return "json" if text[0] + text[-1] in ("{}", "[]") else "text"
+
+
+def _may_have_fraction(text: str) -> bool:
+    """In either reading: proposing an integer for 1,234 would itself decide that the comma marks thousands."""
+    return any(not reading.lstrip("-").isdigit() for reading in read_number(text) if reading)
 
 
 @dataclass
@@ -80,7 +88,7 @@ class ColumnProfile:
             elif text:
                 self.kinds.add(kind := _kind_of(text))
                 self.truths |= {text.lower()} if kind == "boolean" else set()
-                self.has_fraction |= kind == "number" and not (read_number(text).usual or ".").lstrip("-").isdigit()
+                self.has_fraction |= kind == "number" and _may_have_fraction(text)
                 if kind == "text":
                     break
 
@@ -91,13 +99,10 @@ class ColumnProfile:
         if self.declared in stated:
             return stated[self.declared]
         if self.kinds == {"number"}:
-            return (
-                "text"
-                if suggests(self.name, "code") and not self.has_fraction
-                else "decimal"
-                if self.has_fraction
-                else "integer"
-            )
+            # A version 1.10 is not 1.1, but a mobile_share of 0.10 is a number.
+            if suggests(self.name, "code") and (not self.has_fraction or suggests(self.name.split("_")[-1], "code")):
+                return "text"
+            return "decimal" if self.has_fraction else "integer"
         if self.kinds == {"boolean"}:
             # A lone "no" could be Norway.
             return "boolean" if len(self.truths) > 1 or self.truths & {"true", "false", "yes"} else "text"

@@ -33,8 +33,9 @@ class Readings(NamedTuple):
     other: str | None
 
 
-_GROUPED = r"(?:[1-9][0-9]{{0,2}}(?:{0}[0-9]{{2,3}})*{0}[0-9]{{3}}|[0-9]*)"
-_POINT = re.compile(rf"({_GROUPED.format('[, ]')})(?:\.([0-9]*))?(e[+-]?[0-9]+)?", re.IGNORECASE)
+_GROUPED = r"[1-9][0-9]{{0,2}}(?:{0}[0-9]{{3}})+|[0-9]*"
+_LAKHS = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
+_POINT = re.compile(rf"({_LAKHS}|{_GROUPED.format('[, ]')})(?:\.([0-9]*))?(e[+-]?[0-9]+)?", re.IGNORECASE)
 _COMMA = re.compile(rf"({_GROUPED.format('[. ]')})(?:,([0-9]+))?(e[+-]?[0-9]+)?", re.IGNORECASE)
 _MONTHS = ("january february march april may june july august september october november december").split()  # noqa: SIM905
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -216,7 +217,7 @@ class Habits:
             # In a column of whole numbers, 1,234 can only be thousands.
             if self._columns[name].type == "integer" and "comma" in doubts:
                 return False
-            if self._columns[name].type != "integer" and marks == {"point"} and self._separator != ";":
+            if self._columns[name].type != "integer" and marks == {"point"} and self._separator in ("", ","):
                 return False
         raise self._stop(
             name, doubt, "could have a decimal or a thousands mark", 'Set decimal for the source to "." or ",".'
