@@ -76,6 +76,7 @@ SAVED = {
     "spaced.csv": CLEAN.replace(",", ", ").replace(",  CH", ", CH").replace(', "', ',"'),
     "unpacked.csv.gz": CLEAN,
     "unnamed-gzip.csv": gzip.compress(CLEAN.encode()),
+    "underlined.csv": CLEAN.replace("\n", "\n--,----,,-,-,-\n", 1),
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
     "list.json": "\ufeff" + json.dumps(RECORDS, indent=1),
     "series.json": "\n".join(map(json.dumps, RECORDS)),
@@ -264,3 +265,15 @@ def test_a_first_accent_far_into_the_file_is_still_utf_8(local):
     content = f"{start}130,".ljust(2**17 - 4, "x") + "\n0,ä\n"
     load(local, "o.csv", content, table={"columns": {"order_id": "integer", "v": "text"}})
     assert local.rows("t")[0] == (0, "ä")
+
+
+def test_a_total_is_set_aside_with_its_footnotes_but_only_at_the_end(local):
+    content = "v,n\nTotal,1\nShell,2\nTotal (2 rows),3\n\nExported by Ada,\n"
+    load(local, "o.csv", content, table={"key": "v", "columns": {"v": "text", "n": "integer"}})
+    assert local.rows("t") == [("Shell", 2), ("Total", 1)]
+
+
+def test_a_formula_that_was_never_calculated_is_not_an_empty_cell(local):
+    content = workbook(S=[["order_id", "v"], [1, 2], [2, "=B2*2"]])
+    load(local, "o.xlsx", content, table={"columns": {"order_id": "integer", "v": "text"}})
+    assert local.rows("t") == [(1, "2")] and "a formula has no result" in local.log

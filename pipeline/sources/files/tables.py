@@ -9,37 +9,61 @@ import pyarrow.compute as pc
 
 from pipeline.definition.schema import Column
 from pipeline.errors import Failure
-from pipeline.sources.files.headers import LINES_SEARCHED, Line, extent, find_header, match_names
+from pipeline.sources.files.headers import LINES_SEARCHED, Line, extent, filled, find_header, match_names
 from pipeline.sources.files.spelling import NUMBERS, unmistakable
 from pipeline.sources.pull import UNREADABLE, Chunk
 from pipeline.values import json_text
 
 _CELLS_PER_CHUNK = 1_000_000
-_TOTAL = re.compile(r"\s*((grand|sub) ?)?(totals?|sum|summe|gesamt)\s*:?\s*", re.IGNORECASE)
+_TOTAL = re.compile(r"\s*((grand|sub) ?)?(totals?|sum|summe|gesamt)\s*(\(.*\))?:?\s*", re.IGNORECASE)
+_MOST_FOOTNOTES = 20
+# A line's number, its cells or None if it is no record, and what is wrong with it.
+Verdict = tuple[int, list[str] | None, str | None]
 
 
 class Number(str):
     """The text of a cell that holds a real number, and so has a decimal point whatever the workbook's language."""
 
 
+class Formula(str):
+    """The text of a cell whose formula was never worked out."""
+
+
 def is_blank(cells: list[str]) -> bool:
     return not any(map(str.strip, cells))
+
+
+def _marking_total(lines: Iterator[Verdict]) -> Iterator[Verdict]:
+    """A total counts as one only at the end, where nothing but notes of one cell follows it."""
+    held: list[Verdict] = []
+    for line in lines:
+        if (cells := line[1]) is None:
+            yield line
+        elif 0 < len(held) <= _MOST_FOOTNOTES and filled(cells) == 1 < len(cells):
+            held.append(line)
+        else:
+            yield from held
+            held = [line] if _TOTAL.fullmatch(next(filter(str.strip, cells), "")) else []
+            if not held:
+                yield line
+    for position, (number, cells, _) in enumerate(held):
+        yield number, cells, "the line is a note below the total" if position else "the last line looks like a total"
 
 
 class Grid:
     def __init__(self, lines: Iterator[Line], expected: Mapping[str, Column | None], header_line: int | None) -> None:
         first: list[Line] = []
-        filled = list[Line]()
+        written = list[Line]()
         for line in lines:
             if line[0] >= (header_line or 0):
                 first.append(line)
-                filled += [] if is_blank(line[1]) else [line]
-            if len(filled) == LINES_SEARCHED:
+                written += [] if is_blank(line[1]) else [line]
+            if len(written) == LINES_SEARCHED:
                 break
-        if not filled:
+        if not written:
             raise Failure("it is empty")
-        self.header_line, cells = filled[0 if header_line else find_header(filled, expected)]
-        self.has_title = self.header_line > filled[0][0]
+        self.header_line, cells = written[0 if header_line else find_header(written, expected)]
+        self.has_title = self.header_line > written[0][0]
         self._header = cells[: extent(cells)]
         named = iter(match_names([cell.strip() for cell in self._header if cell.strip()], expected))
         # A column without a name is left out unless it has values.
@@ -51,22 +75,20 @@ class Grid:
     def chunks(self, place: str, size: int, *, padded: bool) -> Iterator[Chunk]:
         """`padded` says that a row may end early, as in a worksheet. In CSV that is a sign of damage."""
         size = max(1, min(size, _CELLS_PER_CHUNK // len(self._names)))
-        lines = self._with_verdicts(padded)
+        lines = _marking_total(self._with_verdicts(padded))
         batch = list(islice(lines, size))
         # The first even if it is empty, as it still tells the columns.
         yield self._chunk(batch, place)
         while batch := list(islice(lines, size)):
             yield self._chunk(batch, place)
 
-    def _with_verdicts(self, padded: bool) -> Iterator[tuple[int, list[str] | None, str | None]]:
-        """Each line's cells, or None if it is no record, and what is wrong with it."""
-        width, held = len(self._names), None
+    def _with_verdicts(self, padded: bool) -> Iterator[Verdict]:
+        width = len(self._names)
         for number, cells in self._lines:
-            if is_blank(cells) or (cells[0] == self._header[0] and cells[:width] == self._header):
+            is_underline = number == self.header_line + 1 and not "".join(cells).strip("-= ")
+            if is_blank(cells) or is_underline or (cells[0] == self._header[0] and cells[:width] == self._header):
                 yield number, None, None
                 continue
-            if held:
-                yield held
             problem = None
             if len(cells) != width:
                 if extent(cells) > width:
@@ -74,13 +96,11 @@ class Grid:
                 elif len(cells) < width and not padded:
                     problem = "the line has fewer cells than the header"
                 cells = cells[:width] + [""] * (width - len(cells))
-            held = number, cells, problem
-        if held:
-            number, cells, problem = held
-            label = next(cell for cell in (*cells, "-") if cell.strip())
-            yield number, cells, "the last line looks like a total" if _TOTAL.fullmatch(label) else problem
+            if padded and Formula in map(type, cells):
+                problem = "a formula has no result until the workbook is saved by a spreadsheet program"
+            yield number, cells, problem
 
-    def _chunk(self, batch: list[tuple[int, list[str] | None, str | None]], place: str) -> Chunk:
+    def _chunk(self, batch: list[Verdict], place: str) -> Chunk:
         records = [line for line in batch if line[1] is not None]
         numbers, rows, problems = zip(*records, strict=True) if records else ((), (), ())
         columns = {}

@@ -15,13 +15,15 @@ import openpyxl
 from pipeline.errors import Failure
 from pipeline.sources.files.headers import LINES_SEARCHED, Line, filled, known_names
 from pipeline.sources.files.opening import check_unpacked_size
-from pipeline.sources.files.tables import Number
+from pipeline.sources.files.tables import Formula, Number
 from pipeline.values import as_text
 from pipeline.wording import suggestion
 
 
 def _text(cell: Any) -> str:
     value = cell.value
+    if cell.data_type == "f":
+        return Formula(value if isinstance(value, str) else "=")
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
     if isinstance(value, float) and value.is_integer() and abs(value) < 10**15:
@@ -42,10 +44,11 @@ def open_sheet(file: IO[bytes], wanted: str | None, expected: Collection[str]) -
     """The sheet's name, and its rows."""
     with warnings.catch_warnings(action="ignore"):
         try:
-            check_unpacked_size(
-                sum(part.file_size for part in zipfile.ZipFile(file).infolist()), file.seek(0, os.SEEK_END)
-            )
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            archive = zipfile.ZipFile(file)
+            check_unpacked_size(sum(part.file_size for part in archive.infolist()), file.seek(0, os.SEEK_END))
+            # Libraries that cannot calculate leave this mark, and store nothing or 0 as a formula's result.
+            calculated = not re.search(rb'fullCalcOnLoad="(1|true)"', archive.read("xl/workbook.xml"))
+            book = openpyxl.load_workbook(file, read_only=True, data_only=calculated)
         except (zipfile.BadZipFile, KeyError):
             raise Failure("it is not an xlsx workbook, or is cut off or has a password") from None
         with closing(book):
