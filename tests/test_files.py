@@ -182,6 +182,13 @@ BROKEN = {
     "cut.parquet": (SAVED["table.parquet"][:900], "error", "cut off"),
     "tabs.xlsx": (workbook(March=SHEET, April=SHEET), "error", "Set sheet"),
     "russian.csv": (CLEAN.replace("Köln", "Москва").replace("è", "e").encode("cp1251"), "error", "set encoding"),
+    "twice.json": (
+        '[{"city": 1}, {"city": 1, "city": 2}]',
+        "error",
+        'after record 1, an object has the field "city" twice',
+    ),
+    "twice.jsonl": ('{"city": 1, "city": 2}', "error", 'in line 1, an object has the field "city" twice'),
+    "reserved.csv": (CLEAN.replace("city", "_unreadable"), "error", "is reserved"),
     "orders.pdf": ("%PDF", "error", "does not end in"),
     "wide.csv": (",".join(f"c{n}" for n in range(limits.COLUMNS + 1)), "error", "the limit is 1,000"),
     "deep.json": ("[" * 5000, "error", "deeper than the limit"),

@@ -10,6 +10,7 @@ import ijson
 from pipeline import limits
 from pipeline.errors import Failure
 from pipeline.sources.files.opening import lines
+from pipeline.wording import shown
 
 Opener = Callable[[], IO[str]]
 
@@ -24,14 +25,33 @@ class _AsUtf8:
         return piece.encode()
 
 
+def _note_field(seen: set[str], name: str) -> None:
+    if name in seen:
+        raise Failure(f"an object has the field {shown(name)} twice")
+    seen.add(name)
+
+
+def _object(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(fields)) < len(fields):
+        seen: set[str] = set()
+        for name, _ in fields:
+            _note_field(seen, name)
+    return record
+
+
 def _events(open_text: Opener) -> Iterator[tuple[str, str, Any]]:
-    depth = 0
+    open_fields: list[set[str]] = []
     with open_text() as text:
         try:
             for event in ijson.parse(_AsUtf8(text), multiple_values=True):
-                depth += (event[1] in ("start_map", "start_array")) - (event[1] in ("end_map", "end_array"))
-                if depth > limits.NESTING:
-                    raise Failure(f"it is nested deeper than the limit of {limits.NESTING} levels")
+                if event[1] == "map_key":
+                    _note_field(open_fields[-1], event[2])
+                elif event[1] in ("end_map", "end_array"):
+                    open_fields.pop()
+                elif event[1] in ("start_map", "start_array"):
+                    open_fields.append(set())
+                    if len(open_fields) > limits.NESTING:
+                        raise Failure(f"it is nested deeper than the limit of {limits.NESTING} levels")
                 yield event
         except ijson.JSONError as error:
             # Its first line only: the others quote the data.
@@ -65,7 +85,14 @@ def read_json(open_text: Opener, path: str) -> Iterator[tuple[int, Any]]:
             found = found or event[:2] == (path, "start_array")
             yield event
 
-    yield from enumerate(ijson.items(watched(), f"{path}.item" if path else "item" if is_list else ""), 1)
+    number = 0
+    try:
+        for number, record in enumerate(
+            ijson.items(watched(), f"{path}.item" if path else "item" if is_list else ""), 1
+        ):
+            yield number, record
+    except Failure as failure:
+        raise Failure(f"after record {number:,}, {failure.message}" if number else failure.message) from None
     if path and not found:
         raise Failure(f"it has no list of records at {path}", "Correct records for the source.")
 
@@ -75,7 +102,9 @@ def read_json_lines(open_text: Opener) -> Iterator[tuple[int, Any]]:
         for number, line in enumerate(lines(text), 1):
             try:
                 if line.strip():
-                    yield number, json.loads(line, parse_float=Decimal)
+                    yield number, json.loads(line, parse_float=Decimal, object_pairs_hook=_object)
+            except Failure as failure:
+                raise Failure(f"in line {number:,}, {failure.message}") from None
             except RecursionError:
                 raise Failure(f"line {number:,} is nested deeper than the limit of {limits.NESTING} levels") from None
             except ValueError as error:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from pipeline import limits
 from pipeline.errors import Failure
+from pipeline.sources.pull import UNREADABLE
 from pipeline.wording import shown
 
 # The number of a line or row, and its cells.
@@ -24,6 +25,8 @@ def match_names(found: Sequence[str], expected: Collection[str]) -> list[str]:
     """Each name as the contract spells it, or else as it is."""
     if len(found) > limits.COLUMNS:
         raise Failure(f"it has {len(found):,} columns, and the limit is {limits.COLUMNS:,}")
+    if UNREADABLE in found:
+        raise Failure(f"the column name {UNREADABLE} is reserved", "Rename it in the file.")
     unmatched: dict[str, list[str]] = {}
     for name in sorted(set(expected) - set(found)):
         unmatched.setdefault(bare(name), []).append(name)
