@@ -4,15 +4,17 @@ import csv
 import gzip
 import json
 from collections import Counter
+from decimal import Decimal
 
 import psycopg
+import pyarrow as pa
 import pytest
 
 from pipeline import api
 from tests.conftest import PEOPLE
 from tests.harness import counts, found, real_data
 from tests.postgres_server import PASSWORD
-from tests.test_files import ROWS, SAVED
+from tests.test_files import ROWS, SAVED, parquet, workbook
 from tests.web import Reply
 
 
@@ -237,3 +239,13 @@ def test_add_does_not_guess_between_thousands_and_a_fraction(local, content):
     add(local, "o.csv", "--set", f"decimal={',' if ';' in content else '.'}")
     local.run()
     assert [float(mass) for _, mass in local.rows("shop")] == [1.234, 2.5]
+
+
+def test_parquet_keeps_the_types_that_it_declares(local):
+    table = pa.table({"ratio": [0.5], "mass": [Decimal("1.234")], "ended": pa.array([None], pa.date32())})
+    (local.root / "o.parquet").write_bytes(parquet(table))
+    assert [column["type"] for column in add(local, "o.parquet")["shop"]["columns"].values()] == [
+        "float",
+        "decimal",
+        "date",
+    ]

@@ -189,6 +189,7 @@ BROKEN = {
     ),
     "twice.jsonl": ('{"city": 1, "city": 2}', "error", 'in line 1, an object has the field "city" twice'),
     "reserved.csv": (CLEAN.replace("city", "_unreadable"), "error", "is reserved"),
+    "far.parquet": (parquet(pa.table({"placed": pa.array([3_000_000], pa.date32())})), "error", "outside the years"),
     "orders.pdf": ("%PDF", "error", "does not end in"),
     "wide.csv": (",".join(f"c{n}" for n in range(limits.COLUMNS + 1)), "error", "the limit is 1,000"),
     "deep.json": ("[" * 5000, "error", "deeper than the limit"),

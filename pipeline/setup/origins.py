@@ -166,6 +166,7 @@ def _files(request: Request, settings: dict[str, Any]) -> Origin:
                 for chunk in file.chunks() if columns else file.raw_chunks():
                     # Later files may spell the header differently.
                     known = dict.fromkeys(chunk.records.column_names) | known
+                    origin.parts[""].types |= file.declared_types
                     yield chunk
             _keep_habits(file, origin)
 

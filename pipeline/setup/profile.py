@@ -212,7 +212,8 @@ def profile(
         name: c for name, c in columns.items() if c.kinds or not any(other.startswith(f"{name}.") for other in columns)
     }
     for column, name in zip(columns.values(), column_names(columns), strict=True):
-        column.name = name
+        # A file tells its types only once it is being read.
+        column.name, column.declared = name, declared.get(column.original, "")
         column.type = column.first_guess()
     while True:
         table, unfit = _measure(read, columns, timezone, may_be_key)

@@ -1,6 +1,5 @@
 """One file of any format as chunks of plain text."""
 
-import os
 import shutil
 import tempfile
 import zlib
@@ -14,7 +13,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pipeline.definition.sources import FileFormat, FileSource
 from pipeline.errors import Failure, Invalid
@@ -52,6 +50,7 @@ class FileReader:
         self.separator = ""
         self.sheet: str | None = None
         self.header_line: int | None = None
+        self.declared_types: dict[str, str] = {}
         self.habits: Habits | None = None
         self.warnings: list[str] = []
 
@@ -124,8 +123,11 @@ class FileReader:
             case "json" | "jsonl":
                 yield from self._json()
             case "parquet":
+                from pipeline.sources.files.parquet import read_parquet
+
                 with self._unpacked() as file:
-                    yield from self._records(enumerate(_parquet_records(file), 1), "row")
+                    self.declared_types, records = read_parquet(file)
+                    yield from self._records(enumerate(records, 1), "row")
             case _:
                 advice = "Save it as one of these, or set format for the source."
                 raise Failure("its name does not end in .csv, .tsv, .json, .jsonl, .parquet or .xlsx", advice)
@@ -175,24 +177,3 @@ class FileReader:
                     }
                 )
             yield Chunk(text_table(rows), numbered_places(f"{self.label}, {unit}", [number for number, _ in batch]))
-
-
-def _parquet_records(file: IO[bytes]) -> Iterator[dict[str, Any]]:
-    import pyarrow.parquet
-
-    parquet = pyarrow.parquet.ParquetFile(file)
-    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-    opening.check_unpacked_size(sum(group.total_byte_size for group in groups), file.seek(0, os.SEEK_END))
-    match_names(parquet.schema_arrow.names, ())
-    # Pandas saves its row numbers beside the data.
-    columns = [name for name in parquet.schema_arrow.names if not name.startswith("__index_level_")]
-    for batch in parquet.iter_batches(10_000, columns=columns):
-        yield from pa.table([_widened(values) for values in batch.columns], batch.schema.names).to_pylist()
-
-
-def _widened(values: pa.Array) -> pa.Array:
-    """A 32-bit 0.1 is 0.1, and not the 0.10000000149 that it becomes as a Python float. NaN stands for no value."""
-    if not pa.types.is_floating(values.type):
-        return values
-    wide = values if pa.types.is_float64(values.type) else values.cast(pa.string()).cast(pa.float64())
-    return pc.if_else(pc.is_nan(wide), None, wide)
