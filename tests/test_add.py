@@ -249,3 +249,11 @@ def test_parquet_keeps_the_types_that_it_declares(local):
         "decimal",
         "date",
     ]
+
+
+def test_secrets_and_personal_values_reach_neither_the_suite_nor_a_message(local):
+    header = "id,api_key,token,Nachname,card_number,email_sent,dob\n"
+    local.write("o.csv", header + "".join(f"{n},Hush1,Hush2,Hush3,Hush4,true,03/04/1980\n" for n in range(60)))
+    assert "1980" not in local.cli("add", "shop", "--from", "o.csv", code=1).output
+    assert add(local, "o.csv", "--set", "day_first=true")["shop"]["columns"]["email_sent"] == {"type": "boolean"}
+    assert "Hush" not in local.read("expectations/shop/shop.json")

@@ -11,9 +11,11 @@ _WORDS = {
     r"|ssn|account|version",
     "money": r"price|amount|total|cost|fee|tax|salary|revenue|balance|discount|paid|value|rate|weight|hours|score",
     "personal": r"e?mail|phone|telephone|tel|mobile|address|street|zip|zipcode|postcode|postal|birth|birthday|birthdate"
-    r"|dob|ssn|iban|passport|password|contact|ip|surname|firstname|lastname|username",
+    r"|dob|ssn|iban|passport|password|contact|ip|surname|firstname|lastname|username|fullname|vorname|nachname"
+    r"|telefon|adresse|strasse|straße|plz|geburtsdatum|passwd|pwd|secret|token|apikey|cvv|salary",
 }
 _PERSONS_NAME = r"((full|first|last|middle|given|family|user|customer|client|patient|employee|student|member)_)?name"
+_CREDENTIAL = r"(.*_)?((api|access|private)_key|(card|account|social_security)_(number|no)|credit_card)"
 _QUANTITY = rf"(number|no|num|nr)_.*|.*_(count|{_WORDS['money']})"
 
 
@@ -26,7 +28,7 @@ def suggests(name: str, what: str) -> bool:
     """Takes a name in snake case."""
     if what in ("id", "code") and re.fullmatch(_QUANTITY, name):
         return False
-    if what == "personal" and re.fullmatch(_PERSONS_NAME, name):
+    if what == "personal" and re.fullmatch(f"{_PERSONS_NAME}|{_CREDENTIAL}", name):
         return True
     # What a column is stands at the end of its name: a customer_id is an id, and an id_checked is not.
     words = name.split("_")[-1:] if what == "id" else name.split("_")

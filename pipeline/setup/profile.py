@@ -110,9 +110,17 @@ class ColumnProfile:
             return "timestamp" if "timestamp" in self.kinds else "date"
         return "json" if self.kinds == {"json"} else "text"
 
+    @property
+    def sensitive(self) -> bool:
+        about_it = self.type == "boolean" or self.name.endswith(("_id", "_count"))
+        return self.has_email or (suggests(self.name, "personal") and not about_it)
+
     def contract(self, timezone: str) -> Column:
         return Column(
-            type=self.type, timezone=timezone, null_markers=tuple(sorted(self.markers)) if self.type != "text" else ()
+            type=self.type,
+            sensitive=self.sensitive,
+            timezone=timezone,
+            null_markers=tuple(sorted(self.markers)) if self.type != "text" else (),
         )
 
     def measure(self, values: pa.Array, timezone: str, may_be_key: bool) -> bool:

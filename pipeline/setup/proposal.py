@@ -62,7 +62,7 @@ def propose(
             settings["required"] = True
         if not complete and (sparse or column.original.startswith("column_")):
             settings["optional"] = True
-        if column.has_email or (suggests(column.name, "personal") and not column.name.endswith("_id")):
+        if column.sensitive:
             settings["sensitive"] = True
         if column.type == "timestamp":
             settings |= {"timezone": timezone or "UTC"} if column.lacks_offset or timezone else {}
