@@ -257,3 +257,24 @@ def test_secrets_and_personal_values_reach_neither_the_suite_nor_a_message(local
     assert "1980" not in local.cli("add", "shop", "--from", "o.csv", code=1).output
     assert add(local, "o.csv", "--set", "day_first=true")["shop"]["columns"]["email_sent"] == {"type": "boolean"}
     assert "Hush" not in local.read("expectations/shop/shop.json")
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        ("kg 1 2", "v: mostly numbers, but not all (o.csv, line 2)"),
+        ("45720 45744", "day numbers"),
+        ("03/04/25 28/04/25", "year of two digits"),
+        ("$5.00 $7.50", "currency"),
+        ("1 2,3", "o.csv, line 3: the line has more cells"),
+    ],
+)
+def test_add_points_out_values_that_may_not_be_what_they_seem(local, values, words):
+    local.write("o.csv", "id,v\n" + "".join(f"{n},{value}\n" for n, value in enumerate(values.split())))
+    (doubt,) = add(local, "o.csv")["shop"]["undecided"]
+    assert words in doubt
+
+
+def test_add_says_why_no_row_can_be_read(local):
+    (local.root / "o.xlsx").write_bytes(workbook(S=[["id", "v"], [1, "=A2"]]))
+    assert "row 2: a formula has no result" in local.cli("add", "shop", "--from", "o.xlsx", code=1).output

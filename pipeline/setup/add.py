@@ -121,6 +121,8 @@ def _propose_tables(
         table = Proposal(
             table_name, stream, profile(part.read, part.types, timezone or "UTC", may_be_key), part.declared
         )
+        if table.profile.unreadable and not table.profile.rows:
+            raise Failure(f"None of its rows can be read. The first is {table.profile.first_unreadable}.")
         if not is_database and not table.profile.rows:
             raise Failure("It has no rows, so there is nothing to learn its columns' types from.")
         propose(

@@ -68,6 +68,10 @@ class ColumnProfile:
     has_email: bool = False
     lacks_offset: bool = False
     filled: int = 0
+    # The first value that made it text, its place, and how many more of its values are numbers than are not.
+    stray: str = ""
+    stray_place: str = ""
+    numbers_lead: int = 0
     least: Decimal | None = None
     most: Decimal | None = None
     longest: int = 0
@@ -75,8 +79,11 @@ class ColumnProfile:
     values: Counter[str] | None = field(default_factory=Counter)
     hashes: list[NDArray[np.uint64]] = field(default_factory=list)
 
-    def look_at(self, values: pa.Array) -> None:
-        distinct = pc.unique(pc.utf8_trim_whitespace(values)).drop_null()
+    def look_at(self, values: pa.Array, places: pa.Array | None) -> None:
+        values = pc.utf8_trim_whitespace(values)
+        distinct = pc.unique(values).drop_null()
+        numbers = pc.sum(pc.match_substring_regex(values, r"^-?[0-9][0-9.,]*$")).as_py() or 0
+        self.numbers_lead += 2 * numbers - len(values) + values.null_count
         self.has_email = self.has_email or _any(distinct, r"[\w.+-]+@[\w-]+\.[A-Za-z]")
         plain = pc.match_substring_regex(distinct, _PLAIN_NUMBER)
         if pc.any(plain).as_py():
@@ -90,6 +97,8 @@ class ColumnProfile:
                 self.truths |= {text.lower()} if kind == "boolean" else set()
                 self.has_fraction |= kind == "number" and _may_have_fraction(text)
                 if kind == "text":
+                    self.stray = text
+                    self.stray_place = places[pc.index(values, text).as_py()].as_py() if places else ""
                     break
 
     def first_guess(self) -> ColumnType:
@@ -198,6 +207,8 @@ class TableProfile:
     rows: int = 0
     null_rows: int = 0
     unreadable: int = 0
+    # The place and problem of the first unreadable line.
+    first_unreadable: str = ""
 
 
 def _readable(chunk: Chunk) -> pa.Table:
@@ -212,9 +223,11 @@ def profile(
 ) -> TableProfile:
     columns = {name: ColumnProfile(name, declared=kind) for name, kind in declared.items()}
     for chunk in read({}):
-        records = _readable(chunk)
+        records, places = _readable(chunk), chunk.places
+        if places and UNREADABLE in chunk.records.column_names:
+            places = places.filter(chunk.records[UNREADABLE].combine_chunks().is_null())
         for name in records.column_names:
-            columns.setdefault(name, ColumnProfile(name)).look_at(records[name].combine_chunks())
+            columns.setdefault(name, ColumnProfile(name)).look_at(records[name].combine_chunks(), places)
     # A null in place of an object is no column of its own.
     columns = {
         name: c for name, c in columns.items() if c.kinds or not any(other.startswith(f"{name}.") for other in columns)
@@ -243,6 +256,9 @@ def _measure(
     for chunk in read({name: column.contract(timezone) for name, column in guesses.items()}):
         records = _readable(chunk)
         table.unreadable += len(chunk.records) - len(records)
+        if table.unreadable and not table.first_unreadable and chunk.places:
+            row = pc.index(chunk.records[UNREADABLE].is_valid(), True).as_py()
+            table.first_unreadable = f"{chunk.places[row]}: {chunk.records[UNREADABLE][row]}".partition("\n")[0]
         blank = blank_records(records)
         table.null_rows += int(blank.sum())
         table.rows += len(records) - int(blank.sum())

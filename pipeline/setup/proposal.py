@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import Invalid
+from pipeline.setup.doubts import doubts
 from pipeline.setup.naming import snake, suggests
 from pipeline.setup.profile import ColumnProfile, TableProfile
 from pipeline.sources.files.headers import bare
@@ -157,21 +158,7 @@ def _explain(table: Proposal, timezone: str | None) -> None:
             f"The times in {having('timezone')} name no zone, so they are stored as written, as if UTC. Set"
             " timezone if you know it."
         )
-    if profile.rows and (
-        empty := [column.name for column in profile.columns.values() if not column.filled and not column.declared]
-    ):
-        table.undecided.append(f"{', '.join(empty)}: always empty so far, so taken as text.")
-    if mixed := [c.name for c in profile.columns.values() if c.type == "text" and c.kinds & {"date", "timestamp"}]:
-        table.undecided.append(f"{', '.join(mixed)}: only some values are dates, so taken as text.")
-    if profile.unreadable:
-        table.undecided.append(
-            f"{count(profile.unreadable, 'line')} did not fit the header or looked like a total, and will be"
-            " quarantined."
-        )
-    if profile.null_rows:
-        table.undecided.append(
-            f"{count(profile.null_rows)} had no value at all. Such rows are left out, with a warning."
-        )
+    table.undecided += doubts(profile)
 
 
 def link(tables: list[Proposal]) -> None:

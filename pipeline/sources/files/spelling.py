@@ -54,7 +54,7 @@ _DAYS = [
         r"(?P<year>(?:19|20)[0-9]{2})(?P<month>[0-9]{2})(?P<day>[0-9]{2})",
     )
 ]
-_SHORT_YEAR = re.compile(r"\s*[0-9]{1,2}([-/.])([0-9]{1,2}|[A-Za-z]{3})\1[0-9]{2}(\s.*)?")
+SHORT_YEAR = re.compile(r"\s*[0-9]{1,2}([-/.])([0-9]{1,2}|[A-Za-z]{3})\1[0-9]{2}(\s.*)?")
 # What needs no second look: it is not rewritten, and says nothing about the file's habits.
 _PLAIN = dict.fromkeys(NUMBERS, r"^-?[0-9]+$") | dict.fromkeys(
     TIMES, r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?$"
@@ -170,7 +170,7 @@ class Habits:
 
     def _doubt(self, name: str, text: str, usual: str | None, other: str | None) -> str | None:
         if self._columns[name].type in TIMES:
-            return "order" if usual != other else "century" if usual is None and _SHORT_YEAR.fullmatch(text) else None
+            return "order" if usual != other else "century" if usual is None and SHORT_YEAR.fullmatch(text) else None
         if usual == other:
             return None
         fraction = usual if "." in text else other
