@@ -3,7 +3,9 @@
 import csv
 import gzip
 import json
+import sqlite3
 from collections import Counter
+from contextlib import closing
 from decimal import Decimal
 
 import psycopg
@@ -278,3 +280,22 @@ def test_add_points_out_values_that_may_not_be_what_they_seem(local, values, wor
 def test_add_says_why_no_row_can_be_read(local):
     (local.root / "o.xlsx").write_bytes(workbook(S=[["id", "v"], [1, "=A2"]]))
     assert "row 2: a formula has no result" in local.cli("add", "shop", "--from", "o.xlsx", code=1).output
+
+
+def test_what_only_sqlite_allows_loses_no_row_and_no_reference(local):
+    with closing(sqlite3.connect(local.root / "loose.db")) as source:
+        source.executescript("""
+            CREATE TABLE "order" (id integer PRIMARY KEY);
+            CREATE TABLE lines (o int REFERENCES "ORDER", n int, PRIMARY KEY (o, n));
+            INSERT INTO "order" VALUES (1);
+            INSERT INTO lines VALUES (1, 1), (1, NULL);
+        """)
+    lines = add(local, "loose.db")["lines"]
+    assert (lines["key"], lines["columns"]["o"]["references"]) == ([], "order.id")
+    assert counts(local.run(), "lines") == {"read": 2, "inserted": 2}
+
+
+def test_add_owns_up_to_a_key_from_few_rows_and_to_the_list_that_it_chose(local):
+    local.write("o.json", '{"total": 2, "visits": [{"customer_id": 1}, {"customer_id": 2}]}')
+    added = local.json("add", "shop", "--from", "o.json")
+    assert "the list at visits" in added["notes"][0] and "by chance" in added["tables"]["shop"]["undecided"][0]

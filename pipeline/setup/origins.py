@@ -119,26 +119,36 @@ def _database(pull: Pull, settings: dict[str, Any]) -> Origin:
             key=inspector.get_pk_constraint(table)["constrained_columns"],
             not_null=[column["name"] for column in inspector.get_columns(table) if not column["nullable"]],
             references={
-                key["constrained_columns"][0]: (key["referred_table"], key["referred_columns"][0])
+                key["constrained_columns"][0]: _parent(inspector, key["referred_table"], key["referred_columns"])
                 for key in foreign
-                if len(key["constrained_columns"]) == len(key["referred_columns"]) == 1
+                if len(key["constrained_columns"]) == 1
             },
         )
         origin.parts[table] = Part(read, (stream and stream.columns) or {}, declared)
-        if len(declared.references) < len(foreign):
+        if any(len(key["constrained_columns"]) > 1 for key in foreign):
             origin.notes.append(f"A reference of {table} has several columns, so it is not checked.")
     if not origin.parts:
         raise Failure("The database has no tables.")
     return origin
 
 
-def _only_list(paths: list[str]) -> str:
+def _parent(inspector: Any, table: str, columns: list[str]) -> tuple[str, str]:
+    """SQLite lets a reference spell its table in any case, and leave out the column."""
+    tables = inspector.get_table_names()
+    table = table if table in tables else next((name for name in tables if name.lower() == table.lower()), table)
+    if not columns and table in tables:
+        columns = inspector.get_pk_constraint(table)["constrained_columns"]
+    return table, columns[0] if columns else ""
+
+
+def _choose_records(origin: Origin, paths: list[str]) -> None:
     usual = [path for path in paths if path.rpartition(".")[2] in _USUAL_LISTS]
     if len(paths) > 1 and len(usual) != 1:
         raise Failure(
             f"The records could be at {' or '.join(paths[:10])}.", "Set records for the source to one of them."
         )
-    return (usual or paths or [""])[0]
+    origin.settings["records"] = path = (usual or paths)[0]
+    origin.notes.append(f"The records are the list at {path}, and what stands beside it is left out.")
 
 
 def _files(request: Request, settings: dict[str, Any]) -> Origin:
@@ -156,7 +166,8 @@ def _files(request: Request, settings: dict[str, Any]) -> Origin:
 
         with first.explaining():
             paths = lists_of_records(first.open_text)
-        settings |= {"records": _only_list(paths)} if paths else {}
+        if paths:
+            _choose_records(origin, paths)
 
     def read(columns: Mapping[str, Column | None]) -> Iterator[Chunk]:
         known = dict(columns)
@@ -199,10 +210,10 @@ def _web(request: Request, settings: dict[str, Any]) -> Origin:
     source: HttpSource = _validated(settings)
     with running_feed(source, request, Pull()) as (feed, _):
         first = feed.http.get(feed.url, feed.settings)
-    if "records" not in settings and (paths := list(_lists_in(first.json))):
-        settings["records"] = _only_list(paths)
-    links = [path for path in _USUAL_NEXT_LINKS if re.match(r"https?://|[/?]", str(at_path(first.json, path)))]
     origin = Origin(settings)
+    if "records" not in settings and (paths := list(_lists_in(first.json))):
+        _choose_records(origin, paths)
+    links = [path for path in _USUAL_NEXT_LINKS if re.match(r"https?://|[/?]", str(at_path(first.json, path)))]
     if links or first.next_link:
         settings.setdefault("paging", {"next": links[0] if links else "link"})
     elif "paging" not in settings:

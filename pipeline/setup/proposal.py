@@ -80,7 +80,14 @@ def _choose_key(table: Proposal, asked: Sequence[str]) -> None:
         if name not in by_any_name and snake(name) not in names:
             raise Invalid(f"There is no column {name} to use as the key. {suggestion(name, names)}")
     if asked or table.declared.key:
-        table.key = [by_any_name.get(name, snake(name)) for name in asked or table.declared.key]
+        key = [by_any_name.get(name, snake(name)) for name in asked or table.declared.key]
+        gaps = ", ".join(name for name in key if table.column(name).filled < profile.rows)
+        if gaps and not asked:
+            table.decided.append(f"no key: the declared one is sometimes empty in {gaps}, and those rows would be lost")
+            return
+        if gaps and len(key) > 1:
+            table.undecided.append(f"Rows without a value in {gaps} are quarantined, as a key cannot be empty.")
+        table.key = key
         only = table.column(table.key[0])
         if len(table.key) == 1 and not only.filled == len(only.distinct) == profile.rows:
             clashes = count(profile.rows - len(only.distinct))
@@ -96,6 +103,11 @@ def _choose_key(table: Proposal, asked: Sequence[str]) -> None:
     table.key = sorted(likely, key=lambda name: name not in own)[:1]
     if table.key:
         table.decided.append(f"key: {table.key[0]}, which is unique and never empty")
+        if table.key[0] not in own and profile.rows < _MANY_ROWS:
+            table.undecided.append(
+                f"{table.key[0]} may be unique by chance. If it can repeat, change key, or a later row will replace"
+                " an earlier one."
+            )
     else:
         table.decided.append("no key: rows are told apart by their content, and repeated rows are kept")
         hint = (
