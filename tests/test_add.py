@@ -268,7 +268,7 @@ def test_secrets_and_personal_values_reach_neither_the_suite_nor_a_message(local
         ("45720 45744", "day numbers"),
         ("03/04/25 28/04/25", "year of two digits"),
         ("$5.00 $7.50", "currency"),
-        ("1 2,3", "o.csv, line 3: the line has more cells"),
+        ("1 2,3 4 5 6", "o.csv, line 3: the line has more cells"),
     ],
 )
 def test_add_points_out_values_that_may_not_be_what_they_seem(local, values, words):
