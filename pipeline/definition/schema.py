@@ -209,11 +209,7 @@ class Table(Settings):
 
     @property
     def required(self) -> list[str]:
-        return [
-            name
-            for name, column in self.columns.items()
-            if name in self.inputs and (column.required or name in self.key)
-        ]
+        return [name for name in self.inputs if self.columns[name].required or name in self.key]
 
     @property
     def sensitive(self) -> set[str]:
