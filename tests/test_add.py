@@ -299,3 +299,12 @@ def test_add_owns_up_to_a_key_from_few_rows_and_to_the_list_that_it_chose(local)
     local.write("o.json", '{"total": 2, "visits": [{"customer_id": 1}, {"customer_id": 2}]}')
     added = local.json("add", "shop", "--from", "o.json")
     assert "the list at visits" in added["notes"][0] and "by chance" in added["tables"]["shop"]["undecided"][0]
+
+
+def test_a_drop_folder_is_accepted_with_its_subfolders_and_a_column_that_came_later(local):
+    local.write("in/2024/a.csv", "id,v\n1,a\n")
+    local.write("in/2025/b.csv", "id,v,x\n2,b,3\n")
+    assert "'in/*.csv'" in local.cli("add", "shop", "--from", "in", code=2).output
+    add(local, "in/**/*.csv")
+    local.run()
+    assert local.rows("shop") == [(1, "a", None), (2, "b", 3)]

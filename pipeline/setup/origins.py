@@ -1,5 +1,6 @@
 """What `add` was pointed at: a file, a database or a URL, as a source's settings and a way to read it."""
 
+import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -88,9 +89,9 @@ def _from_workspace(root: Path, location: str) -> str:
     """As typed, a path starts at the current folder. In a definition it starts at the workspace."""
     for start in (Path.cwd(), root):
         path = start / Path(location).expanduser()
-        if path.is_file() or (
-            is_pattern(start, location) and path.parent.is_dir() and matching_files(start, str(path))
-        ):
+        if path.is_dir():
+            raise Invalid(f"{location} is a folder.", f"Name its files, in quotes: '{Path(location) / '*.csv'}'.")
+        if path.is_file() or (is_pattern(start, location) and any(glob.iglob(str(path), recursive=True))):  # noqa: PTH207
             relative = os.path.relpath(path.parent.resolve() / path.name, root)
             return str(path.parent.resolve() / path.name) if relative.startswith("../..") else relative
     raise Invalid(f"There is no file {location}.")
@@ -154,6 +155,8 @@ def _choose_records(origin: Origin, paths: list[str]) -> None:
 def _files(request: Request, settings: dict[str, Any]) -> Origin:
     root, path, origin = request.workspace.root, settings["path"], Origin(settings)
     names = matching_files(root, path) if is_pattern(root, path) else [path]
+    if not names:
+        raise Invalid(f"There is no file {path}.")
 
     def reader(name: str, columns: Mapping[str, Column | None]) -> FileReader:
         source: FileSource = _validated(settings)

@@ -67,6 +67,7 @@ class ColumnProfile:
     has_fraction: bool = False
     has_email: bool = False
     lacks_offset: bool = False
+    sometimes_absent: bool = False
     filled: int = 0
     # The first value that made it text, its place, and how many more of its values are numbers than are not.
     stray: str = ""
@@ -262,6 +263,8 @@ def _measure(
         blank = blank_records(records)
         table.null_rows += int(blank.sum())
         table.rows += len(records) - int(blank.sum())
+        for name in guesses.keys() - set(records.column_names):
+            table.columns[name].sometimes_absent = True
         for name in set(records.column_names) & guesses.keys() - unfit:
             column = table.columns[name]
             if not column.measure(records[name].combine_chunks(), timezone, may_be_key(column)):

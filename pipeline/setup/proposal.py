@@ -61,7 +61,7 @@ def propose(
         identifies = column.name.split("_")[-1] == "id" and profile.rows >= _MANY_ROWS
         if complete and column.name not in table.key and (column.original in table.declared.not_null or identifies):
             settings["required"] = True
-        if not complete and (sparse or column.original.startswith("column_")):
+        if not complete and (sparse or column.sometimes_absent or column.original.startswith("column_")):
             settings["optional"] = True
         if column.sensitive:
             settings["sensitive"] = True

@@ -61,7 +61,7 @@ class Grid:
             if len(written) == LINES_SEARCHED:
                 break
         if not written:
-            raise Failure("it is empty")
+            raise Failure(f"it has nothing from header_line {header_line} on" if header_line else "it is empty")
         self.header_line, cells = written[0 if header_line else find_header(written, expected)]
         self.has_title = self.header_line > written[0][0]
         self._header = cells[: extent(cells)]
