@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import zipfile
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -285,3 +286,14 @@ def test_a_formula_that_was_never_calculated_is_not_an_empty_cell(local):
     content = workbook(S=[["order_id", "v"], [1, 2], [2, "=B2*2"]])
     load(local, "o.xlsx", content, table={"columns": {"order_id": "integer", "v": "text"}})
     assert local.rows("t") == [(1, "2")] and "a formula has no result" in local.log
+
+
+def test_a_calculated_formula_gives_its_result(local):
+    unsaved = zipfile.ZipFile(io.BytesIO(workbook(S=[["order_id", "v"], [2, "=A2*2"]])))
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as saved:
+        for name in unsaved.namelist():
+            saved.writestr(
+                name, unsaved.read(name).replace(b'fullCalcOnLoad="1"', b"").replace(b"</f>", b"</f><v>4</v>")
+            )
+    load(local, "o.xlsx", content.getvalue(), table={"columns": {"order_id": "integer", "v": "integer"}})
+    assert local.rows("t") == [(2, 4)]
