@@ -33,7 +33,8 @@ class Answer(NamedTuple):
 
 class _InOrderOfUse(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        order = [f"pipeline.cli.{module}" for module in ("setting_up", "running", "reading", "reviewing", "deciding")]
+        modules = ("setting_up", "running", "reading", "reviewing", "deciding", "serving")
+        order = [f"pipeline.cli.{module}" for module in modules]
         return sorted(self.commands, key=lambda name: order.index(self.commands[name].callback.__module__))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -74,7 +75,8 @@ def log(datasets: Sequence[str], limit: int) -> Answer:
 @command
 @click.argument("dataset")
 @click.argument("run", type=NUMBER, required=False)
-def show(dataset: str, run: int | None) -> Answer:
+@click.option("--html", type=Path, metavar="FILE", help="Write the run's page, with its diff, as one file to pass on.")
+def show(dataset: str, run: int | None, html: Path | None) -> Answer:
     """Show one run: its rows, checks and findings.
 
     Without RUN, it shows the latest.
@@ -83,6 +85,8 @@ def show(dataset: str, run: int | None) -> Answer:
     from pipeline.report import prose
     from pipeline.steward.status import find_run
 
+    if html:
+        return _show_as_file(dataset, run, html)
     record = find_run(workspace(), dataset, run)
     lines = [f"{prose.title(record)}: {record.outcome}, started {moment(record.started)}, {record.seconds:.1f} s", ""]
     if record.tables:
@@ -92,3 +96,12 @@ def show(dataset: str, run: int | None) -> Answer:
         checks = [(c.table or "", c.check, c.result, c.checked, c.failed, one_line(c.subject)) for c in record.checks]
         lines += [*table(("table", "check", "result", "checked", "failed", ""), checks), ""]
     return Answer(record, lines + prose.account(record))
+
+
+def _show_as_file(dataset: str, run: int | None, path: Path) -> Answer:
+    from pipeline.console.rendering import run_as_file
+    from pipeline.steward.review import review
+
+    found = review(workspace(), dataset, run, any_size=True)
+    path.write_text(run_as_file(found), encoding="utf-8")
+    return Answer(found.record, [f"Wrote run {found.record.run} of {dataset} to {path}."])

@@ -1,0 +1,65 @@
+"""Who may use the console: a browser on this machine that was given the token."""
+
+import hmac
+import secrets
+from typing import Any
+
+from flask import Flask, Response, abort, redirect, request
+
+_HOSTS = ("127.0.0.1", "localhost")
+# Plotly writes style elements and attributes. They can load nothing, since no other origin is allowed for anything.
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:;"
+    " connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "X-Content-Type-Options": "nosniff",
+    # With no-referrer, a browser would send its own forms with the Origin "null".
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+}
+
+
+def _same(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
+
+
+def protect(app: Flask, token: str) -> None:
+    session = secrets.token_urlsafe(32)
+
+    def cookie() -> str:
+        # Cookies ignore ports, so each console needs a name of its own.
+        return f"lockgate-{request.environ['SERVER_PORT']}"
+
+    @app.before_request
+    def admit() -> Any:
+        host = request.headers.get("Host", "").lower()
+        # Any port, so that an SSH tunnel works. A page that has pointed its own name at this machine fails here.
+        name, _, port = host.partition(":")
+        if name not in _HOSTS or not (port or "80").isdigit():
+            abort(403, "The console answers only as 127.0.0.1 or localhost.")
+        reads = request.method in ("GET", "HEAD")
+        if request.headers.get("Origin", f"http://{host}" if reads else "") != f"http://{host}":
+            abort(403, "The console takes requests only from its own pages.")
+        if request.endpoint == "static":
+            return None
+        if reads and request.path == "/" and _same(request.args.get("token", ""), token):
+            response = redirect("/", 303)
+            response.set_cookie(cookie(), session, httponly=True, samesite="Strict")
+            return response
+        if not _same(request.cookies.get(cookie(), ""), session):
+            abort(403, "Open the address that `lockgate serve` printed. Its token is new at every start.")
+        request.environ["lockgate.admitted"] = True
+        return None
+
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+
+def is_admitted() -> bool:
+    return "lockgate.admitted" in request.environ

@@ -1,0 +1,84 @@
+"""Templates, and the words and links that they use."""
+
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from pipeline import wording
+from pipeline.report import changelog, prose
+from pipeline.secrets import MASK, scrub
+from pipeline.steward.review import Review
+from pipeline.values import as_text, utc_now
+
+STATIC = Path(__file__).parent / "static"
+_LONGEST_CELL = 300
+
+
+def link(dataset: str, /, *steps: object, **query: object) -> str:
+    path = "/".join(quote(str(step), safe="") for step in ("datasets", dataset, *steps))
+    given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
+    return f"/{path}?{given}" if given else f"/{path}"
+
+
+def heading(name: str) -> str:
+    return name[:1].upper() + name[1:].replace("_", " ")
+
+
+def number(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:,.2f}".rstrip("0").rstrip(".") if abs(value) >= 1 else f"{value:.3g}"
+    return f"{value:,}" if isinstance(value, int) else "\N{EN DASH}" if value is None else str(value)
+
+
+def _cell(value: Any) -> Markup:
+    """A value just as it is stored, so that two that differ look different."""
+    if value is None:
+        return Markup('<span class="nothing">empty</span>')
+    if value == MASK:
+        return Markup('<span class="masked" title="This value is sensitive">{}</span>').format(MASK)
+    text = wording.one_line(as_text(value) or '""')
+    return escape(text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…")
+
+
+def _prose(text: str) -> Markup:
+    """A message, with what stands between backticks as code."""
+    parts = scrub(text).split("`")
+    if len(parts) % 2 == 0:
+        return escape("`".join(parts))
+    return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(parts))
+
+
+def _ago(time: datetime) -> Markup:
+    span = utc_now() - time
+    words = f"{wording.duration(span)} ago" if span.total_seconds() >= 0 else wording.moment(time)
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(time.isoformat(), wording.moment(time), words)
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("pipeline.console"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals |= {"link": link, "prose": prose, "changelog": changelog, "count": wording.count}
+    templates.filters |= {"cell": _cell, "words": _prose, "ago": _ago, "number": number, "heading": heading}
+    templates.filters |= {"moment": wording.moment, "percent": wording.percent}
+    return templates
+
+
+def render(template: str, **context: Any) -> str:
+    return _templates().get_template(template).render(context)
+
+
+def run_as_file(found: Review) -> str:
+    """A run's page that needs nothing but itself."""
+    style = Markup((STATIC / "console.css").read_text(encoding="utf-8"))
+    return render("run_file.html", review=found, style=style, written=utc_now())

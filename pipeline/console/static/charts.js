@@ -1,0 +1,90 @@
+"use strict";
+
+// Draws the figures that the server put in the page, and changes filters without loading Plotly again.
+
+const main = document.querySelector("main");
+const AXIS = { automargin: true, fixedrange: true, gridcolor: "#e9edf0", zerolinecolor: "#cdd5db", ticklabelstandoff: 6 };
+const CONFIG = { displayModeBar: false, responsive: true, showTips: false };
+let pending = null;
+
+function layoutFor(own) {
+  return {
+    font: { family: getComputedStyle(main).fontFamily, size: 12, color: "#5b6b77" },
+    paper_bgcolor: "transparent",
+    plot_bgcolor: "transparent",
+    hovermode: "closest",
+    hoverlabel: { bgcolor: "#17242d", bordercolor: "#17242d", font: { color: "#fff" } },
+    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
+    dragmode: false,
+    bargap: 0.25,
+    ...own,
+    margin: { l: 8, r: 8, t: 12, b: 24, ...own.margin },
+    xaxis: { ...AXIS, ...own.xaxis },
+    yaxis: { ...AXIS, ...own.yaxis },
+  };
+}
+
+async function drawAll() {
+  const charts = [...main.querySelectorAll(".chart")].map((chart) => [chart, JSON.parse(chart.textContent)]);
+  // All heights first, so that the page does not jump while they are drawn.
+  for (const [chart, { layout }] of charts) {
+    chart.replaceChildren();
+    if (chart.classList.contains("map")) layout.height = Math.min(layout.height, chart.clientWidth + 40);
+    chart.style.height = `${layout.height}px`;
+  }
+  for (const [chart, { data, layout }] of charts) {
+    await Plotly.newPlot(chart, data.map((trace) => ({ hoverinfo: "text", ...trace })), layoutFor(layout), CONFIG);
+    chart.on("plotly_click", ({ points }) => points[0].customdata && show(points[0].customdata));
+    chart.on("plotly_hover", ({ points }) => chart.classList.toggle("clickable", Boolean(points[0].customdata)));
+    chart.on("plotly_unhover", () => chart.classList.remove("clickable"));
+  }
+  main.setAttribute("aria-busy", "false");
+}
+
+async function show(address, remember = true) {
+  pending?.abort();
+  const { signal } = (pending = new AbortController());
+  main.setAttribute("aria-busy", "true");
+  let page;
+  try {
+    const response = await fetch(address, { signal });
+    page = new DOMParser().parseFromString(await response.text(), "text/html");
+  } catch {
+    if (!signal.aborted) location.assign(address); // The browser then says what is wrong.
+    return;
+  }
+  if (remember) history.pushState(null, "", address);
+  const [focused, scrolled] = [document.activeElement.id, scrollY];
+  main.querySelectorAll(".chart").forEach(Plotly.purge);
+  main.replaceChildren(...page.querySelector("main").childNodes);
+  document.getElementById(focused)?.focus({ preventScroll: true });
+  const drawn = drawAll();
+  scrollTo(0, scrolled);
+  await drawn;
+}
+
+function apply(form) {
+  const chosen = [...new FormData(form)].filter(([, value]) => value);
+  show(form.getAttribute("action") + (chosen.length ? `?${new URLSearchParams(chosen)}` : ""));
+}
+
+main.addEventListener("change", ({ target }) => {
+  // A date changes at each digit of a year that is being typed.
+  if (target.type === "date" && target.value.startsWith("0")) return;
+  for (const name of target.dataset.clears?.split(" ").filter(Boolean) ?? []) {
+    document.getElementById(`filter-${name}`).value = "";
+  }
+  apply(target.form);
+});
+main.addEventListener("submit", (event) => {
+  event.preventDefault();
+  apply(event.target);
+});
+main.addEventListener("click", (event) => {
+  const link = event.target.closest("a[data-swap]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  show(link.href);
+});
+addEventListener("popstate", () => show(location.href, false));
+drawAll();

@@ -1,0 +1,211 @@
+"""Runs a dashboard's queries on one snapshot of production, with the filters bound as parameters."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from pipeline import store
+from pipeline.definition.base import Location
+from pipeline.definition.dashboard import Dashboard, DashboardSettings, Filter, Panel, load_dashboard
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Invalid
+from pipeline.steward.access import sensitive_columns
+from pipeline.steward.screening import Screen
+from pipeline.steward.writers import write_rows
+from pipeline.store.contracts import macros
+from pipeline.store.production import Production
+from pipeline.values import Row, as_text, timestamp_text
+from pipeline.wording import shown, suggestion
+
+Value = str | int
+MOST_TABLE_ROWS = 100
+MOST_POINTS = 20_000
+# Where a filter's value goes. It holds the filter's name, never the value.
+_SLOT = re.compile("\0(\\w+)\0")
+
+
+@dataclass(frozen=True)
+class Result:
+    """A panel with its rows."""
+
+    name: str
+    panel: Panel
+    columns: list[str]
+    rows: list[Row]
+    # There are more rows than these.
+    cut: bool = False
+    backdrop: list[Row] = field(default_factory=list)
+    # The filters that are set, and that its query takes no notice of.
+    ignores: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Answers:
+    settings: DashboardSettings
+    chosen: dict[str, Value]
+    # 0 if nothing is published, and then there are no results.
+    version: int = 0
+    published_at: datetime | None = None
+    options: dict[str, dict[Value, str]] = field(default_factory=dict)
+    results: list[Result] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Query:
+    sql: str
+    parameters: list[Value]
+    columns: list[str]
+    filters: set[str]
+
+
+class _Reader:
+    def __init__(self, workspace: Workspace, production: Production, dashboard: Dashboard, chosen: dict[str, Value]):
+        self.db, self.dashboard, self.chosen = production.db, dashboard, chosen
+        hidden = sensitive_columns(workspace, production)
+        self.screen = Screen(self.db, production.contract(), hidden, dashboard.settings.reveal)
+
+    @contextmanager
+    def at(self, location: Location) -> Iterator[_Query]:
+        """The query that stands there. Whatever is wrong with it is told with that file and line."""
+        try:
+            yield self._prepare(location)
+        except Invalid as error:
+            raise self.dashboard.document.invalid(location, error.message) from None
+        except self.db.ERRORS as error:
+            if not self.db.blames_statement(error):
+                raise
+            problem = f"the query failed: {self.db.explain(error)}."
+            if any(re.search(rf"\b{re.escape(column)}\b", problem, re.IGNORECASE) for column in self.screen.hidden):
+                problem += " A dashboard cannot read sensitive columns."
+            elif self.screen.hidden and "column" in problem:
+                problem += " A view that reads sensitive columns has only those listed under reveal."
+            raise self.dashboard.document.invalid(location, problem) from None
+
+    def _prepare(self, location: Location) -> _Query:
+        db, filters, noticed = self.db, self.dashboard.settings.filters, set()
+
+        def chosen(*names: str) -> bool:
+            for name in set(names) - set(filters):
+                raise Invalid(f"there is no filter {name}. {suggestion(name, filters)}")
+            noticed.update(names)
+            return any(name in self.chosen for name in names)
+
+        def value(name: str) -> str:
+            return db.cast(f"\0{name}\0" if chosen(name) else "NULL", filters[name].type)
+
+        def matches(**expressions: str) -> str:
+            conditions = [f"({expression}) = {value(name)}" for name, expression in expressions.items() if chosen(name)]
+            return f"({' AND '.join(conditions) or '1 = 1'})"
+
+        own: dict[str, Any] = {"chosen": chosen, "value": value, "matches": matches}
+        dialect = {name: macro for name, macro in macros(db, {}, self.screen.ref).items() if name != "quarantined"}
+        sql = self.screen.around(self.dashboard.queries[location].render(dialect | own))
+        bound = list(dict.fromkeys(_SLOT.findall(sql)))
+        return _Query(
+            sql=f"SELECT * FROM {_SLOT.sub(lambda slot: f'${bound.index(slot[1]) + 1}', sql)} AS r",
+            parameters=[self.chosen[name] for name in bound],
+            columns=db.column_names(_SLOT.sub("NULL", sql)),
+            filters=noticed,
+        )
+
+    def rows(self, query: _Query, limit: int) -> list[Row]:
+        found = self.db.query(f"{query.sql} LIMIT {limit:d}", *query.parameters)
+        return [dict(zip(query.columns, map(_plain, record), strict=True)) for record in found]
+
+    def options(self, name: str, described: Filter) -> dict[Value, str]:
+        if not isinstance(described.options, str):
+            return dict(described.options or {})
+        with self.at(("filters", name, "options")) as query:
+            rows = [list(row.values()) for row in self.rows(query, MOST_POINTS)]
+        return {row[0]: str(row[-1] or row[0]) for row in rows if row[0] is not None}
+
+    def result(self, name: str, panel: Panel) -> Result:
+        limit = MOST_TABLE_ROWS if panel.kind == "table" else MOST_POINTS
+        with self.at(("panels", name, "sql")) as query:
+            rows = self.rows(query, limit + 1)
+            place = ("latitude", "longitude") if panel.kind == "map" else ()
+            _require_columns(query, rows, panel.columns, numbers=(*panel.value, *place))
+        ignores = [other for other in self.chosen if other not in query.filters]
+        result = Result(name, panel, query.columns, rows[:limit], cut=len(rows) > limit, ignores=ignores)
+        if not panel.backdrop:
+            return result
+        with self.at(("panels", name, "backdrop")) as query:
+            rows = self.rows(query, MOST_POINTS)
+            _require_columns(query, rows, list(place), numbers=place)
+        return replace(result, backdrop=rows)
+
+
+def _require_columns(query: _Query, rows: list[Row], needed: list[str], numbers: tuple[str, ...]) -> None:
+    for column in needed:
+        if column not in query.columns:
+            raise Invalid(f"the query gives no column {column}. {suggestion(column, query.columns)}")
+    for column in numbers:
+        if any(isinstance(row[column], str) for row in rows):
+            raise Invalid(f"the column {column} must hold numbers.")
+
+
+def _plain(value: Any) -> Any:
+    """The same from both databases."""
+    if isinstance(value, Decimal):
+        value = int(value) if value.is_finite() and value == value.to_integral_value() else float(value)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, int):
+        return int(value)
+    return timestamp_text(value) if isinstance(value, datetime) else as_text(value)
+
+
+def _parse(settings: DashboardSettings, given: Mapping[str, str]) -> dict[str, Value]:
+    chosen: dict[str, Value] = {}
+    for name, described in settings.filters.items():
+        if text := given.get(name):
+            try:
+                chosen[name] = int(text) if described.type == "integer" else text
+                if described.type == "date":
+                    chosen[name] = date.fromisoformat(text).isoformat()
+                if "\0" in text or (described.type == "integer" and abs(int(text)) >= 2**63):
+                    raise ValueError
+            except ValueError:
+                raise Invalid(f"The filter {name} is of type {described.type}, and {shown(text)} is not.") from None
+    return chosen
+
+
+def answer_dashboard(workspace: Workspace, dataset: str, filters: Mapping[str, str]) -> Answers:
+    dashboard = load_dashboard(workspace, dataset)
+    settings = dashboard.settings
+    chosen = _parse(settings, filters)
+    with store.reading(workspace, dataset) as db:
+        production = Production(db)
+        if not (promotion := production.last_promotion()):
+            return Answers(settings, chosen)
+        reader = _Reader(workspace, production, dashboard, chosen)
+        return Answers(
+            settings,
+            chosen,
+            version=production.state().version,
+            published_at=promotion[1],
+            options={name: reader.options(name, described) for name, described in settings.filters.items()},
+            results=[
+                reader.result(name, panel)
+                for name, panel in settings.panels.items()
+                if chosen.keys() >= set(panel.when) and chosen.keys().isdisjoint(panel.unless)
+            ],
+        )
+
+
+def export_panel(workspace: Workspace, dataset: str, name: str, filters: Mapping[str, str], path: Path) -> int:
+    """All of a panel's rows, as text. Returns how many."""
+    dashboard = load_dashboard(workspace, dataset)
+    if name not in dashboard.settings.panels:
+        raise Invalid(f"There is no panel {name}. {suggestion(name, dashboard.settings.panels)}")
+    with store.reading(workspace, dataset) as db:
+        reader = _Reader(workspace, Production(db), dashboard, _parse(dashboard.settings, filters))
+        with reader.at(("panels", name, "sql")) as query:
+            rows = (list(map(_plain, row)) for batch in db.batches(query.sql, *query.parameters) for row in batch)
+            return write_rows(path, dict.fromkeys(query.columns, "text"), rows)

@@ -1,0 +1,78 @@
+"""The data dictionary: tables and views, their columns, and how they hang together."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from pipeline import store
+from pipeline.definition.dataset import Dataset, load_dataset, require_dataset
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Invalid
+from pipeline.steward.access import sensitive_columns
+from pipeline.store.contracts import contract_of
+from pipeline.store.production import Production
+from pipeline.store.shapes import Contract, DictionaryEntry
+
+
+@dataclass
+class Relation:
+    name: str
+    # table, model or view
+    kind: str
+    description: str
+    grain: str
+    # The tables and views that it is built from, or the source that it is read from.
+    inputs: list[str]
+    source: str | None = None
+    rows: int | None = None
+    columns: list[DictionaryEntry] = field(default_factory=list)
+    # Per column, the share of rows in which it is empty.
+    missing: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def parents(self) -> list[str]:
+        return list(dict.fromkeys(column.refers_to.partition(".")[0] for column in self.columns if column.refers_to))
+
+
+@dataclass(frozen=True)
+class Dictionary:
+    description: str
+    # 0 if nothing is published, and then it tells what the definitions would publish.
+    version: int
+    relations: list[Relation]
+
+
+def dictionary(workspace: Workspace, name: str) -> Dictionary:
+    require_dataset(workspace, name)
+    dataset = None
+    with suppress(Invalid):  # What is published can be looked up whatever has become of the definition.
+        dataset = load_dataset(workspace, name)
+    with store.reading(workspace, name) as db:
+        production = Production(db)
+        state, hidden = production.state(), sensitive_columns(workspace, production)
+        contract = production.contract() if state.version else contract_of(load_dataset(workspace, name), db, None)
+        in_views = {view: db.column_names(db.published(view)) for view in contract.views if state.version}
+    relations = {e.table_name: _relation(e, contract, dataset) for e in contract.dictionary if not e.column_name}
+    for entry in (entry for entry in contract.dictionary if entry.column_name):
+        entry.sensitive = entry.column_name in hidden[entry.table_name]
+        relations[entry.table_name].columns.append(entry)
+    for view, columns in in_views.items():
+        described = {entry.column_name: entry for entry in relations[view].columns}
+        relations[view].columns = [
+            described.get(column) or DictionaryEntry(table_name=view, column_name=column, type="") for column in columns
+        ]
+    for table in relations.keys() & state.tables.keys():
+        figures = state.tables[table]
+        relations[table].rows = figures.rows
+        relations[table].missing = {column: empty / figures.rows for column, empty in figures.nulls.items() if empty}
+    for relation in relations.values():
+        relation.inputs = [other for other in relation.inputs if other in relations]
+    return Dictionary(dataset.settings.description if dataset else "", state.version, list(relations.values()))
+
+
+def _relation(entry: DictionaryEntry, contract: Contract, dataset: Dataset | None) -> Relation:
+    name, shape = entry.table_name, contract.tables.get(entry.table_name)
+    sql = (dataset.models | dataset.views).get(name) if dataset else None
+    table = dataset.tables.get(name) if dataset else None
+    inputs = list(sql.reads if sql else shape.derived_from if shape else ())
+    kind = "model" if shape and (sql or inputs) else entry.type
+    return Relation(name, kind, entry.description, entry.grain, inputs, table.source or None if table else None)
