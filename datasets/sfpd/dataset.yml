@@ -153,6 +153,8 @@ tables:
       - [location_id, incident_time_id]
       - [district_id, incident_time_id]
       - [resolution_id, incident_time_id]
+      # For the dashboard's map.
+      - [incident_date, location_id]
     columns:
       incident_id: integer
       incident_number: *case
@@ -161,6 +163,7 @@ tables:
       report_type_description: *type
       filed_online: *online
       incident_datetime: *happened
+      incident_date: &local_date {type: date, required: true, description: "When it happened, in Pacific time."}
       report_datetime: *reported
       incident_time_id: {type: integer, required: true, references: dim_time.time_id}
       report_time_id: {type: integer, required: true, references: dim_time.time_id}
@@ -180,10 +183,29 @@ tables:
       incident_id: {type: integer, references: fact_incident.incident_id}
       category_id: {type: integer, references: dim_category.category_id}
       incident_time_id: {type: integer, required: true, description: "As in fact_incident, to spare a join."}
+      incident_date: *local_date
       counts_for_category:
         type: boolean
         required: true
         description: True on one of a report's rows in each category. Counting those counts each report once.
+
+  daily_counts:
+    description: Reports counted by day, which keeps the dashboard quick. Always choose one facet.
+    grain: One member of one facet on one day.
+    model: models/daily_counts.sql
+    write: mirror
+    per: incident_date
+    key: [facet, incident_date, member]
+    columns:
+      facet: {type: text, description: "hour, resolution, district, category or subcategory."}
+      incident_date: *local_date
+      member:
+        type: integer
+        description: The hour, resolution_id, district_id or category_id. A category is the sum of its category_ids.
+      year: {type: integer, required: true}
+      month: {type: integer, required: true}
+      weekday: {type: integer, required: true, description: 1 for Monday to 7 for Sunday.}
+      incidents: {type: integer, required: true}
 
 views:
   cases:

@@ -28,8 +28,12 @@ class Filter(Settings):
     type: Literal["text", "integer", "date"] = "text"
     options: str | dict[int | str, str] | None = None
     """Values with their names, or a query for values and, optionally, their names. Without any, the value is typed."""
+    blank: str = "All"
+    """What the list of options calls choosing none."""
     clears: Names = ()
     """The filters that a change of this one resets."""
+    local: bool = False
+    """It serves one drill-down, and has no place among the filters at the top."""
 
 
 class Panel(Settings):

@@ -131,7 +131,8 @@ class _Reader:
             rows = self.rows(query, limit + 1)
             place = ("latitude", "longitude") if panel.kind == "map" else ()
             _require_columns(query, rows, panel.columns, numbers=(*panel.value, *place))
-        ignores = [other for other in self.chosen if other not in query.filters]
+        filters = self.dashboard.settings.filters
+        ignores = [other for other in self.chosen if other not in query.filters and not filters[other].local]
         result = Result(name, panel, query.columns, rows[:limit], cut=len(rows) > limit, ignores=ignores)
         if not panel.backdrop:
             return result

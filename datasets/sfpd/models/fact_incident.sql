@@ -6,6 +6,7 @@ SELECT
     c.report_type_description,
     c.filed_online,
     c.incident_datetime,
+    c.incident_date,
     c.report_datetime,
     c.incident_time_id,
     c.report_time_id,

@@ -2,6 +2,7 @@ SELECT
     b.incident_id,
     b.category_id,
     b.incident_time_id,
+    b.incident_date,
     b.category_id = min(b.category_id) OVER (PARTITION BY b.incident_id, b.category) AS counts_for_category
 FROM (
     SELECT DISTINCT
@@ -13,8 +14,8 @@ FROM (
                 AND k.subcategory = coalesce(c.incident_subcategory, 'unknown')
         ) AS category_id,
         -- From the same row as in fact_incident.
-        first_value(c.incident_time_id) OVER (
-            PARTITION BY c.incident_id ORDER BY c._version DESC, c.row_id
-        ) AS incident_time_id
+        first_value(c.incident_time_id) OVER report AS incident_time_id,
+        first_value(c.incident_date) OVER report AS incident_date
     FROM {{ ref('crimes') }} AS c
+    WINDOW report AS (PARTITION BY c.incident_id ORDER BY c._version DESC, c.row_id)
 ) AS b

@@ -1,0 +1,87 @@
+title: MBTA vehicles
+description: Each vehicle's latest published position. Data provided by MassDOT.
+
+macros: |
+  {% set route_name = "coalesce(nullif(r.short_name, ''), r.long_name, r.route_id)" %}
+  {% macro on_route(alias) %}
+    LEFT JOIN {{ ref('routes') }} AS r ON r.route_id = {{ alias }}.route_id
+    WHERE {{ matches(service='r.description', route='r.route_id') }}
+  {% endmacro %}
+
+filters:
+  service:
+    options: SELECT DISTINCT description FROM {{ ref('routes') }} AS r ORDER BY 1
+    clears: route
+  route:
+    options: |
+      SELECT r.route_id, {{ route_name }} AS name FROM {{ ref('routes') }} AS r
+      WHERE {{ matches(service='r.description') }} ORDER BY r.sort_order, 1
+
+panels:
+  totals:
+    kind: figures
+    sql: |
+      SELECT
+        count(*) AS vehicles_ever_seen,
+        (SELECT count(*) FROM {{ ref('vehicles_in_transit') }} AS v {{ on_route('v') }}) AS in_transit,
+        (SELECT count(*) FROM {{ ref('stale_vehicles') }} AS v {{ on_route('v') }}) AS stale,
+        count(DISTINCT v.route_id) AS routes_served
+      FROM {{ ref('vehicles_data') }} AS v {{ on_route('v') }}
+  vehicles:
+    kind: map
+    title: Where they were last seen
+    note: Grey dots are stops. Click a vehicle for its route.
+    width: two_thirds
+    label: vehicle
+    series: service
+    drill: route
+    sql: |
+      SELECT
+        v.latitude, v.longitude, v.route_id AS route, coalesce(r.description, 'No route') AS service,
+        coalesce(v.label, v.vehicle_id) || coalesce(' on ' || {{ route_name }}, '') AS vehicle
+      FROM {{ ref('vehicles_data') }} AS v {{ on_route('v') }}
+      ORDER BY r.route_type, service
+    backdrop: |
+      SELECT DISTINCT {{ round('latitude', 3) }} AS latitude, {{ round('longitude', 3) }} AS longitude
+      FROM {{ ref('stops') }} AS s WHERE location_type = 0
+  routes:
+    kind: ranking
+    title: Vehicles by route
+    note: The 20 with most.
+    width: third
+    label: name
+    value: vehicles
+    drill: route
+    sql: |
+      SELECT r.route_id AS route, {{ route_name }} AS name, count(*) AS vehicles
+      FROM {{ ref('vehicles_data') }} AS v {{ on_route('v') }}
+      GROUP BY 1, 2 ORDER BY 3 DESC, 1 LIMIT 20
+  in_transit:
+    kind: table
+    title: In transit
+    note: Between stops, and heard within 10 minutes of the newest position.
+    width: half
+    sql: |
+      SELECT v.label AS vehicle, {{ route_name }} AS route, v.destination, v.next_stop_name AS next_stop
+      FROM {{ ref('vehicles_in_transit') }} AS v {{ on_route('v') }}
+      ORDER BY r.sort_order, v.vehicle_id
+  stale:
+    kind: table
+    title: Stale
+    note: No position in the last 10 minutes.
+    width: half
+    sql: |
+      SELECT v.label AS vehicle, {{ route_name }} AS route, v.stop_name AS last_stop, v.minutes_silent
+      FROM {{ ref('stale_vehicles') }} AS v {{ on_route('v') }}
+      ORDER BY v.minutes_silent, v.vehicle_id
+  time_at_stops:
+    kind: ranking
+    title: Time at stops
+    note: The 15 stops with the longest average. A visit is timed from its first to its last position, so it was no shorter.
+    label: stop
+    value: seconds
+    sql: |
+      SELECT
+        coalesce(t.stop_name, t.stop_id) AS stop, {{ round('avg(t.seconds_stopped)', 0) }} AS seconds, count(*) AS visits
+      FROM {{ ref('time_at_stops') }} AS t {{ on_route('t') }}
+      GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 15
