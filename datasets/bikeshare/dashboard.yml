@@ -42,6 +42,7 @@ panels:
     label: name
     series: state
     value: bikes
+    colors: {Bikes and docks: "#1f7a8c", No bikes: "#d1564b", No docks: "#e8a13a", Closed: "#5b6b77"}
     drill: station
     sql: |
       SELECT station_id AS station, name, lat AS latitude, lon AS longitude, state, num_bikes_available AS bikes

@@ -31,7 +31,7 @@ panels:
     kind: map
     title: Where they were last seen
     note: Grey dots are stops. Click a vehicle for its route.
-    width: two_thirds
+    width: half
     label: vehicle
     series: service
     drill: route
@@ -44,18 +44,18 @@ panels:
     backdrop: |
       SELECT DISTINCT {{ round('latitude', 3) }} AS latitude, {{ round('longitude', 3) }} AS longitude
       FROM {{ ref('stops') }} AS s WHERE location_type = 0
-  routes:
+  time_at_stops:
     kind: ranking
-    title: Vehicles by route
-    note: The 20 with most.
-    width: third
-    label: name
-    value: vehicles
-    drill: route
+    title: Time at stops
+    note: The 18 longest averages, in seconds from a visit's first position to its last.
+    width: half
+    label: stop
+    value: seconds
     sql: |
-      SELECT r.route_id AS route, {{ route_name }} AS name, count(*) AS vehicles
-      FROM {{ ref('vehicles_data') }} AS v {{ on_route('v') }}
-      GROUP BY 1, 2 ORDER BY 3 DESC, 1 LIMIT 20
+      SELECT
+        coalesce(t.stop_name, t.stop_id) AS stop, {{ round('avg(t.seconds_stopped)', 0) }} AS seconds, count(*) AS visits
+      FROM {{ ref('time_at_stops') }} AS t {{ on_route('t') }}
+      GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 18
   in_transit:
     kind: table
     title: In transit
@@ -74,14 +74,3 @@ panels:
       SELECT v.label AS vehicle, {{ route_name }} AS route, v.stop_name AS last_stop, v.minutes_silent
       FROM {{ ref('stale_vehicles') }} AS v {{ on_route('v') }}
       ORDER BY v.minutes_silent, v.vehicle_id
-  time_at_stops:
-    kind: ranking
-    title: Time at stops
-    note: The 15 stops with the longest average. A visit is timed from its first to its last position, so it was no shorter.
-    label: stop
-    value: seconds
-    sql: |
-      SELECT
-        coalesce(t.stop_name, t.stop_id) AS stop, {{ round('avg(t.seconds_stopped)', 0) }} AS seconds, count(*) AS visits
-      FROM {{ ref('time_at_stops') }} AS t {{ on_route('t') }}
-      GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 15

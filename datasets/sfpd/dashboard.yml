@@ -29,6 +29,7 @@ filters:
     clears: date
   category: {local: true}
 
+# Totals come from the facet resolution: every report has exactly one, and it has the fewest rows to add up.
 panels:
   totals:
     kind: figures
@@ -42,7 +43,6 @@ panels:
       FROM {{ counts('resolution') }} AS c
       JOIN {{ ref('dim_resolution') }} AS r ON r.resolution_id = c.member
 
-  # Every report has one resolution, and that facet has the fewest rows to add up.
   by_year:
     kind: bar
     title: Incidents by year
@@ -107,7 +107,7 @@ panels:
   places:
     kind: map
     title: Where
-    note: A dot is the intersections within about 200 m. Drag to zoom, and double-click to go back.
+    note: In squares of about 200 m. Drag to zoom, and double-click to go back.
     width: half
     label: near
     value: incidents
@@ -134,7 +134,7 @@ panels:
   categories:
     kind: ranking
     title: Categories
-    note: The 20 largest. An incident counts once in each of its categories. Click one for its subcategories.
+    note: The 18 largest. An incident can have several. Click one for its subcategories.
     width: half
     unless: category
     label: category
@@ -143,7 +143,7 @@ panels:
     sql: |
       SELECT k.category, sum(t.incidents) AS incidents
       FROM {{ totals('category') }} AS t JOIN {{ ref('dim_category') }} AS k ON k.category_id = t.member
-      GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 20
+      GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 18
   subcategories:
     kind: ranking
     title: Subcategories

@@ -96,7 +96,8 @@ panels:
     title: The month's days by type of weather
     note: Forecast days count too, here and in the rankings.
     label: city
-    value: [rainy, sunny, thunder, other, cloudy]
+    value: [sunny, cloudy, rainy, thunder, other]
+    colors: {sunny: "#e8a13a", cloudy: "#c3ccd3", rainy: "#1f7a8c", thunder: "#7161b8", other: "#5b6b77"}
     sql: |
       SELECT city, sunny_days AS sunny, cloudy_days AS cloudy, rainy_days AS rainy, thunder_days AS thunder, other_days AS other
       FROM {{ ref('serving_weather_condition_count_by_month') }} AS m

@@ -18,6 +18,14 @@ from pipeline.values import Row
 
 pages = Blueprint("analyst", __name__)
 _MOST_LINES = 6
+_FATES = {
+    "unchanged": "#c3ccd3",
+    "inserted": "#4aa872",
+    "updated": "#e8a13a",
+    "quarantined": "#8d7fd0",
+    "duplicate": "#5b6b77",
+    "filtered": "#6cc3d5",
+}
 
 
 @pages.get("/datasets/<dataset>/dashboard")
@@ -50,7 +58,6 @@ def _trend_panels(found: Trends, table: str | None) -> list[Result]:
     def panel(name: str, rows: list[Row], **settings: Any) -> Result:
         return Result(name, Panel(sql="", **settings), [], rows)
 
-    fates = ("unchanged", "inserted", "updated", "quarantined", "duplicate", "filtered")
     runs = [{"run": f"Run {run.run}", **run.counts.model_dump()} for run in found.runs]
     versions = [{"version": f"v{v.version}", "rows": v.rows, "quarantined": v.quarantined} for v in found.versions]
     worst: dict[str, float] = {}
@@ -64,9 +71,9 @@ def _trend_panels(found: Trends, table: str | None) -> list[Result]:
         if name in version.missing
     ]
     gaps = f"Percent of published cells that are empty, in the {'columns' if table else 'tables'} with most."
-    by_version = {"kind": "line", "label": "version"}
+    by_run, by_version = {"kind": "bar", "label": "run"}, {"kind": "line", "label": "version"}
     return [
-        panel("volume", runs, kind="bar", title="Rows read, and what became of them", label="run", value=fates),
+        panel("volume", runs, title="Rows read, and what became of them", value=list(_FATES), colors=_FATES, **by_run),
         panel("rows", versions, title="Published rows", value="rows", width="half", **by_version),
         panel("quarantine", versions, title="Rows in quarantine", value="quarantined", width="half", **by_version),
         panel(

@@ -7,7 +7,7 @@ import html
 import math
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from pipeline.console.rendering import heading, number
 from pipeline.steward.dashboards import Result
@@ -17,11 +17,24 @@ Spec = dict[str, Any]
 # Gives the address for a change of filters.
 Linker = Callable[[Mapping[str, Any]], str]
 
-_COLOURS = ("#1f7a8c", "#e8a13a", "#7161b8", "#d1564b", "#5aa469", "#8a97a3", "#c76fa6", "#35507a", "#a3792f", "#6cc3d5")
-_SHADES = [[0, "#eef6f7"], [0.35, "#9ccbd2"], [0.7, "#2f8999"], [1, "#0d3f4a"]]
+_COLOURS = (
+    "#1f7a8c",
+    "#e8a13a",
+    "#7161b8",
+    "#d1564b",
+    "#5aa469",
+    "#8a97a3",
+    "#c76fa6",
+    "#35507a",
+    "#a3792f",
+    "#6cc3d5",
+)
+_SHADES = [[0, "#f1f8f9"], [0.6, "#8fc6ce"], [0.8, "#2a8494"], [1, "#10505d"]]
 _GLOW = [[0, "#a9d3d8"], [0.25, "#3f9aa8"], [0.55, "#e8a13a"], [1, "#b5291d"]]
 _KM_PER_DEGREE = 111.2
 _LONGEST_TICK = 28
+# With more dots than this, a map draws them smaller.
+_CROWD = 400
 _MOST_WRITTEN_CELLS = 130
 
 
@@ -35,15 +48,28 @@ def _hover(result: Result, row: Row, *values: str) -> str:
     return "<br>".join(filter(None, [title, *(_text(f"{heading(name)}: {number(row[name])}") for name in values)]))
 
 
-def _split(result: Result) -> list[tuple[str, str | None, list[Row]]]:
-    """Each series' name, the column with its numbers, and its rows."""
+class _Series(NamedTuple):
+    name: str
+    colour: str
+    # The column with its numbers.
+    value: str | None
+    rows: list[Row]
+
+
+def _split(result: Result) -> list[_Series]:
     panel = result.panel
+
+    def colour(n: int, key: Any) -> str:
+        return panel.colors.get(str(key), _COLOURS[n % len(_COLOURS)])
+
     if not panel.series:
-        return [(_text(heading(value)), value, result.rows) for value in panel.value] or [("", None, result.rows)]
+        values: list[str | None] = [*panel.value] or [None]
+        return [_Series(_text(heading(v or "")), colour(n, v), v, result.rows) for n, v in enumerate(values)]
     groups: dict[Any, list[Row]] = {}
     for row in result.rows:
         groups.setdefault(row[panel.series], []).append(row)
-    return [(_text(name), next(iter(panel.value), None), rows) for name, rows in groups.items()]
+    value = next(iter(panel.value), None)
+    return [_Series(_text(name), colour(n, name), value, rows) for n, (name, rows) in enumerate(groups.items())]
 
 
 def _categories(result: Result, column: str | None) -> list[str]:
@@ -60,8 +86,8 @@ def _axes_chart(result: Result, linker: Linker | None) -> Spec:
     categories, sideways = _categories(result, label), panel.kind == "ranking"
     along, across = "yx" if sideways else "xy"
     series = _split(result)
-    for n, (name, value, rows) in enumerate(series):
-        colour, figures = _COLOURS[n % len(_COLOURS)], [row[value or ""] for row in rows]
+    for n, (name, colour, value, rows) in enumerate(series):
+        figures = [row[value or ""] for row in rows]
         trace: Spec = {
             "name": name,
             along: [_text(row[label]) for row in rows],
@@ -76,13 +102,13 @@ def _axes_chart(result: Result, linker: Linker | None) -> Spec:
             trace |= {"type": "bar", "orientation": "h" if sideways else "v"}
         if sideways and len(series) == 1:
             trace |= {"text": list(map(number, figures)), "textposition": "outside", "cliponaxis": False}
-        if len(series) == 1 or any(figures) or n == 0:
+        if any(figures) or n == 0 or panel.kind == "line":
             traces.append(trace)
     names: Spec = {"type": "category", "categoryorder": "array", "categoryarray": categories, "showgrid": False}
     numbers: Spec = {"rangemode": "tozero", "tickformat": ",~f"}
     layout: Spec = {"height": 280, "barmode": "relative", "showlegend": bool(panel.series) or len(series) > 1}
-    if all(isinstance(row[value or ""], int) and abs(row[value or ""]) < 5 for _, value, rows in series for row in rows):
-        numbers["dtick"] = 1 if len(series) == 1 else None
+    if all(isinstance(figure, int) and abs(figure) < 5 for trace in traces for figure in trace[across]):
+        numbers["dtick"] = 1  # There are no half rows.
     if sideways:
         names |= {"autorange": "reversed", "tickvals": categories, "ticktext": list(map(_shortened, categories))}
         numbers["visible"] = len(series) > 1
@@ -90,7 +116,7 @@ def _axes_chart(result: Result, linker: Linker | None) -> Spec:
     elif all(re.fullmatch(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?", category) for category in categories):
         names = {"type": "date" if len(categories) > 2 else "category", "showgrid": False}
     else:
-        names["nticks"] = 13
+        names["nticks"] = 14
     return {"data": traces, "layout": layout | {f"{along}axis": names, f"{across}axis": numbers}}
 
 
@@ -125,9 +151,9 @@ def _heatmap(result: Result, linker: Linker | None) -> Spec:
         trace |= {"texttemplate": "%{z:,.3~f}", "showscale": False}
     else:
         trace["colorbar"] = {"thickness": 8, "outlinewidth": 0, "tickformat": ",~f"}
-    axis = {"type": "category", "showgrid": False}
-    layout = {"height": max(140, 56 + 30 * len(lines)), "xaxis": axis, "yaxis": axis | {"autorange": "reversed"}}
-    return {"data": [trace], "layout": layout}
+    axis: Spec = {"type": "category", "showgrid": False, "ticks": ""}
+    axes = {"xaxis": axis | {"nticks": 14}, "yaxis": axis | {"autorange": "reversed"}}
+    return {"data": [trace], "layout": axes | {"height": max(110, 70 + 30 * len(lines))}}
 
 
 def _placed(rows: list[Row]) -> list[Row]:
@@ -144,17 +170,29 @@ def _map(result: Result, linker: Linker | None) -> Spec | None:
     if not shown:
         return None
     dots = [row for row in backdrop if not row.get("label")]
-    traces = [_points(dots, marker={"size": 3.5, "color": "#cdd5db"}, hoverinfo="skip", showlegend=False)]
+    traces = [
+        _points(
+            dots,
+            marker={"size": 3 if len(dots) > _CROWD else 6, "color": "#c3ccd3"},
+            hoverinfo="skip",
+            showlegend=False,
+        )
+    ]
     most = max((row[panel.value[0]] or 0 for row in shown), default=0) if panel.value else 0
-    widest = max(15, min(26, 330 / math.sqrt(len(shown))))
-    for n, (name, value, rows) in enumerate(_split(result)):
+    crowded = len(shown) > _CROWD
+    for name, colour, value, rows in _split(result):
         # The largest last, so that they lie on top.
         rows = sorted(_placed(rows), key=lambda row: row.get(value or "") or 0)
-        marker: Spec = {"size": 9, "color": _COLOURS[n % len(_COLOURS)], "opacity": 0.88, "line": {"width": 0}}
+        marker: Spec = {
+            "size": 11,
+            "color": colour,
+            "opacity": 0.9,
+            "line": {"width": int(not crowded), "color": "#fff"},
+        }
         if value:
             figures = [max(0, row[value] or 0) for row in rows]
-            least = 2.5 if len(shown) > 500 else 6
-            marker["size"] = [round(max(least, widest * math.sqrt(figure / (most or 1))), 1) for figure in figures]
+            least, widest = (3, 17) if crowded else (6, 20)
+            marker["size"] = [round(least + (widest - least) * math.sqrt(f / (most or 1)), 1) for f in figures]
             if not panel.series:
                 scale = {"thickness": 8, "len": 0.5, "outlinewidth": 0, "tickformat": ",~f"}
                 marker |= {"color": figures, "cmin": 0, "colorscale": _GLOW, "colorbar": scale}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -49,6 +49,8 @@ class Panel(Settings):
     """The column with the number. Several make a series each."""
     series: str | None = None
     """The column that splits the rows into colours, or into a heatmap's rows."""
+    colors: dict[str, Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")]] = {}
+    """For the series that should keep one colour, by their name or value column."""
     backdrop: str | None = None
     """For a map: a query for the latitude and longitude of grey dots, or with a label, of place names."""
     drill: Names = ()

@@ -44,6 +44,10 @@ class Result:
     # The filters that are set, and that its query takes no notice of.
     ignores: list[str] = field(default_factory=list)
 
+    @property
+    def numeric(self) -> set[str]:
+        return {column for row in self.rows for column, value in row.items() if isinstance(value, int | float)}
+
 
 @dataclass(frozen=True)
 class Answers:
@@ -88,7 +92,7 @@ class _Reader:
             raise self.dashboard.document.invalid(location, problem) from None
 
     def _prepare(self, location: Location) -> _Query:
-        db, filters, noticed = self.db, self.dashboard.settings.filters, set()
+        db, filters, noticed = self.db, self.dashboard.settings.filters, set[str]()
 
         def chosen(*names: str) -> bool:
             for name in set(names) - set(filters):
