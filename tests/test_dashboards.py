@@ -122,7 +122,7 @@ def test_a_long_table_is_cut_on_the_page_and_whole_in_its_file(shop):
         "datasets/shop/long.sql",
         """SELECT a.id AS "No. 1", '=1+1' AS text FROM people a, people b, people c WHERE {{ matches(id='a.id') }}""",
     )
-    declare(shop, "long.sql")
+    declare(shop, "long.sql", macros="{% set unused = matches(town='town') %}")
     with serving(shop.root) as console:
         assert "The first 100 rows" in console.get("/datasets/shop/dashboard")
         assert "Not filtered by town." in " ".join(console.get("/datasets/shop/dashboard?town=Weir").split())

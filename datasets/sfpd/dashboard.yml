@@ -10,6 +10,8 @@ macros: |
   {% macro totals(facet) %}(
     SELECT member, sum(incidents) AS incidents FROM {{ counts(facet) }} AS c GROUP BY member
   ){% endmacro %}
+  {# One stray place would shrink the city to a dot. #}
+  {% set in_city = 'l.latitude BETWEEN 37.6 AND 37.9 AND l.longitude BETWEEN -122.6 AND -122.3' %}
   {% macro name_of(number, names) %}substr('{{ names }}', 3 * CAST({{ number }} AS integer) - 2, 3){% endmacro %}
 
 filters:
@@ -123,12 +125,12 @@ panels:
         GROUP BY location_id
       ) AS f
       JOIN {{ ref('dim_location') }} AS l ON l.location_id = f.location_id
-      WHERE l.latitude IS NOT NULL AND l.longitude IS NOT NULL
+      WHERE {{ in_city }}
       GROUP BY round(l.latitude / 0.002), round(l.longitude / 0.0025)
-    # The largest neighborhoods name the map, and keep its frame steady from filter to filter.
+    # The names of the largest neighborhoods.
     backdrop: |
       SELECT avg(latitude) AS latitude, avg(longitude) AS longitude, neighborhood AS label
-      FROM {{ ref('dim_location') }} AS l WHERE neighborhood <> 'unknown' AND latitude IS NOT NULL
+      FROM {{ ref('dim_location') }} AS l WHERE neighborhood <> 'unknown' AND {{ in_city }}
       GROUP BY neighborhood ORDER BY count(*) DESC, neighborhood LIMIT 12
 
   categories:

@@ -94,17 +94,20 @@ class _Reader:
     def _prepare(self, location: Location) -> _Query:
         db, filters, noticed = self.db, self.dashboard.settings.filters, set[str]()
 
-        def chosen(*names: str) -> bool:
-            for name in set(names) - set(filters):
+        def is_set(name: str) -> bool:
+            if name not in filters:
                 raise Invalid(f"there is no filter {name}. {suggestion(name, filters)}")
+            return name in self.chosen
+
+        def chosen(*names: str) -> bool:
             noticed.update(names)
-            return any(name in self.chosen for name in names)
+            return sum(map(is_set, names)) > 0
 
         def value(name: str) -> str:
-            return db.cast(f"\0{name}\0" if chosen(name) else "NULL", filters[name].type)
+            return db.cast(f"\0{name}\0" if is_set(name) else "NULL", filters[name].type)
 
         def matches(**expressions: str) -> str:
-            conditions = [f"({expression}) = {value(name)}" for name, expression in expressions.items() if chosen(name)]
+            conditions = [f"({expression}) = {value(name)}" for name, expression in expressions.items() if is_set(name)]
             return f"({' AND '.join(conditions) or '1 = 1'})"
 
         own: dict[str, Any] = {"chosen": chosen, "value": value, "matches": matches}
@@ -115,7 +118,7 @@ class _Reader:
             sql=f"SELECT * FROM {_SLOT.sub(lambda slot: f'${bound.index(slot[1]) + 1}', sql)} AS r",
             parameters=[self.chosen[name] for name in bound],
             columns=db.column_names(_SLOT.sub("NULL", sql)),
-            filters=noticed,
+            filters={*noticed, *bound},
         )
 
     def rows(self, query: _Query, limit: int) -> list[Row]:

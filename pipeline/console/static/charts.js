@@ -24,12 +24,23 @@ function layoutFor(own) {
   };
 }
 
+function fitMap(data, layout, width) {
+  const scale = Math.min(1, width / layout.height);
+  layout.height = Math.min(layout.height, width + 40);
+  for (const { marker, textfont } of data) {
+    if (Array.isArray(marker?.size)) marker.size = marker.size.map((size) => size * scale);
+    if (textfont) textfont.size = Math.max(8, textfont.size * scale);
+  }
+  // A finger that crosses the map means to scroll the page.
+  if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
+}
+
 async function drawAll() {
   const charts = [...main.querySelectorAll(".chart")].map((chart) => [chart, JSON.parse(chart.textContent)]);
   // All heights first, so that the page does not jump while they are drawn.
-  for (const [chart, { layout }] of charts) {
+  for (const [chart, { data, layout }] of charts) {
     chart.replaceChildren();
-    if (chart.classList.contains("map")) layout.height = Math.min(layout.height, chart.clientWidth + 40);
+    if (chart.classList.contains("map")) fitMap(data, layout, chart.clientWidth);
     chart.style.height = `${layout.height}px`;
   }
   for (const [chart, { data, layout }] of charts) {

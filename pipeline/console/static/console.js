@@ -20,4 +20,7 @@ for (const diagram of document.querySelectorAll(".diagram")) {
   for (const kind of ["pointerover", "pointerleave", "focusin"]) diagram.addEventListener(kind, follow);
 }
 
-document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+for (const current of document.querySelectorAll("nav [aria-current]")) {
+  const bar = current.parentElement;
+  bar.scrollLeft = current.offsetLeft - bar.offsetLeft - (bar.clientWidth - current.clientWidth) / 2;
+}
