@@ -55,6 +55,8 @@ def _touched_values(staging: Staging, name: str) -> str | None:
         change, twin = changes.table(table), equal(changes.shape(table).key, "p", "c")
         before = f"SELECT p.{quote(column)} FROM {change} AS c CROSS JOIN {changes.base(table)} AS p WHERE {twin}"
         db.execute(f"INSERT INTO {touched} SELECT {quote(column)} FROM {change} UNION {before}")
+    # Postgres may expect one row to look up here, and would then scan this table once for each of thousands.
+    db.create_index(touched, ["value"])
     db.analyze(touched)
     return None if db.query(f"SELECT 1 FROM {touched} WHERE value IS NULL LIMIT 1") else f"SELECT value FROM {touched}"
 
