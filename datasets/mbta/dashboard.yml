@@ -47,14 +47,25 @@ panels:
   time_at_stops:
     kind: ranking
     title: Time at stops
-    note: The 18 longest averages, in seconds from a visit's first position to its last.
+    note: The 18 longest averages of the last 180 polls, in seconds from a visit's first position to its last.
     width: half
     label: stop
     value: seconds
+    # Not the view time_at_stops, which sorts the whole history. This reads each vehicle's latest rows by the key.
     sql: |
-      SELECT
-        coalesce(t.stop_name, t.stop_id) AS stop, {{ round('avg(t.seconds_stopped)', 0) }} AS seconds, count(*) AS visits
-      FROM {{ ref('time_at_stops') }} AS t {{ on_route('t') }}
+      WITH visits AS (
+        SELECT h.route_id, h.stop_id, {{ seconds_between('min(h.updated_at)', 'max(h.updated_at)') }} AS seconds
+        FROM {{ ref('vehicles_data') }} AS v
+        CROSS JOIN {{ ref('vehicles_data_history') }} AS h
+        WHERE h.vehicle_id = v.vehicle_id AND h.current_status = 'STOPPED_AT' AND h.stop_id IS NOT NULL
+          AND h.updated_at >= coalesce(
+            (SELECT promoted_at FROM {{ ref('_versions') }} AS l ORDER BY version DESC LIMIT 1 OFFSET 180),
+            {{ cast("'1970-01-01'", 'timestamp') }}
+          )
+        GROUP BY h.vehicle_id, h.trip_id, h.route_id, h.stop_id
+      )
+      SELECT coalesce(s.name, t.stop_id) AS stop, {{ round('avg(t.seconds)', 0) }} AS seconds, count(*) AS visits
+      FROM visits AS t LEFT JOIN {{ ref('stops') }} AS s ON s.stop_id = t.stop_id {{ on_route('t') }}
       GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 18
   in_transit:
     kind: table

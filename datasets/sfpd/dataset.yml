@@ -163,13 +163,13 @@ tables:
       report_type_description: *type
       filed_online: *online
       incident_datetime: *happened
-      incident_date: &local_date {type: date, required: true, description: "When it happened, in Pacific time."}
       report_datetime: *reported
       incident_time_id: {type: integer, required: true, references: dim_time.time_id}
       report_time_id: {type: integer, required: true, references: dim_time.time_id}
       location_id: {type: integer, required: true, references: dim_location.location_id}
       district_id: {type: integer, required: true, references: dim_district.district_id}
       resolution_id: {type: integer, required: true, references: dim_resolution.resolution_id}
+      incident_date: &local_date {type: date, required: true, description: "When it happened, in Pacific time."}
 
   incident_category:
     description: The bridge from reports to their kinds. A report can have several.
