@@ -1,6 +1,6 @@
 """The dashboard format, and the example datasets' dashboards, on both stores."""
 
-import os
+import re
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from importlib import import_module
@@ -14,7 +14,7 @@ from pipeline.errors import Failure, Invalid
 from pipeline.steward import dashboards
 from pipeline.steward.dashboards import answer_dashboard, export_panel
 from tests.console import serving
-from tests.harness import Project
+from tests.harness import CHECKOUT, Project
 
 COLUMNS = {"id": "integer", "town": "text", "born": "date", "email": {"type": "text", "sensitive": True}}
 VIEWS = {
@@ -159,7 +159,7 @@ def example(name, folder, database, site, monkeypatch):
     if hasattr(sample, "answer"):
         site.answer = lambda request: sample.answer(request.path, request.query, site.now, site.url)
         for variable, value in sample.environment(site.url).items():
-            monkeypatch.setitem(os.environ, variable, value)
+            monkeypatch.setenv(variable, value)
     monkeypatch.setenv("WEATHER_HISTORY_DAYS", "3")
     return Project(folder, database, [name])
 
@@ -224,10 +224,20 @@ def test_the_sfpd_dashboard_counts_reports_and_follows_removals(tmp_path, databa
         assert not any(result.ignores for result in answers.results)
         assert 0 < shown["totals"][0][0] == len(reports(0)) < len(kept)
         (over_time,) = (name for name in shown if name.startswith("by_"))
-        assert sum(row[-1] for row in shown[over_time]) == sum(row[-1] for row in shown["week"]) == len(reports(0))
+        for panel in {over_time, "by_hour" if "date" in filters else "week"}:
+            assert sum(row[-1] for row in shown[panel]) == len(reports(0))
         assert sum(row[-1] for row in shown["places"]) == len({row[0] for row in kept if row[7]})
         for panel, column in {"categories": 3, "resolutions": 5, "districts": 6}.items():
             assert dict(shown[panel]) == reports(column)
         thefts = [row for row in kept if row[3] == "Larceny Theft"]
         assert dict(rows(project, "subcategories", category="Larceny Theft", **filters)) == reports(4, thefts)
     assert {hour: n for hour, n in shown["by_hour"] if n} == reports(2)
+
+
+def test_the_manuals_dashboard_works_as_written(local):
+    local.define(orders={"columns": {"id": "integer", "town": "text"}})
+    local.fill("orders", "id, town", [(1, "Weir"), (2, "Quay"), (3, "Weir")])
+    local.run()
+    local.write(FILE, re.search(r"```yaml\n(.*?)```", (CHECKOUT / "docs/console.md").read_text(), re.DOTALL)[1])
+    assert rows(local, "towns") == [("Weir", 2), ("Quay", 1)]
+    assert rows(local, "totals", town="Quay") == [(1,)]

@@ -84,7 +84,6 @@ panels:
   by_hour:
     kind: bar
     title: Incidents by hour
-    width: half
     when: date
     label: hour
     value: incidents
@@ -98,6 +97,7 @@ panels:
     title: Time of the week
     note: By weekday and hour.
     width: half
+    unless: date
     label: hour
     series: day
     value: incidents

@@ -70,7 +70,13 @@ def draw_map(result: Result, linker: Linker | None) -> Spec | None:
             marker["size"] = [round(least + (widest - least) * math.sqrt(f / (most or 1)), 1) for f in figures]
             if not panel.series:
                 scale = {"thickness": 8, "len": 0.5, "outlinewidth": 0, "tickformat": ",~f"}
-                marker |= {"color": figures, "cmin": 0, "colorscale": _GLOW, "colorbar": scale}
+                marker |= {
+                    "color": figures,
+                    "cmin": 0,
+                    "cmax": max(most, 5) if isinstance(most, int) else most,
+                    "colorscale": _GLOW,
+                    "colorbar": scale,
+                }
         hover = [hover_text(result, row, *panel.value) for row in rows]
         targets = [target(result, row, linker) for row in rows] if panel.drill else None
         traces.append(_points(rows, name=name, marker=marker, hovertext=hover, customdata=targets))
@@ -78,7 +84,8 @@ def draw_map(result: Result, linker: Linker | None) -> Spec | None:
     places = _legible([row for row in backdrop if row.get("label")], frame)
     font = {"size": 11, "color": "#17242d", "weight": 600, "shadow": "0 0 3px #fff, 0 0 3px #fff, 0 0 3px #fff"}
     labels = [as_label(row["label"]) for row in places]
-    traces.append(_points(places, mode="text", text=labels, textfont=font, hoverinfo="skip", showlegend=False))
+    names = _points(places, mode="text", text=labels, textfont=font, cliponaxis=False)
+    traces.append(names | {"hoverinfo": "skip", "showlegend": False})
     return {"data": traces, "layout": _map_layout(frame) | {"showlegend": bool(panel.series)}}
 
 
