@@ -33,6 +33,8 @@ _SESSION = {
     "tcp_keepalives_idle": "60",
     "tcp_keepalives_interval": "10",
     "jit": "off",
+    # Rough statistics are enough to plan a run, and autovacuum takes finer ones of production later.
+    "default_statistics_target": "20",
     "work_mem": "64MB",
 }
 # Long enough for the server to notice that the last holder of the lock was killed.
