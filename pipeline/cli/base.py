@@ -1,6 +1,5 @@
 """What all commands share: the workspace, `--json`, exit codes and plain tables."""
 
-import gc
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -54,8 +53,6 @@ def main(context: click.Context, folder: Path) -> None:
       2  wrong command or definition        5  busy: another run has the lock
     """
     context.obj = folder
-    # A pull makes millions of tuples that hold no cycles, and the default has the collector visit them constantly.
-    gc.set_threshold(200_000, 20, 20)
 
 
 def command(function: Callable[..., Answer]) -> click.Command:

@@ -4,7 +4,6 @@ import gc
 
 from pipeline.rows import expectations, prepare  # noqa: F401
 
-gc.set_threshold(200_000, 20, 20)
 expectations.warm_up()
 # So that the workers forked from here share these objects' memory, and their collector skips them.
 gc.freeze()

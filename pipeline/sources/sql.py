@@ -1,5 +1,6 @@
 """Any database that SQLAlchemy can reach."""
 
+import gc
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -41,6 +42,17 @@ def _reading(source: str) -> Iterator[None]:
             f"The source {source} cannot be read: {cause}.",
             "Check that the source is in place, whole and reachable. The next run tries again.",
         ) from error
+
+
+@contextmanager
+def _rarely_collecting() -> Iterator[None]:
+    """A read makes millions of tuples that hold no cycles, and by default the collector keeps visiting them."""
+    usual = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @contextmanager
@@ -95,7 +107,7 @@ class SqlPull(Pull):
         from pipeline.sources.text import decoded_array, text_array
 
         readers = [text_array if family == "binary" else decoded_array for family in columns.values()]
-        with _reading(self._request.source):
+        with _reading(self._request.source), _rarely_collecting():
             for rows in fetch(self._connection, query, self._request.workspace.settings.chunk_rows):
                 arrays = [read(values) for read, values in zip(readers, zip(*rows, strict=True), strict=True)]
                 yield Chunk(pa.table(arrays, names=list(columns)))
