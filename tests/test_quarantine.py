@@ -82,6 +82,25 @@ def test_a_parent_that_is_still_referenced_is_kept_until_it_is_not(club):
     assert counts(club.run(), "teams")["deleted"] == 1
 
 
+@pytest.mark.parametrize("chunk_rows", [1, 1000])
+def test_a_bad_row_gains_its_reason_in_the_run_that_deletes_its_parent(project, chunk_rows):
+    project.define(teams=TEAMS, members={"columns": MEMBERS["columns"] | {"score": "integer"}})
+    project.configure(chunk_rows=chunk_rows)
+    project.fill("teams", "id", [(1,), (2,)])
+    project.fill("members", "id, team, score", [(1, 1, 0), (2, 2, "old")])
+    project.run()
+    project.sql("DELETE FROM teams WHERE id = 2")
+    project.sql("INSERT INTO members VALUES (3, 2, 'new')")
+    project.run()
+    assert sorted(project.reasons()) == [
+        f'score "{score}" is not a whole number; team 2 is not in teams' for score in ("new", "old")
+    ]
+    project.run("unchanged", full=True)
+    project.sql("INSERT INTO teams VALUES (2)")
+    assert counts(project.run(), "members")["read"] == 3
+    assert sorted(project.reasons()) == [f'score "{score}" is not a whole number' for score in ("new", "old")]
+
+
 def test_a_tolerant_reference_publishes_the_row_and_warns_once(project):
     team = {"type": "integer", "references": {"to": "teams.id", "severity": "warn"}}
     project.define(teams=TEAMS, members={"columns": {"id": "integer", "team": team}})

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, seed, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -172,6 +172,12 @@ def test_production_equals_the_model(store, request):
         return Pipeline(lambda resources: resources.enter_context(server.database()) if server else "sqlite")
 
     budget = settings(
-        max_examples=10, stateful_step_count=15, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+        max_examples=10,
+        stateful_step_count=15,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+        # Shrinking a failure takes five minutes, and fifteen steps can be read as they are.
+        phases=[Phase.generate],
     )
     run_state_machine_as_test(machine, settings=budget)

@@ -46,6 +46,10 @@ def reason(cause: Cause, cleaned: Row, sensitive: set[str]) -> str:
     return f"{cause.column} {shown(value)} {cause.problem}"
 
 
+def reasons(causes: Iterable[Cause], cleaned: Row, sensitive: set[str]) -> str:
+    return "; ".join(reason(cause, cleaned, sensitive) for cause in causes)
+
+
 def report_quarantined(gate: Gate, name: str, news: Iterable[Raised]) -> NewlyQuarantined:
     sensitive, total = gate.dataset.tables[name].sensitive, NewlyQuarantined()
     groups: dict[str, _Group] = {}

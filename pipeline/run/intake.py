@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pipeline.checks.rows import reason
+from pipeline.checks.rows import reasons
 from pipeline.records import EXAMPLES, Cause
 from pipeline.rows.prepare import ROWS_PER_RECORD, Job, Prepared, prepare
 from pipeline.run.context import Staging
@@ -19,7 +19,7 @@ from pipeline.run.skipping import Skipping
 from pipeline.sources.pull import UNREADABLE, Chunk
 from pipeline.sources.spool import Spool
 from pipeline.sources.text import text_table
-from pipeline.store.quarantine import StagedQuarantine, Stored
+from pipeline.store.quarantine import StagedQuarantine, Stored, as_stored
 from pipeline.values import Row
 
 _FEW_VALUES = 200
@@ -153,7 +153,7 @@ class Intake:
                         "entry": hashlib.sha256(f"{self._name} {part} {key!a} {text}".encode()).hexdigest()[:32],
                         "table_name": self._name,
                         "row_key": None if None in key else row_key,
-                        "reasons": "; ".join(reason(cause, cleaned, sensitive) for cause in causes),
+                        "reasons": reasons(causes, cleaned, sensitive),
                         "causes": causes_text,
                         "cleaned": _RECORD_TEXT(cleaned),
                         "record": text,
@@ -188,12 +188,8 @@ def _gathered(parts: Iterable[Part], size: int) -> Iterator[Part]:
 
 @lru_cache(256)
 def _parsed(lines: str) -> tuple[list[Cause], str, set[str]]:
-    causes = [Cause.model_validate_json(line) for line in lines.split("\n")[:-1]]
-    return (
-        causes,
-        json.dumps([cause.model_dump(exclude_none=True) for cause in causes]),
-        {cause.check for cause in causes},
-    )
+    causes, text = as_stored(Cause.model_validate_json(line) for line in lines.split("\n")[:-1])
+    return causes, text, {cause.check for cause in causes}
 
 
 def _place_in_pull(number: int) -> str:

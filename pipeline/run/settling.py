@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Mapping
 
-from pipeline.checks.rows import warn_of_orphans
-from pipeline.records import Cause
+from pipeline.checks.rows import reasons, warn_of_orphans
+from pipeline.records import Cause, Counts
 from pipeline.run.context import Staging
 from pipeline.store.appending import diff_appended, drop_repeats
+from pipeline.store.quarantine import StagedQuarantine, as_stored
 from pipeline.store.staged import StagedTable
 
 _CONFLICT = Cause(check="duplicate_key", problem="another row has the same key and other content")
@@ -49,8 +50,29 @@ def _check_references(staging: Staging, rows: StagedTable, few_values: Mapping[s
     for column in _references(staging, rows.name, tolerant=False):
         parent = rows.shape.references[column][0]
         if parent == rows.name or column not in few_values or not rows.all_have_parents(column, few_values[column]):
-            causes[column] = Cause(check="reference", column=column, problem=f"is not in {parent}")
+            causes[column] = _orphaned(column, parent)
     rows.quarantine_orphans(causes)
+
+
+def _orphaned(column: str, parent: str) -> Cause:
+    return Cause(check="reference", column=column, problem=f"is not in {parent}")
+
+
+def note_lost_parents(staging: Staging, name: str) -> None:
+    """Call it once deletions are final. A quarantined row keeps no parent, so it may have gained a reason.
+
+    Left to the next run, that reason would make a version of an unchanged source.
+    """
+    table, state = staging.dataset.tables[name], staging.table_state(name)
+    for column in _references(staging, name, tolerant=False) if state.quarantined else ():
+        parent = table.references[column].table
+        if not staging.record.tables.get(parent, Counts()).deleted:
+            continue
+        quarantine = StagedQuarantine(staging.changes, StagedTable(staging.changes, name))
+        for raised in quarantine.losing_parent(column):
+            causes, text = as_stored(dict.fromkeys([*raised.causes, _orphaned(column, parent)]))
+            quarantine.restate(raised.entry, reasons(causes, raised.cleaned, table.sensitive), text)
+            state.known = None  # Its record may no longer be skipped, since its fate now depends on another row.
 
 
 def finish(staging: Staging, rows: StagedTable) -> None:

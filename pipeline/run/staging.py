@@ -14,6 +14,7 @@ from pipeline.run.context import Staging
 from pipeline.run.failures import as_finding
 from pipeline.run.model_table import stage_model
 from pipeline.run.pulling import Pulls
+from pipeline.run.settling import note_lost_parents
 from pipeline.store.contracts import with_views
 from pipeline.store.database import literal, names
 from pipeline.store.shapes import QUARANTINE
@@ -58,6 +59,7 @@ def build(staging: Staging, instead_of_pulling: Callable[[str], None] | None = N
             with _step(staging, name):
                 _judge_candidate(staging, name)
                 if not instead_of_pulling:
+                    note_lost_parents(staging, name)
                     _judge_trends(staging, name)
                     _judge_freshness(staging, name)
     if not staging.failed:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -33,6 +33,21 @@ class Raised:
     causes: list[Cause]
     cleaned: Row
     place: str | None
+
+
+@lru_cache(256)
+def _causes(stored: str) -> list[Cause]:
+    return [Cause(**cause) for cause in json.loads(stored)]
+
+
+def _raised(entry: str, causes: str, cleaned: str, place: str | None) -> Raised:
+    return Raised(entry, _causes(causes), json.loads(cleaned), place)
+
+
+def as_stored(causes: Iterable[Cause]) -> tuple[list[Cause], str]:
+    """In one order, whichever was found first, and as JSON."""
+    ordered = sorted(causes, key=lambda cause: cause.summary if cause.check == "reference" else "")
+    return ordered, json.dumps([cause.model_dump(exclude_none=True) for cause in ordered])
 
 
 class StagedQuarantine:
@@ -204,10 +219,26 @@ class StagedQuarantine:
             f"SELECT entry, causes, cleaned, place FROM {self.entries.table} AS c WHERE c.{self._mine}"
             f" AND _op IN ('i', 'u') AND NOT EXISTS ({known}) AND NOT EXISTS ({known_entry}) ORDER BY _position"
         )
-        parsed = lru_cache(256)(lambda causes: [Cause(**cause) for cause in json.loads(causes)])
-        for batch in self.db.batches(sql):
-            for entry, causes, cleaned, place in batch:
-                yield Raised(entry, parsed(causes), json.loads(cleaned), place)
+        return (_raised(*row) for batch in self.db.batches(sql) for row in batch)
+
+    def losing_parent(self, column: str) -> list[Raised]:
+        """The entries that stay open and name a parent which this run deletes."""
+        changes, (parent, key) = self.rows.changes, self.rows.shape.references[column]
+        going = f"SELECT {quote(key)} FROM {changes.table(parent)} WHERE _op = 'd'"
+        found = self.db.query(
+            f"SELECT entry, causes, cleaned, place FROM {changes.candidate(QUARANTINE.name)} AS q"
+            f" WHERE q.{self._mine} AND {self.field(column)} IN ({going})"
+        )
+        return [_raised(*row) for row in found]
+
+    def restate(self, entry: str, reasons: str, causes: str) -> None:
+        columns, staged = names(QUARANTINE.columns), self.entries.table
+        self.db.execute(
+            f"INSERT INTO {staged} ({columns}, _op) SELECT {columns}, 'u' FROM {self._open} AND q.entry = $1"
+            f" AND NOT EXISTS (SELECT 1 FROM {staged} WHERE entry = $1)",
+            entry,
+        )
+        self.db.execute(f"UPDATE {staged} SET reasons = $1, causes = $2 WHERE entry = $3", reasons, causes, entry)
 
     def growth(self) -> int:
         mine = f"c.{self._mine}"
