@@ -1,7 +1,14 @@
 """Suites, evaluated by Great Expectations itself."""
 
+from datetime import date
+
+import pyarrow as pa
 import pytest
 
+from pipeline.definition.schema import Table
+from pipeline.definition.suites import Rule
+from pipeline.rows import expectations
+from pipeline.rows.cast import ARROW_TYPES
 from tests.harness import counts, found
 
 NOT_NEGATIVE = ("column_values_to_be_between", {"column": "n", "min_value": 0})
@@ -139,3 +146,29 @@ def test_mostly_ignores_rows_that_a_cursor_only_reads_again(numbers):
     numbers.suite("numbers", ("column_values_to_be_between", {"column": "n", "max_value": 9, "mostly": 0.9}))
     assert found(numbers.run()) == [("expectation", "warn")]
     assert found(numbers.run("unchanged")) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "expectation", "arguments"),
+    [
+        ("integer", [3, -1, 0], "values_to_be_between", {"min_value": 0}),
+        ("float", [0.5, -0.0, 0.0, 2.0], "values_to_be_between", {"max_value": 1}),
+        ("decimal", ["1.5", "10"], "values_to_be_between", {"max_value": 2}),
+        ("boolean", [True, False], "values_to_be_in_set", {"value_set": [True]}),
+        ("date", [date(2020, 1, 1), date(1800, 1, 1)], "values_to_be_between", {"min_value": "1900-01-01"}),
+        ("date", [date(2020, 1, 1), date(1800, 1, 1)], "values_to_not_be_in_set", {"value_set": ["1800-01-01"]}),
+        ("text", ["ab", "AB", "abc"], "values_to_match_regex", {"regex": "^a"}),
+        ("text", ["ab", "abc"], "value_lengths_to_equal", {"value": 2}),
+        ("text", ["{}", "{"], "values_to_be_json_parseable", {}),
+    ],
+)
+def test_checking_each_value_once_gives_the_answer_of_checking_each_row(
+    monkeypatch, kind, values, expectation, arguments
+):
+    table = Table.model_validate({"from": "db.t", "key": ["v"], "columns": {"v": kind}})
+    rows = pa.table({"v": pa.array([*values, None, *reversed(values), None], ARROW_TYPES[kind])})
+    rules = [Rule("suite.json", f"expect_column_{expectation}", {"column": "v"} | arguments, "", None)]
+    (once,) = expectations.check_rows(rows, rules, table)
+    monkeypatch.setattr(expectations, "_sees_one_value", lambda rule: False)
+    assert [once] == expectations.check_rows(rows, rules, table)
+    assert (once.checked, len(once.failed)) == (2 * len(values), 2)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from pipeline.checks.gate import Gate
 from pipeline.definition.checks import ROW_CHECKS, CheckSetting
+from pipeline.reasons import reason
 from pipeline.records import EXAMPLES, Cause, CheckResult, Example, Finding
 from pipeline.store.quarantine import Raised
 from pipeline.store.staged import StagedTable
-from pipeline.values import Row
-from pipeline.wording import count, shown
+from pipeline.wording import count
 
 # Unknown parents are named one by one up to this many, and then counted together.
 _NAMED_PARENTS = 5
@@ -38,25 +38,14 @@ class NewlyQuarantined:
     by_check: Counter[str] = field(default_factory=Counter)
 
 
-def reason(cause: Cause, cleaned: Row, sensitive: set[str]) -> str:
-    """The cause in words, with the value where it may be shown."""
-    value = cause.value if cause.value is not None else cleaned.get(cause.column or "")
-    if value is None or cause.column in sensitive:
-        return cause.summary
-    return f"{cause.column} {shown(value)} {cause.problem}"
-
-
-def reasons(causes: Iterable[Cause], cleaned: Row, sensitive: set[str]) -> str:
-    return "; ".join(reason(cause, cleaned, sensitive) for cause in causes)
-
-
 def report_quarantined(gate: Gate, name: str, news: Iterable[Raised]) -> NewlyQuarantined:
     sensitive, total = gate.dataset.tables[name].sensitive, NewlyQuarantined()
     groups: dict[str, _Group] = {}
     for raised in news:
         total.rows += 1
         total.signature += int(raised.entry, 16)
-        total.by_check.update({cause.check for cause in raised.causes})
+        for check in {cause.check for cause in raised.causes}:
+            total.by_check[check] += 1
         for cause in raised.causes:
             title = cause.summary
             if cause.check == "reference":
@@ -66,7 +55,7 @@ def report_quarantined(gate: Gate, name: str, news: Iterable[Raised]) -> NewlyQu
             if title not in groups and len(groups) >= _MOST_FINDINGS:
                 title, cause = "other reasons", Cause(check=cause.check, problem="other reasons")
             total.by_reason[cause.summary] += 1
-            group = groups.setdefault(title, _Group(cause))
+            group = groups.get(title) or groups.setdefault(title, _Group(cause))
             group.rows += 1
             if len(group.examples) < EXAMPLES:
                 group.examples.append(_example(gate, name, raised, cause))

@@ -12,7 +12,9 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from pipeline.collector import rarely_collecting
 from pipeline.definition.schema import Table
 from pipeline.definition.suites import Rule
 from pipeline.errors import Failure, Invalid
@@ -45,7 +47,7 @@ class TableAnswer:
 @cache
 def _gx() -> Any:
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), rarely_collecting():
         import great_expectations
     # It would hash each chunk twice, for a fingerprint that nothing reads.
     great_expectations.execution_engine.pandas_execution_engine.HASH_THRESHOLD = 0
@@ -154,26 +156,51 @@ def _exception(result: Any) -> str | None:
 
 def check_rows(rows: pa.Table, rules: Sequence[Rule], table: Table) -> list[RowAnswer]:
     # It copies whatever it is given, so give it only the columns that the rules name.
-    mentioned = json.dumps([rule.arguments for rule in rules], ensure_ascii=False)
-    needed = [name for name in table.columns if name in mentioned or any(name in rule.columns for rule in rules)]
-    frame = rows.select(needed).to_pandas(types_mapper=_pandas_type)
-    for name in needed:
-        if table.columns[name].type == "decimal":
-            frame[name] = frame[name].astype("Float64")
-    context, definition = _frames()
-    _gx().data_context.data_context.context_factory.set_context(context)
-    built = []
+    mentioned = json.dumps([rule.arguments for rule in rules if not _sees_one_value(rule)], ensure_ascii=False)
+    columns = {
+        name: _series(rows[name].combine_chunks(), column.type)
+        for name, column in table.columns.items()
+        if name in mentioned or any(name in rule.columns and not _sees_one_value(rule) for rule in rules)
+    }
+    built, distinct = [], {}
     for number, rule in enumerate(rules):
         # `mostly` is judged over the whole run, not per chunk.
         overrides: dict[str, Any] = {"mostly": 1} if "mostly" in rule.arguments else {}
-        if "value_set" in rule.arguments and _kind(rule, table) in ("date", "timestamp"):
-            # A set of times stays text inside Great Expectations, so it would match no time at all.
-            overrides["column"] = f"_text_{number}"
-            times = rows[rule.columns[0]].to_pylist()
-            frame[overrides["column"]] = pd.array([time and time.isoformat() for time in times], "string")
+        kind = _kind(rule, table)
+        # A set of times stays text inside Great Expectations, so it would match no time at all.
+        as_text = "value_set" in rule.arguments and kind in ("date", "timestamp")
+        if _sees_one_value(rule) or as_text:
+            values = rows[rule.columns[0]].combine_chunks()
+            if _sees_one_value(rule):
+                # It calls Python for each value but skips nulls, so each value comes once and nulls fill the rest.
+                distinct[number] = values.dictionary_encode()
+                once = distinct[number].dictionary
+                values = pa.concat_arrays([once, pa.nulls(len(rows) - len(once), once.type)])
+            if as_text:
+                values = pa.array([time and time.isoformat() for time in values.to_pylist()], pa.string())
+            overrides["column"] = f"_{number}_{rule.columns[0]}"
+            columns[overrides["column"]] = _series(values, kind)
         built.append(_build(rule, number, table, **overrides))
-    results = _validate(definition.get_batch({"dataframe": frame}), rules, built, table, "COMPLETE")
-    return [_row_answer(rule, result, len(frame)) for rule, result in zip(rules, results, strict=True)]
+    context, definition = _frames()
+    _gx().data_context.data_context.context_factory.set_context(context)
+    batch = definition.get_batch({"dataframe": pd.DataFrame(columns)})
+    results = _validate(batch, rules, built, table, "COMPLETE")
+    answers = [_row_answer(rule, result, len(rows)) for rule, result in zip(rules, results, strict=True)]
+    for number, encoded in distinct.items():
+        failing = pc.is_in(encoded.indices, pa.array(answers[number].failed, encoded.indices.type))
+        answers[number] = RowAnswer(len(rows) - encoded.null_count, pc.indices_nonzero(failing).to_pylist())
+    return answers
+
+
+def _sees_one_value(rule: Rule) -> bool:
+    """Whether equal values get the same answer, and a missing value none."""
+    about_values = "column" in rule.arguments and "null" not in rule.type and "type" not in rule.type
+    return about_values and not rule.arguments.get("row_condition")
+
+
+def _series(values: pa.Array, kind: ColumnType | None) -> Any:
+    series = values.to_pandas(types_mapper=_pandas_type)
+    return series.astype("Float64") if kind == "decimal" else series
 
 
 def _pandas_type(kind: pa.DataType) -> Any:

@@ -2,7 +2,7 @@
 
 import gc
 
-from pipeline.rows import expectations, prepare  # noqa: F401
+from pipeline.rows import entries, expectations  # noqa: F401
 
 expectations.warm_up()
 # So that the workers forked from here share these objects' memory, and their collector skips them.

@@ -1,29 +1,24 @@
 """Takes one table's records, chunk by chunk, through cleaning and into its change table."""
 
-import hashlib
-import json
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pipeline.checks.rows import reasons
-from pipeline.records import EXAMPLES, Cause
+from pipeline.records import EXAMPLES
+from pipeline.rows.entries import as_json, make_entries, place_in_pull
 from pipeline.rows.prepare import ROWS_PER_RECORD, Job, Prepared, prepare
 from pipeline.run.context import Staging
 from pipeline.run.skipping import Skipping
 from pipeline.sources.pull import UNREADABLE, Chunk
 from pipeline.sources.spool import Spool
 from pipeline.sources.text import text_table
-from pipeline.store.quarantine import StagedQuarantine, Stored, as_stored
-from pipeline.values import Row
+from pipeline.store.quarantine import StagedQuarantine, Stored
 
 _FEW_VALUES = 200
-_RECORD_TEXT = json.JSONEncoder(ensure_ascii=False, sort_keys=True).encode
 # A chunk, with the numbers of its records in the spool.
 Part = tuple[Chunk, NDArray[np.int64]]
 
@@ -123,45 +118,27 @@ class Intake:
             self.null_batches.add(batch)
         examples = prepared.null_records[: EXAMPLES - len(self.null_places)]
         self.null_places += [
-            place or _place_in_pull(n) for n, (_, place) in zip(examples, self._spool.records(examples), strict=True)
+            place or place_in_pull(n) for n, (_, place) in zip(examples, self._spool.records(examples), strict=True)
         ]
         self.checked_by_rule.update(prepared.checked)
         self._staging.options.progress(f"{self._name}: {self.read:,} rows checked")
 
     def record_at(self, position: int) -> str:
-        return _RECORD_TEXT(self._spool.records([position // ROWS_PER_RECORD])[0][0])
+        return as_json(self._spool.records([position // ROWS_PER_RECORD])[0][0])
 
     def set_aside(self, quarantine: StagedQuarantine) -> Counter[str]:
         """Move the bad rows to quarantine, each with its record. Returns how many failed each check."""
-        table, rows = self.job.table, quarantine.rows
-        sensitive = table.sensitive
-        # Where the key cannot lead a steward to the row, its place must.
-        nameless = table.is_keyless or bool(sensitive & set(table.key))
-        failed: Counter[str] = Counter()
-        if not rows.mark("q", "_causes IS NOT NULL AND _op <> 'x'"):
-            return failed
-        for batch in rows.rows("_op = 'q'", "_position", "_causes", quarantine.row_key):
-            entries: list[Row] = []
-            records = self._spool.records([position // ROWS_PER_RECORD for _, (position, _, _) in batch])
-            for (cleaned, (position, lines, row_key)), (record, place) in zip(batch, records, strict=True):
-                causes, causes_text, checks = _parsed(lines)
-                failed.update(checks)
-                number, part = divmod(position, ROWS_PER_RECORD)
-                key, text = [cleaned[name] for name in table.key], _RECORD_TEXT(record)
-                entries.append(
-                    {
-                        "entry": hashlib.sha256(f"{self._name} {part} {key!a} {text}".encode()).hexdigest()[:32],
-                        "table_name": self._name,
-                        "row_key": None if None in key else row_key,
-                        "reasons": reasons(causes, cleaned, sensitive),
-                        "causes": causes_text,
-                        "cleaned": _RECORD_TEXT(cleaned),
-                        "record": text,
-                        "place": place or (_place_in_pull(number) if nameless or None in key else None),
-                        "_position": position,
-                    }
-                )
-            quarantine.add(entries)
+        rows, failed = quarantine.rows, Counter[str]()
+
+        def calls() -> Iterator[tuple[object, ...]]:
+            for batch in quarantine.bad_rows():
+                numbers = np.array([row[-3] for row in batch], np.int64) // ROWS_PER_RECORD
+                chunks = [chunk for chunk, _ in self._spool.pick(numbers)]
+                yield self._name, self.job.table, rows.shape.columns, batch, chunks
+
+        for entries, counted in self._staging.workers.map(make_entries, calls()):
+            rows.db.load(quarantine.entries.table, entries)
+            failed += counted
         return failed
 
 
@@ -184,13 +161,3 @@ def _gathered(parts: Iterable[Part], size: int) -> Iterator[Part]:
         waiting.append(part)
     if waiting:
         yield joined()
-
-
-@lru_cache(256)
-def _parsed(lines: str) -> tuple[list[Cause], str, set[str]]:
-    causes, text = as_stored(Cause.model_validate_json(line) for line in lines.split("\n")[:-1])
-    return causes, text, {cause.check for cause in causes}
-
-
-def _place_in_pull(number: int) -> str:
-    return f"row {number + 1:,} of the pull"

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Mapping
 
-from pipeline.checks.rows import reasons, warn_of_orphans
+from pipeline.checks.rows import warn_of_orphans
+from pipeline.reasons import as_stored, reasons
 from pipeline.records import Cause, Counts
 from pipeline.run.context import Staging
 from pipeline.store.appending import diff_appended, drop_repeats
-from pipeline.store.quarantine import StagedQuarantine, as_stored
+from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.staged import StagedTable
 
 _CONFLICT = Cause(check="duplicate_key", problem="another row has the same key and other content")

@@ -5,7 +5,6 @@ from itertools import chain
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipeline.rows import known
@@ -86,23 +85,25 @@ class Skipping:
     def save(self) -> str:
         """Call it while the change table still has every row's fate."""
         skipped = [self._known.matched()] if self._known else []
-        rows = chain(skipped, self._cleaned_rows(), self._missing_rows())
+        missing = self._missing_rows() if self._rows.changes.is_published(self._rows.name) else ()
+        rows = chain(skipped, self._cleaned_rows(), missing)
         return f"{self._staging.dataset.fingerprint} {known.save(self._folder, self._rows.name, self._schema, rows)}"
 
-    def _positions(self, condition: str) -> pa.Array:
-        batches = self._rows.db.batches(f"SELECT _position FROM {self._rows.table} WHERE {condition}")
-        return pa.array((position for batch in batches for (position,) in batch), pa.int64())
-
     def _cleaned_rows(self) -> Iterator[pa.Table]:
-        bad = self._positions("_op = 'q'")
         # What became of these depends on other rows.
-        dependent = self._positions("_op = 'x' OR _causes LIKE '%\"reference\"%' OR _causes LIKE '%\"duplicate_key\"%'")
+        depends = "_op = 'x' OR _causes LIKE '%\"reference\"%' OR _causes LIKE '%\"duplicate_key\"%'"
+        batches = self._rows.db.batches(
+            f"SELECT _position, CASE WHEN {depends} THEN 1 ELSE 0 END FROM {self._rows.table} WHERE _op IN ('q', 'x')"
+        )
+        aside = np.concatenate([np.empty((0, 2), np.int64), *(np.array(batch, np.int64) for batch in batches)])
+        bad, dependent = (np.sort(aside[aside[:, 1] == flag, 0]) for flag in (0, 1))
         for rows in (chunk.records for chunk in self._cleaned):
-            digests = pc.if_else(pc.is_in(rows["_position"], dependent), pa.scalar(0, pa.uint64()), rows[DIGEST])
+            positions = rows["_position"].to_numpy()
+            digests = rows[DIGEST].to_numpy() * ~_among(positions, dependent)
             yield (
                 rows.select(self._key)
-                .append_column(DIGEST, digests)
-                .append_column(BAD, pc.is_in(rows["_position"], bad))
+                .append_column(DIGEST, pa.array(digests))
+                .append_column(BAD, pa.array(_among(positions, bad)))
             )
 
     def _missing_rows(self) -> Iterator[pa.Table]:
@@ -112,3 +113,8 @@ class Skipping:
         for batch in rows.db.batches(f"SELECT {names(kinds)} FROM {rows.table} WHERE _op IN ('d', 'k')"):
             keys = recast(batch, kinds, table, rows.db.DECIMAL_DIGITS)[0].select(self._key)
             yield keys.append_column(DIGEST, pa.repeat(0, len(keys))).append_column(BAD, pa.repeat(False, len(keys)))
+
+
+def _among(numbers: NDArray[np.int64], ordered: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Unlike `np.isin`, it does not go through all of `ordered` for each chunk."""
+    return np.searchsorted(ordered, numbers, "right") > np.searchsorted(ordered, numbers, "left")

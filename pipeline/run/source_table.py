@@ -22,7 +22,7 @@ from pipeline.sources.pull import Stream
 from pipeline.sources.spool import Spool
 from pipeline.store.database import literal, names, quote
 from pipeline.store.quarantine import StagedQuarantine
-from pipeline.store.staged import StagedTable
+from pipeline.store.staged import Selection, StagedTable
 
 
 def stage_source_table(staging: Staging, name: str, stream: Stream, spool: Spool) -> None:
@@ -218,9 +218,11 @@ class _SourceTable:
             return
         if not complete:
             covered = self.rows.db.value(f"SELECT count(*) FROM {self.rows.base} AS p WHERE {condition}")
-        self.rows.add_deletions(condition)
-        self._spare_rows_of_unsplit_records()
-        limits.judge_deletions(self.gate, self.name, self.rows.select("_op = 'd'"), covered)
+        deleted = Selection(0, [], "")
+        if self.rows.add_deletions(condition):
+            self._spare_rows_of_unsplit_records()
+            deleted = self.rows.select("_op = 'd'")
+        limits.judge_deletions(self.gate, self.name, deleted, covered)
 
     def _spare_rows_of_unsplit_records(self) -> None:
         """A bad record may lack the part of its key that cleaning makes. It was seen all the same."""

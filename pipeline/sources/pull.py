@@ -52,6 +52,12 @@ class Chunk:
     # Lines that were no records, such as blank ones.
     filtered: int = 0
 
+    def filled(self) -> list[tuple[Row, str | None]]:
+        """Each record without its empty fields, and with its place."""
+        places = [None] * len(self.records) if self.places is None else self.places.to_pylist()
+        rows = ({name: value for name, value in row.items() if value is not None} for row in self.records.to_pylist())
+        return list(zip(rows, places, strict=True))
+
     def take(self, offsets: Any) -> "Chunk":
         return Chunk(self.records.take(offsets), None if self.places is None else self.places.take(offsets), self.batch)
 

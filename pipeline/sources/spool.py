@@ -67,12 +67,5 @@ class Spool:
             yield self._chunk(index).take(own - self._first_records[index]), own
 
     def records(self, numbers: Sequence[int]) -> list[tuple[Row, str | None]]:
-        """Each without its empty fields, and with its place. The numbers must be in order."""
-        found: list[tuple[Row, str | None]] = []
-        for chunk, own in self.pick(np.array(numbers, np.int64)):
-            places = [None] * len(own) if chunk.places is None else chunk.places.to_pylist()
-            rows = (
-                {name: value for name, value in row.items() if value is not None} for row in chunk.records.to_pylist()
-            )
-            found += zip(rows, places, strict=True)
-        return found
+        """As `Chunk.filled` gives them. The numbers must be in order."""
+        return [pair for chunk, _ in self.pick(np.array(numbers, np.int64)) for pair in chunk.filled()]

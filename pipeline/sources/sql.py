@@ -1,6 +1,5 @@
 """Any database that SQLAlchemy can reach."""
 
-import gc
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pipeline.collector import rarely_collecting
 from pipeline.definition.sources import SqlSource
 from pipeline.errors import Failure, Invalid
 from pipeline.records import Coverage
@@ -16,6 +16,8 @@ from pipeline.sources.sql_cursor import SqlCursor
 from pipeline.store.source_databases import database_file, fetch, file_digest, file_stamp, snapshot
 
 _USUAL_RECORD_BYTES = 200
+# So few Python values stay in the processor's cache, and their memory is used again.
+_FETCHED_ROWS = 5000
 _TYPE_FAMILIES: dict[str, Any] = {
     "boolean": sa.Boolean,
     "integer": sa.Integer,
@@ -42,17 +44,6 @@ def _reading(source: str) -> Iterator[None]:
             f"The source {source} cannot be read: {cause}.",
             "Check that the source is in place, whole and reachable. The next run tries again.",
         ) from error
-
-
-@contextmanager
-def _rarely_collecting() -> Iterator[None]:
-    """A read makes millions of tuples that hold no cycles, and by default the collector keeps visiting them."""
-    usual = gc.get_threshold()
-    gc.set_threshold(200_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
 
 
 @contextmanager
@@ -107,8 +98,8 @@ class SqlPull(Pull):
         from pipeline.sources.text import decoded_array, text_array
 
         readers = [text_array if family == "binary" else decoded_array for family in columns.values()]
-        with _reading(self._request.source), _rarely_collecting():
-            for rows in fetch(self._connection, query, self._request.workspace.settings.chunk_rows):
+        with _reading(self._request.source), rarely_collecting():
+            for rows in fetch(self._connection, query, min(self._request.workspace.settings.chunk_rows, _FETCHED_ROWS)):
                 arrays = [read(values) for read, values in zip(readers, zip(*rows, strict=True), strict=True)]
                 yield Chunk(pa.table(arrays, names=list(columns)))
 

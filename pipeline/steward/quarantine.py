@@ -12,10 +12,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from pipeline import store
-from pipeline.checks.rows import reason
 from pipeline.definition.dataset import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
+from pipeline.reasons import reasons
 from pipeline.records import Cause
 from pipeline.steward.access import masked, sensitive_columns, waiting_run
 from pipeline.store.changeset import ChangeSet
@@ -72,9 +72,9 @@ class _Reader:
         """Each chosen entry's causes, and the further columns."""
         mine = f"table_name = {literal(self.choice.table)}" if self.choice.table else "1 = 1"
         sql = f"SELECT causes, reasons, {columns} FROM {self.rows} AS q WHERE {mine} {ending}"
-        for stored, reasons, *rest in chain.from_iterable(self.db.batches(sql) if self.rows else ()):
+        for stored, written, *rest in chain.from_iterable(self.db.batches(sql) if self.rows else ()):
             causes = [Cause(**cause) for cause in json.loads(stored)]
-            if any(self.choice.reason.lower() in text.lower() for text in (reasons, *(c.summary for c in causes))):
+            if any(self.choice.reason.lower() in text.lower() for text in (written, *(c.summary for c in causes))):
                 yield causes, rest
 
     def tally(self) -> tuple[int, Counter[tuple[str, str]]]:
@@ -95,7 +95,7 @@ class _Reader:
             yield Entry(
                 table=table,
                 key={name: values[name] for name in shape.key},
-                reasons="; ".join(reason(cause, stored, secret) for cause in causes),
+                reasons=reasons(causes, stored, secret),
                 place=place,
                 since_version=version,
                 values=values,

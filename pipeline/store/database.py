@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pipeline.store.shapes import Contract, Shape
@@ -164,6 +164,10 @@ class Database(ABC):
     @abstractmethod
     def create_table(self, shape: Shape) -> None:
         """A table in production, with its primary key and `_version`."""
+
+    def filling(self, shape: Shape) -> AbstractContextManager[None]:
+        """Wraps the first inserts into a table that this transaction has created."""
+        return nullcontext()
 
     @abstractmethod
     def create_index(self, table: str, columns: Sequence[str], *, unique: bool = False) -> None:

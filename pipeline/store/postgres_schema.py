@@ -46,6 +46,12 @@ class PostgresSchema(PostgresDialect, ABC):
         key = f", {self._primary_key(shape)}" if shape.key else ""
         self.execute(f"CREATE TABLE {self.published(shape.name)} ({columns}{key})")
 
+    @contextmanager
+    def filling(self, shape: Shape) -> Iterator[None]:
+        self.execute(f"ALTER TABLE {self.published(shape.name)} DROP CONSTRAINT {quote(f'_key_{shape.name}')}")
+        yield
+        self.execute(f"ALTER TABLE {self.published(shape.name)} ADD {self._primary_key(shape)}")
+
     def create_index(self, table: str, columns: Sequence[str], *, unique: bool = False) -> None:
         index = index_name(table, columns)
         self.execute(f"CREATE {'UNIQUE ' * unique}INDEX IF NOT EXISTS {index} ON {table} ({names(columns)})")

@@ -1,5 +1,6 @@
 """Applies a change set to production. The caller holds the one transaction that all of this runs in."""
 
+from contextlib import nullcontext
 from datetime import datetime
 
 from pipeline.errors import Refused
@@ -36,7 +37,8 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
         db.describe_and_grant(old, new)
         production.save_contract(new)
     for name in changes.tables:
-        _apply_rows(changes, name, stamps)
+        with nullcontext() if changes.is_published(name) else db.filling(changes.shape(name)):
+            _apply_rows(changes, name, stamps)
     # Last, because building an index over a first load is much faster than growing it row by row.
     for name, shape in new.tables.items():
         if shape != old.tables.get(name):
@@ -102,7 +104,8 @@ def _archive(changes: ChangeSet, shape: Shape, state: State) -> None:
 
 def _apply_rows(changes: ChangeSet, name: str, stamps: dict[str, str]) -> None:
     db, shape, version = changes.db, changes.shape(name), changes.version
-    table, change, present = db.published(name), changes.table(name), changes.operations(name)
+    table, change = db.published(name), changes.table(name)
+    present = changes.operations(name).keys() if changes.is_published(name) else {"i"}
     columns, key = names(shape.columns), names(shape.key)
     # Rows that a rollback restores bring their stamps with them.
     values = ", ".join(

@@ -2,20 +2,21 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 from pipeline.definition.schema import OWN_KEY
 from pipeline.records import Cause
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import equal, literal, names, quote
+from pipeline.store.database import Record, equal, literal, names, quote
 from pipeline.store.shapes import QUARANTINE
 from pipeline.store.staged import StagedTable
 from pipeline.values import Row
 
 # `place` is left out: a bad row that moves down a line in its file is no change.
 _COMPARED = ("row_key", "reasons", "causes", "cleaned")
+_ENTRIES_AT_ONCE = 5000
 
 
 @dataclass(frozen=True)
@@ -27,27 +28,20 @@ class Stored:
     version: int
 
 
-@dataclass(frozen=True)
 class Raised:
-    entry: str
-    causes: list[Cause]
-    cleaned: Row
-    place: str | None
+    def __init__(self, entry: str, causes: str, cleaned: str, place: str | None) -> None:
+        self.entry, self.causes, self.place = entry, _causes(causes), place
+        self._cleaned = cleaned
+
+    @property
+    def cleaned(self) -> Row:
+        row: Row = json.loads(self._cleaned)
+        return row
 
 
 @lru_cache(256)
 def _causes(stored: str) -> list[Cause]:
     return [Cause(**cause) for cause in json.loads(stored)]
-
-
-def _raised(entry: str, causes: str, cleaned: str, place: str | None) -> Raised:
-    return Raised(entry, _causes(causes), json.loads(cleaned), place)
-
-
-def as_stored(causes: Iterable[Cause]) -> tuple[list[Cause], str]:
-    """In one order, whichever was found first, and as JSON."""
-    ordered = sorted(causes, key=lambda cause: cause.summary if cause.check == "reference" else "")
-    return ordered, json.dumps([cause.model_dump(exclude_none=True) for cause in ordered])
 
 
 class StagedQuarantine:
@@ -195,11 +189,15 @@ class StagedQuarantine:
             f" AND (_stored IS NULL OR _stored < {time}) AND (SELECT 1 FROM {between} LIMIT 1) IS NULL)",
         )
 
-    def add(self, entries: list[Row]) -> None:
-        import pyarrow as pa
-
-        columns = dict.fromkeys(QUARANTINE.columns, pa.string()) | {"_position": pa.int64()}
-        self.db.load(self.entries.table, pa.Table.from_pylist(entries, pa.schema(columns)))
+    def bad_rows(self) -> Iterator[list[Record]]:
+        """Mark them, and yield them in the order they were read, each with its position, causes and key as text."""
+        rows = self.rows
+        if rows.mark("q", "_causes IS NOT NULL AND _op <> 'x'"):
+            yield from self.db.batches(
+                f"SELECT {names(rows.shape.columns, 'c')}, _position, _causes, {self.row_key}"
+                f" FROM {rows.table} AS c WHERE _op = 'q' ORDER BY _position",
+                size=_ENTRIES_AT_ONCE,
+            )
 
     def settle(self) -> int:
         """Returns how many entries this run raised, known ones included."""
@@ -219,7 +217,7 @@ class StagedQuarantine:
             f"SELECT entry, causes, cleaned, place FROM {self.entries.table} AS c WHERE c.{self._mine}"
             f" AND _op IN ('i', 'u') AND NOT EXISTS ({known}) AND NOT EXISTS ({known_entry}) ORDER BY _position"
         )
-        return (_raised(*row) for batch in self.db.batches(sql) for row in batch)
+        return (Raised(*row) for batch in self.db.batches(sql) for row in batch)
 
     def losing_parent(self, column: str) -> list[Raised]:
         """The entries that stay open and name a parent which this run deletes."""
@@ -229,7 +227,7 @@ class StagedQuarantine:
             f"SELECT entry, causes, cleaned, place FROM {changes.candidate(QUARANTINE.name)} AS q"
             f" WHERE q.{self._mine} AND {self.field(column)} IN ({going})"
         )
-        return [_raised(*row) for row in found]
+        return [Raised(*row) for row in found]
 
     def restate(self, entry: str, reasons: str, causes: str) -> None:
         columns, staged = names(QUARANTINE.columns), self.entries.table

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 _OLDEST = (3, 35)
 _BUSY_SECONDS = 10
 _VALUES_PER_INSERT = 600
+# So few Python values stay in the processor's cache, and their memory is used again.
+_ROWS_PER_CONVERSION = 4000
 
 
 class Sqlite(SqliteSchema):
@@ -124,16 +126,20 @@ class Sqlite(SqliteSchema):
             return [column[0] for column in cursor.description]
 
     def load(self, table: str, rows: "pa.Table") -> None:
+        with self.savepoint():
+            for start in range(0, len(rows), _ROWS_PER_CONVERSION):
+                self._insert(table, rows.slice(start, _ROWS_PER_CONVERSION))
+
+    def _insert(self, table: str, rows: "pa.Table") -> None:
         columns = [_stored(column, field) for column, field in zip(rows.columns, rows.schema, strict=True)]
         insert, row = f"INSERT INTO {table} ({names(rows.column_names)}) VALUES ", f"({', '.join('?' * len(columns))})"
         # Many rows to a statement take a third less time than one each.
         together, values = max(1, _VALUES_PER_INSERT // len(columns)), chain.from_iterable(zip(*columns, strict=True))
         whole = islice(values, len(rows) // together * together * len(columns))
-        with self.savepoint():
-            self._connection.executemany(
-                insert + ", ".join([row] * together), zip(*[whole] * (together * len(columns)), strict=True)
-            )
-            self._connection.executemany(insert + row, zip(*[values] * len(columns), strict=True))
+        self._connection.executemany(
+            insert + ", ".join([row] * together), zip(*[whole] * (together * len(columns)), strict=True)
+        )
+        self._connection.executemany(insert + row, zip(*[values] * len(columns), strict=True))
 
     def transaction(self) -> AbstractContextManager[None]:
         return self._between("BEGIN IMMEDIATE" if self.writable else "BEGIN", "COMMIT")

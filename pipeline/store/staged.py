@@ -1,8 +1,7 @@
 """Turns the rows read for one table into inserts, updates and deletes. Each step is SQL over the whole pull."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from pipeline.records import EXAMPLES, Cause
 from pipeline.store.changeset import ChangeSet
@@ -42,13 +41,6 @@ class StagedTable:
 
     def count(self, condition: str = "1 = 1") -> int:
         return int(self.db.value(f"SELECT count(*) FROM {self.table} AS c WHERE {condition}"))
-
-    def rows(self, condition: str, *extra: str) -> Iterator[list[tuple[Row, tuple[Any, ...]]]]:
-        """Batches of rows as plain values, each with the `extra` expressions, in the order they were read."""
-        columns = self.shape.columns
-        selected = ", ".join([names(columns, "c"), *extra])
-        for batch in self.db.batches(f"SELECT {selected} FROM {self.table} AS c WHERE {condition} ORDER BY _position"):
-            yield [(plain_row(row, columns), row[len(columns) :]) for row in batch]
 
     def select(self, condition: str) -> Selection:
         kinds = self.shape.columns
@@ -157,14 +149,15 @@ class StagedTable:
             if not (found and recursive):
                 return
 
-    def add_deletions(self, covered: str = "1 = 1") -> None:
+    def add_deletions(self, covered: str = "1 = 1") -> int:
         """Delete the published rows (`p`) that the pull covers and did not bring."""
-        if self.changes.is_published(self.name):
-            self.db.execute(
-                f"INSERT INTO {self.table} ({names(self.shape.columns)}, _op)"
-                f" SELECT {names(self.shape.columns, 'p')}, 'd' FROM {self.base} AS p WHERE {covered}"
-                f" AND NOT EXISTS (SELECT 1 FROM {self.table} AS c WHERE {equal(self.shape.key, 'c', 'p')})"
-            )
+        if not self.changes.is_published(self.name):
+            return 0
+        return self.db.execute(
+            f"INSERT INTO {self.table} ({names(self.shape.columns)}, _op)"
+            f" SELECT {names(self.shape.columns, 'p')}, 'd' FROM {self.base} AS p WHERE {covered}"
+            f" AND NOT EXISTS (SELECT 1 FROM {self.table} AS c WHERE {equal(self.shape.key, 'c', 'p')})"
+        )
 
     def cancel_deletions(self, known: Sequence[str], unknown: Sequence[str]) -> None:
         """Keep the rows that agree in `known` with a quarantined row that lacks any of `unknown`."""
@@ -213,6 +206,8 @@ class StagedTable:
         if nulls.keys() != set(self.shape.measured) or self.changes.is_rebuilt(self.name):
             rows, nulls = self.null_counts(f"{self.base} AS r")
         added, added_nulls = self.null_counts(f"{self.table} AS r WHERE _op IN ('i', 'u')")
+        if not rows:
+            return added, added_nulls
         replaced, replaced_nulls = self.null_counts(
             f"{self.table} AS c CROSS JOIN {self.base} AS r WHERE c._op IN ('u', 'd') AND"
             f" {equal(self.shape.key, 'r', 'c')}"

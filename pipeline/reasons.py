@@ -1,0 +1,26 @@
+"""Why a row is in quarantine, as its entry says it."""
+
+import json
+from collections.abc import Iterable
+
+from pipeline.records import Cause
+from pipeline.values import Row
+from pipeline.wording import shown
+
+
+def reason(cause: Cause, cleaned: Row, sensitive: set[str]) -> str:
+    """The cause in words, with the value where it may be shown."""
+    value = cause.value if cause.value is not None else cleaned.get(cause.column or "")
+    if value is None or cause.column in sensitive:
+        return cause.summary
+    return f"{cause.column} {shown(value)} {cause.problem}"
+
+
+def reasons(causes: Iterable[Cause], cleaned: Row, sensitive: set[str]) -> str:
+    return "; ".join(reason(cause, cleaned, sensitive) for cause in causes)
+
+
+def as_stored(causes: Iterable[Cause]) -> tuple[list[Cause], str]:
+    """In one order, whichever was found first, and as JSON."""
+    ordered = sorted(causes, key=lambda cause: cause.summary if cause.check == "reference" else "")
+    return ordered, json.dumps([cause.model_dump(exclude_none=True) for cause in ordered])
