@@ -60,7 +60,7 @@ def _status_lines(found: "Status", now: datetime) -> list[str]:
 def log(datasets: Sequence[str], limit: int) -> Answer:
     """List recent runs, newest first."""
     from pipeline.report import prose
-    from pipeline.steward.status import recent_runs
+    from pipeline.steward.runs import recent_runs
 
     place = workspace()
     records = [record for name in chosen(place, datasets) for record in recent_runs(place, name, limit)]
@@ -83,7 +83,7 @@ def show(dataset: str, run: int | None, html: Path | None) -> Answer:
     """
     from pipeline.records import Counts
     from pipeline.report import prose
-    from pipeline.steward.status import find_run
+    from pipeline.steward.runs import find_run
 
     if html:
         return _show_as_file(dataset, run, html)

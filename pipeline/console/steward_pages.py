@@ -16,7 +16,8 @@ from pipeline.steward import decisions
 from pipeline.steward.diff import diff_versions
 from pipeline.steward.quarantine import Choice, export_quarantine, quarantine
 from pipeline.steward.review import ROWS_SHOWN, review
-from pipeline.steward.status import Status, recent_runs, status
+from pipeline.steward.runs import recent_runs
+from pipeline.steward.status import Status, status
 from pipeline.steward.trends import changelog_entries
 from pipeline.values import utc_now
 

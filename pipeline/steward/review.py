@@ -8,7 +8,7 @@ from pipeline.errors import Invalid
 from pipeline.records import RunRecord
 from pipeline.steward.access import standing_for, waiting_runs
 from pipeline.steward.diff import Diff, diff_run, diff_versions
-from pipeline.steward.status import find_run
+from pipeline.steward.runs import find_run
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 

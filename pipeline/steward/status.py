@@ -1,6 +1,5 @@
-"""Where a dataset stands, and its past runs. Reading needs no lock and changes nothing."""
+"""Where a dataset stands. Reading needs no lock and changes nothing."""
 
-from collections.abc import Callable
 from datetime import datetime
 from typing import Literal
 
@@ -14,7 +13,7 @@ from pipeline.errors import Failure, Invalid
 from pipeline.records import Outcome, RunRecord
 from pipeline.report import prose
 from pipeline.secrets import scrub
-from pipeline.steward.access import masked, sensitive_columns, waiting_runs
+from pipeline.steward.access import waiting_runs
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 from pipeline.store.saved_pulls import count_waiting
@@ -103,28 +102,3 @@ def _add_freshness(found: Status, dataset: Dataset, state: State, now: datetime)
             if severity == "block" and not found.exit_code:
                 found.waiting, found.next = (f"{name} is past its freshness limit.", f"lockgate run {dataset.name}")
                 found.exit_code = 3
-
-
-def _read_runs(workspace: Workspace, name: str, select: Callable[[Journal], list[RunRecord]]) -> list[RunRecord]:
-    require_dataset(workspace, name)
-    with store.reading(workspace, name) as db:
-        hidden, records = sensitive_columns(workspace, Production(db)), select(Journal(db))
-    # A column may have been marked sensitive since.
-    for finding in (finding for record in records for finding in record.findings):
-        for row in finding.examples:
-            row.key, row.values = (masked(cells, hidden[finding.table or ""]) for cells in (row.key, row.values))
-    return records
-
-
-def recent_runs(workspace: Workspace, name: str, limit: int) -> list[RunRecord]:
-    return _read_runs(workspace, name, lambda journal: journal.recent(limit))
-
-
-def find_run(workspace: Workspace, name: str, run: int | None) -> RunRecord:
-    """By default the latest."""
-    for record in _read_runs(
-        workspace, name, lambda journal: list(filter(None, [journal.get(run) if run else journal.latest()]))
-    ):
-        return record
-    problem = f"{name} has no record of run {run}." if run else f"{name} has never run."
-    raise Invalid(problem, f"`lockgate log {name}` lists its runs.")
