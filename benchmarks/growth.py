@@ -20,28 +20,30 @@ COPY = """
 
 
 def subscribers(folder):
-    """First loads of three sizes, each followed by pulls of 1,000 new rows by cursor."""
+    """First loads of three sizes, each followed by a whole pull with 1% changed, and by pulls of 1,000 new rows."""
     for count in (100_000, 1_000_000, 10_000_000):
         project = Project(folder / str(count), examples=["subscribers"])
         file = "datasets/subscribers/dataset.yml"
-        source = '"sqlite:///source.db", cursor: {cademycode_students: uuid}'
-        project.write(file, project.read(file).replace('"sqlite:///datasets/subscribers/sample.db"', source))
+        project.write(file, project.read(file).replace("datasets/subscribers/sample.db", "source.db"))
         sample.write(project.source, 100_000)
         project.sql("CREATE UNIQUE INDEX by_uuid ON cademycode_students (uuid)")
         for _ in range(count // 100_000 - 1):
             project.sql(COPY.format(100_000))
-        first, pulls = lockgate(project), []
+        first = lockgate(project)
+        project.sql("UPDATE cademycode_students SET name = name || ' Jr' WHERE uuid % 100 = 0")
+        changed, pulls = lockgate(project), []
+        project.write(file, project.read(file).replace('source.db"', 'source.db", cursor: {cademycode_students: uuid}'))
+        lockgate(project)
         for _ in range(3):
             project.sql(COPY.format(1000))
             pulls.append(lockgate(project))
-        assert (
-            project.value("SELECT (SELECT count(*) FROM students) + (SELECT count(*) FROM _quarantine)") == count + 3000
-        )
-        print(f"{count:,} rows: first load {first}; 1,000 new rows {best(pulls)}")
+        stored = project.value("SELECT (SELECT count(*) FROM students) + (SELECT count(*) FROM _quarantine)")
+        assert stored == count + 3000
+        print(f"{count:,} rows: first load {first}; 1% changed {changed}; 1,000 new rows by cursor {best(pulls)}")
 
 
 def sfpd(folder):
-    """A backfill of about 900,000 rows, and then daily runs. The invented service's own time is taken off."""
+    """A backfill of about 1.1 million rows, and then daily runs. The invented service's own time is taken off."""
     now, serving = datetime(2026, 1, 1, 20, tzinfo=UTC), [0.0]
 
     def answer(request):

@@ -6,8 +6,9 @@ content, made the published row or the quarantine entry.
 """
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,19 +20,33 @@ Digests = NDArray[np.uint64]
 DIGEST, BAD = "_digest", "_bad"
 # One for production, and one for each run that may be waiting.
 _FILES_KEPT = 4
-
-
-def _joined(columns: Iterable[pa.Array]) -> pa.Array:
-    # Neither byte occurs in UTF-8, so different records never give the same bytes.
-    as_bytes = [column.cast(pa.string()).cast(pa.binary()) for column in columns]
-    return pc.binary_join_element_wise(*as_bytes, b"\xff", null_handling="replace", null_replacement=b"\xfe")
+MOST_RECORDS = 2**31
 
 
 def record_digests(records: pa.Table) -> Digests:
     """Never 0, which stands for none."""
+    as_bytes = [column.cast(pa.binary()) for column in records.columns]
+    # Neither byte occurs in UTF-8, so different records never give the same bytes.
+    joined = pc.binary_join_element_wise(*as_bytes, b"\xff", null_handling="replace", null_replacement=b"\xfe")
     names = hashlib.sha256("\0".join(records.column_names).encode()).hexdigest()[:16]
-    digests = pd.util.hash_array(_joined(records.columns).to_numpy(), hash_key=names, categorize=False)
-    return np.maximum(digests, np.uint64(1))
+    return np.maximum(pd.util.hash_array(joined.to_numpy(), hash_key=names, categorize=False), np.uint64(1))
+
+
+def _key_digests(keys: pa.Table) -> Digests:
+    frame = keys.to_pandas(date_as_object=False)
+    return np.asarray(pd.util.hash_pandas_object(frame, index=False, categorize=False), np.uint64)
+
+
+def among(values: NDArray[Any], ordered: NDArray[Any]) -> NDArray[np.bool_]:
+    """Unlike `np.isin`, it does not go through all of `ordered` for each chunk."""
+    return ordered[_places(values, ordered)] == values if len(ordered) else np.zeros(len(values), bool)
+
+
+def _places(values: NDArray[Any], ordered: NDArray[Any]) -> NDArray[np.int64]:
+    """Where each value stands, if it is there at all."""
+    order, places = np.argsort(values), np.empty(len(values), np.int64)  # Searching in order is several times faster.
+    places[order] = np.minimum(np.searchsorted(ordered, values[order]), len(ordered) - 1)
+    return places
 
 
 def _file_digest(path: Path) -> str:
@@ -59,13 +74,19 @@ def save(folder: Path, table: str, schema: pa.Schema, parts: Iterable[pa.Table])
 
 
 class Known:
-    def __init__(self, rows: pa.Table) -> None:
-        self._rows = rows
-        digests = rows[DIGEST].to_numpy()
-        self._order = np.argsort(digests)
-        self._sorted = digests[self._order]
-        # For each row, the number of the record that matched it, or -1.
-        self._matched = np.full(len(rows), -1, np.int64)
+    """Ask `unknown` of every chunk, and then `recall` once. It holds 12 bytes a row, and leaves the keys on disk."""
+
+    def __init__(self, file: pa.NativeFile) -> None:
+        self._file, self._reader = file, pa.ipc.open_file(file)
+        self._digests, start = np.empty(sum(map(len, self._parts())), np.uint64), 0
+        for part in self._parts():
+            self._digests[start : start + len(part)] = part[DIGEST].to_numpy()
+            start += len(part)
+        self._digests.sort()
+        # Beside each digest, the number of the record that matched it, or -1.
+        self._records = np.full(len(self._digests), -1, np.int32)
+        # For each part of the file, which of its rows stand for a skipped record.
+        self._skipped: list[NDArray[np.bool_]] = []
 
     @classmethod
     def open(cls, folder: Path, table: str, name: str) -> "Known | None":
@@ -73,35 +94,48 @@ class Known:
         if not path.is_file() or _file_digest(path) != name:
             return None
         path.touch()
-        rows = pa.ipc.open_file(pa.memory_map(str(path))).read_all()
-        return cls(rows) if len(rows) else None
+        return cls(pa.OSFile(str(path)))
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _parts(self) -> Iterator[pa.Table]:
+        return (pa.Table.from_batches([self._reader.get_batch(n)]) for n in range(self._reader.num_record_batches))
 
     def unknown(self, digests: Digests, first_record: int) -> NDArray[np.int64]:
         """Which of a chunk's records must be cleaned: the new ones, and any copy of one that has matched already."""
-        order = np.argsort(digests)  # Searching in order is several times faster.
-        places = np.empty(len(digests), np.int64)
-        places[order] = np.minimum(np.searchsorted(self._sorted, digests[order]), len(self._sorted) - 1)
-        rows = self._order[places]
-        found = np.flatnonzero((self._sorted[places] == digests) & (self._matched[rows] < 0))
-        self._matched[rows[found]] = found + first_record
-        return np.flatnonzero(self._matched[rows] != np.arange(len(digests)) + first_record)
+        if not len(self._digests):
+            return np.arange(len(digests))
+        places = _places(digests, self._digests)
+        found = np.flatnonzero((self._digests[places] == digests) & (self._records[places] < 0))
+        self._records[places[found]] = found + first_record
+        return np.flatnonzero(self._records[places] != np.arange(len(digests)) + first_record)
 
-    def recall(self, keys: Iterable[pa.Table]) -> NDArray[np.int64]:
-        """Take back the matches that share a key with a cleaned row, and return their records' numbers."""
-        wanted = [chunk for part in keys for chunk in _joined(part.columns).chunks]
-        own = _joined(self._rows.drop_columns([DIGEST, BAD]).columns)
-        shared = pc.is_in(own, pa.chunked_array(wanted, pa.binary())).to_numpy() & (self._matched >= 0)
-        numbers = np.sort(self._matched[shared])
-        self._matched[shared] = -1
-        return numbers
+    def recall(self, cleaned_keys: Iterable[pa.Table]) -> NDArray[np.int64]:
+        """Take back the matches that share a key with a cleaned row, or with a record that did not return.
 
-    def matched(self) -> pa.Table:
-        return self._rows.filter(self._matched >= 0)
+        Returns their records' numbers. Keys are compared by digest, since one recalled in vain does no harm.
+        """
+        rivals = [np.empty(0, np.uint64), *map(_key_digests, cleaned_keys)]
+        for part in self._parts():
+            self._skipped.append(self._matches(part) >= 0)
+            rivals.append(_key_digests(keys_of(part.filter(~self._skipped[-1]))))
+        contested, numbers = np.concatenate(rivals), [np.empty(0, np.int64)]
+        contested.sort()
+        for part, skipped in zip(self._parts(), self._skipped, strict=True):
+            shared = skipped & among(_key_digests(keys_of(part)), contested)
+            numbers.append(self._matches(part.filter(shared)))
+            skipped &= ~shared
+        del self._digests, self._records
+        return np.sort(np.concatenate(numbers))
 
-    def unmatched_keys(self) -> pa.Table:
-        """Those that no skipped record has. A key may be listed twice, if it came twice last time."""
-        keys = self._rows.drop_columns([DIGEST, BAD])
-        unmatched = keys.filter(self._matched < 0)
-        shared = _joined(keys.columns).filter(self._matched >= 0)
-        shared = shared.filter(pc.is_in(shared, _joined(unmatched.columns)))
-        return unmatched.filter(pc.invert(pc.is_in(_joined(unmatched.columns), shared)))
+    def _matches(self, part: pa.Table) -> NDArray[Any]:
+        return self._records[_places(part[DIGEST].to_numpy(), self._digests)]
+
+    def rows(self, *, skipped: bool) -> Iterator[pa.Table]:
+        """Those that a skipped record stands for, or the rest. No key is among both."""
+        return (part.filter(own == skipped) for part, own in zip(self._parts(), self._skipped, strict=True))
+
+
+def keys_of(rows: pa.Table) -> pa.Table:
+    return rows.drop_columns([DIGEST, BAD])

@@ -1,6 +1,6 @@
 """Lets a complete pull of a mirror skip the records that it brought last time. See `known`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import numpy as np
@@ -24,7 +24,7 @@ def may_skip(staging: Staging, name: str, stream: Stream, records: int) -> bool:
     # Such a rule is judged on all the rows of each pull.
     counts_rows = any("mostly" in rule.arguments or rule.severity in ("hold", "block") for rule in rules)
     whole = stream.coverage == "complete" and table.write == "mirror" and not stream.live and not table.is_keyless
-    return whole and not counts_rows and records > staging.workspace.settings.chunk_rows
+    return whole and not counts_rows and staging.workspace.settings.chunk_rows < records < known.MOST_RECORDS
 
 
 class Skipping:
@@ -44,6 +44,8 @@ class Skipping:
 
     def close(self) -> None:
         self._cleaned.close()
+        if self._known:
+            self._known.close()
 
     def to_clean(self, chunk: Chunk, first_record: int) -> NDArray[np.int64] | None:
         """The offsets of the records that are not known. None for all."""
@@ -64,27 +66,31 @@ class Skipping:
             return np.array([], np.int64)
         return self._known.recall(chunk.records.select(self._key) for chunk in self._cleaned)
 
-    def _staged_keys(self, prefix: str, keys: pa.Table) -> str:
+    def _staged_keys(self, prefix: str, parts: Iterable[pa.Table]) -> str:
         db, name = self._rows.db, f"{prefix}_{self._rows.name}"
         db.create_staged(
             name, db.column_definitions({column: self._rows.shape.columns[column] for column in self._key})
         )
-        for batch in keys.to_batches(self._staging.workspace.settings.chunk_rows):
-            db.load(db.staged(name), pa.Table.from_batches([batch]))
+        for part in filter(len, parts):
+            db.load(db.staged(name), known.keys_of(part))
         db.analyze(db.staged(name))
         return db.staged(name)
 
     def settle(self) -> tuple[str, str] | None:
         """Tables of the keys that were skipped as still bad, and of those that were not skipped. None if none were."""
-        if not self._known or not len(matched := self._known.matched()):
+        if not self._known:
             return None
-        bad = matched.filter(matched[BAD]).select(self._key)
-        self.good, self.bad = len(matched) - len(bad), len(bad)
-        return self._staged_keys("b", bad), self._staged_keys("g", self._known.unmatched_keys())
+        for part in self._known.rows(skipped=True):
+            bad = int(part[BAD].to_numpy().sum())
+            self.good, self.bad = self.good + len(part) - bad, self.bad + bad
+        if not self.good + self.bad:
+            return None
+        still_bad = (part.filter(part[BAD]) for part in self._known.rows(skipped=True))
+        return self._staged_keys("b", still_bad), self._staged_keys("g", self._known.rows(skipped=False))
 
     def save(self) -> str:
         """Call it while the change table still has every row's fate."""
-        skipped = [self._known.matched()] if self._known else []
+        skipped = self._known.rows(skipped=True) if self._known else ()
         missing = self._missing_rows() if self._rows.changes.is_published(self._rows.name) else ()
         rows = chain(skipped, self._cleaned_rows(), missing)
         return f"{self._staging.dataset.fingerprint} {known.save(self._folder, self._rows.name, self._schema, rows)}"
@@ -99,11 +105,11 @@ class Skipping:
         bad, dependent = (np.sort(aside[aside[:, 1] == flag, 0]) for flag in (0, 1))
         for rows in (chunk.records for chunk in self._cleaned):
             positions = rows["_position"].to_numpy()
-            digests = rows[DIGEST].to_numpy() * ~_among(positions, dependent)
+            digests = rows[DIGEST].to_numpy() * ~known.among(positions, dependent)
             yield (
                 rows.select(self._key)
                 .append_column(DIGEST, pa.array(digests))
-                .append_column(BAD, pa.array(_among(positions, bad)))
+                .append_column(BAD, pa.array(known.among(positions, bad)))
             )
 
     def _missing_rows(self) -> Iterator[pa.Table]:
@@ -113,8 +119,3 @@ class Skipping:
         for batch in rows.db.batches(f"SELECT {names(kinds)} FROM {rows.table} WHERE _op IN ('d', 'k')"):
             keys = recast(batch, kinds, table, rows.db.DECIMAL_DIGITS)[0].select(self._key)
             yield keys.append_column(DIGEST, pa.repeat(0, len(keys))).append_column(BAD, pa.repeat(False, len(keys)))
-
-
-def _among(numbers: NDArray[np.int64], ordered: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """Unlike `np.isin`, it does not go through all of `ordered` for each chunk."""
-    return np.searchsorted(ordered, numbers, "right") > np.searchsorted(ordered, numbers, "left")
