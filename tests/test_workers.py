@@ -196,3 +196,14 @@ def test_a_row_stays_when_only_its_copy_leaves_the_source(tmp_path, database):
     job.run()
     job.sql("DELETE FROM people WHERE rowid = 101")
     job.run("unchanged")
+
+
+def test_a_known_record_is_recalled_whatever_the_types_of_its_key(project):
+    key = {"a": "text", "b": "date", "c": "timestamp", "d": "decimal", "e": "boolean", "f": "float"}
+    project.configure(chunk_rows=2)
+    project.define(t={"key": list(key), "columns": key | {"v": "integer"}})
+    rows = [(f"é{n}", "0001-01-01", "9999-01-01T00:00:00.000001Z", "1.5", "yes", "0.25", 0) for n in range(5)]
+    project.fill("t", "a, b, c, d, e, f, v", rows)
+    project.run()
+    project.fill("t", "a, b, c, d, e, f, v", [*rows[1:], (*rows[1][:3], "1.50", "true", ".25", 1)])
+    assert counts(project.run(), "t") == {"read": 5, "unchanged": 3, "quarantined": 2, "deleted": 1}
