@@ -186,6 +186,14 @@ def test_doctor_finds_each_kind_of_problem_and_changes_nothing(project):
     assert project.database == "sqlite" or project.value("SELECT to_regnamespace('shop')") is None
 
 
+def test_doctor_tries_the_dashboard(people):
+    panel = {"kind": "table", "sql": "SELECT name FROM {{ ref('people') }} AS p"}
+    people.write("datasets/shop/dashboard.yml", json.dumps({"panels": {"names": panel}}))
+    assert "1 panel answered" in people.cli("doctor").output
+    people.write("datasets/shop/dashboard.yml", people.read("datasets/shop/dashboard.yml").replace("name F", "nome F"))
+    assert "dashboard.yml, line 1" in people.cli("doctor", code=2).output
+
+
 def test_doctor_tries_a_web_source_and_notices_a_secret_in_plain_text(local, site):
     site.answer = lambda request: Reply(status=403)
     local.define({"type": "http", "url": f"{site.url}/?token=Hunter23"}, people=PEOPLE)

@@ -206,6 +206,13 @@ def test_the_views_tell_who_stands_moves_and_is_silent(mbta):
     assert mbta.value("SELECT minutes_silent FROM stale_vehicles WHERE vehicle_id = 'lost'") == 30
 
 
+def test_a_position_dated_years_ahead_does_not_stay_the_latest(mbta):
+    for minute, seconds in enumerate([0, 50 * 365 * 86400, 120]):
+        mbta.service.records["vehicles"] = [position("bus", seconds, label=str(minute))]
+        mbta.run(now=START + timedelta(minutes=minute))
+    assert (mbta.size(HISTORY), mbta.query("SELECT label FROM vehicles_data")) == (3, [("2",)])
+
+
 def test_an_empty_or_frozen_feed_only_warns(client):
     client.poll(0, vehicles=[])
     frozen = [position("bus", 10, status="A_NEW_STATUS", a_new_field=1)]

@@ -19,6 +19,7 @@ from pipeline.records import RunRecord
 from pipeline.secrets import MASK, scrub
 from pipeline.sources import open_source
 from pipeline.sources.pull import UNREADABLE, Pull, Request
+from pipeline.steward.dashboards import answer_dashboard
 from pipeline.store.production import Production
 from pipeline.store.state import State, TableState
 from pipeline.values import Row, utc_now
@@ -73,6 +74,8 @@ def _dataset(workspace: Workspace, name: str) -> Iterator[Diagnosis]:
     yield (database := _examine(name, "database", lambda: _database(workspace, name)))
     for source in dataset.sources_in_use:
         yield _examine(name, f"source {source}", partial(_source, workspace, dataset, source, database.result == "ok"))
+    if database.result == "ok" and (workspace.root / "datasets" / name / "dashboard.yml").exists():
+        yield _examine(name, "dashboard", lambda: _dashboard(workspace, name))
     written = "".join(source.model_dump_json(exclude={"description"}) for source in dataset.settings.sources.values())
     if MASK in scrub(re.sub(r"\$\{\w+(:-)?\}", "", written)):
         message = f"{dataset.file} has a secret in plain text. Move it to .env, and write ${{NAME}} in its place."
@@ -100,6 +103,12 @@ def _database(workspace: Workspace, name: str) -> str:
         version = Production(db).state().version
         db.check_access(workspace.settings.readers)
     return f"at version {version}" if version else "ready; nothing is published yet"
+
+
+def _dashboard(workspace: Workspace, name: str) -> str:
+    if not (answers := answer_dashboard(workspace, name, {})).version:
+        return "well-formed; its queries are not tried until something is published"
+    return f"{count(len(answers.results), 'panel')} answered, with no filter set"
 
 
 def _published(workspace: Workspace, name: str, tables: Sequence[str]) -> tuple[State, dict[str, list[Row]]]:

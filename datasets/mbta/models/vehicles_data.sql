@@ -18,3 +18,5 @@ SELECT
     h.carriages
 FROM {{ changed('vehicles_data_history') }} AS h
 LEFT JOIN {{ ref('statuses') }} AS s ON s.status = h.current_status
+{# A position dated years ahead would stay the vehicle's latest for good. #}
+WHERE {{ seconds_between(now(), 'h.updated_at') }} <= 86400
