@@ -1,5 +1,7 @@
 """What all commands share: the workspace, `--json`, exit codes and plain tables."""
 
+import atexit
+import gc
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -53,6 +55,7 @@ def main(context: click.Context, folder: Path) -> None:
       2  wrong command or definition        5  busy: another run has the lock
     """
     context.obj = folder
+    atexit.register(gc.freeze)  # Spares Python a last search for garbage, which is a sixth of a short run.
 
 
 def command(function: Callable[..., Answer]) -> click.Command:
