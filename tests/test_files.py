@@ -297,3 +297,13 @@ def test_a_calculated_formula_gives_its_result(local):
             )
     load(local, "o.xlsx", content.getvalue(), table={"columns": {"order_id": "integer", "v": "integer"}})
     assert local.rows("t") == [(2, 4)]
+
+
+@pytest.mark.parametrize("name", ["orders.json", "orders.jsonl"])
+def test_half_an_emoji_costs_one_row_and_whole_ones_stay_whole(local, name):
+    # The long one crosses several of the parser's reads, each time at another place in a pair.
+    cities = ["cut \ud83d", "\ude00 cut", "\\ud83d", "\\\U0001f600", "x\U0001f600" * 80_000]
+    records = [RECORDS[0] | {"order_id": number, "city": city} for number, city in enumerate(cities)]
+    load(local, name, json.dumps(records) if name.endswith("json") else "\n".join(map(json.dumps, records)))
+    assert [row[1] for row in local.rows("t")] == cities[2:]
+    assert [reason.endswith("bytes that are not UTF-8") for reason in local.reasons()] == [True, True]

@@ -1,6 +1,7 @@
 """JSON and JSON Lines, a record at a time."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import IO, Any
@@ -13,6 +14,9 @@ from pipeline.sources.files.opening import lines
 from pipeline.wording import shown
 
 Opener = Callable[[], IO[str]]
+# An escaped backslash, a surrogate pair, or (the group) half of a pair.
+_ESCAPES = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
+_MAY_END_IN_ESCAPE = re.compile(r"\\\w{0,5}\Z")
 
 
 class _AsUtf8:
@@ -22,7 +26,10 @@ class _AsUtf8:
     def read(self, size: int) -> bytes:
         piece = self._text.read(size)
         piece, self._begun = piece if self._begun else piece.removeprefix("\ufeff"), self._begun or bool(piece)
-        return piece.encode()
+        while _MAY_END_IN_ESCAPE.search(piece[-12:]) and (more := self._text.read(1)):
+            piece += more
+        # The parser would read half of an emoji as "?". With a NUL it is quarantined, as from any other source.
+        return _ESCAPES.sub(lambda found: rf"\{found[1]}\u0000" if found[1] else found[0], piece).encode()
 
 
 def _note_field(seen: set[str], name: str) -> None:
