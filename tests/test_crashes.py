@@ -15,6 +15,8 @@ import pytest
 
 from pipeline import store
 from tests.crashes import Twins
+from tests.harness import require
+from tests.postgres_server import SETTINGS, postgres_programs, throwaway_postgres
 
 SLICES = 4
 
@@ -80,14 +82,15 @@ def test_a_full_disk_under_sqlite(tmp_path):
         squeeze(Twins(tmp_path, "sqlite", rows=1000), disk, 24_576)
 
 
-def test_a_full_disk_under_postgres(tmp_path, server):
-    with small_disk(24) as disk:
+def test_a_full_disk_under_postgres(tmp_path):
+    require(postgres_programs(), "Postgres")
+    # Autovacuum deletes a cache file that the next connection must write, and so a run would fail before it began.
+    with small_disk(24) as disk, throwaway_postgres([*SETTINGS, "-c", "autovacuum=off"]) as server:
         (disk / "tables").mkdir()
         shutil.chown(disk / "tables", "postgres")
         server.admin(f"CREATE TABLESPACE small LOCATION '{disk / 'tables'}'")
         with server.database("TABLESPACE small") as url:
             squeeze(Twins(tmp_path, url, rows=1000), disk, 40_960)
-        server.admin("DROP TABLESPACE small")
 
 
 @contextmanager
