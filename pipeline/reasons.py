@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import lru_cache
 
 from pipeline.records import Cause
 from pipeline.values import Row
@@ -24,3 +25,8 @@ def as_stored(causes: Iterable[Cause]) -> tuple[list[Cause], str]:
     """In one order, whichever was found first, and as JSON."""
     ordered = sorted(causes, key=lambda cause: cause.summary if cause.check == "reference" else "")
     return ordered, json.dumps([cause.model_dump(exclude_none=True) for cause in ordered])
+
+
+@lru_cache(256)
+def from_stored(causes: str) -> list[Cause]:
+    return [Cause(**cause) for cause in json.loads(causes)]

@@ -55,7 +55,7 @@ def report_quarantined(gate: Gate, name: str, news: Iterable[Raised]) -> NewlyQu
             if title not in groups and len(groups) >= _MOST_FINDINGS:
                 title, cause = "other reasons", Cause(check=cause.check, problem="other reasons")
             total.by_reason[cause.summary] += 1
-            group = groups.get(title) or groups.setdefault(title, _Group(cause))
+            group = groups.setdefault(title, _Group(cause))
             group.rows += 1
             if len(group.examples) < EXAMPLES:
                 group.examples.append(_example(gate, name, raised, cause))

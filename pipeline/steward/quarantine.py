@@ -15,7 +15,7 @@ from pipeline import store
 from pipeline.definition.dataset import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
-from pipeline.reasons import reasons
+from pipeline.reasons import from_stored, reasons
 from pipeline.records import Cause
 from pipeline.steward.access import masked, sensitive_columns, waiting_run
 from pipeline.store.changeset import ChangeSet
@@ -73,7 +73,7 @@ class _Reader:
         mine = f"table_name = {literal(self.choice.table)}" if self.choice.table else "1 = 1"
         sql = f"SELECT causes, reasons, {columns} FROM {self.rows} AS q WHERE {mine} {ending}"
         for stored, written, *rest in chain.from_iterable(self.db.batches(sql) if self.rows else ()):
-            causes = [Cause(**cause) for cause in json.loads(stored)]
+            causes = from_stored(stored)
             if any(self.choice.reason.lower() in text.lower() for text in (written, *(c.summary for c in causes))):
                 yield causes, rest
 

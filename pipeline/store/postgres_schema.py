@@ -37,9 +37,13 @@ FROM pg_class c CROSS JOIN aclexplode(c.relacl) g WHERE c.oid = to_regclass($1)
 """
 
 
+def _key_name(shape: Shape) -> str:
+    return quote(f"_key_{shape.name}")
+
+
 class PostgresSchema(PostgresDialect, ABC):
     def _primary_key(self, shape: Shape) -> str:
-        return f"CONSTRAINT {quote(f'_key_{shape.name}')} PRIMARY KEY ({names(shape.key)})"
+        return f"CONSTRAINT {_key_name(shape)} PRIMARY KEY ({names(shape.key)})"
 
     def create_table(self, shape: Shape) -> None:
         columns = self.column_definitions(shape.versioned_columns)
@@ -48,7 +52,7 @@ class PostgresSchema(PostgresDialect, ABC):
 
     @contextmanager
     def filling(self, shape: Shape) -> Iterator[None]:
-        self.execute(f"ALTER TABLE {self.published(shape.name)} DROP CONSTRAINT {quote(f'_key_{shape.name}')}")
+        self.execute(f"ALTER TABLE {self.published(shape.name)} DROP CONSTRAINT {_key_name(shape)}")
         yield
         self.execute(f"ALTER TABLE {self.published(shape.name)} ADD {self._primary_key(shape)}")
 
@@ -68,7 +72,7 @@ class PostgresSchema(PostgresDialect, ABC):
         self.execute(f"ALTER TABLE {table} {'ENABLE ALWAYS' if on else 'DISABLE'} TRIGGER _guard_")
 
     def alter_emptied(self, old: Shape, new: Shape) -> None:
-        steps = [f"DROP CONSTRAINT {quote(f'_key_{old.name}')}"] if old.key else []
+        steps = [f"DROP CONSTRAINT {_key_name(old)}"] if old.key else []
         steps += [f"ALTER {quote(name)} DROP NOT NULL" for name in old.key]
         steps += [
             f"ADD {self.column_definitions({n: kind})}" for n, kind in new.columns.items() if n not in old.columns

@@ -4,10 +4,9 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from pipeline.definition.schema import OWN_KEY
-from pipeline.records import Cause
+from pipeline.reasons import from_stored
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Record, equal, literal, names, quote
 from pipeline.store.shapes import QUARANTINE
@@ -29,19 +28,16 @@ class Stored:
 
 
 class Raised:
+    """An entry. Few are shown as examples, so its row is parsed only when asked for."""
+
     def __init__(self, entry: str, causes: str, cleaned: str, place: str | None) -> None:
-        self.entry, self.causes, self.place = entry, _causes(causes), place
+        self.entry, self.causes, self.place = entry, from_stored(causes), place
         self._cleaned = cleaned
 
     @property
     def cleaned(self) -> Row:
         row: Row = json.loads(self._cleaned)
         return row
-
-
-@lru_cache(256)
-def _causes(stored: str) -> list[Cause]:
-    return [Cause(**cause) for cause in json.loads(stored)]
 
 
 class StagedQuarantine:
