@@ -5,8 +5,8 @@ from typing import Any
 
 from pipeline.definition.checks import CheckSetting
 from pipeline.definition.dataset import Dataset
-from pipeline.records import CheckResult, Example, Finding, Outcome, RunRecord, Severity
-from pipeline.secrets import MASK
+from pipeline.records import Cause, CheckResult, Example, Finding, Outcome, RunRecord, Severity
+from pipeline.quoting import masked, unsafe_cells
 from pipeline.values import Row, digest
 
 _VERDICTS: dict[Severity, Outcome] = {"error": "error", "block": "blocked", "hold": "held"}
@@ -48,15 +48,18 @@ class Gate:
         finding.signature = digest(finding.check, finding.table, finding.column, finding.signature or finding.message)
         self.record.findings.append(finding)
 
-    def example(self, table: str, row: Row, columns: Iterable[str] = (), place: str | None = None) -> Example:
+    def hidden(self, table: str, place: str | None = None, causes: Iterable[Cause] = ()) -> set[str]:
+        """The columns whose values a finding may not quote, in a row that was read at this place."""
         settings = self.dataset.tables[table]
+        return unsafe_cells(settings.columns, settings.key, settings.sensitive, place, causes)
 
-        def masked(names: Iterable[str]) -> Row:
-            return {n: MASK if n in settings.sensitive and row.get(n) is not None else row.get(n) for n in names}
-
+    def example(
+        self, table: str, row: Row, columns: Iterable[str] = (), place: str | None = None, causes: Iterable[Cause] = ()
+    ) -> Example:
+        settings, hidden = self.dataset.tables[table], self.hidden(table, place, causes)
         return Example(
-            key={} if settings.is_keyless else masked(settings.key),
-            values=masked(n for n in columns if n not in settings.key),
+            key={} if settings.is_keyless else masked({name: row.get(name) for name in settings.key}, hidden),
+            values=masked({name: row.get(name) for name in columns if name not in settings.key}, hidden),
             place=place,
         )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pipeline.definition.base import Location
-from pipeline.definition.schema import DatasetSettings, Table
+from pipeline.definition.schema import Column, DatasetSettings, Table
 from pipeline.definition.sources import is_live, needs
 from pipeline.wording import suggestion
 
@@ -96,6 +96,10 @@ def _writing(table: Table) -> Problems:
             yield ("columns", name), f"Lockgate fills this column, so it must be {needed}, and outside the key"
 
 
+def _says_not_sensitive(column: Column) -> bool:
+    return "sensitive" in column.model_fields_set and not column.sensitive
+
+
 def _references(settings: DatasetSettings, table: Table) -> Problems:
     for name, reference in table.references.items():
         location = ("columns", name, "references")
@@ -107,5 +111,5 @@ def _references(settings: DatasetSettings, table: Table) -> Problems:
             yield location, f"{reference.column} is neither the key nor the surrogate of {reference.table}"
         elif (target := parent.columns.get(reference.column)) and target.type != table.columns[name].type:
             yield location, f"{name} is {table.columns[name].type}, but {reference.to} is {target.type}"
-        elif target and target.sensitive and not table.columns[name].sensitive:
+        elif target and target.sensitive and _says_not_sensitive(table.columns[name]):
             yield location, f"{reference.to} is sensitive, so {name} must be too"

@@ -7,6 +7,9 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
+from pipeline.definition.sensitivity import with_inherited_marks
+from pipeline.quoting import quoting_if
+from contextlib import AbstractContextManager
 from pipeline.definition.base import Document, Location, read_text
 from pipeline.definition.checks import DEFAULTS, CheckSetting
 from pipeline.definition.code import Code
@@ -25,7 +28,7 @@ from pipeline.wording import suggestion
 class Dataset:
     name: str
     settings: DatasetSettings
-    # Both in dependency order: parents and inputs first.
+    # Both in dependency order: parents and inputs first. Unlike in `settings`, inherited `sensitive` marks are set.
     tables: dict[str, Table]
     views: dict[str, SqlFile]
     models: dict[str, SqlFile]
@@ -83,7 +86,7 @@ class Dataset:
         cosmetic = {"description", "grain", "freshness", "indexes", "checks", "columns"}
         columns = {
             column: settings.model_dump(exclude={"description"}, exclude_defaults=True)
-            for column, settings in table.columns.items()
+            for column, settings in self.settings.tables[name].columns.items()
         }
         return digest(
             table.model_dump(exclude=cosmetic, exclude_defaults=True),
@@ -157,15 +160,28 @@ def load_dataset(workspace: Workspace, name: str) -> Dataset:
     }
     # Models as late as can be, since a source table that is staged later may yet keep one of their inputs' rows.
     table_order = _in_order(document, "tables", earlier, late=models)
+    tables = {table: settings.tables[table] for table in table_order}
     return Dataset(
         name=name,
         settings=settings,
-        tables={table: settings.tables[table] for table in table_order},
+        tables=with_inherited_marks(tables, models, views, root / "staging" / f"{name}.lineage"),
         views={view: views[view] for view in view_order},
         models=models,
         suites=_read_suites(root, name, settings),
         code=code,
     )
+
+
+def quoting_for(workspace: Workspace, name: str) -> AbstractContextManager[None]:
+    """Wraps work on a dataset, whose messages may quote anything if it is known to have no sensitive column."""
+
+    def is_harmless() -> bool:
+        try:
+            return not any(table.sensitive for table in load_dataset(workspace, name).tables.values())
+        except Invalid:
+            return False
+
+    return quoting_if(is_harmless)
 
 
 def _files_behind(sql: SqlFile | None, views: Mapping[str, SqlFile]) -> list[SqlFile]:

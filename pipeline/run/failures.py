@@ -1,14 +1,30 @@
 """Turns whatever went wrong into a finding that a steward can read."""
 
+import os
 import re
 
 from pipeline.definition.workspace import Workspace
+from pipeline.definition.dataset import quoting_for
+from pipeline.quoting import error_kind, quoted
 from pipeline.errors import Failure, Invalid, Refused
 from pipeline.records import Finding
 from pipeline.report.logs import TRACEBACKS, write_traceback
 from pipeline.secrets import scrub
 from pipeline.store.database import Database
 from pipeline.values import digest
+
+_OWN_FILES = ("prod", "staging", "logs", "changelog.md")
+
+
+def _explain(error: Exception, workspace: Workspace, db: Database | None) -> str:
+    if db and isinstance(error, db.ERRORS):
+        return f"The database reported: {db.explain(error)}."
+    if not isinstance(error, OSError):
+        return f"Something unexpected went wrong: {quoted(f'{type(error).__name__}: {error}', error_kind(error))}"
+    # A dataset's code may name a file after a value.
+    is_own_file = str(error.filename).startswith(tuple(str(workspace.root / own) for own in _OWN_FILES))
+    safe = os.strerror(error.errno) if isinstance(error.errno, int) else error_kind(error)
+    return f"The system reported: {error if is_own_file else quoted(error, safe)}."
 
 
 def as_finding(
@@ -19,12 +35,9 @@ def as_finding(
         message, advice = error.message, error.advice
         if isinstance(error, Invalid):
             check, advice = "definition", advice or "Correct the definition, and run again."
-    elif db and isinstance(error, db.ERRORS):
-        message = f"The database reported: {db.explain(error)}."
-    elif isinstance(error, OSError):
-        message = f"The system reported: {error}."
     else:
-        message = f"Something unexpected went wrong: {type(error).__name__}: {error}"
+        with quoting_for(workspace, dataset):
+            message = _explain(error, workspace, db)
     if not isinstance(error, Invalid | Refused) or error.__cause__:
         write_traceback(workspace, dataset, error, message)
     refused = isinstance(error, Refused)

@@ -1,4 +1,4 @@
-"""What the reviewing commands share: which run is waiting, and which values to hide."""
+"""Which run is waiting."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -44,19 +44,3 @@ def waiting_run(workspace: Workspace, dataset: str, run: int | None) -> int:
         return record.number
     problem = f"Run {run} of {dataset} is not waiting." if run else f"No run of {dataset} is waiting."
     raise Invalid(problem, f"To compare versions, use `lockgate diff {dataset} --from N --to M`.")
-
-
-def sensitive_columns(workspace: Workspace, production: Production, *contracts: Contract) -> dict[str, set[str]]:
-    """Per table, those of any retained contract. One that the definitions have only just marked is hidden at once."""
-    hidden: dict[str, set[str]] = defaultdict(set)
-    shapes = [shape for contract in (production.contract(), *contracts) for shape in contract.tables.values()]
-    for shape in (*shapes, *(archive.shape for archive in production.state().archives)):
-        hidden[shape.name].update(shape.sensitive)
-    with suppress(Invalid):
-        for name, table in load_dataset(workspace, production.db.dataset).tables.items():
-            hidden[name] |= table.sensitive
-    return hidden
-
-
-def masked(row: Row, hidden: Collection[str]) -> Row:
-    return {name: MASK if name in hidden and value is not None else value for name, value in row.items()}

@@ -17,7 +17,9 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.reasons import from_stored, reasons
 from pipeline.records import Cause
-from pipeline.steward.access import masked, sensitive_columns, waiting_run
+from pipeline.steward.access import waiting_run
+from pipeline.steward.masking import sensitive_columns
+from pipeline.quoting import masked, unsafe_cells
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, literal
 from pipeline.store.production import Production
@@ -90,7 +92,8 @@ class _Reader:
         for causes, (table, cleaned, record, place, version) in self._matching(
             "table_name, cleaned, record, place, _version", order
         ):
-            shape, stored, secret = self.contract.tables[table], json.loads(cleaned), hidden.get(table, set())
+            shape, stored = self.contract.tables[table], json.loads(cleaned)
+            secret = unsafe_cells(shape.columns, shape.key, hidden.get(table, set()), place, causes)
             values = masked({name: stored.get(name) for name in shape.columns}, secret)
             yield Entry(
                 table=table,

@@ -7,7 +7,8 @@ from pipeline.definition.dataset import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.records import RunRecord
-from pipeline.steward.access import masked, sensitive_columns
+from pipeline.steward.masking import sensitive_columns
+from pipeline.quoting import masked
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 
@@ -18,8 +19,11 @@ def _read_runs(workspace: Workspace, name: str, select: Callable[[Journal], list
         hidden, records = sensitive_columns(workspace, Production(db)), select(Journal(db))
     # A column may have been marked sensitive since.
     for finding in (finding for record in records for finding in record.findings):
+        columns = hidden[finding.table or ""]
+        if finding.column in columns and finding.summary and finding.summary not in finding.message:
+            finding.message = finding.topic = finding.summary
         for row in finding.examples:
-            row.key, row.values = (masked(cells, hidden[finding.table or ""]) for cells in (row.key, row.values))
+            row.key, row.values = masked(row.key, columns), masked(row.values, columns)
     return records
 
 

@@ -1,0 +1,163 @@
+"""Column lineage: which columns of which tables each column of a model is made from.
+
+Import this module only when it is needed, since sqlglot takes a while to load.
+"""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import sqlglot
+from jinja2 import Environment, meta
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.qualify import qualify
+from sqlglot.optimizer.scope import Scope, build_scope
+
+from pipeline.definition.schema import Table
+from pipeline.definition.templates import SqlFile
+from pipeline.errors import Invalid
+
+# What these give says nothing of the values in other rows.
+_RANKINGS = (exp.RowNumber, exp.Rank, exp.DenseRank, exp.Ntile, exp.Count)
+
+logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+
+@dataclass(frozen=True)
+class Input:
+    table: str
+    column: str
+    # The value arrives unchanged.
+    copied: bool = True
+    # By which of the query's joins it arrives. Values that come by one route come from one row, or one group of rows.
+    route: tuple[str, ...] = ()
+
+
+Inputs = frozenset[Input]
+
+
+class _Untraceable(Exception):
+    pass
+
+
+def trace_model(table: Table, sql: SqlFile, tables: Mapping[str, Table], views: Mapping[str, SqlFile]) -> dict[str, Inputs]:
+    """A column that cannot be traced is taken to be made from every column that the model could read."""
+    tracer = _Tracer(tables, views)
+    try:
+        scope = tracer.scope_of(sql)
+    except (_Untraceable, SqlglotError, Invalid):
+        scope = None
+
+    def inputs(name: str, origin: str) -> Inputs:
+        try:
+            return tracer.output(scope, origin.lower())
+        except _Untraceable:
+            read = tracer.read or tables
+            return frozenset(Input(t, column, False, (name,)) for t in read for column in tables[t].columns)
+
+    return {name: inputs(name, origin) for name, origin in table.inputs.items()}
+
+
+def _quoted(name: str) -> str:
+    return exp.to_identifier(name, quoted=True).sql()
+
+
+def _computed(inputs: Iterable[Input]) -> Inputs:
+    return frozenset(replace(given, copied=False) for given in inputs)
+
+
+def _through(step: str, inputs: Iterable[Input]) -> Inputs:
+    return frozenset(replace(given, route=(step, *given.route)) for given in inputs)
+
+
+class _Tracer:
+    def __init__(self, tables: Mapping[str, Table], views: Mapping[str, SqlFile]) -> None:
+        self._tables, self._views = tables, views
+        self.read: set[str] = set()
+        # The queries that are being traced, to notice a recursive one.
+        self._open: set[tuple[int, str | int]] = set()
+
+    def _render(self, sql: SqlFile) -> str:
+        """For no database in particular: a macro becomes an unknown function of its arguments."""
+
+        def relation(name: str) -> str:
+            if name in self._views:
+                return f"({self._render(self._views[name])})"
+            self.read |= {name} & self._tables.keys()
+            return _quoted(name)
+
+        def quarantined(name: str) -> str:
+            columns = ", ".join(map(_quoted, self._tables[name].columns))
+            return f"(SELECT {columns}, macro({columns}) AS _reasons FROM {relation(name)})"
+
+        def cast(value: object, kind: str) -> str:
+            return f"macro({value})"
+
+        def json_value(document: object, field: object, kind: str) -> str:
+            return f"macro({document})"
+
+        macros: dict[str, Callable[..., str]] = dict.fromkeys(
+            meta.find_undeclared_variables(Environment().parse(sql.text)),
+            lambda *arguments: f"macro({', '.join(map(str, arguments))})",
+        )
+        readers = {"ref": relation, "changed": relation, "quarantined": quarantined}
+        return sql.render(macros | readers | {"cast": cast, "json_value": json_value})
+
+    def scope_of(self, sql: SqlFile) -> Scope | None:
+        schema: dict[str, object] = {
+            name: dict.fromkeys(map(_quoted, [*table.columns, "_version"]), "text")
+            for name, table in self._tables.items()
+        }
+        # Postgres has the wider syntax, and SQLite the looser names: it ignores their case even in quotes.
+        query = sqlglot.parse_one(self._render(sql), dialect="postgres")
+        self.read |= {table.name.lower() for table in query.find_all(exp.Table)} & self._tables.keys()
+        return build_scope(qualify(query, schema=schema, dialect="sqlite", validate_qualify_columns=False))
+
+    def output(self, scope: Scope | None, column: str | int) -> Inputs:
+        """Of a query's column, by its name or position."""
+        if scope is None or not isinstance(query := scope.expression, exp.Query) or (id(query), column) in self._open:
+            raise _Untraceable
+        names = [name.lower() for name in scope.outer_columns or query.named_selects]
+        if query.is_star or (column not in names if isinstance(column, str) else column >= len(names)):
+            raise _Untraceable
+        position = names.index(column) if isinstance(column, str) else column
+        self._open.add((id(query), column))
+        try:
+            if isinstance(query, exp.SetOperation):
+                left, right = scope.set_operation_scopes
+                return self.output(left, position) | self.output(right, position)
+            if not isinstance(query, exp.Select):
+                raise _Untraceable
+            return self._expression(scope, query.selects[position])
+        finally:
+            self._open.remove((id(query), column))
+
+    def _expression(self, scope: Scope, node: exp.Expr) -> Inputs:
+        if isinstance(node, exp.Column):
+            return self._column(scope, node)
+        if isinstance(node, exp.TableColumn):  # A whole row.
+            raise _Untraceable
+        if isinstance(node, exp.Select | exp.SetOperation):
+            inner = next((inner for inner in scope.subquery_scopes if inner.expression is node), None)
+            return _through(f"subquery {id(node)}", self.output(inner, 0))
+        found = frozenset(given for part in node.iter_expressions() for given in self._expression(scope, part))
+        if isinstance(node, exp.Window) and not isinstance(node.this, _RANKINGS):
+            return _through("window", _computed(found))
+        return found if isinstance(node, exp.Alias | exp.Paren | exp.Subquery | exp.Coalesce) else _computed(found)
+
+    def _column(self, scope: Scope | None, column: exp.Column) -> Inputs:
+        while scope and column.table not in scope.selected_sources:
+            scope = scope.parent
+        if scope is None:
+            raise _Untraceable
+        source, join = scope.selected_sources[column.table][1], str(list(scope.selected_sources).index(column.table))
+        if isinstance(source, Scope):
+            return _through(join, self.output(source, column.name.lower()))
+        table = self._tables.get(source.name)
+        if table and column.name == "_version":
+            return frozenset()
+        for name in table.columns if table else ():
+            if name.lower() == column.name.lower():
+                return frozenset([Input(source.name, name, route=(join,))])
+        raise _Untraceable

@@ -1,0 +1,87 @@
+"""What a message or report may quote: only what is known to hold no sensitive value.
+
+Text that Lockgate did not write is never known to be safe: a library's error, a service's answer, a cell that may
+stand in the wrong column. It enters a message through `quoted`, which withholds it unless the work in hand is known to
+concern nothing sensitive.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from pipeline.records import Cause
+from pipeline.secrets import MASK
+from pipeline.values import Row
+
+WITHHELD = "(its text is withheld, as it may quote a sensitive value)"
+# The places of records whose fields have names, and so cannot slip into a neighbour's column.
+_NAMED_FIELDS = re.compile(r"\.(json|jsonl|ndjson|parquet)(\.gz)?, [^,]*$|^row \S+ of the pull$", re.IGNORECASE)
+
+_is_harmless: ContextVar[Callable[[], bool]] = ContextVar("is_harmless", default=lambda: False)
+
+
+@contextmanager
+def quoting_if(is_harmless: Callable[[], bool]) -> Iterator[None]:
+    """`is_harmless` tells whether the work inside concerns nothing sensitive. It is asked only on a failure."""
+    before = _is_harmless.set(is_harmless)
+    try:
+        yield
+    finally:
+        _is_harmless.reset(before)
+
+
+def quoted(text: object, otherwise: str = WITHHELD) -> str:
+    return str(text) if _is_harmless.get()() else otherwise
+
+
+def error_kind(error: BaseException) -> str:
+    """What can be said of any error: its class and, if it is a database's, its code."""
+    code = getattr(error, "sqlstate", None) or getattr(error, "sqlite_errorname", None)
+    return f"{type(error).__name__}{f' {code}' if code else ''} {WITHHELD}"
+
+
+def masked(row: Row, hidden: Collection[str]) -> Row:
+    return {name: MASK if name in hidden and value is not None else value for name, value in row.items()}
+
+
+def unsafe_cells(
+    columns: Collection[str], key: Collection[str], sensitive: set[str], place: str | None, causes: Iterable[Cause]
+) -> set[str]:
+    """The columns of a bad row that may hold a sensitive value.
+
+    In a bad line of a CSV file or a sheet that is any of them, since one stray separator moves all that follows it.
+    Only a sound key that stands before every sensitive column is spared.
+    """
+    if not sensitive or not place or _NAMED_FIELDS.search(place):
+        return sensitive
+    faulty = {cause.column or cause.check for cause in causes}
+    unsafe = {*columns, *sensitive}
+    for name in columns:
+        if name in sensitive or "unreadable" in faulty:
+            break
+        if name in key and name not in faulty:
+            unsafe.remove(name)
+    return unsafe
+
+
+def safe_names(present: Mapping[str, str], always: Collection[str], expected: Mapping[str, bool]) -> dict[str, str]:
+    """A source's columns and their declared types, with a mask for each new name that may really be a value.
+
+    `expected` tells for each name whether it must be there. The header is beyond doubt if it has all of those, or
+    most of them and no more new names than it lacks. A nested field may be named after a value, unless an expected
+    field stands beside it.
+    """
+    new = [name for name in present if name not in expected]
+    found = sum(name in always for name in expected)
+    missing = sum(needed and name not in always for name, needed in expected.items())
+    is_header = found > 0 and (not missing or len(new) <= missing < found)
+    parents = {"", *(name.rpartition(".")[0] for name in expected)}
+
+    def is_safe(name: str) -> bool:
+        return bool(present[name]) or name in expected or (is_header and name.rpartition(".")[0] in parents)
+
+    return {
+        name if is_safe(name) else f"{MASK} (column {number})": kind
+        for number, (name, kind) in enumerate(present.items(), 1)
+    }

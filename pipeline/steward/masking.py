@@ -1,0 +1,40 @@
+"""Which columns the reviewing commands and the console hide."""
+
+from collections import defaultdict
+
+from pipeline.definition.dataset import load_dataset
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Invalid
+from pipeline.store.production import Production
+from pipeline.store.shapes import Contract, Shape
+
+
+def _shapes(production: Production, *contracts: Contract) -> list[Shape]:
+    shapes = [shape for contract in (production.contract(), *contracts) for shape in contract.tables.values()]
+    return [*shapes, *(archive.shape for archive in production.state().archives)]
+
+
+def marked_columns(workspace: Workspace, production: Production, *contracts: Contract) -> dict[str, set[str]]:
+    """Per table, the sensitive columns of any retained contract, and those that the definitions have only just marked.
+
+    Raises if the definitions cannot be read.
+    """
+    hidden: dict[str, set[str]] = defaultdict(set)
+    for shape in _shapes(production, *contracts):
+        hidden[shape.name].update(shape.sensitive)
+    for name, table in load_dataset(workspace, production.db.dataset).tables.items():
+        # The edit that marks a column may also rename it, and production then has it under the source's name.
+        renamed = {origin for column, origin in table.inputs.items() if table.columns[column].sensitive}
+        hidden[name] |= table.sensitive | (renamed - table.columns.keys())
+    return hidden
+
+
+def sensitive_columns(workspace: Workspace, production: Production, *contracts: Contract) -> dict[str, set[str]]:
+    """While the definitions cannot be read, any column may have been marked, so all are hidden."""
+    try:
+        return marked_columns(workspace, production, *contracts)
+    except Invalid:
+        hidden: dict[str, set[str]] = defaultdict(set)
+        for shape in _shapes(production, *contracts):
+            hidden[shape.name].update(shape.columns)
+        return hidden
