@@ -15,7 +15,7 @@ from pipeline.definition.base import Location
 from pipeline.definition.dashboard import Dashboard, DashboardSettings, Filter, Panel, load_dashboard
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
-from pipeline.steward.access import sensitive_columns
+from pipeline.steward.masking import marked_columns
 from pipeline.steward.screening import Screen
 from pipeline.steward.writers import write_rows
 from pipeline.store.contracts import macros
@@ -71,7 +71,7 @@ class _Query:
 class _Reader:
     def __init__(self, workspace: Workspace, production: Production, dashboard: Dashboard, chosen: dict[str, Value]):
         self.db, self.dashboard, self.chosen = production.db, dashboard, chosen
-        hidden = sensitive_columns(workspace, production)
+        hidden = marked_columns(workspace, production)
         self.screen = Screen(self.db, production.contract(), hidden, dashboard.settings.reveal)
 
     @contextmanager

@@ -11,7 +11,9 @@ from pipeline import store
 from pipeline.definition.dataset import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
-from pipeline.steward.access import masked, sensitive_columns, waiting_run
+from pipeline.quoting import masked
+from pipeline.steward.access import waiting_run
+from pipeline.steward.masking import sensitive_columns
 from pipeline.store import history
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, equal, names, quote
