@@ -5,8 +5,8 @@ from typing import Any
 
 from pipeline.definition.checks import CheckSetting
 from pipeline.definition.dataset import Dataset
-from pipeline.records import Cause, CheckResult, Example, Finding, Outcome, RunRecord, Severity
 from pipeline.quoting import masked, unsafe_cells
+from pipeline.records import Cause, CheckResult, Example, Finding, Outcome, RunRecord, Severity
 from pipeline.values import Row, digest
 
 _VERDICTS: dict[Severity, Outcome] = {"error": "error", "block": "blocked", "hold": "held"}

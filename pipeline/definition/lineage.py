@@ -41,7 +41,9 @@ class _Untraceable(Exception):
     pass
 
 
-def trace_model(table: Table, sql: SqlFile, tables: Mapping[str, Table], views: Mapping[str, SqlFile]) -> dict[str, Inputs]:
+def trace_model(
+    table: Table, sql: SqlFile, tables: Mapping[str, Table], views: Mapping[str, SqlFile]
+) -> dict[str, Inputs]:
     """A column that cannot be traced is taken to be made from every column that the model could read."""
     tracer = _Tracer(tables, views)
     try:

@@ -3,10 +3,10 @@
 import os
 import re
 
-from pipeline.definition.workspace import Workspace
 from pipeline.definition.dataset import quoting_for
-from pipeline.quoting import error_kind, quoted
+from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid, Refused
+from pipeline.quoting import error_kind, quoted
 from pipeline.records import Finding
 from pipeline.report.logs import TRACEBACKS, write_traceback
 from pipeline.secrets import scrub

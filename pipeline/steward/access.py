@@ -1,19 +1,12 @@
 """Which run is waiting."""
 
-from collections import defaultdict
-from collections.abc import Collection
-from contextlib import suppress
-
 from pipeline import store
-from pipeline.definition.dataset import load_dataset, require_dataset
+from pipeline.definition.dataset import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.records import RunRecord
-from pipeline.secrets import MASK
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
-from pipeline.store.shapes import Contract
-from pipeline.values import Row
 
 
 def waiting_runs(journal: Journal, version: int) -> list[RunRecord]:

@@ -15,11 +15,11 @@ from pipeline import store
 from pipeline.definition.dataset import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
+from pipeline.quoting import masked, unsafe_cells
 from pipeline.reasons import from_stored, reasons
 from pipeline.records import Cause
 from pipeline.steward.access import waiting_run
 from pipeline.steward.masking import sensitive_columns
-from pipeline.quoting import masked, unsafe_cells
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, literal
 from pipeline.store.production import Production

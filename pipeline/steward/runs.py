@@ -6,9 +6,9 @@ from pipeline import store
 from pipeline.definition.dataset import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
+from pipeline.quoting import masked
 from pipeline.records import RunRecord
 from pipeline.steward.masking import sensitive_columns
-from pipeline.quoting import masked
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 
