@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pipeline import store
-from pipeline.definition.dataset import require_dataset
+from pipeline.definition.dataset import quoting_for, require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Busy
 from pipeline.records import Counts, Finding, RunRecord
@@ -64,7 +64,11 @@ def scheduled(workspace: Workspace, dataset: str, options: Options, work: Callab
 def in_session(workspace: Workspace, dataset: str, options: Options, work: Callable[[Session], RunRecord]) -> RunRecord:
     """Do the work under the dataset's lock, and then report on it."""
     require_dataset(workspace, dataset)
-    with store.connect(workspace, dataset, write=True, wait=options.wait) as db, store.explaining_errors(db):
+    with (
+        quoting_for(workspace, dataset),
+        store.connect(workspace, dataset, write=True, wait=options.wait) as db,
+        store.explaining_errors(db),
+    ):
         session = Session(workspace, db, options)
         record = work(session)
         if not record.by_steward:

@@ -17,6 +17,7 @@ from pipeline.definition.dataset import check_dataset_name
 from pipeline.definition.schema import DatasetSettings, Zone
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
+from pipeline.quoting import quoting_if
 from pipeline.setup.naming import snake, suggests, table_names
 from pipeline.setup.origins import Origin, open_origin
 from pipeline.setup.profile import ColumnProfile, profile
@@ -41,6 +42,7 @@ class Added(BaseModel):
     tables: dict[str, AddedTable]
 
 
+@quoting_if(lambda: True)  # Nothing is marked yet, and nothing is logged.
 def add(
     workspace: Workspace,
     name: str,

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from pipeline import store
 from pipeline.checks import drift
 from pipeline.checks.gate import Gate
-from pipeline.definition.dataset import Dataset, load_dataset
+from pipeline.definition.dataset import Dataset, load_dataset, quoting_for
 from pipeline.definition.sources import HttpSource, PythonSource, needs
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid, Refused
@@ -119,6 +119,11 @@ def _published(workspace: Workspace, name: str, tables: Sequence[str]) -> tuple[
 
 
 def _source(workspace: Workspace, dataset: Dataset, source: str, database_works: bool) -> str:
+    with quoting_for(workspace, dataset.name):
+        return _try_source(workspace, dataset, source, database_works)
+
+
+def _try_source(workspace: Workspace, dataset: Dataset, source: str, database_works: bool) -> str:
     settings = dataset.settings.sources[source]
     state, tables = _published(workspace, dataset.name, needs(settings)) if database_works else (State(), {})
     if unpublished := [table for table in needs(settings) if table not in tables]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from pipeline.definition.dataset import quoting_for
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.store.database import Database
@@ -33,7 +34,7 @@ def explaining_errors(db: Database) -> Iterator[None]:
 @contextmanager
 def reading(workspace: Workspace, dataset: str, change_set: int | None = None) -> Iterator[Database]:
     """One snapshot of the store, without the lock."""
-    with connect(workspace, dataset) as db, explaining_errors(db):
+    with quoting_for(workspace, dataset), connect(workspace, dataset) as db, explaining_errors(db):
         if change_set is not None:
             db.open_change_set(change_set)
         with db.transaction():
