@@ -10,6 +10,8 @@ import ijson
 
 from pipeline import limits
 from pipeline.errors import Failure
+from pipeline.quoting import quoted
+from pipeline.secrets import MASK
 from pipeline.sources.files.opening import lines
 from pipeline.wording import shown
 
@@ -34,7 +36,7 @@ class _AsUtf8:
 
 def _note_field(seen: set[str], name: str) -> None:
     if name in seen:
-        raise Failure(f"an object has the field {shown(name)} twice")
+        raise Failure(f"an object has the field {quoted(shown(name), MASK)} twice")
     seen.add(name)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from pipeline import limits
 from pipeline.errors import Failure
+from pipeline.quoting import quoted
 from pipeline.sources.pull import UNREADABLE
 from pipeline.wording import shown
 
@@ -40,7 +41,10 @@ def match_names(found: Sequence[str], expected: Collection[str]) -> list[str]:
             )
         if candidates[0] in taken:
             both = f"{shown(taken[candidates[0]])} and {shown(name)}"
-            raise Failure(f"its columns {both} would both be {candidates[0]}", "Rename one of them in the file.")
+            raise Failure(
+                quoted(f"its columns {both} would both be {candidates[0]}", "two of its columns have one name"),
+                "Rename one of them in the file.",
+            )
         taken[candidates[0]] = name
     return list(taken)
 

@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from pipeline.definition.sources import FileFormat, FileSource
 from pipeline.errors import Failure, Invalid
+from pipeline.quoting import quoted
 from pipeline.sources.files import opening
 from pipeline.sources.files.headers import match_names
 from pipeline.sources.files.spelling import NUMBERS, Habits, unmistakable
@@ -70,7 +71,8 @@ class FileReader:
             if getattr(error, "errno", None):
                 raise  # The disk's fault, not the file's.
             raise Failure(
-                f"{self.label} cannot be read: it is cut off, damaged, or not {self.format} ({error}).", advice
+                f"{self.label} cannot be read: it is cut off, damaged, or not {self.format} ({quoted(error, type(error).__name__)}).",
+                advice,
             ) from error
 
     def chunks(self, batch: int = 0) -> Iterator[Chunk]:

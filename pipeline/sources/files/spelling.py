@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 
 from pipeline.definition.schema import Column
 from pipeline.errors import Failure
+from pipeline.quoting import quoted
 from pipeline.sources.pull import Chunk
 from pipeline.wording import shown
 
@@ -233,7 +234,7 @@ class Habits:
 
     def _stop(self, name: str, doubt: str, problem: str, advice: str) -> Failure:
         text, place = self._evidence[name].doubts[doubt]
-        value = "a value" if self._columns[name].sensitive else shown(text)
+        value = quoted(shown(text), "a value")
         return Failure(f"{value} in the column {name} ({place.rpartition(', ')[2]}) {problem}", advice)
 
     def rewrite(self, records: pa.Table) -> pa.Table:
