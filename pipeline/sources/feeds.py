@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING
 
 from pipeline import secrets
+from pipeline.definition.authored import quoted_crash, quoted_failure, quoted_message
 from pipeline.definition.sources import HttpSource, PythonSource, Scalar
 from pipeline.errors import Failure, Invalid, Throttled
 from pipeline.sources.feed import Feed, Records
@@ -58,19 +59,24 @@ def running_feed(
             else:
                 yield feed, request.code.function(settings.function)(feed)
         pull.cursor, pull.validator = json.loads(json.dumps(feed.cursor)), http.validators
-        pull.wait, pull.warnings, pull.more = feed.wait, feed.warnings, feed.more
+        pull.wait, pull.warnings, pull.more = (
+            feed.wait,
+            [quoted_message(text, request.code) for text in feed.warnings],
+            feed.more,
+        )
         if pull.more and pull.cursor == (request.cursor or {}):
             raise Failure("it asks to be called again, but has not moved its cursor")
     except (Invalid, Throttled, OSError):
         raise
     except Failure as failure:
+        told = quoted_failure(failure, request.code)
         raise Failure(
-            f"The source {request.source} cannot be read: {failure.message.rstrip('.')}.", failure.advice or _ADVICE
+            f"The source {request.source} cannot be read: {told.message.rstrip('.')}.", told.advice or _ADVICE
         ) from failure
     except Exception as error:
         place = request.code.line_of(error)
         raise Failure(
-            f"The source {request.source} crashed{f' at {place}' if place else ''}: {type(error).__name__}: {error}",
+            f"The source {request.source} crashed{f' at {place}' if place else ''}: {quoted_crash(error, request.code)}",
             "The service may have changed what it sends. Ask the dataset's author to look.",
         ) from error
 

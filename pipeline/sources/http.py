@@ -17,6 +17,7 @@ import tenacity
 
 from pipeline.definition.sources import WebSource
 from pipeline.errors import Failure, Throttled
+from pipeline.quoting import error_kind, quoted
 from pipeline.secrets import scrub
 from pipeline.values import as_utc, digest, utc_now
 from pipeline.wording import duration, one_line
@@ -138,7 +139,9 @@ class Client:
             except (httpx.LocalProtocolError, UnicodeEncodeError):
                 raise HttpError("one of its headers has a character that HTTP does not allow") from None
             except httpx.HTTPError as error:
-                raise _Transient(f"the request to {_shown(address)} failed: {error}") from error
+                raise _Transient(
+                    f"the request to {_shown(address)} failed: {error if isinstance(error, httpx.NetworkError) else quoted(error, error_kind(error))}"
+                ) from error
         raise HttpError(f"{_shown(address)} redirects more than {_MOST_REDIRECTS} times")
 
     def _answer(self, reply: httpx.Response) -> Response:
@@ -149,9 +152,11 @@ class Client:
             body, problem = None, error
         if reply.status_code == 200:
             if problem:
-                raise _Transient(f"the answer of {where} is cut off, or is not JSON ({problem})")
+                raise _Transient(
+                    f"the answer of {where} is cut off, or is not JSON ({quoted(problem, type(problem).__name__)})"
+                )
             return Response(str(reply.url), reply.headers, body, reply.links.get("next", {}).get("url"))
-        detail = f": {one_line(scrub(json.dumps(body, default=str))[:300])}" if body else ""
+        detail = f": {quoted(one_line(scrub(json.dumps(body, default=str))[:300]))}" if body else ""
         message = f"{where} answered {reply.status_code} {reply.reason_phrase}{detail}"
         if reply.status_code not in _WORTH_RETRYING:
             raise HttpError(message, reply.status_code, body)
@@ -179,7 +184,7 @@ def _address(url: str, params: Mapping[str, Any] | None) -> httpx.URL:
     try:
         return httpx.URL(url).copy_merge_params(given) if given else httpx.URL(url)
     except httpx.InvalidURL as error:
-        raise HttpError(f"a URL is malformed: {error}") from None
+        raise HttpError(f"a URL is malformed: {quoted(error)}") from None
 
 
 def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
@@ -188,7 +193,8 @@ def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
 
 def _shown(url: httpx.URL) -> str:
     """Without the query or user, where keys travel."""
-    return str(url.copy_with(query=None, fragment=None, userinfo=b""))
+    url = url.copy_with(query=None, fragment=None, userinfo=b"")
+    return quoted(url, f"{url.scheme}://{url.netloc.decode()}/…")
 
 
 def _requested_wait(reply: httpx.Response) -> float | None:

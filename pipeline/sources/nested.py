@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from pipeline import limits
 from pipeline.errors import Failure
+from pipeline.quoting import quoted
 from pipeline.sources.text import text_table
 from pipeline.values import Row
 
@@ -47,7 +48,7 @@ class Flattener:
         for field, value in fields.items():
             name = f"{prefix}{field}"
             if name in flat:
-                raise Failure(f"two fields of one record would both be named {name}")
+                raise Failure(f"two fields of one record would both be named {quoted(name, 'alike')}")
             nested, whole = isinstance(value, dict), name in self._expected
             if whole or not (nested or (value is None and name in self._below)):
                 flat[name] = value

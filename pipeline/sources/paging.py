@@ -6,6 +6,7 @@ from urllib.parse import urljoin
 
 from pipeline.definition.sources import HttpSource
 from pipeline.errors import Failure
+from pipeline.quoting import quoted
 from pipeline.sources.feed import Feed, Records
 from pipeline.sources.http import Response
 from pipeline.values import Row, digest
@@ -24,7 +25,7 @@ def _records(response: Response, path: str) -> list[Row]:
     records = at_path(response.json, path)
     if not isinstance(records, list):
         found = f" It has {', '.join(list(response.json)[:10])}." if isinstance(response.json, dict) else ""
-        raise Failure(f"the answer has no list of records{f' at {path}' if path else ''}.{found}")
+        raise Failure(f"the answer has no list of records{f' at {path}' if path else ''}.{quoted(found, '')}")
     return records
 
 

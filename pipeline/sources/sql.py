@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from pipeline.collector import rarely_collecting
 from pipeline.definition.sources import SqlSource
 from pipeline.errors import Failure, Invalid
+from pipeline.quoting import error_kind, quoted
 from pipeline.records import Coverage
 from pipeline.sources.pull import Chunk, Pull, Request, Stream
 from pipeline.sources.sql_cursor import SqlCursor
@@ -32,7 +33,7 @@ _TYPE_FAMILIES: dict[str, Any] = {
 
 
 @contextmanager
-def _reading(source: str) -> Iterator[None]:
+def _reading(source: str, *, rows: bool = True) -> Iterator[None]:
     try:
         yield
     except (sa.exc.SQLAlchemyError, OSError, Failure) as error:
@@ -40,6 +41,8 @@ def _reading(source: str) -> Iterator[None]:
             raise
         # The driver's own words, without SQLAlchemy's echo of the statement, and without a quoted value.
         cause = str(getattr(error, "orig", error)).strip().splitlines()[0].partition(" with text ")[0]
+        if rows and not isinstance(error, Failure):
+            cause = quoted(cause, error_kind(getattr(error, "orig", error)))
         raise Failure(
             f"The source {source} cannot be read: {cause}.",
             "Check that the source is in place, whole and reachable. The next run tries again.",
@@ -54,7 +57,7 @@ def open_sql(settings: SqlSource, request: Request) -> Iterator[Pull]:
     except (sa.exc.ArgumentError, ValueError, ImportError) as error:
         raise Invalid(f"The url of source {request.source} cannot be used: {error}") from None
     with ExitStack() as opened:
-        with _reading(request.source):
+        with _reading(request.source, rows=False):
             file = database_file(url, request.workspace.root)
             # With a cursor, hashing the whole file would cost more than the pull.
             hashed = None if settings.cursor else file
