@@ -13,6 +13,7 @@ from psycopg.types.string import TextLoader
 
 from pipeline import secrets
 from pipeline.errors import Busy, Failure, Invalid
+from pipeline.quoting import error_kind, quoted
 from pipeline.store.database import Record, names, quote
 from pipeline.store.postgres_schema import PostgresSchema
 from pipeline.values import digest
@@ -144,7 +145,10 @@ class Postgres(PostgresSchema):
             return "an open transaction of someone else holds a lock on what must change. End it, and try again"
         primary = getattr(error, "diag", None) and error.diag.message_primary  # type: ignore[attr-defined]
         text = str(primary or error).strip().splitlines()[0]
-        return re.sub(r'"[^"]*"', "a value", text) if isinstance(error, psycopg.DataError) else text
+        if _quotes_no_row(error):
+            return text
+        text = re.sub(r'"[^"]*"', "a value", text) if isinstance(error, psycopg.DataError) else text
+        return quoted(text, error_kind(error))
 
     def blames_statement(self, error: Exception) -> bool:
         return isinstance(error, psycopg.ProgrammingError | psycopg.DataError | psycopg.NotSupportedError)
@@ -219,6 +223,13 @@ class Postgres(PostgresSchema):
             sql = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relkind = 'r'"
             for (name,) in self.query(sql, quote(schema)):
                 self.execute(f"VACUUM {quote(schema)}.{quote(name)}")
+
+
+def _quotes_no_row(error: Exception) -> bool:
+    """It is about the connection, the server, a right, a constraint's name, or a place in the statement."""
+    is_of_statement = isinstance(error, psycopg.Error) and error.diag.statement_position
+    kinds = psycopg.OperationalError | psycopg.IntegrityError | psycopg.errors.InsufficientPrivilege
+    return bool(is_of_statement) or isinstance(error, kinds) or (getattr(error, "sqlstate", "") or "").startswith("2B")
 
 
 def _connect(parameters: dict[str, Any]) -> psycopg.Connection[Record]:

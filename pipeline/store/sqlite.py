@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 from pipeline.errors import Busy, Failure
+from pipeline.quoting import error_kind, quoted
 from pipeline.store.database import Record, names, quote
 from pipeline.store.sqlite_schema import SqliteSchema
 from pipeline.values import timestamp_text
@@ -27,6 +29,12 @@ _BUSY_SECONDS = 10
 _VALUES_PER_INSERT = 600
 # So few Python values stay in the processor's cache, and their memory is used again.
 _ROWS_PER_CONVERSION = 4000
+
+# What SQLite says before it has read a row, and those of its later complaints that have a fixed text.
+_QUOTES_NO_ROW = re.compile(
+    r'no such |near "|ambiguous column|misuse of|wrong number of|unrecognized token|incomplete input|SELECTs to the'
+    r"|sub-select returns|Could not decode|malformed JSON$|integer overflow$|\w+ \S+ already exists$"
+)
 
 
 class Sqlite(SqliteSchema):
@@ -158,7 +166,10 @@ class Sqlite(SqliteSchema):
             raise
 
     def explain(self, error: Exception) -> str:
-        return str(error).partition(" with text ")[0]
+        text = str(error).partition(" with text ")[0]
+        return (
+            text if not self.blames_statement(error) or _QUOTES_NO_ROW.match(text) else quoted(text, error_kind(error))
+        )
 
     def blames_statement(self, error: Exception) -> bool:
         return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) == sqlite3.SQLITE_ERROR
