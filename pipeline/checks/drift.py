@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 
 from pipeline.checks.gate import Gate
+from pipeline.quoting import safe_names
 from pipeline.wording import suggestion
 
 
@@ -36,6 +37,10 @@ def check_columns(
     table, file = gate.dataset.tables[name], gate.dataset.file
     expected = {column.name: column for column in table.source_columns}
 
+    if any(gate.dataset.tables[other].sensitive for other in gate.dataset.tables_of(table.source)):
+        present = safe_names(
+            present, present if always is None else always, {n: not c.optional for n, c in expected.items()}
+        )
     added = [column for column in present if column not in expected]
     gate.judge(
         "column_added",

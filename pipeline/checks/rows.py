@@ -39,7 +39,7 @@ class NewlyQuarantined:
 
 
 def report_quarantined(gate: Gate, name: str, news: Iterable[Raised]) -> NewlyQuarantined:
-    sensitive, total = gate.dataset.tables[name].sensitive, NewlyQuarantined()
+    total = NewlyQuarantined()
     groups: dict[str, _Group] = {}
     for raised in news:
         total.rows += 1
@@ -49,7 +49,7 @@ def report_quarantined(gate: Gate, name: str, news: Iterable[Raised]) -> NewlyQu
         for cause in raised.causes:
             title = cause.summary
             if cause.check == "reference":
-                named = reason(cause, raised.cleaned, sensitive)
+                named = reason(cause, raised.cleaned, gate.hidden(name, raised.place, raised.causes))
                 if named in groups or sum(group.cause == cause for group in groups.values()) < _NAMED_PARENTS:
                     title = named
             if title not in groups and len(groups) >= _MOST_FINDINGS:
@@ -86,7 +86,7 @@ def _advice(gate: Gate, name: str, check: str) -> str:
 def _example(gate: Gate, name: str, raised: Raised, cause: Cause) -> Example:
     row = raised.cleaned | ({cause.column: cause.value} if cause.column and cause.value is not None else {})
     telling = cause.column and row.get(cause.column) is not None and cause.check != "reference"
-    return gate.example(name, row, [cause.column] if cause.column and telling else [], raised.place)
+    return gate.example(name, row, [cause.column] if cause.column and telling else [], raised.place, raised.causes)
 
 
 def judge_row_checks(gate: Gate, name: str, checked: int, failed: Counter[str], new: NewlyQuarantined) -> None:

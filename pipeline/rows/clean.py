@@ -8,9 +8,11 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from pipeline.definition.authored import quoted_crash
 from pipeline.definition.code import Code
 from pipeline.definition.schema import Table
 from pipeline.errors import Failure
+from pipeline.quoting import quoting_if
 from pipeline.sources.text import text_array
 
 # A cleaning function sets a row aside by giving the reason in this column.
@@ -54,12 +56,9 @@ def clean(records: pa.Table, table: Table, code: Code) -> Cleaned:
 
 
 def _crash(error: Exception, table: Table, code: Code) -> Failure:
-    # An exception's text often quotes the value that caused it.
-    names_own_code = isinstance(error, KeyError) and any(f'"{error.args[0]}"' in text for text in code.modules.values())
-    safe = not table.sensitive or names_own_code or isinstance(error, NameError | AttributeError)
-    detail = str(error) if safe else "(its text is withheld, as it may quote a sensitive value)"
-    place = code.line_of(error) or code.folder
-    return Failure(f"The cleaning function {table.clean} crashed at {place}: {type(error).__name__}: {detail}", _ADVICE)
+    with quoting_if(lambda: not table.sensitive):
+        place, detail = code.line_of(error) or code.folder, quoted_crash(error, code)
+    return Failure(f"The cleaning function {table.clean} crashed at {place}: {detail}", _ADVICE)
 
 
 def _array(series: "pd.Series[Any]") -> pa.Array:

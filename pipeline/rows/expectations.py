@@ -18,6 +18,7 @@ from pipeline.collector import rarely_collecting
 from pipeline.definition.schema import Table
 from pipeline.definition.suites import Rule
 from pipeline.errors import Failure, Invalid
+from pipeline.quoting import quoted
 from pipeline.values import ColumnType, as_utc
 
 # Great Expectations treats these as row by row, yet their answer for one row depends on the others.
@@ -139,7 +140,9 @@ def _validate(batch: Any, rules: Sequence[Rule], built: list[Any], table: Table,
     crashes = []
     for rule, result in zip(rules, ordered, strict=True):
         if exception := _exception(result):
-            cause = "" if table.sensitive & set(rule.columns) else f": {exception.splitlines()[0]}"
+            cause = f": {exception.splitlines()[0]}"
+            # A rule without columns is a query, which may read any table.
+            cause = "" if table.sensitive else cause if rule.columns else quoted(cause, "")
             crashes.append(f"{rule.type} on {', '.join(rule.columns) or 'the table'} ({rule.file}) crashed{cause}")
     if crashes:
         raise Failure("\n".join(crashes), _ADVICE)

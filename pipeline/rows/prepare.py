@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from pipeline.definition.authored import as_authored
 from pipeline.definition.code import Code
 from pipeline.definition.schema import Table
 from pipeline.definition.suites import Rule
@@ -80,7 +81,10 @@ def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64], files: pa.A
     if REJECT in cleaned.columns:
         reasons = cleaned.columns[REJECT].cast(pa.string())
         for row in _where(pc.not_equal(reasons, "")):
-            causes[row].append(Cause(check="cleaning", problem=reasons[row].as_py().replace("\0", "")))
+            problem = reasons[row].as_py().replace("\0", "")
+            causes[row].append(
+                Cause(check="cleaning", problem=as_authored(problem, job.code) if table.sensitive else problem)
+            )
     if UNREADABLE in records.column_names:
         problems = records[UNREADABLE].combine_chunks().take(cleaned.origins)
         for row in _where(problems.is_valid()):
