@@ -15,6 +15,7 @@ from pipeline.definition.dataset import Dataset, load_dataset, quoting_for
 from pipeline.definition.sources import HttpSource, PythonSource, needs
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid, Refused
+from pipeline.quoting import quoted_os_error
 from pipeline.records import RunRecord
 from pipeline.secrets import MASK, scrub
 from pipeline.sources import open_source
@@ -120,7 +121,10 @@ def _published(workspace: Workspace, name: str, tables: Sequence[str]) -> tuple[
 
 def _source(workspace: Workspace, dataset: Dataset, source: str, database_works: bool) -> str:
     with quoting_for(workspace, dataset.name):
-        return _try_source(workspace, dataset, source, database_works)
+        try:
+            return _try_source(workspace, dataset, source, database_works)
+        except OSError as error:
+            raise Failure(quoted_os_error(error)) from error
 
 
 def _try_source(workspace: Workspace, dataset: Dataset, source: str, database_works: bool) -> str:

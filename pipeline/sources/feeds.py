@@ -59,11 +59,8 @@ def running_feed(
             else:
                 yield feed, request.code.function(settings.function)(feed)
         pull.cursor, pull.validator = json.loads(json.dumps(feed.cursor)), http.validators
-        pull.wait, pull.warnings, pull.more = (
-            feed.wait,
-            [quoted_message(text, request.code) for text in feed.warnings],
-            feed.more,
-        )
+        pull.wait, pull.more = feed.wait, feed.more
+        pull.warnings = [quoted_message(text, request.code) for text in feed.warnings]
         if pull.more and pull.cursor == (request.cursor or {}):
             raise Failure("it asks to be called again, but has not moved its cursor")
     except (Invalid, Throttled, OSError):
@@ -74,9 +71,9 @@ def running_feed(
             f"The source {request.source} cannot be read: {told.message.rstrip('.')}.", told.advice or _ADVICE
         ) from failure
     except Exception as error:
-        place = request.code.line_of(error)
+        place, detail = request.code.line_of(error), quoted_crash(error, request.code)
         raise Failure(
-            f"The source {request.source} crashed{f' at {place}' if place else ''}: {quoted_crash(error, request.code)}",
+            f"The source {request.source} crashed{f' at {place}' if place else ''}: {detail}",
             "The service may have changed what it sends. Ask the dataset's author to look.",
         ) from error
 

@@ -139,9 +139,8 @@ class Client:
             except (httpx.LocalProtocolError, UnicodeEncodeError):
                 raise HttpError("one of its headers has a character that HTTP does not allow") from None
             except httpx.HTTPError as error:
-                raise _Transient(
-                    f"the request to {_shown(address)} failed: {error if isinstance(error, httpx.NetworkError) else quoted(error, error_kind(error))}"
-                ) from error
+                cause = error if isinstance(error, httpx.NetworkError) else quoted(error, error_kind(error))
+                raise _Transient(f"the request to {_shown(address)} failed: {cause}") from error
         raise HttpError(f"{_shown(address)} redirects more than {_MOST_REDIRECTS} times")
 
     def _answer(self, reply: httpx.Response) -> Response:

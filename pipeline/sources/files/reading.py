@@ -70,9 +70,9 @@ class FileReader:
         except (EOFError, zlib.error, OSError, pa.ArrowException, SyntaxError) as error:
             if getattr(error, "errno", None):
                 raise  # The disk's fault, not the file's.
+            cause = quoted(error, type(error).__name__)
             raise Failure(
-                f"{self.label} cannot be read: it is cut off, damaged, or not {self.format} ({quoted(error, type(error).__name__)}).",
-                advice,
+                f"{self.label} cannot be read: it is cut off, damaged, or not {self.format} ({cause}).", advice
             ) from error
 
     def chunks(self, batch: int = 0) -> Iterator[Chunk]:
