@@ -72,7 +72,7 @@ class Column(Settings):
     optional: bool = False
     """The source may lack the column altogether."""
     sensitive: bool = False
-    """Mask the values in logs, reports and notifications."""
+    """Mask the values in logs, reports and notifications. By default, if it derives from a column that is."""
     references: Annotated[
         Reference | None, BeforeValidator(shorthand("to"), json_schema_input_type=str | Reference)
     ] = None
