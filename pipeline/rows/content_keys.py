@@ -9,10 +9,16 @@ from pipeline.definition.schema import OWN_KEY, Table
 from pipeline.values import digest
 
 FILE_MARK_LENGTH = 12
+_CONTENT_LENGTH = 24
 
 
 def file_mark(name: str) -> str:
     return digest(name)[:FILE_MARK_LENGTH]
+
+
+def content_of(key: str) -> str:
+    """Without the file's mark, and without the number of a repeat."""
+    return key.partition("-")[0][-_CONTENT_LENGTH:]
 
 
 def with_content_keys(rows: pa.Table, table: Table, causes: Mapping[int, str], files: pa.Array | None) -> pa.Table:
@@ -30,5 +36,5 @@ def with_content_keys(rows: pa.Table, table: Table, causes: Mapping[int, str], f
                 causes.get(row, ""),
             ]
         )
-        keys.append(marks[sources[row]] + hashlib.sha256(text.encode()).hexdigest()[:24])
+        keys.append(marks[sources[row]] + hashlib.sha256(text.encode()).hexdigest()[:_CONTENT_LENGTH])
     return rows.set_column(rows.column_names.index(OWN_KEY), rows.field(OWN_KEY), pa.array(keys, pa.string()))

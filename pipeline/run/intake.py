@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pipeline.records import EXAMPLES
 from pipeline.rows.entries import as_json, make_entries, place_in_pull
+from pipeline.rows.forgotten import without_forgotten
 from pipeline.rows.prepare import ROWS_PER_RECORD, Job, Prepared, prepare
 from pipeline.run.context import Staging
 from pipeline.run.skipping import Skipping
@@ -93,6 +94,7 @@ class Intake:
                     yield self.job, chunk.records, numbers, files
 
         for prepared in self._staging.workers.map(prepare, calls()):
+            prepared = without_forgotten(prepared, self.job.table, self._name, self._staging.state, self._spool.records)
             rows, (batch, first) = prepared.rows, under_way.popleft()
             if batch:
                 rows = rows.append_column("_batch", pa.repeat(batch, len(rows)))

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pipeline.records import Coverage, Outcome, PullProfile, RunRecord
 from pipeline.store.database import Database, literal
-from pipeline.values import ColumnType, Row, timestamp_text
+from pipeline.values import ColumnType, timestamp_text
 
 _TABLES: dict[str, tuple[dict[str, ColumnType], str]] = {
     "checks": (
@@ -88,17 +88,6 @@ class Journal:
             coverage,
         )
         return [PullProfile(coverage=coverage, rows=rows, null_rates=json.loads(rates)) for rows, rates in found]
-
-    def remove_examples(self, key: Row) -> None:
-        """Take the rows with this key out of every run's findings."""
-        for record in self._select("1 = 1", self.last_number()):
-            before = record.model_copy(deep=True)
-            for finding in record.findings:
-                finding.examples = [
-                    row for row in finding.examples if not key.items() <= (row.key | row.values).items()
-                ]
-            if record != before:
-                self.save(record)
 
     def seal_of(self, run: int) -> str | None:
         seal: str | None = self.db.value(f"SELECT seal FROM {self._runs} WHERE run = $1", run)

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from pipeline.records import Counts, Decision
 from pipeline.store.shapes import Shape
+from pipeline.values import ColumnType
 
 _MOST_ROLLED_UP_WARNINGS = 20
 
@@ -59,6 +60,20 @@ class Archive(BaseModel):
         return f"_before_{self.version}_{self.shape.name}"
 
 
+class ForgottenKeys(BaseModel):
+    """The records of one table that were erased, and that no run may load again."""
+
+    table: str
+    # Where its key came from, by which the table is known under another name.
+    origin: str
+    # The key as it then was, and the source's names for its columns.
+    columns: dict[str, ColumnType]
+    fields: list[str]
+    salt: str
+    # For each record, those of its key's spellings.
+    digests: list[list[str]] = []
+
+
 class Progress(BaseModel):
     """The part of the state that a rollback restores."""
 
@@ -78,6 +93,11 @@ class State(Progress):
     archives: list[Archive] = []
     # Per table, the oldest version that can still be read.
     horizons: dict[str, int] = {}
+    # A rollback leaves these too.
+    forgotten: list[ForgottenKeys] = []
+
+    def forgotten_in(self, table: str, origin: str) -> list[ForgottenKeys]:
+        return [keys for keys in self.forgotten if keys.table == table or (origin and keys.origin == origin)]
 
 
 class MissingData(BaseModel):
