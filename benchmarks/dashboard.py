@@ -59,7 +59,7 @@ def measure(project):
         page = resources.enter_context(chromium()).new_page() if shutil.which("chromium") else None
         if page:
             page.goto(console.address)
-            page.goto(console.origin + PAGE)
+            page.goto(console.origin + console.home + PAGE)
             drawn(page)
         for name, query in FILTERS.items():
             path = f"{PAGE}?{query}"

@@ -20,11 +20,13 @@ class Served:
     # With the token.
     address: str
     origin: str
+    # The path under which its pages lie.
+    home: str
     # It has exchanged the token, and posts as the console's own pages do.
     client: httpx.Client
 
     def get(self, path, status=200):
-        response = self.client.get(path)
+        response = self.client.get(path.removeprefix(self.home))
         assert response.status_code == status, response.text
         return response.text
 
@@ -39,8 +41,9 @@ def serving(root):
         try:
             address, origin = re.search(r"(http://[\d.:]+)\S+", process.stdout.readline()).group(0, 1)
             with httpx.Client(base_url=origin, trust_env=False, timeout=60) as client:
-                client.get(address)
-                yield Served(address, origin, client)
+                home = client.get(address).headers["location"].rstrip("/")
+                client.base_url = origin + home
+                yield Served(address, origin, home, client)
         finally:
             process.terminate()
             process.communicate()

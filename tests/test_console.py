@@ -62,7 +62,8 @@ def test_a_steward_reads_a_held_run_and_approves_it(project):
         assert "1 updated 100 removed" in page and "7 person 7 → <b>renamed</b> *** → ***" in page
         assert page.count(" Passed ") == sum(c["result"] == "pass" for c in project.json("show", "shop")["checks"]) > 0
 
-        assert console.post(f"{SHOP}/runs/2/approve", note="A real purge.").headers["location"] == f"{SHOP}/runs/2"
+        approved = console.post(f"{SHOP}/runs/2/approve", note="A real purge.")
+        assert approved.headers["location"] == f"{console.home}{SHOP}/runs/2"
         assert project.query("SELECT version, note FROM _versions WHERE run = 2") == [(2, "A real purge.")]
         assert project.value("SELECT count(*) FROM people") == 500
         assert "Nothing needs you" in console.get("/")
@@ -136,10 +137,10 @@ def test_the_token_is_needed_and_becomes_a_cookie_that_scripts_cannot_read(guard
     _, console = guarded
     with httpx.Client(base_url=console.origin, trust_env=False) as stranger:
         for path in ("/", "/?token=", "/?token=wröng", f"{SHOP}/runs/2", f"{SHOP}/quarantine.csv", "/datasets/none"):
-            refused = stranger.get(path)
-            assert refused.status_code == 403 and "shop" not in refused.text
+            for refused in (stranger.get(path), stranger.get(console.home + path)):
+                assert refused.status_code == 403 and "shop" not in refused.text
         admitted = stranger.get(console.address)
-        assert admitted.headers["location"] == "/"
+        assert admitted.headers["location"] == f"{console.home}/"
         cookie = admitted.headers["set-cookie"]
         assert "HttpOnly" in cookie and "SameSite=Strict" in cookie and console.address.split("=")[1] not in cookie
         assert "default-src 'none'; script-src 'self';" in stranger.get("/").headers["content-security-policy"]
@@ -151,7 +152,12 @@ def test_only_a_post_from_its_own_pages_decides(guarded):
     assert client.get(approve).status_code == 405
     for headers in ({}, {"Origin": "null"}, {"Origin": "http://127.0.0.1:1"}, {"Origin": "http://example.test"}):
         assert client.post(approve, headers=headers).status_code == 403
-    assert httpx.post(console.origin + approve, headers={"Origin": console.origin}, trust_env=False).status_code == 403
+    assert (
+        httpx.post(
+            console.origin + console.home + approve, headers={"Origin": console.origin}, trust_env=False
+        ).status_code
+        == 403
+    )
     cookie = {"Cookie": "; ".join(f"{name}={value}" for name, value in client.cookies.items())}
     for host, status in {"example.test": 403, "localhost.example.test": 403, "localhost:9000": 200}.items():
         assert client.get("/", headers=cookie | {"Host": host}).status_code == status

@@ -31,7 +31,7 @@ def visit(browser):
 
         def open_console(project):
             console = resources.enter_context(serving(project.root))
-            page = resources.enter_context(browser.new_context(base_url=console.origin)).new_page()
+            page = resources.enter_context(browser.new_context(base_url=f"{console.origin}{console.home}/")).new_page()
             page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
             page.on("pageerror", lambda error: trouble.append(str(error)))
             page.on("request", lambda sent: sent.url.startswith(f"{console.origin}/") or trouble.append(sent.url))
@@ -40,6 +40,15 @@ def visit(browser):
 
         yield open_console
     assert trouble == []
+
+
+def test_a_bookmark_from_an_earlier_start_leads_to_its_page(browser, local):
+    with serving(hold(local).root) as console, browser.new_context() as context:
+        page = context.new_page()
+        page.goto(console.address)
+        page.goto(f"{console.origin}/earlier/datasets/shop/quarantine?reason=age", wait_until="commit")
+        page.wait_for_url(f"{console.origin}{console.home}/datasets/shop/quarantine?reason=age")
+        assert "age is not" in page.inner_text("main")
 
 
 def point_at(page, shape):
@@ -98,7 +107,7 @@ def test_the_sfpd_dashboard_agrees_with_sql_down_to_the_hour(tmp_path, site, mon
         assert bars(page, "resolutions") == counted("resolution")
 
     page = visit(project)
-    page.goto("/datasets/sfpd/dashboard")
+    page.goto("datasets/sfpd/dashboard")
     drawn(page)
     agrees("by_year", "substr(incident_date, 1, 4)", "1 = 1")
     across, up = page.eval_on_selector(
@@ -146,7 +155,7 @@ def test_markup_in_data_is_shown_as_text(local, visit):
     }
     local.write("datasets/shop/dashboard.yml", {"filters": {"name": {"options": sql}}, "panels": panels})
     page = visit(local)
-    page.goto("/datasets/shop/dashboard")
+    page.goto("datasets/shop/dashboard")
     drawn(page)
     assert page.locator("#table td").first.inner_text() == MARKUP
     for texts in ("#bar .xtick", "#line .legendtext", "#heatmap .ytick", "#map .textpoint"):

@@ -12,7 +12,7 @@ from werkzeug.exceptions import HTTPException
 
 from pipeline.console import analyst_pages, guard, steward_pages
 from pipeline.console.page import page, workspace
-from pipeline.console.rendering import render
+from pipeline.console.rendering import home, render
 from pipeline.errors import Busy, Failure, Invalid, Refused
 
 _STATUS: dict[type[Failure], int] = {Invalid: 400, Refused: 409, Busy: 409}
@@ -22,6 +22,11 @@ _TITLES = {400: "That cannot be done", 403: "No access", 404: "Not found", 409: 
 def create_app(root: Path, token: str) -> Flask:
     app = Flask(__name__)
     app.config.update(WORKSPACE=root, MAX_CONTENT_LENGTH=64 * 1024)
+
+    @app.before_request
+    def set_home() -> None:
+        home.set(request.script_root)
+
     guard.protect(app, token)
     app.register_blueprint(steward_pages.pages)
     app.register_blueprint(analyst_pages.pages)

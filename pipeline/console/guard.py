@@ -5,7 +5,9 @@ import secrets
 from typing import Any
 
 from flask import Flask, Response, abort, redirect, request
+from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
+_COOKIE = "lockgate"
 _HOSTS = ("127.0.0.1", "localhost")
 # Plotly writes style elements and attributes. They can load nothing, since no other origin is allowed for anything.
 _POLICY = (
@@ -27,11 +29,10 @@ def _same(given: str, secret: str) -> bool:
 
 
 def protect(app: Flask, token: str) -> None:
-    session = secrets.token_urlsafe(32)
-
-    def cookie() -> str:
-        # Cookies ignore ports, so each console needs a name of its own.
-        return f"lockgate-{request.environ['SERVER_PORT']}"
+    # A browser sends a cookie to every port of its host, but only with requests under its path. So the pages lie
+    # under a path that no other service on this machine can guess.
+    session, home = secrets.token_urlsafe(32), f"/{secrets.token_urlsafe(16)}"
+    app.wsgi_app = DispatcherMiddleware(app.wsgi_app, {home: app.wsgi_app})  # type: ignore[method-assign]
 
     @app.before_request
     def admit() -> Any:
@@ -43,13 +44,13 @@ def protect(app: Flask, token: str) -> None:
         reads = request.method in ("GET", "HEAD")
         if request.headers.get("Origin", f"http://{host}" if reads else "") != f"http://{host}":
             abort(403, "The console takes requests only from its own pages.")
-        if request.endpoint == "static":
+        if request.endpoint in ("static", "plotly"):
             return None
         if reads and request.path == "/" and _same(request.args.get("token", ""), token):
-            response = redirect("/", 303)
-            response.set_cookie(cookie(), session, httponly=True, samesite="Strict")
+            response = redirect(f"{home}/", 303)
+            response.set_cookie(_COOKIE, session, path=home, httponly=True, samesite="Strict")
             return response
-        if not _same(request.cookies.get(cookie(), ""), session):
+        if request.script_root != home or not _same(request.cookies.get(_COOKIE, ""), session):
             abort(403, "Open the address that `lockgate serve` printed. Its token is new at every start.")
         request.environ["lockgate.admitted"] = True
         return None

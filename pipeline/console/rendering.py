@@ -1,5 +1,6 @@
 """Templates, and the words and links that they use."""
 
+from contextvars import ContextVar
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -17,12 +18,14 @@ from pipeline.values import as_text, utc_now
 
 STATIC = Path(__file__).parent / "static"
 _LONGEST_CELL = 300
+# The path under which the console's pages lie.
+home = ContextVar("home", default="")
 
 
 def link(dataset: str, /, *steps: object, **query: object) -> str:
     path = "/".join(quote(str(step), safe="") for step in ("datasets", dataset, *steps))
     given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
-    return f"/{path}?{given}" if given else f"/{path}"
+    return f"{home.get()}/{path}?{given}" if given else f"{home.get()}/{path}"
 
 
 def heading(name: str) -> str:
@@ -68,7 +71,13 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals |= {"link": link, "prose": prose, "changelog": changelog, "count": wording.count}
+    templates.globals |= {
+        "home": home.get,
+        "link": link,
+        "prose": prose,
+        "changelog": changelog,
+        "count": wording.count,
+    }
     templates.filters |= {"cell": _cell, "words": _prose, "ago": _ago, "number": number, "heading": heading}
     templates.filters |= {"moment": wording.moment, "percent": wording.percent}
     return templates

@@ -1,5 +1,15 @@
 "use strict";
 
+// The path under which the pages lie is new at every start. Unlike a cookie, this storage is for one port only, so it
+// can lead a bookmark to its page.
+const { home } = document.documentElement.dataset;
+if (home) {
+  localStorage.setItem("home", home);
+} else {
+  const [known, page] = [localStorage.getItem("home"), location.pathname.match(/\/datasets\/.*/)?.[0] ?? "/"];
+  if (known && !location.pathname.startsWith(known)) location.replace(known + page + location.search);
+}
+
 // A second click would only be told that the run is no longer waiting.
 document.addEventListener("submit", (event) => {
   const form = event.target;
