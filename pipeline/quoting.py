@@ -5,6 +5,7 @@ stand in the wrong column. It enters a message through `quoted`, which withholds
 concern nothing sensitive.
 """
 
+import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -39,6 +40,11 @@ def error_kind(error: BaseException) -> str:
     """What can be said of any error: its class and, if it is a database's, its code."""
     code = getattr(error, "sqlstate", None) or getattr(error, "sqlite_errorname", None)
     return f"{type(error).__name__}{f' {code}' if code else ''} {WITHHELD}"
+
+
+def quoted_os_error(error: OSError) -> str:
+    """A dataset's code may name a file or a URL after a value."""
+    return quoted(error, os.strerror(error.errno) if isinstance(error.errno, int) else error_kind(error))
 
 
 def masked(row: Row, hidden: Collection[str]) -> Row:

@@ -193,4 +193,4 @@ def test_forget_reaches_derived_tables(project):
     project.cli("forget", "shop", "people", 1)
     assert "Zebediah" not in everything_stored(project)
     assert (exported(project, "copies", 1), exported(project, "towns", 1)) == ([(2, "a")], [("y", "a")])
-    assert "no longer retained" in project.cli("export", "shop", "renamed", "--as-of", 1, "-o", "x.csv", code=2).output
+    assert exported(project, "renamed", 1) == [(2, "a")]

@@ -79,13 +79,24 @@ def rollback(dataset: str, to: int, remove_appended: bool, note: str) -> Answer:
 @click.argument("dataset")
 @click.argument("table")
 @click.argument("key", nargs=-1, required=True)
+@click.option(
+    "--rebuild", is_flag=True, help="Where a model's rows cannot be traced, build it again and erase its history."
+)
+@click.option("--readmit", is_flag=True, help="Erase nothing, and let the source bring this forgotten key again.")
 @_note_option
-def forget(dataset: str, table: str, key: Sequence[str], note: str) -> Answer:
+def forget(dataset: str, table: str, key: Sequence[str], rebuild: bool, readmit: bool, note: str) -> Answer:
     """Erase a record that the source has removed, for good.
 
-    It goes from production, history, quarantine and staging. Give one KEY value for each key column.
+    It goes from production, history, quarantine, staging and the logs, and no run loads it again. Give one KEY value
+    for each key column.
     """
-    from pipeline.steward.forget import forget
+    from pipeline.steward import forget
 
-    record, erased = forget(workspace(), dataset, table, key, note)
+    if readmit:
+        return _told(
+            forget.readmit(workspace(), dataset, table, key, note),
+            "key readmitted",
+            f"It is loaded when the source next sends it. `lockgate run {dataset} --full` asks for everything.",
+        )
+    record, erased = forget.forget(workspace(), dataset, table, key, note, rebuild=rebuild)
     return _told(record, "record erased", *(f"Erased {count(rows)} from {place}." for place, rows in erased.items()))

@@ -32,6 +32,8 @@ class Input:
     copied: bool = True
     # By which of the query's joins it arrives. Values that come by one route come from one row, or one group of rows.
     route: tuple[str, ...] = ()
+    # If a window function may bring it from another row: the tables and columns in which that row agrees.
+    within: frozenset[tuple[str, str]] | None = None
 
 
 Inputs = frozenset[Input]
@@ -145,8 +147,15 @@ class _Tracer:
             return _through(f"subquery {id(node)}", self.output(inner, 0))
         found = frozenset(given for part in node.iter_expressions() for given in self._expression(scope, part))
         if isinstance(node, exp.Window) and not isinstance(node.this, _RANKINGS):
-            return _through("window", _computed(found))
+            shared = self._partition(scope, node)
+            return _computed(replace(i, within=shared if i.within is None else shared & i.within) for i in found)
         return found if isinstance(node, exp.Alias | exp.Paren | exp.Subquery | exp.Coalesce) else _computed(found)
+
+    def _partition(self, scope: Scope, window: exp.Window) -> frozenset[tuple[str, str]]:
+        named = [other for other in scope.expression.args.get("windows") or () if other.name == window.alias]
+        parts = [part for described in (window, *named) for part in described.args.get("partition_by") or ()]
+        inputs = (given for part in parts for given in self._expression(scope, part))
+        return frozenset((given.table, given.column) for given in inputs if given.copied)
 
     def _column(self, scope: Scope | None, column: exp.Column) -> Inputs:
         while scope and column.table not in scope.selected_sources:

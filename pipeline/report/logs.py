@@ -2,9 +2,13 @@
 
 import json
 import logging
+import re
 import sys
 import traceback
+from collections.abc import Iterator
 from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import Protocol
 
 from filelock import FileLock
 
@@ -19,6 +23,10 @@ ERRORS = "logs/errors.log"
 TRACEBACKS = "logs/tracebacks.log"
 ROTATE_AT_BYTES = 5_000_000
 OLD_LOGS_KEPT = 5
+# How an entry starts, how a line names the table that it is about, and how an example row is indented.
+_HEADING = re.compile(r"\S+ \S+ UTC  (\w+)(?: run \d+)?:")
+_TABLE = re.compile(rf"(?:^  |: )(?:{'|'.join(prose.LABELS.values())}) (?:\(table (\w+), check|\(check|in (\w+):)")
+_EXAMPLE = "    "
 
 
 def write_run(workspace: Workspace, record: RunRecord, previous: RunRecord | None = None) -> None:
@@ -74,6 +82,52 @@ def write_traceback(workspace: Workspace, dataset: str, error: BaseException, me
         ]
         link = link.__cause__ or link.__context__
     _append(workspace, TRACEBACKS, "".join(lines))
+
+
+class Eraser(Protocol):
+    def out_of_text(self, text: str, table: str | None) -> str: ...
+
+    def out_of_example(self, line: str, table: str | None) -> str | None: ...
+
+
+def mention(workspace: Workspace, dataset: str, eraser: Eraser) -> bool:
+    """Whether `erase` would change anything."""
+    return any(True for _ in _rewritten(workspace, dataset, eraser))
+
+
+def erase(workspace: Workspace, dataset: str, eraser: Eraser) -> None:
+    """Rewrites the dataset's entries in both logs and their rotated files."""
+    for path, text in _rewritten(workspace, dataset, eraser):
+        draft = path.with_name(f".{path.name}.new")
+        draft.touch(path.stat().st_mode)
+        draft.write_bytes(text.encode(errors="surrogateescape"))
+        draft.replace(path)
+
+
+def _rewritten(workspace: Workspace, dataset: str, eraser: Eraser) -> Iterator[tuple[Path, str]]:
+    folder = (workspace.root / ERRORS).parent
+    folder.mkdir(exist_ok=True)
+    with FileLock(folder / ".lock"):
+        for path in (path for name in (ERRORS, TRACEBACKS) for path in workspace.root.glob(f"{name}*")):
+            text = path.read_bytes().decode(errors="surrogateescape")
+            if (without := "\n".join(_without(text.split("\n"), dataset, eraser))) != text:
+                yield path, without
+
+
+def _without(lines: list[str], dataset: str, eraser: Eraser) -> Iterator[str]:
+    about, table = None, None
+    for line in lines:
+        start = 0
+        if heading := _HEADING.match(line):
+            about, table, start = heading[1], None, heading.end()
+        if not line.startswith(_EXAMPLE) and (named := _TABLE.search(line)):
+            table, start = named[1] or named[2], named.end()
+        if about != dataset:
+            yield line
+        elif not line.startswith(_EXAMPLE):
+            yield line[:start] + eraser.out_of_text(line[start:], table)
+        elif (example := eraser.out_of_example(line, table)) is not None:
+            yield example
 
 
 class _Handler(RotatingFileHandler):

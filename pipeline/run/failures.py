@@ -1,12 +1,11 @@
 """Turns whatever went wrong into a finding that a steward can read."""
 
-import os
 import re
 
 from pipeline.definition.dataset import quoting_for
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid, Refused
-from pipeline.quoting import error_kind, quoted
+from pipeline.quoting import error_kind, quoted, quoted_os_error
 from pipeline.records import Finding
 from pipeline.report.logs import TRACEBACKS, write_traceback
 from pipeline.secrets import scrub
@@ -21,10 +20,8 @@ def _explain(error: Exception, workspace: Workspace, db: Database | None) -> str
         return f"The database reported: {db.explain(error)}."
     if not isinstance(error, OSError):
         return f"Something unexpected went wrong: {quoted(f'{type(error).__name__}: {error}', error_kind(error))}"
-    # A dataset's code may name a file after a value.
     is_own_file = str(error.filename).startswith(tuple(str(workspace.root / own) for own in _OWN_FILES))
-    safe = os.strerror(error.errno) if isinstance(error.errno, int) else error_kind(error)
-    return f"The system reported: {error if is_own_file else quoted(error, safe)}."
+    return f"The system reported: {error if is_own_file else quoted_os_error(error)}."
 
 
 def as_finding(

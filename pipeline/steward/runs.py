@@ -6,9 +6,9 @@ from pipeline import store
 from pipeline.definition.dataset import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
-from pipeline.quoting import masked
-from pipeline.records import RunRecord
-from pipeline.steward.masking import sensitive_columns
+from pipeline.quoting import masked, unsafe_cells
+from pipeline.records import Finding, RunRecord
+from pipeline.steward.masking import marked_columns
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 
@@ -16,15 +16,25 @@ from pipeline.store.production import Production
 def _read_runs(workspace: Workspace, name: str, select: Callable[[Journal], list[RunRecord]]) -> list[RunRecord]:
     require_dataset(workspace, name)
     with store.reading(workspace, name) as db:
-        hidden, records = sensitive_columns(workspace, Production(db)), select(Journal(db))
-    # A column may have been marked sensitive since.
+        records = select(Journal(db))
+        try:
+            marked = marked_columns(workspace, Production(db))
+        except Invalid:
+            marked = None
     for finding in (finding for record in records for finding in record.findings):
-        columns = hidden[finding.table or ""]
-        if finding.column in columns and finding.summary and finding.summary not in finding.message:
-            finding.message = finding.topic = finding.summary
-        for row in finding.examples:
-            row.key, row.values = masked(row.key, columns), masked(row.values, columns)
+        quoted = {finding.column or "", *(name for row in finding.examples for name in row.key | row.values)}
+        _mask(finding, quoted if marked is None else marked[finding.table or ""])
     return records
+
+
+def _mask(finding: Finding, hidden: set[str]) -> None:
+    """A column may have been marked sensitive since the run. While the definitions cannot be read, any may."""
+    adds_only_figures = finding.message.startswith(f"{finding.summary} (")
+    if finding.column in hidden and finding.summary and not adds_only_figures:
+        finding.message = finding.topic = finding.summary
+    for row in finding.examples:
+        row.key = masked(row.key, hidden)
+        row.values = masked(row.values, unsafe_cells(row.values, (), hidden, row.place, ()))
 
 
 def recent_runs(workspace: Workspace, name: str, limit: int) -> list[RunRecord]:

@@ -1,0 +1,159 @@
+"""Follows one record through the models, by column lineage and references, to the rows that hold its values."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from pipeline.definition.dataset import Dataset
+from pipeline.definition.lineage import Input, Inputs, trace_model
+from pipeline.store.erasure import OwnRecord
+from pipeline.store.kept_rows import KeptRows, Patterns, fits
+from pipeline.values import Row
+
+# Two equal values of these types need not compare as equal once a model has handled them.
+_INEXACT = ("float", "json")
+_Lineage = dict[str, Inputs]
+
+
+@dataclass
+class Trace:
+    """What one table has of the record."""
+
+    # The columns that are made from the record's table.
+    carried: set[str]
+    # The rows that must not stay published, and further ones whose earlier versions must go.
+    gone: Patterns = field(default_factory=list)
+    past: Patterns = field(default_factory=list)
+    # Every version of all those.
+    rows: list[Row] = field(default_factory=list)
+    # They are about the record alone, unlike a total for its town.
+    is_own: bool = True
+    # Every row that was made from the record is among them.
+    is_complete: bool = True
+    # Rows that may be made from the record would stay.
+    is_in_doubt: bool = False
+    # A dimension whose rows may stay, as they are not the record's but what many records point to.
+    is_spared: bool = False
+
+
+def trace_record(dataset: Dataset, kept: KeptRows, record: OwnRecord) -> dict[str, Trace]:
+    """For each model that carries values of the record's table."""
+    tracer = _Tracer(dataset, kept, record)
+    for name in dataset.tables:
+        tracer.visit(name)
+    return {name: trace for name, trace in tracer.traces.items() if name != record.target.table}
+
+
+class _Tracer:
+    def __init__(self, dataset: Dataset, kept: KeptRows, record: OwnRecord) -> None:
+        self._dataset, self._kept, self._own = dataset, kept, record.target.table
+        self.traces = {self._own: Trace(set(record.shape.columns), record.key, rows=[*record.key, *record.rows])}
+        # Each column that refers to the record's table, with the column that it names there.
+        self._referring: dict[tuple[str, str], str] = {}
+
+    def visit(self, name: str) -> None:
+        if name == self._own:
+            return
+        dataset, table = self._dataset, self._dataset.tables[name]
+        lineage = trace_model(table, dataset.models[name], dataset.tables, dataset.views) if table.model else {}
+        self._note_references(name, lineage)
+        routes: dict[tuple[tuple[str, ...], str], set[str]] = defaultdict(set)
+        for column, inputs in lineage.items():
+            for given in filter(self._carries, inputs):
+                routes[given.route, given.table].add(column)
+        if not routes:
+            return
+        trace = self.traces[name] = Trace(set().union(*routes.values()))
+        is_one_row = len({route for route, _ in routes}) == 1
+        for (route, read), columns in routes.items():
+            own = {column: lineage[column] for column in columns}
+            trace.is_complete &= self._follow(name, trace, read, route, own, is_one_row=is_one_row)
+        trace.is_own &= is_one_row
+        trace.rows = self._kept.versions(name, trace.gone + trace.past)
+        self._judge(name, trace)
+
+    def _carries(self, given: Input) -> bool:
+        trace = self.traces.get(given.table)
+        return trace is not None and not trace.is_spared and given.column in trace.carried
+
+    def _note_references(self, name: str, lineage: _Lineage) -> None:
+        for column, inputs in lineage.items():
+            named = {self._referring.get((given.table, given.column)) if given.copied else None for given in inputs}
+            if len(named) == 1 and (parent := named.pop()):
+                self._referring[name, column] = parent
+        for column, reference in self._dataset.tables[name].references.items():
+            if reference.table == self._own:
+                self._referring[name, column] = reference.column
+
+    def _copies(self, name: str, read: str, route: tuple[str, ...], lineage: _Lineage) -> dict[str, str]:
+        """The columns that are nothing but a column of `read`, each with its name there."""
+        tables, copies = self._dataset.tables, {}
+        for column, inputs in lineage.items():
+            origins = {given.column for given in inputs if given.table == read}
+            # In a union with an unrelated table, an equal value may be somebody else's.
+            unmixed = all(given.copied and given.route == route and self._carries(given) for given in inputs)
+            if unmixed and len(origins) == 1:
+                origin, kind = origins.pop(), tables[name].columns[column].type
+                if kind == tables[read].columns[origin].type and (kind not in _INEXACT or column in tables[name].key):
+                    copies[column] = origin
+        return copies
+
+    def _follow(
+        self, name: str, trace: Trace, read: str, route: tuple[str, ...], lineage: _Lineage, *, is_one_row: bool
+    ) -> bool:
+        """Adds the rows that got values of the record by one join. Returns whether those are all of them."""
+        table, parent, upstream = self._dataset.tables[name], self._dataset.tables[read], self.traces[read]
+        copies, never_deletes = self._copies(name, read, route, lineage), table.write != "mirror"
+        # A row that two records have a part in cannot simply be deleted.
+        may_delete = upstream.is_own and (is_one_row or not never_deletes)
+        whole_past = upstream.is_complete and not self._kept.outlives(name, read, never_deletes=never_deletes)
+        windows = [given.within for inputs in lineage.values() for given in inputs if self._carries(given)]
+
+        def patterns(link: dict[str, str]) -> Patterns:
+            found = ({c: row[o] for c, o in link.items()} for row in upstream.rows if row.keys() >= {*link.values()})
+            return [dict(cells) for cells in dict.fromkeys(tuple(pattern.items()) for pattern in found)]
+
+        def stays_within(link: dict[str, str]) -> bool:
+            """No window function moves a value to a row that differs in these columns."""
+            return all(within is None or within >= {(read, origin) for origin in link.values()} for within in windows)
+
+        keys = [parent.key, *([(parent.surrogate,)] if parent.surrogate else [])]
+        links = [{c: o for c, o in copies.items() if o in key} for key in keys if set(key) <= set(copies.values())]
+        referring = {c: o for (t, c), o in self._referring.items() if t == name and c not in trace.carried}
+        if read == self._own and is_one_row and len(referring) == 1:
+            links.append(referring)
+        if links and (may_delete or not never_deletes):
+            (trace.gone if may_delete else trace.past).extend(patterns(links[0]))
+            trace.is_own &= may_delete
+            return stays_within(links[0]) and (read == self._own or whole_past)
+
+        trace.is_own = False
+        group = {column: origin for column, origin in copies.items() if column in table.key}
+        if group and not never_deletes:
+            # Rows that lack a value may have been given a default, so only the group itself must be known.
+            known = [pattern for pattern in patterns(copies) if None not in map(pattern.get, group)]
+            trace.past += [{c: value for c, value in pattern.items() if value is not None} for pattern in known]
+            return len(known) == len(patterns(copies)) and stays_within(group) and whole_past
+
+        if not (copies and may_delete):
+            return False
+        unique = [
+            values
+            for values in ({c: v for c, v in pattern.items() if v is not None} for pattern in patterns(copies))
+            if values and not self._kept.is_shared(read, {copies[c]: v for c, v in values.items()}, upstream.gone)
+        ]
+        trace.gone += unique
+        # Such a row says no more than that some record has these values, and another still does.
+        is_list_of_values = copies.keys() == lineage.keys() >= set(table.key)
+        return (len(unique) == len(patterns(copies)) or is_list_of_values) and stays_within(copies) and whole_past
+
+    def _judge(self, name: str, trace: Trace) -> None:
+        tables, kept = self._dataset.tables, self._kept
+        table, shape = tables[name], kept.contract.tables[name]
+        never_deletes = table.write != "mirror"
+        # A mirror's published rows are built again, and so only its past is in question.
+        lasting = kept.places(name) if never_deletes else kept.pasts(name)
+        searched = [place for place, old in lasting if trace.is_complete and fits(old, shape, trace.gone + trace.past)]
+        doubtful = any(place not in searched and not kept.is_empty(place) for place, _ in lasting)
+        is_referenced = any(to.table == name for other in tables.values() for to in other.references.values())
+        trace.is_spared = doubtful and never_deletes and is_referenced and not trace.carried & table.sensitive
+        trace.is_in_doubt = doubtful and not trace.is_spared

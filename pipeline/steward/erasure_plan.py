@@ -1,0 +1,231 @@
+"""What erasing one record takes: where it is, why it may not go, the steps, and the check that they worked."""
+
+from dataclasses import replace
+
+from pipeline.errors import Failure, Invalid, Refused
+from pipeline.report import logs
+from pipeline.rows.known import forget_all
+from pipeline.run.context import Staging
+from pipeline.run.session import Session
+from pipeline.run.staging import build
+from pipeline.steward.derived_rows import trace_record
+from pipeline.steward.forgotten_keys import TypedKey
+from pipeline.steward.mentions import Mentions
+from pipeline.store.erasure import OwnRecord
+from pipeline.store.kept_rows import KeptRows, Patterns, fits
+from pipeline.store.quarantine import StagedQuarantine
+from pipeline.store.saved_pulls import count_waiting
+from pipeline.store.staged import StagedTable
+from pipeline.store.state import State
+
+
+class ErasurePlan:
+    """Making one finds the record everywhere, and refuses before anything has changed."""
+
+    def __init__(self, session: Session, key: TypedKey, *, rebuild: bool) -> None:
+        self.session, self.dataset, self.key, self.name = session, session.dataset, key, key.target.table
+        self.kept = KeptRows(session.db, session.production.contract(), session.production.state())
+        self.own = OwnRecord(self.kept, key.target, self.kept.places(self.name)[0][1].sensitive)
+        self._require_it_may_go()
+        self.traces = trace_record(self.dataset, self.kept, self.own) if self.name in self.dataset.tables else {}
+        self.mentions = self._mentions()
+        self._require_a_trace()
+        self.rebuilt = self._in_doubt(sparing=not rebuild)
+        if self.rebuilt and not rebuild:
+            raise Refused(
+                f"In {' and '.join(self.rebuilt)}, the rows made from that record cannot be told from others.",
+                "Nothing was erased. With --rebuild, such a model is built again from what remains: it loses its"
+                " history, and the rows that its inputs no longer give.",
+            )
+        if set(self.own.shape.key) & set(self.own.shape.sensitive) and self._referrers():
+            raise Refused(
+                f"Rows of {' and '.join(self._referrers())} have or had that record's key, which is sensitive.",
+                "Forget them first.",
+            )
+
+    def _require_it_may_go(self) -> None:
+        run, table = f"lockgate run {self.dataset.name}", self.dataset.tables.get(self.name)
+        if count_waiting(self.kept.db, {name: s.saved_through for name, s in self.kept.state.sources.items()}):
+            raise Refused(
+                "Saved pulls are waiting, and they may hold that record.", f"Publish them with `{run}`, or reject them."
+            )
+        if table and table.model and self.own.is_published():
+            raise Refused(
+                f"A model builds {self.name}, and could bring that row back.", "Forget the record that it is made from."
+            )
+        if table and table.write == "mirror" and self.own.is_published():
+            raise Refused(
+                "That record is still published, in a table that mirrors its source.",
+                f"Remove it at the source, run `{run} --full`, and then forget it.",
+            )
+
+    def _require_a_trace(self) -> None:
+        """A run's findings may quote it even if it never got further."""
+        journal = self.session.journal
+        by_key = Mentions({self.name: [*self.own.key, self.own.target.typed]}, ())
+        if not (
+            self.own.whereabouts()
+            or any(trace.rows for trace in self.traces.values())
+            or any(map(self.own.is_staged, self.kept.db.change_sets()))
+            or any(by_key.out_of_record(record) != record for record in journal.recent(journal.last_number()))
+            or logs.mention(self.session.workspace, self.dataset.name, by_key)
+        ):
+            raise Invalid(f"{self.name} has no such record in production, history, quarantine, staging or the logs.")
+
+    def _in_doubt(self, *, sparing: bool) -> list[str]:
+        """The models, and the dropped ones that are still retained, in which the record cannot be found for sure."""
+        if not self.own.rows and not any(trace.rows for trace in self.traces.values()):
+            return []  # It was never published, so no model has seen it.
+        doubtful = [name for name, t in self.traces.items() if t.is_in_doubt or (t.is_spared and not sparing)]
+        read = {self.name, *self.traces}
+        for archive in self.kept.state.archives:
+            name = archive.shape.name
+            if name not in read and read & set(archive.shape.derived_from):
+                read.add(name)
+                doubtful += [] if self.kept.is_empty(archive.name) else [name]
+        return doubtful
+
+    def _references(self) -> dict[str, Patterns]:
+        """Per table, the cells by which its rows would refer to the record."""
+        found: dict[str, Patterns] = {}
+        for name, shape in self.kept.contract.tables.items():
+            for column, (parent, key) in shape.references.items():
+                if parent == self.name:
+                    named = {row.get(key) for row in (*self.own.key, *self.own.rows)} - {None}
+                    found.setdefault(name, []).extend({column: value} for value in named)
+        return found
+
+    def _referrers(self) -> list[str]:
+        """The tables with records of their own that refer to it, or did."""
+        return [
+            name
+            for name, patterns in self._references().items()
+            if name not in self.traces and self.kept.ever_had(name, patterns)
+        ]
+
+    def _mentions(self) -> Mentions:
+        names = {name: list(trace.gone) for name, trace in self.traces.items()}
+        names[self.name] = [self.own.target.typed, *(key for keys in self.own.keys.values() for key in keys)]
+        for name, patterns in self._references().items():
+            names.setdefault(name, []).extend(patterns)
+        return Mentions(names, self.own.values)
+
+    @property
+    def _gone(self) -> dict[str, Patterns]:
+        own = {self.name: self.own.key} if self.name in self.dataset.tables else {}
+        return own | {name: trace.gone for name, trace in self.traces.items()}
+
+    def stage(self, staging: Staging) -> None:
+        staging.summary.kind = "erasure"
+        staging.summary.notes.append(
+            f"One record of {self.name} was erased from production, history, quarantine and staging."
+        )
+        staging.summary.notes += [f"The history of {name} was erased with it." for name in self.rebuilt]
+        rebuilt = [name for name in self.rebuilt if name in self.dataset.models]
+        self._build_as_mirrors(staging, rebuilt)
+        build(staging, instead_of_pulling=lambda name: self._remove(staging, name))
+        for name in rebuilt:
+            staging.state.tables[name].definition = self.dataset.table_fingerprint(name)
+        if staging.gate.verdict not in ("error", "blocked"):
+            self._require_gone(staging)
+        staging.record.findings = self.mentions.out_of_record(staging.record).findings
+        self.key.shut_out(staging.state)
+
+    def _build_as_mirrors(self, staging: Staging, models: list[str]) -> None:
+        """For this run only, in full, and without the hold that an edited model would get for its deletions."""
+        tables = self.dataset.tables
+        mirrors = {name: tables[name].model_copy(update={"write": "mirror", "only_changes": None}) for name in models}
+        staging.dataset = replace(self.dataset, tables=tables | mirrors)
+        for name in models:
+            before = staging.before.tables[name]
+            before.definition, before.recheck = staging.dataset.table_fingerprint(name), True
+
+    def _remove(self, staging: Staging, name: str) -> None:
+        """From its own table, and from those derived from it that never delete by themselves."""
+        changes, table = staging.changes, staging.dataset.tables[name]
+        if name != self.name and (name not in self.traces or table.write == "mirror"):
+            return
+        if name not in changes.tables:
+            changes.create(name)
+            changes.index(name)
+        rows = StagedTable(changes, name)
+        self.kept.stage_deletions(rows, self._gone[name])
+        if name == self.name:
+            quarantine = StagedQuarantine(changes, rows)
+            quarantine.retire(self.own.among(quarantine.entries.base, "q"))
+            quarantine.settle()
+            staging.table_state(name).quarantined += quarantine.growth()
+            quarantine.entries.purge()
+
+    def _require_gone(self, staging: Staging) -> None:
+        """Whatever the checks are set to, a row that others refer to is kept."""
+        for name, patterns in self._gone.items():
+            if self.kept.would_keep(staging.changes, name, patterns):
+                raise Refused(
+                    f"Other rows still refer to that record, or to its row in {name}, or a model still gives that row."
+                    if name != self.name
+                    else "Other rows still refer to that record.",
+                    "Remove or forget them first.",
+                )
+
+    def erase_past(self, state: State) -> dict[str, int]:
+        """Joins the promotion's transaction, so that nothing is published unless the check at its end passes."""
+        kept, erased = self.kept, self.own.erase_past()
+        for name, trace in self.traces.items():
+            patterns, shape = trace.gone + trace.past, kept.contract.tables[name]
+            for place, old in kept.pasts(name):
+                erased[place] = kept.delete(place, kept.like(old, patterns)) if fits(old, shape, patterns) else 0
+            if not (trace.is_complete or trace.is_spared or name in self.rebuilt):
+                # It had no past, or it would be in doubt. So its past is just what the record's removal has changed.
+                erased[shape.history] += kept.delete(shape.history, "1 = 1")
+        for name in self.rebuilt:
+            erased |= {place: rows + erased.get(place, 0) for place, rows in kept.delete_past(name, state).items()}
+        kept.rebuild_after_rollback([name for name, trace in self.traces.items() if not trace.is_own])
+        self._erase_mentions()
+        self._check()
+        return {place: rows for place, rows in erased.items() if rows}
+
+    def _erase_mentions(self) -> None:
+        """Before the commit, since after it nothing could tell any more what the record's values were."""
+        journal = self.session.journal
+        for record in journal.recent(journal.last_number()):
+            if (without := self.mentions.out_of_record(record)) != record:
+                journal.save(without)
+        self.kept.rewrite_changelog(self.mentions.out_of_summary)
+        try:
+            logs.erase(self.session.workspace, self.dataset.name, self.mentions)
+        except OSError as error:
+            raise Refused(f"The logs cannot be rewritten: {error.strerror}.", "Correct that, and try again.") from None
+
+    def _check(self) -> None:
+        kept, journal, left = self.kept, self.session.journal, self.own.whereabouts()
+        for name, trace in self.traces.items():
+            shape = kept.contract.tables[name]
+            left += [p for p, old in kept.places(name) if fits(old, shape, trace.gone) and kept.has(p, old, trace.gone)]
+        if any(self.mentions.out_of_record(record) != record for record in journal.recent(journal.last_number())):
+            left.append("the run records")
+        if logs.mention(self.session.workspace, self.dataset.name, self.mentions):
+            left.append("the logs")
+        if left:
+            raise Refused(f"The record would stay in {' and '.join(left)}, so it was not erased.")
+
+    def finish(self) -> list[str]:
+        """Finishes on disk, and says where something of the record could still be."""
+        kept, tables = self.kept, self.dataset.tables
+        dropped = {old.shape.name for old in kept.state.archives} - {*tables, self.name, *self.rebuilt}
+        origin = tables[self.name].origin if self.name in tables else ""
+        twins = [name for name, table in tables.items() if origin and table.origin == origin and name != self.name]
+        spared = [name for name, trace in self.traces.items() if trace.is_spared and name not in self.rebuilt]
+        places = {
+            "The dropped table {} is still retained. If the record was in it, forget it there too.": sorted(dropped),
+            "{} is loaded from the same records. If the record is in it, forget it there too.": twins,
+            "Earlier or quarantined rows of {} refer to it. As other records, they stay.": self._referrers(),
+            "Values that it gave to {} may stay there, with nothing to tie them to it.": spared,
+        }
+        found = [text.format(name) for text, names in places.items() for name in names]
+        forget_all(self.session.workspace.root / "staging" / self.dataset.name)
+        try:
+            kept.compact([self.name, *self.traces])
+        except Failure as failure:
+            found.append(failure.message)
+        return found

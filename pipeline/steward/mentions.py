@@ -1,0 +1,71 @@
+"""Takes what names one record out of run records, the changelog's entries and the logs."""
+
+import json
+import re
+from collections.abc import Collection, Mapping
+
+from pipeline.records import Example, RunRecord
+from pipeline.secrets import MASK
+from pipeline.store.state import Summary
+from pipeline.values import Row
+from pipeline.wording import LONGEST_VALUE, one_line, shown
+
+
+class Mentions:
+    def __init__(self, names: Mapping[str, list[Row]], values: Collection[str]) -> None:
+        """`names` has, per table, the sets of cells that each name the record. `values` are texts that only it has."""
+        self._names = {table: [name for name in found if name] for table, found in names.items()}
+        spellings = {
+            spelling
+            for value in values
+            for text in (value, value[:LONGEST_VALUE])
+            for spelling in (text, one_line(text), shown(text)[1:-1], json.dumps(text)[1:-1], repr(text)[1:-1])
+        }
+        longest_first = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True))) or "(?!)"
+        self._values = re.compile(rf"(?<!\w)(?:{longest_first})(?!\w)")
+        self._phrases = {
+            table: [[_phrase(*cell) for cell in name.items()] for name in found] for table, found in self._names.items()
+        }
+
+    def out_of_text(self, text: str, table: str | None) -> str:
+        """`table` is the one that the text is about. In an unrelated table an equal value is somebody else's."""
+        if table and table not in self._names:
+            return text
+        for phrases in self._phrases.get(table or "", ()):
+            if all(phrase.search(text) for phrase in phrases):
+                for phrase in phrases:
+                    text = phrase.sub(rf"\1{MASK}", text)
+        return self._values.sub(MASK, text)
+
+    def out_of_example(self, line: str, table: str | None) -> str | None:
+        """None if the whole line is about the record."""
+        is_named = any(all(p.search(line) for p in phrases) for phrases in self._phrases.get(table or "", ()))
+        return None if is_named else self.out_of_text(line, table)
+
+    def out_of_record(self, record: RunRecord) -> RunRecord:
+        record = record.model_copy(deep=True)
+        for finding in record.findings:
+            for field in ("message", "summary", "topic", "advice"):
+                setattr(finding, field, self.out_of_text(getattr(finding, field), finding.table))
+            finding.examples = [row for row in finding.examples if not self._is_named(row, finding.table)]
+            for cells in (cells for row in finding.examples for cells in (row.key, row.values)):
+                cells |= {n: self.out_of_text(v, finding.table) for n, v in cells.items() if isinstance(v, str)}
+        return record
+
+    def _is_named(self, row: Example, table: str | None) -> bool:
+        return any(name.items() <= (row.key | row.values).items() for name in self._names.get(table or "", ()))
+
+    def out_of_summary(self, summary: Summary) -> Summary:
+        summary = summary.model_copy(deep=True)
+        summary.warnings = [self.out_of_text(text, None) for text in summary.warnings]
+        summary.notes = [self.out_of_text(text, None) for text in summary.notes]
+        for table, reasons in summary.quarantined.items():
+            for reason in list(reasons):
+                if (without := self.out_of_text(reason, table)) != reason:
+                    reasons[without] = reasons.get(without, 0) + reasons.pop(reason)
+        return summary
+
+
+def _phrase(column: str, value: object) -> re.Pattern[str]:
+    """A cell as reasons and examples write it."""
+    return re.compile(rf"((?<!\w){re.escape(one_line(column))} (?:is )?){re.escape(shown(value))}(?!\w|\.\d)")
