@@ -61,6 +61,8 @@ class Finding(BaseModel):
     signature: str = ""
     # Equal in two runs if they raise it for the same reason, whatever the rows.
     topic: str = ""
+    # The saved pulls that cause it, where that is known.
+    pulls: list[int] = Field(default=[], exclude=True)
 
 
 class CheckResult(BaseModel):
@@ -143,9 +145,15 @@ class RunRecord(BaseModel):
     # Saved in a table of their own, to compare later runs with.
     pulls: dict[str, PullProfile] = Field(default={}, exclude=True)
     decision: Decision | None = None
-    # Per live source, the first and last of the saved pulls that it loaded, and those that blocked it.
+    # Per source, the first and last of the saved pulls that it loaded, and those that are known to have stopped it.
     saved_pulls: dict[str, tuple[int, int]] = {}
     faulty_pulls: dict[str, list[int]] = {}
+    # The sources whose saved pulls had no part in stopping it.
+    sound_sources: list[str] = []
+    # What its rejection discarded.
+    discarded: list[str] = []
+    # For a backfill, what it loads.
+    backfill: str = ""
     # A source has more to bring, and the next run goes on with it.
     more: bool = False
     logged: bool = False
@@ -168,6 +176,20 @@ class RunRecord(BaseModel):
     def may_be_promoted(self) -> bool:
         """If its change set is still there. After an error that means that only the promotion failed."""
         return self.outcome in ("staged", "held", "error")
+
+    @property
+    def pulls_at_fault(self) -> dict[str, list[tuple[int, int]]]:
+        """The spans of saved pulls that a rejection discards, by source."""
+        return {
+            source: [(number, number) for number in self.faulty_pulls.get(source, ())] or [span]
+            for source, span in self.saved_pulls.items()
+            if source not in self.sound_sources
+        }
+
+    def has_stopped(self, version: int) -> bool:
+        """Whether there is something to reject, even without a change set. `version` is production's."""
+        stopped = self.outcome == "blocked" or (self.outcome in ("held", "error") and bool(self.pulls_at_fault))
+        return stopped and self.version == version
 
     @property
     def holds(self) -> set[str]:

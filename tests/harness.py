@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -24,6 +25,7 @@ from pipeline.run.context import Options
 from pipeline.setup.scaffold import init
 from pipeline.store.production import Production
 from pipeline.store.shapes import QUARANTINE
+from tests.postgres_server import postgres_programs
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 REAL_DATA = CHECKOUT.parent / "shared" / "data"
@@ -152,6 +154,28 @@ class Project:
         if self.database != "sqlite":
             return psycopg.connect(self.database, autocommit=True, options=f"-c search_path={self.dataset}")
         return closing(sqlite3.connect(self.root / "prod" / f"{self.dataset}.db", isolation_level=None))
+
+    def back_up(self):
+        """Returns a function that puts production back, and leaves staging as it is."""
+        if self.database == "sqlite":
+            copy = sqlite3.connect(":memory:")
+            with self.connect() as production:
+                production.backup(copy)
+
+            def restore():
+                with self.connect() as production:
+                    copy.backup(production)
+
+            return restore
+        command = [
+            postgres_programs() / "pg_dump",
+            "--no-owner",
+            "--inserts",
+            f"--schema={self.dataset}",
+            self.database,
+        ]
+        dump = re.sub(r"(?m)^\\.*", "", subprocess.check_output(command, text=True))
+        return lambda: self.query(f"DROP SCHEMA {self.dataset} CASCADE; {dump}")
 
     def query(self, sql):
         with self.connect() as connection:

@@ -86,12 +86,32 @@ def test_approval_is_recorded_with_who_when_and_why(halved):
     assert "not held" in halved.cli("approve", "shop", code=2).output
 
 
-def test_approval_covers_later_runs_held_for_the_same_rows(halved):
-    halved.sql("UPDATE people SET name = 'newer' WHERE id = 1")
-    for _ in range(4):
+def test_a_run_that_was_reviewed_can_be_approved_however_many_follow(halved):
+    for run in range(3, 10):
+        halved.sql(f"UPDATE people SET name = 'as of run {run}' WHERE id = 1")
         halved.run("held")
-    assert halved.json("diff", "shop", 2)["run"] == halved.json("approve", "shop", 2)["run"] == 4
-    assert halved.rows("people")[0] == (1, "newer")
+        if run == 4:
+            assert "as of run 4" in halved.cli("diff", "shop").output
+    assert "Review run 9" in halved.cli("approve", "shop", 5, code=2).output
+    assert "Name the one that you reviewed" in halved.cli("approve", "shop", code=2).output
+    assert halved.json("approve", "shop", 4)["run"] == 4
+    assert halved.rows("people")[0] == (1, "as of run 4")
+
+
+def test_the_run_that_was_first_held_can_be_approved_however_many_follow(halved):
+    halved.sql("UPDATE people SET name = 'unseen' WHERE id = 1")
+    for _ in range(5):
+        halved.run("held")
+    halved.cli("approve", "shop", 2)
+    assert halved.rows("people")[0] == (1, "new")
+
+
+def test_an_approval_is_spent_even_if_production_is_restored_from_a_backup(halved):
+    restore = halved.back_up()
+    halved.cli("approve", "shop")
+    restore()
+    assert len(halved.rows("people")) == 100
+    halved.run("held")
 
 
 def test_approval_publishes_what_was_read_and_not_a_later_run_held_for_other_rows(halved):
@@ -116,13 +136,21 @@ def test_a_held_run_lapses_when_the_source_is_restored(halved):
     assert "no longer waiting" in halved.cli("approve", "shop", 2, code=2).output
 
 
-def test_an_approval_outlives_a_failed_promotion_and_is_spent_by_the_next(halved):
+def test_an_approval_whose_promotion_fails_is_not_kept_and_can_be_given_again(halved):
     halved.query("CREATE UNIQUE INDEX mine ON people ((CASE WHEN id = 101 THEN 2 ELSE id END))")
-    halved.cli("approve", "shop", "--note", "fine", code=1)
+    halved.cli("approve", "shop", "--note", "first", code=1)
     halved.query("DROP INDEX mine")
-    assert halved.run().decision.note == "fine"
-    halved.cli("rollback", "shop", "--to", 1)
-    assert ("deletion_limit", "hold") in found(halved.run("held"))
+    halved.promote("error")
+    assert halved.run("held").decision is None
+    assert halved.json("approve", "shop", 2, "--note", "second")["decision"]["note"] == "second"
+
+
+@pytest.mark.parametrize(("edit", "outcome"), [("(101, 'new')", "staged"), ("(NULL, NULL)", "blocked")])
+def test_a_staged_or_blocked_run_can_be_rejected(people, edit, outcome):
+    people.sql(f"INSERT INTO people VALUES {edit}")
+    people.stage(outcome)
+    assert people.json("reject", "shop")["outcome"] == "rejected"
+    assert people.promote("unchanged").version == 1
 
 
 def test_a_blocked_run_cannot_be_approved(people):

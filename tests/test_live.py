@@ -269,7 +269,8 @@ def test_a_rejected_pull_cannot_be_published_through_a_later_held_run(feed):
         feed.poll(("a", at, "junk"), expect="held")
     feed.cli("reject", "shop", 1)
     feed.cli("approve", "shop", 2, code=2)
-    feed.poll(("a", 3, 5))
+    feed.poll(("a", 3, 5), expect="held")
+    feed.cli("approve", "shop")
     assert len(feed.reasons()) == 1
 
 

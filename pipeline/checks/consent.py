@@ -2,7 +2,7 @@
 
 from pipeline.checks.gate import Gate
 from pipeline.definition.checks import CheckSetting
-from pipeline.records import Finding
+from pipeline.records import Finding, RunRecord
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.promotion import would_break
 from pipeline.store.staged import StagedTable
@@ -32,11 +32,27 @@ def judge_contract(gate: Gate, changes: ChangeSet) -> None:
         )
 
 
+def judge_waiting_backfills(gate: Gate, waiting: list[RunRecord]) -> None:
+    """No other run covers a backfill, and any version that came before it would leave it unpublishable."""
+    for other in [record for record in waiting if record.holds and record.backfill not in ("", gate.record.backfill)][
+        :1
+    ]:
+        run = f"{other.dataset} {other.run}"
+        gate.report(
+            Finding(
+                check="waiting_backfill",
+                severity="block",
+                message=f"Run {other.run}, a backfill of {other.backfill}, is waiting for a decision.",
+                advice=f"Type `lockgate approve {run}`, or `lockgate reject {run}`.",
+            )
+        )
+
+
 def judge_any_change(gate: Gate, changes: ChangeSet, rolled_back_to: int | None) -> None:
     always = gate.dataset.settings.approval == "always"
     if not always and rolled_back_to is None:
         return
-    # Consent is to this very change, so it covers a later run only if that is the same in every cell.
+    # So that the log and the notifications tell one change from another.
     signature = digest(changes.contract.model_dump(), [StagedTable(changes, name).content() for name in changes.tables])
     if rolled_back_to is not None:
         gate.judge(

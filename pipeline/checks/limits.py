@@ -1,34 +1,48 @@
 """The limits on what one run may do without a steward: set aside, delete, or bring nothing."""
 
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
+
 from pipeline.checks.gate import Gate
 from pipeline.checks.rows import NewlyQuarantined
+from pipeline.checks.tallies import worst_pull
 from pipeline.definition.checks import CheckSetting
-from pipeline.records import Counts
+from pipeline.sources.pull import Batch
 from pipeline.store.staged import Selection
 from pipeline.wording import count, percent
 
 _INCOMPLETE = "Check that the source is whole, and not a failed or half-finished export."
 
 
-def judge_quarantine(gate: Gate, name: str, counts: Counts, new: NewlyQuarantined) -> None:
-    changed = counts.inserted + counts.updated + new.rows
+def judge_quarantine(
+    gate: Gate,
+    name: str,
+    batches: Sequence[Batch],
+    new: NewlyQuarantined,
+    changed: Mapping[int, int],
+    good: Container[int],
+) -> None:
+    """`changed` counts each batch's new and changed good rows, and `good` has the batches with any good row."""
     setting = gate.dataset.check_setting("quarantine_limit", name)
-    message = (
-        f"{new.rows:,} of {count(changed, 'new or changed row')} ({percent(new.rows / (changed or 1))}) would"
-        " be set aside."
-    )
-    if not counts.inserted + counts.updated + counts.unchanged and (setting.share or 0) < 1:
-        setting, message = (
-            CheckSetting(severity=setting.severity),
-            f"Every row read would be set aside ({count(new.rows)}).",
-        )
+    checked = Counter(changed) + new.by_batch
+    wholly_bad = {batch: rows for batch, rows in new.by_batch.items() if batch not in good}
+    if wholly_bad and (setting.share or 0) < 1:
+        setting = CheckSetting(severity=setting.severity)
+        tally = worst_pull(batches, wholly_bad, checked, setting.tolerates)
+        message = f"Every row read{tally.where} would be set aside ({count(tally.failed)})."
+    else:
+        tally = worst_pull(batches, new.by_batch, checked, setting.tolerates)
+        share = percent(tally.failed / (tally.checked or 1))
+        among = count(tally.checked, "new or changed row")
+        message = f"{tally.failed:,} of {among}{tally.where} ({share}) would be set aside."
     gate.judge(
         "quarantine_limit",
         name,
         setting=setting,
-        failed=new.rows,
-        checked=changed,
-        rows=new.rows,
+        failed=tally.failed,
+        checked=tally.checked,
+        rows=tally.failed,
+        pulls=tally.pulls,
         message=message,
         signature=str(new.signature),
         advice="So many bad rows usually have one cause at the source. The reasons are listed with this run.",

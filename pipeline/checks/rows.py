@@ -1,13 +1,15 @@
 """Findings about single rows: those set aside, those without any value, and tolerated orphans."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pipeline.checks.gate import Gate
+from pipeline.checks.tallies import worst_pull
 from pipeline.definition.checks import ROW_CHECKS, CheckSetting
 from pipeline.reasons import reason
 from pipeline.records import EXAMPLES, Cause, CheckResult, Example, Finding
+from pipeline.sources.pull import Batch
 from pipeline.store.quarantine import Raised
 from pipeline.store.staged import StagedTable
 from pipeline.wording import count
@@ -35,17 +37,22 @@ class NewlyQuarantined:
     rows: int = 0
     signature: int = 0
     by_reason: Counter[str] = field(default_factory=Counter)
-    by_check: Counter[str] = field(default_factory=Counter)
+    # The rows of each batch, in all and by the check that they fail.
+    by_batch: Counter[int] = field(default_factory=Counter)
+    by_check: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
 
 
-def report_quarantined(gate: Gate, name: str, news: Iterable[Raised]) -> NewlyQuarantined:
+def report_quarantined(
+    gate: Gate, name: str, news: Iterable[Raised], batch_at: Callable[[int], int]
+) -> NewlyQuarantined:
     sensitive, total = gate.dataset.tables[name].sensitive, NewlyQuarantined()
     groups: dict[str, _Group] = {}
     for raised in news:
         total.rows += 1
         total.signature += int(raised.entry, 16)
+        total.by_batch[batch := batch_at(raised.position)] += 1
         for check in {cause.check for cause in raised.causes}:
-            total.by_check[check] += 1
+            total.by_check[check][batch] += 1
         for cause in raised.causes:
             title = cause.summary
             if cause.check == "reference":
@@ -89,7 +96,15 @@ def _example(gate: Gate, name: str, raised: Raised, cause: Cause) -> Example:
     return gate.example(name, row, [cause.column] if cause.column and telling else [], raised.place)
 
 
-def judge_row_checks(gate: Gate, name: str, checked: int, failed: Counter[str], new: NewlyQuarantined) -> None:
+def judge_row_checks(
+    gate: Gate,
+    name: str,
+    batches: Sequence[Batch],
+    loaded: Mapping[int, int],
+    failed: Counter[str],
+    new: NewlyQuarantined,
+) -> None:
+    """`loaded` counts the rows of each batch."""
     table = gate.dataset.tables[name]
     unused = {
         "unreadable": gate.dataset.settings.sources[table.source].type != "file",
@@ -100,20 +115,25 @@ def judge_row_checks(gate: Gate, name: str, checked: int, failed: Counter[str], 
     for check in ROW_CHECKS:
         if unused.get(check):
             continue
-        setting, fresh = gate.dataset.check_setting(check, name), new.by_check[check]
-        if setting.severity in ("hold", "block") and not setting.tolerates(fresh, checked):
+        setting = gate.dataset.check_setting(check, name)
+        tally = worst_pull(batches, new.by_check[check], loaded, setting.tolerates)
+        if setting.severity in ("hold", "block") and not setting.tolerates(tally.failed, tally.checked):
             gate.judge(
                 check,
                 name,
-                failed=fresh,
-                checked=checked,
-                rows=fresh,
-                message=f"{count(fresh)} failed the {check} check, which is set to {setting.severity}.",
+                failed=tally.failed,
+                checked=tally.checked,
+                rows=tally.failed,
+                pulls=tally.pulls,
+                message=f"{count(tally.failed)}{tally.where} failed the {check} check,"
+                f" which is set to {setting.severity}.",
                 signature=str(new.signature),
                 advice=_FIX_AT_SOURCE,
             )
         else:
-            result = CheckResult(check=check, table=name, checked=checked, failed=failed[check], result="pass")
+            result = CheckResult(
+                check=check, table=name, checked=sum(loaded.values()), failed=failed[check], result="pass"
+            )
             gate.record.checks.append(result.model_copy(update={"result": "quarantine"} if failed[check] else {}))
 
 

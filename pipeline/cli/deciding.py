@@ -22,7 +22,7 @@ def _told(record: "RunRecord", done: str, *after: str) -> Answer:
         return Answer(record, lines, record.exit_code)
     changed = [f"{name}: {prose.changes(counts)}" for name, counts in record.tables.items() if counts.changed]
     warnings = [prose.brief(finding) for finding in record.findings if finding.severity == "warn"]
-    details = [*changed, *warnings] if record.outcome == "promoted" else []
+    details = [*changed, *warnings] if record.outcome == "promoted" else filter(None, [prose.discarded(record)])
     return Answer(
         record, [f"{prose.title(record)}: {done}", *(f"  {line}" for line in (*details, prose.effect(record), *after))]
     )
@@ -35,7 +35,7 @@ def _told(record: "RunRecord", done: str, *after: str) -> Answer:
 def approve(dataset: str, run: int | None, note: str) -> Answer:
     """Promote a held run.
 
-    Name the RUN that you reviewed. If the schedule has since held a run for other rows, that one is not approved.
+    Name the RUN that you reviewed. It publishes exactly that run's changes, or refuses.
     """
     from pipeline.steward.decisions import approve
 
@@ -47,7 +47,7 @@ def approve(dataset: str, run: int | None, note: str) -> Answer:
 @click.argument("run", type=NUMBER, required=False)
 @_note_option
 def reject(dataset: str, run: int | None, note: str) -> Answer:
-    """Discard a held or staged run."""
+    """Discard a held, staged or blocked run, and the saved pulls that stopped it."""
     from pipeline.steward.decisions import reject
 
     return _told(

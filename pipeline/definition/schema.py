@@ -204,6 +204,12 @@ class Table(Settings):
         }
 
     @property
+    def source_key(self) -> tuple[str, ...]:
+        """The key by the source's names. Empty if records do not have one before they are cleaned."""
+        key = tuple(self.inputs.get(name, "") for name in self.key)
+        return key if set(key) <= {column.name for column in self.source_columns} else ()
+
+    @property
     def references(self) -> dict[str, Reference]:
         return {name: column.references for name, column in self.columns.items() if column.references}
 

@@ -58,7 +58,11 @@ def _problems(record: RunRecord) -> tuple[str, set[str]]:
 def write_outcome(workspace: Workspace, record: RunRecord) -> None:
     """Closes the story of a run whose findings were logged when it was staged."""
     time = record.started if record.clock_was_set else utc_now()
-    story = " ".join(filter(None, (f"{record.outcome.upper()}.", prose.effect(record), prose.decided(record))))
+    story = " ".join(
+        filter(
+            None, (f"{record.outcome.upper()}.", prose.discarded(record), prose.effect(record), prose.decided(record))
+        )
+    )
     _append(workspace, ERRORS, f"{moment(time)}  {prose.title(record)}: {story}\n")
 
 

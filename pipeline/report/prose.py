@@ -1,5 +1,7 @@
 """A run in plain words."""
 
+from collections import Counter
+
 from pipeline.records import Counts, Example, Finding, RunRecord, Severity
 from pipeline.wording import count, moment, one_line, shown
 
@@ -72,6 +74,11 @@ def decided(record: RunRecord) -> str:
     )
 
 
+def discarded(record: RunRecord) -> str:
+    pulls = [f"{what} ({times:,} times)" if times > 1 else what for what, times in Counter(record.discarded).items()]
+    return one_line(f"Discarded {', '.join(pulls)}.") if pulls else ""
+
+
 def next_step(record: RunRecord) -> str:
     match record.outcome:
         case "held":
@@ -79,8 +86,8 @@ def next_step(record: RunRecord) -> str:
             return f"Review it with `lockgate diff {run}`. Then `lockgate approve {run}`, or `lockgate reject {run}`."
         case "blocked" | "error" if record.faulty_pulls:
             return (
-                "The pulls are saved, and load once the definition accepts them. To discard only those at fault,"
-                f" type `lockgate reject {record.dataset} {record.run}`."
+                "What was read is saved, and loads once the cause is corrected. To discard only the pulls or files at"
+                f" fault, type `lockgate reject {record.dataset} {record.run}`."
             )
         case "blocked":
             return "Nothing is published until the cause is corrected. The next run then goes through by itself."
@@ -106,4 +113,4 @@ def gist(record: RunRecord) -> str:
 def account(record: RunRecord) -> list[str]:
     """Every finding, what happened to production, and what comes next."""
     lines = [line for finding in by_severity(record.findings) for line in finding_lines(finding)]
-    return [*lines, *filter(None, (decided(record), effect(record), next_step(record)))]
+    return [*lines, *filter(None, (decided(record), discarded(record), effect(record), next_step(record)))]

@@ -6,21 +6,19 @@ from collections.abc import Mapping
 import pyarrow as pa
 
 from pipeline.definition.schema import OWN_KEY, Table
-from pipeline.values import digest
 
-FILE_MARK_LENGTH = 12
-
-
-def file_mark(name: str) -> str:
-    return digest(name)[:FILE_MARK_LENGTH]
+_DIGEST_LENGTH = 24
 
 
-def with_content_keys(rows: pa.Table, table: Table, causes: Mapping[int, str], files: pa.Array | None) -> pa.Table:
+def mark_of(key: str) -> str:
+    """What stands before the digest, if the row came from a drop folder. A repeat's number follows it."""
+    return key.partition("-")[0][:-_DIGEST_LENGTH]
+
+
+def with_content_keys(rows: pa.Table, table: Table, causes: Mapping[int, str]) -> pa.Table:
     """Empty values and the order of columns do not count, so that a new column changes no key by itself."""
     names = sorted(table.inputs)
     columns = [rows[name].cast(pa.string()).to_pylist() for name in names]
-    sources = [""] * len(rows) if files is None else files.to_pylist()
-    marks = {name: name and file_mark(name) for name in set(sources)}
     keys = []
     for row, values in enumerate(zip(*columns, strict=True)):
         # With its causes, or a bad row would pass for a good one that lacks the value. No cast text has a NUL.
@@ -30,5 +28,5 @@ def with_content_keys(rows: pa.Table, table: Table, causes: Mapping[int, str], f
                 causes.get(row, ""),
             ]
         )
-        keys.append(marks[sources[row]] + hashlib.sha256(text.encode()).hexdigest()[:24])
+        keys.append(hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_LENGTH])
     return rows.set_column(rows.column_names.index(OWN_KEY), rows.field(OWN_KEY), pa.array(keys, pa.string()))

@@ -62,8 +62,8 @@ def broken_mark(rule_number: int) -> str:
     return f"<{rule_number}>"
 
 
-def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64], files: pa.Array | None = None) -> Prepared:
-    """`numbers` are the records' own. `files` names each one's file, where a key must tell files apart."""
+def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64]) -> Prepared:
+    """`numbers` are the records' own."""
     table = job.table
     blank, digests = blank_records(records), record_digests(records) if job.wants_digests else None
     kept = np.flatnonzero(~blank)
@@ -103,7 +103,7 @@ def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64], files: pa.A
     rows = rows.append_column("_position", pa.array(positions))
     lines = {row: "".join(cause.line for cause in found) for row, found in causes.items()}
     if table.is_keyless:
-        rows = with_content_keys(rows, table, lines, None if files is None else files.take(kept[cleaned.origins]))
+        rows = with_content_keys(rows, table, lines)
     for name, texts in (("_causes", lines), ("_broken", broken)):
         if texts:
             lookup = np.zeros(len(rows), np.int32)

@@ -7,11 +7,13 @@ from datetime import datetime, timedelta
 
 from pipeline import secrets
 from pipeline.definition.dataset import Dataset
-from pipeline.definition.sources import HttpSource, PythonSource, is_live
+from pipeline.definition.sources import FileSource, HttpSource, PythonSource, is_live
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Throttled
 from pipeline.run.context import Options
+from pipeline.sources.files import is_pattern
 from pipeline.sources.pull import Pull, Request
+from pipeline.store.file_ledger import LoadedFile, loaded_files
 from pipeline.store.journal import Journal
 from pipeline.store.saved_pulls import SavedPulls
 from pipeline.store.state import SourceState, State
@@ -33,7 +35,7 @@ class Asking:
     now: datetime
 
     def saved(self, source: str) -> SavedPulls:
-        return SavedPulls(self.journal, source)
+        return SavedPulls(self.journal, source, self.promoted(source).saved_through)
 
     def promoted(self, source: str) -> SourceState:
         return self.production.sources.get(source, SourceState())
@@ -101,10 +103,25 @@ class Asking:
             progress=lambda activity: self.options.progress(f"{source}: {activity}"),
             stop=self.options.stop,
             full=self.options.full,
+            read_by=[self.dataset.tables[name] for name in self.dataset.tables_of(source)],
+            saved=self.saved(source),
+            loaded=self._loaded_files(source),
         )
 
+    def _loaded_files(self, source: str) -> list[LoadedFile] | None:
+        settings, workspace = self.dataset.settings.sources[source], self.workspace
+        if not isinstance(settings, FileSource) or not is_pattern(workspace.root, workspace.expand(settings.path)):
+            return None
+        return loaded_files(self.journal.db, source, self.promoted(source).last_file or 0)
+
+    def with_files(self, state: SourceState, source: str, pull: Pull) -> SourceState:
+        if not isinstance(self.dataset.settings.sources[source], FileSource):
+            return state
+        loads = [load._replace(mark=pull.marks.get(load.mark, load.mark)) for load in pull.loads]
+        return state.model_copy(update={"last_file": self.promoted(source).last_file or 0, "new_files": loads})
+
     def state_after(self, source: str, pull: Pull) -> SourceState:
-        return SourceState(
+        state = SourceState(
             cursor=pull.cursor,
             validator=pull.validator,
             settings=self._identity(source),
@@ -112,7 +129,9 @@ class Asking:
             pulled_at=self.now,
             wait=pull.wait,
             more=pull.more,
+            saved_through=max([self.promoted(source).saved_through, *pull.saved]),
         )
+        return self.with_files(state, source, pull)
 
     @contextmanager
     def politely(self, source: str) -> Iterator[None]:
@@ -137,4 +156,4 @@ class Asking:
             return saved.latest_state(promoted), []
         with self.politely(source):
             content, pull = poll(settings, self.request(source, {}))
-        return saved.save(content, self.state_after(source, pull), promoted.saved_through), pull.warnings
+        return saved.save(content, self.state_after(source, pull)), pull.warnings

@@ -34,6 +34,10 @@ class Backfill:
     def span(self) -> str:
         return f"{self.since}/{self.until}"
 
+    def __str__(self) -> str:
+        days = f"the days from {self.since}" + (f" until {self.until}" if self.until else "")
+        return ", ".join(map(str, self.files.values())) or days
+
     def sources(self, dataset: Dataset) -> list[str]:
         """Those that it concerns."""
         settings = dataset.settings.sources
@@ -62,7 +66,7 @@ class DeletingNothing(Pull):
     """Nobody can say that a download is everything."""
 
     def __init__(self, pull: Pull) -> None:
-        super().__init__(streams=pull.streams, warnings=pull.warnings)
+        super().__init__(streams=pull.streams, warnings=pull.warnings, loads=pull.loads)
         self._pull = pull
 
     def read(self, stream: str) -> Stream | None:

@@ -1,14 +1,16 @@
 """Takes one table's records, chunk by chunk, through cleaning and into its change table."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from pipeline.definition.schema import OWN_KEY
 from pipeline.records import EXAMPLES
+from pipeline.rows.content_keys import mark_of
 from pipeline.rows.entries import as_json, make_entries, place_in_pull
 from pipeline.rows.prepare import ROWS_PER_RECORD, Job, Prepared, prepare
 from pipeline.run.context import Staging
@@ -24,10 +26,13 @@ Part = tuple[Chunk, NDArray[np.int64]]
 
 
 class Intake:
-    def __init__(self, staging: Staging, name: str, spool: Spool, by_file: bool, skipping: Skipping | None) -> None:
+    def __init__(
+        self, staging: Staging, name: str, spool: Spool, marks: Sequence[str], skipping: Skipping | None
+    ) -> None:
         dataset = staging.dataset
         self._staging, self._name, self._spool, self._skipping = staging, name, spool, skipping
-        self._by_file = by_file and dataset.tables[name].is_keyless
+        # By batch, what the keys of its rows start with.
+        self.marks = marks
         rules, digits = dataset.suites.get(name, ()), staging.changes.db.DECIMAL_DIGITS
         self.job = Job(dataset.tables[name], rules, dataset.code, digits, wants_digests=skipping is not None)
         self.pulled = spool.length
@@ -35,7 +40,7 @@ class Intake:
         # By batch.
         self.columns_seen: dict[int, dict[str, None]] = {}
         self.null_batches: set[int] = set()
-        self.loaded = 0
+        self.loaded_by_batch: Counter[int] = Counter()
         self.nulls: Counter[str] = Counter()
         # The distinct values of each reference, for as long as they are few.
         self.few_values: dict[str, set[int | str]] = {
@@ -47,6 +52,10 @@ class Intake:
         self.null_rows = 0
         self.null_places: list[str] = []
         self.checked_by_rule: Counter[int] = Counter()
+
+    @property
+    def loaded(self) -> int:
+        return self.loaded_by_batch.total()
 
     @property
     def read(self) -> int:
@@ -76,21 +85,18 @@ class Intake:
         for stored in batches:
             places = pa.array([entry.place for entry in stored], pa.string())
             chunk = Chunk(text_table([entry.record for entry in stored]), places, batch)
-            self._load(
-                [(chunk, np.arange(len(stored)) + self._spool.append(chunk))], [entry.version for entry in stored]
-            )
+            self._load([(chunk, np.arange(len(stored)) + self._spool.append(chunk))], stored)
             total += len(stored)
         return total
 
-    def _load(self, parts: Iterable[Part], replayed: list[int] | None = None) -> None:
+    def _load(self, parts: Iterable[Part], replayed: list[Stored] | None = None) -> None:
         under_way: deque[tuple[int, int]] = deque()
 
         def calls() -> Iterator[tuple[object, ...]]:
             for chunk, numbers in parts:
                 if len(numbers):
                     under_way.append((chunk.batch, numbers[0]))
-                    files = pc.replace_substring_regex(chunk.places, ", [^,]*$", "") if self._by_file else None
-                    yield self.job, chunk.records, numbers, files
+                    yield self.job, chunk.records, numbers
 
         for prepared in self._staging.workers.map(prepare, calls()):
             rows, (batch, first) = prepared.rows, under_way.popleft()
@@ -98,7 +104,10 @@ class Intake:
                 rows = rows.append_column("_batch", pa.repeat(batch, len(rows)))
             if replayed:
                 records = rows["_position"].to_numpy() // ROWS_PER_RECORD - first
-                rows = rows.append_column("_replayed", pa.array(replayed, pa.int64()).take(records))
+                rows = rows.append_column("_replayed", pa.array([e.version for e in replayed]).take(records))
+                rows = _marked(rows, pa.array([mark_of(entry.own_key) for entry in replayed]).take(records))
+            elif self.marks:
+                rows = _marked(rows, self.marks[batch])
             changes = self._staging.changes
             changes.db.load(changes.table(self._name), rows)
             self._tally(prepared, batch)
@@ -106,7 +115,7 @@ class Intake:
     def _tally(self, prepared: Prepared, batch: int) -> None:
         if self._skipping and prepared.digests is not None:
             self._skipping.note(prepared.rows, prepared.digests)
-        self.loaded += len(prepared.rows)
+        self.loaded_by_batch[self._pull_of(batch)] += len(prepared.rows)
         self.nulls.update({name: prepared.rows[name].null_count for name in self.job.table.inputs})
         for column, values in list(self.few_values.items()):
             values.update(pc.unique(prepared.rows[column]).drop_null()[: _FEW_VALUES + 1].to_pylist())
@@ -122,6 +131,13 @@ class Intake:
         ]
         self.checked_by_rule.update(prepared.checked)
         self._staging.options.progress(f"{self._name}: {self.read:,} rows checked")
+
+    def batch_at(self, position: int) -> int:
+        return self._pull_of(self._spool.batch_of(position // ROWS_PER_RECORD))
+
+    def _pull_of(self, batch: int) -> int:
+        """Replayed records count with the last pull."""
+        return batch if batch >= 0 else self.last_batch
 
     def record_at(self, position: int) -> str:
         return as_json(self._spool.records([position // ROWS_PER_RECORD])[0][0])
@@ -140,6 +156,13 @@ class Intake:
             rows.db.load(quarantine.entries.table, entries)
             failed += counted
         return failed
+
+
+def _marked(rows: pa.Table, marks: str | pa.Array) -> pa.Table:
+    if OWN_KEY not in rows.column_names:
+        return rows
+    keys = pc.binary_join_element_wise(marks, rows[OWN_KEY], "")
+    return rows.set_column(rows.column_names.index(OWN_KEY), rows.field(OWN_KEY), keys)
 
 
 def _gathered(parts: Iterable[Part], size: int) -> Iterator[Part]:

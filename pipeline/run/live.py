@@ -1,13 +1,13 @@
 """Live sources: each pull is saved first, and tables then read all the pulls that are waiting."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 from pipeline.definition.sources import HttpSource, PythonSource
 from pipeline.errors import Failure
 from pipeline.records import Coverage
 from pipeline.sources.feeds import running_feed
-from pipeline.sources.pull import Chunk, Pull, Request, Stream
+from pipeline.sources.pull import Batch, Chunk, Pull, Request, Stream
 from pipeline.store.saved_pulls import Content, SavedPulls
 
 
@@ -23,44 +23,34 @@ def poll(settings: HttpSource | PythonSource, request: Request) -> tuple[Content
 
 
 class Backlog(Pull):
-    """A chunk's batch is the number of its saved pull."""
-
-    def __init__(
-        self,
-        saved: SavedPulls,
-        numbers: list[int],
-        expected: Collection[str],
-        chunk_rows: int,
-        on_fault: Callable[[int], None],
-    ) -> None:
-        super().__init__()
-        self.numbers = numbers
+    def __init__(self, saved: SavedPulls, expected: Collection[str], chunk_rows: int) -> None:
+        super().__init__(saved=saved.numbers())
         self._content = lru_cache(1)(saved.content)
         self._expected = expected
-        self._on_fault = on_fault
         self._chunk_rows = chunk_rows
 
     def read(self, stream: str) -> Stream:
-        return self._stream(stream, self.numbers, "partial")
+        return self._stream(stream, self.saved, "partial")
 
     def read_newest(self, stream: str) -> Stream:
         """For a mirror, which holds what the source shows now."""
-        newest = next(([number] for number in reversed(self.numbers) if stream in self._content(number)), [])
+        newest = next(([number] for number in reversed(self.saved) if stream in self._content(number)), [])
         return self._stream(stream, newest, "complete")
 
     def _stream(self, stream: str, numbers: list[int], coverage: Coverage) -> Stream:
         if not any(stream in self._content(number) for number in numbers):
             return Stream("skipped", live=True)
-        return Stream(coverage, self._chunks(stream, numbers), live=True)
+        batches = [Batch(f"saved pull {number}", number) for number in numbers]
+        return Stream(coverage, self._chunks(stream, numbers), live=True, batches=batches)
 
     def _chunks(self, stream: str, numbers: list[int]) -> Iterator[Chunk]:
         from pipeline.sources.nested import Flattener
 
         flattener = Flattener(self._expected)
-        for number in numbers:
+        for batch, number in enumerate(numbers):
             try:
                 for records in flattener.tables(self._content(number).get(stream, ()), self._chunk_rows):
-                    yield Chunk(records, batch=number)
+                    yield Chunk(records, batch=batch)
             except Failure as failure:
-                self._on_fault(number)
+                self.faulty.add(number)
                 raise Failure(f"A saved pull cannot be read: {failure.message}.") from failure

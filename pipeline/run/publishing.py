@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from pipeline.errors import Refused
-from pipeline.records import RunRecord
+from pipeline.records import Decision, RunRecord
 from pipeline.store import history, promotion
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.production import Entry, Production
@@ -29,6 +29,7 @@ def publish(
     seal: str | None,
     fingerprint: str,
     now: datetime | None,
+    decision: Decision | None,
     also: Callable[[State], None] = lambda state: None,
 ) -> None:
     """Promote the record's change set, if it is what was checked. `also` joins the transaction."""
@@ -45,7 +46,7 @@ def publish(
             raise Refused("Production has changed since the change set was checked.", _STAGE_AGAIN)
         if manifest.fingerprint != fingerprint:
             raise Refused("The definitions have changed since the change set was checked.", _STAGE_AGAIN)
-        if manifest.holds and not record.decision:
+        if manifest.holds and not decision:
             raise Refused("The change set is held, and nobody has approved it.")
 
         time = now or (record.started if record.clock_was_set else utc_now())
@@ -58,7 +59,7 @@ def publish(
             version=state.version,
             run=record.number,
             at=time,
-            summary=manifest.summary.model_copy(update={"decision": record.decision}),
+            summary=manifest.summary.model_copy(update={"decision": decision}),
         )
         production.record_version(entry, state, current_user(), manifest.roll_up)
         if manifest.retain:
@@ -66,3 +67,4 @@ def publish(
         production.save_state(state)
         record.in_doubt = True
     record.outcome, record.version, record.in_doubt = "promoted", state.version, False
+    record.decision = decision

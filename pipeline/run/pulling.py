@@ -38,15 +38,39 @@ class Pulls:
 
     def close(self) -> None:
         self._resources.close()
+        dataset, tables = self._staging.dataset, self._staging.dataset.tables
         for source in self._asked:
             if pull := self._open[source]:
                 self._staging.state.sources[source] = self._asking.state_after(source, pull)
+        for source in self._backfilled:
+            # Without a key, only the ledger keeps the same file from being loaded twice.
+            if (pull := self._open.get(source)) and any(tables[name].is_keyless for name in dataset.tables_of(source)):
+                self._staging.state.sources[source] = self._asking.with_files(
+                    self._asking.promoted(source), source, pull
+                )
         for source, pull in self._open.items():
             for warning in map(scrub, dict.fromkeys(pull.warnings if pull else ())):
                 self._staging.gate.report(
                     Finding(check="source", severity="warn", message=f"{source}: {warning}", topic=warning)
                 )
         self._staging.record.more = any(pull and pull.more for pull in self._open.values())
+
+    def place_blame(self) -> None:
+        """Note which saved pulls have stopped the run, so that rejecting it discards no others."""
+        staging, record = self._staging, self._staging.record
+        stopping = [finding for finding in record.findings if finding.severity in ("hold", "block", "error")]
+        for source, pull in self._open.items():
+            if not pull or not pull.saved or not stopping:
+                continue
+            own = staging.dataset.tables_of(source)
+            # A hold without a table is about the change as a whole.
+            reached = {*own, *staging.changes.contract.downstream(own)}
+            concerned = [f for f in stopping if f.table in reached or (not f.table and f.severity == "hold")]
+            named = {number for finding in concerned if finding.table in own for number in finding.pulls}
+            if faulty := sorted((pull.faulty | named) - {0}):
+                record.faulty_pulls[source] = faulty
+            elif not concerned:
+                record.sound_sources.append(source)
 
     def open(self, source: str) -> Pull | None:
         if source not in self._open:
@@ -60,6 +84,8 @@ class Pulls:
                     else self._start(source)
                 )
             self._open[source] = pull
+            if pull.saved:
+                self._staging.record.saved_pulls[source] = pull.saved[0], pull.saved[-1]
         return self._open[source]
 
     def _start(self, source: str) -> Pull:
@@ -79,7 +105,9 @@ class Pulls:
     def _backfill(self, source: str, backfill: Backfill) -> Pull:
         settings, unfinished = self._staging.dataset.settings.sources[source], self._staging.state.backfills
         if file := backfill.files.get(source):
-            return DeletingNothing(self._read(source, standing_in(settings, file), cursor=None, validator=None))
+            return DeletingNothing(
+                self._read(source, standing_in(settings, file), cursor=None, validator=None, saved=None)
+            )
         cursor = unfinished.pop(name := f"{source} {backfill.span}", None)
         pull = self._read(source, settings, cursor=cursor, validator=None, since=backfill.since, until=backfill.until)
         if pull.more:
@@ -96,16 +124,7 @@ class Pulls:
         staging, asking = self._staging, self._asking
         staging.options.progress(f"polling {source}")
         staging.state.sources[source], warnings = asking.poll_and_save(source)
-        numbers = asking.saved(source).numbers(after=asking.promoted(source).saved_through)
-        if numbers:
-            staging.record.saved_pulls[source] = numbers[0], numbers[-1]
-        backlog = Backlog(
-            asking.saved(source),
-            numbers,
-            staging.dataset.expected(source),
-            staging.workspace.settings.chunk_rows,
-            lambda number: staging.record.faulty_pulls.setdefault(source, []).append(number),
-        )
+        backlog = Backlog(asking.saved(source), staging.dataset.expected(source), staging.workspace.settings.chunk_rows)
         backlog.warnings = warnings
         return backlog
 
@@ -159,7 +178,7 @@ class Pulls:
             # Imported late, so that a run with nothing new does not pay for pandas.
             from pipeline.run.source_table import stage_source_table
 
-            stage_source_table(staging, name, stream, spool or self._new_spool())
+            stage_source_table(staging, name, pull, stream, spool or self._new_spool())
         if stream.coverage == "skipped":
             result = CheckResult(
                 check="anything_new", table=name, subject="nothing new", checked=0, failed=0, result="pass"

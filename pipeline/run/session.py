@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 
-from pydantic import BaseModel
-
 from pipeline.checks.gate import Gate
 from pipeline.definition.dataset import Dataset, load_dataset
 from pipeline.definition.workspace import Workspace
@@ -23,23 +21,13 @@ from pipeline.store.contracts import contract_of
 from pipeline.store.database import Database
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
-from pipeline.store.saved_pulls import SavedPulls
+from pipeline.store.saved_pulls import SavedPulls, drop_spare_copies
 from pipeline.store.state import State
 from pipeline.values import utc_now
 
-# So many held change sets stay, so that the schedule does not take away the one that a steward is reading.
-_HELD_RUNS_KEPT = 3
-
-
-class Approval(BaseModel):
-    """It covers any run on this version whose holds are all among these. So a promotion spends it."""
-
-    version: int | None
-    holds: set[str]
-    decision: Decision
-
-    def covers(self, record: RunRecord) -> bool:
-        return record.version == self.version and record.holds <= self.holds
+# While runs are held, the change sets of the first and the latest few stay, and of those that someone has looked at.
+_LATEST_KEPT = 3
+_REVIEWED_KEPT = 100
 
 
 class Session:
@@ -61,6 +49,7 @@ class Session:
         """Finish the bookkeeping of a run that was cut short."""
         promoted = self.production.last_promotion()
         if promoted and (record := self.journal.get(promoted[0])) and record.outcome != "promoted":
+            record.decision = next(self.production.entries()).summary.decision
             self._mark_promoted(record)
         if (record := self.journal.latest()) and record.outcome == "running":
             record.outcome = "error"
@@ -82,6 +71,7 @@ class Session:
             version=self.production.state().version,
             started=self.options.now or utc_now(),
             clock_was_set=self.options.now is not None,
+            backfill=str(self.options.backfill or ""),
         )
         self.journal.save(record)
         return record
@@ -111,13 +101,20 @@ class Session:
         logs.write_run(self.workspace, record.model_copy(update={"findings": news}), previous)
         record.logged = bool(news)
 
+    def waiting_runs(self) -> list[RunRecord]:
+        return self.journal.waiting(self.production.state().version)
+
     def _drop_replaced_change_sets(self, record: RunRecord, keep_own: bool) -> None:
+        """A run that passes covers those before it. One that is stopped leaves what a steward may be reading."""
         present = self.db.change_sets()
         earlier = [run for run in present if run != record.run]
-        kept = {"error": earlier, "blocked": earlier, "held": earlier[1 - _HELD_RUNS_KEPT :]}.get(record.outcome, [])
+        kept = earlier if record.outcome in ("error", "blocked") else []
+        if record.outcome == "held":
+            kept = [*earlier[:1], *earlier[1 - _LATEST_KEPT :], *self.db.reviewed_change_sets()[-_REVIEWED_KEPT:]]
         for run in present:
             if run not in kept and not (run == record.run and keep_own):
                 self.db.drop_change_set(run)
+        drop_spare_copies(self.db)
 
     def pull_and_check(self, record: RunRecord, steps: Callable[[Staging], bool] = build) -> str | None:
         dataset, before = self.dataset, self.production.state()
@@ -132,8 +129,6 @@ class Session:
             )
             changed = steps(staging)
         record.outcome = gate.verdict or ("staged" if changed else "unchanged")
-        if record.outcome == "held" and (approval := self.approval()) and approval.covers(record):
-            record.outcome, record.decision = "staged", approval.decision
         if record.outcome == "unchanged" and state != before:
             with self.db.transaction():
                 self.production.save_state(state)
@@ -157,10 +152,7 @@ class Session:
         for source, state in self.production.state().sources.items():
             if state.saved_through:
                 SavedPulls(self.journal, source).discard(0, state.saved_through)
-
-    def approval(self) -> Approval | None:
-        saved = self.journal.note("approval")
-        return Approval.model_validate_json(saved) if saved else None
+        drop_spare_copies(self.db)
 
     def _fail(self, record: RunRecord, error: Exception) -> None:
         finding = as_finding(self.workspace, record.dataset, error, self.db)
@@ -188,18 +180,30 @@ class Session:
             return RunRecord(
                 dataset=record.dataset, run=record.run, outcome="unchanged", version=version, started=utc_now()
             )
-        retry = record.outcome == "error" and record.run in self.db.change_sets()
+        retry = record.outcome == "error" and not record.holds and record.run in self.db.change_sets()
         return self.promote(record) if record.outcome == "staged" or retry else record
 
     def promote(
-        self, record: RunRecord, fingerprint: str | None = None, also: Callable[[State], None] = lambda state: None
+        self,
+        record: RunRecord,
+        fingerprint: str | None = None,
+        also: Callable[[State], None] = lambda state: None,
+        decision: Decision | None = None,
     ) -> RunRecord:
         began, fingerprint = time.monotonic(), fingerprint or self.dataset.fingerprint
         self.options.progress("promoting")
         record.findings = [finding for finding in record.findings if finding.severity != "error"]
         try:
             seal = self.journal.seal_of(record.number)
-            publish(self.production, record, seal=seal, fingerprint=fingerprint, now=self.options.now, also=also)
+            publish(
+                self.production,
+                record,
+                seal=seal,
+                fingerprint=fingerprint,
+                now=self.options.now,
+                decision=decision or record.decision,
+                also=also,
+            )
         except Exception as error:
             self._fail(record, error)
             with self._bookkeeping(record):

@@ -6,7 +6,8 @@ from pipeline.checks.rows import warn_of_orphans
 from pipeline.reasons import as_stored, reasons
 from pipeline.records import Cause, Counts
 from pipeline.run.context import Staging
-from pipeline.store.appending import diff_appended, drop_repeats
+from pipeline.store.appending import settle_appended
+from pipeline.store.duplicates import Duplicates
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.staged import StagedTable
 
@@ -19,18 +20,16 @@ def compare(
 ) -> None:
     """Give each row its operation, or a cause. `few_values` has all the values of some references."""
     table = staging.dataset.tables[rows.name]
-    rows.resolve_duplicates(table.latest_by, _CONFLICT)
-    if table.latest_by and not replaces_all:
-        rows.drop_older_than_published(table.latest_by)
-    ignored = table.only_changes.ignore if table.only_changes else ()
-    compared = [name for name in rows.shape.compared if name not in ignored]
+    duplicates = Duplicates(rows, table.latest_by)
+    duplicates.within_pulls(_CONFLICT)
     if table.write != "append":
         rows.diff()
     _check_references(staging, rows, few_values)
     if table.write == "append":
-        diff_appended(rows, compared, _REWRITE)
-    if table.only_changes:
-        drop_repeats(rows, table.only_changes.entity, table.only_changes.order_by, compared)
+        settle_appended(rows, table.only_changes, _REWRITE)
+    if not replaces_all:
+        duplicates.drop_older_than_published()
+    duplicates.between_pulls()
     for column in _references(staging, rows.name, tolerant=True):
         warn_of_orphans(staging.gate, rows, column)
 

@@ -5,51 +5,46 @@ from contextlib import closing, nullcontext
 
 from pipeline.checks import drift, limits
 from pipeline.checks.freshness import newest_value
+from pipeline.checks.late import judge_late_files
 from pipeline.checks.rows import judge_null_rows, judge_row_checks, report_quarantined
 from pipeline.checks.stored import recheck_unread_rows
 from pipeline.checks.suites import judge_row_rules
 from pipeline.definition.schema import OWN_KEY
 from pipeline.errors import Failure
 from pipeline.records import Counts, PullProfile
-from pipeline.rows.content_keys import FILE_MARK_LENGTH, file_mark
 from pipeline.run import settling
 from pipeline.run.context import Staging
+from pipeline.run.file_rows import settle_namesakes
 from pipeline.run.intake import Intake
 from pipeline.run.skipping import Skipping, may_skip
 from pipeline.run.windows import in_window
-from pipeline.sources.files import is_pattern
-from pipeline.sources.pull import Stream
+from pipeline.sources.pull import Pull, Stream
 from pipeline.sources.spool import Spool
-from pipeline.store.database import literal, names, quote
+from pipeline.store.database import names, quote
+from pipeline.store.marked_rows import MarkedRows, has_mark
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.staged import Selection, StagedTable
 
 
-def stage_source_table(staging: Staging, name: str, stream: Stream, spool: Spool) -> None:
+def stage_source_table(staging: Staging, name: str, pull: Pull, stream: Stream, spool: Spool) -> None:
     staging.changes.create(name)
     rows, state = StagedTable(staging.changes, name), staging.table_state(name)
     # Whatever else touches the table, what was known of its records no longer holds.
     known, state.known = state.known, None
     skipping = Skipping(staging, rows, known) if may_skip(staging, name, stream, spool.length) else None
     with closing(spool), closing(skipping) if skipping else nullcontext():
-        intake = Intake(staging, name, spool, is_drop_folder(staging, name), skipping)
-        _SourceTable(staging, rows, stream, intake, skipping).stage()
-
-
-def is_drop_folder(staging: Staging, name: str) -> bool:
-    table, workspace = staging.dataset.tables[name], staging.workspace
-    source = staging.dataset.settings.sources[table.source]
-    return (
-        source.type == "file" and table.write != "mirror" and is_pattern(workspace.root, workspace.expand(source.path))
-    )
+        table = staging.dataset.tables[name]
+        is_marked = table.is_keyless and table.write != "mirror"
+        marks = [batch.load.mark for batch in stream.batches if batch.load and is_marked]
+        _SourceTable(staging, rows, pull, stream, Intake(staging, name, spool, marks, skipping), skipping).stage()
 
 
 class _SourceTable:
     def __init__(
-        self, staging: Staging, rows: StagedTable, stream: Stream, intake: Intake, skipping: Skipping | None
+        self, staging: Staging, rows: StagedTable, pull: Pull, stream: Stream, intake: Intake, skipping: Skipping | None
     ) -> None:
         self.staging, self.gate, self.rows, self.name = staging, staging.gate, rows, rows.name
-        self.stream, self.intake, self.skipping = stream, intake, skipping
+        self.pull, self.stream, self.intake, self.skipping = pull, stream, intake, skipping
         self.table = staging.dataset.tables[self.name]
         self.state = staging.table_state(self.name)
         self.quarantine = StagedQuarantine(staging.changes, rows)
@@ -65,6 +60,8 @@ class _SourceTable:
         self.staging.changes.index(self.name)
         self._profile_pull()
         self._number_repeats()
+        if self.intake.marks:
+            settle_namesakes(self.gate, MarkedRows(self.rows), self.stream.batches, self.pull.marks)
         self._retire_and_replay()
         self._number_repeats()
         settling.compare(
@@ -80,6 +77,7 @@ class _SourceTable:
             self.quarantine.drop_repeats(repeats.entity, repeats.order_by, compared)
         self._account()
         self._delete(self.intake.pulled)
+        judge_late_files(self.gate, self.rows, self.stream.batches)
         self._note_newest()
         if self.state.rules != self.staging.dataset.rules_fingerprint(self.name):
             recheck_unread_rows(self.gate, self.rows)
@@ -121,12 +119,12 @@ class _SourceTable:
         def blocks(check: str) -> bool:
             return self.staging.dataset.check_setting(check, self.name).severity == "block"
 
-        for number, columns in intake.columns_seen.items() if self.stream.live else ():
+        for number, columns in intake.columns_seen.items() if self.stream.batches else ():
             missing = any(column.name not in columns and not column.optional for column in expected)
             added = columns.keys() - {column.name for column in expected}
             faults = {"column_missing": missing, "column_added": added, "null_rows": number in intake.null_batches}
             if any(found and blocks(check) for check, found in faults.items()):
-                self.staging.record.faulty_pulls.setdefault(self.table.source, []).append(number)
+                self.pull.faulty.add(self.stream.batches[number].saved)
 
     def _profile_pull(self) -> None:
         intake = self.intake
@@ -141,11 +139,13 @@ class _SourceTable:
         if self.table.is_keyless:
             self.rows.number_repeats()
 
-    def _from_these_files(self, key: str) -> str:
-        return (
-            f"substr({key}, 1, {FILE_MARK_LENGTH}) IN"
-            f" ({', '.join(literal(file_mark(name)) for name in self.stream.files)})"
-        )
+    def _marks_read_again(self) -> list[str]:
+        """Those under which production may have rows that this pull's files replace."""
+        return [
+            self.pull.marks.get(mark, mark)
+            for mark, batch in zip(self.intake.marks, self.stream.batches, strict=False)
+            if batch.namesake or not batch.saved
+        ]
 
     def _retire_and_replay(self) -> None:
         quarantine, intake = self.quarantine, self.intake
@@ -155,8 +155,8 @@ class _SourceTable:
             # Without a key nothing could ever supersede an entry, so there the pull has to.
             whole = self.table.write == "mirror" or self.table.is_keyless
             quarantine.retire(self._unskipped_entries if whole else "q.row_key IS NULL")
-        elif self.stream.files and self.table.is_keyless:
-            quarantine.retire(self._from_these_files(quarantine.field(OWN_KEY)))
+        elif marks := self._marks_read_again():
+            quarantine.retire(has_mark(quarantine.field(OWN_KEY), marks))
         elif self.stream.windows and self.table.write == "mirror":
             quarantine.retire(self._in_windows(quarantine.field))
         quarantine.retire_superseded(None if self.stream.coverage == "complete" else self.table.latest_by)
@@ -181,8 +181,8 @@ class _SourceTable:
             )
 
         judge_null_rows(gate, name, intake.null_places, intake.null_rows, intake.read)
-        new = report_quarantined(gate, name, self.quarantine.news())
-        judge_row_checks(gate, name, intake.loaded, failed, new)
+        new = report_quarantined(gate, name, self.quarantine.news(), intake.batch_at)
+        judge_row_checks(gate, name, self.stream.batches, intake.loaded_by_batch, failed, new)
         judge_row_rules(
             gate,
             self.rows,
@@ -190,7 +190,11 @@ class _SourceTable:
             complete=self.stream.coverage == "complete" and not self._skipped.read,
             overlaps=self.stream.overlaps,
         )
-        limits.judge_quarantine(gate, name, counts, new)
+        changed, good = {0: counts.inserted + counts.updated}, {0} if counts.changed + counts.unchanged else set()
+        if new.rows and len(self.stream.batches) > 1:
+            changed = self.rows.count_by_batch("_op <> '=' AND _causes IS NULL")
+            good = set(self.rows.count_by_batch("_causes IS NULL"))
+        limits.judge_quarantine(gate, name, self.stream.batches, new, changed, good)
 
         growth = self.quarantine.growth()
         self.state.quarantined += growth
@@ -209,9 +213,9 @@ class _SourceTable:
         complete, covered = self.stream.coverage == "complete", self.state.rows
         if complete and not self.stream.live:
             limits.judge_emptiness(self.gate, self.name, pulled, covered)
-        if self.stream.files and self.table.is_keyless and self.table.write == "merge":
+        if self.table.write == "merge" and (marks := self._marks_read_again()):
             # Without a key an edited row looks like a new one, so a changed file replaces what it brought before.
-            condition = self._from_these_files(f"p.{OWN_KEY}")
+            condition = has_mark(f"p.{OWN_KEY}", marks)
         elif self.table.write == "mirror" and (complete or self.stream.windows):
             condition = self._unskipped_rows if complete else self._in_windows(lambda column: f"p.{quote(column)}")
         else:

@@ -69,6 +69,9 @@ def build(staging: Staging, instead_of_pulling: Callable[[str], None] | None = N
     if changed and not instead_of_pulling:
         consent.judge_any_change(staging.gate, changes, staging.before.rolled_back_to)
         staging.state.rolled_back_to = None
+    if not instead_of_pulling:
+        consent.judge_waiting_backfills(staging.gate, staging.journal.waiting(staging.before.version))
+    pulls.place_blame()
     _summarise(staging)
     return changed
 

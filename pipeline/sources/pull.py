@@ -1,15 +1,17 @@
 """What the engine asks of a source, and what it gets back."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pipeline.definition.code import Code
-from pipeline.definition.schema import Column
+from pipeline.definition.schema import Column, Table
 from pipeline.definition.workspace import Workspace
 from pipeline.records import Coverage
+from pipeline.store.file_ledger import LoadedFile
+from pipeline.store.saved_pulls import SavedPulls
 from pipeline.values import Row
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 # A source gives a record that it could not read properly this extra field, with the reason on its first line.
 UNREADABLE = "_unreadable"
+Fate = Literal["rewritten", "replaced", "moved away"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,12 @@ class Request:
     until: date | None = None
     # See `Feed.published`.
     published: Callable[[str, "Window"], tuple[Any, Any] | None] = lambda table, window: None
+    # The tables that the source feeds.
+    read_by: Sequence[Table] = ()
+    # Where to keep what cannot be had again. None if this pull is not to wait.
+    saved: SavedPulls | None = None
+    # What production has of a drop folder. None for any other source.
+    loaded: Sequence[LoadedFile] | None = None
 
 
 @dataclass(frozen=True)
@@ -71,6 +80,29 @@ class Window:
     end: datetime | date | int
 
 
+class Namesake(NamedTuple):
+    """The file that had a name before."""
+
+    mark: str
+    fate: Fate
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One of the files or saved pulls in a stream. A chunk's `batch` is its place among them."""
+
+    label: str
+    # The number of its saved pull, or 0.
+    saved: int = 0
+    # The rest is for a drop folder. First, its entry in the ledger.
+    load: LoadedFile | None = None
+    # Earlier files with the same bytes, and with the same name.
+    copy_of: str | None = None
+    namesake: Namesake | None = None
+    # A newer file that is already loaded.
+    behind: str | None = None
+
+
 @dataclass
 class Stream:
     """One of a source's tables."""
@@ -82,8 +114,7 @@ class Stream:
     # It reads some old records again, so a record's presence does not mean that it is new.
     overlaps: bool = False
     live: bool = False
-    # The files of a drop folder that it reads, as its places name them.
-    files: list[str] = field(default_factory=list)
+    batches: Sequence[Batch] = ()
     windows: list[Window] = field(default_factory=list)
 
 
@@ -101,6 +132,12 @@ class Pull:
     likely_records: int = 0
     # It stopped at a convenient point, and the next run should go on at once.
     more: bool = False
+    # The numbers of the saved pulls that it loads, and of those that could not be read.
+    saved: list[int] = field(default_factory=list)
+    faulty: set[int] = field(default_factory=set)
+    # What a drop folder's ledger gains, and for each corrected file's mark that of the file which it corrects.
+    loads: list[LoadedFile] = field(default_factory=list)
+    marks: dict[str, str] = field(default_factory=dict)
 
     def read(self, stream: str) -> Stream | None:
         """None if the source has no such table."""

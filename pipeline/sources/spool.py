@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -54,6 +55,9 @@ class Spool:
 
     def __iter__(self) -> Iterator[Chunk]:
         return (self._chunk(index) for index in range(len(self._extents)))
+
+    def batch_of(self, number: int) -> int:
+        return self._extents[bisect_right(self._first_records, number) - 1][3]
 
     def numbered(self) -> Iterator[tuple[int, Chunk]]:
         """Each chunk with the number of its first record."""

@@ -1,4 +1,4 @@
-"""Approving and rejecting a held run."""
+"""Approving and rejecting a run that waits."""
 
 from collections.abc import Callable
 
@@ -9,10 +9,12 @@ from pipeline.report import logs
 from pipeline.run.commands import in_session
 from pipeline.run.context import Options
 from pipeline.run.publishing import current_user
-from pipeline.run.session import Approval, Session
-from pipeline.steward.access import standing_for, waiting_runs
-from pipeline.store.saved_pulls import SavedPulls
-from pipeline.values import utc_now
+from pipeline.run.session import Session
+from pipeline.steward.waiting import no_longer_waiting
+from pipeline.store.changeset import ChangeSet
+from pipeline.store.saved_pulls import SavedPulls, drop_spare_copies
+from pipeline.store.staged import StagedTable
+from pipeline.values import digest, utc_now
 
 # Long enough to get in between two polls of `watch`.
 _WAIT_SECONDS = 30
@@ -27,71 +29,92 @@ def _chosen(session: Session, run: int | None) -> RunRecord:
     """By default the latest run that came to a verdict, so that a source that is down hides nothing."""
     journal, waiting = session.journal, session.db.change_sets()
     verdict = journal.latest("held", "staged", "blocked", "promoted", "unchanged", "rejected")
-    faulty = [last.number for last in journal.recent(1) if last.faulty_pulls]
+    faulty = [last.number for last in journal.recent(1) if last.pulls_at_fault]
     number = run or max([verdict.number if verdict else 0, *waiting, *faulty])
     if (record := journal.get(number)) is None:
         raise Invalid(f"{session.db.dataset} has no record of run {run}." if run else "No run is waiting.")
     return record
 
 
-def _still_waiting(session: Session) -> list[RunRecord]:
-    return waiting_runs(session.journal, session.production.state().version)
+def _changes_of(session: Session, run: int) -> str:
+    session.db.open_change_set(run)
+    changes, _ = ChangeSet.finished(session.db, session.production.contract())
+    return digest(changes.contract.model_dump(), [StagedTable(changes, name).content() for name in changes.tables])
+
+
+def _require_one_candidate(session: Session, latest: RunRecord, waiting: list[RunRecord]) -> None:
+    """Without a run's number, it must be beyond doubt which changes the steward has seen."""
+    others = [record.number for record in waiting if record.run != latest.run]
+    if not others or session.db.reviewed_change_sets() == [latest.number]:
+        return
+    changes = _changes_of(session, latest.number)
+    if other := next((run for run in others if _changes_of(session, run) != changes), None):
+        raise Invalid(
+            f"Runs {other} and {latest.run} are both waiting, with different changes.",
+            f"Name the one that you reviewed, as in `lockgate approve {latest.dataset} {latest.run}`.",
+        )
 
 
 def approve(workspace: Workspace, dataset: str, run: int | None, note: str) -> RunRecord:
+    """It publishes that run's own change set. The decision is stored with that version, and nowhere else."""
+
     def work(session: Session, decision: Decision) -> RunRecord:
-        read, waiting = _chosen(session, run), _still_waiting(session)
-        if read.outcome == "blocked":
-            raise Refused(
-                f"Run {read.run} is blocked, and a blocked run cannot be approved.",
-                f"`lockgate show {dataset} {read.run}` says what to correct.",
-            )
-        if not read.holds or not read.may_be_promoted:
-            raise Invalid(f"Run {read.run} is not held: it ended as {read.outcome}.")
-        approval = Approval(version=read.version, holds=read.holds, decision=decision)
-        covered = standing_for(read, waiting)
-        if covered is None:
-            later = f"Review run {waiting[0].run} with `lockgate diff {dataset} {waiting[0].run}`." if waiting else ""
-            raise Invalid(f"Run {read.run} is no longer waiting, as later runs have replaced it.", later)
-        session.journal.set_note("approval", approval.model_dump_json())
-        covered.decision = decision
-        record = session.promote(covered)
+        record, waiting = _chosen(session, run), session.waiting_runs()
         if record.outcome == "blocked":
-            session.journal.set_note("approval", None)  # Only a promotion that could not finish leaves it standing.
-        return record
+            held = f" Run {waiting[0].run} is still waiting, and can be approved by its number." if waiting else ""
+            raise Refused(
+                f"Run {record.run} is blocked, and a blocked run cannot be approved.",
+                f"`lockgate show {dataset} {record.run}` says what to correct.{held}",
+            )
+        if not record.holds or not record.may_be_promoted:
+            raise Invalid(f"Run {record.run} is not held: it ended as {record.outcome}.")
+        if record not in waiting:
+            raise no_longer_waiting(dataset, record.number, waiting)
+        if run is None:
+            _require_one_candidate(session, record, waiting)
+        return session.promote(record, decision=decision)
 
     return decide(workspace, dataset, note, work)
 
 
 def reject(workspace: Workspace, dataset: str, run: int | None, note: str) -> RunRecord:
     def work(session: Session, decision: Decision) -> RunRecord:
-        read, waiting = _chosen(session, run), _still_waiting(session)
+        record, waiting = _chosen(session, run), session.waiting_runs()
+        version = session.production.state().version
+        if record not in waiting and not record.has_stopped(version):
+            raise Invalid(
+                f"Run {record.run} is not waiting: it ended as {record.outcome}, or later runs have replaced it."
+            )
         # Earlier runs go too, and later ones with the same holds, or the rejection would be pointless.
-        rejected = [
-            record for record in waiting if record.number <= read.number or (read.holds and record.holds == read.holds)
+        repeats = [
+            other
+            for other in waiting
+            if record.holds
+            and other.run != record.run
+            and (other.number < record.number or other.holds == record.holds)
         ]
-        if read.outcome == "blocked" or read.faulty_pulls:
-            rejected = [read] if read.faulty_pulls and read.outcome != "rejected" else []
-        if not rejected:
-            raise Invalid(f"Run {read.run} is not waiting: it ended as {read.outcome}, or later runs have replaced it.")
-        session.journal.set_note("approval", None)
-        for record in rejected:
-            _discard_saved_pulls(session, record)
-            record.outcome, record.decision = "rejected", decision
-            session.journal.save(record)
-            session.db.drop_change_set(record.number)
-        # A later run that is still waiting has loaded the discarded pulls too. Its own pulls stay for the next.
-        for record in waiting if any(record.saved_pulls for record in rejected) else ():
-            session.db.drop_change_set(record.number)
-        logs.write_outcome(workspace, rejected[0])
-        return rejected[0]
+        discarded = _discard_saved_pulls(session, record)
+        for rejected in (record, *(other for other in repeats if other.backfill == record.backfill)):
+            rejected.outcome, rejected.decision = "rejected", decision
+            session.journal.save(rejected)
+            session.db.drop_change_set(rejected.number)
+        # Any other run that has loaded a discarded pull must not publish it. Its own pulls stay for the next.
+        for other in waiting:
+            if any(other.saved_pulls.get(source, (0, 0))[1] >= first for source, first in discarded.items()):
+                session.db.drop_change_set(other.number)
+        logs.write_outcome(workspace, record)
+        return record
 
     return decide(workspace, dataset, note, work)
 
 
-def _discard_saved_pulls(session: Session, record: RunRecord) -> None:
-    """Otherwise every later run would load them again. If only some are at fault, only those."""
-    for source, span in record.saved_pulls.items():
-        faulty = [(number, number) for number in record.faulty_pulls.get(source, ())]
-        for first, last in faulty if record.faulty_pulls else [span]:
-            SavedPulls(session.journal, source).reject(first, last)
+def _discard_saved_pulls(session: Session, record: RunRecord) -> dict[str, int]:
+    """Otherwise every later run would load them again. Returns the first that went, by source."""
+    first_discarded: dict[str, int] = {}
+    for source, spans in record.pulls_at_fault.items():
+        for first, last in spans:
+            if pulls := SavedPulls(session.journal, source).reject(first, last):
+                first_discarded.setdefault(source, first)
+                record.discarded += [f"the saved copy of {name}" if name else f"a pull of {source}" for name in pulls]
+    drop_spare_copies(session.db)
+    return first_discarded

@@ -11,7 +11,8 @@ from pipeline import store
 from pipeline.definition.dataset import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
-from pipeline.steward.access import masked, sensitive_columns, waiting_run
+from pipeline.steward.access import masked, sensitive_columns
+from pipeline.steward.waiting import under_review
 from pipeline.store import history
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, equal, names, quote
@@ -59,7 +60,7 @@ def diff_run(
     limit: int = 5,
     reveal: bool = False,
 ) -> Diff:
-    run = waiting_run(workspace, dataset, run)
+    run = under_review(workspace, dataset, run)
     with store.reading(workspace, dataset, run) as db:
         production = Production(db)
         published = production.contract()

@@ -17,7 +17,8 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.reasons import from_stored, reasons
 from pipeline.records import Cause
-from pipeline.steward.access import masked, sensitive_columns, waiting_run
+from pipeline.steward.access import masked, sensitive_columns
+from pipeline.steward.waiting import under_review
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, literal
 from pipeline.store.production import Production
@@ -106,7 +107,7 @@ class _Reader:
 @contextmanager
 def _reader(workspace: Workspace, choice: Choice) -> Iterator[_Reader]:
     require_dataset(workspace, choice.dataset)
-    run = choice.run and waiting_run(workspace, choice.dataset, choice.run)
+    run = choice.run and under_review(workspace, choice.dataset, choice.run)
     with store.reading(workspace, choice.dataset, run) as db:
         production = Production(db)
         contract, rows = production.contract(), db.published(QUARANTINE.name) if production.exists else None

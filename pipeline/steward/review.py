@@ -1,15 +1,15 @@
 """Everything about one run that a steward reads before deciding."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from pipeline import store
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.records import RunRecord
-from pipeline.steward.access import standing_for, waiting_runs
 from pipeline.steward.diff import Diff, diff_run, diff_versions
 from pipeline.steward.runs import find_run
-from pipeline.store.journal import Journal
+from pipeline.steward.waiting import under_review
 from pipeline.store.production import Production
 
 # A diff reads every changed row, which for more than this takes seconds.
@@ -20,8 +20,9 @@ ROWS_SHOWN = 10
 @dataclass
 class Review:
     record: RunRecord
-    # The run whose change set an approval would publish: this one, or a later one that stands in for it.
+    # Its number, while its change set is waiting.
     waiting: int | None = None
+    has_stopped: bool = False
     diff: Diff | None = None
     # The diff was left out because of its size.
     deferred: bool = False
@@ -34,15 +35,15 @@ class Review:
 
     @property
     def may_reject(self) -> bool:
-        return bool(self.waiting or (self.record.outcome == "blocked" and self.record.faulty_pulls))
+        return bool(self.waiting or self.has_stopped)
 
 
 def review(workspace: Workspace, dataset: str, run: int | None, *, any_size: bool = False) -> Review:
     found = Review(record := find_run(workspace, dataset, run))
-    if record.may_be_promoted:
-        with store.reading(workspace, dataset) as db:
-            standing = standing_for(record, waiting_runs(Journal(db), Production(db).state().version))
-        found.waiting = standing.run if standing else None
+    with suppress(Invalid):
+        found.waiting = under_review(workspace, dataset, record.number) if record.may_be_promoted else None
+    with store.reading(workspace, dataset) as db:
+        found.has_stopped = record.has_stopped(Production(db).state().version)
     if not found.waiting and record.outcome != "promoted":
         return found
     if not any_size and sum(counts.changed for counts in record.tables.values()) > QUICK_DIFF_ROWS:

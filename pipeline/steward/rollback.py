@@ -11,7 +11,7 @@ from pipeline.store.changeset import ChangeSet, Manifest
 from pipeline.store.database import literal, names
 from pipeline.store.shapes import QUARANTINE, Shape
 from pipeline.store.staged import StagedTable, keep_referenced
-from pipeline.store.state import MissingData, Progress, State, Summary, TableState
+from pipeline.store.state import MissingData, Progress, SourceState, State, Summary, TableState
 from pipeline.wording import count
 
 # It restores the published contract's rows, so it works even while the definitions are broken.
@@ -137,15 +137,12 @@ class _Rollback:
                 "known": None,
             }
             tables[name] = self.progress.tables.get(name, TableState()).model_copy(update=figures)
-        # A live source cannot be read again, and its saved pulls go on being numbered from where they are.
-        live = {name: source for name, source in self.before.sources.items() if source.saved_through}
+        sources = {
+            name: source.rolled_back_to(self.progress.sources.get(name, SourceState(last_file=0)))
+            for name, source in self.before.sources.items()
+        }
         return self.before.model_copy(
-            update={
-                "tables": tables,
-                "sources": self.progress.sources | live,
-                "backfills": {},
-                "rolled_back_to": self.to,
-            }
+            update={"tables": tables, "sources": sources, "backfills": {}, "rolled_back_to": self.to}
         )
 
     def _faults(self, rows: StagedTable) -> list[Finding]:

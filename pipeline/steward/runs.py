@@ -1,6 +1,7 @@
 """A dataset's past runs. Reading needs no lock and changes nothing."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 from pipeline import store
 from pipeline.definition.dataset import require_dataset
@@ -8,6 +9,7 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.records import RunRecord
 from pipeline.steward.access import masked, sensitive_columns
+from pipeline.steward.waiting import under_review
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 
@@ -32,6 +34,8 @@ def find_run(workspace: Workspace, name: str, run: int | None) -> RunRecord:
     for record in _read_runs(
         workspace, name, lambda journal: list(filter(None, [journal.get(run) if run else journal.latest()]))
     ):
+        with suppress(Invalid):
+            under_review(workspace, name, record.number)
         return record
     problem = f"{name} has no record of run {run}." if run else f"{name} has never run."
     raise Invalid(problem, f"`lockgate log {name}` lists its runs.")

@@ -1,26 +1,67 @@
 """Append tables: a key is written once, and with `only_changes` only when something changed."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
+from pipeline.definition.schema import OnlyChanges
 from pipeline.records import Cause
-from pipeline.store.database import equal, quote
+from pipeline.store.database import equal, names, quote
 from pipeline.store.staged import StagedTable
 
+_BATCH = "coalesce({0}._batch, 0)"
+_NO_END = 2**62
 
-def diff_appended(rows: StagedTable, compared: Sequence[str], conflict: Cause) -> None:
-    """Of several pulls, the first to bring a key wins, as it would had they been loaded one by one."""
+
+def settle_appended(rows: StagedTable, only_changes: OnlyChanges | None, conflict: Cause) -> None:
+    """Several pulls end as they would had they been loaded one by one: the first to keep a key wins."""
+    compared = [name for name in rows.shape.compared if not only_changes or name not in only_changes.ignore]
     rows.diff(compared)
-    earlier = (
-        f"SELECT 1 FROM {rows.table} AS n WHERE {equal(rows.shape.key, 'n', 'c')}"
-        " AND n._op = 'i' AND n._causes IS NULL AND coalesce(n._batch, 0) < coalesce(c._batch, 0)"
+    rows.add_cause(conflict, "c._op = 'u'")
+    several = rows.has_several_batches()
+    turns = _turns(rows, only_changes, compared) if only_changes and several else []
+    for first, end in pairwise([-_NO_END, *turns, _NO_END]):
+        in_round = f"{_BATCH} >= {first} AND {_BATCH} < {end}"
+        own = in_round.format("c")
+        if several:
+            rows.add_cause(conflict, f"{own} AND {_after_first(rows, compared, same=False)}")
+            rows.mark("x", f"c._causes IS NULL AND {own} AND {_after_first(rows, compared, same=True)}")
+        if only_changes:
+            # What earlier rounds kept stands as if it were published.
+            usable = (
+                f"{{0}}._causes IS NULL AND {_BATCH} < {end} AND ({{0}}._op = 'i' OR {{0}}._op = '=' AND {in_round})"
+            )
+            _drop_repeats(rows, only_changes, compared, own, usable)
+
+
+def _after_first(rows: StagedTable, compared: Sequence[str], *, same: bool) -> str:
+    """The condition that an earlier batch has kept a row's key, with the same content or with other."""
+    key, batch = names(rows.shape.key), _BATCH.format("c")
+    alike = "".join(f" AND {rows.db.same(quote(name), f'first_value({quote(name)}) OVER w')}" for name in compared)
+    repeated = f"SELECT {key} FROM {rows.table} WHERE _op = 'i' GROUP BY {key} HAVING count(*) > 1"
+    compared_with_first = (
+        f"SELECT _position, first_value(_causes) OVER w IS NULL AND first_value({batch}) OVER w < {batch} AS _later,"
+        f" 1 = 1{alike} AS _same FROM {rows.table} AS c WHERE _op = 'i' AND ({key}) IN ({repeated})"
+        f" WINDOW w AS (PARTITION BY {key} ORDER BY _causes IS NOT NULL, {batch})"
     )
-    rows.mark("x", f"c._op = 'i' AND EXISTS ({earlier} AND {rows.db.all_same(compared, 'n', 'c')})")
-    rows.add_cause(conflict, f"c._op = 'u' OR (c._op = 'i' AND EXISTS ({earlier}))")
+    wanted = "_later AND _same" if same else "_later AND NOT _same"
+    return f"c._position IN (SELECT _position FROM ({compared_with_first}) AS f WHERE {wanted})"
 
 
-def drop_repeats(rows: StagedTable, entity: Sequence[str], order_by: str, compared: Sequence[str]) -> None:
+def _turns(rows: StagedTable, only_changes: OnlyChanges, compared: Sequence[str]) -> list[int]:
+    """The batches that go back in time, or bring a key again with other content. Those between are settled at once."""
+    time, batch = quote(only_changes.order_by), _BATCH.format("c")
+    same = "".join(f" AND {rows.db.same(quote(name), f'lag({quote(name)}) OVER w')}" for name in compared)
+    steps = (
+        f"SELECT {batch} AS _turn, lag({time}) OVER w >= {time} AND NOT (lag({time}) OVER w = {time}{same}) AS _turns"
+        f" FROM {rows.table} AS c WHERE _op <> 'x' AND _causes IS NULL"
+        f" WINDOW w AS (PARTITION BY {names(only_changes.entity)} ORDER BY {batch}, {time})"
+    )
+    return [turn for (turn,) in rows.db.query(f"SELECT DISTINCT _turn FROM ({steps}) AS s WHERE _turns ORDER BY 1")]
+
+
+def _drop_repeats(rows: StagedTable, only_changes: OnlyChanges, compared: Sequence[str], among: str, good: str) -> None:
     """Count as unchanged each row that equals the one before it, whether that is published or arriving."""
-    time, good = quote(order_by), "{0}._op IN ('i', '=') AND {0}._causes IS NULL"
+    time, entity = quote(only_changes.order_by), only_changes.entity
     sides = ((rows.base, "1 = 1"), (rows.table, good))
 
     def earlier(side: tuple[str, str], alias: str) -> str:
@@ -37,4 +78,4 @@ def drop_repeats(rows: StagedTable, entity: Sequence[str], order_by: str, compar
             f"SELECT {rows.db.all_same(compared, 'p', 'c')} FROM {earlier(side, 'p')} AND p.{time} = {latest} LIMIT 1"
         )
         between = f"SELECT 1 FROM {earlier(other, 'o')} AND o.{time} > {latest} LIMIT 1"
-        rows.mark("=", f"c._op = 'i' AND c._causes IS NULL AND ({same}) AND ({between}) IS NULL")
+        rows.mark("=", f"c._op = 'i' AND c._causes IS NULL AND {among} AND ({same}) AND ({between}) IS NULL")

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pipeline.store.shapes import Contract, Shape
@@ -149,6 +150,13 @@ class Database(ABC):
     def drop_change_set(self, run: int) -> None: ...
 
     @abstractmethod
+    def mark_reviewed(self, run: int) -> None:
+        """Note that someone has looked at a change set. It needs no lock, and does nothing for who may not write."""
+
+    @abstractmethod
+    def reviewed_change_sets(self) -> list[int]: ...
+
+    @abstractmethod
     def create_staged(self, name: str, definition: str) -> None: ...
 
     @abstractmethod
@@ -158,6 +166,20 @@ class Database(ABC):
     @abstractmethod
     def expectation_connection(self) -> dict[str, Any]:
         """How Great Expectations gets a connection of its own that sees the candidate."""
+
+    # Copies of files that wait to be published
+
+    @abstractmethod
+    def keep_file(self, name: str, path: Path) -> None: ...
+
+    @abstractmethod
+    def kept_file(self, name: str) -> AbstractContextManager[Path]: ...
+
+    @abstractmethod
+    def kept_files(self) -> list[str]: ...
+
+    @abstractmethod
+    def drop_kept_files(self, names: Iterable[str]) -> None: ...
 
     # Schema
 

@@ -26,7 +26,7 @@ _TABLES: dict[str, tuple[dict[str, ColumnType], str]] = {
         "table_name, coverage, run",
     ),
     "saved_pulls": (
-        {"source": "text", "number": "integer", "state": "text", "digest": "text", "content": "text"},
+        {"source": "text", "number": "integer", "state": "text", "digest": "text", "content": "text", "file": "text"},
         "source, number",
     ),
     "notes": ({"name": "text", "value": "text"}, "name"),
@@ -106,6 +106,11 @@ class Journal:
 
     def get(self, run: int) -> RunRecord | None:
         return next(iter(self._select(f"run = {run:d}", 1)), None)
+
+    def waiting(self, version: int) -> list[RunRecord]:
+        """The runs whose change sets could still be promoted onto this version, newest first."""
+        records = (self.get(run) for run in reversed(self.db.change_sets()))
+        return [r for r in records if r and r.may_be_promoted and r.version == version and self.seal_of(r.number)]
 
     def recent(self, limit: int, *outcomes: Outcome) -> list[RunRecord]:
         """Newest first."""

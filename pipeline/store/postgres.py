@@ -2,9 +2,11 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import psycopg
@@ -39,6 +41,7 @@ _SESSION = {
 }
 # Long enough for the server to notice that the last holder of the lock was killed.
 _LEAST_WAIT_SECONDS = 0.7
+_PART_BYTES = 8 << 20
 
 
 class Postgres(PostgresSchema):
@@ -183,6 +186,42 @@ class Postgres(PostgresSchema):
         if tables := [self.journal(name) for name, _ in self._staged_tables(run)]:
             with suppress(psycopg.errors.LockNotAvailable):  # Someone is reading it. A later run drops it.
                 self.execute(f"DROP TABLE {', '.join(tables)}")
+
+    def mark_reviewed(self, run: int) -> None:
+        # A comment goes with its table. Outside a transaction, even this connection may write.
+        with suppress(psycopg.Error):
+            self.execute(f"COMMENT ON TABLE {self.journal(f'r{run}_manifest')} IS 'reviewed'")
+
+    def reviewed_change_sets(self) -> list[int]:
+        sql = "SELECT obj_description(to_regclass($1), 'pg_class')"
+        return [run for run in self.change_sets() if self.value(sql, self.journal(f"r{run}_manifest"))]
+
+    def keep_file(self, name: str, path: Path) -> None:
+        if not self.exists(table := self.journal("saved_files")):
+            self.create_bookkeeping(table, {"name": "text", "part": "integer"}, "name, part")
+            # Packing it would take longer than loading it.
+            self.execute(f"ALTER TABLE {table} ADD content bytea, ALTER content SET STORAGE EXTERNAL")
+        with path.open("rb") as file:
+            parts = iter(lambda: file.read(_PART_BYTES), b"")
+            for number, part in enumerate(itertools.chain([b""], parts)):
+                self.execute(f"INSERT INTO {table} VALUES ($1, $2, $3)", name, number, part)
+
+    @contextmanager
+    def kept_file(self, name: str) -> Iterator[Path]:
+        sql = f"SELECT content FROM {self.journal('saved_files')} WHERE name = $1 ORDER BY part"
+        with tempfile.NamedTemporaryFile() as file:
+            file.writelines(part for ((part,),) in self.batches(sql, name, size=1))
+            file.flush()
+            yield Path(file.name)
+
+    def kept_files(self) -> list[str]:
+        table = self.journal("saved_files")
+        return (
+            [name for (name,) in self.query(f"SELECT name FROM {table} WHERE part = 0")] if self.exists(table) else []
+        )
+
+    def drop_kept_files(self, names: Iterable[str]) -> None:
+        self.execute(f"DELETE FROM {self.journal('saved_files')} WHERE name = ANY($1)", list(names))
 
     def create_staged(self, name: str, definition: str) -> None:
         # A crash of the server empties an unlogged table. It then fails its seal, and the next run makes a new one.

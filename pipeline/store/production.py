@@ -6,6 +6,7 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from pipeline.store.database import Database
+from pipeline.store.file_ledger import FILE_COLUMNS, record_files
 from pipeline.store.formats import bring_up_to_date, current_format
 from pipeline.store.shapes import QUARANTINE, Contract, Shape
 from pipeline.store.state import Progress, State, Summary
@@ -38,6 +39,7 @@ _BOOKKEEPING: dict[str, tuple[dict[str, ColumnType], str]] = {
     ),
     "_changelog": ({"number": "integer", "entry": "text"}, "number"),
     "_progress": ({"version": "integer", "progress": "text"}, "version"),
+    "_files": (FILE_COLUMNS, "number"),
     "_dictionary": (
         {
             "table_name": "text",
@@ -113,7 +115,14 @@ class Production:
     def state(self) -> State:
         return State.model_validate_json(self._read("state"))
 
+    def _record_files(self, state: State) -> None:
+        for name, source in state.sources.items():
+            if source.new_files:
+                source.last_file = record_files(self.db, name, source.last_file or 0, source.new_files)
+                source.new_files = []
+
     def save_state(self, state: State) -> None:
+        self._record_files(state)
         self._write("state", state.model_copy(update={"revision": state.revision + 1}).model_dump_json())
 
     def contract(self) -> Contract:
@@ -143,6 +152,7 @@ class Production:
             figures = counts.model_dump(include={"inserted", "updated", "deleted"})
             figures["quarantined"] = sum(summary.quarantined.get(name, {}).values())
             db.insert(db.published("_changes"), {"table_name": name, "version": entry.version} | figures)
+        self._record_files(state)
         progress = state.model_dump_json(include=set(Progress.model_fields))
         db.insert(db.published("_progress"), {"version": entry.version, "progress": progress})
         self._add_entry(entry, roll_up)

@@ -25,13 +25,15 @@ class Stored:
     record: Row
     place: str | None
     version: int
+    # In a table that has no key, the one that its row was given.
+    own_key: str
 
 
 class Raised:
     """An entry. Few are shown as examples, so its row is parsed only when asked for."""
 
-    def __init__(self, entry: str, causes: str, cleaned: str, place: str | None) -> None:
-        self.entry, self.causes, self.place = entry, from_stored(causes), place
+    def __init__(self, entry: str, causes: str, cleaned: str, place: str | None, position: int = 0) -> None:
+        self.entry, self.causes, self.place, self.position = entry, from_stored(causes), place, position
         self._cleaned = cleaned
 
     @property
@@ -87,14 +89,15 @@ class StagedQuarantine:
         """Retire these entries, and yield their records."""
         if self.retire(condition, "p"):
             # One record may have given several entries. Without a key, though, each repeat is a record of its own.
-            once = "q.record, q.row_key" if self.rows.shape.key == (OWN_KEY,) else "q.record"
+            keyless = self.rows.shape.key == (OWN_KEY,)
+            once, key = ("q.record, q.row_key", f"min({self.field(OWN_KEY)})") if keyless else ("q.record", "''")
             sql = (
-                f"SELECT q.record, min(q.place), max(q._version) FROM {self.entries.table} AS c"
+                f"SELECT q.record, min(q.place), max(q._version), {key} FROM {self.entries.table} AS c"
                 f" CROSS JOIN {self._open} AND c._op = 'p' AND q.entry = c.entry GROUP BY {once} ORDER BY"
                 " min(q.entry)"
             )
             for batch in self.db.batches(sql):
-                yield [Stored(json.loads(record), place, version) for record, place, version in batch]
+                yield [Stored(json.loads(record), *rest) for record, *rest in batch]
             self.entries.mark("r", "_op = 'p'")
 
     def parent_arrived(self) -> str | None:
@@ -210,7 +213,7 @@ class StagedQuarantine:
         known = f"SELECT 1 FROM {self._open} AND q.row_key = c.row_key AND q.reasons = c.reasons"
         known_entry = f"SELECT 1 FROM {self.entries.base} AS q WHERE q.entry = c.entry AND q.reasons = c.reasons"
         sql = (
-            f"SELECT entry, causes, cleaned, place FROM {self.entries.table} AS c WHERE c.{self._mine}"
+            f"SELECT entry, causes, cleaned, place, _position FROM {self.entries.table} AS c WHERE c.{self._mine}"
             f" AND _op IN ('i', 'u') AND NOT EXISTS ({known}) AND NOT EXISTS ({known_entry}) ORDER BY _position"
         )
         return (Raised(*row) for batch in self.db.batches(sql) for row in batch)

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+import shutil
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from functools import partial
 from io import FileIO
 from itertools import chain, islice
@@ -206,7 +207,29 @@ class Sqlite(SqliteSchema):
     def drop_change_set(self, run: int) -> None:
         if run == self._run:
             self._close_change_set()
+        self._change_file(run).with_suffix(".reviewed").unlink(missing_ok=True)
         self._change_file(run).unlink(missing_ok=True)
+
+    def mark_reviewed(self, run: int) -> None:
+        with suppress(OSError):
+            self._change_file(run).with_suffix(".reviewed").touch()
+
+    def reviewed_change_sets(self) -> list[int]:
+        return [run for run in self.change_sets() if self._change_file(run).with_suffix(".reviewed").exists()]
+
+    def keep_file(self, name: str, path: Path) -> None:
+        (self._staging / "saved").mkdir(exist_ok=True)
+        shutil.copyfile(path, self._staging / "saved" / name)
+
+    def kept_file(self, name: str) -> AbstractContextManager[Path]:
+        return nullcontext(self._staging / "saved" / name)
+
+    def kept_files(self) -> list[str]:
+        return [path.name for path in self._staging.glob("saved/*")]
+
+    def drop_kept_files(self, names: Iterable[str]) -> None:
+        for name in names:
+            (self._staging / "saved" / name).unlink()
 
     def create_staged(self, name: str, definition: str) -> None:
         self.execute(f"CREATE TABLE {self.staged(name)} ({definition})")

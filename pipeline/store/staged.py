@@ -42,6 +42,14 @@ class StagedTable:
     def count(self, condition: str = "1 = 1") -> int:
         return int(self.db.value(f"SELECT count(*) FROM {self.table} AS c WHERE {condition}"))
 
+    def has_several_batches(self) -> bool:
+        """The first batch is stored as null."""
+        return bool(self.db.query(f"SELECT 1 FROM {self.table} WHERE _batch IS NOT NULL LIMIT 1"))
+
+    def count_by_batch(self, condition: str) -> dict[int, int]:
+        sql = f"SELECT coalesce(_batch, 0), count(*) FROM {self.table} AS c WHERE {condition} GROUP BY 1"
+        return dict(self.db.query(sql))
+
     def select(self, condition: str) -> Selection:
         kinds = self.shape.columns
         rest = f"FROM {self.table} AS c WHERE {condition} ORDER BY {self._key_order}"
@@ -62,49 +70,16 @@ class StagedTable:
         return content
 
     def number_repeats(self) -> None:
-        """For a key made from the content: the second row like it gets the ending -2, and so on."""
-        repeated = f"SELECT {self._key} FROM {self.table} GROUP BY {self._key} HAVING count(*) > 1"
+        """For a key made from the content: the second row like it in a pull gets the ending -2, and so on."""
+        key, table = self._key, self.table
         numbered = (
-            f"SELECT {self._key}, _position, row_number() OVER (PARTITION BY {self._key} ORDER BY _position) AS n"
-            f" FROM {self.table} WHERE {self._key} IN ({repeated})"
+            f"SELECT {key}, _position, row_number() OVER (PARTITION BY {key}, _batch ORDER BY _position) AS n"
+            f" FROM {table} WHERE {key} IN (SELECT {key} FROM {table} GROUP BY {key} HAVING count(*) > 1)"
         )
         self.db.execute(
-            f"UPDATE {self.table} AS c SET {self._key} = c.{self._key} || '-' || CAST(r.n AS text) FROM"
-            f" ({numbered}) AS r"
-            f" WHERE c.{self._key} = r.{self._key} AND c._position = r._position AND r.n > 1"
+            f"UPDATE {table} AS c SET {key} = c.{key} || '-' || CAST(r.n AS text) FROM ({numbered}) AS r"
+            f" WHERE c.{key} = r.{key} AND c._position = r._position AND r.n > 1"
         )
-
-    def resolve_duplicates(self, latest_by: str | None, conflict: Cause) -> None:
-        if not self.db.query(f"SELECT 1 FROM {self.table} GROUP BY {self._key} HAVING count(*) > 1 LIMIT 1"):
-            return
-
-        def repeated(columns: str) -> str:
-            groups = f"SELECT {columns} FROM {self.table} WHERE _op = 'i' GROUP BY {columns} HAVING count(*) > 1"
-            return f"_op = 'i' AND ({columns}) IN ({groups})"
-
-        def beyond_first(numbering: str) -> str:
-            numbered = f"SELECT _position, {numbering} AS n FROM {self.table} WHERE {repeated(self._key)}"
-            return f"_position IN (SELECT _position FROM ({numbered}) AS numbered WHERE n > 1)"
-
-        pull, rivals = "coalesce(_batch, 0)", self._key
-        if self.shape.append_only:
-            rivals = f"{self._key}, {pull}"  # Between pulls, `diff_appended` decides.
-        else:
-            order, comparable = f"{pull} DESC", ""
-            if latest_by:
-                latest = self.db.in_byte_order(quote(latest_by), self.shape.columns[latest_by])
-                order = f"{latest} DESC NULLS LAST, {order}"
-                # A bad row whose age could not be read may be the latest, so it is not dropped as older.
-                comparable = f" AND ({quote(latest_by)} IS NOT NULL OR _causes IS NULL)"
-            self.mark("x", beyond_first(f"rank() OVER (PARTITION BY {self._key} ORDER BY {order})") + comparable)
-        content = f"{names(self.shape.columns)}, _causes"
-        self.mark("x", beyond_first(f"row_number() OVER (PARTITION BY {content} ORDER BY {pull}, _position)"))
-        self.add_cause(conflict, repeated(rivals))
-
-    def drop_older_than_published(self, latest_by: str) -> None:
-        column = quote(latest_by)
-        published = self.db.in_byte_order(f"p.{column}", self.shape.columns[latest_by])
-        self.mark("x", f"_op = 'i' AND EXISTS (SELECT 1 FROM {self._published_twin} AND {published} > c.{column})")
 
     def diff(self, compared: Sequence[str] | None = None, among: str = "1 = 1") -> None:
         if self.changes.is_published(self.name) and self.db.query(f"SELECT 1 FROM {self.base} AS p LIMIT 1"):

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from pipeline.records import Counts, Decision
+from pipeline.store.file_ledger import LoadedFile
 from pipeline.store.shapes import Shape
 
 _MOST_ROLLED_UP_WARNINGS = 20
@@ -25,8 +26,16 @@ class SourceState(BaseModel):
     pulled_at: datetime | None = None
     wait: timedelta | None = None
     more: bool = False
-    # For a live source, the number of the last saved pull that production has.
+    # The number of the last saved pull that production has.
     saved_through: int = 0
+    # For a source of files, its last row in the ledger of files, or 0. Saving the state moves `new_files` there.
+    last_file: int | None = None
+    new_files: list[LoadedFile] = []
+
+    def rolled_back_to(self, earlier: "SourceState") -> "SourceState":
+        """Saved pulls go on being numbered from where they are, and a live source cannot be read again."""
+        is_live = self.saved_through and self.last_file is None
+        return self if is_live else earlier.model_copy(update={"saved_through": self.saved_through})
 
 
 class TableState(BaseModel):

@@ -1,98 +1,104 @@
 """Files as a source: one path, or a pattern for a drop folder."""
 
-import glob
-import hashlib
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from pipeline.definition.sources import FileSource
 from pipeline.errors import Failure
-from pipeline.sources.pull import Chunk, Pull, Request, Stream
+from pipeline.sources.files.arrivals import Arrivals
+from pipeline.sources.files.backlog import FileBacklog
+from pipeline.sources.files.folder import Listing, is_pattern, matching_files
+from pipeline.sources.files.sequence import Sequencer
+from pipeline.sources.pull import Batch, Chunk, Pull, Request, Stream
+from pipeline.store.saved_pulls import File
+from pipeline.wording import count
 
-
-def is_pattern(root: Path, path: str) -> bool:
-    return bool(re.search(r"[*?[]", path)) and not (root / path).is_file()
-
-
-def matching_files(root: Path, pattern: str) -> list[str]:
-    """In the order of their names, with numbers as numbers. Office's lock files are left out."""
-    fixed = root / Path(re.split(r"[*?[]", pattern)[0] + "x").parent
-    if not fixed.is_dir():
-        raise Failure(f"The folder of {pattern} does not exist.", "Check the path. The next run tries again.")
-    names = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
-    files = [name for name in names if (root / name).is_file() and not Path(name).name.startswith("~$")]
-    return sorted(
-        files, key=lambda name: [int(part) if n % 2 else part for n, part in enumerate(re.split("([0-9]+)", name))]
-    )
-
-
-def _stamp(path: Path) -> list[int]:
-    found = path.stat()
-    return [found.st_ino, found.st_size, found.st_ctime_ns]
-
-
-def _identify(path: Path, known: Any) -> dict[str, Any]:
-    """Its digest. A folder of old files is not hashed again at every run."""
-    stamp = _stamp(path)
-    if known and known["stamp"] == stamp:
-        return dict(known)
-    with path.open("rb") as file:
-        return {"stamp": stamp, "digest": hashlib.file_digest(file, "sha256").hexdigest()}
+__all__ = ["is_pattern", "matching_files", "open_file"]
 
 
 class FilePull(Pull):
     def __init__(self, settings: FileSource, request: Request) -> None:
         super().__init__()
-        self._settings, self._request, self._root = settings, request, request.workspace.root
+        self._settings, self._request = settings, request
         path = str(Path(request.workspace.expand(settings.path)).expanduser())
-        self._folder = is_pattern(self._root, path)
-        if not self._folder and not (self._root / path).is_file():
-            raise Failure(
-                f"The file {path} does not exist.", "Put it in place, or correct the path. The next run tries again."
-            )
-        self._names = matching_files(self._root, path) if self._folder else [path]
-        # A single file is read again under changed definitions, and a folder's old files only with --full.
-        loaded = (request.cursor if self._folder else request.validator) or {}
-        try:
-            self._present = {
-                name: _identify(self._root / name, self._folder and loaded.get(name)) for name in self._names
-            }
-        except OSError as error:
-            raise Failure(f"{error.filename} cannot be read: {error.strerror}.") from error
-        self._new = [
-            name for name, file in self._present.items() if file["digest"] != loaded.get(name, {}).get("digest")
+        self._listing = listing = Listing(request.workspace.root, path, request.saved)
+        self._backlog = backlog = FileBacklog(listing, request.saved, request.read_by)
+        self._arrivals = Arrivals(listing, request.loaded or [])
+        self._sequencer = Sequencer([*backlog.files, *self._arrivals.new], request.loaded or [], settings.day_first)
+        # The ledger says what a folder has brought. These only tell whether the engine has asked for more than that.
+        self.cursor, self.validator = True, listing.is_folder or listing.files[path].digest
+        is_unchanged = not listing.is_folder and self.validator == request.validator
+        backlog.add([] if is_unchanged else self._arrivals.new, self._sequencer)
+        backlog.drop_covered(self._read)
+        self.saved = sorted(file.saved for file in backlog.files if file.saved)
+        self.warnings = [
+            f"{file.name} was read but not published, and has since been replaced or removed. Its saved copy is"
+            " loaded, until it is published or rejected."
+            for file in backlog.files
+            if not backlog.is_there(file)
         ]
-        if self._folder:
-            self.cursor = loaded | self._present
-        else:
-            self.validator = self._present
+        self._batches = {file: Batch(self._label(file), file.saved) for file in backlog.files}
+        if listing.is_folder or request.loaded is not None:
+            self._place_in_ledger()
+
+    def _place_in_ledger(self) -> None:
+        arrivals, new = self._arrivals, self._batches
+        again = arrivals.known if self._request.cursor is None else {}
+        self._batches = {file: Batch(self._label(file), load=load) for file, load in again.items()}
+        self._batches |= {file: arrivals.take(file, batch) for file, batch in new.items()}
+        self.loads = [*arrivals.news, *(batch.load for file in new if (batch := self._batches[file]).load)]
 
     def read(self, stream: str) -> Stream:
-        if not self._new:
+        if not self._batches:
             return Stream("skipped")
-        if self._folder:
-            return Stream("partial", self._chunks(self._new), files=self._new)
-        return Stream("complete", self._chunks(self._new))
+        is_whole = not self._listing.is_folder and len(self._batches) == 1
+        return self._stream(list(self._batches), is_whole=is_whole, is_snapshot=False)
 
     def read_newest(self, stream: str) -> Stream:
-        newest = [name for name in self._names[-1:] if name in self._new]
-        return Stream("complete", self._chunks(newest)) if newest else Stream("skipped")
+        files = list(self._batches)
+        if not files and self._request.validator is None:
+            files = self._arrivals.last_loaded()
+        if passed_over := [file.name for file in files[:-1] if file not in self._arrivals.known]:
+            self.warnings.append(
+                f"{files[-1].name} is the newest snapshot, so a mirror passes over {count(len(passed_over), 'file')}"
+                f" before it, such as {passed_over[-1]}."
+            )
+        return self._stream(files[-1:], is_whole=True, is_snapshot=True) if files else Stream("skipped")
 
-    def _label(self, name: str) -> str:
-        return name if self._folder else Path(name).name
+    def _stream(self, files: list[File], *, is_whole: bool, is_snapshot: bool) -> Stream:
+        batches = [
+            replace(
+                self._batches.get(file) or Batch(self._label(file)),
+                behind=self._arrivals.newer_than(file, self._sequencer, is_snapshot=is_snapshot),
+            )
+            for file in files
+        ]
+        chunks = (chunk for batch, file in enumerate(files) for chunk in self._read_for_loading(file, batch))
+        return Stream("complete" if is_whole else "partial", chunks, batches=batches)
 
-    def _chunks(self, names: list[str]) -> Iterator[Chunk]:
+    def _label(self, file: File) -> str:
+        name = file.name if self._listing.is_folder else Path(file.name).name
+        return name if self._backlog.is_there(file) else f"the saved copy of {name}"
+
+    def _read(self, file: File, batch: int = 0, warnings: list[str] | None = None) -> Iterator[Chunk]:
         from pipeline.sources.files.reading import FileReader
 
-        for batch, name in enumerate(names):
-            reader = FileReader(self._root / name, self._label(name), self._settings, self._request)
+        with self._backlog.path(file) as path:
+            reader = FileReader(path, self._label(file), self._settings, self._request)
             yield from reader.chunks(batch)
-            self.warnings += reader.warnings
-            if _stamp(self._root / name) != self._present[name]["stamp"]:
-                raise Failure(f"{name} changed while it was being read.", "The next run tries again.")
+        if warnings is not None:
+            warnings += reader.warnings
+        if self._backlog.is_there(file):
+            self._listing.check_unchanged(file)
+
+    def _read_for_loading(self, file: File, batch: int) -> Iterator[Chunk]:
+        try:
+            yield from self._read(file, batch, self.warnings)
+        except Failure:
+            self.faulty.add(file.saved)
+            raise
 
 
 @contextmanager

@@ -44,7 +44,7 @@ class FileReader:
         self.path, self.label, self.settings = path, label, settings
         self._expected, self._staging = request.expected, request.workspace.root / "staging"
         self._size = request.workspace.settings.chunk_rows
-        self.format = settings.format or format_of(path)
+        self.format = settings.format or format_of(Path(label))
         # What it found out by itself.
         self.encoding = settings.encoding
         self.separator = ""

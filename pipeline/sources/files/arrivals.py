@@ -1,0 +1,83 @@
+"""Which of a drop folder's files are new, and how each stands to those that were loaded."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import PurePath
+
+from pipeline.sources.files.folder import Listing
+from pipeline.sources.files.sequence import Sequencer
+from pipeline.sources.pull import Batch, Fate, Namesake
+from pipeline.store.file_ledger import MARK_LENGTH, LoadedFile
+from pipeline.store.saved_pulls import File
+from pipeline.values import digest
+
+
+class Arrivals:
+    def __init__(self, listing: Listing, loaded: Sequence[LoadedFile]) -> None:
+        self._loaded, self._loads, self._is_folder = loaded, len(loaded), listing.is_folder
+        self._by_name = {load.name: load for load in loaded}
+        # A corrected file takes over the mark, so only the last load with a mark still has rows under it.
+        self._by_content = {load.digest: load for load in {load.mark: load for load in loaded}.values()}
+        self._marks = {load.mark for load in loaded}
+        absent = [load for load in self._by_name.values() if load.name not in listing.files]
+        # A file is the same under a new name if it is the same on disk, or if only its folder has changed.
+        self._movable = {
+            (load.digest, trait): load
+            for load in absent
+            for trait in ((load.inode, load.modified), *(() if load.gone else (PurePath(load.name).name,)))
+        }
+        known = {file: load for file in listing.files.values() if (load := self._load_of(file))}
+        # The files that were loaded as they are, in the order of their loads.
+        self.known = dict(sorted(known.items(), key=lambda item: item[1].load))
+        self.new = [file for file in listing.files.values() if file not in known]
+        self._there = {load.load for load in known.values()}
+        self._last_lost = max((load.load for load in loaded if load.load not in self._there), default=-1)
+        moved = [
+            load._replace(name=file.name, gone=False)
+            for file, load in known.items()
+            if load.gone or load.name != file.name
+        ]
+        gone = [load._replace(gone=True) for load in absent if not load.gone and load.load not in self._there]
+        # What the ledger has yet to learn of its files.
+        self.news = [*moved, *gone] if listing.is_folder else []
+
+    def _load_of(self, file: File) -> LoadedFile | None:
+        if (load := self._by_name.get(file.name)) and load.digest == file.digest:
+            return load
+        traits = ((file.inode, file.modified), PurePath(file.name).name)
+        return next(filter(None, (self._movable.get((file.digest, trait)) for trait in traits)), None)
+
+    def last_loaded(self) -> list[File]:
+        """If it is still there."""
+        return [file for file, load in self.known.items() if load is self._loaded[-1]]
+
+    def newer_than(self, file: File, sequencer: Sequencer, *, is_snapshot: bool) -> str | None:
+        """The name of a loaded file whose values this one must not replace unasked."""
+        if not self._is_folder or not self._loaded:
+            return None
+        if load := self.known.get(file):
+            # It is read again, and a file that was loaded after it cannot be.
+            return self._loaded[self._last_lost].name if load.load < self._last_lost else None
+        if newer := sequencer.newer_than(file, is_snapshot=is_snapshot):
+            return newer.name
+        last = self._loaded[-1]
+        twin = next((load for load in reversed(self._loaded) if load.digest == file.digest), last)
+        is_sent_again = twin is not last and twin.name != file.name and not sequencer.is_named_after(file, last)
+        return last.name if is_sent_again else None
+
+    def take(self, file: File, batch: Batch) -> Batch:
+        """Gives a new file its place in the ledger. Call it for each in turn."""
+        copied, earlier = self._by_content.get(file.digest), self._by_name.get(file.name)
+        unused = (mark for n in count() if (mark := digest(file.digest, n)[:MARK_LENGTH]) not in self._marks)
+        mark = copied.mark if copied else next(unused)
+        load = LoadedFile(self._loads, file.name, file.digest, mark, file.inode, file.modified)
+        self._by_name[file.name] = self._by_content[file.digest] = load
+        self._marks.add(mark)
+        self._loads += 1
+        if copied:
+            return replace(batch, load=load, copy_of=copied.name)
+        if earlier:
+            fate: Fate = "moved away" if earlier.gone else "rewritten" if earlier.inode == file.inode else "replaced"
+            return replace(batch, load=load, namesake=Namesake(earlier.mark, fate))
+        return replace(batch, load=load)
