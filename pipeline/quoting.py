@@ -7,9 +7,10 @@ concern nothing sensitive.
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import takewhile
 
 from pipeline.records import Cause
 from pipeline.secrets import MASK
@@ -52,23 +53,22 @@ def masked(row: Row, hidden: Collection[str]) -> Row:
 
 
 def unsafe_cells(
-    columns: Collection[str], key: Collection[str], sensitive: set[str], place: str | None, causes: Iterable[Cause]
+    columns: Mapping[str, str], key: Collection[str], sensitive: set[str], place: str | None, causes: Collection[Cause]
 ) -> set[str]:
-    """The columns of a bad row that may hold a sensitive value.
+    """Of a bad row's columns, each with its type, those that may hold a sensitive value.
 
-    In a bad line of a CSV file or a sheet that is any of them, since one stray separator moves all that follows it.
-    Only a sound key that stands before every sensitive column is spared.
+    In a line of a CSV file or a sheet, one stray separator moves all that follows it. So a cell is safe there only if
+    its type vouches for it, in a line whose cells all fit, or if it is a sound key before every sensitive column.
     """
     if not sensitive or not place or _NAMED_FIELDS.search(place):
         return sensitive
-    faulty = {cause.column or cause.check for cause in causes}
-    unsafe = {*columns, *sensitive}
-    for name in columns:
-        if name in sensitive or "unreadable" in faulty:
-            break
-        if name in key and name not in faulty:
-            unsafe.remove(name)
-    return unsafe
+    checks, faulty = {cause.check for cause in causes}, {cause.column for cause in causes}
+    if "unreadable" in checks:
+        return {*columns, *sensitive}
+    safe = {name for name in takewhile(lambda name: name not in sensitive, columns) if name in key} - faulty
+    if not checks & {"cast", "required", "cleaning"}:
+        safe |= {name for name, kind in columns.items() if kind != "text"}
+    return (columns.keys() - safe) | sensitive
 
 
 def safe_names(present: Mapping[str, str], always: Collection[str], expected: Mapping[str, bool]) -> dict[str, str]:

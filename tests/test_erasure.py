@@ -186,7 +186,8 @@ def test_forget_finds_the_records_line_whose_key_has_slipped(project):
     columns = {"name": "text", "id": "integer", "email": {"type": "text", "sensitive": True}}
     project.define({"type": "file", "path": "drop/*.csv"}, people={"write": "merge", "columns": columns})
     project.write("drop/1.csv", "name,id,email\nAnn,1,ann@example.org\nZeb,2,zebediah@example.org\n")
-    project.write("drop/2.csv", "name,id,email\nZ, Zeb,2,zebediah@example.org\nB, Bob,3,bob@example.org\n")
+    lines = "Z, Zeb,2,zebediah@example.org\nB, Bob,3,bob@example.org\nCy,4,cy@example.org\n"
+    project.write("drop/2.csv", f"name,id,email\n{lines}")
     project.run()
     project.cli("forget", "shop", "people", 2)
     assert "zebediah" not in everywhere(project) and len(project.reasons()) == 1

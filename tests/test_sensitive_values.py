@@ -136,6 +136,8 @@ def test_a_marker_in_a_sensitive_column_reaches_no_output_whatever_fails(project
             outputs |= {"changelog": project.changelog, "overview": console.get("/"), "records": run_records(project)}
             outputs["notifications"] = str([request.body for request in inbox.requests])
             assert {name: text for name, text in outputs.items() if MARKER in text.lower()} == {}, words
+            if record["saved_pulls"] and result.exit_code:
+                project.cli("reject", "shop", code=None)
         assert len(inbox.requests) > 5
     assert MARKER in str(project.rows("m")).lower()
 

@@ -1,6 +1,6 @@
 """Collects a run's check results and findings, and gives the verdict."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pipeline.definition.checks import CheckSetting
@@ -48,13 +48,14 @@ class Gate:
         finding.signature = digest(finding.check, finding.table, finding.column, finding.signature or finding.message)
         self.record.findings.append(finding)
 
-    def hidden(self, table: str, place: str | None = None, causes: Iterable[Cause] = ()) -> set[str]:
+    def hidden(self, table: str, place: str | None = None, causes: Sequence[Cause] = ()) -> set[str]:
         """The columns whose values a finding may not quote, in a row that was read at this place."""
         settings = self.dataset.tables[table]
-        return unsafe_cells(settings.columns, settings.key, settings.sensitive, place, causes)
+        kinds = {name: column.type for name, column in settings.columns.items()}
+        return unsafe_cells(kinds, settings.key, settings.sensitive, place, causes)
 
     def example(
-        self, table: str, row: Row, columns: Iterable[str] = (), place: str | None = None, causes: Iterable[Cause] = ()
+        self, table: str, row: Row, columns: Iterable[str] = (), place: str | None = None, causes: Sequence[Cause] = ()
     ) -> Example:
         settings, hidden = self.dataset.tables[table], self.hidden(table, place, causes)
         return Example(

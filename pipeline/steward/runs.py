@@ -36,7 +36,9 @@ def _mask(finding: Finding, hidden: set[str]) -> None:
         finding.message = finding.topic = finding.summary
     for row in finding.examples:
         row.key = masked(row.key, hidden)
-        row.values = masked(row.values, unsafe_cells(row.values, (), hidden, row.place, ()))
+        # A value that does not fit its type may have slipped there from a column that is marked now.
+        unfit = dict.fromkeys(row.values if finding.check == "cast" else (), "text")
+        row.values = masked(row.values, unsafe_cells(unfit, (), hidden, row.place, ()))
 
 
 def recent_runs(workspace: Workspace, name: str, limit: int) -> list[RunRecord]:
