@@ -6,18 +6,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    invariant,
-    precondition,
-    rule,
-    run_state_machine_as_test,
-)
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from tests.harness import Project
+from tests.machines import explore
 from tests.model import DELETION_TOLERANCE, Published, next_version
 
 COLUMNS = {"teams": ("id", "name"), "members": ("id", "team", "score")}
@@ -165,19 +158,4 @@ class Pipeline(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("store", ["sqlite", "postgres"])
 def test_production_equals_the_model(store, request):
-    server = request.getfixturevalue("server") if store == "postgres" else None
-
-    @seed(2025)
-    def machine():
-        return Pipeline(lambda resources: resources.enter_context(server.database()) if server else "sqlite")
-
-    budget = settings(
-        max_examples=10,
-        stateful_step_count=15,
-        deadline=None,
-        database=None,
-        suppress_health_check=list(HealthCheck),
-        # Shrinking a failure takes five minutes, and fifteen steps can be read as they are.
-        phases=[Phase.generate],
-    )
-    run_state_machine_as_test(machine, settings=budget)
+    explore(Pipeline, request.getfixturevalue("server") if store == "postgres" else None)
