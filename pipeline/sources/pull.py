@@ -51,6 +51,8 @@ class Chunk:
     batch: int = 0
     # Lines that were no records, such as blank ones.
     filtered: int = 0
+    # The column in which a file ends without a line end, on the chunk whose last record that is.
+    open_ended: str | None = None
 
     def filled(self) -> list[tuple[Row, str | None]]:
         """Each record without its empty fields, and with its place."""
