@@ -19,7 +19,7 @@ class Spool:
         # It has no name, so not even a killed run leaves records behind.
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._first_records: list[int] = []
-        self._extents: list[tuple[int, int, bool, int, int]] = []
+        self._extents: list[tuple[int, int, bool, int, int, str | None]] = []
         self._cached: tuple[int, Chunk] | None = None
         self.length = 0
 
@@ -33,23 +33,22 @@ class Spool:
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table)
         start = self._file.seek(0, os.SEEK_END)
-        self._extents.append(
-            (start, self._file.write(sink.getvalue()), chunk.places is not None, chunk.batch, chunk.filtered)
-        )
+        size = self._file.write(sink.getvalue())
+        self._extents.append((start, size, chunk.places is not None, chunk.batch, chunk.filtered, chunk.open_ended))
         self._first_records.append(self.length)
         self.length += len(table)
         return self._first_records[-1]
 
     def _chunk(self, index: int) -> Chunk:
         if not self._cached or self._cached[0] != index:
-            start, size, has_places, batch, filtered = self._extents[index]
+            start, size, has_places, batch, filtered, open_ended = self._extents[index]
             self._file.seek(start)
             table = pa.ipc.open_stream(self._file.read(size)).read_all()
             last = table.num_columns - 1
             records, places = (
                 (table.remove_column(last), table.column(last).combine_chunks()) if has_places else (table, None)
             )
-            self._cached = index, Chunk(records, places, batch, filtered)
+            self._cached = index, Chunk(records, places, batch, filtered, open_ended)
         return self._cached[1]
 
     def __iter__(self) -> Iterator[Chunk]:
