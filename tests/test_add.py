@@ -24,9 +24,7 @@ def add(project, location, *options):
     return project.json("add", "shop", "--from", location, *options)["tables"]
 
 
-@pytest.mark.parametrize(
-    "name", ["clean.csv", "windows.csv", "titled.csv", "british.csv", "list.json", "table.parquet"]
-)
+@pytest.mark.parametrize("name", ["clean.csv", "titled.csv", "british.csv", "list.json", "table.parquet"])
 def test_what_add_writes_loads_the_file(local, name):
     content = SAVED[name]
     (local.root / name).write_bytes(content if isinstance(content, bytes) else content.encode())

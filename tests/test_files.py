@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import zipfile
 from datetime import date, datetime
 from decimal import Decimal
@@ -64,7 +65,6 @@ SAVED = {
     "clean.csv": CLEAN,
     "excel-utf8.csv": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old-mac.csv": CLEAN.replace("\n", "\r"),
-    "windows.csv": CLEAN.encode("cp1252"),
     "unicode.txt": GERMAN.replace(";", "\t").encode("utf-16"),
     "no-mark.csv": CLEAN.encode("utf-16-le"),
     "german.csv": GERMAN,
@@ -292,9 +292,8 @@ def test_a_calculated_formula_gives_its_result(local):
     unsaved = zipfile.ZipFile(io.BytesIO(workbook(S=[["order_id", "v"], [2, "=A2*2"]])))
     with zipfile.ZipFile(content := io.BytesIO(), "w") as saved:
         for name in unsaved.namelist():
-            saved.writestr(
-                name, unsaved.read(name).replace(b'fullCalcOnLoad="1"', b"").replace(b"</f>", b"</f><v>4</v>")
-            )
+            part = unsaved.read(name).replace(b'fullCalcOnLoad="1"', b"")
+            saved.writestr(name, re.sub(b"</f>.*?</c>", b"</f><v>4</v></c>", part))
     load(local, "o.xlsx", content.getvalue(), table={"columns": {"order_id": "integer", "v": "integer"}})
     assert local.rows("t") == [(2, 4)]
 

@@ -8,6 +8,8 @@ from pydantic import AfterValidator, Field, model_validator
 from pipeline.definition.base import Duration, Settings
 
 FileFormat = Literal["csv", "json", "jsonl", "parquet", "xlsx"]
+Quoting = Literal["double", "backslash", "none"]
+LineNumber = Annotated[int, Field(ge=1)]
 Scalar = str | int | float | bool
 
 
@@ -36,7 +38,7 @@ def _check_encoding(name: str) -> str:
 
 
 class FileSource(SourceSettings):
-    """Every setting but the path is found out from each file, and is needed only where that is ambiguous."""
+    """What is not set is found out from each file, where it has only one reading. What is set is never overruled."""
 
     type: Literal["file"]
     path: str
@@ -44,8 +46,12 @@ class FileSource(SourceSettings):
     format: FileFormat | None = None
     encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
     separator: str | None = Field(default=None, pattern=r'^[^"\r\n]$')
-    header_line: int | None = Field(default=None, ge=1)
-    """The line or row that has the column names."""
+    quoting: Quoting | None = None
+    """Whether a quote inside a quoted cell is doubled or follows a backslash, or whether quotes are ordinary text."""
+    header_line: LineNumber | Annotated[list[LineNumber], Field(min_length=1)] | Literal["none"] | None = None
+    """The line or row that has the column names, or several whose names are joined. With none they are column_1 etc."""
+    short_rows: Literal["quarantine", "fill"] = "quarantine"
+    """What becomes of a line with fewer cells than the header. With fill, the missing ones are empty."""
     sheet: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
     records: str = ""
     """In a JSON file, the path of the list of records. By default the file is that list."""

@@ -173,7 +173,7 @@ def _files(request: Request, settings: dict[str, Any]) -> Origin:
             _choose_records(origin, paths)
 
     def read(columns: Mapping[str, Column | None]) -> Iterator[Chunk]:
-        known = dict(columns)
+        known, guesses = dict(columns), []
         for name in names:
             file = reader(name, known)
             with file.explaining() if not columns else nullcontext():
@@ -183,9 +183,22 @@ def _files(request: Request, settings: dict[str, Any]) -> Origin:
                     origin.parts[""].types |= file.declared_types
                     yield chunk
             _keep_habits(file, origin)
+            guesses.append(file.guesses)
+        if not columns:
+            _keep_guesses(guesses, origin)
 
     origin.parts[""] = Part(read)
     return origin
+
+
+def _keep_guesses(guesses: list[dict[str, Any]], origin: Origin) -> None:
+    """Those on which all files agree, since a run would hold each file to them."""
+    for setting, value in guesses[0].items():
+        if setting not in origin.settings and all(other.get(setting) == value for other in guesses):
+            origin.settings[setting] = value
+            if setting == "header_line":
+                skipped = ", and what stands above it is skipped" if value > 1 else ""
+                origin.notes.append(f"The header is on line {value}{skipped}.")
 
 
 def _keep_habits(file: FileReader, origin: Origin) -> None:
@@ -197,11 +210,7 @@ def _keep_habits(file: FileReader, origin: Origin) -> None:
             comma is False and (file.separator == ";" or file.habits.groups_thousands)
         ):
             origin.settings.setdefault("decimal", "," if comma else ".")
-    found = [
-        file.sheet and f"The sheet {file.sheet} is read.",
-        file.header_line and f"The header is on line {file.header_line}, and what stands above it is skipped.",
-        *file.warnings,
-    ]
+    found = [file.sheet and f"The sheet {file.sheet} is read.", *file.warnings]
     origin.notes += [str(note) for note in found if note and note not in origin.notes]
 
 

@@ -2,40 +2,20 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import IO, Any
 
-import ijson
-
 from pipeline import limits
 from pipeline.errors import Failure
-from pipeline.sources.files.opening import lines
+from pipeline.sources.files.opening import Opener, lines
 from pipeline.wording import shown
 
-Opener = Callable[[], IO[str]]
-# An escaped backslash, a surrogate pair, or (the group) half of a pair.
-_ESCAPES = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
-_MAY_END_IN_ESCAPE = re.compile(r"\\\w{0,5}\Z")
-
-
-class _AsUtf8:
-    def __init__(self, text: IO[str]) -> None:
-        self._text, self._begun = text, False
-
-    def read(self, size: int) -> bytes:
-        piece = self._text.read(size)
-        piece, self._begun = piece if self._begun else piece.removeprefix("\ufeff"), self._begun or bool(piece)
-        while _MAY_END_IN_ESCAPE.search(piece[-12:]) and (more := self._text.read(1)):
-            piece += more
-        # The parser would read half of an emoji as "?". With a NUL it is quarantined, as from any other source.
-        return _ESCAPES.sub(lambda found: rf"\{found[1]}\u0000" if found[1] else found[0], piece).encode()
-
-
-def _note_field(seen: set[str], name: str) -> None:
-    if name in seen:
-        raise Failure(f"an object has the field {shown(name)} twice")
-    seen.add(name)
+BLANK = object()
+_BLOCK = 1 << 20
+# More than the longest token that is neither text nor a number, so that one cut in two is never taken for a fault.
+_MARGIN = 16
+_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 
 
 def _object(fields: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -46,75 +26,162 @@ def _object(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _events(open_text: Opener) -> Iterator[tuple[str, str, Any]]:
-    open_fields: list[set[str]] = []
-    with open_text() as text:
-        try:
-            for event in ijson.parse(_AsUtf8(text), multiple_values=True):
-                if event[1] == "map_key":
-                    _note_field(open_fields[-1], event[2])
-                elif event[1] in ("end_map", "end_array"):
-                    open_fields.pop()
-                elif event[1] in ("start_map", "start_array"):
-                    open_fields.append(set())
-                    if len(open_fields) > limits.NESTING:
-                        raise Failure(f"it is nested deeper than the limit of {limits.NESTING} levels")
-                yield event
-        except ijson.JSONError as error:
-            # Its first line only: the others quote the data.
-            problem = (
-                error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-            ).splitlines()[0]
-            raise Failure(f"it is cut off, or is not valid JSON ({problem.rstrip('.')})") from None
+def _note_field(seen: set[str], name: str) -> None:
+    if name in seen:
+        raise Failure(f"an object has the field {shown(name)} twice")
+    seen.add(name)
+
+
+def _constant(name: str) -> float | None:
+    """Python writes NaN for no value. An infinity is a value, and is left for the contract to judge."""
+    return None if name == "NaN" else float(name)
+
+
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=_constant, object_pairs_hook=_object)
+
+
+def _too_deep(number: int) -> Failure:
+    return Failure(f"line {number:,} is nested deeper than the limit of {limits.NESTING} levels")
+
+
+def _invalid(number: int, problem: str) -> Failure:
+    return Failure(f"line {number:,} is cut off, or is not valid JSON ({problem.removesuffix(' at')})")
+
+
+def _problem(error: Exception) -> str:
+    return error.msg if isinstance(error, json.JSONDecodeError) else "a number is too large"
+
+
+class _Document:
+    """Steps through the objects and the list around the records, so that only a block of them is in memory."""
+
+    def __init__(self, text: IO[str]) -> None:
+        self._text, self._block, self._at, self._lines_before = text, "", 0, 0
+
+    def _line(self, at: int) -> int:
+        return self._lines_before + self._block.count("\n", 0, at) + 1
+
+    def _read_on(self) -> bool:
+        rest = self._block[self._at :]
+        if len(rest) > limits.LINE_CHARACTERS:
+            raise Failure(
+                f"the record in line {self._line(self._at):,} is longer than the limit of"
+                f" {limits.LINE_CHARACTERS:,} characters"
+            )
+        if more := self._text.read(max(_BLOCK, len(rest))):
+            self._lines_before, self._block, self._at = self._line(self._at) - 1, rest + more, 0
+        return bool(more)
+
+    def peek(self) -> str:
+        """The next character that is not a space, or none at the end."""
+        while True:
+            space = _SPACE.match(self._block, self._at)
+            self._at = space.end() if space else self._at
+            if self._at < len(self._block) or not self._read_on():
+                return self._block[self._at : self._at + 1]
+
+    def _take(self, allowed: str) -> str:
+        if not (mark := self.peek()) or mark not in allowed:
+            raise _invalid(self._line(self._at), f"Expecting {' or '.join(map(repr, allowed))}")
+        self._at += 1
+        return mark
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._block, self._at)
+            except json.JSONDecodeError as error:
+                may_go_on = error.pos > len(self._block) - _MARGIN or error.msg.startswith("Unterminated")
+                if not (may_go_on and self._read_on()):
+                    raise _invalid(self._line(error.pos), error.msg) from None
+            except RecursionError:
+                raise _too_deep(self._line(self._at)) from None
+            except (ValueError, ArithmeticError) as error:
+                raise _invalid(self._line(self._at), _problem(error)) from None
+            else:
+                if end < len(self._block) - _MARGIN or not self._read_on():
+                    self._at = end
+                    return value
+
+    def _members(self, brackets: str) -> Iterator[None]:
+        """Stops before each member, for the caller to read it."""
+        self._take(brackets[0])
+        mark = self._take(brackets[1]) if self.peek() == brackets[1] else ","
+        while mark == ",":
+            yield
+            mark = self._take(f",{brackets[1]}")
+
+    def items(self) -> Iterator[Any]:
+        return (self.value() for _ in self._members("[]"))
+
+    def lists(self, above: tuple[str, ...] = ()) -> Iterator[tuple[str, Iterator[Any]]]:
+        """Each list in the next value that is not within another, with its path."""
+        if len(above) > limits.NESTING:
+            raise _too_deep(self._line(self._at))
+        if self.peek() == "[":
+            yield ".".join(above), (items := self.items())
+            for _ in items:
+                pass
+        elif self.peek() == "{":
+            seen: set[str] = set()
+            for _ in self._members("{}"):
+                if self.peek() != '"':
+                    self._take('"')
+                _note_field(seen, name := self.value())
+                self._take(":")
+                yield from self.lists((*above, name))
+        else:
+            self.value()
 
 
 def lists_of_records(open_text: Opener) -> list[str]:
     """The paths at which a document that is one object has lists of objects. A list or a series has none."""
-    paths: dict[str, None] = {}
-    depth = 0
-    for prefix, event, _ in _events(open_text):
-        if not prefix and (event == "start_array" or (event == "start_map" and (depth := depth + 1) > 1)):
-            return []
-        if event == "start_map" and prefix.endswith(".item") and ".item." not in prefix:
-            paths[prefix.removesuffix(".item")] = None
-    return list(paths)
-
-
-def read_json(open_text: Opener, path: str) -> Iterator[tuple[int, Any]]:
-    """The items of the list at `path`. Without one, a series of objects will do too."""
     with open_text() as text:
-        is_list = text.read(4096).lstrip("\ufeff \t\r\n").startswith("[")
-    found = is_list and not path
+        document = _Document(text)
+        if document.peek() != "{":
+            return []
+        paths = [path for path, items in document.lists() if any(isinstance(item, dict) for item in items)]
+        return [] if document.peek() else paths
 
-    def watched() -> Iterator[tuple[str, str, Any]]:
-        nonlocal found
-        for event in _events(open_text):
-            found = found or event[:2] == (path, "start_array")
-            yield event
 
-    number = 0
-    try:
-        for number, record in enumerate(
-            ijson.items(watched(), f"{path}.item" if path else "item" if is_list else ""), 1
-        ):
-            yield number, record
-    except Failure as failure:
-        raise Failure(f"after record {number:,}, {failure.message}" if number else failure.message) from None
+def _records(document: _Document, path: str) -> Iterator[Any]:
+    found = False
+    is_series = not path and document.peek() != "["
+    while document.peek():
+        if is_series:
+            yield document.value()
+        elif not path:
+            yield from document.items()
+        else:
+            for own_path, items in document.lists():
+                if own_path == path:
+                    found = True
+                    yield from items
     if path and not found:
         raise Failure(f"it has no list of records at {path}", "Correct records for the source.")
 
 
+def read_json(open_text: Opener, path: str) -> Iterator[tuple[int, Any]]:
+    """The items of the list at `path`. Without one, a series of objects will do too."""
+    number = 0
+    with open_text() as text:
+        try:
+            for number, record in enumerate(_records(_Document(text), path), 1):
+                yield number, record
+        except Failure as failure:
+            raise Failure(f"after record {number:,}, {failure.message}") if number else failure from None
+
+
 def read_json_lines(open_text: Opener) -> Iterator[tuple[int, Any]]:
+    """A blank line gives `BLANK`."""
     with open_text() as text:
         for number, line in enumerate(lines(text), 1):
             try:
-                if line.strip():
-                    yield number, json.loads(line, parse_float=Decimal, object_pairs_hook=_object)
+                yield number, _DECODER.decode(line) if line.strip() else BLANK
             except Failure as failure:
                 raise Failure(f"in line {number:,}, {failure.message}") from None
             except RecursionError:
-                raise Failure(f"line {number:,} is nested deeper than the limit of {limits.NESTING} levels") from None
-            except ValueError as error:
-                raise Failure(
-                    f"line {number:,} is cut off, or is not valid JSON ({getattr(error, 'msg', error)})"
-                ) from None
+                raise _too_deep(number) from None
+            except (ValueError, ArithmeticError) as error:
+                raise _invalid(number, _problem(error)) from None

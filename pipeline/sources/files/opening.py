@@ -1,9 +1,10 @@
 """A file's bytes, unpacked, and its text."""
 
+import codecs
 import gzip
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,11 +12,13 @@ import chardet
 
 from pipeline import limits
 from pipeline.errors import Failure
+from pipeline.wording import shown
 
-_SAMPLE_BYTES = 1 << 17
-# No other code page, since on a few accented letters the library takes Köln for Chinese.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_ANOTHER_SCRIPT = re.compile(rb"[\x80-\xff]{4}")
+_EXAMINED_BYTES = 16_000_000
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_WINDOWS = (*(f"cp{number}" for number in range(1250, 1259)), "cp874", "cp932", "cp949", "gb18030")
+WESTERN = "cp1252"
+Opener = Callable[[], IO[str]]
 
 
 def check_unpacked_size(unpacked: int, packed: int) -> None:
@@ -47,18 +50,36 @@ def open_bytes(path: Path) -> Any:
     return _LimitedGzip(path) if is_packed(path) else path.open("rb")
 
 
-def detect_encoding(path: Path) -> str:
+def encoding_of(path: Path, stated: str | None, *, may_quote: bool) -> str:
+    """Of the code pages only the Western one needs no setting, since a few letters do not tell them apart."""
+    if stated and codecs.lookup(stated).name.startswith("utf"):
+        return stated
     with open_bytes(path) as file:
-        # Plain ASCII reads the same in any of them, so the first stretch that is not tells most.
-        blocks = iter(lambda: file.read(_SAMPLE_BYTES), b"")
-        sample = next((block for block in blocks if not block.isascii() or block.count(0) > len(block) / 4), b"")
-        sample += file.read(4)  # Its only accented letter may be cut in two.
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, no_match_encoding=None)["encoding"]
-    if found is None or (not found.lower().startswith("utf") and _ANOTHER_SCRIPT.search(sample)):
+        start = file.read(_EXAMINED_BYTES)
+    result = chardet.detect(start, include_encodings=_UNICODE + _WINDOWS, max_bytes=_EXAMINED_BYTES, compat_names=False)
+    found = result["encoding"] or "ascii"
+    if found == "ascii":
+        return stated or "utf-8"
+    if found in _UNICODE:
+        if stated:
+            raise Failure(f"it is {found} text, but encoding is {stated}", f"Save it as {stated}, or correct encoding.")
+        return found
+    if stated:
+        return stated
+    if (likely := start.decode(found, "replace")) != (western := start.decode(WESTERN, "replace")):
+        at = next(n for n, (one, other) in enumerate(zip(likely, western, strict=False)) if one != other)
+        number = len(re.findall(r"\r\n?|\n", likely[:at])) + 1
+        one, other = (_word_at(likely, at), _word_at(western, at)) if may_quote else ("one way", "another")
         raise Failure(
-            "it is neither Unicode nor Western European text", "Save it as UTF-8, or set encoding for the source."
+            f"line {number:,} reads {one} in {found}, but {other} in {WESTERN}",
+            "Save it as UTF-8, or set encoding for the source to the right one.",
         )
-    return str(found)
+    return WESTERN
+
+
+def _word_at(text: str, at: int) -> str:
+    gaps = re.compile(r'[ \t\r\n,;|":]')
+    return shown(gaps.split(text[max(0, at - 20) : at])[-1] + gaps.split(text[at : at + 20])[0])
 
 
 def open_text(path: Path, encoding: str) -> IO[str]:

@@ -24,7 +24,8 @@ _TYPES = {
 
 def read_parquet(file: IO[bytes]) -> tuple[dict[str, str], Iterator[dict[str, Any]]]:
     """The contract's types for the columns that declare one, and the records."""
-    parquet = pyarrow.parquet.ParquetFile(file)
+    # In nanoseconds, an INT96 time outside the years 1677 to 2262 would wrap around.
+    parquet = pyarrow.parquet.ParquetFile(file, coerce_int96_timestamp_unit="us")
     groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
     check_unpacked_size(sum(group.total_byte_size for group in groups), file.seek(0, os.SEEK_END))
     match_names(parquet.schema_arrow.names, ())

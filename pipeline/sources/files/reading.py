@@ -17,6 +17,8 @@ import pyarrow as pa
 from pipeline.definition.sources import FileFormat, FileSource
 from pipeline.errors import Failure, Invalid
 from pipeline.sources.files import opening
+from pipeline.sources.files.cells import Line
+from pipeline.sources.files.documents import BLANK, read_json, read_json_lines
 from pipeline.sources.files.headers import match_names
 from pipeline.sources.files.spelling import NUMBERS, Habits, unmistakable
 from pipeline.sources.files.tables import Grid, numbered_places
@@ -35,8 +37,8 @@ _FORMATS: dict[str, FileFormat] = {
 }
 
 
-def format_of(path: Path) -> FileFormat | None:
-    return _FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
+def _suffix(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz")).suffix
 
 
 class FileReader:
@@ -44,12 +46,13 @@ class FileReader:
         self.path, self.label, self.settings = path, label, settings
         self._expected, self._staging = request.expected, request.workspace.root / "staging"
         self._size = request.workspace.settings.chunk_rows
-        self.format = settings.format or format_of(path)
+        self.format = settings.format or _FORMATS.get(_suffix(label))
         # What it found out by itself.
-        self.encoding = settings.encoding
+        self.encoding = ""
         self.separator = ""
+        # The settings that say so, where it is not what any plain file would give.
+        self.guesses: dict[str, Any] = {}
         self.sheet: str | None = None
-        self.header_line: int | None = None
         self.declared_types: dict[str, str] = {}
         self.habits: Habits | None = None
         self.warnings: list[str] = []
@@ -94,8 +97,11 @@ class FileReader:
 
     def open_text(self) -> IO[str]:
         if not self.encoding:
-            self.encoding = opening.detect_encoding(self.path)
-            if not self.encoding.lower().startswith("utf"):
+            is_sensitive = any(column and column.sensitive for column in self._expected.values())
+            self.encoding = opening.encoding_of(self.path, self.settings.encoding, may_quote=not is_sensitive)
+            if not self.encoding.startswith("utf-8"):
+                self.guesses["encoding"] = self.encoding
+            if self.encoding == opening.WESTERN and not self.settings.encoding:
                 self.warnings.append(
                     f"{self.label} was read as {self.encoding}. If letters look wrong, set encoding for the source."
                 )
@@ -107,11 +113,7 @@ class FileReader:
             raise Failure("it is empty")
         match self.format:
             case "csv":
-                from pipeline.sources.files.delimited import read_delimited
-
-                with self.open_text() as text:
-                    self.separator, lines = read_delimited(text, self.settings.separator)
-                    yield from self._grid(lines).chunks(f"{self.label}, line", self._size, padded=False)
+                yield from self._delimited()
             case "xlsx":
                 from pipeline.sources.files.workbook import open_sheet
 
@@ -144,14 +146,27 @@ class FileReader:
                 shutil.copyfileobj(file, copy)
                 yield copy
 
-    def _grid(self, lines: Iterator[tuple[int, list[str]]]) -> Grid:
-        grid = Grid(lines, self._expected, self.settings.header_line)
-        self.header_line = grid.header_line if grid.has_title else None
+    def _delimited(self) -> Iterator[Chunk]:
+        from pipeline.sources.files.delimited import Delimited
+
+        usual = "\t" if _suffix(self.label) in (".tsv", ".tab") else ","
+        file = Delimited(self.open_text, self.settings, self._expected, usual)
+        self.separator = file.separator
+        with closing(file.lines()) as lines:
+            grid = self._grid(lines)
+            yield from grid.chunks(f"{self.label}, line", self._size, padded=False, ends_open=lambda: file.ends_open)
+        if file.separator != ",":
+            self.guesses["separator"] = file.separator
+        if file.quoting != "double":
+            self.guesses["quoting"] = file.quoting
+
+    def _grid(self, lines: Iterator[Line]) -> Grid:
+        grid = Grid(lines, self._expected, self.settings)
+        if grid.layout.is_guess:
+            self.guesses["header_line"] = grid.layout.header_line
         return grid
 
     def _json(self) -> Iterator[Chunk]:
-        from pipeline.sources.files.documents import read_json, read_json_lines
-
         with self.open_text() as text:
             start = text.readline(4096).strip("\ufeff \t\r\n")
         # People give either kind of file either ending.
@@ -163,7 +178,8 @@ class FileReader:
         flattener = Flattener(self._expected)
         names = lru_cache(64)(partial(match_names, expected=self._expected))
         numeric = {name for name, column in self._expected.items() if column and column.type in NUMBERS}
-        while batch := list(islice(numbered, self._size)):
+        while lines := list(islice(numbered, self._size)):
+            batch = [line for line in lines if line[1] is not BLANK]
             rows = []
             for _, record in batch:
                 flat = flattener.flatten(record)
@@ -176,4 +192,5 @@ class FileReader:
                         if isinstance(row.get(n), float | Decimal)
                     }
                 )
-            yield Chunk(text_table(rows), numbered_places(f"{self.label}, {unit}", [number for number, _ in batch]))
+            places = numbered_places(f"{self.label}, {unit}", [number for number, _ in batch])
+            yield Chunk(text_table(rows), places, filtered=len(lines) - len(batch))

@@ -1,92 +1,80 @@
 """Lines of cells, from CSV or a worksheet, to chunks of records."""
 
-import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
 from itertools import chain, islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.definition.schema import Column
-from pipeline.errors import Failure
-from pipeline.sources.files.headers import LINES_SEARCHED, Line, extent, filled, find_header, match_names
+from pipeline.definition.sources import FileSource
+from pipeline.sources.files.cells import Line, extent, is_blank
+from pipeline.sources.files.cut_off import ROWS_COMPARED, looks_cut_off
+from pipeline.sources.files.headers import header_names
+from pipeline.sources.files.layout import find_layout
+from pipeline.sources.files.margins import Margins, Verdict
 from pipeline.sources.files.spelling import NUMBERS, unmistakable
 from pipeline.sources.pull import UNREADABLE, Chunk
 from pipeline.values import json_text
 
 _CELLS_PER_CHUNK = 1_000_000
-_TOTAL = re.compile(r"\s*((grand|sub) ?)?(totals?|sum|summe|gesamt)\s*(\(.*\))?:?\s*", re.IGNORECASE)
-_MOST_FOOTNOTES = 20
-# A line's number, its cells or None if it is no record, and what is wrong with it.
-Verdict = tuple[int, list[str] | None, str | None]
+_SHORT = "the line has fewer cells than the header; if the rest are meant to be empty, set short_rows to fill"
+_CUT_OFF = "the file seems to be cut off in its last value; if it is whole, end its last line"
 
 
 class Number(str):
     """The text of a cell that holds a real number, and so has a decimal point whatever the workbook's language."""
 
 
-class Formula(str):
-    """The text of a cell whose formula was never worked out."""
+class Doubtful(str):
+    """The text of a worksheet's cell that makes its row unreadable."""
 
-
-def is_blank(cells: list[str]) -> bool:
-    return not any(map(str.strip, cells))
-
-
-def _marking_total(lines: Iterator[Verdict]) -> Iterator[Verdict]:
-    """A total counts as one only at the end, where nothing but notes of one cell follows it."""
-    held: list[Verdict] = []
-    for line in lines:
-        if (cells := line[1]) is None:
-            yield line
-        elif 0 < len(held) <= _MOST_FOOTNOTES and filled(cells) == 1 < len(cells):
-            held.append(line)
-        else:
-            yield from held
-            held = [line] if _TOTAL.fullmatch(next(filter(str.strip, cells), "")) else []
-            if not held:
-                yield line
-    for position, (number, cells, _) in enumerate(held):
-        yield number, cells, "the line is a note below the total" if position else "the last line looks like a total"
+    problem: str
 
 
 class Grid:
-    def __init__(self, lines: Iterator[Line], expected: Mapping[str, Column | None], header_line: int | None) -> None:
-        first: list[Line] = []
-        written = list[Line]()
-        for line in lines:
-            if line[0] >= (header_line or 0):
-                first.append(line)
-                written += [] if is_blank(line[1]) else [line]
-            if len(written) == LINES_SEARCHED:
-                break
-        if not written:
-            raise Failure(f"it has nothing from header_line {header_line} on" if header_line else "it is empty")
-        self.header_line, cells = written[0 if header_line else find_header(written, expected)]
-        self.has_title = self.header_line > written[0][0]
-        self._header = cells[: extent(cells)]
-        named = iter(match_names([cell.strip() for cell in self._header if cell.strip()], expected))
+    def __init__(self, lines: Iterator[Line], expected: Mapping[str, Column | None], settings: FileSource) -> None:
+        self.layout, self._lines = find_layout(lines, expected, settings.header_line)
+        self._names = header_names(self.layout.header, expected)
         # A column without a name is left out unless it has values.
-        self._unnamed = {f"column_{n}" for n, cell in enumerate(self._header, 1) if not cell.strip()}
-        self._names = [next(named) if cell.strip() else f"column_{n}" for n, cell in enumerate(self._header, 1)]
-        self._expected = expected
-        self._lines = chain((line for line in first if line[0] > self.header_line), lines)
+        self._unnamed = {name for name, cell in zip(self._names, self.layout.header, strict=True) if not cell.strip()}
+        self._expected, self._fills = expected, settings.short_rows == "fill"
+        self._margins = Margins(self.layout)
+        # The numbers of the first and the latest line that had so few cells.
+        self._short_lines: dict[int, tuple[int, int]] = {}
 
-    def chunks(self, place: str, size: int, *, padded: bool) -> Iterator[Chunk]:
-        """`padded` says that a row may end early, as in a worksheet. In CSV that is a sign of damage."""
+    def chunks(
+        self, place: str, size: int, *, padded: bool, ends_open: Callable[[], bool] = lambda: False
+    ) -> Iterator[Chunk]:
+        """`padded` says that a row may end early, as in a worksheet. In CSV that is a sign of damage.
+
+        Once all lines are read, `ends_open` says whether nothing marks the end of the last cell.
+        """
         size = max(1, min(size, _CELLS_PER_CHUNK // len(self._names)))
-        lines = _marking_total(self._with_verdicts(padded))
-        batch = list(islice(lines, size))
+        lines = self._margins.set_aside(self._with_verdicts(padded))
+        above, recent, upcoming = self.layout.lines_above, list[Verdict](), list[Verdict]()
         # The first even if it is empty, as it still tells the columns.
-        yield self._chunk(batch, place)
-        while batch := list(islice(lines, size)):
-            yield self._chunk(batch, place)
+        while True:
+            batch = list(chain(upcoming, islice(lines, size - len(upcoming))))
+            upcoming = list(islice(lines, 1))
+            recent = (recent + batch[-ROWS_COMPARED:])[-ROWS_COMPARED:]
+            open_ended = None
+            if batch and not upcoming and ends_open():
+                batch[-1], open_ended = self._judge_end(recent)
+            chunk = self._chunk(batch, place)
+            yield replace(chunk, filtered=chunk.filtered + above, open_ended=open_ended)
+            if not upcoming:
+                return
+            above = 0
 
     def _with_verdicts(self, padded: bool) -> Iterator[Verdict]:
-        width = len(self._names)
+        width, header_cells = len(self._names), self._margins.header_cells
         for number, cells in self._lines:
-            is_underline = number == self.header_line + 1 and not "".join(cells).strip("-= ")
-            if is_blank(cells) or is_underline or (cells[0] == self._header[0] and cells[:width] == self._header):
+            if is_blank(cells):
+                yield number, None, None
+                continue
+            if cells[0] in header_cells and self._margins.repeats_header(number, cells):
                 yield number, None, None
                 continue
             problem = None
@@ -94,11 +82,26 @@ class Grid:
                 if extent(cells) > width:
                     problem = f"the line has more cells than the header\n{json_text(cells[width:])}"
                 elif len(cells) < width and not padded:
-                    problem = "the line has fewer cells than the header"
+                    self._short_lines[len(cells)] = self._short_lines.get(len(cells), (number,))[0], number
+                    problem = None if self._fills else _SHORT
                 cells = cells[:width] + [""] * (width - len(cells))
-            if padded and Formula in map(type, cells):
-                problem = "a formula has no result until the workbook is saved by a spreadsheet program"
+            if padded and Doubtful in map(type, cells):
+                problem = next(cell.problem for cell in cells if isinstance(cell, Doubtful))
             yield number, cells, problem
+
+    def _judge_end(self, recent: list[Verdict]) -> tuple[Verdict, str | None]:
+        """The last line, which has no line end, and the column in which it stops."""
+        *earlier, (number, cells, problem) = recent
+        if cells is None:
+            return recent[-1], None
+        length = next((n for n, (_, latest) in self._short_lines.items() if latest == number), len(cells))
+        name = self._names[length - 1]
+        column = self._expected.get(name)
+        others = [row[length - 1] for _, row, fault in earlier if row and not fault]
+        is_first_so_short = self._short_lines.get(length) == (number, number)
+        if is_first_so_short or looks_cut_off(cells[length - 1], others, column.null_markers if column else ()):
+            problem = _CUT_OFF if problem in (None, _SHORT) else problem
+        return (number, cells, problem), name
 
     def _chunk(self, batch: list[Verdict], place: str) -> Chunk:
         records = [line for line in batch if line[1] is not None]

@@ -1,0 +1,52 @@
+"""Whether a file that ends without a line end was cut inside its last value, as the values above that one tell."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from pipeline.sources.files.cells import shape
+
+ROWS_COMPARED = 1000
+
+
+def looks_cut_off(last: str, above: Sequence[str], null_markers: Collection[str]) -> bool:
+    """It does if it is only the beginning of what its column always has."""
+    last, cells = last.strip(), [cell.strip() for cell in above]
+    if last in cells or last in null_markers:
+        return False
+    if not last:
+        return len(cells) >= 3
+    values = [cell for cell in cells if cell and cell not in null_markers]
+    if not re.search(r"[\d@]", "".join(values)):
+        return _begins_a_label(last, values)
+    last, values = last.lstrip("+-"), [value.lstrip("+-") for value in values]
+    return _lacks_a_part(last, values) or _lacks_digits(last, values)
+
+
+def _begins_a_label(last: str, values: list[str]) -> bool:
+    """As `act` does, among a few labels that recur."""
+    return len(set(values)) < len(values) * 0.75 and any(value.startswith(last) for value in values)
+
+
+def _lacks_a_part(last: str, values: list[str]) -> bool:
+    """As `12` does below `7.25`, and `2025-03` below `2025-03-04`."""
+    own, shapes = shape(last), set(map(shape, values))
+    # One value is enough only if it is plainly written to a pattern.
+    is_enough = len(values) > 1 or bool(re.search(r"\W\d\d+$|@", values[0]))
+    return is_enough and all(other != own and other.startswith(own) for other in shapes)
+
+
+def _lacks_digits(last: str, values: list[str]) -> bool:
+    """As `12.5` does where all have two decimals, and `12` where all have four digits."""
+    if not last[-1:].isdigit():
+        return False
+    own, lengths = _last_digits(last), set(map(_last_digits, values))
+    if last.isdigit() and all(map(str.isdigit, values)):
+        # Whole numbers differ in length by nature, so it takes more of them to make a rule.
+        missing = min(lengths) - own
+        return len(values) >= 2 if missing > 1 else missing == 1 == len(lengths) and len(values) >= 5
+    same_end = all(shape(value).endswith(shape(last)[-2:]) for value in values)
+    return same_end and own < min(lengths) and (len(lengths) == 1 or min(lengths) - own > 1)
+
+
+def _last_digits(value: str) -> int:
+    return len(value) - len(value.rstrip("0123456789"))
