@@ -109,6 +109,10 @@ def test_a_last_value_that_is_short_like_others_loads(local, values):
     assert len(read(local, column(*values))) == len(values) + 1
 
 
+def test_a_last_value_that_stops_at_its_decimal_point_is_set_aside(local):
+    assert read(local, column("10.5", "3", "12."))[1:] == [("1", "10.5"), ("2", "3")]
+
+
 def test_only_the_chunk_that_ends_without_a_line_end_says_so(local):
     local.configure(chunk_rows=1)
     assert [chunk.open_ended for chunk in chunks(local, "ID,V\n1,a\n2,b", expected=["id", "v"])] == [None, "v"]
@@ -142,6 +146,7 @@ def test_a_cell_may_have_line_breaks_and_separators(local):
     [
         ('id\tv\n1\t"Blue" Hour\n2\tPlain\n', ['"Blue" Hour', "Plain"], {"separator": "\t", "quoting": "none"}),
         ('id,v\n1,"12\\" long, steel"\n2,"C:\\data"\n', ['12" long, steel', "C:\\data"], {"quoting": "backslash"}),
+        ('id,v\n1,"two\nlines"\n', ["two\nlines"], {"quoting": "double"}),
         ('id,v\n1,"C:\\data\\"\n2,"a ""b"""\n', ["C:\\data\\", 'a "b"'], {}),
     ],
 )
@@ -283,6 +288,12 @@ def test_totals_and_titles_between_rows_are_not_published(local, between):
 @pytest.mark.parametrize("second", ["Amount,Kind\n4,Pens\n", "\nPerson,Age\nAda,36\n"])
 def test_a_second_table_with_other_columns_stops(local, second):
     assert "a file or a sheet of its own" in stop(local, TRAVEL + second, expected=["kind", "amount"])
+
+
+@pytest.mark.parametrize("padding", ["", ","])
+def test_a_narrower_table_of_footnotes_is_set_aside(local, padding):
+    content = f"city,year,people\nBonn,2020,5\nUlm,2021,7\n\nmark,Footnote{padding}\n1,Estimated{padding}\n"
+    assert [row[0] for row in read(local, content, expected=["city", "year", "people"])[1:]] == ["Bonn", "Ulm"]
 
 
 # Settings and encodings

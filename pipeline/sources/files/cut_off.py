@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from pipeline.sources.files.cells import shape
+from pipeline.sources.files.cells import is_words, shape
 
 ROWS_COMPARED = 1000
 
@@ -16,8 +16,10 @@ def looks_cut_off(last: str, above: Sequence[str], null_markers: Collection[str]
     if not last:
         return len(cells) >= 3
     values = [cell for cell in cells if cell and cell not in null_markers]
+    if is_words(last) and _begins_a_label(last, values):
+        return True
     if not re.search(r"[\d@]", "".join(values)):
-        return _begins_a_label(last, values)
+        return False
     last, values = last.lstrip("+-"), [value.lstrip("+-") for value in values]
     return _lacks_a_part(last, values) or _lacks_digits(last, values)
 
@@ -30,6 +32,8 @@ def _begins_a_label(last: str, values: list[str]) -> bool:
 def _lacks_a_part(last: str, values: list[str]) -> bool:
     """As `12` does below `7.25`, and `2025-03` below `2025-03-04`."""
     own, shapes = shape(last), set(map(shape, values))
+    if own not in shapes and not last[-1:].isalnum():
+        return any(other.startswith(own) for other in shapes)  # It stops at a mark, as `12.` does.
     # One value is enough only if it is plainly written to a pattern.
     is_enough = len(values) > 1 or bool(re.search(r"\W\d\d+$|@", values[0]))
     return is_enough and all(other != own and other.startswith(own) for other in shapes)

@@ -46,6 +46,7 @@ class Delimited:
         widest = max(unquoted, key=lambda line: line.count(self.separator), default="")
         self._spaced = 0 < widest.count(self.separator) == widest.count(f"{self.separator} ")
         self.ends_open = False
+        self.has_line_breaks = False
 
     def lines(self) -> Generator[Line]:
         """Afterwards `quoting` is final, and `ends_open` says that no line end or closing quote ends the file."""
@@ -83,6 +84,7 @@ class Delimited:
             try:
                 for cells in reader:
                     if reader.line_num > number and not self._stated_quoting:
+                        self.has_line_breaks = True
                         self._check_line_breaks(number, cells, previous)
                     yield number, cells
                     number, previous = reader.line_num + 1, cells or previous
@@ -101,9 +103,12 @@ class Delimited:
 
     def _check_line_breaks(self, number: int, cells: list[str], previous: list[str]) -> None:
         """Two stray quotes make one cell of all the rows between them."""
+        if len(previous) < 2 or "".join(cells).count(self.separator) + len(cells) < 2 * len(previous) - 1:
+            return
         bare_cells = (cell if "\n" in cell or "\r" in cell else cell.replace(self.separator, " ") for cell in cells)
         rows = [line.split(self.separator) for line in re.split(r"[\r\n]+", self.separator.join(bare_cells))]
-        if len(previous) < 2 or any(len(row) != len(previous) for row in rows):
+        fit = [len(row) == len(previous) for row in rows]
+        if not (fit[0] and fit[-1]) or sum(fit) * 2 <= len(fit):
             return
         # As rows, its first and last line would have their numbers and dates in the same columns.
         ends = [(is_value(one), is_value(other)) for one, other in zip(rows[0], rows[-1], strict=True) if one and other]

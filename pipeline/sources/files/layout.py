@@ -163,7 +163,7 @@ def _known_header(written: list[Line], expected: Collection[str]) -> int:
 def _check_titles(written: list[Line], index: int) -> None:
     """What stands above the header is skipped, so none of it may be a row."""
     (number, header), rows = written[index], written[index + 1 :]
-    value_columns = _value_columns(rows)
+    value_columns = _value_columns(rows) if index else []
     for above, cells in written[:index]:
         if len(cells) > len(header) and not any(map(is_value, cells)):
             continue  # A title with separators in it.
@@ -197,7 +197,8 @@ def _unknown_header(written: list[Line]) -> int:
         raise Failure(f"its header could be line {number} or line {rows[0][0]}, or both", _SET_HEADER)
     if not value_columns and extent(header) < width:
         raise Failure(f"line {number} should be its header, but has fewer cells than the rows below it", _SET_HEADER)
-    if rows and not _stands_out(header, [cells for _, cells in rows if cells != header], value_columns):
+    others = [cells for _, cells in rows if known_names(cells, header) < known_names(header, header)]
+    if rows and not _stands_out(header, others, value_columns):
         raise Failure(f"line {number} could be its header or a row", _SET_HEADER)
     _check_titles(written, index)
     return index

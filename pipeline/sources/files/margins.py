@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from pipeline.errors import Failure
 from pipeline.sources.files.cells import cell_at, extent, filled, is_value, is_words
@@ -26,7 +27,8 @@ class Margins:
         self._layout = layout
         self._header_rows = [[bare(cell.strip()) for cell in cells[: extent(cells)]] for cells in layout.header_rows]
         self._titles = [cells[: extent(cells)] for cells in layout.titles]
-        names = {cell for cells in layout.header_rows for cell in cells}
+        self._title_starts = {cells[0] for cells in layout.titles}
+        names = {cell for cells in layout.header_rows for cell in (cells[0], *filter(None, cells))}
         # How a further header may begin. Files that were joined keep their byte-order marks.
         self.header_cells = {
             spelling
@@ -49,7 +51,7 @@ class Margins:
     def set_aside(self, lines: Iterator[Verdict]) -> Iterator[Verdict]:
         """A line that may be a total or a note is held back until what follows it shows whether it is a row."""
         held: list[Verdict] = []
-        # A gap is a blank line. It stands before this line, or before or among those that are held.
+        # Whether a blank line has come since the last row.
         gap = False
         for line in lines:
             number, cells, _ = line
@@ -61,9 +63,14 @@ class Margins:
                     gap = not self._layout.is_spaced_out
                 yield line
             elif len(held) <= _MOST_NOTES and (
-                _total(cells) or ((gap or held or self._titles) and self._may_be_note(cells, gap or bool(held)))
+                _total(cells)
+                or (cells[0] in self._title_starts and cells[: extent(cells)] in self._titles)
+                or ((gap or held) and self._may_be_note(cells))
             ):
                 held.append(line)
+            elif held and gap and self._ends_in_header(held):
+                yield from self._second_table(held, chain([line], lines))
+                return
             else:
                 if held:
                     yield from self._above_a_row(held, gap)
@@ -72,16 +79,23 @@ class Margins:
                 yield line
         yield from self._as_margin(held, None, "a note below the table")
 
-    def _may_be_note(self, cells: list[str], is_apart: bool) -> bool:
-        if cells[: extent(cells)] in self._titles:
-            return True
-        if not is_apart or len(cells) == 1:
-            return False
-        return self._may_be_header(cells) or (filled(cells) == 1 and not any(map(is_value, cells)))
+    def _may_be_note(self, cells: list[str]) -> bool:
+        return len(cells) > 1 and (self._may_be_header(cells) or (filled(cells) == 1 and not any(map(is_value, cells))))
 
     def _may_be_header(self, cells: list[str]) -> bool:
         in_value_columns = any(is_words(cell_at(cells, column)) for column in self._layout.value_columns)
         return in_value_columns and filled(cells) > 1 and not any(map(is_value, cells))
+
+    def _ends_in_header(self, held: list[Verdict]) -> bool:
+        return self._may_be_header(held[-1][1] or [])
+
+    def _second_table(self, held: list[Verdict], rest: Iterator[Verdict]) -> Iterator[Verdict]:
+        """A narrower one is an appendix, such as footnotes. Of two that are alike, either could be meant."""
+        start, header, _ = held[-1]
+        if extent(header or []) >= len(self._layout.header):
+            raise Failure(f"line {start:,} looks like the header of a second table", _ONE_TABLE)
+        for number, cells, _ in chain(held, rest):
+            yield number, cells, "the line belongs to a second table below the first" if cells else None
 
     def _as_margin(self, held: list[Verdict], total: str | None, note: str) -> Iterator[Verdict]:
         for number, cells, _ in held:
@@ -91,13 +105,10 @@ class Margins:
                 yield number, cells, f"the line looks like {note}"
 
     def _above_a_row(self, held: list[Verdict], gap: bool) -> Iterator[Verdict]:
-        number, cells, _ = held[-1]
-        if gap and cells and self._may_be_header(cells):
-            raise Failure(f"line {number:,} looks like the header of a second table", _ONE_TABLE)
         for number, cells, problem in held:
             if total := _total(cells or []):
                 # A company may be called Total.
                 problem = "the line looks like a total" if gap or total[1] else problem
             elif gap and self._layout.value_columns:
-                problem = "the line looks like a title between rows"
+                problem = problem or "the line looks like a title between rows"
             yield number, cells, problem

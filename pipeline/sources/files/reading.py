@@ -157,7 +157,7 @@ class FileReader:
             yield from grid.chunks(f"{self.label}, line", self._size, padded=False, ends_open=lambda: file.ends_open)
         if file.separator != ",":
             self.guesses["separator"] = file.separator
-        if file.quoting != "double":
+        if file.quoting != "double" or file.has_line_breaks:
             self.guesses["quoting"] = file.quoting
 
     def _grid(self, lines: Iterator[Line]) -> Grid:
