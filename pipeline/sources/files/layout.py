@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, pairwise, takewhile
 from typing import Literal
 
 from pipeline import limits
@@ -58,7 +58,7 @@ def find_layout(
     if heads and rows and _is_rule(rows[0][1]):
         bottom = rows.pop(0)[0]
     header = _joined([cells for _, cells in heads]) if heads else [""] * _usual_length(rows)
-    value_columns = _value_columns(rows)
+    value_columns = _value_columns(_first_block(first, bottom) or rows)
     titles = [cells for number, cells in written if number < top]
     layout = Layout(
         header=header,
@@ -84,6 +84,12 @@ def _first_lines(lines: Iterator[Line], header_line: int) -> tuple[list[Line], l
             if searched == LINES_SEARCHED:
                 break
     return first, written
+
+
+def _first_block(first: list[Line], header_end: int) -> list[Line]:
+    """The rows down to a blank line, if there are several. What follows that may be another table."""
+    block = list(takewhile(lambda line: not is_blank(line[1]), (line for line in first if line[0] > header_end)))
+    return block if len(block) > 1 else []
 
 
 def _is_spaced_out(lines: list[Line]) -> bool:
