@@ -8,6 +8,8 @@ from typing import IO, Any
 
 from pipeline import limits
 from pipeline.errors import Failure
+from pipeline.quoting import quoted
+from pipeline.secrets import MASK
 from pipeline.sources.files.opening import Opener, lines
 from pipeline.wording import shown
 
@@ -28,7 +30,7 @@ def _object(fields: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _note_field(seen: set[str], name: str) -> None:
     if name in seen:
-        raise Failure(f"an object has the field {shown(name)} twice")
+        raise Failure(f"an object has the field {quoted(shown(name), MASK)} twice")
     seen.add(name)
 
 

@@ -12,6 +12,7 @@ import chardet
 
 from pipeline import limits
 from pipeline.errors import Failure
+from pipeline.quoting import quoted
 from pipeline.wording import shown
 
 _EXAMINED_BYTES = 16_000_000
@@ -50,7 +51,7 @@ def open_bytes(path: Path) -> Any:
     return _LimitedGzip(path) if is_packed(path) else path.open("rb")
 
 
-def encoding_of(path: Path, stated: str | None, *, may_quote: bool) -> str:
+def encoding_of(path: Path, stated: str | None) -> str:
     """Of the code pages only the Western one needs no setting, since a few letters do not tell them apart."""
     if stated and codecs.lookup(stated).name.startswith("utf"):
         return stated
@@ -69,7 +70,7 @@ def encoding_of(path: Path, stated: str | None, *, may_quote: bool) -> str:
     if (likely := start.decode(found, "replace")) != (western := start.decode(WESTERN, "replace")):
         at = next(n for n, (one, other) in enumerate(zip(likely, western, strict=False)) if one != other)
         number = len(re.findall(r"\r\n?|\n", likely[:at])) + 1
-        one, other = (_word_at(likely, at), _word_at(western, at)) if may_quote else ("one way", "another")
+        one, other = quoted(_word_at(likely, at), "one way"), quoted(_word_at(western, at), "another")
         raise Failure(
             f"line {number:,} reads {one} in {found}, but {other} in {WESTERN}",
             "Save it as UTF-8, or set encoding for the source to the right one.",

@@ -99,8 +99,7 @@ class FileReader:
 
     def open_text(self) -> IO[str]:
         if not self.encoding:
-            is_sensitive = any(column and column.sensitive for column in self._expected.values())
-            self.encoding = opening.encoding_of(self.path, self.settings.encoding, may_quote=not is_sensitive)
+            self.encoding = opening.encoding_of(self.path, self.settings.encoding)
             if not self.encoding.startswith("utf-8"):
                 self.guesses["encoding"] = self.encoding
             if self.encoding == opening.WESTERN and not self.settings.encoding:
