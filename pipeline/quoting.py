@@ -75,13 +75,13 @@ def safe_names(present: Mapping[str, str], always: Collection[str], expected: Ma
     """A source's columns and their declared types, with a mask for each new name that may really be a value.
 
     `expected` tells for each name whether it must be there. The header is beyond doubt if it has all of those, or
-    most of them and no more new names than it lacks. A nested field may be named after a value, unless an expected
-    field stands beside it.
+    two thirds of them and no more new names than it lacks. A nested field may be named after a value, unless an
+    expected field stands beside it.
     """
     new = [name for name in present if name not in expected]
     found = sum(name in always for name in expected)
     missing = sum(needed and name not in always for name, needed in expected.items())
-    is_header = found > 0 and (not missing or len(new) <= missing < found)
+    is_header = found > 0 and (not missing or len(new) <= missing <= found / 2)
     parents = {"", *(name.rpartition(".")[0] for name in expected)}
 
     def is_safe(name: str) -> bool:

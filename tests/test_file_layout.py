@@ -14,6 +14,7 @@ from ruamel.yaml import YAML
 from pipeline.definition.code import Code
 from pipeline.definition.sources import FileSource
 from pipeline.errors import Failure
+from pipeline.quoting import quoting_if
 from pipeline.sources.files import documents
 from pipeline.sources.files.reading import FileReader
 from pipeline.sources.pull import UNREADABLE, Request
@@ -26,6 +27,7 @@ def save(project, name, content):
     (project.root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
 
 
+@quoting_if(lambda: True)
 def chunks(project, content, name="o.csv", expected=(), **settings):
     """Of a copy whose own name says nothing."""
     save(project, "copy", content)

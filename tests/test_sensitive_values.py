@@ -135,7 +135,10 @@ def test_a_marker_in_a_sensitive_column_reaches_no_output_whatever_fails(project
             outputs |= {path.name: path.read_text() for path in (project.root / "logs").iterdir()}
             outputs |= {"changelog": project.changelog, "overview": console.get("/"), "records": run_records(project)}
             outputs["notifications"] = str([request.body for request in inbox.requests])
-            assert {name: text for name, text in outputs.items() if MARKER in text.lower()} == {}, words
+            leaks = [
+                (name, line) for name, text in outputs.items() for line in text.split("\n") if MARKER in line.lower()
+            ]
+            assert leaks == []
             if record["saved_pulls"] and result.exit_code:
                 project.cli("reject", "shop", code=None)
         assert len(inbox.requests) > 5

@@ -234,7 +234,7 @@ class Habits:
 
     def _stop(self, name: str, doubt: str, problem: str, advice: str) -> Failure:
         text, place = self._evidence[name].doubts[doubt]
-        value = quoted(shown(text), "a value")
+        value = "a value" if self._columns[name].sensitive else quoted(shown(text), "a value")
         return Failure(f"{value} in the column {name} ({place.rpartition(', ')[2]}) {problem}", advice)
 
     def rewrite(self, records: pa.Table) -> pa.Table:
