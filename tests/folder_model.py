@@ -37,12 +37,6 @@ class Published:
     lines: dict = field(default_factory=dict)
     loaded: tuple[Drop, ...] = ()
 
-    def has(self, drop):
-        return drop.text == next((old.text for old in reversed(self.loaded) if old.name == drop.name), None)
-
-    def renamed(self, old, new):
-        return replace(self, loaded=tuple(d._replace(name=new) if d.name == old else d for d in self.loaded))
-
     def load(self, drop):
         # A file's rows are known by its first, so a copy adds none and a completed file replaces its beginning.
         return Published(

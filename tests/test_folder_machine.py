@@ -41,7 +41,7 @@ class Folder(RuleBasedStateMachine):
         project.write("datasets/shop/owing.sql", "SELECT person FROM {{ ref('balances') }} AS b WHERE amount > 25")
         (folder / "archive").mkdir()
         self.serials, self.today = itertools.count(1), 500
-        self.folder, self.saved = {}, []
+        self.folder, self.saved, self.renamed = {}, [], {}
         self.versions = [Published()]
         self.rolled_back, self.forgotten = False, set()
         # The files that each waiting run has read, and how it ended.
@@ -68,6 +68,11 @@ class Folder(RuleBasedStateMachine):
     def pick(self, choice):
         return list(self.folder.values())[choice % len(self.folder)]
 
+    def is_loaded(self, drop):
+        first_name = self.renamed.get(drop.name, drop.name)
+        namesakes = [old for old in self.published.loaded if self.renamed.get(old.name, old.name) == first_name]
+        return bool(namesakes) and namesakes[-1].text == drop.text
+
     def loading(self, drops):
         after = self.published
         for drop in drops:
@@ -77,7 +82,7 @@ class Folder(RuleBasedStateMachine):
         return after
 
     def pull(self, command):
-        arrived = [drop for drop in self.folder.values() if not self.published.has(drop) and drop not in self.saved]
+        arrived = [drop for drop in self.folder.values() if not self.is_loaded(drop) and drop not in self.saved]
         read = sorted([*self.saved, *arrived], key=lambda drop: (drop.day, drop.name.removesuffix(".csv")))
 
         def is_covered(number, drop):
@@ -140,11 +145,11 @@ class Folder(RuleBasedStateMachine):
     @precondition(lambda self: self.folder)
     @rule(choice=CHOICE)
     def a_loaded_file_is_renamed(self, choice):
-        if self.published.has(drop := self.pick(choice)) and not self.waiting and not self.saved:
+        if self.is_loaded(drop := self.pick(choice)) and not self.waiting and not self.saved:
             renamed = self.folder.pop(drop.name)._replace(name=drop.name.replace(".csv", " done.csv"))
             (self.project.root / drop.name).rename(self.project.root / renamed.name)
             self.folder[renamed.name] = renamed
-            self.versions = [version.renamed(drop.name, renamed.name) for version in self.versions]
+            self.renamed[renamed.name] = self.renamed.get(drop.name, drop.name)
 
     @precondition(lambda self: self.folder)
     @rule(choice=CHOICE)
@@ -185,6 +190,21 @@ class Folder(RuleBasedStateMachine):
         self.project.cli("rollback", "shop", "--to", number, "--remove-appended")
         self.versions.append(self.as_promoted.get(number, self.versions[number]))
         self.waiting, self.rolled_back = {}, True
+
+    @rule()
+    def a_backup_is_taken_or_restored(self):
+        if self.backup is None:
+            self.backup = (
+                self.project.back_up(),
+                [*self.versions],
+                {**self.as_promoted},
+                self.rolled_back,
+                {*self.forgotten},
+            )
+        else:
+            restore, self.versions, self.as_promoted, self.rolled_back, self.forgotten = self.backup
+            restore()
+            self.waiting, self.backup = {}, None
 
     @invariant()
     def production_equals_the_model(self):

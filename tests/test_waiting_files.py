@@ -119,3 +119,12 @@ def test_a_held_backfill_is_not_pushed_aside_by_the_schedule(export):
     export.cli("approve", "shop", 2)
     export.run()
     assert (ids(export), len(export.reasons())) == ([1, 2], 1)
+
+
+@pytest.mark.parametrize(("ending", "published"), [("12", "1234.56"), ("", "1234.56"), ("13", "13"), ("12\n", "12")])
+def test_the_beginning_of_a_published_value_at_the_very_end_of_a_file_does_not_replace_it(project, ending, published):
+    project.define({"type": "file", "path": "export.csv"}, t={"columns": {"id": "integer", "v": "decimal"}})
+    for last in ("1234.56\n", ending):
+        project.write("export.csv", f"id,v\n1,7\n2,\n3,0.5\n4,{last}")
+        project.run()
+    assert project.rows("t")[-1] == (4, published)

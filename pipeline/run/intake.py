@@ -39,6 +39,8 @@ class Intake:
         self.last_batch = 0
         # By batch.
         self.columns_seen: dict[int, dict[str, None]] = {}
+        # For each file that lacks its last line end: the source's column, the value there, and its rows' positions.
+        self.open_ends: list[tuple[str, str | None, range]] = []
         self.null_batches: set[int] = set()
         self.loaded_by_batch: Counter[int] = Counter()
         self.nulls: Counter[str] = Counter()
@@ -72,6 +74,10 @@ class Intake:
             self.columns_seen.setdefault(chunk.batch, {}).update(dict.fromkeys(names))
             self.filtered += chunk.filtered
             self.last_batch = chunk.batch
+            if chunk.open_ended in chunk.records.column_names and len(chunk.records):
+                number, written = first + len(chunk.records) - 1, chunk.records[chunk.open_ended][-1].as_py()
+                positions = range(number * ROWS_PER_RECORD, (number + 1) * ROWS_PER_RECORD)
+                self.open_ends.append((chunk.open_ended or "", written, positions))
             offsets = self._skipping.to_clean(chunk, first) if self._skipping and len(chunk.records) else None
             yield (
                 (chunk, np.arange(len(chunk.records)) + first)

@@ -20,6 +20,7 @@ from pipeline.run.skipping import Skipping, may_skip
 from pipeline.run.windows import in_window
 from pipeline.sources.pull import Pull, Stream
 from pipeline.sources.spool import Spool
+from pipeline.store.cut_off import set_aside_if_cut_off
 from pipeline.store.database import names, quote
 from pipeline.store.marked_rows import MarkedRows, has_mark
 from pipeline.store.quarantine import StagedQuarantine
@@ -58,6 +59,9 @@ class _SourceTable:
         self._note_skipped()
         self.staging.options.progress(f"{self.name}: comparing with production")
         self.staging.changes.index(self.name)
+        for origin, written, positions in self.intake.open_ends:
+            for column in (name for name, given in self.table.inputs.items() if given == origin):
+                set_aside_if_cut_off(self.rows, column, written, positions)
         self._profile_pull()
         self._number_repeats()
         if self.intake.marks:
