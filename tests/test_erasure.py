@@ -85,6 +85,14 @@ def test_forget_refuses_where_it_cannot_be_sure_unless_the_model_may_be_rebuilt(
     project.run("unchanged")
 
 
+def test_a_record_that_no_model_has_seen_needs_no_rebuild(project):
+    with_model(project, UNTRACEABLE["computed"], {"id": "integer", "text": "text"})
+    project.sql("INSERT INTO customers VALUES ('x4', 'quentin@example.org', 'Weir')")
+    project.run()
+    project.cli("forget", "shop", "customers", "x4")
+    assert "quentin" not in everywhere(project) and len(exported(project, "m", 1)) == 3
+
+
 def test_forget_leaves_a_model_that_has_nothing_of_the_record(project):
     with_model(project, "SELECT id FROM {{ ref('orders') }} AS o", {"id": "integer"}, write="merge")
     assert "rows of orders refer to it" in project.cli("forget", "shop", "customers", 2).output

@@ -49,7 +49,7 @@ def failures(project, site):
     yield None, ""
     project.write("people.csv", f"id,{MARKER},{MARKER},town,age\n" + LINES)
     yield None, ""
-    lines(f'6,"Jo" {MARKER},x,Weir,30\n')
+    lines(f'6,Jo,"{MARKER},Weir,30\n')
     yield None, ""
 
     lines("")

@@ -7,6 +7,7 @@ from pipeline.definition.dataset import Dataset
 from pipeline.definition.lineage import Input, Inputs, trace_model
 from pipeline.store.erasure import OwnRecord
 from pipeline.store.kept_rows import KeptRows, Patterns, fits
+from pipeline.store.shapes import QUARANTINE
 from pipeline.values import Row
 
 # Two equal values of these types need not compare as equal once a model has handled them.
@@ -35,6 +36,12 @@ class Trace:
     is_spared: bool = False
 
 
+def seen_by_models(dataset: Dataset, record: OwnRecord) -> list[Row]:
+    """The versions of the record that a model could read."""
+    reads_quarantine = any(QUARANTINE.name in dataset.reads(name) for name in dataset.models)
+    return record.rows + (record.set_aside if reads_quarantine else [])
+
+
 def trace_record(dataset: Dataset, kept: KeptRows, record: OwnRecord) -> dict[str, Trace]:
     """For each model that carries values of the record's table."""
     tracer = _Tracer(dataset, kept, record)
@@ -46,7 +53,8 @@ def trace_record(dataset: Dataset, kept: KeptRows, record: OwnRecord) -> dict[st
 class _Tracer:
     def __init__(self, dataset: Dataset, kept: KeptRows, record: OwnRecord) -> None:
         self._dataset, self._kept, self._own = dataset, kept, record.target.table
-        self.traces = {self._own: Trace(set(record.shape.columns), record.key, rows=[*record.key, *record.rows])}
+        rows = [*record.key, *seen_by_models(dataset, record)]
+        self.traces = {self._own: Trace(set(record.shape.columns), record.key, rows=rows)}
         # Each column that refers to the record's table, with the column that it names there.
         self._referring: dict[tuple[str, str], str] = {}
 

@@ -8,7 +8,7 @@ from pipeline.rows.known import forget_all
 from pipeline.run.context import Staging
 from pipeline.run.session import Session
 from pipeline.run.staging import build
-from pipeline.steward.derived_rows import trace_record
+from pipeline.steward.derived_rows import seen_by_models, trace_record
 from pipeline.steward.forgotten_keys import TypedKey
 from pipeline.steward.mentions import Mentions
 from pipeline.store.erasure import OwnRecord
@@ -74,8 +74,8 @@ class ErasurePlan:
 
     def _in_doubt(self, *, sparing: bool) -> list[str]:
         """The models, and the dropped ones that are still retained, in which the record cannot be found for sure."""
-        if not self.own.rows and not any(trace.rows for trace in self.traces.values()):
-            return []  # It was never published, so no model has seen it.
+        if not seen_by_models(self.dataset, self.own) and not self.kept.state.horizons.get(self.name):
+            return []  # The table's history is whole, and shows that no model has seen it.
         doubtful = [name for name, t in self.traces.items() if t.is_in_doubt or (t.is_spared and not sparing)]
         read = {self.name, *self.traces}
         for archive in self.kept.state.archives:
@@ -100,7 +100,7 @@ class ErasurePlan:
         return [
             name
             for name, patterns in self._references().items()
-            if name not in self.traces and self.kept.ever_had(name, patterns)
+            if self.kept.ever_had(name, patterns, apart_from=self._gone.get(name, []))
         ]
 
     def _mentions(self) -> Mentions:

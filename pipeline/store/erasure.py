@@ -40,20 +40,20 @@ class OwnRecord:
             self.keys[place] = self._keys_in(place, shape)
             rows = kept.read(place, shape.columns, kept.like(shape, self.keys[place]))
             self._found += [(shape, row) for row in rows]
-        set_aside = [
+        self.set_aside = [
             cleaned
             for place in (QUARANTINE.name, QUARANTINE.history)
             for _, cleaned, record, _ in kept.entries(self.db.published(place), target.table)
             if self._has_key(cleaned, record)
         ]
-        # Its versions, as far as they have the present types.
-        self.rows = set_aside + [
+        # Its published versions, as far as they have the present types.
+        self.rows = [
             {name: value for name, value in row.items() if shape.columns[name] == self.shape.columns.get(name)}
             for shape, row in self._found
         ]
         cells = {
             (name, value)
-            for shape, row in (*self._found, *((self.shape, row) for row in set_aside))
+            for shape, row in (*self._found, *((self.shape, row) for row in self.set_aside))
             for name, value in row.items()
             if shape.columns.get(name) == "text" and isinstance(value, str) and len(value) >= _TELLING_LENGTH
         }

@@ -46,6 +46,9 @@ class KeptRows:
         tests = [f"({names(columns, 'r')}) IN (VALUES {', '.join(rows)})" for columns, rows in lists.items()]
         return f"({' OR '.join(tests)})" if tests else NOTHING
 
+    def _without(self, shape: Shape, patterns: Patterns, excepted: Patterns) -> str:
+        return f"{self.like(shape, patterns)} AND NOT coalesce({self.like(shape, excepted)}, 1 = 0)"
+
     def read(self, place: str, columns: Mapping[str, ColumnType], condition: str = "1 = 1") -> Iterator[Row]:
         sql = f"SELECT DISTINCT {names(columns)} FROM {self.db.published(place)} AS r WHERE {condition}"
         for row in chain.from_iterable(self.db.batches(sql)):
@@ -57,11 +60,13 @@ class KeptRows:
     def has(self, place: str, shape: Shape, patterns: Patterns) -> bool:
         return self.any_in(self.db.published(place), self.like(shape, patterns))
 
-    def ever_had(self, table: str, patterns: Patterns) -> bool:
+    def ever_had(self, table: str, patterns: Patterns, *, apart_from: Patterns) -> bool:
         """Published, replaced or in quarantine."""
         shape = self.contract.tables[table]
-        if any(fits(old, shape, patterns) and self.has(place, old, patterns) for place, old in self.places(table)):
-            return True
+        for place, old in self.places(table):
+            others = self._without(old, patterns, apart_from if fits(old, shape, apart_from) else [])
+            if fits(old, shape, patterns) and self.any_in(self.db.published(place), others):
+                return True
         return any(
             pattern.items() <= cleaned.items()
             for place in (QUARANTINE.name, QUARANTINE.history)
@@ -88,9 +93,7 @@ class KeptRows:
         """Whether a row that is none of `own` has or had these values."""
         shape = self.places(table)[0][1]
         return any(
-            self.any_in(
-                self.db.published(place), f"{self.like(old, [values])} AND NOT coalesce({self.like(old, own)}, 1 = 0)"
-            )
+            self.any_in(self.db.published(place), self._without(old, [values], own))
             for place, old in self.places(table)
             if fits(old, shape, [values]) and fits(old, shape, own)
         )
