@@ -76,9 +76,19 @@ def _parse(name: str) -> _Name:
     return _Name(re.sub("[0-9]+", "#", rest), dates, tuple(map(int, re.findall("[0-9]+", rest))))
 
 
+def _are_related(one: _Name, other: _Name) -> bool:
+    """Also if one has gained a word, such as "copy" or "done"."""
+    shorter, longer = sorted((_without_endings(one.series), _without_endings(other.series)), key=len)
+    return shorter in longer
+
+
+def _without_endings(name: str) -> str:
+    return re.sub(r"(\.[A-Za-z]+)+$", "", name)
+
+
 def name_order(name: str) -> list[int | str]:
     """With numbers as numbers, and `export.csv` before `export (1).csv`."""
-    stem = re.sub(r"(\.[A-Za-z]+)+$", "", name)
+    stem = _without_endings(name)
     return [*(int(part) if n % 2 else part for n, part in enumerate(re.split("([0-9]+)", stem))), -1, name]
 
 
@@ -118,7 +128,8 @@ class Sequencer:
         name = _parse(file.name)
         series = [other for other in self._loaded if _parse(other.name).series == name.series]
         # Several series may share a folder, each at its own pace. Snapshots all show the same thing.
-        peers = self._loaded[-1:] if is_snapshot else series or self._loaded
+        related = [other for other in self._loaded if _are_related(_parse(other.name), name)]
+        peers = self._loaded[-1:] if is_snapshot else related or self._loaded
         namesakes = [other for other in peers if other.name == file.name]
         numbers = [_parse(other.name).numbers for other in series if not _parse(other.name).dates]
         counts_upwards = all(one <= other for one, other in pairwise(numbers)) and not namesakes
