@@ -7,8 +7,14 @@ from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any, Literal
 
-ColumnType = Literal["text", "integer", "float", "decimal", "boolean", "date", "timestamp", "json"]
+ColumnType = Literal["text", "integer", "float", "decimal", "boolean", "date", "timestamp", "local_timestamp", "json"]
+NUMBERS: tuple[ColumnType, ...] = ("integer", "float", "decimal")
+TIMES: tuple[ColumnType, ...] = ("date", "timestamp", "local_timestamp")
 Row = dict[str, Any]
+
+# Notes that travel beside a record's fields, and say how to read them: its file's decimal mark and day order, and
+# which of its cells held real numbers rather than text.
+NOTES = LOCALE, REAL_NUMBERS = "_lockgate_locale", "_lockgate_real_numbers"
 
 
 def digest(*parts: object) -> str:
@@ -77,6 +83,8 @@ def plain(value: Any, kind: ColumnType) -> Any:
             return str(value)
         case "timestamp":
             return as_utc(datetime.fromisoformat(str(value))).isoformat().replace("+00:00", "Z")
+        case "local_timestamp":
+            return datetime.fromisoformat(str(value)).isoformat()
         case "json":
             return json_text(json.loads(value, parse_float=Decimal))
     return value

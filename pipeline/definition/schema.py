@@ -81,9 +81,15 @@ class Column(Settings):
     format: str | None = None
     """A strptime pattern, for dates and times that are not ISO 8601."""
     timezone: Zone | None = None
-    """The zone of times that have no offset."""
+    """The zone of times that have no offset. A local_timestamp converts times that have one to this zone."""
     null_markers: tuple[str, ...] = ()
     """Text that means "no value", besides the empty string."""
+    keep_empty: bool | None = None
+    """In a text column, the empty string is a value, and not "no value". By default as the table says."""
+
+    @property
+    def empty_is_value(self) -> bool:
+        return bool(self.keep_empty) and self.type == "text"
 
 
 class SourceColumn(Settings):
@@ -149,6 +155,8 @@ class Table(Settings):
     """Indexes besides those on the key and on references."""
     timezone: Zone | None = None
     null_markers: tuple[str, ...] = ()
+    keep_empty: bool = False
+    """In its text columns, the empty string is a value, and not "no value"."""
     freshness: Freshness | None = None
     checks: CheckSettings = {}
 
@@ -174,6 +182,7 @@ class Table(Settings):
             update={
                 "timezone": column.timezone or self.timezone,
                 "null_markers": column.null_markers + self.null_markers,
+                "keep_empty": self.keep_empty if column.keep_empty is None else column.keep_empty,
             }
         )
 

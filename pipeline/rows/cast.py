@@ -16,7 +16,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.definition.schema import Column
-from pipeline.values import ColumnType, decimal_text, json_text
+from pipeline.rows.locale import Respelt
+from pipeline.values import TIMES, ColumnType, decimal_text, json_text
 
 ARROW_TYPES: dict[ColumnType, pa.DataType] = {
     "text": pa.string(),
@@ -26,12 +27,14 @@ ARROW_TYPES: dict[ColumnType, pa.DataType] = {
     "boolean": pa.bool_(),
     "date": pa.date32(),
     "timestamp": pa.timestamp("us", "UTC"),
+    "local_timestamp": pa.timestamp("us"),
     "json": pa.string(),
 }
 # Postgres cannot index a longer value.
 LONGEST_KEY_BYTES = 800
 
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?$"
+_USUAL_LOCAL_TIME = r"^[12]\d{3}-\d\d-\d\d[T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?$"
 _NOT_TEXT = "contains a NUL character, or bytes that are not UTF-8"
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "on", "wahr", "vrai", "1", "1.0"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "off", "falsch", "faux", "0", "0.0"), False
@@ -54,12 +57,7 @@ def arrow_field(name: str, kind: ColumnType) -> pa.Field:
 
 
 def cast(values: pa.Array, column: Column, *, decimal_digits: int, indexed: bool = False) -> Cast:
-    already_typed = values.type == ARROW_TYPES[column.type] and column.type in (
-        "integer",
-        "boolean",
-        "date",
-        "timestamp",
-    )
+    already_typed = values.type == ARROW_TYPES[column.type] and column.type in ("integer", "boolean", *TIMES)
     if already_typed and not column.null_markers:
         return Cast(values, {})
     if pa.types.is_floating(values.type) and column.type != "float":
@@ -67,7 +65,8 @@ def cast(values: pa.Array, column: Column, *, decimal_digits: int, indexed: bool
     text = values.cast(pa.string())
     if column.type != "text":
         text = pc.utf8_trim_whitespace(text)
-    text = pc.if_else(pc.is_in(text, pa.array(["", *column.null_markers])), None, text)
+    no_value = [*column.null_markers, *([] if column.empty_is_value else [""])]
+    text = pc.if_else(pc.is_in(text, pa.array(no_value, pa.string())), None, text)
     if not column.format and (quick := _in_arrow(text, column.type, indexed)) is not None:
         return Cast(quick, {})
 
@@ -84,6 +83,18 @@ def cast(values: pa.Array, column: Column, *, decimal_digits: int, indexed: bool
     numbers = encoded.indices.to_pylist() if unfit else []
     failures = {row: unfit[number] for row, number in enumerate(numbers) if number in unfit}
     return Cast(pa.array(parsed, ARROW_TYPES[column.type]).take(encoded.indices), failures)
+
+
+def cast_respelt(
+    written: pa.Array, respelt: Respelt, column: Column, *, decimal_digits: int, indexed: bool = False
+) -> Cast:
+    """Its failures quote the value as it was written."""
+    result = cast(respelt.values, column, decimal_digits=decimal_digits, indexed=indexed)
+    failures = {
+        row: (respelt.strays.get(text, problem), text if respelt.values is written else written[row].as_py().strip())
+        for row, (problem, text) in result.failures.items()
+    }
+    return Cast(result.values, failures)
 
 
 def _all(condition: pa.Array) -> bool:
@@ -113,6 +124,9 @@ def _in_arrow(text: pa.Array, kind: ColumnType, indexed: bool) -> pa.Array | Non
     if kind == "date" and _all(pc.match_substring_regex(text, r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}$")):
         with suppress(pa.ArrowInvalid):  # Such as 30 February.
             return text.cast(pa.date32())
+    if kind == "local_timestamp" and _all(pc.match_substring_regex(text, _USUAL_LOCAL_TIME)):
+        with suppress(pa.ArrowInvalid):
+            return text.cast(ARROW_TYPES[kind])
     return None
 
 
@@ -125,6 +139,7 @@ def _parser(column: Column, decimal_digits: int, indexed: bool) -> Callable[[str
         "boolean": _boolean,
         "date": partial(_date, column),
         "timestamp": partial(_timestamp, column),
+        "local_timestamp": partial(_local_timestamp, column),
         "json": _json,
     }
     return parsers[column.type]
@@ -147,14 +162,28 @@ def _integer(text: str) -> int:
     return number
 
 
-def _float(text: str) -> float:
+def _number(text: str) -> float:
     if not re.match(_NUMBER, text) or not math.isfinite(number := float(text)):
         raise Unfit("is not a number")
     return number
 
 
+def _float(text: str) -> float:
+    number = _number(text)
+    # A long fraction is rounded, as any float is. A whole number would become another one.
+    if re.fullmatch(r"[+-]?[0-9]+(\.0*)?", text) and not survives_as_float(text):
+        raise Unfit("has more digits than a float keeps")
+    return number
+
+
+def survives_as_float(number: str) -> bool:
+    """Whether the nearest float, written with as many digits, is the same number."""
+    digits = len(re.sub("[eE].*|[^0-9]", "", number).strip("0")) or 1
+    return Decimal(number) in (Decimal(f"{float(number):.{digits - 1}e}"), Decimal(repr(float(number))))
+
+
 def _decimal(most_digits: int, text: str) -> str:
-    _float(text)
+    _number(text)
     written = decimal_text(Decimal(text))
     if len(written.replace(".", "").lstrip("-0")) > most_digits or (written != "0" and not float(written)):
         raise Unfit(f"has more than the {most_digits} digits that this database keeps exactly")
@@ -202,9 +231,21 @@ def _timestamp(column: Column, text: str) -> datetime:
     return universal
 
 
+def _local_timestamp(column: Column, text: str) -> datetime:
+    moment = _moment(column, text, "time")
+    if moment.tzinfo is None:
+        return moment
+    if column.timezone is None:
+        raise Unfit("has a UTC offset, and dataset.yml names no timezone to convert it to")
+    try:
+        return moment.astimezone(ZoneInfo(column.timezone)).replace(tzinfo=None)
+    except OverflowError:
+        raise Unfit("is not a valid time") from None
+
+
 def _json(text: str) -> str | None:
     def number(written: str) -> Decimal:
-        _float(written)
+        _number(written)
         return Decimal(written)
 
     try:

@@ -1,6 +1,6 @@
 """Runs a dataset's cleaning function, and holds it to its side of the bargain."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from pipeline.definition.code import Code
 from pipeline.definition.schema import Table
 from pipeline.errors import Failure
 from pipeline.sources.text import text_array
+from pipeline.values import NUMBERS
 
 # A cleaning function sets a row aside by giving the reason in this column.
 REJECT = "_reject"
@@ -24,6 +25,8 @@ class Cleaned:
     columns: dict[str, pa.Array]
     # For each row, the record that it came from.
     origins: NDArray[np.int64]
+    # For each column of Python objects, which of them were text before all were made so.
+    were_text: dict[str, pa.Array] = field(default_factory=dict)
 
 
 def clean(records: pa.Table, table: Table, code: Code) -> Cleaned:
@@ -50,7 +53,13 @@ def clean(records: pa.Table, table: Table, code: Code) -> Cleaned:
         raise Failure(f"{table.clean} did not return the column {', '.join(missing)}.", _ADVICE)
     result = result.sort_index(kind="stable")
     wanted = table.inputs | ({REJECT: REJECT} if REJECT in result.columns else {})
-    return Cleaned({name: _array(result[origin]) for name, origin in wanted.items()}, result.index.to_numpy(np.int64))
+    were_text = {
+        name: pa.array([isinstance(value, str) for value in result[origin]], pa.bool_())
+        for name, origin in table.inputs.items()
+        if table.columns[name].type in NUMBERS and pd.api.types.is_object_dtype(result[origin])
+    }
+    columns = {name: _array(result[origin]) for name, origin in wanted.items()}
+    return Cleaned(columns, result.index.to_numpy(np.int64), were_text)
 
 
 def _crash(error: Exception, table: Table, code: Code) -> Failure:

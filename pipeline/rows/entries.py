@@ -12,10 +12,11 @@ from pydantic_core import to_json
 from pipeline.definition.schema import Table
 from pipeline.reasons import as_stored, reasons
 from pipeline.records import Cause
+from pipeline.rows.locale import note_to_keep
 from pipeline.rows.prepare import ROWS_PER_RECORD
 from pipeline.sources.pull import Chunk
 from pipeline.store.shapes import QUARANTINE
-from pipeline.values import ColumnType, Row, plain_row
+from pipeline.values import LOCALE, NOTES, ColumnType, Row, plain_row
 
 _SCHEMA = pa.schema(dict.fromkeys(QUARANTINE.columns, pa.string()) | {"_position": pa.int64()})
 
@@ -41,6 +42,9 @@ def make_entries(
         causes, causes_text, checks = _parsed(lines)
         failed.update(checks)
         number, part = divmod(position, ROWS_PER_RECORD)
+        # Beside the cleaned values, so that a replay reads the record as its file was read, and the record is as it came.
+        notes = {note: record.pop(note) for note in NOTES if note in record}
+        notes |= {LOCALE: note_to_keep(notes[LOCALE])} if notes else {}
         key, text = [cleaned[column] for column in table.key], as_json(record)
         entries.append(
             {
@@ -49,7 +53,7 @@ def make_entries(
                 "row_key": None if None in key else row_key,
                 "reasons": reasons(causes, cleaned, sensitive),
                 "causes": causes_text,
-                "cleaned": as_json(cleaned),
+                "cleaned": as_json(cleaned | notes),
                 "record": text,
                 "place": place or (place_in_pull(number) if nameless or None in key else None),
                 "_position": position,

@@ -2,6 +2,7 @@
 
 import threading
 from collections import defaultdict
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,12 +15,15 @@ from pipeline.definition.schema import Table
 from pipeline.definition.suites import Rule
 from pipeline.errors import Failure
 from pipeline.records import Cause
-from pipeline.rows.cast import arrow_field, cast
-from pipeline.rows.clean import REJECT, clean
+from pipeline.rows.cast import arrow_field, cast_respelt
+from pipeline.rows.clean import REJECT, Cleaned, clean
 from pipeline.rows.content_keys import with_content_keys
 from pipeline.rows.expectations import RowAnswer, check_rows, is_row_rule
 from pipeline.rows.known import Digests, record_digests
+from pipeline.rows.locale import Respelt, left_as_read, respell
+from pipeline.rows.spelling import setting_for
 from pipeline.sources.pull import UNREADABLE
+from pipeline.values import LOCALE, NOTES
 
 # A row's position is its record's number times this, plus which of the record's rows it is.
 ROWS_PER_RECORD = 2**20
@@ -65,7 +69,8 @@ def broken_mark(rule_number: int) -> str:
 def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64], files: pa.Array | None = None) -> Prepared:
     """`numbers` are the records' own. `files` names each one's file, where a key must tell files apart."""
     table = job.table
-    blank, digests = blank_records(records), record_digests(records) if job.wants_digests else None
+    keeping_empty = {origin for name, origin in table.inputs.items() if table.column_as_cast(name).empty_is_value}
+    blank, digests = blank_records(records, keeping_empty), record_digests(records) if job.wants_digests else None
     kept = np.flatnonzero(~blank)
     records = records.filter(~blank) if blank.any() else records
     expected = {
@@ -85,7 +90,7 @@ def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64], files: pa.A
         problems = records[UNREADABLE].combine_chunks().take(cleaned.origins)
         for row in _where(problems.is_valid()):
             causes[row] = [Cause(check="unreadable", problem=problems[row].as_py().partition("\n")[0])]
-    rows = cast_rows(cleaned.columns, table, job.decimal_digits, causes)
+    rows = cast_rows(cleaned.columns, table, job.decimal_digits, causes, _respelt(cleaned, records, table))
     answers = apply_rules(rows, job)
     broken: dict[int, str] = defaultdict(str)
     for number, answer in answers.items():
@@ -118,11 +123,28 @@ def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64], files: pa.A
     )
 
 
-def blank_records(records: pa.Table) -> NDArray[np.bool_]:
+def _respelt(cleaned: Cleaned, records: pa.Table, table: Table) -> dict[str, Respelt]:
+    """The file's locale applies to the file's own spellings, and not to what cleaning has converted."""
+    if LOCALE not in records.column_names:
+        return {}
+    records, respelt = records.take(cleaned.origins) if table.clean else records, {}
+    for name, origin in table.inputs.items():
+        values, column, as_read = cleaned.columns[name], table.column_as_cast(name), None
+        if setting_for(column) and (pa.types.is_string(values.type) or pa.types.is_large_string(values.type)):
+            values = values.cast(pa.string())
+            if table.clean:
+                as_read = pc.and_(left_as_read(values, origin, records), cleaned.were_text.get(name, True))
+            respelt[name] = respell(values, origin, column, records, as_read)
+    return respelt
+
+
+def blank_records(records: pa.Table, keeping_empty: Container[str]) -> NDArray[np.bool_]:
+    """Those without any value. In the columns that keep it, empty text is one."""
     blank = np.ones(len(records), dtype=bool)
-    for column in records.columns:
-        if blank.any():
-            blank &= pc.fill_null(pc.equal(pc.utf8_trim_whitespace(column), ""), True).to_numpy()
+    for name, column in zip(records.column_names, records.columns, strict=True):
+        if blank.any() and name not in NOTES:
+            empty = column.is_null() if name in keeping_empty else pc.equal(pc.utf8_trim_whitespace(column), "")
+            blank &= pc.fill_null(empty, True).to_numpy()
     return blank
 
 
@@ -132,7 +154,11 @@ def _where(condition: pa.Array) -> list[int]:
 
 
 def cast_rows(
-    columns: dict[str, pa.Array], table: Table, decimal_digits: int, causes: dict[int, list[Cause]]
+    columns: dict[str, pa.Array],
+    table: Table,
+    decimal_digits: int,
+    causes: dict[int, list[Cause]],
+    respelt: Mapping[str, Respelt] = {},
 ) -> pa.Table:
     """Adds to `causes` what cannot be cast and what is required but missing."""
     # A rejected record leaves columns empty, and saying so for each would bury the real reason.
@@ -140,8 +166,10 @@ def cast_rows(
     indexed = {*table.key, *table.references, *(name for index in table.indexes for name in index)}
     arrays, absent = [], pa.nulls(len(next(iter(columns.values()))), pa.string())
     for name, column in table.columns.items():
-        result = cast(
-            columns.get(name, absent),
+        written = columns.get(name, absent)
+        result = cast_respelt(
+            written,
+            respelt.get(name, Respelt(written)),
             table.column_as_cast(name),
             decimal_digits=decimal_digits,
             indexed=name in indexed,

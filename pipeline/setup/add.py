@@ -15,11 +15,13 @@ from pipeline import secrets
 from pipeline.definition.base import Document, read_text
 from pipeline.definition.dataset import check_dataset_name
 from pipeline.definition.schema import DatasetSettings, Zone
+from pipeline.definition.sources import FileSource
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
+from pipeline.rows.evidence import stated_sides
 from pipeline.setup.naming import snake, suggests, table_names
 from pipeline.setup.origins import Origin, open_origin
-from pipeline.setup.profile import ColumnProfile, profile
+from pipeline.setup.profile import Circumstances, ColumnProfile, profile
 from pipeline.setup.proposal import Proposal, link, propose
 from pipeline.setup.rendering import dataset_text, write_mode
 from pipeline.sources.files import is_pattern
@@ -62,7 +64,7 @@ def add(
         raise Invalid(f"There is no time zone {timezone}.", "Name one such as Europe/Berlin.") from None
     try:
         with open_origin(workspace, name, location, dict(settings or {})) as origin:
-            tables = _propose_tables(name, origin, key, timezone, progress)
+            tables = _propose_tables(name, origin, key, _circumstances(workspace, origin, timezone), progress)
     except Failure as failure:
         # There is no dataset.yml yet in which to follow the advice.
         advice = re.sub(r"([Ss]et) (\w+) for the source", r"\1 \2 with `--set \2=…`", failure.advice)
@@ -99,8 +101,25 @@ def add(
     )
 
 
+def _circumstances(workspace: Workspace, origin: Origin, timezone: str | None) -> Circumstances:
+    file = FileSource.model_validate(origin.settings) if origin.settings["type"] == "file" else None
+    return Circumstances(
+        typed=not origin.is_tabular,
+        timezone=timezone,
+        stated=stated_sides(file.decimal, file.day_first) if file else {},
+        folder=workspace.root / "staging",
+    )
+
+
+def _write_down_guesses(origin: Origin, table: Proposal) -> None:
+    """Next month's file may be too short to show them."""
+    for setting, side in table.profile.guessed.items():
+        origin.settings[setting] = ("," if side else ".") if setting == "decimal" else side
+        table.decided.append(f"{setting}: {json.dumps(origin.settings[setting])}, going by the values")
+
+
 def _propose_tables(
-    name: str, origin: Origin, key: Sequence[str], timezone: str | None, progress: Callable[[str], None]
+    name: str, origin: Origin, key: Sequence[str], circumstances: Circumstances, progress: Callable[[str], None]
 ) -> list[Proposal]:
     tables, is_database = [], origin.settings["type"] == "sql"
     for stray in (k for k in key if len(origin.parts) > 1 and k.partition(".")[0] not in origin.parts):
@@ -118,9 +137,7 @@ def _propose_tables(
         def may_be_key(column: ColumnProfile, stated: set[str] = stated) -> bool:
             return suggests(column.name, "id") or bool({column.name, column.original} & stated)
 
-        table = Proposal(
-            table_name, stream, profile(part.read, part.types, timezone or "UTC", may_be_key), part.declared
-        )
+        table = Proposal(table_name, stream, profile(part.read, part.types, circumstances, may_be_key), part.declared)
         if table.profile.unreadable and not table.profile.rows:
             raise Failure(f"None of its rows can be read. The first is {table.profile.first_unreadable}.")
         if not is_database and not table.profile.rows:
@@ -130,8 +147,9 @@ def _propose_tables(
             asked,
             loose_names=origin.is_tabular,
             sparse=not is_database and not origin.is_tabular,
-            timezone=timezone,
+            timezone=circumstances.timezone,
         )
+        _write_down_guesses(origin, table)
         tables.append(table)
     link(tables)
     return tables

@@ -4,9 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from pipeline.rows.spelling import SHORT_YEAR
 from pipeline.setup.naming import suggests
 from pipeline.setup.profile import ColumnProfile, TableProfile
-from pipeline.sources.files.spelling import SHORT_YEAR
+from pipeline.values import TIMES
 from pipeline.wording import count
 
 _AMOUNT = re.compile(r"-?[$€£¥] ?-?[0-9][0-9., ]*|-?[0-9][0-9., ]*[$€£¥%]")
@@ -31,7 +32,10 @@ def _doubt(column: ColumnProfile) -> str | None:
     if not column.filled:
         return None if column.declared else "always empty so far, so taken as text"
     if column.type == "text":
-        return _why_text(column)
+        return None if column.spelling_matters and not column.stray else _why_text(column)
+    if column.misspelt:
+        habit = "day order" if column.type in TIMES else "decimal mark"
+        return f"{count(column.misspelt)} will be quarantined, for another {habit} than the rest"
     is_quantity = suggests(column.name, "id") or suggests(column.name, "money")
     if (
         column.type == "integer"

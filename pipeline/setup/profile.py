@@ -4,8 +4,10 @@ import copy
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,14 +16,18 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipeline.definition.schema import Column
-from pipeline.rows.cast import LONGEST_KEY_BYTES, cast
+from pipeline.rows.cast import LONGEST_KEY_BYTES, cast, cast_respelt, survives_as_float
+from pipeline.rows.evidence import Evidence, Locales, gather
+from pipeline.rows.locale import STRAY_PROBLEMS, Respelt, respell
 from pipeline.rows.prepare import blank_records
+from pipeline.rows.spelling import SETTINGS, Setting, read_number, read_time
 from pipeline.setup.naming import column_names, suggests
-from pipeline.sources.files.spelling import read_number, read_time
 from pipeline.sources.pull import UNREADABLE, Chunk
-from pipeline.values import ColumnType
+from pipeline.sources.spool import Spool
+from pipeline.sources.text import had_strings
+from pipeline.values import NOTES, NUMBERS, ColumnType
 
-# Reads the table. Without columns it gives values as they are written, and with them as a run would see them.
+# Reads the table. With columns it gives the records that a run would see under that contract.
 Reader = Callable[[Mapping[str, Column | None]], Iterable[Chunk]]
 
 FEW_VALUES = 12
@@ -30,6 +36,10 @@ _DECIMAL_DIGITS = 15
 _NULL_MARKERS = ("NA", "N/A", "n/a", "na", "NULL", "null", "None", "none", "NaN", "nan", "#N/A", "-", "--", "?", "\\N")
 _TRUTHS = {"true", "false", "yes", "no", "y", "n", "wahr", "falsch"}
 _IP_ADDRESS = r"([12]?[0-9]{1,2}\.){3}[12]?[0-9]{1,2}"
+# A number that reads the same after a cast.
+_CAST_NUMBER = r"^(0|-?[1-9][0-9]*|-?(0|[1-9][0-9]*)\.[0-9]*[1-9])$"
+# Those, and how a real number arrives from a database, such as 7.0.
+_STORED_NUMBER = _CAST_NUMBER + r"|^-?[0-9]+\.0$|^-?[0-9](\.[0-9]+)?e[+-][0-9]+$"
 _PLAIN_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$"
 
 
@@ -50,9 +60,26 @@ def _kind_of(text: str) -> str:
     return "json" if text[0] + text[-1] in ("{}", "[]") else "text"
 
 
+def _names_offset(text: str) -> bool:
+    return any(re.search("T.*[+-]", reading) for reading in read_time(text) if reading)
+
+
 def _may_have_fraction(text: str) -> bool:
     """In either reading: proposing an integer for 1,234 would itself decide that the comma marks thousands."""
     return any(not reading.lstrip("-").isdigit() for reading in read_number(text) if reading)
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """What is known of a table besides its values."""
+
+    # Whether its format tells text from numbers and from null. CSV does not, and the people who fill sheets do not.
+    typed: bool
+    timezone: str | None
+    # The sides that the user gave for a file.
+    stated: Mapping[Setting, bool]
+    # For temporary files.
+    folder: Path
 
 
 @dataclass
@@ -66,7 +93,12 @@ class ColumnProfile:
     truths: set[str] = field(default_factory=set)
     has_fraction: bool = False
     has_email: bool = False
+    has_offset: bool = False
     lacks_offset: bool = False
+    # The source has it as text, and a cast would change how some value is spelt.
+    spelling_matters: bool = False
+    # How many values have another decimal mark or day order than the rest, and so will be quarantined.
+    misspelt: int = 0
     sometimes_absent: bool = False
     filled: int = 0
     # The first value that made it text, its place, and how many more of its values are numbers than are not.
@@ -96,18 +128,37 @@ class ColumnProfile:
             elif text:
                 self.kinds.add(kind := _kind_of(text))
                 self.truths |= {text.lower()} if kind == "boolean" else set()
+                self.has_offset = self.has_offset or (kind == "timestamp" and _names_offset(text))
                 self.has_fraction |= kind == "number" and _may_have_fraction(text)
                 if kind == "text":
                     self.stray = text
                     self.stray_place = places[pc.index(values, text).as_py()].as_py() if places else ""
                     break
 
-    def first_guess(self) -> ColumnType:
-        stated: dict[str, ColumnType] = {
-            kind: kind for kind in ("boolean", "integer", "float", "decimal", "date", "timestamp", "json")
-        }
+    def look_at_spelling(self, values: pa.Array, *, surely_text: bool) -> None:
+        """For values that the source may have as text. Times are exempt, as JSON and SQLite can only have them so."""
+        if "text" in self.kinds or self.spelling_matters:
+            return
+        distinct = pc.unique(values).drop_null()
+        if self.markers or _any(distinct, r"^\s*$"):
+            self.spelling_matters = True
+        elif self.kinds == {"json"}:
+            as_json = cast(distinct, Column(type="json"), decimal_digits=_DECIMAL_DIGITS).values
+            self.spelling_matters = not as_json.equals(distinct)
+        elif self.kinds in ({"number"}, {"boolean"}):
+            kept = f"{_CAST_NUMBER if surely_text else _STORED_NUMBER}|^(true|false)$"
+            self.spelling_matters = pc.all(pc.match_substring_regex(distinct, kept)).as_py() is False
+
+    def first_guess(self, timezone: str | None) -> ColumnType:
+        stated: dict[str, ColumnType] = {kind: kind for kind in ("boolean", *NUMBERS, "date", "json")}
         if self.declared in stated:
             return stated[self.declared]
+        zoned = timezone or self.has_offset or (self.declared == "timestamp" and not self.kinds)
+        time: ColumnType = "timestamp" if zoned else "local_timestamp"
+        if self.declared in ("timestamp", "local_timestamp"):
+            return time
+        if self.spelling_matters:
+            return "text"
         if self.kinds == {"number"}:
             # A version 1.10 is not 1.1, but a mobile_share of 0.10 is a number.
             if suggests(self.name, "code") and (not self.has_fraction or suggests(self.name.split("_")[-1], "code")):
@@ -117,7 +168,7 @@ class ColumnProfile:
             # A lone "no" could be Norway.
             return "boolean" if len(self.truths) > 1 or self.truths & {"true", "false", "yes"} else "text"
         if self.kinds and self.kinds <= {"date", "timestamp"}:
-            return "timestamp" if "timestamp" in self.kinds else "date"
+            return time if "timestamp" in self.kinds else "date"
         return "json" if self.kinds == {"json"} else "text"
 
     @property
@@ -125,26 +176,31 @@ class ColumnProfile:
         about_it = self.type == "boolean" or self.name.endswith(("_id", "_count"))
         return self.has_email or (suggests(self.name, "personal") and not about_it)
 
-    def contract(self, timezone: str) -> Column:
+    def contract(self, circumstances: Circumstances) -> Column:
         return Column(
             type=self.type,
             sensitive=self.sensitive,
-            timezone=timezone,
+            timezone=circumstances.timezone or "UTC" if self.type == "timestamp" else None,
+            keep_empty=circumstances.typed,
             null_markers=tuple(sorted(self.markers)) if self.type != "text" else (),
         )
 
-    def measure(self, values: pa.Array, timezone: str, may_be_key: bool) -> bool:
-        """Returns whether they all fit the type as they are."""
-        result = cast(values, self.contract(timezone), decimal_digits=_DECIMAL_DIGITS)
-        if (result.failures and self.type != "text") or (self.type == "float" and not _exact_as_floats(values)):
+    def measure(self, written: pa.Array, respelt: Respelt, contract: Column, may_be_key: bool) -> bool:
+        """Returns whether they fit the type as they are, but for strays."""
+        result, values = cast_respelt(written, respelt, contract, decimal_digits=_DECIMAL_DIGITS), respelt.values
+        problems = {problem for problem, _ in result.failures.values()}
+        if (problems - STRAY_PROBLEMS and self.type != "text") or (
+            self.type == "float" and not _exact_as_floats(values)
+        ):
             return False
+        self.misspelt += len(result.failures) if self.type != "text" else 0
         good = result.values.drop_null()
         self.filled += len(good)
         if not len(good):
             return True
         text = good.cast(pa.string())
         self.longest = max(self.longest, pc.max(pc.binary_length(text)).as_py())
-        if self.type in ("integer", "float", "decimal"):
+        if self.type in NUMBERS:
             least, most = (
                 Decimal(str(bound)) for bound in pc.min_max(good.cast(pa.float64(), safe=False)).as_py().values()
             )
@@ -155,9 +211,8 @@ class ColumnProfile:
             self.kinds |= {"fraction"} if _any(text, r"\.") else set()
             self.kinds |= {"fine fraction"} if _any(text, r"\.[0-9]{3}") else set()
         if self.type == "timestamp":
-            self.lacks_offset |= bool(
-                cast(values, self.contract(timezone).model_copy(update={"timezone": None}), decimal_digits=0).failures
-            )
+            without_zone = cast(values, contract.model_copy(update={"timezone": None}), decimal_digits=0)
+            self.lacks_offset |= len(without_zone.failures) > len(result.failures)
         if self.values is not None:
             self.values.update({entry["values"]: entry["counts"] for entry in pc.value_counts(text).to_pylist()})
             self.values = self.values if len(self.values) <= FEW_VALUES else None
@@ -167,7 +222,7 @@ class ColumnProfile:
 
     def settle(self) -> None:
         """Choose, among the types that fit, the one that next month's values will fit too."""
-        if self.declared in ("integer", "float", "decimal"):
+        if self.declared in NUMBERS:
             return
         if self.type == "decimal" and suggests(self.name, "id") and "fraction" not in self.kinds:
             self.type = "integer"
@@ -194,12 +249,8 @@ class ColumnProfile:
 
 
 def _exact_as_floats(values: pa.Array) -> bool:
-    long = pc.unique(values.filter(pc.match_substring_regex(values, r"^\s*-?[0-9.]{17,}\s*$"))).to_pylist()
-    # Seventeen digits are how a float is written out in full.
-    return all(
-        len(Decimal(text).normalize().as_tuple().digits) <= 17 and ("." in text or float(text) == int(text))
-        for text in long
-    )
+    long = values.filter(pc.match_substring_regex(values, r"^\s*[+-]?[0-9][0-9.]{15,}([eE][+-]?[0-9]+)?\s*$"))
+    return all(survives_as_float(text.strip()) for text in pc.unique(long).to_pylist())
 
 
 @dataclass
@@ -210,6 +261,9 @@ class TableProfile:
     unreadable: int = 0
     # The place and problem of the first unreadable line.
     first_unreadable: str = ""
+    # The decimal mark and day order that its files show, where the user gave none.
+    guessed: dict[Setting, bool] = field(default_factory=dict)
+    keeps_empty: bool = False
 
 
 def _readable(chunk: Chunk) -> pa.Table:
@@ -220,15 +274,40 @@ def _readable(chunk: Chunk) -> pa.Table:
 
 
 def profile(
-    read: Reader, declared: Mapping[str, str], timezone: str, may_be_key: Callable[[ColumnProfile], bool]
+    read: Reader, declared: Mapping[str, str], circumstances: Circumstances, may_be_key: Callable[[ColumnProfile], bool]
 ) -> TableProfile:
+    columns = _first_guesses(read({}), declared, circumstances)
+    with closing(Spool(circumstances.folder)) as spool:
+        for chunk in read({name: column.contract(circumstances) for name, column in columns.items()}):
+            spool.append(chunk)
+        while True:
+            table, unfit = _measure(spool, columns, circumstances, may_be_key)
+            if not unfit:
+                break
+            for name in unfit:
+                columns[name].type = (
+                    "float" if columns[name].type in ("decimal", "integer") and columns[name].has_fraction else "text"
+                )
+    for column in table.columns.values():
+        column.settle()
+    return table
+
+
+def _first_guesses(
+    chunks: Iterable[Chunk], declared: Mapping[str, str], circumstances: Circumstances
+) -> dict[str, ColumnProfile]:
     columns = {name: ColumnProfile(name, declared=kind) for name, kind in declared.items()}
-    for chunk in read({}):
+    for chunk in chunks:
         records, places = _readable(chunk), chunk.places
         if places and UNREADABLE in chunk.records.column_names:
             places = places.filter(chunk.records[UNREADABLE].combine_chunks().is_null())
-        for name in records.column_names:
-            columns.setdefault(name, ColumnProfile(name)).look_at(records[name].combine_chunks(), places)
+        for name in (name for name in records.column_names if name not in NOTES):
+            column, values = columns.setdefault(name, ColumnProfile(name)), records[name].combine_chunks()
+            column.look_at(values, places)
+            surely_text = had_strings(records, name) or column.declared == "text"
+            # A SQLite column without a type may hold anything.
+            if circumstances.typed and (surely_text or column.declared == "other"):
+                column.look_at_spelling(values, surely_text=surely_text)
     # A null in place of an object is no column of its own.
     columns = {
         name: c for name, c in columns.items() if c.kinds or not any(other.startswith(f"{name}.") for other in columns)
@@ -236,37 +315,43 @@ def profile(
     for column, name in zip(columns.values(), column_names(columns), strict=True):
         # A file tells its types only once it is being read.
         column.name, column.declared = name, declared.get(column.original, "")
-        column.type = column.first_guess()
-    while True:
-        table, unfit = _measure(read, columns, timezone, may_be_key)
-        if not unfit:
-            break
-        for name in unfit:
-            columns[name].type = (
-                "float" if columns[name].type in ("decimal", "integer") and columns[name].has_fraction else "text"
-            )
-    for column in table.columns.values():
-        column.settle()
-    return table
+        column.type = column.first_guess(circumstances.timezone)
+    return columns
+
+
+def _guess(files: Iterable[Evidence], setting: Setting) -> bool | None:
+    """None where columns or files differ, as a setting would then contradict some of them."""
+    sides = {side for evidence in files for side in evidence.guesses(setting)}
+    return sides.pop() if len(sides) == 1 else None
 
 
 def _measure(
-    read: Reader, guesses: dict[str, ColumnProfile], timezone: str, may_be_key: Callable[[ColumnProfile], bool]
+    spool: Spool,
+    guesses: dict[str, ColumnProfile],
+    circumstances: Circumstances,
+    may_be_key: Callable[[ColumnProfile], bool],
 ) -> tuple[TableProfile, set[str]]:
-    table, unfit = TableProfile(copy.deepcopy(guesses)), set[str]()
-    for chunk in read({name: column.contract(timezone) for name, column in guesses.items()}):
+    table, unfit = TableProfile(copy.deepcopy(guesses), keeps_empty=circumstances.typed), set[str]()
+    contract = {name: column.contract(circumstances) for name, column in guesses.items()}
+    files = gather(spool, contract)
+    for setting in SETTINGS:
+        if setting not in circumstances.stated and (side := _guess(files.values(), setting)) is not None:
+            table.guessed[setting] = side
+    for chunk in map(Locales(files, {**table.guessed, **circumstances.stated}).noted, spool):
         records = _readable(chunk)
         table.unreadable += len(chunk.records) - len(records)
         if table.unreadable and not table.first_unreadable and chunk.places:
             row = pc.index(chunk.records[UNREADABLE].is_valid(), True).as_py()
             table.first_unreadable = f"{chunk.places[row]}: {chunk.records[UNREADABLE][row]}".partition("\n")[0]
-        blank = blank_records(records)
+        blank = blank_records(records, {name for name, column in contract.items() if column.empty_is_value})
         table.null_rows += int(blank.sum())
         table.rows += len(records) - int(blank.sum())
-        for name in guesses.keys() - set(records.column_names):
-            table.columns[name].sometimes_absent = True
-        for name in set(records.column_names) & guesses.keys() - unfit:
-            column = table.columns[name]
-            if not column.measure(records[name].combine_chunks(), timezone, may_be_key(column)):
-                unfit.add(name)
+        for name, column in table.columns.items():
+            if name not in records.column_names:
+                column.sometimes_absent = True
+            elif name not in unfit:
+                written = records[name].combine_chunks()
+                respelt = respell(written, name, contract[name], records)
+                if not column.measure(written, respelt, contract[name], may_be_key(column)):
+                    unfit.add(name)
     return table, unfit

@@ -165,10 +165,12 @@ def _explain(table: Proposal, timezone: str | None) -> None:
         "null_markers": "with words for no value",
     }
     table.decided += [f"{label}: {having(setting)}" for setting, label in labels.items() if having(setting)]
+    if spelt := [c.name for c in profile.columns.values() if c.spelling_matters and c.type == "text" and c.kinds]:
+        table.decided.append(f"text as at the source, since a cast would change its spelling: {', '.join(spelt)}")
     if having("timezone") and not timezone:
         table.undecided.append(
-            f"The times in {having('timezone')} name no zone, so they are stored as written, as if UTC. Set"
-            " timezone if you know it."
+            f"Some times in {having('timezone')} have a UTC offset and some have none. Those are taken as UTC, so set"
+            " timezone if they are not."
         )
     table.undecided += doubts(profile)
 

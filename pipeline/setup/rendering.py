@@ -12,8 +12,8 @@ _WRITES = {
     "mirror": "Production follows the source, removals included. With merge, nothing is removed.",
 }
 _SETTINGS = {
-    "day_first": "How to read 03/04/2025 in a file that does not show it.",
-    "decimal": "How to read 1.234 in a file that does not show it.",
+    "day_first": "Whether 03/04/2025 is in April.",
+    "decimal": "The decimal mark, which says whether 1.234 is about one, or over a thousand.",
 }
 
 
@@ -50,6 +50,8 @@ def dataset_text(name: str, source: dict[str, Any], tables: list[Proposal], drop
             if table.key
             else "    # No key: rows are told apart by their content, and repeats are kept.",
         ]
+        if table.profile.keeps_empty:
+            lines.append("    keep_empty: true  # Empty text stays apart from no value, as it is at the source.")
         checks = {"null_rows": "warn"} if table.profile.null_rows else {}
         if source["type"] == "http":
             checks["column_added"] = "warn"

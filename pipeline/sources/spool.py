@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +21,12 @@ class Spool:
         self._first_records: list[int] = []
         self._extents: list[tuple[int, int, bool, int, int]] = []
         self._cached: tuple[int, Chunk] | None = None
+        self._annotated: Callable[[Chunk], Chunk] = lambda chunk: chunk
         self.length = 0
+
+    def annotate(self, annotated: Callable[[Chunk], Chunk]) -> None:
+        """From now on, each chunk goes through this function as it is read back."""
+        self._annotated, self._cached = annotated, None
 
     def close(self) -> None:
         self._file.close()
@@ -49,7 +54,7 @@ class Spool:
             records, places = (
                 (table.remove_column(last), table.column(last).combine_chunks()) if has_places else (table, None)
             )
-            self._cached = index, Chunk(records, places, batch, filtered)
+            self._cached = index, self._annotated(Chunk(records, places, batch, filtered))
         return self._cached[1]
 
     def __iter__(self) -> Iterator[Chunk]:

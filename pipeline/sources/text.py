@@ -1,6 +1,6 @@
-"""Python values to Arrow text."""
+"""Python values to Arrow text, and what is kept of the form that they had."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -8,8 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline import limits
+from pipeline.definition.schema import Column
 from pipeline.errors import Failure
-from pipeline.values import Row, as_text
+from pipeline.values import NUMBERS, REAL_NUMBERS, Row, as_text
+
+_BETWEEN_NAMES = "\x1f"
+_SEPARATOR, _HAD_STRINGS = b"separator", b"had strings"
 
 
 def text_array(values: Sequence[Any]) -> pa.Array:
@@ -47,9 +51,55 @@ def text_table(records: Sequence[Row]) -> pa.Table:
     if len(columns) > limits.COLUMNS:
         raise Failure(f"its records have {len(columns):,} different fields, and the limit is {limits.COLUMNS:,}")
     try:
-        table = pa.table({name: text_array([record.get(name) for record in records]) for name in columns})
+        fields, arrays = [], []
+        for name in columns:
+            values = [record.get(name) for record in records]
+            fields.append(
+                pa.field(name, pa.string(), metadata={_HAD_STRINGS: ""} if str in map(type, values) else None)
+            )
+            arrays.append(text_array(values))
+        table = pa.table(arrays, pa.schema(fields))
     except UnicodeEncodeError:
         raise Failure("a record has text that is not valid Unicode") from None
     if any((pc.max(pc.utf8_length(values)).as_py() or 0) > limits.FIELD_CHARACTERS for values in table.columns):
         raise Failure(f"a field is longer than the limit of {limits.FIELD_CHARACTERS:,} characters")
     return table
+
+
+def had_strings(records: pa.Table, name: str) -> bool:
+    """For a table that `text_table` made: whether any of the column's values was text to begin with."""
+    return _HAD_STRINGS in (records.field(name).metadata or {})
+
+
+def from_file(records: pa.Table, separator: str) -> pa.Table:
+    """Mark them as a file's, whose numbers and dates may be written as people do. Only CSV has a separator."""
+    return records.replace_schema_metadata({_SEPARATOR: separator})
+
+
+def separator_of(records: pa.Table) -> str | None:
+    """None unless they are a file's."""
+    separator: bytes | None = (records.schema.metadata or {}).get(_SEPARATOR)
+    return None if separator is None else separator.decode()
+
+
+def may_feed_number(expected: Mapping[str, Column | None], name: str) -> bool:
+    return name in expected and ((column := expected[name]) is None or column.type in NUMBERS)
+
+
+def with_real_numbers(records: pa.Table, cells: Mapping[str, Sequence[bool]]) -> pa.Table:
+    """Note which cells of these columns held a real number, whose point is a decimal point in any language."""
+    marks = [pc.if_else(pa.array(real, pa.bool_()), _mark(name), "") for name, real in cells.items() if any(real)]
+    if not marks:
+        return records
+    joined = pc.binary_join_element_wise(*marks, "")
+    return records.append_column(REAL_NUMBERS, pc.if_else(pc.equal(joined, ""), None, joined))
+
+
+def is_real_number(records: pa.Table, name: str) -> pa.Array:
+    if REAL_NUMBERS not in records.column_names:
+        return pa.repeat(False, len(records))
+    return pc.fill_null(pc.match_substring(records[REAL_NUMBERS].combine_chunks(), _mark(name)), False)
+
+
+def _mark(name: str) -> str:
+    return f"{_BETWEEN_NAMES}{name}{_BETWEEN_NAMES}"

@@ -35,6 +35,7 @@ _STAND_INS: dict[ColumnType, set[type]] = {
     "float": {int, float},
     "date": {str},
     "timestamp": {str},
+    "local_timestamp": {str, datetime},
     "json": {str},
 }
 

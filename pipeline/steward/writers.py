@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.errors import Invalid
-from pipeline.values import ColumnType, as_text, json_text
+from pipeline.values import TIMES, ColumnType, as_text, json_text
 
 Columns = Mapping[str, ColumnType]
 Rows = Iterable[Sequence[Any]]
@@ -97,7 +97,7 @@ def _parquet(
     def array(values: Sequence[Any], field: pa.Field) -> pa.Array:
         if field.name in exact:
             return pa.array([value and Decimal(value) for value in values], field.type)
-        is_time = columns[field.name] in ("date", "timestamp")
+        is_time = columns[field.name] in TIMES
         return pa.array(values, pa.string()).cast(field.type) if is_time else pa.array(values, field.type)
 
     with pyarrow.parquet.ParquetWriter(path, schema) as writer:

@@ -24,6 +24,7 @@ class PostgresDialect(Database, ABC):
         "boolean": "boolean",
         "date": "date",
         "timestamp": "timestamptz",
+        "local_timestamp": "timestamp without time zone",
         "json": "jsonb",
     }
     DECIMAL_DIGITS = 1000
@@ -49,6 +50,8 @@ class PostgresDialect(Database, ABC):
         return f"{left} IS NOT DISTINCT FROM {right}"
 
     def cast(self, expression: str, kind: ColumnType) -> str:
+        if kind == "local_timestamp" and expression != "NULL":
+            return _UTC.format(expression)
         return f"CAST({expression} AS {self.TYPES[kind]})"
 
     def unfit(self, expression: str, kind: ColumnType) -> str | None:

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from pipeline.store.database import Database, literal
-from pipeline.values import ColumnType
+from pipeline.values import TIMES, ColumnType
+
+_NO_TIME = "{0} IS NOT NULL AND (typeof({0}) <> 'text' OR datetime({0}) IS NULL)"
 
 
 class SqliteDialect(Database, ABC):
@@ -17,6 +19,7 @@ class SqliteDialect(Database, ABC):
         "boolean": "BOOLEAN",
         "date": "DATE",
         "timestamp": "TIMESTAMP",
+        "local_timestamp": "DATETIME",
         # Plain JSON has numeric affinity, which would turn the document 1.50 into a number.
         "json": "JSON TEXT",
     }
@@ -42,7 +45,7 @@ class SqliteDialect(Database, ABC):
         return f"{left} IS {right}"
 
     def cast(self, expression: str, kind: ColumnType) -> str:
-        if expression != "NULL" and kind in ("date", "timestamp"):
+        if expression != "NULL" and kind in TIMES:
             # CAST would keep only the year, since these types have numeric affinity.
             if kind == "date":
                 return f"date({expression})"
@@ -59,7 +62,8 @@ class SqliteDialect(Database, ABC):
             "decimal": "typeof({0}) = 'text' AND {0} <> CAST({0} AS REAL)",
             "boolean": "{0} NOT IN (0, 1)",
             "date": "{0} IS NOT NULL AND (typeof({0}) <> 'text' OR time({0}) IS NOT '00:00:00')",
-            "timestamp": "{0} IS NOT NULL AND (typeof({0}) <> 'text' OR datetime({0}) IS NULL)",
+            "timestamp": _NO_TIME,
+            "local_timestamp": _NO_TIME,
             "json": "{0} IS NOT NULL AND NOT json_valid({0})",
         }
         return conditions[kind].format(expression) if kind in conditions else None

@@ -1,0 +1,285 @@
+"""What a whole file shows of its decimal mark and day order, and the locale that follows from it and the settings.
+
+A value with two readings is decided by a setting, or by evidence that no single typo could supply. Otherwise the
+run stops.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pipeline.definition.schema import Column, Table
+from pipeline.definition.sources import FileSource, Source
+from pipeline.rows.locale import Locale, Side, without_unit
+from pipeline.rows.spelling import (
+    CLEARLY_POINT,
+    PLAIN_NUMBER,
+    PLAIN_TIME,
+    SETTINGS,
+    SHORT_YEAR,
+    Readings,
+    Setting,
+    readings,
+    setting_for,
+)
+from pipeline.sources.pull import UNREADABLE, Chunk
+from pipeline.sources.text import is_real_number, separator_of
+from pipeline.values import LOCALE, REAL_NUMBERS
+from pipeline.wording import shown
+
+# Values are strays where this many times as many speak against them.
+_CLEAR_MAJORITY = 10
+# One value that shows a side decides at most this many that do not.
+_MOST_DECIDED = 20
+_WAYS: dict[Setting, tuple[str, str]] = {
+    "decimal": ("a decimal point", "a decimal comma"),
+    "day_first": ("the month first", "the day first"),
+}
+_STATED: dict[Setting, tuple[str, str]] = {"decimal": ('"."', '","'), "day_first": ("false", "true")}
+
+# Why a value has no single reading. 1,000 may be a whole number either way, and 1,234 may not.
+Doubt = Literal["order", "point", "comma", "whole comma"]
+
+
+class Sighting(NamedTuple):
+    column: str
+    text: str
+    place: str
+
+
+class Stop(NamedTuple):
+    sighting: Sighting
+    problem: str
+    advice: str
+
+
+@dataclass
+class _Tally:
+    filled: int = 0
+    # How many values can be read by only one side, and the first two that differ.
+    votes: Counter[bool] = field(default_factory=Counter)
+    witnesses: dict[bool, dict[str, Sighting]] = field(default_factory=lambda: {False: {}, True: {}})
+    # How many can be read in two ways, and the first of each kind.
+    ambiguous: int = 0
+    doubts: dict[Doubt, Sighting] = field(default_factory=dict)
+    short_year: Sighting | None = None
+
+    @classmethod
+    def pooled(cls, tallies: Iterable["_Tally"]) -> "_Tally":
+        whole = cls()
+        for tally in tallies:
+            whole.filled += tally.filled
+            whole.votes += tally.votes
+            for side, seen in tally.witnesses.items():
+                whole.witnesses[side] = seen | whole.witnesses[side]
+        return whole
+
+    def verdict(self, undecided: int) -> Side:
+        """The side that these values show well enough to decide so many others."""
+        for side in (False, True):
+            clear = self.votes[side] > _CLEAR_MAJORITY * self.votes[not side]
+            if clear and len(self.witnesses[side]) > 1 and self.votes[side] * _MOST_DECIDED >= undecided:
+                return side
+        return None
+
+    def bears_out(self, side: bool) -> bool:
+        """Whether no values speak against it, or only strays."""
+        against = self.votes[not side]
+        lone = against == 1 and self.ambiguous + self.votes[side] > _CLEAR_MAJORITY
+        return not against or lone or self.votes[side] > _CLEAR_MAJORITY * against
+
+    def witness(self, side: bool) -> Sighting:
+        return next(iter(self.witnesses[side].values()))
+
+
+def _doubt(text: str, read: Readings, setting: Setting) -> Doubt:
+    if setting == "day_first":
+        return "order"
+    return "point" if "." in text else "comma" if Decimal(read.other or 0) % 1 else "whole comma"
+
+
+class Evidence:
+    """Show it every chunk of one file, and then ask for the file's locale."""
+
+    def __init__(self, columns: Mapping[str, Column], separator: str, *, cleaned: bool) -> None:
+        self._columns, self._separator, self._cleaned = columns, separator, cleaned
+        self._settings = {name: setting for name, column in columns.items() if (setting := setting_for(column))}
+        self._tallies = {name: _Tally() for name in self._settings}
+        # Whether any value is spelt otherwise than the contract would.
+        self._odd = False
+
+    def learn(self, chunk: Chunk) -> None:
+        records = chunk.records
+        for name in self._settings.keys() & set(records.column_names):
+            values = pc.if_else(is_real_number(records, name), None, records[name].combine_chunks())
+            if UNREADABLE in records.column_names:  # Its cells may stand in the wrong columns.
+                values = pc.if_else(records[UNREADABLE].combine_chunks().is_null(), values, None)
+            self._learn(name, values, chunk.places)
+
+    def _learn(self, name: str, written: pa.Array, places: pa.Array | None) -> None:
+        tally, column, setting = self._tallies[name], self._columns[name], self._settings[name]
+        if column.null_markers:
+            is_marker = pc.is_in(pc.utf8_trim_whitespace(written), pa.array(column.null_markers))
+            written = pc.if_else(is_marker, None, written)
+        if self._cleaned and setting == "decimal":
+            written = without_unit(written)
+        tally.filled += len(written) - written.null_count
+
+        def sighting(text: str) -> Sighting:
+            return Sighting(name, text, places[pc.index(written, text).as_py()].as_py() if places else "")
+
+        def note(text: str, times: int) -> None:
+            read = readings(text, column)
+            if read.is_ambiguous:
+                tally.ambiguous += times
+                if (doubt := _doubt(text, read, setting)) not in tally.doubts:
+                    tally.doubts[doubt] = sighting(text)
+            elif read.usual != read.other:
+                tally.votes[side := read.usual is None] += times
+                if len(seen := tally.witnesses[side]) < 2 and text not in seen:
+                    seen[text] = sighting(text)
+            elif setting == "day_first" and not tally.short_year and SHORT_YEAR.fullmatch(text):
+                tally.short_year = sighting(text)
+
+        values = _split(written, r"^-?[0-9]+$" if setting == "decimal" else PLAIN_TIME)[1]
+        if setting == "decimal":
+            # Healthy fractions are many and mostly distinct, so one or two of each kind stand for the rest.
+            fractions, values = _split(values, PLAIN_NUMBER)
+            for alike in _split(fractions, CLEARLY_POINT):
+                for number, text in enumerate(pc.unique(alike)[:2].to_pylist()):
+                    note(text, 0 if number else len(alike))
+        self._odd |= len(values) > 0
+        for text, times in (entry.values() for entry in pc.value_counts(values).to_pylist()):
+            note(text, times)
+
+    def _whole(self, setting: Setting) -> _Tally:
+        return _Tally.pooled(tally for name, tally in self._tallies.items() if self._settings[name] == setting)
+
+    def locale(self, stated: Mapping[Setting, bool]) -> Locale | None:
+        """None if the contract's own spellings read all of the file."""
+        locale, wholes = Locale(), {setting: self._whole(setting) for setting in SETTINGS}
+        for setting, whole in wholes.items():
+            if (side := stated.get(setting, whole.verdict(whole.filled))) is not None:
+                locale.sides[setting] = side
+        for name, setting in self._settings.items():
+            decided = self._decide(name, wholes[setting], stated.get(setting))
+            if isinstance(decided, Stop):
+                locale.stops[name], decided = (self._message(decided), decided.advice), None
+            if decided != locale.sides.get(setting):
+                locale.columns[name] = decided
+        matters = self._odd or locale.stops or any(stated.values()) or (self._cleaned and stated)
+        return locale if matters else None
+
+    def guesses(self, setting: Setting) -> set[bool]:
+        """The sides that its columns show. For a guess that a person gets to see, half of a column is enough."""
+        found, whole = set[bool](), self._whole(setting)
+        for name, tally in self._tallies.items():
+            if self._settings[name] == setting:
+                decided = self._decide(name, whole, None)
+                sides = [side for side, votes in tally.votes.items() if votes]
+                if isinstance(decided, bool):
+                    found.add(decided)
+                elif len(sides) == 1 and tally.votes.total() * 2 >= tally.filled:
+                    found.update(sides)
+        return found
+
+    def _decide(self, name: str, whole: _Tally, stated: Side) -> Side | Stop:
+        own, setting = self._tallies[name], self._settings[name]
+        if own.short_year and not own.ambiguous and not own.votes.total():
+            advice = f'Set format for the column {name}, such as "%d/%m/%y".'
+            return Stop(own.short_year, "has a year of two digits", advice)
+        if stated is not None:
+            return self._follow(own, whole, setting, stated)
+        if (side := own.verdict(own.ambiguous)) is not None or not own.ambiguous:
+            return side
+        if (side := whole.verdict(own.ambiguous)) is not None and own.bears_out(side):
+            return side
+        first = next(iter(own.doubts.values()))
+        if setting == "day_first":
+            advice = "Set day_first for the source to true or false."
+            return Stop(first, "could have the day or the month first", advice)
+        if self._point_is_usual(name) and own.bears_out(False) and whole.votes[True] == own.votes[True]:
+            return False
+        return Stop(first, "could have a decimal or a thousands mark", 'Set decimal for the source to "." or ",".')
+
+    def _point_is_usual(self, name: str) -> bool:
+        doubts = self._tallies[name].doubts.keys()
+        if self._columns[name].type == "integer":
+            return "comma" in doubts and "point" not in doubts  # 1,234 is no whole number in any other way.
+        return doubts == {"point"} and self._separator in ("", ",")
+
+    def _follow(self, own: _Tally, whole: _Tally, setting: Setting, stated: bool) -> Side | Stop:
+        # A column that shows nothing itself is in doubt if the rest of its file contradicts the setting.
+        judge = whole if own.ambiguous and not own.votes.total() and whole.votes[not stated] > 1 else own
+        if judge.bears_out(stated):
+            return stated
+        # Early in a month no date shows its order, so a source that has changed it must be stopped while it shows.
+        if own.ambiguous or (setting == "day_first" and own.votes[not stated] > 1):
+            problem = (
+                f"has {_WAYS[setting][not stated]}, and such values contradict {setting}: {_STATED[setting][stated]}"
+            )
+            return Stop(judge.witness(not stated), problem, f"Correct the file, or {setting} for the source.")
+        return stated if setting == "day_first" else None
+
+    def _message(self, stop: Stop) -> str:
+        name, text, place = stop.sighting
+        file, _, line = place.rpartition(", ")
+        value = "a value" if self._columns[name].sensitive else shown(text)
+        return f"{file} cannot be read: {value} in the column {name} ({line}) {stop.problem}."
+
+
+def _split(values: pa.Array, pattern: str) -> tuple[pa.Array, pa.Array]:
+    """Those that match, and the others."""
+    matches = pc.match_substring_regex(values, pattern)
+    return values.filter(matches), values.filter(pc.invert(matches))
+
+
+def gather(chunks: Iterable[Chunk], columns: Mapping[str, Column], *, cleaned: bool = False) -> dict[int, Evidence]:
+    """By batch, since each file has its own habits. Records that come from no file have none."""
+    files: dict[int, Evidence] = {}
+    for chunk in chunks:
+        if (separator := separator_of(chunk.records)) is None:
+            break
+        if chunk.batch not in files:
+            files[chunk.batch] = Evidence(columns, separator, cleaned=cleaned)
+        files[chunk.batch].learn(chunk)
+    return files
+
+
+def stated_sides(decimal: str | None, day_first: bool | None) -> dict[Setting, bool]:
+    sides: dict[Setting, Side] = {"decimal": None if decimal is None else decimal == ",", "day_first": day_first}
+    return {setting: side for setting, side in sides.items() if side is not None}
+
+
+class Locales:
+    """Those of a pull's files."""
+
+    def __init__(self, files: Mapping[int, Evidence], stated: Mapping[Setting, bool]) -> None:
+        found = {batch: evidence.locale(stated) for batch, evidence in files.items()}
+        self._notes = {
+            batch: locale.model_dump_json(exclude_defaults=True) for batch, locale in found.items() if locale
+        }
+
+    @classmethod
+    def of(cls, chunks: Iterable[Chunk], table: Table, source: Source) -> "Locales":
+        # Cleaning may move a value into a sensitive column.
+        hidden = {"sensitive": True} if table.clean and table.sensitive else {}
+        columns = {
+            origin: table.column_as_cast(name).model_copy(update=hidden) for name, origin in table.inputs.items()
+        }
+        stated = stated_sides(source.decimal, source.day_first) if isinstance(source, FileSource) else {}
+        return cls(gather(chunks, columns, cleaned=bool(table.clean)), stated)
+
+    def noted(self, chunk: Chunk) -> Chunk:
+        """With its file's locale on each record. A record from quarantine has brought its own."""
+        records = chunk.records
+        if separator_of(records) is None:
+            return chunk
+        if note := self._notes.get(chunk.batch):
+            return replace(chunk, records=records.append_column(LOCALE, pa.repeat(note, len(records))))
+        return replace(chunk, records=records.select([name for name in records.column_names if name != REAL_NUMBERS]))
