@@ -174,29 +174,21 @@ def _files(request: Request, settings: dict[str, Any]) -> Origin:
 
     def read(columns: Mapping[str, Column | None]) -> Iterator[Chunk]:
         known = dict(columns)
-        for name in names:
+        for batch, name in enumerate(names):
             file = reader(name, known)
             with file.explaining() if not columns else nullcontext():
-                for chunk in file.chunks() if columns else file.raw_chunks():
+                for chunk in file.chunks(batch) if columns else file.raw_chunks():
                     # Later files may spell the header differently.
                     known = dict.fromkeys(chunk.records.column_names) | known
                     origin.parts[""].types |= file.declared_types
                     yield chunk
-            _keep_habits(file, origin)
+            _note_layout(file, origin)
 
     origin.parts[""] = Part(read)
     return origin
 
 
-def _keep_habits(file: FileReader, origin: Origin) -> None:
-    """Next month's file may be too short to show them."""
-    if file.habits:
-        if (day_first := file.habits.learnt("day_first")) is not None:
-            origin.settings.setdefault("day_first", day_first)
-        if (comma := file.habits.learnt("decimal")) or (
-            comma is False and (file.separator == ";" or file.habits.groups_thousands)
-        ):
-            origin.settings.setdefault("decimal", "," if comma else ".")
+def _note_layout(file: FileReader, origin: Origin) -> None:
     found = [
         file.sheet and f"The sheet {file.sheet} is read.",
         file.header_line and f"The header is on line {file.header_line}, and what stands above it is skipped.",

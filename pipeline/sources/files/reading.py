@@ -4,11 +4,11 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from functools import lru_cache, partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,13 +18,10 @@ from pipeline.definition.sources import FileFormat, FileSource
 from pipeline.errors import Failure, Invalid
 from pipeline.sources.files import opening
 from pipeline.sources.files.headers import match_names
-from pipeline.sources.files.spelling import NUMBERS, Habits, unmistakable
 from pipeline.sources.files.tables import Grid, numbered_places
 from pipeline.sources.nested import Flattener
 from pipeline.sources.pull import Chunk, Request
-from pipeline.sources.spool import Spool
-from pipeline.sources.text import text_table
-from pipeline.values import as_text
+from pipeline.sources.text import from_file, may_feed_number, text_table, with_real_numbers
 
 _FORMATS: dict[str, FileFormat] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".psv"), "csv"),
@@ -51,7 +48,6 @@ class FileReader:
         self.sheet: str | None = None
         self.header_line: int | None = None
         self.declared_types: dict[str, str] = {}
-        self.habits: Habits | None = None
         self.warnings: list[str] = []
 
     @contextmanager
@@ -74,23 +70,9 @@ class FileReader:
             ) from error
 
     def chunks(self, batch: int = 0) -> Iterator[Chunk]:
-        """It reads the whole file first, since the last line may decide how the first is to be read."""
-        with closing(Spool(self._staging)) as spool, self.explaining():
-            chunks = self.raw_chunks()
-            first = list(islice(chunks, 1))
-            habits = Habits(
-                self._expected,
-                decimal=self.settings.decimal,
-                day_first=self.settings.day_first,
-                separator=self.separator,
-            )
-            for chunk in chain(first, chunks):
-                habits.learn(chunk)
-                spool.append(chunk)
-            habits.decide()
-            self.habits = habits
-            for chunk in spool:
-                yield replace(chunk, records=habits.rewrite(chunk.records), batch=batch)
+        with self.explaining():
+            for chunk in self.raw_chunks():
+                yield replace(chunk, records=from_file(chunk.records, self.separator), batch=batch)
 
     def open_text(self) -> IO[str]:
         if not self.encoding:
@@ -162,18 +144,12 @@ class FileReader:
     def _records(self, numbered: Iterator[tuple[int, Any]], unit: str) -> Iterator[Chunk]:
         flattener = Flattener(self._expected)
         names = lru_cache(64)(partial(match_names, expected=self._expected))
-        numeric = {name for name, column in self._expected.items() if column and column.type in NUMBERS}
+        numeric = [name for name in self._expected if may_feed_number(self._expected, name)]
         while batch := list(islice(numbered, self._size)):
             rows = []
             for _, record in batch:
                 flat = flattener.flatten(record)
-                row = dict(zip(names(tuple(flat)), flat.values(), strict=True))
-                rows.append(
-                    row
-                    | {
-                        n: unmistakable(as_text(row[n]) or "")
-                        for n in numeric
-                        if isinstance(row.get(n), float | Decimal)
-                    }
-                )
-            yield Chunk(text_table(rows), numbered_places(f"{self.label}, {unit}", [number for number, _ in batch]))
+                rows.append(dict(zip(names(tuple(flat)), flat.values(), strict=True)))
+            real = {name: [isinstance(row.get(name), float | Decimal) for row in rows] for name in numeric}
+            records = with_real_numbers(text_table(rows), real)
+            yield Chunk(records, numbered_places(f"{self.label}, {unit}", [number for number, _ in batch]))

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from pipeline.definition.schema import Column
 from pipeline.errors import Failure
 from pipeline.sources.files.headers import LINES_SEARCHED, Line, extent, filled, find_header, match_names
-from pipeline.sources.files.spelling import NUMBERS, unmistakable
 from pipeline.sources.pull import UNREADABLE, Chunk
+from pipeline.sources.text import may_feed_number, with_real_numbers
 from pipeline.values import json_text
 
 _CELLS_PER_CHUNK = 1_000_000
@@ -103,17 +103,18 @@ class Grid:
     def _chunk(self, batch: list[Verdict], place: str) -> Chunk:
         records = [line for line in batch if line[1] is not None]
         numbers, rows, problems = zip(*records, strict=True) if records else ((), (), ())
-        columns = {}
+        columns, real = {}, {}
         for name, cells in zip(self._names, zip(*rows, strict=True) if rows else [()] * len(self._names), strict=True):
-            if (column := self._expected.get(name)) and column.type in NUMBERS and Number in set(map(type, cells)):
-                cells = tuple(unmistakable(cell) if isinstance(cell, Number) else cell for cell in cells)
+            if may_feed_number(self._expected, name) and Number in set(map(type, cells)):
+                real[name] = [isinstance(cell, Number) for cell in cells]
             values = pa.array(cells, pa.string())
             values = pc.if_else(pc.equal(values, ""), None, values)
             if name not in self._unnamed or name in self._expected or values.null_count < len(values):
                 columns[name] = values
         if any(problems):
             columns[UNREADABLE] = pa.array(problems, pa.string())
-        return Chunk(pa.table(columns), numbered_places(place, numbers), filtered=len(batch) - len(records))
+        table = with_real_numbers(pa.table(columns), real)
+        return Chunk(table, numbered_places(place, numbers), filtered=len(batch) - len(records))
 
 
 def numbered_places(place: str, numbers: Collection[int]) -> pa.Array:
