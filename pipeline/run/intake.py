@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pipeline.records import EXAMPLES
 from pipeline.rows.entries import as_json, make_entries, place_in_pull
+from pipeline.rows.evidence import Locales
 from pipeline.rows.prepare import ROWS_PER_RECORD, Job, Prepared, prepare
 from pipeline.run.context import Staging
 from pipeline.run.skipping import Skipping
@@ -17,6 +18,7 @@ from pipeline.sources.pull import UNREADABLE, Chunk
 from pipeline.sources.spool import Spool
 from pipeline.sources.text import text_table
 from pipeline.store.quarantine import StagedQuarantine, Stored
+from pipeline.values import NOTES
 
 _FEW_VALUES = 200
 # A chunk, with the numbers of its records in the spool.
@@ -53,13 +55,15 @@ class Intake:
         return self.loaded + self.filtered + self.null_rows
 
     def take(self) -> None:
+        source = self._staging.dataset.settings.sources[self.job.table.source]
+        self._spool.annotate(Locales.of(self._spool, self.job.table, source).noted)
         self._load(_gathered(self._parts(), self._staging.workspace.settings.chunk_rows))
         if self._skipping:
             self._load(self._spool.pick(self._skipping.recall()))
 
     def _parts(self) -> Iterator[Part]:
         for first, chunk in self._spool.numbered():
-            names = (name for name in chunk.records.column_names if name not in ("", UNREADABLE))
+            names = (name for name in chunk.records.column_names if name not in ("", UNREADABLE, *NOTES))
             self.columns_seen.setdefault(chunk.batch, {}).update(dict.fromkeys(names))
             self.filtered += chunk.filtered
             self.last_batch = chunk.batch

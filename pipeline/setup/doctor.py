@@ -22,7 +22,7 @@ from pipeline.sources.pull import UNREADABLE, Pull, Request
 from pipeline.steward.dashboards import answer_dashboard
 from pipeline.store.production import Production
 from pipeline.store.state import State, TableState
-from pipeline.values import Row, utc_now
+from pipeline.values import NOTES, Row, utc_now
 from pipeline.wording import count
 
 
@@ -138,7 +138,10 @@ def _source(workspace: Workspace, dataset: Dataset, source: str, database_works:
             drift.check_present(gate, name, stream is not None, pull.streams)
             if stream and stream.coverage != "skipped":
                 columns = stream.columns or {
-                    c: "" for chunk in stream.chunks for c in chunk.records.column_names if c not in ("", UNREADABLE)
+                    c: ""
+                    for chunk in stream.chunks
+                    for c in chunk.records.column_names
+                    if c not in ("", UNREADABLE, *NOTES)
                 }
                 drift.check_columns(gate, name, columns, state.tables.get(name, TableState()).source_types)
     if blocks := [f"{f.table}: {f.message}\n{f.advice}" for f in gate.record.findings if f.severity == "block"]:

@@ -11,7 +11,7 @@ from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Record, equal, literal, names, quote
 from pipeline.store.shapes import QUARANTINE
 from pipeline.store.staged import StagedTable
-from pipeline.values import Row
+from pipeline.values import NOTES, Row
 
 # `place` is left out: a bad row that moves down a line in its file is no change.
 _COMPARED = ("row_key", "reasons", "causes", "cleaned")
@@ -88,13 +88,21 @@ class StagedQuarantine:
         if self.retire(condition, "p"):
             # One record may have given several entries. Without a key, though, each repeat is a record of its own.
             once = "q.record, q.row_key" if self.rows.shape.key == (OWN_KEY,) else "q.record"
+            notes = ", ".join(self.db.json_value("q.cleaned", note, "text") for note in NOTES)
             sql = (
-                f"SELECT q.record, min(q.place), max(q._version) FROM {self.entries.table} AS c"
-                f" CROSS JOIN {self._open} AND c._op = 'p' AND q.entry = c.entry GROUP BY {once} ORDER BY"
-                " min(q.entry)"
+                f"SELECT q.record, min(q.place), max(q._version), {notes} FROM {self.entries.table} AS c"
+                f" CROSS JOIN {self._open} AND c._op = 'p' AND q.entry = c.entry GROUP BY {once}, {notes}"
+                " ORDER BY min(q.entry)"
             )
             for batch in self.db.batches(sql):
-                yield [Stored(json.loads(record), place, version) for record, place, version in batch]
+                yield [
+                    Stored(
+                        json.loads(record) | {n: text for n, text in zip(NOTES, texts, strict=True) if text},
+                        place,
+                        version,
+                    )
+                    for record, place, version, *texts in batch
+                ]
             self.entries.mark("r", "_op = 'p'")
 
     def parent_arrived(self) -> str | None:
