@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pipeline.definition.base import Location
 from pipeline.definition.schema import DatasetSettings, Table
 from pipeline.definition.sources import is_live, needs
+from pipeline.values import TIMES
 from pipeline.wording import suggestion
 
 _STAMP_TYPES = {"version": "integer", "time": "timestamp", "operation": "text", "user": "text"}
@@ -72,8 +73,8 @@ def _columns(table: Table) -> Problems:
         for name in names:
             if name is not None and name not in table.columns:
                 yield (setting,), f"there is no column {name}. {suggestion(name, table.columns)}"
-    if aged_by in table.columns and table.columns[aged_by].type not in ("date", "timestamp"):
-        yield ("freshness", "column"), f"{aged_by} must be a date or a timestamp"
+    if aged_by in table.columns and table.columns[aged_by].type not in TIMES:
+        yield ("freshness", "column"), f"{aged_by} must be a date, a timestamp or a local_timestamp"
     spellings: dict[str, str] = {}
     for name in table.columns:
         if (first := spellings.setdefault(name.lower(), name)) != name:

@@ -18,7 +18,7 @@ from pipeline.collector import rarely_collecting
 from pipeline.definition.schema import Table
 from pipeline.definition.suites import Rule
 from pipeline.errors import Failure, Invalid
-from pipeline.values import ColumnType, as_utc
+from pipeline.values import TIMES, ColumnType, as_utc
 
 # Great Expectations treats these as row by row, yet their answer for one row depends on the others.
 _ACROSS_ROWS = (
@@ -94,6 +94,10 @@ def _kind(rule: Rule, table: Table) -> ColumnType | None:
 
 def _time_text(written: Any, kind: ColumnType, offset: bool = True) -> str:
     """Great Expectations compares a time only with one of the very same kind."""
+    if kind == "local_timestamp":
+        if (time := datetime.fromisoformat(str(written))).tzinfo:
+            raise ValueError("a time has a UTC offset, and the column's times have none")
+        return time.isoformat()
     time = as_utc(datetime.fromisoformat(str(written)))
     return (time.date() if kind == "date" else time if offset else time.replace(tzinfo=None)).isoformat()
 
@@ -106,7 +110,7 @@ def _build(rule: Rule, number: int, table: Table, *, offsets: bool = True, **ove
     if rule.type == "expect_multicolumn_sum_to_equal":
         arguments.setdefault("ignore_row_if", "any_value_is_missing")
     try:
-        if (kind := _kind(rule, table)) in ("date", "timestamp"):
+        if (kind := _kind(rule, table)) in TIMES:
             for bound in ("min_value", "max_value"):
                 if isinstance(arguments.get(bound), str):
                     arguments[bound] = _time_text(arguments[bound], kind, offsets)
@@ -168,7 +172,7 @@ def check_rows(rows: pa.Table, rules: Sequence[Rule], table: Table) -> list[RowA
         overrides: dict[str, Any] = {"mostly": 1} if "mostly" in rule.arguments else {}
         kind = _kind(rule, table)
         # A set of times stays text inside Great Expectations, so it would match no time at all.
-        as_text = "value_set" in rule.arguments and kind in ("date", "timestamp")
+        as_text = "value_set" in rule.arguments and kind in TIMES
         if _sees_one_value(rule) or as_text:
             values = rows[rule.columns[0]].combine_chunks()
             if _sees_one_value(rule):

@@ -10,7 +10,11 @@ from pipeline.sources.pull import Window
 from pipeline.store.database import literal, quote
 from pipeline.values import plain, timestamp_text
 
-_READERS: dict[str, Callable[[str], date]] = {"date": date.fromisoformat, "timestamp": datetime.fromisoformat}
+_READERS: dict[str, Callable[[str], date]] = {
+    "date": date.fromisoformat,
+    "timestamp": datetime.fromisoformat,
+    "local_timestamp": datetime.fromisoformat,
+}
 
 
 def in_window(staging: Staging, name: str, window: Window, value_of: Callable[[str], str]) -> str:
@@ -20,8 +24,9 @@ def in_window(staging: Staging, name: str, window: Window, value_of: Callable[[s
         raise Invalid(f"A source gives a window on {name}.{window.column}, and there is no such column.")
 
     def bound(value: datetime | date | int) -> str:
-        if isinstance(value, datetime) and value.tzinfo is None:
-            raise Invalid(f"A source gives a window on {name}.{window.column} whose times have no zone.")
+        if isinstance(value, datetime) and (value.tzinfo is None) != (column.type == "local_timestamp"):
+            problem = "a zone, which the column lacks" if value.tzinfo else "no zone"
+            raise Invalid(f"A source gives a window on {name}.{window.column} whose times have {problem}.")
         text = timestamp_text(value) if isinstance(value, datetime) else str(value)
         return staging.changes.db.cast(literal(text), column.type)
 

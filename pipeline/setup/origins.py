@@ -125,12 +125,20 @@ def _database(pull: Pull, settings: dict[str, Any]) -> Origin:
                 if len(key["constrained_columns"]) == 1
             },
         )
-        origin.parts[table] = Part(read, (stream and stream.columns) or {}, declared)
+        # So that a column without values gets the right kind of time too.
+        local = {c["name"]: "local_timestamp" for c in inspector.get_columns(table) if _is_local_time(c["type"])}
+        origin.parts[table] = Part(read, ((stream and stream.columns) or {}) | local, declared)
         if any(len(key["constrained_columns"]) > 1 for key in foreign):
             origin.notes.append(f"A reference of {table} has several columns, so it is not checked.")
     if not origin.parts:
         raise Failure("The database has no tables.")
     return origin
+
+
+def _is_local_time(declared: Any) -> bool:
+    from sqlalchemy import DateTime
+
+    return isinstance(declared, DateTime) and not declared.timezone
 
 
 def _parent(inspector: Any, table: str, columns: list[str]) -> tuple[str, str]:
