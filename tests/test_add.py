@@ -50,7 +50,7 @@ def test_types_are_chosen_so_that_nothing_is_lost_now_or_next_month(local):
         "huge": (["123456789012345678901", "1"], {"type": "text"}),
         "fine": (["0.12345678901234567891", "1"], {"type": "text"}),
         "who": (["a@b.example", ""], {"type": "text", "sensitive": True}),
-        "at": (["2025-01-01 10:00", "2025-01-02"], {"type": "timestamp", "timezone": "UTC"}),
+        "at": (["2025-01-01 10:00", "2025-01-02"], {"type": "local_timestamp"}),
         "when": (["2025-01-01", "soon"], {"type": "text"}),
     }
     with (local.root / "x.csv").open("w", encoding="utf-8", newline="") as file:

@@ -42,7 +42,7 @@ def make_entries(
         causes, causes_text, checks = _parsed(lines)
         failed.update(checks)
         number, part = divmod(position, ROWS_PER_RECORD)
-        # Beside the cleaned values, so that a replay reads the record as its file was read, and the record is as it came.
+        # A replay needs them. They go beside the cleaned values, so that the record and its entry stay the same.
         notes = {note: record.pop(note) for note in NOTES if note in record}
         notes |= {LOCALE: note_to_keep(notes[LOCALE])} if notes else {}
         key, text = [cleaned[column] for column in table.key], as_json(record)

@@ -5,7 +5,7 @@ run stops.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Literal, NamedTuple
@@ -56,6 +56,15 @@ class Stop(NamedTuple):
     sighting: Sighting
     problem: str
     advice: str
+
+
+class Leaning(NamedTuple):
+    """What one column of one file suggests, with no setting."""
+
+    sides: set[bool]
+    certain: bool
+    votes: int
+    undecided: int
 
 
 @dataclass
@@ -175,18 +184,18 @@ class Evidence:
         matters = self._odd or locale.stops or any(stated.values()) or (self._cleaned and stated)
         return locale if matters else None
 
-    def guesses(self, setting: Setting) -> set[bool]:
-        """The sides that its columns show. For a guess that a person gets to see, half of a column is enough."""
-        found, whole = set[bool](), self._whole(setting)
+    def leanings(self, setting: Setting) -> Iterator[Leaning]:
+        whole = self._whole(setting)
         for name, tally in self._tallies.items():
             if self._settings[name] == setting:
                 decided = self._decide(name, whole, None)
-                sides = [side for side, votes in tally.votes.items() if votes]
-                if isinstance(decided, bool):
-                    found.add(decided)
-                elif len(sides) == 1 and tally.votes.total() * 2 >= tally.filled:
-                    found.update(sides)
-        return found
+                shown_by_half = {side for side, votes in tally.votes.items() if votes * 2 >= tally.filled}
+                yield Leaning(
+                    sides={decided} if isinstance(decided, bool) else shown_by_half,
+                    certain=isinstance(decided, bool),
+                    votes=tally.votes.total(),
+                    undecided=tally.ambiguous if isinstance(decided, Stop) else 0,
+                )
 
     def _decide(self, name: str, whole: _Tally, stated: Side) -> Side | Stop:
         own, setting = self._tallies[name], self._settings[name]
@@ -249,6 +258,17 @@ def gather(chunks: Iterable[Chunk], columns: Mapping[str, Column], *, cleaned: b
             files[chunk.batch] = Evidence(columns, separator, cleaned=cleaned)
         files[chunk.batch].learn(chunk)
     return files
+
+
+def guess(files: Iterable[Evidence], setting: Setting) -> Side:
+    """The side for `add` to write down. A person gets to see it, so half of a short column is enough for a date."""
+    leanings = [leaning for evidence in files for leaning in evidence.leanings(setting)]
+    undecided = sum(leaning.undecided for leaning in leanings)
+    usable = [one for one in leanings if one.sides and (one.certain or setting == "day_first" or not undecided)]
+    # Where columns or files differ, a setting would contradict some of them.
+    sides = {side for leaning in usable for side in leaning.sides}
+    enough = sum(leaning.votes for leaning in usable) * _MOST_DECIDED >= undecided
+    return sides.pop() if len(sides) == 1 and enough else None
 
 
 def stated_sides(decimal: str | None, day_first: bool | None) -> dict[Setting, bool]:

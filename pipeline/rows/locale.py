@@ -99,26 +99,40 @@ def without_unit(values: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(values, r"^[^0-9]+|[^0-9]+$", "")
 
 
-def left_as_read(values: pa.Array, name: str, records: pa.Table) -> pa.Array:
-    """Which of a cleaning function's values are still spelt as in their record, but for a unit around them.
+def _digits(values: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(values, "[^0-9]+", "")
 
-    A value stems from the cell of its own name if that has its digits, and otherwise from any cell that has them.
-    """
 
-    def digits(texts: pa.Array) -> pa.Array:
-        return pc.replace_substring_regex(texts, "[^0-9]+", "")
+class Cells:
+    """The records behind a cleaning function's rows, one for each."""
 
-    own_digits, own_spelling = digits(values), without_unit(values)
+    def __init__(self, records: pa.Table) -> None:
+        self._records = records
+        self._spellings: dict[str, tuple[pa.Array, pa.Array]] = {}
 
-    def alike(origin: str) -> pa.Array:
-        """Null where the cell has other digits."""
-        cells = records[origin].combine_chunks()
-        same = pc.and_not(pc.equal(without_unit(cells), own_spelling), is_real_number(records, origin))
-        return pc.if_else(pc.equal(digits(cells), own_digits), same, None)
+    def left_as_read(self, values: pa.Array, name: str) -> pa.Array:
+        """Which values are still spelt as in their record, but for a unit around them.
 
-    named = alike(name) if name in records.column_names else pa.nulls(len(values), pa.bool_())
-    others = [other for other in records.column_names if other not in (name, *NOTES)]
-    if others and named.null_count > values.null_count:
-        all_alike = pc.min_element_wise(*(alike(other).cast(pa.int8()) for other in others))
-        named = pc.coalesce(named, all_alike.cast(pa.bool_()))
-    return pc.fill_null(named, False)
+        A value stems from the cell of its own name if that has its digits, and otherwise from any cell that has them.
+        """
+        digits, spelling, origins = _digits(values), without_unit(values), self._records.column_names
+
+        def alike(origin: str) -> pa.Array:
+            """Null where the cell has other digits."""
+            cell_digits, cell_spelling = self._spelling(origin)
+            return pc.if_else(pc.equal(cell_digits, digits), pc.equal(cell_spelling, spelling), None)
+
+        named = alike(name) if name in origins else pa.nulls(len(values), pa.bool_())
+        others = [origin for origin in origins if origin not in (name, *NOTES)]
+        if others and named.null_count > values.null_count:
+            all_alike = pc.min_element_wise(*(alike(other).cast(pa.int8()) for other in others))
+            named = pc.coalesce(named, all_alike.cast(pa.bool_()))
+        return pc.fill_null(named, False)
+
+    def _spelling(self, origin: str) -> tuple[pa.Array, pa.Array]:
+        """A real number has digits, but no spelling of the file's."""
+        if origin not in self._spellings:
+            cells = self._records[origin].combine_chunks()
+            spelt = pc.if_else(is_real_number(self._records, origin), "", without_unit(cells))
+            self._spellings[origin] = _digits(cells), spelt
+        return self._spellings[origin]

@@ -20,7 +20,7 @@ from pipeline.rows.clean import REJECT, Cleaned, clean
 from pipeline.rows.content_keys import with_content_keys
 from pipeline.rows.expectations import RowAnswer, check_rows, is_row_rule
 from pipeline.rows.known import Digests, record_digests
-from pipeline.rows.locale import Respelt, left_as_read, respell
+from pipeline.rows.locale import Cells, Respelt, respell
 from pipeline.rows.spelling import setting_for
 from pipeline.sources.pull import UNREADABLE
 from pipeline.values import LOCALE, NOTES
@@ -127,13 +127,14 @@ def _respelt(cleaned: Cleaned, records: pa.Table, table: Table) -> dict[str, Res
     """The file's locale applies to the file's own spellings, and not to what cleaning has converted."""
     if LOCALE not in records.column_names:
         return {}
-    records, respelt = records.take(cleaned.origins) if table.clean else records, {}
+    records = records.take(cleaned.origins) if table.clean else records
+    cells, respelt = Cells(records), {}
     for name, origin in table.inputs.items():
         values, column, as_read = cleaned.columns[name], table.column_as_cast(name), None
         if setting_for(column) and (pa.types.is_string(values.type) or pa.types.is_large_string(values.type)):
             values = values.cast(pa.string())
             if table.clean:
-                as_read = pc.and_(left_as_read(values, origin, records), cleaned.were_text.get(name, True))
+                as_read = pc.and_(cells.left_as_read(values, origin), cleaned.were_text.get(name, True))
             respelt[name] = respell(values, origin, column, records, as_read)
     return respelt
 

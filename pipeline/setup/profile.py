@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from pipeline.definition.schema import Column
 from pipeline.rows.cast import LONGEST_KEY_BYTES, cast, cast_respelt, survives_as_float
-from pipeline.rows.evidence import Evidence, Locales, gather
+from pipeline.rows.evidence import Locales, gather, guess
 from pipeline.rows.locale import STRAY_PROBLEMS, Respelt, respell
 from pipeline.rows.prepare import blank_records
 from pipeline.rows.spelling import SETTINGS, Setting, read_number, read_time
@@ -319,12 +319,6 @@ def _first_guesses(
     return columns
 
 
-def _guess(files: Iterable[Evidence], setting: Setting) -> bool | None:
-    """None where columns or files differ, as a setting would then contradict some of them."""
-    sides = {side for evidence in files for side in evidence.guesses(setting)}
-    return sides.pop() if len(sides) == 1 else None
-
-
 def _measure(
     spool: Spool,
     guesses: dict[str, ColumnProfile],
@@ -335,7 +329,7 @@ def _measure(
     contract = {name: column.contract(circumstances) for name, column in guesses.items()}
     files = gather(spool, contract)
     for setting in SETTINGS:
-        if setting not in circumstances.stated and (side := _guess(files.values(), setting)) is not None:
+        if setting not in circumstances.stated and (side := guess(files.values(), setting)) is not None:
             table.guessed[setting] = side
     for chunk in map(Locales(files, {**table.guessed, **circumstances.stated}).noted, spool):
         records = _readable(chunk)
