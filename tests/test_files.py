@@ -98,7 +98,9 @@ SAVED = {
 @pytest.mark.parametrize("name", SAVED)
 def test_however_it_is_saved_it_gives_the_same_rows(local, name):
     local.configure(chunk_rows=1)
-    load(local, name, SAVED[name])
+    # One date alone shows their order, and it could be a typo.
+    day_first = {"us.CSV": False, "british.csv": True}.get(name)
+    load(local, name, SAVED[name], source={"day_first": day_first})
     assert local.rows("t") == ROWS
     assert counts(local.run("unchanged"), "t") == {}
 
