@@ -108,3 +108,11 @@ def test_each_of_postgres_kinds_of_time_keeps_its_kind_even_without_values(local
     assert list(types(add(local, postgres)["t"]).values())[1:] == ["local_timestamp", "timestamp"] * 2
     local.run()
     assert local.rows("t") == [(1, "2026-03-29T02:30:00", "2026-03-29T00:30:00Z", None, None)]
+
+
+def test_times_finer_than_a_microsecond_stay_apart(local):
+    times = ["2026-01-01T10:00:00.000000001Z", "2026-01-01T10:00:00.000000002Z"]
+    local.write("o.csv", "id,at,round\n" + "".join(f"{n},{at},{at[:-2]}0Z\n" for n, at in enumerate(times)))
+    assert types(add(local, "o.csv")["shop"]) == {"id": "integer", "at": "text", "round": "timestamp"}
+    local.run()
+    assert [row[1] for row in local.rows("shop")] == times

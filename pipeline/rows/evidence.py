@@ -70,6 +70,8 @@ class Leaning(NamedTuple):
 @dataclass
 class _Tally:
     filled: int = 0
+    # Whether any value is spelt otherwise than the contract would.
+    odd: bool = False
     # How many values can be read by only one side, and the first two that differ.
     votes: Counter[bool] = field(default_factory=Counter)
     witnesses: dict[bool, dict[str, Sighting]] = field(default_factory=lambda: {False: {}, True: {}})
@@ -119,8 +121,6 @@ class Evidence:
         self._columns, self._separator, self._cleaned = columns, separator, cleaned
         self._settings = {name: setting for name, column in columns.items() if (setting := setting_for(column))}
         self._tallies = {name: _Tally() for name in self._settings}
-        # Whether any value is spelt otherwise than the contract would.
-        self._odd = False
 
     def learn(self, chunk: Chunk) -> None:
         records = chunk.records
@@ -162,7 +162,7 @@ class Evidence:
             for alike in _split(fractions, CLEARLY_POINT):
                 for number, text in enumerate(pc.unique(alike)[:2].to_pylist()):
                     note(text, 0 if number else len(alike))
-        self._odd |= len(values) > 0
+        tally.odd |= len(values) > 0
         for text, times in (entry.values() for entry in pc.value_counts(values).to_pylist()):
             note(text, times)
 
@@ -179,9 +179,11 @@ class Evidence:
             decided = self._decide(name, wholes[setting], stated.get(setting))
             if isinstance(decided, Stop):
                 locale.stops[name], decided = (self._message(decided), decided.advice), None
-            if decided != locale.sides.get(setting):
+            tally = self._tallies[name]
+            if (tally.odd or tally.ambiguous) and (decided is None or decided != locale.sides.get(setting)):
                 locale.columns[name] = decided
-        matters = self._odd or locale.stops or any(stated.values()) or (self._cleaned and stated)
+        odd = any(tally.odd for tally in self._tallies.values())
+        matters = odd or locale.stops or any(stated.values()) or (self._cleaned and stated)
         return locale if matters else None
 
     def leanings(self, setting: Setting) -> Iterator[Leaning]:

@@ -40,15 +40,12 @@ STRAY_PROBLEMS = frozenset(_UNEXPECTED.values())
 
 
 class Locale(BaseModel):
-    # The file's, for a column that cleaning makes or renames.
+    # The file's. They are all that is known for a column that cleaning makes or renames.
     sides: dict[Setting, bool] = {}
     # By the source's name, the columns that are read otherwise.
     columns: dict[str, Side] = {}
     # The message and advice for each column that cannot be decided. Cleaning may yet convert its values.
     stops: dict[str, tuple[str, str]] = {}
-
-    def side(self, name: str, setting: Setting) -> Side:
-        return self.columns.get(name, self.sides.get(setting))
 
 
 @lru_cache(64)
@@ -74,7 +71,9 @@ def respell(values: pa.Array, name: str, column: Column, records: pa.Table, as_r
     notes, strays = records[LOCALE].combine_chunks(), {}
     for note in pc.unique(notes).drop_null():
         locale, own = Locale.model_validate_json(note.as_py()), pc.if_else(pc.equal(notes, note), written, None)
-        side, stop = locale.side(name, setting), locale.stops.get(name)
+        if name not in locale.columns and setting not in locale.sides:
+            continue
+        side, stop = locale.columns.get(name, locale.sides.get(setting)), locale.stops.get(name)
         settled = PLAIN_TIME if setting == "day_first" else CLEARLY_POINT if side or stop else PLAIN_NUMBER
         odd = pc.unique(own.filter(pc.invert(pc.match_substring_regex(own, settled))))
         plain = []

@@ -19,9 +19,10 @@ from pipeline.definition.sources import FileSource
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.rows.evidence import stated_sides
+from pipeline.setup.column_profile import Circumstances, ColumnProfile
 from pipeline.setup.naming import snake, suggests, table_names
 from pipeline.setup.origins import Origin, open_origin
-from pipeline.setup.profile import Circumstances, ColumnProfile, profile
+from pipeline.setup.profile import profile
 from pipeline.setup.proposal import Proposal, link, propose
 from pipeline.setup.rendering import dataset_text, write_mode
 from pipeline.sources.files import is_pattern

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from pipeline.rows.spelling import SHORT_YEAR
+from pipeline.setup.column_profile import ColumnProfile
 from pipeline.setup.naming import suggests
-from pipeline.setup.profile import ColumnProfile, TableProfile
+from pipeline.setup.profile import TableProfile
 from pipeline.values import TIMES
 from pipeline.wording import count
 
@@ -48,6 +49,8 @@ def _doubt(column: ColumnProfile) -> str | None:
 
 def _why_text(column: ColumnProfile) -> str | None:
     where = f" ({column.stray_place})" if column.stray_place else ""
+    if column.has_nanoseconds:
+        return "taken as text, as some times are finer than a microsecond. A timestamp would drop those digits"
     if column.kinds & {"date", "timestamp"}:
         return f"only some values are dates, so taken as text{where}"
     if SHORT_YEAR.fullmatch(column.stray) and not suggests(column.name, "code"):

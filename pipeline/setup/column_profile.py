@@ -1,0 +1,250 @@
+"""What a column's data is like: first the type that all its values fit, then their figures."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from pipeline.definition.schema import Column
+from pipeline.rows.cast import LONGEST_KEY_BYTES, cast, cast_respelt, survives_as_float
+from pipeline.rows.locale import STRAY_PROBLEMS, Respelt
+from pipeline.rows.spelling import Setting, read_number, read_time
+from pipeline.setup.naming import suggests
+from pipeline.values import NUMBERS, ColumnType
+
+FEW_VALUES = 12
+# What SQLite keeps exactly, so that the definition suits both databases.
+_DECIMAL_DIGITS = 15
+_NULL_MARKERS = ("NA", "N/A", "n/a", "na", "NULL", "null", "None", "none", "NaN", "nan", "#N/A", "-", "--", "?", "\\N")
+_TRUTHS = {"true", "false", "yes", "no", "y", "n", "wahr", "falsch"}
+_IP_ADDRESS = r"([12]?[0-9]{1,2}\.){3}[12]?[0-9]{1,2}"
+# A number that reads the same after a cast.
+_CAST_NUMBER = r"^(0|-?[1-9][0-9]*|-?(0|[1-9][0-9]*)\.[0-9]*[1-9])$"
+# Those, and how a real number arrives from a database, such as 7.0.
+_STORED_NUMBER = _CAST_NUMBER + r"|^-?[0-9]+\.0$|^-?[0-9](\.[0-9]+)?e[+-][0-9]+$"
+# Neither database keeps them.
+_NANOSECONDS = r":[0-9]{2}[.,][0-9]{6}0*[1-9]"
+_PLAIN_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$"
+
+
+def _any(values: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(values, pattern)).as_py())
+
+
+def _kind_of(text: str) -> str:
+    if text.lower() in _TRUTHS:
+        return "boolean"
+    if re.fullmatch(_IP_ADDRESS, text):
+        return "text"
+    # A leading zero or plus, or a bare exponent, is part of a code and would be lost.
+    if any(read_number(text)) and not re.match(r"-?0[0-9]|\+|[0-9]+[eE][0-9]+$", text):
+        return "number"
+    if (time := next(filter(None, read_time(text)), None)) and not text.isdigit():
+        return "date" if len(time) == len("2000-01-01") else "timestamp"
+    return "json" if text[0] + text[-1] in ("{}", "[]") else "text"
+
+
+def _names_offset(text: str) -> bool:
+    return any(re.search("T.*[+-]", reading) for reading in read_time(text) if reading)
+
+
+def _may_have_fraction(text: str) -> bool:
+    """In either reading: proposing an integer for 1,234 would itself decide that the comma marks thousands."""
+    return any(not reading.lstrip("-").isdigit() for reading in read_number(text) if reading)
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """What is known of a table besides its values."""
+
+    # Whether its format tells text from numbers and from null. CSV does not, and the people who fill sheets do not.
+    typed: bool
+    timezone: str | None
+    # The sides that the user gave for a file.
+    stated: Mapping[Setting, bool]
+    # For temporary files.
+    folder: Path
+
+
+@dataclass
+class ColumnProfile:
+    original: str
+    name: str = ""
+    declared: str = ""
+    type: ColumnType = "text"
+    kinds: set[str] = field(default_factory=set)
+    markers: set[str] = field(default_factory=set)
+    truths: set[str] = field(default_factory=set)
+    has_fraction: bool = False
+    has_email: bool = False
+    has_offset: bool = False
+    has_nanoseconds: bool = False
+    lacks_offset: bool = False
+    # The source has it as text, and a cast would change how some value is spelt.
+    spelling_matters: bool = False
+    # How many values have another decimal mark or day order than the rest, and so will be quarantined.
+    misspelt: int = 0
+    sometimes_absent: bool = False
+    filled: int = 0
+    # The first value that made it text, its place, and how many more of its values are numbers than are not.
+    stray: str = ""
+    stray_place: str = ""
+    numbers_lead: int = 0
+    least: Decimal | None = None
+    most: Decimal | None = None
+    longest: int = 0
+    # Dropped once there are more than a few.
+    values: Counter[str] | None = field(default_factory=Counter)
+    hashes: list[NDArray[np.uint64]] = field(default_factory=list)
+
+    def look_at(self, values: pa.Array, places: pa.Array | None) -> None:
+        values = pc.utf8_trim_whitespace(values)
+        distinct = pc.unique(values).drop_null()
+        numbers = pc.sum(pc.match_substring_regex(values, r"^-?[0-9][0-9.,]*$")).as_py() or 0
+        self.numbers_lead += 2 * numbers - len(values) + values.null_count
+        self.has_email = self.has_email or _any(distinct, r"[\w.+-]+@[\w-]+\.[A-Za-z]")
+        plain = pc.match_substring_regex(distinct, _PLAIN_NUMBER)
+        if pc.any(plain).as_py():
+            self.kinds.add("number")
+            self.has_fraction |= _any(distinct.filter(plain), r"\.")
+        for text in () if "text" in self.kinds else distinct.filter(pc.invert(plain)).to_pylist():
+            if text in _NULL_MARKERS:
+                self.markers.add(text)
+            elif text:
+                self.kinds.add(kind := _kind_of(text))
+                self.truths |= {text.lower()} if kind == "boolean" else set()
+                self.has_offset = self.has_offset or (kind == "timestamp" and _names_offset(text))
+                self.has_fraction |= kind == "number" and _may_have_fraction(text)
+                if kind == "text":
+                    self.stray = text
+                    self.stray_place = places[pc.index(values, text).as_py()].as_py() if places else ""
+                    break
+        if "timestamp" in self.kinds and "text" not in self.kinds:
+            self.has_nanoseconds |= _any(distinct, _NANOSECONDS)
+
+    def look_at_spelling(self, values: pa.Array, *, surely_text: bool) -> None:
+        """For values that the source may have as text. Times are exempt, as JSON and SQLite can only have them so."""
+        if "text" in self.kinds or self.spelling_matters:
+            return
+        distinct = pc.unique(values).drop_null()
+        if self.markers or _any(distinct, r"^\s*$"):
+            self.spelling_matters = True
+        elif self.kinds == {"json"}:
+            as_json = cast(distinct, Column(type="json"), decimal_digits=_DECIMAL_DIGITS).values
+            self.spelling_matters = not as_json.equals(distinct)
+        elif self.kinds in ({"number"}, {"boolean"}):
+            kept = f"{_CAST_NUMBER if surely_text else _STORED_NUMBER}|^(true|false)$"
+            self.spelling_matters = pc.all(pc.match_substring_regex(distinct, kept)).as_py() is False
+
+    def first_guess(self, timezone: str | None) -> ColumnType:
+        stated: dict[str, ColumnType] = {kind: kind for kind in ("boolean", *NUMBERS, "date", "json")}
+        if self.declared in stated:
+            return stated[self.declared]
+        zoned = timezone or self.has_offset or (self.declared == "timestamp" and not self.kinds)
+        time: ColumnType = "timestamp" if zoned else "local_timestamp"
+        if self.has_nanoseconds:
+            return "text"
+        if self.declared in ("timestamp", "local_timestamp"):
+            return time
+        if self.spelling_matters:
+            return "text"
+        if self.kinds == {"number"}:
+            # A version 1.10 is not 1.1, but a mobile_share of 0.10 is a number.
+            if suggests(self.name, "code") and (not self.has_fraction or suggests(self.name.split("_")[-1], "code")):
+                return "text"
+            return "decimal" if self.has_fraction else "integer"
+        if self.kinds == {"boolean"}:
+            # A lone "no" could be Norway.
+            return "boolean" if len(self.truths) > 1 or self.truths & {"true", "false", "yes"} else "text"
+        if self.kinds and self.kinds <= {"date", "timestamp"}:
+            return time if "timestamp" in self.kinds else "date"
+        return "json" if self.kinds == {"json"} else "text"
+
+    @property
+    def sensitive(self) -> bool:
+        about_it = self.type == "boolean" or self.name.endswith(("_id", "_count"))
+        return self.has_email or (suggests(self.name, "personal") and not about_it)
+
+    def contract(self, circumstances: Circumstances) -> Column:
+        return Column(
+            type=self.type,
+            sensitive=self.sensitive,
+            timezone=circumstances.timezone or "UTC" if self.type == "timestamp" else None,
+            keep_empty=circumstances.typed,
+            null_markers=tuple(sorted(self.markers)) if self.type != "text" else (),
+        )
+
+    def measure(self, written: pa.Array, respelt: Respelt, contract: Column, may_be_key: bool) -> bool:
+        """Returns whether they fit the type as they are, but for strays."""
+        result, values = cast_respelt(written, respelt, contract, decimal_digits=_DECIMAL_DIGITS), respelt.values
+        problems = {problem for problem, _ in result.failures.values()}
+        if (problems - STRAY_PROBLEMS and self.type != "text") or (
+            self.type == "float" and not _exact_as_floats(values)
+        ):
+            return False
+        self.misspelt += len(result.failures) if self.type != "text" else 0
+        good = result.values.drop_null()
+        self.filled += len(good)
+        if not len(good):
+            return True
+        text = good.cast(pa.string())
+        self.longest = max(self.longest, pc.max(pc.binary_length(text)).as_py())
+        if self.type in NUMBERS:
+            least, most = (
+                Decimal(str(bound)) for bound in pc.min_max(good.cast(pa.float64(), safe=False)).as_py().values()
+            )
+            self.least, self.most = (
+                min(least, self.least if self.least is not None else least),
+                max(most, self.most or most),
+            )
+            self.kinds |= {"fraction"} if _any(text, r"\.") else set()
+            self.kinds |= {"fine fraction"} if _any(text, r"\.[0-9]{3}") else set()
+        if self.type == "timestamp":
+            without_zone = cast(values, contract.model_copy(update={"timezone": None}), decimal_digits=0)
+            self.lacks_offset |= len(without_zone.failures) > len(result.failures)
+        if self.values is not None:
+            self.values.update({entry["values"]: entry["counts"] for entry in pc.value_counts(text).to_pylist()})
+            self.values = self.values if len(self.values) <= FEW_VALUES else None
+        if may_be_key:
+            self.hashes.append(pd.util.hash_array(text.to_numpy(zero_copy_only=False)))
+        return True
+
+    def settle(self) -> None:
+        """Choose, among the types that fit, the one that next month's values will fit too."""
+        if self.declared in NUMBERS:
+            return
+        if self.type == "decimal" and suggests(self.name, "id") and "fraction" not in self.kinds:
+            self.type = "integer"
+        elif (
+            self.type == "integer"
+            and suggests(self.name, "money")
+            and not suggests(self.name, "id")
+            and self.longest < 13
+        ):
+            self.type = "decimal"
+        elif self.type == "decimal" and "fine fraction" in self.kinds and not suggests(self.name, "money"):
+            self.type = "float"
+
+    @property
+    def distinct(self) -> NDArray[np.uint64]:
+        return np.unique(np.concatenate(self.hashes)) if self.hashes else np.array([], np.uint64)
+
+    def could_be_key(self, rows: int) -> bool:
+        return (
+            self.filled == rows == len(self.distinct)
+            and self.longest <= LONGEST_KEY_BYTES
+            and self.type in ("text", "integer")
+        )
+
+
+def _exact_as_floats(values: pa.Array) -> bool:
+    long = values.filter(pc.match_substring_regex(values, r"^\s*[+-]?[0-9][0-9.]{15,}([eE][+-]?[0-9]+)?\s*$"))
+    return all(survives_as_float(text.strip()) for text in pc.unique(long).to_pylist())
