@@ -79,6 +79,13 @@ def test_suites_and_freshness_judge_them(visits):
     assert ("freshness", "warn") in found(visits.run("unchanged", now="2026-07-05T00:00Z"))
 
 
+def test_freshness_goes_by_the_columns_zone_where_one_is_stated(visits):
+    kind = {"type": "local_timestamp", "timezone": "America/Los_Angeles"}
+    define(visits, kind, freshness={"column": "at", "warn_after": "1h"})
+    assert found(visits.run(now="2026-07-02T07:30Z")) == []
+    assert found(visits.run("unchanged", now="2026-07-02T08:30Z")) == [("freshness", "warn")]
+
+
 def test_models_macros_and_exports_keep_them(visits, tmp_path):
     visits.write("datasets/shop/m.sql", "SELECT id, at, {{ hour('at') }} AS hour FROM {{ ref('t') }} AS t")
     visits.write("datasets/shop/v.sql", "SELECT id, at AS seen FROM {{ ref('m') }} AS m")

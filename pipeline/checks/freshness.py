@@ -1,22 +1,28 @@
 """Freshness: by a column's newest value, or by how long the source has gone unchanged."""
 
 from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 from pipeline.checks.gate import Gate
 from pipeline.definition.checks import CheckSetting, Strictness
-from pipeline.definition.schema import Freshness
+from pipeline.definition.schema import Freshness, Table
 from pipeline.store.database import Database, quote
 from pipeline.store.state import TableState
 from pipeline.values import as_utc, timestamp_text
 from pipeline.wording import duration, moment
 
 
-def newest_value(db: Database, rows: str, column: str, now: datetime) -> datetime | None:
+def newest_value(db: Database, rows: str, table: Table, column: str, now: datetime) -> datetime | None:
     """Values far in the future are passed over, or one mistyped year would keep a dead source fresh."""
     select = f"SELECT max({quote(column)}) FROM {rows} AS r"
     plausible = db.value(f"{select} WHERE {quote(column)} <= $1", timestamp_text(now + timedelta(days=1)))
     newest = plausible or db.value(select)
-    return as_utc(datetime.fromisoformat(str(newest))) if newest else None
+    if not newest:
+        return None
+    time, settings = datetime.fromisoformat(str(newest)), table.column_as_cast(column)
+    if settings.type == "local_timestamp" and settings.timezone:
+        time = time.replace(tzinfo=ZoneInfo(settings.timezone))
+    return as_utc(time)
 
 
 def fresh_as_of(settings: Freshness, state: TableState) -> datetime | None:

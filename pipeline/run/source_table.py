@@ -239,5 +239,5 @@ class _SourceTable:
             del self.state.newest[column]  # It is then taken from the candidate.
             return
         good = f"(SELECT * FROM {self.rows.table} WHERE _op IN ('i', 'u', '='))"
-        if newest := newest_value(self.rows.db, good, column, self.staging.now):
+        if newest := newest_value(self.rows.db, good, self.table, column, self.staging.now):
             self.state.newest[column] = max(newest, self.state.newest[column])

@@ -177,7 +177,7 @@ def _judge_freshness(staging: Staging, name: str) -> None:
     if table.freshness and not staging.record.more:
         column = table.freshness.column
         if column and column not in state.newest:
-            newest = newest_value(changes.db, changes.candidate(name), column, staging.now)
+            newest = newest_value(changes.db, changes.candidate(name), table, column, staging.now)
             state.newest = {column: newest} if newest else {}
         judge_freshness(staging.gate, name, table.freshness, state, staging.now, lenient=bool(staging.options.backfill))
 
