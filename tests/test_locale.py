@@ -177,10 +177,11 @@ def test_a_number_that_cleaning_leaves_as_written_is_read_as_in_its_file(local, 
 
 
 def test_a_column_that_cleaning_renames_is_not_half_converted_where_no_mark_is_known(local):
-    local.write("o.csv", "id;v;day\n1;2,5;4.3.2026\n")
+    local.write("o.csv", "id;v;day\n1;2,5;4.3.2026\n2;3;4.3.2026\n")
     table = cleaning(local, 'f["w"] = f.pop("v")') | {"expects": ["id", "v", "day"]}
     define(local, None, table=table | {"columns": {"id": "integer", "w": "float", "day": "date"}})
-    assert 'w "2,5" is not a number' in local.cli("run", "shop", code=None).output + local.log
+    local.run()
+    assert local.reasons() == ['w "2,5" is not a number']
 
 
 def test_quarantine_keeps_the_files_text_and_replays_each_record_as_its_file_was_read(project):
