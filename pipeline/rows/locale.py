@@ -39,6 +39,10 @@ _UNEXPECTED: dict[tuple[Setting, Side], str] = {
 STRAY_PROBLEMS = frozenset(_UNEXPECTED.values())
 
 
+class Undecided(Failure):
+    """A file's values have two readings that nothing decides between, or contradict a setting."""
+
+
 class Locale(BaseModel):
     # The file's. They are all that is known for a column that cleaning makes or renames.
     sides: dict[Setting, bool] = {}
@@ -80,7 +84,7 @@ def respell(values: pa.Array, name: str, column: Column, records: pa.Table, as_r
         for text in odd.to_pylist():
             read = readings(text, column)
             if stop and _needs_decision(text, read, setting):
-                raise Failure(*stop)
+                raise Undecided(*stop)
             plain.append(read.on(side))
             if side is not None and plain[-1] is None and any(read):
                 strays[text.strip()] = _UNEXPECTED[setting, side]

@@ -54,6 +54,13 @@ class Intake:
         self.null_rows = 0
         self.null_places: list[str] = []
         self.checked_by_rule: Counter[int] = Counter()
+        # The batch and first record of each chunk that is being prepared.
+        self._under_way: deque[tuple[int, int]] = deque()
+
+    @property
+    def batch_under_way(self) -> int:
+        """After a failure, that of the chunk which failed."""
+        return self._under_way[0][0]
 
     @property
     def loaded(self) -> int:
@@ -94,16 +101,14 @@ class Intake:
         return total
 
     def _load(self, parts: Iterable[Part], replayed: list[Stored] | None = None) -> None:
-        under_way: deque[tuple[int, int]] = deque()
-
         def calls() -> Iterator[tuple[object, ...]]:
             for chunk, numbers in parts:
                 if len(numbers):
-                    under_way.append((chunk.batch, numbers[0]))
+                    self._under_way.append((chunk.batch, numbers[0]))
                     yield self.job, chunk.records, numbers
 
         for prepared in self._staging.workers.map(prepare, calls()):
-            rows, (batch, first) = prepared.rows, under_way.popleft()
+            rows, (batch, first) = prepared.rows, self._under_way.popleft()
             if batch:
                 rows = rows.append_column("_batch", pa.repeat(batch, len(rows)))
             if replayed:

@@ -12,6 +12,7 @@ from pipeline.checks.suites import judge_row_rules
 from pipeline.definition.schema import OWN_KEY
 from pipeline.errors import Failure
 from pipeline.records import Counts, PullProfile
+from pipeline.rows.locale import Undecided
 from pipeline.run import settling
 from pipeline.run.context import Staging
 from pipeline.run.file_rows import settle_namesakes
@@ -104,7 +105,12 @@ class _SourceTable:
             if not drift.check_columns(self.gate, self.name, declared, earlier):
                 return False
             self.state.source_types = {column: kind for column, kind in declared.items() if kind}
-        self.intake.take()
+        try:
+            self.intake.take()
+        except Undecided:
+            if self.stream.batches:
+                self.pull.faulty.add(self.stream.batches[self.intake.batch_under_way].saved)
+            raise
         if declared is None and (seen := list(self.intake.columns_seen.values())):
             present = dict.fromkeys((column for columns in seen for column in columns), "")
             fit = drift.check_columns(self.gate, self.name, present, earlier, set.intersection(*map(set, seen)))
