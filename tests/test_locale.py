@@ -115,16 +115,24 @@ def test_day_first_is_never_overruled(project, others):
     )
 
 
-def test_decimal_is_never_overruled_and_what_has_one_reading_is_taken(local):
-    commas = [f"{n},5" for n in range(10)]
+COMMAS = [f"{n},5" for n in range(10)]
+
+
+def test_decimal_is_never_overruled(local):
+    local.write("o.csv", lines([*COMMAS, "1.234"]))
     define(local, "float", decimal=".")
-    local.write("o.csv", lines([*commas, "1.234"]))
     assert 'contradict decimal: "."' in local.run("error").findings[0].message
-    local.write("o.csv", "id,v,w\n" + "".join(f'{n},"{v}",1.234\n' for n, v in enumerate(commas)))
-    define(local, "float", table={"columns": {"id": "integer", "v": "float", "w": "float"}}, decimal=".")
+
+
+def test_a_setting_that_one_column_contradicts_decides_no_other(local):
+    local.write("o.csv", "id,v,w\n" + "".join(f'{n},"{v}",1.234\n' for n, v in enumerate(COMMAS)))
+    define(local, None, table={"columns": {"id": "integer", "v": "float", "w": "float"}}, decimal=".")
     assert 'contradict decimal: "."' in local.run("error").findings[0].message
+
+
+def test_numbers_that_all_have_one_reading_are_taken_whatever_the_setting(local):
+    local.write("o.csv", lines(COMMAS))
     define(local, "float", decimal=".")
-    local.write("o.csv", lines(commas))
     assert found(local.run()) == [] and values(local) == [n + 0.5 for n in range(10)]
 
 
@@ -191,7 +199,7 @@ def test_quarantine_keeps_the_files_text_and_replays_each_record_as_its_file_was
 
     project.write("in/a.csv", "id;v;day;note\n1;5,00;13/04/2026;x\n2;6,5;14/04/2026;x\n3;1.234;03/04/2026;\n")
     project.write("in/b.csv", "id;v;day;note\n4;5.00;04/13/2026;x\n5;6.5;04/14/2026;x\n6;1.234;03/04/2026;\n")
-    project.write("in/c.csv", "id;v;day;note\n7;5,00;2026-04-13;\n")
+    project.write("in/c.csv", "id;v;day;note\n7;5,00;2026-04-13;\n8;1;2026-04-13;x\n")
     define_with({"type": "text", "required": True})
     project.run()
     assert sorted(records(project), key=lambda record: record["id"]) == [
@@ -221,6 +229,19 @@ def test_an_entry_whose_text_was_stored_in_the_contracts_spelling_is_replayed_as
     define_with("text")
     project.run()
     assert values(project) == ["5", "1.234", "1234"]
+
+
+def test_rejecting_a_run_that_an_ambiguous_file_stopped_discards_no_other_file(local):
+    define(local, "date", "in/*.csv")
+    for number, day in enumerate(["13/04/2026", "03/04/2026", "04/14/2026"], 1):
+        local.write(f"in/{number}.csv", lines([day], first=number))
+    stopped = local.run("error")
+    assert stopped.findings[0].message.startswith("in/2.csv cannot be read")
+    for path in (local.root / "in").iterdir():
+        path.unlink()
+    local.cli("reject", "shop", stopped.run)
+    local.run()
+    assert local.rows("t") == [(1, "2026-04-13"), (3, "2026-04-14")]
 
 
 def test_a_failed_cast_quotes_the_value_as_it_was_written(local):
