@@ -110,6 +110,12 @@ def test_each_of_postgres_kinds_of_time_keeps_its_kind_even_without_values(local
     assert local.rows("t") == [(1, "2026-03-29T02:30:00", "2026-03-29T00:30:00Z", None, None)]
 
 
+def test_each_of_parquets_kinds_of_time_keeps_its_kind_even_without_values(local):
+    times = {"a": pa.nulls(1, pa.timestamp("us")), "b": pa.nulls(1, pa.timestamp("us", "UTC"))}
+    (local.root / "o.parquet").write_bytes(parquet(pa.table({"id": [1]} | times)))
+    assert types(add(local, "o.parquet")["shop"]) == {"id": "integer", "a": "local_timestamp", "b": "timestamp"}
+
+
 def test_times_finer_than_a_microsecond_stay_apart(local):
     times = ["2026-01-01T10:00:00.000000001Z", "2026-01-01T10:00:00.000000002Z"]
     local.write("o.csv", "id,at,round\n" + "".join(f"{n},{at},{at[:-2]}0Z\n" for n, at in enumerate(times)))

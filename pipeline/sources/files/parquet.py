@@ -18,7 +18,8 @@ _TYPES = {
     "float": pa.types.is_floating,
     "decimal": pa.types.is_decimal,
     "date": pa.types.is_date,
-    "timestamp": pa.types.is_timestamp,
+    "timestamp": lambda kind: pa.types.is_timestamp(kind) and kind.tz,
+    "local_timestamp": lambda kind: pa.types.is_timestamp(kind) and not kind.tz,
 }
 
 
