@@ -17,7 +17,7 @@ from pipeline.errors import Failure
 from pipeline.sources.files import documents
 from pipeline.sources.files.reading import FileReader
 from pipeline.sources.pull import UNREADABLE, Request
-from pipeline.values import utc_now
+from pipeline.values import REAL_NUMBERS, utc_now
 from tests.harness import counts
 from tests.test_files import CLEAN, ROWS, load, workbook
 
@@ -38,7 +38,9 @@ def chunks(project, content, name="o.csv", expected=(), **settings):
 def read(project, content, name="o.csv", expected=(), **settings):
     """The column names, and then each readable row."""
     records = [
-        row for chunk in chunks(project, content, name, expected, **settings) for row in chunk.records.to_pylist()
+        {column: cell for column, cell in row.items() if column != REAL_NUMBERS}
+        for chunk in chunks(project, content, name, expected, **settings)
+        for row in chunk.records.to_pylist()
     ]
     good = [row for row in records if not row.pop(UNREADABLE, None)]
     return [tuple(records[0]), *(tuple(row.values()) for row in good)]
