@@ -12,6 +12,7 @@ from pipeline.definition.schema import OWN_KEY
 from pipeline.records import EXAMPLES
 from pipeline.rows.content_keys import mark_of
 from pipeline.rows.entries import as_json, make_entries, place_in_pull
+from pipeline.rows.evidence import Locales
 from pipeline.rows.prepare import ROWS_PER_RECORD, Job, Prepared, prepare
 from pipeline.run.context import Staging
 from pipeline.run.skipping import Skipping
@@ -19,6 +20,7 @@ from pipeline.sources.pull import UNREADABLE, Chunk
 from pipeline.sources.spool import Spool
 from pipeline.sources.text import text_table
 from pipeline.store.quarantine import StagedQuarantine, Stored
+from pipeline.values import NOTES
 
 _FEW_VALUES = 200
 # A chunk, with the numbers of its records in the spool.
@@ -54,6 +56,13 @@ class Intake:
         self.null_rows = 0
         self.null_places: list[str] = []
         self.checked_by_rule: Counter[int] = Counter()
+        # The batch and first record of each chunk that is being prepared.
+        self._under_way: deque[tuple[int, int]] = deque()
+
+    @property
+    def batch_under_way(self) -> int:
+        """After a failure, that of the chunk which failed."""
+        return self._under_way[0][0]
 
     @property
     def loaded(self) -> int:
@@ -64,13 +73,15 @@ class Intake:
         return self.loaded + self.filtered + self.null_rows
 
     def take(self) -> None:
+        source = self._staging.dataset.settings.sources[self.job.table.source]
+        self._spool.annotate(Locales.of(self._spool, self.job.table, source).noted)
         self._load(_gathered(self._parts(), self._staging.workspace.settings.chunk_rows))
         if self._skipping:
             self._load(self._spool.pick(self._skipping.recall()))
 
     def _parts(self) -> Iterator[Part]:
         for first, chunk in self._spool.numbered():
-            names = (name for name in chunk.records.column_names if name not in ("", UNREADABLE))
+            names = (name for name in chunk.records.column_names if name not in ("", UNREADABLE, *NOTES))
             self.columns_seen.setdefault(chunk.batch, {}).update(dict.fromkeys(names))
             self.filtered += chunk.filtered
             self.last_batch = chunk.batch
@@ -96,16 +107,14 @@ class Intake:
         return total
 
     def _load(self, parts: Iterable[Part], replayed: list[Stored] | None = None) -> None:
-        under_way: deque[tuple[int, int]] = deque()
-
         def calls() -> Iterator[tuple[object, ...]]:
             for chunk, numbers in parts:
                 if len(numbers):
-                    under_way.append((chunk.batch, numbers[0]))
+                    self._under_way.append((chunk.batch, numbers[0]))
                     yield self.job, chunk.records, numbers
 
         for prepared in self._staging.workers.map(prepare, calls()):
-            rows, (batch, first) = prepared.rows, under_way.popleft()
+            rows, (batch, first) = prepared.rows, self._under_way.popleft()
             if batch:
                 rows = rows.append_column("_batch", pa.repeat(batch, len(rows)))
             if replayed:

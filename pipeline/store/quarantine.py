@@ -11,7 +11,7 @@ from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Record, equal, literal, names, quote
 from pipeline.store.shapes import QUARANTINE
 from pipeline.store.staged import StagedTable
-from pipeline.values import Row
+from pipeline.values import NOTES, Row
 
 # `place` is left out: a bad row that moves down a line in its file is no change.
 _COMPARED = ("row_key", "reasons", "causes", "cleaned")
@@ -27,6 +27,11 @@ class Stored:
     version: int
     # In a table that has no key, the one that its row was given.
     own_key: str
+
+
+def _with_notes(record: str, notes: Sequence[str | None]) -> Row:
+    fields: Row = json.loads(record)
+    return fields | {name: text for name, text in zip(NOTES, notes, strict=True) if text}
 
 
 class Raised:
@@ -91,13 +96,17 @@ class StagedQuarantine:
             # One record may have given several entries. Without a key, though, each repeat is a record of its own.
             keyless = self.rows.shape.key == (OWN_KEY,)
             once, key = ("q.record, q.row_key", f"min({self.field(OWN_KEY)})") if keyless else ("q.record", "''")
+            notes = ", ".join(self.db.json_value("q.cleaned", note, "text") for note in NOTES)
             sql = (
-                f"SELECT q.record, min(q.place), max(q._version), {key} FROM {self.entries.table} AS c"
-                f" CROSS JOIN {self._open} AND c._op = 'p' AND q.entry = c.entry GROUP BY {once} ORDER BY"
-                " min(q.entry)"
+                f"SELECT q.record, min(q.place), max(q._version), {key}, {notes} FROM {self.entries.table} AS c"
+                f" CROSS JOIN {self._open} AND c._op = 'p' AND q.entry = c.entry GROUP BY {once}, {notes}"
+                " ORDER BY min(q.entry)"
             )
             for batch in self.db.batches(sql):
-                yield [Stored(json.loads(record), *rest) for record, *rest in batch]
+                yield [
+                    Stored(_with_notes(record, texts), place, version, own_key)
+                    for record, place, version, own_key, *texts in batch
+                ]
             self.entries.mark("r", "_op = 'p'")
 
     def parent_arrived(self) -> str | None:
