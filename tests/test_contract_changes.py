@@ -101,3 +101,46 @@ def test_a_dropped_table_is_held_and_stays_readable_in_old_versions(people):
     people.cli("approve", "shop")
     assert people.contents() == {"version": 3, "quarantine": [], "t": []}
     assert people.json("export", "shop", "people", "--as-of", 2, "-o", people.root / "x.csv")["rows"] == 100
+
+
+@pytest.mark.parametrize("expects", [{}, {"expects": ["id", "city"]}])
+def test_the_advice_for_a_renamed_column_keeps_its_values(project, expects):
+    project.define(t={"columns": {"id": "integer", "city": "text"}} | expects)
+    project.fill("t", "id, city", [(1, "Leeds")])
+    project.run()
+    project.fill("t", "id, town", [(1, "Leeds"), (2, "York")])
+    findings = project.run("blocked").findings
+    assert [finding.check for finding in findings] == ["column_added", "column_missing"]
+    for finding in findings:
+        assert "set `from: town` under tables.t.columns.city" in finding.advice.splitlines()[0]
+        assert "optional" not in finding.advice and ("expects" in finding.advice) == bool(expects)
+    project.define(t={"columns": {"id": "integer", "city": {"type": "text", "from": "town"}}})
+    project.run()
+    assert project.rows("t") == [(1, "Leeds"), (2, "York")]
+
+
+def test_the_advice_for_a_column_that_is_gone_leads_to_a_decision_and_not_to_empty_cells(project):
+    project.define(t={"columns": {"id": "integer", "city": "text"}})
+    project.fill("t", "id, city", [(1, "Leeds")])
+    project.run()
+    project.fill("t", "id", [(1,)])
+    (finding,) = project.run("blocked").findings
+    assert "remove it from tables.t.columns" in finding.advice and "optional" not in finding.advice
+    project.define(t={"columns": {"id": "integer"}})
+    assert found(project.run("held")) == [("contract_change", "hold")]
+
+
+@pytest.mark.parametrize("old", ["city", "City"])
+def test_a_record_set_aside_before_a_rename_comes_back_with_its_value(project, old):
+    def load(origin, row, most):
+        city = {"type": "text"} | ({} if origin == "city" else {"from": origin})
+        project.define(t={"write": "merge", "columns": {"id": "integer", "n": "integer", "city": city}})
+        project.suite("t", ("column_values_to_be_between", {"column": "n", "max_value": most}))
+        project.fill("t", f"id, n, {origin}", [row, (9, 0, "Hull")])
+        project.run()
+
+    load(old, (1, 1, "Leeds"), most=5)
+    load(old, (1, 6, "Leeds"), most=5)
+    load("town", (2, 1, "York"), most=5)
+    load("town", (2, 1, "York"), most=6)
+    assert project.rows("t") == [(1, 6, "Leeds"), (2, 1, "York"), (9, 0, "Hull")]

@@ -172,3 +172,67 @@ def test_checking_each_value_once_gives_the_answer_of_checking_each_row(
     monkeypatch.setattr(expectations, "_sees_one_value", lambda rule: False)
     assert [once] == expectations.check_rows(rows, rules, table)
     assert (once.checked, len(once.failed)) == (2 * len(values), 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "one", "other"),
+    [
+        ("integer", 1, 2),
+        ("decimal", "1.5", "2"),
+        ("text", "a", "b"),
+        ("timestamp", "2025-01-01T00:00Z", "2025-01-02T00:00Z"),
+    ],
+)
+def test_a_value_is_not_equal_to_a_missing_one(local, kind, one, other):
+    local.define(t={"columns": {"id": "integer", "a": kind, "b": kind}})
+    local.fill("t", "id, a, b", [(1, one, one), (2, one, None), (3, None, one), (4, None, None), (5, one, other)])
+    local.suite("t", ("column_pair_values_to_be_equal", {"column_A": "a", "column_B": "b"}))
+    local.run()
+    assert [row[0] for row in local.rows("t")] == [1, 4]
+
+
+@pytest.mark.parametrize(
+    ("expectation", "arguments", "failed"),
+    [
+        ("to_be_equal", {"ignore_row_if": "either_value_is_missing"}, []),
+        ("to_be_equal", {"ignore_row_if": "neither"}, [1, 2]),
+        ("to_be_in_set", {"value_pairs_set": [[1, 1]]}, [1]),
+    ],
+)
+def test_pairs_with_a_missing_value_get_the_verdict_of_great_expectations(expectation, arguments, failed):
+    table = Table.model_validate({"from": "db.t", "columns": {"a": "integer", "b": "integer"}})
+    arguments = arguments | {"column_A": "a", "column_B": "b"}
+    rule = Rule("suite.json", f"expect_column_pair_values_{expectation}", arguments, "", None)
+    (answer,) = expectations.check_rows(pa.table({"a": [1, 1, None], "b": [1, None, None]}), [rule], table)
+    assert answer.failed == failed
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "spellings"),
+    [
+        ("integer", 1, ["int64", "INTEGER", "int", "BIGINT", "Int64Dtype"]),
+        ("float", 0.5, ["float64", "REAL", "DOUBLE_PRECISION"]),
+        ("decimal", "0.5", ["NUMERIC(10, 2)", "Decimal", "float"]),
+        ("text", "a", ["str", "TEXT", "VARCHAR", "object"]),
+        ("boolean", "yes", ["bool", "BOOLEAN"]),
+        ("date", "2025-01-01", ["DATE"]),
+        ("timestamp", "2025-01-01T00:00Z", ["datetime64[ns, UTC]", "TIMESTAMP"]),
+    ],
+)
+def test_a_type_may_go_by_any_of_its_usual_names(local, kind, value, spellings):
+    local.define(t={"columns": {"id": "integer", "v": kind}})
+    local.fill("t", "id, v", [(1, value), (2, None), (-3, value)])
+    local.suite(
+        "t",
+        *(("column_values_to_be_of_type", {"column": "v", "type_": name}) for name in spellings),
+        ("column_values_to_be_between", {"column": "id", "min_value": 0}),
+        ("column_values_to_be_in_type_list", {"column": "v", "type_list": ["bytes", spellings[0]]}),
+    )
+    local.run()
+    assert [row[0] for row in local.rows("t")] == [1, 2]
+
+
+def test_a_type_that_contradicts_the_contract_is_a_definition_error(numbers):
+    numbers.suite("numbers", ("column_values_to_be_of_type", {"column": "n", "type_": "TEXT"}))
+    for command in ("doctor", "run"):
+        assert "wants n to be TEXT, but its type is integer" in " ".join(numbers.cli(command, code=2).output.split())

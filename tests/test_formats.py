@@ -1,25 +1,33 @@
+"""What an earlier Lockgate stored opens whole, whichever command comes first."""
+
 import json
-import sqlite3
-from contextlib import closing
+import shutil
 
 import pytest
 
+from pipeline import store
 from pipeline.store.formats import current_format
-from tests.stored.freeze import DUMPS, SQLITE_FILES, define
+from pipeline.store.ownership import INVENTORY
+from tests.conftest import PEOPLE
+from tests.console import serving
+from tests.harness import Project, found
+from tests.stored.freeze import define
+from tests.stored.loading import back_to_format_1, load_dump
+
+
+@pytest.fixture
+def old(project):
+    load_dump(project, 1)
+    return project
+
+
+def stored_format(project):
+    return int(project.value("SELECT value FROM _state WHERE name = 'format'"))
 
 
 @pytest.mark.parametrize("number", range(1, current_format() + 1))
 def test_what_each_format_stored_opens_whole(project, number):
-    if project.database == "sqlite":
-        for part, file in SQLITE_FILES.items():
-            (project.root / file).parent.mkdir(exist_ok=True)
-            with closing(sqlite3.connect(project.root / file)) as database:
-                database.executescript((DUMPS / f"{number}-{part}.sql").read_text())
-    else:
-        project.query((DUMPS / f"{number}-postgres.sql").read_text())
-    define(project)
-    project.fill("people", "id, name, note", [(1, "second", "kept"), (2, None, "")])
-
+    load_dump(project, number)
     record = project.run(now="2025-01-05T00:00Z")
     assert (record.run, record.version, record.findings, record.tables["people"].changed) == (5, 4, [], 0)
     assert project.rows("visits") == [(day, f"2025-01-0{day}T00:00:00Z", 1) for day in range(1, 6)]
@@ -29,3 +37,93 @@ def test_what_each_format_stored_opens_whole(project, number):
     assert json.loads(project.read("old.jsonl")) == {"id": 1, "name": "first", "note": "kept"}
     project.cli("rollback", "shop", "--to", 1)
     assert project.rows("people") == [(1, "first")]
+
+
+@pytest.mark.parametrize(
+    ("command", "words"), [(["status", "--json"], '"version": 3'), (["log"], "promoted"), (["doctor"], "at version 3")]
+)
+def test_a_command_that_only_reads_may_come_first(old, command, words):
+    assert words in old.cli(*command, code=None).output
+    assert stored_format(old) == current_format()
+
+
+def test_an_export_may_come_first(old):
+    assert old.json("export", "shop", "people", "--as-of", 1, "-o", old.root / "old.csv")["rows"] == 1
+
+
+def test_the_console_may_come_first(local):
+    load_dump(local, 1)
+    with serving(local.root) as console:
+        assert "shop" in console.get("/")
+    assert stored_format(local) == current_format()
+
+
+def test_the_migration_records_what_format_1_made_and_nothing_else(old):
+    with store.reading_changelog(old.workspace, "shop") as db:
+        made = {row for row in db.names_in_production() if not row[1].endswith("_pkey") and "auto" not in row[1]}
+    old.query("CREATE TABLE _payroll (n integer)")
+    old.query("CREATE INDEX _index_mine ON people (name)")
+    if old.database != "sqlite":
+        old.query("CREATE TABLE shop_staging.r4_budget (n integer)")
+    assert found(old.run(now="2025-01-05T00:00Z")) == []
+    recorded = set(old.query(f"SELECT kind, name FROM {INVENTORY}"))
+    assert made <= recorded and not {"_payroll", "_index_mine"} & {name for _, name in recorded}
+    assert old.database == "sqlite" or old.query("SELECT * FROM shop_staging.r4_budget") == []
+
+
+def test_production_is_migrated_without_its_journal(old):
+    if old.database == "sqlite":
+        shutil.rmtree(old.root / "staging/shop")
+    else:
+        old.query("DROP SCHEMA shop_staging CASCADE")
+    assert old.json("status", code=None)[0]["version"] == 3
+    assert old.run().version == 4
+
+
+def test_a_restored_production_is_migrated_beside_a_newer_journal(people):
+    back_to_format_1(people)
+    assert people.run("unchanged").run == 2 and stored_format(people) == current_format()
+
+
+def test_an_older_journal_is_migrated_beside_a_newer_production(old):
+    if old.database == "sqlite":
+        (old.root / "prod/shop.db").unlink()
+    else:
+        old.query("DROP SCHEMA shop CASCADE")
+    assert old.run().run == 5 and len(old.json("log")) == 5
+
+
+def test_the_changelog_has_a_dataset_that_is_not_yet_migrated(old):
+    old.dataset = "other"
+    old.define(people=PEOPLE | {"expects": ["id", "name", "note"]})
+    assert "changelog" not in dict(found(old.run()))
+    old.dataset = "shop"
+    assert "## shop, version 3" in old.changelog and stored_format(old) == 1
+
+
+def test_a_reader_is_told_what_to_do_while_an_older_lockgate_holds_the_lock(old, monkeypatch):
+    monkeypatch.setattr(store, "_MIGRATION_WAIT_SECONDS", 0)
+    with store._open(old.workspace, "shop", write=True, wait=0):
+        assert "Stop any older Lockgate" in " ".join(old.cli("log", code=1).output.split())
+    assert stored_format(old) == 1
+
+
+def test_on_postgres_a_reader_cannot_migrate_and_an_administrator_does_it_for_the_owner(tmp_path, postgres):
+    owner, analyst, administrator = (
+        Project(tmp_path / role, postgres.replace("pipeline:", f"{role}:"))
+        for role in ("pipeline", "analyst", "postgres")
+    )
+    owner.define(people=PEOPLE)
+    owner.fill("people", "id, name", [(1, "a")])
+    owner.configure(readers="analyst")
+    owner.run()
+    back_to_format_1(owner)
+    define(analyst)
+    define(administrator)
+    export = ["export", "shop", "people", "-o", tmp_path / "people.csv"]
+    assert "as the user who does its runs" in " ".join(analyst.cli(*export, code=1).output.split())
+    administrator.cli("log")
+    assert analyst.json(*export)["rows"] == 1
+    assert analyst.value(f"SELECT count(*) FROM {INVENTORY}") > 0
+    owner.sql("INSERT INTO people VALUES (2, 'b')")
+    owner.run()

@@ -94,11 +94,11 @@ def test_one_run_reports_all_its_problems(project):
 def test_the_lines_that_the_log_suggests_do_resolve_the_drift(people):
     people.fill("people", "id TEXT, city TEXT", [(n, "x") for n in range(1, 101)])
     advice = "\n".join(finding.advice for finding in people.run("blocked").findings)
-    assert "city: text" in advice and "set `optional: true`" in advice and "- {name: id, type: text}" in advice
-    expects = [{"name": "id", "type": "text"}, {"name": "name", "optional": True}, "city"]
-    people.define(people={"expects": expects, "columns": {"id": "integer", "name": "text", "city": "text"}})
+    assert "city: text" in advice and "set `from: city`" in advice and "- {name: id, type: text}" in advice
+    columns = {"id": "integer", "name": {"type": "text", "from": "city"}}
+    people.define(people={"expects": [{"name": "id", "type": "text"}, "city"], "columns": columns})
     people.run()
-    assert people.rows("people")[0] == (1, None, "x")
+    assert people.rows("people")[0] == (1, "x")
 
 
 def test_a_check_can_be_relaxed_for_a_dataset_and_tightened_for_a_table(people):

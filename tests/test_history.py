@@ -2,10 +2,12 @@
 
 import json
 import re
+from datetime import datetime
 
 import pytest
 
 from pipeline import store
+from pipeline.store import history, production
 from tests.conftest import PEOPLE
 from tests.harness import CHECKOUT, found
 
@@ -43,14 +45,18 @@ def test_retain_counts_versions_per_table_and_spares_published_rows_and_open_ent
     project.cli("rollback", "shop", "--to", 12)
 
 
-def test_by_default_a_version_stays_for_90_days_after_it_was_replaced(project):
+def test_by_default_a_version_stays_for_90_days_after_it_was_replaced(project, monkeypatch):
+    def run_on(day, name):
+        for module in (history, production):
+            monkeypatch.setattr(module, "utc_now", lambda: datetime.fromisoformat(f"{day}T00:00Z"))
+        project.fill("people", "id, name", [(1, name)])
+        project.run()
+
     project.define(people=PEOPLE)
     for name, day in (("a", "2020-01-01"), ("b", "2024-01-01"), ("c", "2024-03-30")):
-        project.fill("people", "id, name", [(1, name)])
-        project.run(now=f"{day}T00:00Z")
+        run_on(day, name)
     assert exported(project, "people", 1) == [(1, "a")]
-    project.fill("people", "id, name", [(1, "d")])
-    project.run(now="2024-04-01T00:00Z")
+    run_on("2024-04-01", "d")
     assert project.query("SELECT name FROM _history_people ORDER BY 1") == [("b",), ("c",)]
 
 

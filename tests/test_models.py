@@ -189,3 +189,34 @@ def test_a_models_row_that_was_kept_for_a_reference_goes_once_that_does(project)
         project.fill("o", "id", [(n,) for n in o])
         project.run()
         assert len(project.rows("m")) == expected
+
+
+def without_write(project, sql, **table):
+    project.write("datasets/shop/m.sql", sql)
+    columns = {"id": "integer", "total": "float"}
+    tables = {"orders": ORDERS | {"from": "db.orders", "write": "mirror"}, "m": {"model": "m.sql", "columns": columns}}
+    tables["m"] |= table
+    project.define(settings={"tables": {name: {"key": "id"} | table for name, table in tables.items()}})
+
+
+@pytest.mark.parametrize(
+    ("reader", "table", "total"),
+    [("ref", {}, 10), ("ref", {"per": "id"}, 10), ("changed", {}, 30), ("ref", {"write": "merge"}, 30)],
+)
+def test_a_model_that_reads_no_changed_is_a_mirror_by_default(project, reader, table, total):
+    without_write(project, f"SELECT id, total FROM {{{{ {reader}('orders') }}}} AS o", **table)
+    for rows in ([(1, "a", 10), (2, "a", 20)], [(1, "a", 10)]):
+        project.fill("orders", "id, town, total", rows)
+        project.run()
+    assert project.value("SELECT sum(total) FROM m") == total
+
+
+def test_a_model_that_becomes_a_mirror_sheds_its_stale_rows_and_keeps_the_numbers_of_the_others(project):
+    sql = "SELECT id, total FROM {{ ref('orders') }} AS o"
+    without_write(project, sql, write="merge", surrogate="n")
+    for rows in ([(1, "a", 10), (2, "a", 20)], [(2, "a", 20)]):
+        project.fill("orders", "id, town, total", rows)
+        project.run()
+    without_write(project, sql, surrogate="n")
+    assert counts(project.run(), "m") == {"read": 1, "unchanged": 1, "deleted": 1}
+    assert project.rows("m") == [(2, 2, 20)]

@@ -115,12 +115,12 @@ def test_an_older_format_is_migrated_once_and_whole_or_not_at_all(people, monkey
         db.execute(f"CREATE TABLE {db.published('_new')} (n integer)")
 
     before, old = people.contents(), formats.current_format()
-    migrations = [*formats.MIGRATIONS, add_table, lambda db: 1 / 0]
-    monkeypatch.setattr(formats, "MIGRATIONS", migrations)
-    assert "migrates it" in people.cli("status", code=1).output
+    steps = [add_table, lambda db: db.execute("no such statement")]
+    monkeypatch.setattr(formats, "MIGRATIONS", [*formats.MIGRATIONS, formats.Migration(steps, journal=[])])
+    assert "could not be migrated" in people.cli("status", code=1).output
     people.run("error")
     assert people.value("SELECT value FROM _state WHERE name = 'format'") == str(old)
-    migrations.pop()
+    steps.pop()
     people.run("unchanged")
     people.run("unchanged")
     assert (people.contents(), people.value("SELECT count(*) FROM _new")) == (before, 0)

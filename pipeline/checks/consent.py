@@ -2,14 +2,22 @@
 
 from pipeline.checks.gate import Gate
 from pipeline.definition.checks import CheckSetting
+from pipeline.errors import Refused
 from pipeline.records import Finding
 from pipeline.store.changeset import ChangeSet
+from pipeline.store.footprint import names_needed
 from pipeline.store.promotion import would_break
 from pipeline.store.staged import StagedTable
 from pipeline.values import digest
 
 
 def judge_contract(gate: Gate, changes: ChangeSet) -> None:
+    try:
+        changes.db.inventory.require_free(
+            names_needed(changes.db, changes.published, changes.contract, changes.version)
+        )
+    except Refused as taken:
+        gate.report(Finding(check="analysts_objects", severity="block", message=taken.message, advice=taken.advice))
     for name, published in changes.published.tables.items():
         shape = changes.contract.tables.get(name)
         if losses := shape.losses(published) if shape else ["the table is dropped"]:

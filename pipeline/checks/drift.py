@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection
+from difflib import get_close_matches
 
 from pipeline.checks.gate import Gate
 from pipeline.wording import suggestion
@@ -37,26 +38,24 @@ def check_columns(
     expected = {column.name: column for column in table.source_columns}
 
     added = [column for column in present if column not in expected]
+    absent = [column for column in expected if column not in (present if always is None else always)]
+    renaming = _how_to_rename(gate, name, absent, added)
     gate.judge(
         "column_added",
         name,
         failed=len(added),
         checked=len(present),
         message=f"The source has a new column: {', '.join(added)}.",
-        advice=_how_to_add(gate, name, {column: present[column] for column in added}),
+        advice=renaming + _how_to_add(gate, name, {column: present[column] for column in added}),
     )
-    missing = [
-        column.name
-        for column in expected.values()
-        if column.name not in (present if always is None else always) and not column.optional
-    ]
+    missing = [column for column in absent if not expected[column].optional]
     severity = gate.judge(
         "column_missing",
         name,
         failed=len(missing),
         checked=len(expected),
         message=f"The source no longer has the column {', '.join(missing)}.",
-        advice=_how_to_do_without(gate, name, missing),
+        advice=renaming + _how_to_do_without(gate, name, missing),
     )
     usual = {column.name: column.type or earlier.get(column.name) for column in expected.values()}
     retyped = {column: kind for column, kind in present.items() if kind and usual.get(column) not in (kind, None, "")}
@@ -76,12 +75,31 @@ def check_columns(
     return severity != "block"
 
 
+def _how_to_rename(gate: Gate, name: str, absent: list[str], added: list[str]) -> str:
+    """It comes before any other advice, since a renamed column looks like one that went and one that came."""
+    table, file = gate.dataset.tables[name], gate.dataset.file
+    lines = []
+    for old in absent if added else ():
+        likely = added if len(added) == 1 else get_close_matches(old, added, n=1)
+        new = _yaml(likely[0]) if likely else "NEW_NAME"
+        steps = [f"put {new} in its place under tables.{name}.expects"] if table.expects else []
+        if table.clean:
+            steps.append(f"have {table.clean} read {new}")
+        else:
+            fed = (column for column, origin in table.inputs.items() if origin == old)
+            steps += [f"set `from: {new}` under tables.{name}.columns.{column}" for column in fed]
+        lines.append(f"If the source renamed {old} to {new}, {' and '.join(steps)}.\n")
+    return f"{''.join(lines)}That is all a new name needs in {file}. Otherwise:\n" if lines else ""
+
+
 def _how_to_do_without(gate: Gate, name: str, missing: list[str]) -> str:
-    start = "Restore it at the source. If it may be absent,"
-    if gate.dataset.tables[name].expects is None:
-        return f"{start} set `optional: true` for it under tables.{name}.columns in {gate.dataset.file}."
-    lines = "\n".join(f"  - {{name: {_yaml(column)}, optional: true}}" for column in missing)
-    return f"{start} write this under tables.{name}.expects in {gate.dataset.file}:\n{lines}"
+    """Never `optional: true`, under which a run would empty the published column."""
+    table = gate.dataset.tables[name]
+    is_published = bool(table.clean) or any(origin in missing for origin in table.inputs.values())
+    places = [f"tables.{name}.expects"] * bool(table.expects) + [f"tables.{name}.columns"] * is_published
+    advice = f"Restore it at the source. If it is gone for good, remove it from {' and '.join(places)}"
+    held = " Dropping a published column is held for approval." if is_published else ""
+    return f"{advice} in {gate.dataset.file}.{held}"
 
 
 def _how_to_add(gate: Gate, name: str, added: dict[str, str]) -> str:

@@ -55,7 +55,8 @@ def judge_row_rules(gate: Gate, rows: StagedTable, checked: dict[int, int], *, c
         else:
             # Only what the pull adds to production counts: not duplicates, bad rows, or rows that were read before.
             counted = "c._op IN ('i', 'u')" if overlaps else "c._op IN ('i', 'u', '=')"
-            filled = "" if "null" in rule.type else f" AND c.{quote(rule.columns[0])} IS NOT NULL"
+            any_value = " OR ".join(f"c.{quote(column)} IS NOT NULL" for column in rule.columns)
+            filled = "" if "null" in rule.type else f" AND ({any_value})"
             failing = rows.select(f"{counted} AND {broken}")
             judge_share(gate, rows.name, rule, failing, max(failing.count, min(values, rows.count(counted + filled))))
 

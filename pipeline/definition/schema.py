@@ -134,6 +134,7 @@ class Table(Settings):
     clean: str | None = Field(default=None, pattern=r"^\w+\.\w+$")
     """A function beside this file, as module.function: DataFrame in, DataFrame out."""
     write: Literal["merge", "mirror", "append"] = "merge"
+    """By default `merge`, but `mirror` for a model that reads no changed()."""
     key: Names = (OWN_KEY,)
     """The columns that identify a row. Without any, rows are told apart by their content, and repeats are kept."""
     surrogate: ColumnName | None = None
@@ -162,6 +163,11 @@ class Table(Settings):
         return data | (
             {"columns": columns} if data.get("key") else {"key": [OWN_KEY], "columns": columns | {OWN_KEY: "text"}}
         )
+
+    @property
+    def may_be_mirror_model(self) -> bool:
+        """Unless it says so, that depends on its SQL."""
+        return bool(self.model) and (self.write == "mirror" or "write" not in self.model_fields_set)
 
     @property
     def is_keyless(self) -> bool:
@@ -202,6 +208,17 @@ class Table(Settings):
             for name, column in self.columns.items()
             if not column.stamp and name not in (self.surrogate, OWN_KEY)
         }
+
+    @property
+    def origins(self) -> dict[str, str]:
+        """Those inputs that have another name at the source."""
+        return {name: origin for name, origin in self.inputs.items() if origin != name}
+
+    def renamed_since(self, origins: dict[str, str]) -> dict[str, str]:
+        """From each name that the source no longer uses to its new one, given an earlier definition's `origins`."""
+        expected = {column.name for column in self.source_columns}
+        renamed = {origins.get(name, name): origin for name, origin in self.inputs.items()}
+        return {} if self.clean else {old: new for old, new in renamed.items() if old not in expected}
 
     @property
     def references(self) -> dict[str, Reference]:

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from pipeline.errors import Invalid
 
+_QUERY_RULE = "unexpected_rows_expectation"
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -23,6 +25,11 @@ class Rule:
         named = [self.arguments.get(name) for name in ("column", "column_A", "column_B")]
         listed = self.arguments.get("column_list", []) if "table_columns" not in self.type else []
         return [name for name in (*named, *listed) if name]
+
+    @property
+    def query(self) -> str:
+        """The SQL of an UnexpectedRowsExpectation. Empty for any other."""
+        return str(self.arguments.get("unexpected_rows_query", "")) if self.type == _QUERY_RULE else ""
 
     @property
     def label(self) -> str:
@@ -53,5 +60,11 @@ def _rule(file: str, number: int, entry: Any) -> Rule:
             severity = (entry.get("meta") or {}).get("severity", "warn" if lenient else None)
             if severity not in (None, "warn", "hold", "block"):
                 raise Invalid(f"{file}: meta.severity of expectation {number} must be warn, hold or block")
-            return Rule(file, kind, arguments, entry.get("description") or "", severity)
+            rule = Rule(file, kind, arguments, entry.get("description") or "", severity)
+            try:
+                rule.query.format(batch="")
+            except (LookupError, ValueError, AttributeError):
+                problem = f"the query of expectation {number} may have {{batch}}, and must double any other brace"
+                raise Invalid(f"{file}: {problem}") from None
+            return rule
     raise Invalid(f'{file}: expectation {number} needs a "type" and "kwargs"')

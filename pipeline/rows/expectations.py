@@ -18,6 +18,7 @@ from pipeline.collector import rarely_collecting
 from pipeline.definition.schema import Table
 from pipeline.definition.suites import Rule
 from pipeline.errors import Failure, Invalid
+from pipeline.rows.type_names import is_name_of
 from pipeline.values import ColumnType, as_utc
 
 # Great Expectations treats these as row by row, yet their answer for one row depends on the others.
@@ -28,7 +29,11 @@ _ACROSS_ROWS = (
     "expect_column_values_to_not_be_outliers",
 )
 _ORDERED = ("expect_column_values_to_be_increasing", "expect_column_values_to_be_decreasing")
-_ADVICE = "Correct the expectation. Nothing is published until it can be evaluated."
+# For these a value beside a missing one is an answer, and only two missing values are passed over.
+_MATCHING_PAIRS = ("expect_column_pair_values_to_be_equal", "expect_column_pair_values_to_be_in_set")
+# Each with the argument that names the types.
+_ABOUT_TYPES = {"expect_column_values_to_be_of_type": "type_", "expect_column_values_to_be_in_type_list": "type_list"}
+CORRECT_IT = "Correct the expectation. Nothing is published until it can be evaluated."
 
 
 @dataclass(frozen=True)
@@ -101,7 +106,7 @@ def _time_text(written: Any, kind: ColumnType, offset: bool = True) -> str:
 def _build(rule: Rule, number: int, table: Table, *, offsets: bool = True, **overrides: Any) -> Any:
     arguments = {name: value for name, value in rule.arguments.items() if name != "result_format"} | overrides
     # Both crash on a missing value.
-    if "column_A" in arguments:
+    if "column_A" in arguments and rule.type not in _MATCHING_PAIRS:
         arguments.setdefault("ignore_row_if", "either_value_is_missing")
     if rule.type == "expect_multicolumn_sum_to_equal":
         arguments.setdefault("ignore_row_if", "any_value_is_missing")
@@ -122,6 +127,19 @@ def check_arguments(rules: Sequence[Rule], table: Table) -> None:
     for number, rule in enumerate(rules):
         is_row_rule(rule)
         _build(rule, number, table)
+        if rule.type in _ABOUT_TYPES:
+            _require_type(rule, table)
+
+
+def _require_type(rule: Rule, table: Table) -> None:
+    """Every value has been cast to the contract's type, so such a rule holds for all rows or for none."""
+    stated, kind = rule.arguments.get(_ABOUT_TYPES[rule.type]), table.columns[rule.columns[0]].type
+    wanted = [str(name) for name in (stated if isinstance(stated, list) else [stated])]
+    if stated is not None and not any(is_name_of(kind, name) for name in wanted):
+        raise Invalid(
+            f"{rule.file}: {rule.type} wants {rule.columns[0]} to be {' or '.join(wanted)}, but its type is {kind}.",
+            "No row could pass. Correct the expectation, or the column's type.",
+        )
 
 
 def _validate(batch: Any, rules: Sequence[Rule], built: list[Any], table: Table, detail: Any) -> list[Any]:
@@ -142,7 +160,7 @@ def _validate(batch: Any, rules: Sequence[Rule], built: list[Any], table: Table,
             cause = "" if table.sensitive & set(rule.columns) else f": {exception.splitlines()[0]}"
             crashes.append(f"{rule.type} on {', '.join(rule.columns) or 'the table'} ({rule.file}) crashed{cause}")
     if crashes:
-        raise Failure("\n".join(crashes), _ADVICE)
+        raise Failure("\n".join(crashes), CORRECT_IT)
     return ordered
 
 
@@ -155,6 +173,13 @@ def _exception(result: Any) -> str | None:
 
 
 def check_rows(rows: pa.Table, rules: Sequence[Rule], table: Table) -> list[RowAnswer]:
+    about_values = [rule for rule in rules if rule.type not in _ABOUT_TYPES]
+    check_arguments([rule for rule in rules if rule.type in _ABOUT_TYPES], table)
+    answers = iter(_check_values(rows, about_values, table) if about_values else ())
+    return [RowAnswer(len(rows), []) if rule.type in _ABOUT_TYPES else next(answers) for rule in rules]
+
+
+def _check_values(rows: pa.Table, rules: Sequence[Rule], table: Table) -> list[RowAnswer]:
     # It copies whatever it is given, so give it only the columns that the rules name.
     mentioned = json.dumps([rule.arguments for rule in rules if not _sees_one_value(rule)], ensure_ascii=False)
     columns = {
@@ -180,12 +205,17 @@ def check_rows(rows: pa.Table, rules: Sequence[Rule], table: Table) -> list[RowA
                 values = pa.array([time and time.isoformat() for time in values.to_pylist()], pa.string())
             overrides["column"] = f"_{number}_{rule.columns[0]}"
             columns[overrides["column"]] = _series(values, kind)
+        if rule.type in _MATCHING_PAIRS:
+            for side in rule.arguments.keys() & {"column_A", "column_B"}:
+                # Compared with anything, pandas' own missing value gives no answer, and None gives "different".
+                overrides[side], series = f"_{number}_{side}", columns[rule.arguments[side]]
+                columns[overrides[side]] = series.astype(object).where(series.notna(), None)
         built.append(_build(rule, number, table, **overrides))
     context, definition = _frames()
     _gx().data_context.data_context.context_factory.set_context(context)
     batch = definition.get_batch({"dataframe": pd.DataFrame(columns)})
     results = _validate(batch, rules, built, table, "COMPLETE")
-    answers = [_row_answer(rule, result, len(rows)) for rule, result in zip(rules, results, strict=True)]
+    answers = [_row_answer(rule, result) for rule, result in zip(rules, results, strict=True)]
     for number, encoded in distinct.items():
         failing = pc.is_in(encoded.indices, pa.array(answers[number].failed, encoded.indices.type))
         answers[number] = RowAnswer(len(rows) - encoded.null_count, pc.indices_nonzero(failing).to_pylist())
@@ -194,7 +224,7 @@ def check_rows(rows: pa.Table, rules: Sequence[Rule], table: Table) -> list[RowA
 
 def _sees_one_value(rule: Rule) -> bool:
     """Whether equal values get the same answer, and a missing value none."""
-    about_values = "column" in rule.arguments and "null" not in rule.type and "type" not in rule.type
+    about_values = "column" in rule.arguments and "null" not in rule.type
     return about_values and not rule.arguments.get("row_condition")
 
 
@@ -208,22 +238,21 @@ def _pandas_type(kind: pa.DataType) -> Any:
     return (nullable | {pa.string(): pd.StringDtype("pyarrow")}).get(kind)
 
 
-def _row_answer(rule: Rule, result: Any, rows: int) -> RowAnswer:
+def _row_answer(rule: Rule, result: Any) -> RowAnswer:
     figures = result.result
-    if "unexpected_count" not in figures:  # It judged the column's type rather than its values.
-        return RowAnswer(rows, [] if result.success else list(range(rows)))
     failed = [int(index) for index in figures.get("unexpected_index_list") or []]
     if len(failed) != figures["unexpected_count"]:
         counted = figures["unexpected_count"]
-        raise Failure(f"{rule.type} ({rule.file}) counted {counted} failing rows but named {len(failed)}.", _ADVICE)
+        raise Failure(f"{rule.type} ({rule.file}) counted {counted} failing rows but named {len(failed)}.", CORRECT_IT)
     return RowAnswer(figures["element_count"] - (figures.get("missing_count") or 0), failed)
 
 
 def check_table(
     connection: dict[str, Any], query: str, suite: Sequence[Rule], table: Table
 ) -> list[tuple[Rule, TableAnswer]]:
-    """The suite's rules about the whole table, with their answers."""
-    if not (rules := [rule for rule in suite if not is_row_rule(rule)]):
+    """The suite's rules about the whole table, with their answers. The store itself runs those that are a query."""
+    check_arguments([rule for rule in suite if rule.query], table)
+    if not (rules := [rule for rule in suite if not is_row_rule(rule) and not rule.query]):
         return []
     settings = dict(connection)
     offsets = settings.pop("times_have_offsets")

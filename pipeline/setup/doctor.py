@@ -20,7 +20,12 @@ from pipeline.secrets import MASK, scrub
 from pipeline.sources import open_source
 from pipeline.sources.pull import UNREADABLE, Pull, Request
 from pipeline.steward.dashboards import answer_dashboard
-from pipeline.store.production import Production
+from pipeline.store.contracts import contract_of
+from pipeline.store.footprint import names_needed, objects_of
+from pipeline.store.journal import JOURNAL_TABLES
+from pipeline.store.ownership import DatabaseObject
+from pipeline.store.production import PRODUCTION_TABLES, Production
+from pipeline.store.shapes import QUARANTINE
 from pipeline.store.state import State, TableState
 from pipeline.values import Row, utc_now
 from pipeline.wording import count
@@ -71,7 +76,7 @@ def _dataset(workspace: Workspace, name: str) -> Iterator[Diagnosis]:
     dataset = load_dataset(workspace, name)
     if dataset.suites:
         yield _examine(name, "suites", lambda: _suites(dataset))
-    yield (database := _examine(name, "database", lambda: _database(workspace, name)))
+    yield (database := _examine(name, "database", lambda: _database(workspace, dataset)))
     for source in dataset.sources_in_use:
         yield _examine(name, f"source {source}", partial(_source, workspace, dataset, source, database.result == "ok"))
     if database.result == "ok" and (workspace.root / "datasets" / name / "dashboard.yml").exists():
@@ -98,10 +103,20 @@ def _suites(dataset: Dataset) -> str:
     return count(sum(map(len, dataset.suites.values())), "expectation")
 
 
-def _database(workspace: Workspace, name: str) -> str:
-    with store.reading(workspace, name) as db:
-        version = Production(db).state().version
+def _database(workspace: Workspace, dataset: Dataset) -> str:
+    with store.reading(workspace, dataset.name) as db:
+        production = Production(db)
+        version = production.state().version
         db.check_access(workspace.settings.readers)
+        bookkeeping = [*map(db.published, PRODUCTION_TABLES), *map(db.journal, JOURNAL_TABLES)]
+        contract = contract_of(dataset, db, workspace.settings.readers)
+        db.inventory.require_free(
+            [
+                *(DatabaseObject("table", table) for table in bookkeeping),
+                *objects_of(db, QUARANTINE),
+                *names_needed(db, production.contract(), contract, version + 1),
+            ]
+        )
     return f"at version {version}" if version else "ready; nothing is published yet"
 
 

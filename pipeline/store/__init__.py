@@ -1,15 +1,46 @@
 """Staging and production. `sqlite.py` and `postgres.py` hold every difference between the databases."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
+from pipeline.store import formats
 from pipeline.store.database import Database
+
+_MIGRATION_WAIT_SECONDS = 2
 
 
 def connect(workspace: Workspace, dataset: str, *, write: bool = False, wait: float = 0) -> Database:
-    """Open a dataset's store. A writer holds the dataset's lock, for which it waits up to `wait` seconds."""
+    """Open a dataset's store, in the present format.
+
+    A writer holds the dataset's lock, for which it waits up to `wait` seconds.
+    """
+    with ExitStack() as on_failure:
+        db = on_failure.enter_context(_open(workspace, dataset, write=write, wait=wait))
+        with explaining_errors(db):
+            if formats.is_outdated(db):
+                if write:
+                    formats.migrate(db)
+                else:
+                    _migrate_for(db, workspace)
+        on_failure.pop_all()
+        return db
+
+
+def _migrate_for(reader: Database, workspace: Workspace) -> None:
+    name = reader.dataset
+    try:
+        connect(workspace, name, write=True, wait=_MIGRATION_WAIT_SECONDS).close()
+    except (Failure, OSError) as error:
+        if formats.is_outdated(reader):  # Otherwise the run that holds the lock has seen to it.
+            raise Failure(
+                f"{name} is stored in an older format, and could not be migrated. {str(error).rstrip('.')}.",
+                f"Stop any older Lockgate, and run `lockgate status {name}` once as the user who does its runs.",
+            ) from error
+
+
+def _open(workspace: Workspace, dataset: str, *, write: bool, wait: float) -> Database:
     url = workspace.database
     if url == "sqlite":
         from pipeline.store.sqlite import Sqlite
@@ -38,3 +69,11 @@ def reading(workspace: Workspace, dataset: str, change_set: int | None = None) -
             db.open_change_set(change_set)
         with db.transaction():
             yield db
+
+
+@contextmanager
+def reading_changelog(workspace: Workspace, dataset: str) -> Iterator[Database]:
+    """Every format keeps the changelog alike, so the run of one dataset need not migrate the others."""
+    with _open(workspace, dataset, write=False, wait=0) as db, explaining_errors(db), db.transaction():
+        formats.is_outdated(db)  # Only to refuse a newer one.
+        yield db

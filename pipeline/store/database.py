@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from pipeline.store.ownership import DatabaseObject, Inventory, split_name
 from pipeline.store.shapes import Contract, Shape
 from pipeline.values import ColumnType, Row, digest, plain_row
 
@@ -31,7 +32,8 @@ def equal(columns: Iterable[str], left: str, right: str) -> str:
 
 
 def index_name(table: str, columns: Sequence[str]) -> str:
-    return f"_index_{digest(table, columns)[:16]}"
+    """Both names are full ones."""
+    return f'{split_name(table)[0]}."_index_{digest(table, columns)[:16]}"'
 
 
 class Database(ABC):
@@ -134,8 +136,37 @@ class Database(ABC):
         """The full name of a table that staging keeps between runs."""
 
     @abstractmethod
+    def shown_name(self, name: str) -> str:
+        """A full name as a message gives it."""
+
+    # Whose things are
+
+    @property
+    def inventory(self) -> Inventory:
+        return Inventory(self)
+
+    @abstractmethod
+    def holder(self, kind: str, name: str) -> str | None:
+        """The kind of the object, whoever made it, that keeps a new one of this kind from having this full name."""
+
     def exists(self, table: str) -> bool:
         """Takes a full name."""
+        return self.holder("table", table) is not None
+
+    @abstractmethod
+    def names_in_production(self) -> list[tuple[str, str]]:
+        """The kind and bare name of each table and index that this user could have made."""
+
+    def may_read(self, table: str) -> bool:
+        return True
+
+    def act_as_owner_of(self, table: str) -> None:
+        """Until the transaction ends, so that what it makes is of use to the role that does the runs."""
+        return
+
+    @abstractmethod
+    def companions(self, shape: Shape) -> list[DatabaseObject]:
+        """What its key and its guard add to a table."""
 
     # Change sets: one per run, so that a later run does not disturb one that is being reviewed
 
@@ -169,9 +200,18 @@ class Database(ABC):
         """Wraps the first inserts into a table that this transaction has created."""
         return nullcontext()
 
-    @abstractmethod
     def create_index(self, table: str, columns: Sequence[str], *, unique: bool = False) -> None:
-        """Takes a full name."""
+        """Takes a full name. It does nothing if the table has that index."""
+        index = index_name(table, columns)
+        statement = f"CREATE {'UNIQUE ' * unique}INDEX IF NOT EXISTS {self.index_on(index, table)} ({names(columns)})"
+        if table == self.published(split_name(table)[1]):
+            self.inventory.create("index", index, statement)
+        else:
+            self.execute(statement)  # It comes and goes with its table in staging.
+
+    @abstractmethod
+    def index_on(self, index: str, table: str) -> str:
+        """The words "INDEX_NAME ON TABLE_NAME", from full names."""
 
     @abstractmethod
     def alter_emptied(self, old: Shape, new: Shape) -> None:
@@ -190,11 +230,27 @@ class Database(ABC):
         """The objects, as "view NAME" and the like, that this change to a table or view would break."""
 
     @abstractmethod
+    def attachments(self, name: str) -> list[str]:
+        """Analysts' objects, such as "trigger NAME", that would be dropped along with this table or view."""
+
+    @abstractmethod
     def replacing_views(self, old: Contract, new: Contract) -> AbstractContextManager[None]:
         """Wraps the changes to tables: views in their way go before, and the new views come after."""
 
     @abstractmethod
-    def describe_and_grant(self, old: Contract, new: Contract) -> None: ...
+    def describe(self, contract: Contract) -> None: ...
+
+    @abstractmethod
+    def grant(self, readers: str | None, *, instead_of: str | None = None) -> None:
+        """Let a role read Lockgate's tables and views in production."""
+
+    @abstractmethod
+    def unrecorded_change_tables(self) -> list[str]:
+        """The full names of change sets' tables that format 1 left beside the journal."""
+
+    @abstractmethod
+    def redeclare_decimals(self, name: str) -> bool:
+        """Give a table of format 1 today's type for decimals. Returns whether that changes their arithmetic."""
 
     @abstractmethod
     def compact(self) -> None:
@@ -204,7 +260,9 @@ class Database(ABC):
         return ", ".join(f"{quote(name)} {self.TYPES[kind]}" for name, kind in columns.items())
 
     def create_bookkeeping(self, table: str, columns: Mapping[str, ColumnType], key: str) -> None:
-        self.execute(f"CREATE TABLE {table} ({self.column_definitions(columns)}, PRIMARY KEY ({key}))")
+        """Takes a full name, in production or the journal. Call it in a transaction."""
+        definition = f"{self.column_definitions(columns)}, PRIMARY KEY ({key})"
+        self.inventory.create("table", table, f"CREATE TABLE {table} ({definition})")
 
     def analyze(self, table: str) -> None:
         self.execute(f"ANALYZE {table}")
@@ -227,8 +285,8 @@ class Database(ABC):
         """A field of a JSON object, or an item of a list, whose value is in the form that `values.plain` gives."""
 
     @abstractmethod
-    def key_text(self, expressions: Sequence[str]) -> str:
-        """Several values as one text."""
+    def key_text(self, shape: Shape, alias: str) -> str:
+        """A row's key as one text. Quarantine stores it, so its spelling must never change."""
 
     @abstractmethod
     def in_byte_order(self, expression: str, kind: ColumnType) -> str:

@@ -1,14 +1,13 @@
 """Earlier versions: reading them, and dropping them once they are past `retain`."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
 from pipeline.definition.schema import Retention
 from pipeline.errors import Invalid
 from pipeline.store.database import Database, names
 from pipeline.store.shapes import QUARANTINE, Contract, Shape
 from pipeline.store.state import State
-from pipeline.values import timestamp_text
+from pipeline.values import timestamp_text, utc_now
 
 
 @dataclass(frozen=True)
@@ -49,19 +48,20 @@ def as_of(db: Database, contract: Contract, state: State, name: str, version: in
     return Past(shape, f"({current} WHERE _version <= {version} UNION ALL {replaced} WHERE {valid})")
 
 
-def prune(db: Database, contract: Contract, state: State, retain: Retention, now: datetime) -> None:
+def prune(db: Database, contract: Contract, state: State, retain: Retention) -> None:
     """Drop the rows that only versions past the limits need, and move `state`'s horizons accordingly."""
-    aged = db.value(
-        f"SELECT version FROM {db.published('_versions')} WHERE promoted_at < $1"
-        " ORDER BY promoted_at DESC, version DESC LIMIT 1",
-        timestamp_text(now - retain.age),
-    )
-    oldest = max(aged or 0, state.version - retain.versions + 1)
+    # By the real clock, since the ledger has whatever time a run was given.
+    times = db.published("_real_times")
+    sql = f"SELECT version FROM {times} WHERE promoted_at >= $1 ORDER BY version LIMIT 1"
+    first_recent = db.value(sql, timestamp_text(utc_now() - retain.age))
+    aged = first_recent - 1 if first_recent else state.version
+    db.execute(f"DELETE FROM {times} WHERE version < $1", aged)
+    oldest = max(aged, state.version - retain.versions + 1)
     if oldest <= 1:
         return
     db.execute(f"DELETE FROM {db.published('_progress')} WHERE version < $1", oldest)
     for archive in [archive for archive in state.archives if archive.version <= oldest]:
-        if archive.version > max(aged or 0, _nth_last_change(db, archive.shape.name, retain.versions)):
+        if archive.version > max(aged, _nth_last_change(db, archive.shape.name, retain.versions)):
             continue
         # Emptied rather than dropped, which would wait for any analyst who is reading it.
         db.execute(f"DELETE FROM {db.published(archive.name)}")
@@ -71,7 +71,7 @@ def prune(db: Database, contract: Contract, state: State, retain: Retention, now
         history = db.published(shape.history)
         if not db.value(f"SELECT min(_until) <= $1 FROM {history}", oldest):
             continue
-        through = oldest if shape is QUARANTINE else max(aged or 0, _nth_last_change(db, shape.name, retain.versions))
+        through = oldest if shape is QUARANTINE else max(aged, _nth_last_change(db, shape.name, retain.versions))
         if dropped := db.value(f"SELECT max(_until) FROM {history} WHERE _until <= $1", through):
             db.execute(f"DELETE FROM {history} WHERE _until <= $1", dropped)
             state.horizons[shape.name] = dropped

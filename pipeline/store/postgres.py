@@ -14,6 +14,7 @@ from psycopg.types.string import TextLoader
 from pipeline import secrets
 from pipeline.errors import Busy, Failure, Invalid
 from pipeline.store.database import Record, names, quote
+from pipeline.store.ownership import INVENTORY, split_name
 from pipeline.store.postgres_schema import PostgresSchema
 from pipeline.values import digest
 
@@ -81,9 +82,6 @@ class Postgres(PostgresSchema):
                 self.query("SELECT pg_advisory_lock($1)", int(digest("lockgate", self.dataset)[:15], 16))
         except psycopg.errors.LockNotAvailable:
             raise Busy(f"Another run of {self.dataset} is under way.") from None
-        for schema in (self.dataset, self._staging):
-            if not self.value("SELECT to_regnamespace($1)", quote(schema)):
-                self.execute(f"CREATE SCHEMA {quote(schema)}")
 
     def close(self) -> None:
         self._connection.close()
@@ -161,14 +159,16 @@ class Postgres(PostgresSchema):
     def journal(self, name: str) -> str:
         return f"{quote(self._staging)}.{quote(name)}"
 
-    def exists(self, table: str) -> bool:
-        # Through the catalogue table, so that the answer agrees with the transaction's snapshot.
-        return bool(self.query("SELECT 1 FROM pg_class WHERE oid = to_regclass($1)", table))
+    def shown_name(self, name: str) -> str:
+        schema, bare = split_name(name)
+        return f"{schema[1:-1]}.{bare}"
 
     def _staged_tables(self, run: object) -> list[tuple[str, int]]:
+        if not self.exists(inventory := self.journal(INVENTORY)):
+            return []
         return self.query(
-            "SELECT relname, oid FROM pg_class"
-            " WHERE relnamespace = to_regnamespace($1) AND relkind = 'r' AND relname ~ $2 ORDER BY relname",
+            f"SELECT relname, c.oid FROM {inventory} AS i JOIN pg_class AS c ON relname = CAST(i.name AS name)"
+            " WHERE relnamespace = to_regnamespace($1) AND relkind = 'r' AND i.name ~ $2 ORDER BY relname",
             quote(self._staging),
             f"^r{run}_",
         )
@@ -181,12 +181,25 @@ class Postgres(PostgresSchema):
 
     def drop_change_set(self, run: int) -> None:
         if tables := [self.journal(name) for name, _ in self._staged_tables(run)]:
-            with suppress(psycopg.errors.LockNotAvailable):  # Someone is reading it. A later run drops it.
+            # If someone is reading it, a later run drops it.
+            with suppress(psycopg.errors.LockNotAvailable), self.transaction():
                 self.execute(f"DROP TABLE {', '.join(tables)}")
+                self.execute(f"DELETE FROM {self.journal(INVENTORY)} WHERE name ~ $1", f"^r{run}_")
 
     def create_staged(self, name: str, definition: str) -> None:
         # A crash of the server empties an unlogged table. It then fails its seal, and the next run makes a new one.
-        self.execute(f"CREATE UNLOGGED TABLE {self.staged(name)} ({definition}) WITH (autovacuum_enabled = off)")
+        table = self.staged(name)
+        with self.transaction():
+            statement = f"CREATE UNLOGGED TABLE {table} ({definition}) WITH (autovacuum_enabled = off)"
+            self.inventory.create("table", table, statement)
+
+    def unrecorded_change_tables(self) -> list[str]:
+        found = self.query(
+            "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relname ~ '^r[0-9]+_'"
+            " AND relpersistence = 'u' AND reloptions = '{autovacuum_enabled=off}' AND pg_has_role(relowner, 'USAGE')",
+            quote(self._staging),
+        )
+        return [self.journal(name) for (name,) in found]
 
     def seal(self) -> str:
         parts = []
@@ -215,10 +228,10 @@ class Postgres(PostgresSchema):
         }
 
     def compact(self) -> None:
-        for schema in (self.dataset, self._staging):
-            sql = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relkind = 'r'"
-            for (name,) in self.query(sql, quote(schema)):
-                self.execute(f"VACUUM {quote(schema)}.{quote(name)}")
+        tables = [self.published(name) for kind, name in self.inventory.in_production() if kind == "table"]
+        tables += [self.journal(name) for _, name in self.inventory.in_journal()]
+        for table in tables:
+            self.execute(f"VACUUM {table}")
 
 
 def _connect(parameters: dict[str, Any]) -> psycopg.Connection[Record]:

@@ -1,10 +1,11 @@
 """Postgres' types and expressions."""
 
 from abc import ABC
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import ClassVar
 
-from pipeline.store.database import Database, literal
+from pipeline.store.database import Database, literal, names
+from pipeline.store.shapes import Shape
 from pipeline.values import ColumnType
 
 # An analyst's session may be in any zone, and a view must give them what it gives on SQLite.
@@ -61,8 +62,8 @@ class PostgresDialect(Database, ABC):
     def json_value(self, document: str, field: str | int, kind: ColumnType) -> str:
         return self.cast(f"{document} ->> {field if isinstance(field, int) else literal(field)}", kind)
 
-    def key_text(self, expressions: Sequence[str]) -> str:
-        return f"CAST(jsonb_build_array({', '.join(expressions)}) AS text)"
+    def key_text(self, shape: Shape, alias: str) -> str:
+        return f"CAST(jsonb_build_array({names(shape.key, alias)}) AS text)"
 
     def in_byte_order(self, expression: str, kind: ColumnType) -> str:
         return f'{expression} COLLATE "C"' if kind == "text" else expression

@@ -1,30 +1,51 @@
 """Changes to a Postgres production schema. They are issued only when the contract changes."""
 
 from abc import ABC
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from psycopg.errors import DependentObjectsStillExist, InvalidTableDefinition
 
 from pipeline.errors import Invalid, Refused
-from pipeline.store.database import index_name, literal, names, quote
+from pipeline.store.database import literal, names, quote
+from pipeline.store.ownership import DatabaseObject, split_name
 from pipeline.store.postgres_dialect import PostgresDialect
 from pipeline.store.shapes import Contract, Shape
+from pipeline.values import ColumnType
 
+# Through the catalogue's tables, which agree with the transaction's snapshot and need no right to the schema.
+_RELATION_OR_TYPE = """
+SELECT CASE WHEN relkind IN ('r', 'p') THEN 'table' WHEN relkind IN ('i', 'I') THEN 'index'
+    WHEN relkind = 'v' THEN 'view' WHEN relkind = 'm' THEN 'materialized view' WHEN relkind = 'S' THEN 'sequence'
+    WHEN relkind = 'f' THEN 'foreign table' ELSE 'type' END
+FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relname = $2
+UNION ALL
+SELECT 'type' FROM pg_type WHERE typnamespace = to_regnamespace($1) AND typname = $2 AND typtype IN ('d', 'e', 'r', 'm')
+"""
+_FUNCTION = "SELECT 'function' FROM pg_proc WHERE pronamespace = to_regnamespace($1) AND proname = $2 AND pronargs = 0"
+# A trigger's name holds only within its table, so it goes by "NAME on TABLE".
+_TRIGGER = """
+SELECT 'trigger' FROM pg_trigger t JOIN pg_class c ON c.oid = t.tgrelid
+WHERE relnamespace = to_regnamespace($1) AND relname = CAST(split_part($2, ' on ', 2) AS name)
+    AND tgname = split_part($2, ' on ', 1)
+"""
 _DEPENDENTS = """
 SELECT DISTINCT
-    CASE WHEN r.oid IS NULL THEN o.type WHEN v.relkind = 'm' THEN 'materialized view' ELSE 'view' END,
+    CASE WHEN v.oid IS NULL THEN o.type WHEN v.relkind = 'm' THEN 'materialized view' ELSE 'view' END,
     coalesce(n.nspname || '.' || v.relname, o.identity),
-    coalesce(a.attname, '')
+    coalesce(a.attname, ''),
+    d.deptype = 'a'
 FROM pg_depend d
 CROSS JOIN pg_identify_object(d.classid, d.objid, 0) o
 LEFT JOIN pg_rewrite r ON d.classid = CAST('pg_rewrite' AS regclass) AND r.oid = d.objid
-LEFT JOIN pg_class v ON v.oid = r.ev_class
+LEFT JOIN pg_class v ON v.oid = r.ev_class AND r.rulename = '_RETURN'
 LEFT JOIN pg_namespace n ON n.oid = v.relnamespace
+LEFT JOIN pg_constraint k ON d.classid = CAST('pg_constraint' AS regclass) AND k.oid = d.objid
 LEFT JOIN pg_attribute a ON a.attrelid = d.refobjid AND a.attnum = d.refobjsubid
 WHERE d.refclassid = CAST('pg_class' AS regclass) AND d.refobjid = to_regclass($1) AND d.deptype IN ('n', 'a')
-    AND r.ev_class IS DISTINCT FROM d.refobjid AND o.identity !~ '(^|[.])_(index|key|guard)_'
-    AND o.identity !~ '_not_null on '
+    AND v.oid IS DISTINCT FROM d.refobjid
+    -- The primary key is the contract's, and so is the NOT NULL that Postgres 18 lists for each of its columns.
+    AND (k.oid IS NULL OR k.contype NOT IN ('p', 'n'))
 """
 _VIEW_COLUMNS = """
 SELECT attname, format_type(atttypid, atttypmod), nullif(CAST(CAST(attcollation AS regcollation) AS text), '-')
@@ -42,32 +63,73 @@ def _key_name(shape: Shape) -> str:
 
 
 class PostgresSchema(PostgresDialect, ABC):
-    def _primary_key(self, shape: Shape) -> str:
-        return f"CONSTRAINT {_key_name(shape)} PRIMARY KEY ({names(shape.key)})"
+    def holder(self, kind: str, name: str) -> str | None:
+        sql = {"function": _FUNCTION, "trigger": _TRIGGER}.get(kind, _RELATION_OR_TYPE)
+        found: str | None = self.value(sql, *split_name(name))
+        return found
+
+    def names_in_production(self) -> list[tuple[str, str]]:
+        return self.query(
+            "SELECT CASE relkind WHEN 'r' THEN 'table' ELSE 'index' END, relname FROM pg_class"
+            " WHERE relnamespace = to_regnamespace($1) AND relkind IN ('r', 'i') AND pg_has_role(relowner, 'USAGE')",
+            quote(self.dataset),
+        )
+
+    def may_read(self, table: str) -> bool:
+        allowed = "has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(oid, 'SELECT')"
+        sql = f"SELECT {allowed} FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relname = $2"
+        return bool(self.value(sql, *split_name(table)))
+
+    def act_as_owner_of(self, table: str) -> None:
+        owner = self.value("SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = to_regclass($1)", table)
+        self.execute(f"SET LOCAL ROLE {quote(owner)}")
+
+    def create_bookkeeping(self, table: str, columns: Mapping[str, ColumnType], key: str) -> None:
+        schema = split_name(table)[0]
+        if not self.value("SELECT to_regnamespace($1)", schema):
+            self.execute(f"CREATE SCHEMA {schema}")
+        super().create_bookkeeping(table, columns, key)
+
+    def companions(self, shape: Shape) -> list[DatabaseObject]:
+        return [self._key_index(shape), *(self._guard_parts(shape) if shape.append_only else ())]
+
+    def _key_index(self, shape: Shape) -> DatabaseObject:
+        return DatabaseObject("index", self.published(f"_key_{shape.name}"))
+
+    def _guard_parts(self, shape: Shape) -> tuple[DatabaseObject, DatabaseObject]:
+        trigger = DatabaseObject("trigger", self.published(f"_guard_ on {shape.name}"))
+        return DatabaseObject("function", self.published("_guard_refuse")), trigger
+
+    def _add_key(self, shape: Shape) -> None:
+        if shape.key:
+            key = f"CONSTRAINT {_key_name(shape)} PRIMARY KEY ({names(shape.key)})"
+            self.inventory.create(*self._key_index(shape), f"ALTER TABLE {self.published(shape.name)} ADD {key}")
 
     def create_table(self, shape: Shape) -> None:
         columns = self.column_definitions(shape.versioned_columns)
-        key = f", {self._primary_key(shape)}" if shape.key else ""
-        self.execute(f"CREATE TABLE {self.published(shape.name)} ({columns}{key})")
+        table = self.published(shape.name)
+        self.inventory.create("table", table, f"CREATE TABLE {table} ({columns})")
+        self._add_key(shape)
 
     @contextmanager
     def filling(self, shape: Shape) -> Iterator[None]:
         self.execute(f"ALTER TABLE {self.published(shape.name)} DROP CONSTRAINT {_key_name(shape)}")
         yield
-        self.execute(f"ALTER TABLE {self.published(shape.name)} ADD {self._primary_key(shape)}")
+        self._add_key(shape)
 
-    def create_index(self, table: str, columns: Sequence[str], *, unique: bool = False) -> None:
-        index = index_name(table, columns)
-        self.execute(f"CREATE {'UNIQUE ' * unique}INDEX IF NOT EXISTS {index} ON {table} ({names(columns)})")
+    def index_on(self, index: str, table: str) -> str:
+        return f"{quote(split_name(index)[1])} ON {table}"
 
     def guard(self, shape: Shape, *, on: bool) -> None:
-        table, refuse = self.published(shape.name), self.published("_guard_refuse")
-        if not self.value("SELECT to_regproc($1)", refuse):
-            body = "BEGIN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END"
-            self.execute(f"CREATE FUNCTION {refuse}() RETURNS trigger LANGUAGE plpgsql AS {literal(body)}")
-        if not self.query("SELECT 1 FROM pg_trigger WHERE tgrelid = to_regclass($1) AND tgname = '_guard_'", table):
-            events = "BEFORE UPDATE OR DELETE OR TRUNCATE"
-            self.execute(f"CREATE TRIGGER _guard_ {events} ON {table} FOR EACH STATEMENT EXECUTE FUNCTION {refuse}()")
+        table, (refuse, trigger) = self.published(shape.name), self._guard_parts(shape)
+        if not self.inventory.owns(*refuse):
+            body = literal("BEGIN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME; END")
+            self.inventory.create(
+                *refuse, f"CREATE FUNCTION {refuse.name}() RETURNS trigger LANGUAGE plpgsql AS {body}"
+            )
+        if not self.inventory.owns(*trigger):
+            timing = f"BEFORE UPDATE OR DELETE OR TRUNCATE ON {table} FOR EACH STATEMENT"
+            self.inventory.create(*trigger, f"CREATE TRIGGER _guard_ {timing} EXECUTE FUNCTION {refuse.name}()")
         # Disabled rather than dropped, which would wait for readers. ALWAYS makes it fire in replica mode too.
         self.execute(f"ALTER TABLE {table} {'ENABLE ALWAYS' if on else 'DISABLE'} TRIGGER _guard_")
 
@@ -82,16 +144,31 @@ class PostgresSchema(PostgresDialect, ABC):
                 steps.append(f"DROP {quote(name)}")
             elif new.columns[name] != kind:
                 steps.append(f"ALTER {quote(name)} TYPE {self.TYPES[new.columns[name]]} USING NULL")
-        for step in steps + ([f"ADD {self._primary_key(new)}"] if new.key else []):
+        for step in steps:
             self.execute(f"ALTER TABLE {self.published(new.name)} {step}")
+        self._add_key(new)
+
+    def redeclare_decimals(self, name: str) -> bool:
+        return False
+
+    def _depending_on(self, name: str) -> Iterator[tuple[str, str, str, bool]]:
+        """The kind and name of each object, the column that it needs, and whether it would be dropped unasked."""
+        for kind, identity, column, automatic in self.query(_DEPENDENTS, self.published(name)):
+            other = identity.removeprefix(f"{self.dataset}.")
+            recorded = f"{other.partition(' on ')[0]} on {name}" if kind == "trigger" else other
+            if kind not in ("index", "trigger") or not self.inventory.owns(kind, self.published(recorded)):
+                yield kind, other, column, automatic
 
     def dependents(self, name: str, dropped: Sequence[str], retyped: Sequence[str]) -> list[str]:
         return [
-            f"{kind} {identity.removeprefix(f'{self.dataset}.')}"
-            for kind, identity, column in self.query(_DEPENDENTS, self.published(name))
+            f"{kind} {other}"
+            for kind, other, column, _ in self._depending_on(name)
             # Postgres rebuilds an index for a new type, but drops it without a word along with its column.
             if column in dropped or (column in retyped and kind not in ("index", "table constraint"))
         ]
+
+    def attachments(self, name: str) -> list[str]:
+        return sorted({f"{kind} {other}" for kind, other, _, automatic in self._depending_on(name) if automatic})
 
     @contextmanager
     def replacing_views(self, old: Contract, new: Contract) -> Iterator[None]:
@@ -101,7 +178,7 @@ class PostgresSchema(PostgresDialect, ABC):
             for name in old.views if affected else ():
                 self._hollow_out(name)
             for name in old.views.keys() - new.views.keys():
-                self.execute(f"DROP VIEW IF EXISTS {self.published(name)}")
+                self.inventory.drop("view", self.published(name))
             yield
             for name, sql in new.views.items() if affected else ():
                 self._replace_view(name, sql)
@@ -120,39 +197,40 @@ class PostgresSchema(PostgresDialect, ABC):
             f"CAST(NULL AS {kind}){f' COLLATE {collation}' if collation else ''} AS {quote(name)}"
             for name, kind, collation in self.query(_VIEW_COLUMNS, self.published(view))
         ]
-        if columns:
+        if self.inventory.owns("view", self.published(view)):
             self.execute(f"CREATE OR REPLACE VIEW {self.published(view)} AS SELECT {', '.join(columns)}")
 
     def _replace_view(self, name: str, sql: str) -> None:
         view = self.published(name)
         try:
             with self.savepoint():
-                self.execute(f"CREATE OR REPLACE VIEW {view} AS {sql}")
+                self.inventory.create("view", view, f"CREATE OR REPLACE VIEW {view} AS {sql}")
         except InvalidTableDefinition:  # Its columns changed, other than by new ones at the end.
+            if attached := self.attachments(name):
+                raise Refused(f"The change would break analysts' objects: {', '.join(attached)}.") from None
             grants = self.query(_GRANTS, view)
             self.execute(f"DROP VIEW {view}")
             self.execute(f"CREATE VIEW {view} AS {sql}")
             for privilege, role, grantable in grants:
                 self.execute(f"GRANT {privilege} ON {view} TO {role}{' WITH GRANT OPTION' * grantable}")
 
-    def describe_and_grant(self, old: Contract, new: Contract) -> None:
-        for entry in new.dictionary:
+    def describe(self, contract: Contract) -> None:
+        for entry in contract.dictionary:
             target = f"{entry.type} {self.published(entry.table_name)}"
             if entry.column_name:
                 target = f"COLUMN {self.published(entry.table_name)}.{quote(entry.column_name)}"
             text = " ".join(filter(None, (entry.description, entry.grain and f"Each row: {entry.grain}")))
             self.execute(f"COMMENT ON {target} IS {literal(text)}")
-        mine = "relnamespace = to_regnamespace($1) AND relkind IN ('r', 'v') AND pg_has_role(relowner, 'USAGE')"
-        owned = self.query(f"SELECT relname FROM pg_class WHERE {mine}", quote(self.dataset))
-        objects = ", ".join(
-            self.published(name) for (name,) in owned if name.startswith("_") or name in new.tables | new.views
-        )
-        if old.readers not in (None, new.readers) and self._has_role(old.readers):
-            self.execute(f"REVOKE SELECT ON {objects} FROM {quote(str(old.readers))}")
-        if new.readers:
-            self.require_role(new.readers)
-            self.execute(f"GRANT USAGE ON SCHEMA {quote(self.dataset)} TO {quote(new.readers)}")
-            self.execute(f"GRANT SELECT ON {objects} TO {quote(new.readers)}")
+
+    def grant(self, readers: str | None, *, instead_of: str | None = None) -> None:
+        owned = self.inventory.in_production()
+        objects = ", ".join(self.published(name) for kind, name in owned if kind in ("table", "view"))
+        if instead_of not in (None, readers) and self._has_role(instead_of):
+            self.execute(f"REVOKE SELECT ON {objects} FROM {quote(str(instead_of))}")
+        if readers:
+            self.require_role(readers)
+            self.execute(f"GRANT USAGE ON SCHEMA {quote(self.dataset)} TO {quote(readers)}")
+            self.execute(f"GRANT SELECT ON {objects} TO {quote(readers)}")
 
     def _has_role(self, role: str | None) -> bool:
         return bool(self.query("SELECT 1 FROM pg_roles WHERE rolname = $1", role))

@@ -6,6 +6,7 @@ from datetime import datetime
 from pipeline.errors import Refused
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import equal, literal, names, quote
+from pipeline.store.footprint import names_needed
 from pipeline.store.production import Production
 from pipeline.store.shapes import Shape
 from pipeline.store.state import Archive, State
@@ -30,11 +31,14 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
         "user": literal(user),
     }
     if old != new:
+        db.inventory.require_free(names_needed(db, old, new, changes.version))
         if broken := would_break(changes):
             raise Refused(f"The change would break analysts' objects: {', '.join(broken)}.")
         with db.replacing_views(old, new):
             _change_tables(production, changes, state)
-        db.describe_and_grant(old, new)
+        db.inventory.strike_lost()
+        db.describe(new)
+        db.grant(new.readers, instead_of=old.readers)
         production.save_contract(new)
     for name in changes.tables:
         with nullcontext() if changes.is_published(name) else db.filling(changes.shape(name)):
@@ -52,9 +56,14 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
 
 
 def would_break(changes: ChangeSet) -> list[str]:
-    """Analysts' views, indexes and triggers that need a column which the contract drops or retypes."""
+    """Analysts' views, indexes and triggers that need something which the contract drops or retypes."""
     broken = set()
+    for name in changes.published.views.keys() - changes.contract.views.keys():
+        if changes.db.inventory.owns("view", changes.db.published(name)):
+            broken.update(changes.db.attachments(name))
     for name, published in changes.published.tables.items():
+        if name not in changes.contract.tables:
+            broken.update(changes.db.attachments(name), changes.db.attachments(published.history))
         kept = changes.contract.tables[name].columns if name in changes.contract.tables else {}
         dropped = [column for column in published.columns if column not in kept]
         retyped = [column for column, kind in published.columns.items() if kept.get(column, kind) != kind]
@@ -70,7 +79,7 @@ def _change_tables(production: Production, changes: ChangeSet, state: State) -> 
         if name not in changes.contract.tables:
             _archive(changes, published, state)
             for dropped in (name, published.history):
-                db.execute(f"DROP TABLE {db.published(dropped)}")
+                db.inventory.drop("table", db.published(dropped))
     for name, shape in changes.contract.tables.items():
         table = db.published(name)
         if not changes.is_published(name):
@@ -96,7 +105,7 @@ def _archive(changes: ChangeSet, shape: Shape, state: State) -> None:
     db, archive = changes.db, Archive(version=changes.version, shape=shape)
     table, columns = db.published(archive.name), f"{names(shape.columns)}, _version"
     definition = db.column_definitions(shape.history_columns)
-    db.execute(f"CREATE TABLE {table} ({definition})")
+    db.inventory.create("table", table, f"CREATE TABLE {table} ({definition})")
     db.execute(f"INSERT INTO {table} SELECT {columns}, _until FROM {db.published(shape.history)}")
     db.execute(f"INSERT INTO {table} SELECT {columns}, {changes.version} FROM {db.published(shape.name)}")
     state.archives.append(archive)

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 
 from pipeline.errors import Busy, Failure
 from pipeline.store.database import Record, names, quote
+from pipeline.store.ownership import split_name
 from pipeline.store.sqlite_schema import SqliteSchema
 from pipeline.values import timestamp_text
 
@@ -175,9 +176,16 @@ class Sqlite(SqliteSchema):
     def journal(self, name: str) -> str:
         return f"journal.{quote(name)}"
 
-    def exists(self, table: str) -> bool:
-        schema, _, name = table.partition(".")
-        return bool(self.query(f"SELECT 1 FROM {schema}.sqlite_master WHERE name = $1", name[1:-1].replace('""', '"')))
+    def shown_name(self, name: str) -> str:
+        schema, bare = split_name(name)
+        return f"{bare} in " + (f"prod/{self.dataset}.db" if schema == "main" else f"staging/{self.dataset}/runs.db")
+
+    def holder(self, kind: str, name: str) -> str | None:
+        schema, bare = split_name(name)
+        # Triggers have names of their own, and all other kinds share theirs.
+        sql = f"SELECT type FROM {schema}.sqlite_master WHERE name = $1 COLLATE NOCASE AND (type = 'trigger') = $2"
+        found: str | None = self.value(sql, bare, kind == "trigger")
+        return found
 
     def _change_file(self, run: int | None) -> Path:
         return self._staging / f"run-{run}.db"
@@ -210,6 +218,9 @@ class Sqlite(SqliteSchema):
 
     def create_staged(self, name: str, definition: str) -> None:
         self.execute(f"CREATE TABLE {self.staged(name)} ({definition})")
+
+    def unrecorded_change_tables(self) -> list[str]:
+        return []  # Each change set is a file of its own.
 
     def seal(self) -> str:
         # Closing any handle on the file would cancel SQLite's lock on it, so this one stays open.

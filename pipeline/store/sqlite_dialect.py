@@ -1,11 +1,15 @@
 """SQLite's types and expressions."""
 
 from abc import ABC
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import ClassVar
 
-from pipeline.store.database import Database, literal
+from pipeline.store.database import Database, literal, quote
+from pipeline.store.shapes import Shape
 from pipeline.values import ColumnType
+
+# Past this, a float no longer holds every whole number.
+EXACT_WHOLE_FLOATS = 2**53
 
 
 class SqliteDialect(Database, ABC):
@@ -13,7 +17,8 @@ class SqliteDialect(Database, ABC):
         "text": "TEXT",
         "integer": "INTEGER",
         "float": "REAL",
-        "decimal": "DECIMAL",
+        # Plain DECIMAL would keep 150 as an integer, which divides without a fraction.
+        "decimal": "DECIMAL REAL",
         "boolean": "BOOLEAN",
         "date": "DATE",
         "timestamp": "TIMESTAMP",
@@ -56,7 +61,8 @@ class SqliteDialect(Database, ABC):
         conditions: dict[ColumnType, str] = {
             "integer": "{0} <> CAST({0} AS INTEGER)",
             "float": "typeof({0}) = 'text' AND {0} <> CAST({0} AS REAL)",
-            "decimal": "typeof({0}) = 'text' AND {0} <> CAST({0} AS REAL)",
+            "decimal": "CASE typeof({0}) WHEN 'text' THEN {0} <> CAST({0} AS REAL)"
+            f" WHEN 'integer' THEN {{0}} NOT BETWEEN {-EXACT_WHOLE_FLOATS} AND {EXACT_WHOLE_FLOATS} END",
             "boolean": "{0} NOT IN (0, 1)",
             "date": "{0} IS NOT NULL AND (typeof({0}) <> 'text' OR time({0}) IS NOT '00:00:00')",
             "timestamp": "{0} IS NOT NULL AND (typeof({0}) <> 'text' OR datetime({0}) IS NULL)",
@@ -73,8 +79,10 @@ class SqliteDialect(Database, ABC):
         path = literal(f'$."{field}"')
         return self.cast(f"json_extract({document}, {path})", kind)
 
-    def key_text(self, expressions: Sequence[str]) -> str:
-        return f"json_array({', '.join(expressions)})"
+    def key_text(self, shape: Shape, alias: str) -> str:
+        spellings = {"decimal": "CASE WHEN {0} = CAST({0} AS INTEGER) THEN CAST({0} AS INTEGER) ELSE {0} END"}
+        values = (spellings.get(shape.columns[name], "{0}").format(f"{alias}.{quote(name)}") for name in shape.key)
+        return f"json_array({', '.join(values)})"
 
     def in_byte_order(self, expression: str, kind: ColumnType) -> str:
         return expression

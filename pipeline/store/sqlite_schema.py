@@ -7,9 +7,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from pipeline.errors import Refused
-from pipeline.store.database import equal, index_name, names, quote
+from pipeline.store.database import equal, names, quote
+from pipeline.store.ownership import INVENTORY, DatabaseObject, split_name
 from pipeline.store.shapes import Contract, Shape
 from pipeline.store.sqlite_dialect import SqliteDialect
+
+_GUARDED_EVENTS = ("UPDATE", "DELETE", "INSERT")
 
 
 class SqliteSchema(SqliteDialect, ABC):
@@ -18,29 +21,34 @@ class SqliteSchema(SqliteDialect, ABC):
         key = f", PRIMARY KEY ({names(shape.key)})" if shape.key else ""
         # With a hidden rowid, a REPLACE that names it would get past an append table's guard.
         options = " WITHOUT ROWID" if shape.append_only else ""
-        self.execute(f"CREATE TABLE {self.published(shape.name)} ({columns}{key}){options}")
+        table = self.published(shape.name)
+        self.inventory.create("table", table, f"CREATE TABLE {table} ({columns}{key}){options}")
+
+    def companions(self, shape: Shape) -> list[DatabaseObject]:
+        events = _GUARDED_EVENTS if shape.append_only else ()
+        return [DatabaseObject("trigger", self._guard_name(shape, event)) for event in events]
+
+    def _guard_name(self, shape: Shape, event: str) -> str:
+        return self.published(f"_guard_{event.lower()}_{shape.name}")
 
     def guard(self, shape: Shape, *, on: bool) -> None:
         table, unique = quote(shape.name), [shape.key, *([(shape.surrogate,)] if shape.surrogate else [])]
         # REPLACE deletes without firing delete triggers, so inserts of a known key are refused as well.
         taken = " OR ".join(f"EXISTS (SELECT 1 FROM {table} AS t WHERE {equal(key, 't', 'NEW')})" for key in unique)
-        for event, condition in (("UPDATE", "1"), ("DELETE", "1"), ("INSERT", taken)):
-            trigger = self.published(f"_guard_{event.lower()}_{shape.name}")
-            self.execute(f"DROP TRIGGER IF EXISTS {trigger}")
+        refusal = f"SELECT RAISE(ABORT, '{shape.name} is append-only')"
+        for event in _GUARDED_EVENTS:
+            trigger = self._guard_name(shape, event)
+            self.inventory.drop("trigger", trigger)
             if on:
-                refusal = f"SELECT RAISE(ABORT, '{shape.name} is append-only')"
-                self.execute(
-                    f"CREATE TRIGGER {trigger} BEFORE {event} ON {table} WHEN {condition} BEGIN {refusal}; END"
-                )
+                timing = f"BEFORE {event} ON {table} WHEN {taken if event == 'INSERT' else 1}"
+                self.inventory.create("trigger", trigger, f"CREATE TRIGGER {trigger} {timing} BEGIN {refusal}; END")
 
-    def create_index(self, table: str, columns: Sequence[str], *, unique: bool = False) -> None:
-        schema, _, name = table.partition(".")
-        index = f"{schema}.{index_name(table, columns)}"
-        self.execute(f"CREATE {'UNIQUE ' * unique}INDEX IF NOT EXISTS {index} ON {name} ({names(columns)})")
+    def index_on(self, index: str, table: str) -> str:
+        return f"{index} ON {quote(split_name(table)[1])}"
 
     def alter_emptied(self, old: Shape, new: Shape) -> None:
-        attached = self._objects("tbl_name = $1 AND type IN ('index', 'trigger')", old.name)
-        self.execute(f"DROP TABLE {self.published(old.name)}")
+        attached = self._attached(old.name)
+        self.inventory.drop("table", self.published(old.name))
         self.create_table(new)
         for _, _, sql in attached:
             self.execute(sql)
@@ -63,13 +71,17 @@ class SqliteSchema(SqliteDialect, ABC):
         working = [name for _, name, _ in self._objects("type = 'view'") if self._compiles(name)]
         changed = [name for name in old.views | new.views if old.views.get(name) != new.views.get(name)]
         before = {name: self.column_names(self.published(name)) for name in changed if name in working}
+        triggers = [sql for name in changed if name in old.views for _, _, sql in self._attached(name)]
         for name in changed:
             if name in old.views:
-                self.execute(f"DROP VIEW IF EXISTS {self.published(name)}")
+                self.inventory.drop("view", self.published(name))
         yield
         for name in new.views:
             if name in changed:
-                self.execute(f"CREATE VIEW {self.published(name)} AS {new.views[name]}")
+                view = self.published(name)
+                self.inventory.create("view", view, f"CREATE VIEW {view} AS {new.views[name]}")
+        for sql in triggers:
+            self.execute(sql)
         broken = {f"view {name}" for name in working if name not in old.views and not self._compiles(name)}
         for name, columns in before.items():
             kept = self.column_names(self.published(name)) if name in new.views else []
@@ -77,8 +89,38 @@ class SqliteSchema(SqliteDialect, ABC):
         if broken := broken - {f"view {name}" for name in new.views}:
             raise Refused(f"The change would break analysts' objects: {', '.join(sorted(broken))}.")
 
-    def describe_and_grant(self, old: Contract, new: Contract) -> None:
-        """SQLite has neither comments nor roles."""
+    def describe(self, contract: Contract) -> None:
+        """SQLite has no comments."""
+
+    def grant(self, readers: str | None, *, instead_of: str | None = None) -> None:
+        """SQLite has no roles."""
+
+    def redeclare_decimals(self, name: str) -> bool:
+        table, types = self.published(name), self.declared_types(name)
+        decimals = {
+            f"{quote(column)} DECIMAL"
+            for column, kind in types.items()
+            # A model may have given a whole number that no float holds. Its column stays as it is.
+            if kind == "DECIMAL"
+            and not self.query(f"SELECT 1 FROM {table} WHERE {quote(column)} <> CAST({quote(column)} AS REAL) LIMIT 1")
+        }
+        if not decimals:
+            return False
+        made = "SELECT sql FROM main.sqlite_master WHERE tbl_name = $1 AND sql IS NOT NULL ORDER BY type <> 'table'"
+        definition, *attached = (sql for (sql,) in self.query(made, name))
+        self.execute(f"CREATE TEMP TABLE _redeclared AS SELECT {names(types)} FROM {table}")
+        self.execute(f"DROP TABLE {table}")
+        self.execute(
+            re.sub(r'("[^"]*")+( DECIMAL)?', lambda word: word[0] + " REAL" * (word[0] in decimals), definition)
+        )
+        self.execute(f"INSERT INTO {table} ({names(types)}) SELECT * FROM temp._redeclared")
+        self.execute("DROP TABLE temp._redeclared")
+        for sql in attached:
+            self.execute(sql)
+        return True
+
+    def names_in_production(self) -> list[tuple[str, str]]:
+        return self.query("SELECT type, name FROM main.sqlite_master WHERE type IN ('table', 'index')")
 
     def declared_types(self, name: str) -> dict[str, str]:
         return dict(self.query("SELECT name, type FROM pragma_table_info($1, 'main')", name))
@@ -86,10 +128,16 @@ class SqliteSchema(SqliteDialect, ABC):
     def _objects(self, condition: str, *parameters: object) -> list[tuple[str, str, str]]:
         """Those made by a CREATE statement, without Lockgate's own indexes and triggers."""
         return self.query(
-            "SELECT type, name, sql FROM main.sqlite_master WHERE sql IS NOT NULL"
-            f" AND name NOT GLOB '_index_*' AND name NOT GLOB '_guard_*' AND {condition}",
+            f"SELECT type, name, sql FROM main.sqlite_master WHERE sql IS NOT NULL AND {condition}"
+            f" AND (type, name) NOT IN (SELECT kind, name FROM {self.published(INVENTORY)} WHERE kind <> 'view')",
             *parameters,
         )
+
+    def _attached(self, name: str) -> list[tuple[str, str, str]]:
+        return self._objects("tbl_name = $1 COLLATE NOCASE AND type IN ('index', 'trigger')", name)
+
+    def attachments(self, name: str) -> list[str]:
+        return [f"{kind} {other}" for kind, other, _ in self._attached(name)]
 
     def _compiles(self, view: str) -> bool:
         try:

@@ -1,0 +1,34 @@
+"""The objects that a contract takes up in production."""
+
+from pipeline.store.database import Database, index_name
+from pipeline.store.ownership import DatabaseObject
+from pipeline.store.shapes import Contract, Shape
+from pipeline.store.state import Archive
+
+
+def objects_of(db: Database, shape: Shape) -> list[DatabaseObject]:
+    """All that production holds for a table."""
+    table, history = db.published(shape.name), db.published(shape.history)
+    indexed = [*shape.indexes, *([(shape.surrogate,)] if shape.surrogate else [])]
+    indexes = [index_name(history, ["_until"]), *(index_name(table, columns) for columns in indexed)]
+    return [
+        DatabaseObject("table", table),
+        DatabaseObject("table", history),
+        *(DatabaseObject("index", index) for index in indexes),
+        *db.companions(shape),
+    ]
+
+
+def names_needed(db: Database, old: Contract, new: Contract, version: int) -> list[DatabaseObject]:
+    """What must be free or Lockgate's own, if this version is to take production from one contract to the other."""
+    archives = [
+        Archive(version=version, shape=shape).name
+        for name, shape in old.tables.items()
+        if name not in new.tables or new.tables[name].losses(shape)
+    ]
+    needed = [
+        *(found for shape in new.tables.values() for found in objects_of(db, shape)),
+        *(DatabaseObject("view", db.published(name)) for name in new.views),
+        *(DatabaseObject("table", db.published(name)) for name in archives),
+    ]
+    return list(dict.fromkeys(needed))

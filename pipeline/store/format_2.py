@@ -1,0 +1,95 @@
+"""The steps from format 1 to format 2. `formats.py` has their order."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+from pipeline.errors import Invalid
+from pipeline.store.database import Database, index_name
+from pipeline.store.footprint import objects_of
+from pipeline.store.ownership import DatabaseObject
+from pipeline.store.shapes import QUARANTINE, Contract
+from pipeline.store.state import State
+from pipeline.values import timestamp_text, utc_now
+
+PRODUCTION_TABLES_OF_FORMAT_1 = ("_state", "_versions", "_changes", "_changelog", "_progress", "_dictionary")
+JOURNAL_TABLES_OF_FORMAT_1 = ("runs", "checks", "pulls", "saved_pulls", "notes")
+
+
+def _stored(db: Database, name: str) -> str:
+    return db.value(f"SELECT value FROM {db.published('_state')} WHERE name = $1", name) or "{}"
+
+
+def _contract(db: Database) -> Contract:
+    return Contract.model_validate_json(_stored(db, "contract"))
+
+
+def _state(db: Database) -> State:
+    return State.model_validate_json(_stored(db, "state"))
+
+
+def _record(db: Database, objects: Iterable[DatabaseObject]) -> None:
+    for kind, name in objects:
+        if db.holder(kind, name) == kind:
+            db.inventory.record(kind, name)
+
+
+def record_production_objects(db: Database) -> None:
+    contract = _contract(db)
+    tables = [*PRODUCTION_TABLES_OF_FORMAT_1, *(archive.name for archive in _state(db).archives)]
+    _record(db, (DatabaseObject("table", db.published(name)) for name in tables))
+    _record(db, [DatabaseObject("index", index_name(db.published("_versions"), ["promoted_at", "version"]))])
+    _record(db, (DatabaseObject("view", db.published(name)) for name in contract.views))
+    for shape in (QUARANTINE, *contract.tables.values()):
+        # A table that was once append-only may have kept its guard.
+        _record(db, objects_of(db, shape.model_copy(update={"append_only": True})))
+    # The contract no longer names an index that it once asked for, nor the state an archive that was emptied.
+    for kind, name in db.names_in_production():
+        if kind == "index" and re.fullmatch("_index_[0-9a-f]{16}", name):
+            db.inventory.record("index", db.published(name))
+        elif kind == "table" and re.match(r"_before_\d+_", name) and "_until" in db.declared_types(name):
+            db.inventory.record("table", db.published(name))
+
+
+def add_real_times_of_versions(db: Database) -> None:
+    """Where a run's clock was set, its version is still no older than the one before, and no newer than now."""
+    times, now = db.published("_real_times"), timestamp_text(utc_now())
+    # A restore of a backup can leave the table of an earlier migration behind.
+    db.inventory.drop("table", times)
+    db.create_bookkeeping(times, {"version": "integer", "promoted_at": "timestamp"}, "version")
+    db.execute(
+        f"INSERT INTO {times} SELECT version, max(promoted_at) OVER (ORDER BY version) FROM {db.published('_versions')}"
+    )
+    db.execute(f"UPDATE {times} SET promoted_at = $1 WHERE promoted_at > $1", now)
+
+
+def make_decimals_divide(db: Database) -> None:
+    """The next run builds again each model that may have lost a fraction."""
+    contract, state = _contract(db), _state(db)
+    changed = [name for kind, name in db.inventory.in_production() if kind == "table" and db.redeclare_decimals(name)]
+    models = [name for name in contract.downstream(changed) if not contract.tables[name].append_only]
+    for name in models:
+        state.tables[name].recheck = True
+    if models:
+        state.revision += 1
+        db.execute(f"UPDATE {db.published('_state')} SET value = $1 WHERE name = 'state'", state.model_dump_json())
+
+
+def grant_new_tables(db: Database) -> None:
+    with suppress(Invalid):  # The role has been dropped since.
+        db.grant(_contract(db).readers)
+
+
+def record_journal_objects(db: Database) -> None:
+    tables = [*map(db.journal, JOURNAL_TABLES_OF_FORMAT_1), *db.unrecorded_change_tables()]
+    _record(db, (DatabaseObject("table", table) for table in tables))
+
+
+def add_real_times_of_runs(db: Database) -> None:
+    runs = db.journal("runs")
+    db.execute(f"ALTER TABLE {runs} ADD COLUMN {db.column_definitions({'recorded_at': 'timestamp'})}")
+    db.execute(
+        f"UPDATE {runs} SET recorded_at = CASE WHEN record LIKE $1 THEN $2 ELSE started END",
+        '%"clock_was_set":true%',
+        timestamp_text(utc_now()),
+    )
