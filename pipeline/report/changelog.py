@@ -20,7 +20,7 @@ HEADING = (
 def read_entries(workspace: Workspace) -> list[Entry]:
     ledgers = []
     for dataset in workspace.defined_datasets:
-        with store.reading(workspace, dataset) as db:
+        with store.reading_changelog(workspace, dataset) as db:
             ledgers.append(list(Production(db).entries()))
     return list(heapq.merge(*ledgers, key=lambda entry: entry.at, reverse=True))
 

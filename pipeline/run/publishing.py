@@ -62,7 +62,7 @@ def publish(
         )
         production.record_version(entry, state, current_user(), manifest.roll_up)
         if manifest.retain:
-            history.prune(db, changes.contract, state, manifest.retain, entry.at)
+            history.prune(db, changes.contract, state, manifest.retain)
         production.save_state(state)
         record.in_doubt = True
     record.outcome, record.version, record.in_doubt = "promoted", state.version, False

@@ -121,7 +121,7 @@ class Session:
 
     def pull_and_check(self, record: RunRecord, steps: Callable[[Staging], bool] = build) -> str | None:
         dataset, before = self.dataset, self.production.state()
-        self.journal.prune(record.started - dataset.settings.retain.age, dataset.settings.retain.versions)
+        self.journal.prune(dataset.settings.retain.age, dataset.settings.retain.versions)
         contract = contract_of(dataset, self.db, self.workspace.settings.readers)
         self.db.open_change_set(record.number)
         changes = ChangeSet(self.db, record.number, before.version + 1, self.production.contract(), contract)

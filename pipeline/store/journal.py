@@ -1,11 +1,12 @@
 """What staging keeps between runs: run records, check results and the seals of change sets."""
 
 import json
-from datetime import datetime
+from datetime import timedelta
 
 from pipeline.records import Coverage, Outcome, PullProfile, RunRecord
 from pipeline.store.database import Database, literal
-from pipeline.values import ColumnType, Row, timestamp_text
+from pipeline.store.formats import current_format, has_journal
+from pipeline.values import ColumnType, Row, timestamp_text, utc_now
 
 _TABLES: dict[str, tuple[dict[str, ColumnType], str]] = {
     "checks": (
@@ -30,15 +31,27 @@ _TABLES: dict[str, tuple[dict[str, ColumnType], str]] = {
         "source, number",
     ),
     "notes": ({"name": "text", "value": "text"}, "name"),
-    "runs": ({"run": "integer", "started": "timestamp", "outcome": "text", "seal": "text", "record": "text"}, "run"),
+    "runs": (
+        {
+            "run": "integer",
+            "started": "timestamp",
+            "outcome": "text",
+            "seal": "text",
+            "record": "text",
+            # By the real clock, whatever time the run was given.
+            "recorded_at": "timestamp",
+        },
+        "run",
+    ),
 }
+JOURNAL_TABLES = tuple(_TABLES)
 
 
 class Journal:
     def __init__(self, db: Database) -> None:
         self.db = db
         self._runs = db.journal("runs")
-        self.exists = db.exists(self._runs)
+        self.exists = has_journal(db)
 
     def set_up(self) -> None:
         if self.exists:
@@ -46,6 +59,7 @@ class Journal:
         with self.db.transaction():
             for name, (columns, key) in _TABLES.items():
                 self.db.create_bookkeeping(self.db.journal(name), columns, key)
+            self.set_note("format", str(current_format()))
         self.exists = True
 
     def last_number(self) -> int:
@@ -56,13 +70,14 @@ class Journal:
         checks = self.db.journal("checks")
         with self.db.savepoint():
             self.db.execute(
-                f"INSERT INTO {self._runs} AS r VALUES ($1, $2, $3, $4, $5) ON CONFLICT (run) DO UPDATE"
+                f"INSERT INTO {self._runs} AS r VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (run) DO UPDATE"
                 " SET outcome = excluded.outcome, record = excluded.record, seal = coalesce(excluded.seal, r.seal)",
                 record.run,
                 timestamp_text(record.started),
                 record.outcome,
                 seal,
                 record.model_dump_json(),
+                timestamp_text(utc_now()),
             )
             saved = self.db.value(f"SELECT count(*) FROM {checks} WHERE run = $1", record.run)
             results = [
@@ -130,10 +145,11 @@ class Journal:
             value,
         )
 
-    def prune(self, older_than: datetime, keep: int) -> None:
+    def prune(self, age: timedelta, keep: int) -> None:
         """Drop records past either limit, except the last ten and any whose change set still waits."""
         last = self.last_number()
-        aged = self.db.value(f"SELECT max(run) FROM {self._runs} WHERE started < $1", timestamp_text(older_than))
+        older_than = timestamp_text(utc_now() - age)
+        aged = self.db.value(f"SELECT max(run) FROM {self._runs} WHERE recorded_at < $1", older_than)
         through = min([max(last - keep, aged or 0), last - 10, *(run - 1 for run in self.db.change_sets())])
         for table in (self._runs, self.db.journal("checks"), self.db.journal("pulls")):
             self.db.execute(f"DELETE FROM {table} WHERE run <= $1", through)

@@ -6,10 +6,10 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from pipeline.store.database import Database
-from pipeline.store.formats import bring_up_to_date, current_format
+from pipeline.store.formats import current_format, has_production
 from pipeline.store.shapes import QUARANTINE, Contract, Shape
 from pipeline.store.state import Progress, State, Summary
-from pipeline.values import ColumnType, as_utc, timestamp_text
+from pipeline.values import ColumnType, as_utc, timestamp_text, utc_now
 
 _BOOKKEEPING: dict[str, tuple[dict[str, ColumnType], str]] = {
     "_state": ({"name": "text", "value": "text"}, "name"),
@@ -38,6 +38,7 @@ _BOOKKEEPING: dict[str, tuple[dict[str, ColumnType], str]] = {
     ),
     "_changelog": ({"number": "integer", "entry": "text"}, "number"),
     "_progress": ({"version": "integer", "progress": "text"}, "version"),
+    "_real_times": ({"version": "integer", "promoted_at": "timestamp"}, "version"),
     "_dictionary": (
         {
             "table_name": "text",
@@ -55,6 +56,7 @@ _BOOKKEEPING: dict[str, tuple[dict[str, ColumnType], str]] = {
 }
 
 
+PRODUCTION_TABLES = tuple(_BOOKKEEPING)
 FOR_ANALYSTS = ("_versions", "_changes", "_dictionary")
 
 
@@ -74,9 +76,7 @@ class Entry(BaseModel):
 class Production:
     def __init__(self, db: Database) -> None:
         self.db = db
-        self.exists = db.exists(db.published("_state"))
-        if self.exists:
-            bring_up_to_date(db)
+        self.exists = has_production(db)
 
     def set_up(self) -> None:
         if self.exists:
@@ -145,6 +145,7 @@ class Production:
             db.insert(db.published("_changes"), {"table_name": name, "version": entry.version} | figures)
         progress = state.model_dump_json(include=set(Progress.model_fields))
         db.insert(db.published("_progress"), {"version": entry.version, "progress": progress})
+        db.insert(db.published("_real_times"), {"version": entry.version, "promoted_at": timestamp_text(utc_now())})
         self._add_entry(entry, roll_up)
 
     def _add_entry(self, entry: Entry, roll_up: bool) -> None:

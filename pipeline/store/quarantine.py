@@ -50,7 +50,7 @@ class StagedQuarantine:
         self.entries = StagedTable(changes, QUARANTINE.name)
         self._mine = f"table_name = {literal(rows.name)}"
         self._open = f"{self.entries.base} AS q WHERE q.{self._mine}"
-        self.row_key = self.db.key_text([f"c.{quote(name)}" for name in rows.shape.key])
+        self.row_key = self.db.key_text(rows.shape, "c")
         self.any_open = bool(self.db.query(f"SELECT 1 FROM {self._open} LIMIT 1"))
 
     def field(self, column: str) -> str:
