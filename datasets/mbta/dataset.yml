@@ -103,6 +103,7 @@ tables:
     description: The background and text colours of lines and routes.
     grain: One colour.
     model: models/colors.sql
+    write: merge
     key: [color]
     surrogate: color_id
     columns:
@@ -112,6 +113,7 @@ tables:
     description: The cities and towns that have a stop.
     grain: One municipality.
     model: models/municipalities.sql
+    write: merge
     key: [municipality]
     surrogate: municipality_id
     columns: {municipality: text}
@@ -120,6 +122,7 @@ tables:
     description: The streets that stops are on or at.
     grain: One street name, in whichever municipality.
     model: models/streets.sql
+    write: merge
     key: [street]
     surrogate: street_id
     columns: {street: text}
@@ -136,6 +139,7 @@ tables:
     description: What routes call their directions, such as Inbound or North.
     grain: One name.
     model: models/direction_names.sql
+    write: merge
     key: [direction_name]
     surrogate: direction_name_id
     columns: {direction_name: text}
@@ -144,6 +148,7 @@ tables:
     description: The places that routes are signed for.
     grain: One destination.
     model: models/destinations.sql
+    write: merge
     key: [destination]
     surrogate: destination_id
     columns: {destination: text}

@@ -86,7 +86,7 @@ def _writing(table: Table) -> Problems:
             yield ("only_changes",), "this needs write: append"
         if table.key != (*repeats.entity, repeats.order_by):
             yield ("key",), f"with only_changes the key must be [{', '.join((*repeats.entity, repeats.order_by))}]"
-    if table.per and not (table.model and table.write == "mirror"):
+    if table.per and not table.may_be_mirror_model:
         yield ("per",), "this needs a model, and write: mirror"
     if table.write == "append" and table.latest_by:
         yield ("latest_by",), "in an append table the first row for a key stays, so latest_by has no say"

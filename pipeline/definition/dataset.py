@@ -69,7 +69,13 @@ class Dataset:
 
     def reads(self, name: str) -> list[str]:
         """The tables whose changes can change a model's result."""
-        files = self.files_behind(name)
+        return self._read_by(self.files_behind(name))
+
+    def tables_behind(self, name: str) -> list[str]:
+        """A table itself, or the tables that a view reads."""
+        return self._read_by(_files_behind(self.views[name], self.views)) if name in self.views else [name]
+
+    def _read_by(self, files: list[SqlFile]) -> list[str]:
         quarantine = ["_quarantine"] * any("quarantined" in sql.calls for sql in files)
         return list(dict.fromkeys([*(read for sql in files for read in sql.reads if read in self.tables), *quarantine]))
 
@@ -142,6 +148,9 @@ def load_dataset(workspace: Workspace, name: str) -> Dataset:
     view_order = _in_order(document, "views", {view: sql.reads for view, sql in views.items()})
     for model, sql in models.items():
         _require_inputs(sql, [*settings.tables, *views])
+        table = settings.tables[model]
+        if table.may_be_mirror_model and (table.per or "changed" not in sql.calls):
+            settings.tables[model] = table.model_copy(update={"write": "mirror"})
         if "changed" in sql.calls and settings.tables[model].write == "mirror":
             raise document.invalid(("tables", model, "write"), "a mirror would delete whatever changed() leaves out")
 

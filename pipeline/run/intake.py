@@ -72,10 +72,16 @@ class Intake:
 
     def replay(self, batches: Iterable[list[Stored]], batch: int = -1) -> int:
         """Returns how many records came back. By default any pulled record supersedes them."""
-        total = 0
+        total, staging, renamed = 0, self._staging, {}
+        if staging.is_redefined(self._name):
+            # A record from before the source renamed a column would otherwise come back without its value.
+            renamed = self.job.table.renamed_since(staging.table_state(self._name).origins)
         for stored in batches:
             places = pa.array([entry.place for entry in stored], pa.string())
-            chunk = Chunk(text_table([entry.record for entry in stored]), places, batch)
+            records = [
+                {new: e.record[old] for old, new in renamed.items() if old in e.record} | e.record for e in stored
+            ]
+            chunk = Chunk(text_table(records), places, batch)
             self._load(
                 [(chunk, np.arange(len(stored)) + self._spool.append(chunk))], [entry.version for entry in stored]
             )

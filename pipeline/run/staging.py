@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 
 from pipeline.checks import consent, limits
 from pipeline.checks.freshness import judge_freshness, newest_value
+from pipeline.checks.queries import judge_query_rules
 from pipeline.checks.trends import COMPARED_RUNS, judge_trends
 from pipeline.definition.sources import is_live, needs
 from pipeline.errors import Invalid, Refused
@@ -98,13 +99,13 @@ def _stage_tables(staging: Staging, pulls: Pulls, instead_of_pulling: Callable[[
             settled.append(name)
             if table.model or not instead_of_pulling:
                 state = staging.table_state(name)
-                state.recheck = False
+                state.recheck, state.origins = False, table.origins
                 state.definition, state.rules = dataset.table_fingerprint(name), dataset.rules_fingerprint(name)
 
 
 def _change_contract(staging: Staging) -> None:
     changes = staging.changes
-    if changes.contract.tables == changes.published.tables:
+    if changes.contract == changes.published:
         return
     consent.judge_contract(staging.gate, changes)
     for name in changes.published.tables:
@@ -147,7 +148,13 @@ def _judge_candidate(staging: Staging, name: str) -> None:
         counts.deleted = before + counts.inserted - state.rows
     if counts.changed or state.changed_at is None:
         state.changed_at = staging.now
-    if name in staging.dataset.suites and (counts.changed or staging.is_redefined(name)):
+    if name not in staging.dataset.suites:
+        return
+    redefined = staging.is_redefined(name)
+    judge_query_rules(
+        staging.gate, changes, name, state, has_changed=staging.has_changed, failed=staging.failed, redefined=redefined
+    )
+    if counts.changed or redefined:
         from pipeline.checks.suites import judge_table_rules
         from pipeline.rows.expectations import check_table
 

@@ -38,6 +38,8 @@ class TableState(BaseModel):
     known: str | None = None
     # The definition changed, and the rows from before that were not all read again.
     outdated: bool = False
+    # The `from` of each column that has one.
+    origins: dict[str, str] = {}
     source_types: dict[str, str] = {}
     changed_at: datetime | None = None
     # The newest value seen in the column by which freshness is judged.
