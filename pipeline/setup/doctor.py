@@ -108,7 +108,7 @@ def _database(workspace: Workspace, dataset: Dataset) -> str:
         production = Production(db)
         version = production.state().version
         db.check_access(workspace.settings.readers)
-        bookkeeping = [*map(db.published, PRODUCTION_TABLES), *map(db.journal, JOURNAL_TABLES)]
+        bookkeeping = [*map(db.published, PRODUCTION_TABLES), *map(db.journal, [*JOURNAL_TABLES, "saved_files"])]
         contract = contract_of(dataset, db, workspace.settings.readers)
         db.inventory.require_free(
             [

@@ -1,16 +1,17 @@
 """The steps from format 1 to format 2. `formats.py` has their order."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from pipeline.errors import Invalid
 from pipeline.store.database import Database, index_name
+from pipeline.store.file_ledger import FILE_COLUMNS
 from pipeline.store.footprint import objects_of
 from pipeline.store.ownership import DatabaseObject
 from pipeline.store.shapes import QUARANTINE, Contract
 from pipeline.store.state import State
-from pipeline.values import timestamp_text, utc_now
+from pipeline.values import ColumnType, timestamp_text, utc_now
 
 PRODUCTION_TABLES_OF_FORMAT_1 = ("_state", "_versions", "_changes", "_changelog", "_progress", "_dictionary")
 JOURNAL_TABLES_OF_FORMAT_1 = ("runs", "checks", "pulls", "saved_pulls", "notes")
@@ -34,6 +35,12 @@ def _record(db: Database, objects: Iterable[DatabaseObject]) -> None:
             db.inventory.record(kind, name)
 
 
+def _create_afresh(db: Database, table: str, columns: Mapping[str, ColumnType], key: str) -> None:
+    """A restore of a backup can leave the table of an earlier migration behind."""
+    db.inventory.drop("table", table)
+    db.create_bookkeeping(table, columns, key)
+
+
 def record_production_objects(db: Database) -> None:
     contract = _contract(db)
     tables = [*PRODUCTION_TABLES_OF_FORMAT_1, *(archive.name for archive in _state(db).archives)]
@@ -54,13 +61,15 @@ def record_production_objects(db: Database) -> None:
 def add_real_times_of_versions(db: Database) -> None:
     """Where a run's clock was set, its version is still no older than the one before, and no newer than now."""
     times, now = db.published("_real_times"), timestamp_text(utc_now())
-    # A restore of a backup can leave the table of an earlier migration behind.
-    db.inventory.drop("table", times)
-    db.create_bookkeeping(times, {"version": "integer", "promoted_at": "timestamp"}, "version")
+    _create_afresh(db, times, {"version": "integer", "promoted_at": "timestamp"}, "version")
     db.execute(
         f"INSERT INTO {times} SELECT version, max(promoted_at) OVER (ORDER BY version) FROM {db.published('_versions')}"
     )
     db.execute(f"UPDATE {times} SET promoted_at = $1 WHERE promoted_at > $1", now)
+
+
+def add_file_ledger(db: Database) -> None:
+    _create_afresh(db, db.published("_files"), FILE_COLUMNS, "number")
 
 
 def make_decimals_divide(db: Database) -> None:
@@ -93,3 +102,7 @@ def add_real_times_of_runs(db: Database) -> None:
         '%"clock_was_set":true%',
         timestamp_text(utc_now()),
     )
+
+
+def let_saved_pulls_be_files(db: Database) -> None:
+    db.execute(f"ALTER TABLE {db.journal('saved_pulls')} ADD COLUMN {db.column_definitions({'file': 'text'})}")

@@ -25,11 +25,12 @@ MIGRATIONS = [
         production=[
             format_2.record_production_objects,
             format_2.add_real_times_of_versions,
+            format_2.add_file_ledger,
             format_2.make_decimals_divide,
             # Last, so that it covers the tables that the other steps add.
             format_2.grant_new_tables,
         ],
-        journal=[format_2.record_journal_objects, format_2.add_real_times_of_runs],
+        journal=[format_2.record_journal_objects, format_2.add_real_times_of_runs, format_2.let_saved_pulls_be_files],
     )
 ]
 
