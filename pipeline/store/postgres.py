@@ -16,6 +16,7 @@ from psycopg.types.string import TextLoader
 from pipeline import secrets
 from pipeline.errors import Busy, Failure, Invalid
 from pipeline.store.database import Record, names, quote
+from pipeline.store.ownership import INVENTORY, split_name
 from pipeline.store.postgres_schema import PostgresSchema
 from pipeline.values import digest
 
@@ -84,9 +85,6 @@ class Postgres(PostgresSchema):
                 self.query("SELECT pg_advisory_lock($1)", int(digest("lockgate", self.dataset)[:15], 16))
         except psycopg.errors.LockNotAvailable:
             raise Busy(f"Another run of {self.dataset} is under way.") from None
-        for schema in (self.dataset, self._staging):
-            if not self.value("SELECT to_regnamespace($1)", quote(schema)):
-                self.execute(f"CREATE SCHEMA {quote(schema)}")
 
     def close(self) -> None:
         self._connection.close()
@@ -164,14 +162,16 @@ class Postgres(PostgresSchema):
     def journal(self, name: str) -> str:
         return f"{quote(self._staging)}.{quote(name)}"
 
-    def exists(self, table: str) -> bool:
-        # Through the catalogue table, so that the answer agrees with the transaction's snapshot.
-        return bool(self.query("SELECT 1 FROM pg_class WHERE oid = to_regclass($1)", table))
+    def shown_name(self, name: str) -> str:
+        schema, bare = split_name(name)
+        return f"{schema[1:-1]}.{bare}"
 
     def _staged_tables(self, run: object) -> list[tuple[str, int]]:
+        if not self.exists(inventory := self.journal(INVENTORY)):
+            return []
         return self.query(
-            "SELECT relname, oid FROM pg_class"
-            " WHERE relnamespace = to_regnamespace($1) AND relkind = 'r' AND relname ~ $2 ORDER BY relname",
+            f"SELECT relname, c.oid FROM {inventory} AS i JOIN pg_class AS c ON relname = CAST(i.name AS name)"
+            " WHERE relnamespace = to_regnamespace($1) AND relkind = 'r' AND i.name ~ $2 ORDER BY relname",
             quote(self._staging),
             f"^r{run}_",
         )
@@ -184,8 +184,10 @@ class Postgres(PostgresSchema):
 
     def drop_change_set(self, run: int) -> None:
         if tables := [self.journal(name) for name, _ in self._staged_tables(run)]:
-            with suppress(psycopg.errors.LockNotAvailable):  # Someone is reading it. A later run drops it.
+            # If someone is reading it, a later run drops it.
+            with suppress(psycopg.errors.LockNotAvailable), self.transaction():
                 self.execute(f"DROP TABLE {', '.join(tables)}")
+                self.execute(f"DELETE FROM {self.journal(INVENTORY)} WHERE name ~ $1", f"^r{run}_")
 
     def mark_reviewed(self, run: int) -> None:
         # A comment goes with its table. Outside a transaction, even this connection may write.
@@ -197,10 +199,11 @@ class Postgres(PostgresSchema):
         return [run for run in self.change_sets() if self.value(sql, self.journal(f"r{run}_manifest"))]
 
     def keep_file(self, name: str, path: Path) -> None:
-        if not self.exists(table := self.journal("saved_files")):
-            self.create_bookkeeping(table, {"name": "text", "part": "integer"}, "name, part")
-            # Packing it would take longer than loading it.
-            self.execute(f"ALTER TABLE {table} ADD content bytea, ALTER content SET STORAGE EXTERNAL")
+        if not self.inventory.owns("table", table := self.journal("saved_files")):
+            with self.transaction():
+                self.create_bookkeeping(table, {"name": "text", "part": "integer"}, "name, part")
+                # Packing it would take longer than loading it.
+                self.execute(f"ALTER TABLE {table} ADD content bytea, ALTER content SET STORAGE EXTERNAL")
         with path.open("rb") as file:
             parts = iter(lambda: file.read(_PART_BYTES), b"")
             for number, part in enumerate(itertools.chain([b""], parts)):
@@ -215,17 +218,27 @@ class Postgres(PostgresSchema):
             yield Path(file.name)
 
     def kept_files(self) -> list[str]:
-        table = self.journal("saved_files")
-        return (
-            [name for (name,) in self.query(f"SELECT name FROM {table} WHERE part = 0")] if self.exists(table) else []
-        )
+        if not self.inventory.owns("table", table := self.journal("saved_files")):
+            return []
+        return [name for (name,) in self.query(f"SELECT name FROM {table} WHERE part = 0")]
 
     def drop_kept_files(self, names: Iterable[str]) -> None:
         self.execute(f"DELETE FROM {self.journal('saved_files')} WHERE name = ANY($1)", list(names))
 
     def create_staged(self, name: str, definition: str) -> None:
         # A crash of the server empties an unlogged table. It then fails its seal, and the next run makes a new one.
-        self.execute(f"CREATE UNLOGGED TABLE {self.staged(name)} ({definition}) WITH (autovacuum_enabled = off)")
+        table = self.staged(name)
+        with self.transaction():
+            statement = f"CREATE UNLOGGED TABLE {table} ({definition}) WITH (autovacuum_enabled = off)"
+            self.inventory.create("table", table, statement)
+
+    def unrecorded_change_tables(self) -> list[str]:
+        found = self.query(
+            "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relname ~ '^r[0-9]+_'"
+            " AND relpersistence = 'u' AND reloptions = '{autovacuum_enabled=off}' AND pg_has_role(relowner, 'USAGE')",
+            quote(self._staging),
+        )
+        return [self.journal(name) for (name,) in found]
 
     def seal(self) -> str:
         parts = []
@@ -254,10 +267,10 @@ class Postgres(PostgresSchema):
         }
 
     def compact(self) -> None:
-        for schema in (self.dataset, self._staging):
-            sql = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relkind = 'r'"
-            for (name,) in self.query(sql, quote(schema)):
-                self.execute(f"VACUUM {quote(schema)}.{quote(name)}")
+        tables = [self.published(name) for kind, name in self.inventory.in_production() if kind == "table"]
+        tables += [self.journal(name) for _, name in self.inventory.in_journal()]
+        for table in tables:
+            self.execute(f"VACUUM {table}")
 
 
 def _connect(parameters: dict[str, Any]) -> psycopg.Connection[Record]:
