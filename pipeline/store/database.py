@@ -63,7 +63,15 @@ class Database(ABC):
     def check_access(self, readers: str | None) -> None:
         """Raise if a run would lack a permission or a role. It changes nothing."""
 
-    # Statements
+    @abstractmethod
+    def cancel(self) -> None:
+        """From another thread: end the statement that is under way."""
+
+    @abstractmethod
+    def is_locked(self) -> bool:
+        """Whether a writer has the dataset's lock. For a reader to ask."""
+
+    # Statements. Each begins with a `heartbeat`, which also keeps out a run that has been given up.
 
     @abstractmethod
     def execute(self, sql: str, *parameters: object) -> int:

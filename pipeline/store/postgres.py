@@ -16,6 +16,7 @@ from pipeline.errors import Busy, Failure, Invalid
 from pipeline.store.database import Record, names, quote
 from pipeline.store.postgres_schema import PostgresSchema
 from pipeline.values import digest
+from pipeline.watchdog import heartbeat, on_stall
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -48,6 +49,7 @@ class Postgres(PostgresSchema):
         self.dataset = dataset
         self.writable = write
         self._staging = f"{dataset}_staging"
+        self._lock_key = int(digest("lockgate", dataset)[:15], 16)
         self._run: int | None = None
         self._cursor_numbers = itertools.count()
         self._parameters = _parse(url)
@@ -78,7 +80,7 @@ class Postgres(PostgresSchema):
         try:
             with self.transaction():
                 self.execute(f"SET LOCAL lock_timeout = {int(max(wait, _LEAST_WAIT_SECONDS) * 1000)}")
-                self.query("SELECT pg_advisory_lock($1)", int(digest("lockgate", self.dataset)[:15], 16))
+                self.query("SELECT pg_advisory_lock($1)", self._lock_key)
         except psycopg.errors.LockNotAvailable:
             raise Busy(f"Another run of {self.dataset} is under way.") from None
         for schema in (self.dataset, self._staging):
@@ -87,6 +89,19 @@ class Postgres(PostgresSchema):
 
     def close(self) -> None:
         self._connection.close()
+
+    def cancel(self) -> None:
+        self._connection.cancel_safe()
+
+    def is_locked(self) -> bool:
+        return bool(
+            self.query(
+                "SELECT 1 FROM pg_locks JOIN pg_database AS d ON d.oid = database WHERE locktype = 'advisory'"
+                " AND granted AND datname = current_database() AND CAST(classid AS bigint) = $1"
+                " AND CAST(objid AS bigint) = $2",
+                *divmod(self._lock_key, 2**32),
+            )
+        )
 
     def check_access(self, readers: str | None) -> None:
         for schema in (self.dataset, self._staging):
@@ -102,12 +117,15 @@ class Postgres(PostgresSchema):
             self.require_role(readers)
 
     def execute(self, sql: str, *parameters: object) -> int:
+        heartbeat()
         return self._connection.execute(sql, parameters).rowcount
 
     def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        heartbeat()
         self._connection.cursor().executemany(sql, rows)
 
     def query(self, sql: str, *parameters: object) -> list[Record]:
+        heartbeat()
         return self._connection.execute(sql, parameters).fetchall()
 
     def batches(self, sql: str, *parameters: object, size: int = 10_000) -> Iterator[list[Record]]:
@@ -115,6 +133,7 @@ class Postgres(PostgresSchema):
         with self._connection.cursor(f"batches_{next(self._cursor_numbers)}", withhold=outside) as cursor:
             cursor.execute(sql, parameters)
             while rows := cursor.fetchmany(size):
+                heartbeat()
                 yield rows
 
     def column_names(self, relation: str) -> list[str]:
@@ -125,6 +144,7 @@ class Postgres(PostgresSchema):
         import pyarrow as pa
         import pyarrow.csv
 
+        heartbeat()
         # Arrow quotes every string and leaves a null bare, which is just how COPY tells them apart.
         sink = pa.BufferOutputStream()
         pyarrow.csv.write_csv(rows, sink, pyarrow.csv.WriteOptions(include_header=False))
@@ -231,6 +251,7 @@ def _connect(parameters: dict[str, Any]) -> psycopg.Connection[Record]:
 
 def _reader(parameters: dict[str, Any]) -> psycopg.Connection[Record]:
     connection = _connect(parameters)
+    on_stall(connection.cancel_safe)
     connection.autocommit, connection.read_only = False, True
     return connection
 

@@ -1,5 +1,6 @@
 """The SQLite store: production in prod/NAME.db, change sets and run records in staging/NAME/."""
 
+import fcntl
 import hashlib
 import os
 import sqlite3
@@ -18,12 +19,15 @@ from pipeline.errors import Busy, Failure
 from pipeline.store.database import Record, names, quote
 from pipeline.store.sqlite_schema import SqliteSchema
 from pipeline.values import timestamp_text
+from pipeline.watchdog import heartbeat, on_stall
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 _OLDEST = (3, 35)
 _BUSY_SECONDS = 10
+# `is_locked` takes the lock for an instant.
+_LEAST_WAIT_SECONDS = 0.1
 _VALUES_PER_INSERT = 600
 # So few Python values stay in the processor's cache, and their memory is used again.
 _ROWS_PER_CONVERSION = 4000
@@ -57,7 +61,7 @@ class Sqlite(SqliteSchema):
         self._staging.mkdir(parents=True, exist_ok=True)
         self._production.parent.mkdir(exist_ok=True)
         try:
-            resources.enter_context(FileLock(self._staging / "lock").acquire(timeout=wait))
+            resources.enter_context(FileLock(self._staging / "lock").acquire(max(wait, _LEAST_WAIT_SECONDS)))
         except Timeout:
             raise Busy(f"Another run of {self.dataset} is under way.") from None
         self._last_to_close = resources.enter_context(ExitStack())
@@ -88,7 +92,19 @@ class Sqlite(SqliteSchema):
         return f"{path.as_uri()}?mode={'rwc' if write else 'ro'}"
 
     def _connect(self, path: Path, write: bool) -> sqlite3.Connection:
-        return sqlite3.connect(self._uri(path, write), uri=True, isolation_level=None, timeout=_BUSY_SECONDS)
+        uri = self._uri(path, write)
+        return sqlite3.connect(uri, uri=True, isolation_level=None, timeout=_BUSY_SECONDS, check_same_thread=False)
+
+    def cancel(self) -> None:
+        self._connection.interrupt()
+
+    def is_locked(self) -> bool:
+        try:
+            with (self._staging / "lock").open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return not isinstance(error, FileNotFoundError)
+        return False
 
     def close(self) -> None:
         self._resources.close()
@@ -101,9 +117,11 @@ class Sqlite(SqliteSchema):
                 raise Failure(f"This user may not write to {nearest}.")
 
     def _cursor(self, sql: str, parameters: Sequence[object]) -> sqlite3.Cursor:
+        heartbeat()
         return self._connection.execute(sql, _numbered(parameters))
 
     def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        heartbeat()
         self._connection.executemany(sql, map(_numbered, rows))
 
     def execute(self, sql: str, *parameters: object) -> int:
@@ -116,6 +134,7 @@ class Sqlite(SqliteSchema):
         cursor = self._cursor(sql, parameters)
         try:
             while rows := cursor.fetchmany(size):
+                heartbeat()
                 yield rows
         finally:
             with suppress(sqlite3.ProgrammingError):  # An abandoned generator can outlive the connection.
@@ -131,6 +150,7 @@ class Sqlite(SqliteSchema):
                 self._insert(table, rows.slice(start, _ROWS_PER_CONVERSION))
 
     def _insert(self, table: str, rows: "pa.Table") -> None:
+        heartbeat()
         columns = [_stored(column, field) for column, field in zip(rows.columns, rows.schema, strict=True)]
         insert, row = f"INSERT INTO {table} ({names(rows.column_names)}) VALUES ", f"({', '.join('?' * len(columns))})"
         # Many rows to a statement take a third less time than one each.
@@ -245,6 +265,7 @@ class Sqlite(SqliteSchema):
 
 def _reader(production: str, change_set: str) -> sqlite3.Connection:
     connection = sqlite3.connect(production, uri=True, timeout=_BUSY_SECONDS)
+    on_stall(connection.interrupt)
     connection.execute("ATTACH ? AS stage", (change_set,))
     return connection
 
