@@ -4,6 +4,7 @@ import copy
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pipeline import secrets
@@ -14,6 +15,7 @@ from pipeline.sources.http import Client
 from pipeline.sources.paging import pull_pages
 from pipeline.sources.pull import Chunk, Pull, Request, Stream
 from pipeline.values import as_text
+from pipeline.watchdog import with_heartbeats
 
 if TYPE_CHECKING:
     from pipeline.sources.spool import Spool
@@ -27,6 +29,11 @@ def _expanded(request: Request, values: dict[str, Scalar]) -> dict[str, str]:
         if secrets.SECRET_NAME.search(name):
             secrets.remember(value)
     return expanded
+
+
+def _heard(part: Records) -> Records:
+    """Records that come one by one are progress too."""
+    return replace(part, rows=with_heartbeats(part.rows)) if isinstance(part.rows, Iterator) else part
 
 
 @contextmanager
@@ -56,7 +63,7 @@ def running_feed(
             if isinstance(settings, HttpSource):
                 yield feed, pull_pages(settings, own, feed)
             else:
-                yield feed, request.code.function(settings.function)(feed)
+                yield feed, map(_heard, with_heartbeats(request.code.function(settings.function)(feed)))
         pull.cursor, pull.validator = json.loads(json.dumps(feed.cursor)), http.validators
         pull.wait, pull.warnings, pull.more = feed.wait, feed.warnings, feed.more
         if pull.more and pull.cursor == (request.cursor or {}):

@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, NullPool, Select, create_engine
 
 from pipeline.errors import Failure
+from pipeline.watchdog import on_stall
 
 
 def database_file(url: URL, root: Path) -> Path | None:
@@ -59,6 +60,10 @@ def snapshot(url: URL, file: Path | None) -> Iterator[Connection]:
     else:
         engine = create_engine(url, poolclass=NullPool)
     with engine.connect() as connection:
+        # Drivers name it differently, and some have no way to end a statement.
+        for name in ("interrupt", "cancel"):
+            if cancel := getattr(connection.connection.driver_connection, name, None):
+                on_stall(cancel)
         if file:
             connection.exec_driver_sql("BEGIN")  # The driver begins no transaction for reads.
         elif url.get_backend_name() == "postgresql":
