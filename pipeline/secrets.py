@@ -4,7 +4,11 @@ import re
 from urllib.parse import quote, quote_plus, unquote
 
 MASK = "***"
-SECRET_NAME = re.compile(r"key|token|secret|passw|pwd|credential|auth", re.IGNORECASE)
+# A name is secret unless it is known not to be, as `keyword`, `author` and `sort_key` are.
+_ORDINARY_KEY = "".join(
+    rf"(?<!{word})(?<!{word}[_-])" for word in ("sort", "order", "group", "partition", "foreign", "join", "cursor")
+)
+SECRET_NAME = re.compile(rf"{_ORDINARY_KEY}key(?!word)|token|secret|passw|pwd|credential|auth(?!or(?!i[sz]))", re.I)
 
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)(\S+)(@)")
 _SECRET_PARAMETER = re.compile(rf"([?&;][\w$.-]*(?:{SECRET_NAME.pattern})[\w-]*=)([^\s&;'\"]+)()", re.I)
@@ -32,4 +36,9 @@ def scrub(text: str) -> str:
         # A very short secret would otherwise blank out parts of ordinary words.
         pattern = re.escape(secret) if len(secret) > 5 else rf"(?<!\w){re.escape(secret)}(?!\w)"
         text = re.sub(pattern, MASK, text)
+    return mask_urls(text)
+
+
+def mask_urls(text: str) -> str:
+    """A source's identity is a digest of this, so a change to what it masks resets stored cursors."""
     return _SECRET_PARAMETER.sub(rf"\1{MASK}", _URL_PASSWORD.sub(rf"\1{MASK}\3", text))
