@@ -99,7 +99,7 @@ def test_approval_publishes_what_was_read_and_not_a_later_run_held_for_other_row
     halved.run("held")
     assert halved.json("approve", "shop", 2)["run"] == 2
     assert len(halved.rows("people")) == 51
-    assert halved.promote("unchanged").version == 2 and halved.json("status")[0]["waiting"] == ""
+    assert halved.promote("unchanged").version == 2 and halved.json("status", code=4)[0]["condition"] == "due"
     halved.run("held")
 
 

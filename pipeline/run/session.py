@@ -11,7 +11,7 @@ from pipeline.checks.gate import Gate
 from pipeline.definition.dataset import Dataset, load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure
-from pipeline.records import Decision, Finding, RunRecord
+from pipeline.records import Decision, RunRecord
 from pipeline.report import logs
 from pipeline.run.context import Options, Staging
 from pipeline.run.failures import as_finding
@@ -62,11 +62,6 @@ class Session:
         promoted = self.production.last_promotion()
         if promoted and (record := self.journal.get(promoted[0])) and record.outcome != "promoted":
             self._mark_promoted(record)
-        if (record := self.journal.latest()) and record.outcome == "running":
-            record.outcome = "error"
-            record.findings.append(Finding(check="run", severity="error", message="The run was interrupted."))
-            logs.write_run(self.workspace, record)
-            self.journal.save(record)
         version = self.production.state().version
         for run in self.db.change_sets():
             record = self.journal.get(run)
