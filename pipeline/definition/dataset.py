@@ -39,7 +39,7 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with any definition but the schedule, and is the same on any machine."""
-        settings = self.settings.model_dump(exclude={"schedule"})
+        settings = self.settings.model_dump(exclude={"schedule", "overdue_after"})
         return digest(settings, self.views, self.models, self.suites, self.code.modules)
 
     @property

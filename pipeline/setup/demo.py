@@ -110,6 +110,8 @@ def demo(root: Path, progress: Callable[[str], None]) -> Iterator[RunRecord]:
     (root / ".env").write_text(_ENV_HEADING)
     os.environ["no_proxy"] = "127.0.0.1"
     for name in example_names():
+        with (root / "datasets" / name / "dataset.yml").open("a", encoding="utf-8") as file:
+            file.write("\n# Nothing schedules the demo.\noverdue_after: off\n")
         sample, now = _load_sample(root / "datasets" / name), utc_now()
         # None of the user's own variables, which could name their real database, services and keys.
         play = Demo(replace(Workspace.open(root), environment={}), name, progress, now, now)
