@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -54,6 +55,15 @@ def site(monkeypatch):
     monkeypatch.setattr(http, "FIRST_BACKOFF_SECONDS", 0.001)
     with serve(lambda request: []) as running:
         yield running
+
+
+@pytest.fixture
+def hook():
+    """An address for `notify`."""
+    with serve(lambda request: {}) as site:
+        site.address = site.url.replace("http", "json") + "/T0pSecretPath"
+        site.titles = lambda: [json.loads(request.body)["title"] for request in site.requests]
+        yield site
 
 
 @pytest.fixture

@@ -47,6 +47,11 @@ def serving(root):
     assert process.returncode == 0
 
 
+def overview(root):
+    with serving(root) as console:
+        return console.get("/")
+
+
 @contextmanager
 def chromium():
     from playwright.sync_api import sync_playwright
