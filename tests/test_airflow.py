@@ -111,6 +111,7 @@ def test_the_example_file_survives_broken_datasets_and_each_exit_code_has_its_ef
     python = script(tmp_path / "python", 'test -z "$AIRFLOW_HOME" || exit 9; exit "$CODE"')
     airflow = Airflow(tmp_path / "airflow", LOCKGATE_WORKSPACE=local.root, LOCKGATE_PYTHON=python)
     files = {"no": "schedule: 0 6 * * *", "manual": "description: x", "never": "schedule: 0 6 31 2 *", "list": "[]a"}
+    files |= {"daily": "schedule: '@daily'", "seconds": "schedule: 0 6 * * * 30"}
     for name, text in files.items():
         local.write(f"datasets/{name}/dataset.yml", text)
     local.write("lockgate.yml", f"datasets: [{', '.join(files)}, not there]")
@@ -133,8 +134,8 @@ def test_the_example_file_survives_broken_datasets_and_each_exit_code_has_its_ef
     output = airflow.python("-c", textwrap.dedent(program), CHECKOUT / "docs/examples/lockgate_dags.py")
     dags, effects = json.loads(output.splitlines()[-1])
     assert dags == {"lockgate_no": ["0 6 * * *", False], "lockgate_manual": [None, False]} | {
-        f"lockgate_{name}": ["0 * * * *", True] for name in ("never", "list", "not_there")
-    }
+        f"lockgate_{name}": ["0 * * * *", True] for name in ("never", "list", "seconds", "not_there")
+    } | {"lockgate_daily": ["@daily", False]}
     assert effects == [None, *["AirflowException"] * 3, *["AirflowFailException"] * 4]
 
 

@@ -12,7 +12,8 @@ from typing import Any
 import yaml
 from airflow.sdk import DAG, BaseOperator
 from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
-from croniter import croniter
+
+from pipeline.definition.cron import check_cron
 
 # Trying again cannot change these.
 _FINAL = {
@@ -157,7 +158,6 @@ def _schedule(file: str, expression: object) -> str | None:
         return None
     try:
         # Airflow would find out only later, and might then drop the other DAGs of the file too.
-        croniter(str(expression)).get_next()
-    except ValueError:
-        raise ValueError(f"{file}: schedule is not a cron expression, or its time never comes.") from None
-    return str(expression)
+        return check_cron(str(expression))
+    except ValueError as error:
+        raise ValueError(f"{file}: schedule: {error}.") from None

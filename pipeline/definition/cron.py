@@ -1,28 +1,21 @@
-"""The five fields of a cron expression."""
+"""What a `schedule` means. The DAGs use it too, so it imports only what Airflow brings, and that only when needed."""
 
-import re
+from datetime import UTC, datetime
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
-_FIELDS = (
-    ("minute", 0, 59, ()),
-    ("hour", 0, 23, ()),
-    ("day", 1, 31, ()),
-    ("month", 1, 12, _MONTHS),
-    ("weekday", 0, 7, _WEEKDAYS),
-)
-_ENTRY = re.compile(r"(?:\*|(\w+)(?:-(\w+))?)(?:/[1-9]\d*)?", re.ASCII)
+
+def next_time(expression: str, after: datetime) -> datetime:
+    from croniter import croniter
+
+    time: datetime = croniter(expression, after.astimezone(UTC)).get_next(datetime)
+    return time
 
 
 def check_cron(expression: str) -> str:
-    fields = expression.lower().split()
-    if len(fields) != len(_FIELDS):
-        raise ValueError('write minute, hour, day, month and weekday as cron does, such as "0 6 * * *"')
-    for field, (name, least, greatest, words) in zip(fields, _FIELDS, strict=True):
-        for entry in field.split(","):
-            match = _ENTRY.fullmatch(entry)
-            if not match or not all(
-                end in words or (end.isdigit() and least <= int(end) <= greatest) for end in match.groups() if end
-            ):
-                raise ValueError(f"the {name} is {field}, but cron takes *, {least} to {greatest}, ranges and steps")
+    # The library also takes fields for seconds and years, which cron does not.
+    if len(expression.split()) != (1 if expression.startswith("@") else 5):
+        raise ValueError('write minute, hour, day, month and weekday as cron does, such as "0 6 * * *", or "@daily"')
+    try:
+        next_time(expression, datetime.now(UTC))
+    except ValueError:
+        raise ValueError("this is not a cron expression, or its time never comes") from None
     return expression

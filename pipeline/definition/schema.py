@@ -238,7 +238,9 @@ class Retention(Settings):
 class DatasetSettings(Settings):
     description: str = ""
     schedule: Annotated[str, AfterValidator(check_cron)] | None = None
-    """When Airflow runs the dataset: a cron expression, in UTC."""
+    """When the dataset should run: a cron expression, in UTC. Airflow follows it, and `status` checks it."""
+    overdue_after: Duration | Literal["off"] | None = None
+    """How long after its scheduled time a run is overdue. Without a schedule, how long after the last run."""
     sources: dict[Name, Source] = Field(min_length=1)
     tables: dict[Name, Table] = Field(min_length=1)
     views: dict[Name, Annotated[View, BeforeValidator(shorthand("sql"), json_schema_input_type=str | View)]] = {}
