@@ -16,6 +16,7 @@ from pipeline.records import Counts, Finding, RunRecord
 from pipeline.run import commands
 from pipeline.run.backfill import Backfill
 from pipeline.run.context import Options
+from pipeline.run.lookout import look_after_others
 from pipeline.steward import status as statuses
 from pipeline.steward.status import Status
 from pipeline.values import as_utc, utc_now
@@ -35,12 +36,18 @@ def run(
 ) -> RunRecord:
     """Stage the dataset and, if it passes, promote it. `files`, `since` and `until` make a backfill."""
     options = Options(now=now and as_utc(now), full=full, backfill=Backfill.of(files or {}, since, until))
-    return commands.run(Workspace.open(workspace), dataset, options)
+    place = Workspace.open(workspace)
+    record = commands.run(place, dataset, options)
+    look_after_others(place, [dataset])
+    return record
 
 
 def stage(dataset: str, *, workspace: Path | str = ".", full: bool = False, now: datetime | None = None) -> RunRecord:
     """Pull, clean and check, without publishing."""
-    return commands.stage(Workspace.open(workspace), dataset, Options(now=now and as_utc(now), full=full))
+    place = Workspace.open(workspace)
+    record = commands.stage(place, dataset, Options(now=now and as_utc(now), full=full))
+    look_after_others(place, [dataset])
+    return record
 
 
 def promote(dataset: str, *, workspace: Path | str = ".") -> RunRecord:

@@ -19,6 +19,11 @@ while :; do
     set -- $(cat "$lists/unfinished")
 done
 
+# A command that was killed could not tell of it.
+for code in $codes; do
+    [ "$code" -le 128 ] || lockgate status --notify "$@" >/dev/null 2>&1 || :
+done
+
 # The gravest code wins. Any other means that a command was killed or could not start.
 for code in 2 1 3 4 5; do
     case "$codes " in *" $code "*) exit "$code" ;; esac

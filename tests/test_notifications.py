@@ -3,17 +3,10 @@ import json
 import pytest
 
 from tests.conftest import PEOPLE
+from tests.console import overview
 from tests.harness import found
 from tests.postgres_server import free_port
 from tests.web import Reply, serve
-
-
-@pytest.fixture
-def hook():
-    with serve(lambda request: {}) as site:
-        site.address = site.url.replace("http", "json") + "/T0pSecretPath"
-        site.titles = lambda: [json.loads(request.body)["title"] for request in site.requests]
-        yield site
 
 
 def test_each_problem_is_told_once_and_so_is_the_recovery(people, hook):
@@ -72,3 +65,51 @@ def test_a_rollback_is_no_recovery_and_after_a_rejection_only_other_rows_are_new
     people.run("held")
     people.cli("rollback", "shop", "--to", 1)
     assert hook.titles() == ["Lockgate: shop run 3 ended as held", "Lockgate: shop run 5 ended as held"]
+
+
+def test_approving_an_earlier_run_does_not_hide_a_later_one_that_is_blocked(people, hook):
+    people.configure(notify=[hook.address])
+    people.sql("DELETE FROM people WHERE id > 50")
+    people.run("held")
+    people.sql("ALTER TABLE people ADD x")
+    people.run("blocked")
+    people.cli("approve", "shop", 2)
+    (status,) = people.json("status", code=3)
+    assert (status["version"], status["run"], status["outcome"], status["held_run"]) == (2, 3, "blocked", None)
+    assert "1 dataset needs you" in overview(people.root)
+    people.sql("ALTER TABLE people DROP x")
+    people.run("unchanged")
+    assert hook.titles() == [
+        f"Lockgate: shop run {story}" for story in ("2 ended as held", "3 ended as blocked", "4 has recovered")
+    ]
+
+
+def test_a_run_is_due_once_a_held_one_is_overtaken_and_the_next_hold_is_news(people, hook):
+    people.configure(notify=[hook.address])
+    for limit in (50, 10):
+        people.sql(f"DELETE FROM people WHERE id > {limit}")
+        people.run("held")
+    people.cli("approve", "shop", 2)
+    (status,) = people.json("status", code=4)
+    assert "A run is due" in status["waiting"] and (status["next"], status["held_run"]) == ("lockgate run shop", None)
+    page = overview(people.root)
+    assert "A run is due" in page and "Review run" not in page
+    people.run("held")
+    assert hook.titles() == ["Lockgate: shop run 2 ended as held", "Lockgate: shop run 4 ended as held"]
+
+
+@pytest.mark.parametrize(
+    "decision", [["rollback", "shop", "--to", 1], ["forget", "shop", "people", 1], ["reject", "shop", 3]]
+)
+def test_no_decision_of_a_steward_mends_the_source(people, hook, decision):
+    people.configure(notify=[hook.address])
+    people.sql("DELETE FROM people WHERE id = 1")
+    people.run()
+    people.sql("DELETE FROM people WHERE id > 50")
+    people.run("held")
+    people.source.unlink()
+    people.run("error")
+    people.cli(*decision)
+    (status,) = people.json("status", code=1)
+    assert (status["run"], status["outcome"]) == (4, "error")
+    assert hook.titles() == ["Lockgate: shop run 3 ended as held", "Lockgate: shop run 4 ended as error"]

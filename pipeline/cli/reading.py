@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from pipeline.cli.base import NUMBER, Answer, chosen, command, datasets_argument, now_option, table, workspace
+from pipeline.errors import Failure, Invalid
+from pipeline.secrets import scrub
 from pipeline.values import utc_now
 from pipeline.wording import count, duration, moment, one_line
 
@@ -18,17 +20,27 @@ if TYPE_CHECKING:
 @command
 @datasets_argument
 @now_option
-def status(datasets: Sequence[str], now: datetime | None) -> Answer:
+@click.option("--notify", is_flag=True, help="Also send each problem that has not been told to the notify addresses.")
+def status(datasets: Sequence[str], now: datetime | None, notify: bool) -> Answer:
     """Say where each dataset stands, and what needs you.
 
-    The exit code is that of the last run, or 3 if data is past its block_after limit, so a monitor can use it.
+    The exit code is that of the last run, so a monitor can use it. It is 1 if a run is stuck, was killed, cannot write
+    or is overdue, and 3 if data is past its block_after limit.
     """
     from pipeline.records import worst_exit_code
+    from pipeline.run.lookout import tell_of
     from pipeline.steward.status import status
 
     place, now = workspace(), now or utc_now()
+    if notify and not place.settings.notify:
+        raise Invalid("There is nobody to notify.", "List an address under notify in lockgate.yml.")
     found = [status(place, name, now) for name in chosen(place, datasets)]
     lines = [line for dataset in found for line in _status_lines(dataset, now)]
+    for name in [dataset.dataset for dataset in found if notify and dataset.dataset in place.defined_datasets]:
+        try:
+            tell_of(place, name, now, everything=True)
+        except Failure as failure:
+            click.echo(f"{name}: the notification failed. {scrub(failure.message)}", err=True)
     return Answer(found, lines, worst_exit_code(dataset.exit_code for dataset in found))
 
 
@@ -36,8 +48,9 @@ def _status_lines(found: "Status", now: datetime) -> list[str]:
     def ago(time: datetime | None) -> str:
         return f"{duration(now - time)} ago" if time else "unknown"
 
+    run = f"run {found.run}, " if found.run else ""
     facts = {
-        "last check": found.last_check and f"{ago(found.last_check)} (run {found.run}, {found.outcome})",
+        "last check": found.last_check and f"{ago(found.last_check)} ({run}{found.outcome})",
         "last change": found.last_change and f"{ago(found.last_change)} ({moment(found.last_change)})",
         "published": found.version and f"{count(sum(found.rows.values()))} in {count(len(found.rows), 'table')}",
         "quarantine": found.quarantined and count(found.quarantined),

@@ -1,6 +1,8 @@
 """run, stage, promote and watch."""
 
+import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from pipeline.records import RunRecord
     from pipeline.run.backfill import Backfill
 
+# How `watch` tells the process that replaces it which dataset has stalled.
+_STALLED = "LOCKGATE_STALLED"
 _full_option = click.option("--full", is_flag=True, help="Read everything again, ignoring cursors and `every`.")
 
 
@@ -63,12 +67,36 @@ def describe(record: "RunRecord", action: str) -> list[str]:
     return [*lines, f"  {prose.effect(record)}{details}"]
 
 
+def _owns_process() -> bool:
+    """A program that calls a command as a function, and captures what it prints, must live on."""
+    return sys.stderr is sys.__stderr__ and threading.current_thread() is threading.main_thread()
+
+
+def _exit_at_once(code: int) -> None:
+    """At its exit Python would wait for any pool of threads that a stalled run has left."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
+
+
+def _start_afresh(datasets: Sequence[str], stalled: str) -> None:
+    """Only a new process is rid of a thread that will not stop."""
+    os.environ[_STALLED] = stalled
+    context = click.get_current_context()
+    clock = ["--now", context.params["now"].isoformat()] if context.params["now"] else []
+    sys.stdout.flush()
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "pipeline", "-C", context.obj, "watch", *clock, *datasets])
+
+
 def _each(action: str, datasets: Sequence[str], **options: Any) -> Answer:
     from pipeline.records import worst_exit_code
     from pipeline.run import commands
     from pipeline.run.context import Options
+    from pipeline.run.lookout import look_after_others
+    from pipeline.watchdog import has_left_work_behind
 
     place, records = workspace(), []
+    options["owns_process"] = _owns_process()
     options["backfill"] = _backfill(
         **{name: options.pop(name) for name in ("files", "since", "until") if name in options}
     )
@@ -76,7 +104,12 @@ def _each(action: str, datasets: Sequence[str], **options: Any) -> Answer:
         with progress(name) as report:
             records.append(getattr(commands, action)(place, name, Options(progress=report, **options)))
         click.echo("\n".join(describe(records[-1], action)))
-    return Answer(records, exit_code=worst_exit_code(record.exit_code for record in records))
+    if action != "promote":
+        look_after_others(place, [record.dataset for record in records])
+    code = worst_exit_code(record.exit_code for record in records)
+    if options["owns_process"] and has_left_work_behind():
+        click.get_current_context().call_on_close(lambda: _exit_at_once(code))
+    return Answer(records, exit_code=code)
 
 
 @command
@@ -141,8 +174,9 @@ def watch(datasets: Sequence[str], **settings: Any) -> Answer:
     from pipeline.report import prose
     from pipeline.run.context import Options
     from pipeline.run.watching import watch
+    from pipeline.watchdog import has_left_work_behind
 
-    place, options, latest = workspace(), Options(**settings), dict[str, RunRecord]()
+    place, options, latest = workspace(), Options(**settings, owns_process=_owns_process()), dict[str, RunRecord]()
     names = [load_dataset(place, name).name for name in chosen(place, datasets)]
 
     def report(event: RunRecord | Failure) -> None:
@@ -151,9 +185,13 @@ def watch(datasets: Sequence[str], **settings: Any) -> Answer:
         else:
             latest[event.dataset] = event
             click.echo(f"{moment(event.started)}  {prose.title(event)}: {event.outcome}  {prose.gist(event)}".rstrip())
+            if options.owns_process and has_left_work_behind():
+                if options.stop.is_set():
+                    _exit_at_once(0)
+                _start_afresh(names, event.dataset)
 
     for number in (signal.SIGTERM, signal.SIGINT):
         # From a thread, because the handler may interrupt the very wait that holds the event's lock.
         signal.signal(number, lambda *_: threading.Thread(target=options.stop.set).start())
-    watch(place.root, names, options, report)
+    watch(place.root, names, options, report, os.environ.pop(_STALLED, ""))
     return Answer(list(latest.values()), ["Stopped."])

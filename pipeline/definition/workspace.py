@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from dotenv import dotenv_values
 from pydantic import Field
 
 from pipeline import secrets
-from pipeline.definition.base import Document, Settings, read_text
+from pipeline.definition.base import Document, Duration, Settings, read_text
 from pipeline.errors import Invalid
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
@@ -24,7 +25,9 @@ class WorkspaceSettings(Settings):
     readers: str | None = None
     """A Postgres role that is granted read access to production."""
     notify: tuple[str, ...] = ()
-    """Apprise URLs that hear of held, blocked and failed runs, and of recovery."""
+    """Apprise URLs that hear of held, blocked, failed and missing runs, and of recovery."""
+    stalled_after: Annotated[Duration, Field(ge=timedelta(seconds=1), le=timedelta(days=365))] = timedelta(minutes=30)
+    """A run that makes no progress for so long ends as an error."""
     workers: Annotated[int, Field(ge=0)] | Annotated[str, Field(pattern=r"^auto$|://|\$\{")] = "auto"
     """How many processes clean a large pull, or the address of a Dask scheduler."""
     chunk_rows: int = Field(default=50_000, ge=1)
@@ -49,14 +52,18 @@ class Workspace:
         saved = dotenv_values(root / ".env", encoding="utf-8-sig", interpolate=False)
         return cls(root, settings, {name: value for name, value in saved.items() if value} | dict(os.environ))
 
-    def expand(self, text: str) -> str:
-        """Fill in `${NAME}` and `${NAME:-default}`, and note any secret so that it is masked."""
+    def expand(self, text: str, *, masked: bool = False) -> str:
+        """Fill in `${NAME}` and `${NAME:-default}`, and note any secret so that it is masked.
+
+        With `masked` the result has no secret, and does not depend on which others have been noted.
+        """
 
         def lookup(match: re.Match[str]) -> str:
             name, default = match.groups()
             if value := self.environment.get(name):
                 if secrets.SECRET_NAME.search(name):
                     secrets.remember(value)
+                    return secrets.MASK if masked else value
                 return value
             if default is None:
                 raise Invalid(f"The variable {name} is not set.", "Set it in the environment or in .env.")
@@ -64,7 +71,7 @@ class Workspace:
 
         expanded = _VARIABLE.sub(lookup, text)
         secrets.remember_within(expanded)
-        return expanded
+        return secrets.mask_urls(expanded) if masked else expanded
 
     @property
     def database(self) -> str:

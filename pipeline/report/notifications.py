@@ -3,53 +3,73 @@
 import json
 import logging
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline import secrets
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure
-from pipeline.records import RunRecord
 from pipeline.report import prose
+from pipeline.report.standing import Standing
 from pipeline.store.journal import Journal
+from pipeline.store.run_files import NoteFile
 from pipeline.values import digest
 
 if TYPE_CHECKING:
     import apprise
 
-_PROBLEMS = ("held", "blocked", "error")
 _NOTE = "notified"
+# A steward has dealt with the last problem, so the next is news even if it is of the same kind.
+_DECIDED = "decided"
+_HEADLINES = {
+    "killed": "was killed",
+    "stuck": "is stuck",
+    "overdue": "is overdue",
+    "stale": "is stale",
+    "unwritable": "cannot be written",
+}
 
 
-def notify(workspace: Workspace, record: RunRecord, journal: Journal | None) -> None:
+def notify(workspace: Workspace, standing: Standing, journal: Journal | None) -> None:
     """Each address hears of a problem once, however many runs it lasts."""
-    if not workspace.settings.notify or record.outcome not in (*_PROBLEMS, "promoted", "unchanged", "rejected"):
-        return
-    stopping = {
-        (f.check, f.table or "", f.column or "") for f in record.findings if f.severity in ("error", "block", "hold")
-    }
-    problem = digest(record.outcome, sorted(stopping)) if record.outcome in _PROBLEMS else None
-    # Once a steward has rejected a run, only a run that is held for the very same rows is old news.
-    dismissed = digest("rejected", sorted(record.holds))
-    file = workspace.root / "staging" / f"{record.dataset}.notified"
-    told, failed = _recall(journal, file), []
+    before = _recall(workspace, standing.dataset, journal)
+    told, failed = dict(before), []
     for number, address in enumerate(workspace.settings.notify, 1):
         last = told.get(identity := digest(address))
-        if record.outcome == "rejected":
-            told[identity] = last and dismissed
-        elif last != problem and not (record.outcome == "held" and last == dismissed):
-            if _send(workspace, address, record):
-                told[identity] = problem
+        if standing.condition == "rejected":
+            told[identity] = last and _dismissal(standing)
+        elif standing.condition == "due":
+            told[identity] = last and _DECIDED
+        elif _is_news(standing, last):
+            if _send(workspace, address, standing):
+                told[identity] = standing.problem
             else:
                 failed.append(str(number))
-    _remember(journal, file, told)
+    if told != before:
+        _remember(workspace, standing.dataset, journal, told)
     if failed:
         raise Failure(f"Address {' and '.join(failed)} under notify in lockgate.yml is wrong or did not answer.")
 
 
-def _recall(journal: Journal | None, file: Path) -> dict[str, str | None]:
-    """From the journal, or from the file that stands in for it while the database cannot be reached."""
-    saved = file.read_text() if file.exists() else None
+def has_news(workspace: Workspace, standing: Standing, journal: Journal | None) -> bool:
+    told = _recall(workspace, standing.dataset, journal)
+    return any(_is_news(standing, told.get(digest(address))) for address in workspace.settings.notify)
+
+
+def _is_news(standing: Standing, last: str | None) -> bool:
+    if standing.condition == "well":
+        return last is not None
+    # Once a steward has rejected a run, only a run that is held for the very same rows is old news.
+    dismissed = standing.condition == "held" and last == _dismissal(standing)
+    return standing.problem not in (None, last) and not dismissed
+
+
+def _dismissal(standing: Standing) -> str:
+    return digest("rejected", sorted(standing.record.holds if standing.record else ()))
+
+
+def _recall(workspace: Workspace, dataset: str, journal: Journal | None) -> dict[str, str | None]:
+    """From the journal, or from the file that stands in for it while that cannot be written."""
+    saved = NoteFile(workspace.root, dataset, _NOTE).read()
     if journal and not saved:
         with suppress(journal.db.ERRORS):
             saved = journal.note(_NOTE)
@@ -57,14 +77,14 @@ def _recall(journal: Journal | None, file: Path) -> dict[str, str | None]:
     return told
 
 
-def _remember(journal: Journal | None, file: Path, told: dict[str, str | None]) -> None:
-    if journal:
+def _remember(workspace: Workspace, dataset: str, journal: Journal | None, told: dict[str, str | None]) -> None:
+    file = NoteFile(workspace.root, dataset, _NOTE)
+    if journal and journal.db.writable:
         with suppress(journal.db.ERRORS):
             journal.set_note(_NOTE, json.dumps(told))
-            file.unlink(missing_ok=True)
+            file.remove()
             return
-    file.parent.mkdir(exist_ok=True)
-    file.write_text(json.dumps(told))
+    file.write(json.dumps(told))
 
 
 def sender_for(url: str) -> "apprise.Apprise | None":
@@ -76,21 +96,33 @@ def sender_for(url: str) -> "apprise.Apprise | None":
     return sender if sender.add(url) else None
 
 
-def _send(workspace: Workspace, address: str, record: RunRecord) -> bool:
+def _wording(standing: Standing) -> tuple[str, list[str]]:
+    record = standing.record
+    if standing.condition in _HEADLINES or record is None:
+        return f"{standing.dataset} {_HEADLINES[standing.condition]}", [standing.message, f"Next: {standing.next}"]
+    if standing.condition == "well":
+        return f"{prose.title(record)} has recovered", [prose.effect(record)]
+    findings = [prose.brief(finding) for finding in prose.by_severity(record.findings)[:10]]
+    return f"{prose.title(record)} ended as {record.outcome}", [
+        *findings,
+        prose.effect(record),
+        prose.next_step(record),
+    ]
+
+
+def _send(workspace: Workspace, address: str, standing: Standing) -> bool:
     import apprise
 
     try:
         sender = sender_for(workspace.expand(address))
     except Failure:
         return False
-    recovered = record.outcome not in _PROBLEMS
-    findings = [] if recovered else [prose.brief(finding) for finding in prose.by_severity(record.findings)[:10]]
-    body = "\n".join(filter(None, (*findings, prose.effect(record), prose.next_step(record))))
+    headline, lines = _wording(standing)
     return sender is not None and bool(
         sender.notify(
-            title=f"Lockgate: {prose.title(record)} {'has recovered' if recovered else f'ended as {record.outcome}'}",
-            body=secrets.scrub(body),
+            title=f"Lockgate: {headline}",
+            body=secrets.scrub("\n".join(filter(None, lines))),
             body_format=apprise.NotifyFormat.TEXT,
-            notify_type=apprise.NotifyType.SUCCESS if recovered else apprise.NotifyType.FAILURE,
+            notify_type=apprise.NotifyType.FAILURE if standing.problem else apprise.NotifyType.SUCCESS,
         )
     )

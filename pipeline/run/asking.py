@@ -52,7 +52,11 @@ class Asking:
         }
         settings = self.dataset.settings.sources[source].model_dump(exclude=incidental, exclude_defaults=True)
         # Without its secrets, so that a new password does not reset the cursor.
-        return digest(secrets.scrub(self.workspace.expand(str(settings))))
+        for values in (settings.get("settings", {}), settings.get("params", {})):
+            for name, value in values.items():
+                if secrets.SECRET_NAME.search(name) and self.workspace.expand(str(value)):
+                    values[name] = secrets.MASK
+        return digest(self.workspace.expand(str(settings), masked=True))
 
     def last(self, source: str) -> SourceState:
         """The last pull, without whatever no longer holds."""

@@ -15,12 +15,15 @@ from pipeline.records import RunRecord
 from pipeline.run.asking import Asking
 from pipeline.run.commands import scheduled
 from pipeline.run.context import Options
+from pipeline.run.lookout import look_after_others
 from pipeline.run.session import Session
+from pipeline.run.supervision import watched
 
 # The lock is free for at least this long between polls, so that a steward's command gets its turn.
 _SHORTEST_PAUSE = 0.2
 _FIRST_RETRY_SECONDS = 10.0
 _LONGEST_RETRY_SECONDS = 300.0
+_LOOKOUT_SECONDS = 60.0
 
 
 class _Watched:
@@ -58,15 +61,22 @@ class _Watched:
                 else min(self.pace, _FIRST_RETRY_SECONDS) * 2 ** min(self.failures - 1, 20)
             )
             self.next_run = began + min(backoff, _LONGEST_RETRY_SECONDS) if self.failures else 0
+            if any(finding.check == "stalled" for finding in record.findings):
+                self.rest(workspace)
+                return record
         if self.failures or not self.due:
             self.due = min(began + self.pace, self.next_run or began + self.pace)
         self.due = max(self.due, time.monotonic() + _SHORTEST_PAUSE)
         return record
 
+    def rest(self, workspace: Workspace) -> None:
+        """A run that stalls keeps the other datasets waiting, so they then get as much time to themselves."""
+        self.due = self.next_run = time.monotonic() + workspace.settings.stalled_after.total_seconds()
+
     def _asking(self, session: Session) -> Asking:
         now = self.options.now or datetime.now(UTC)
         return Asking(
-            session.workspace, session.dataset, self.options, session.journal, session.production.state(), now
+            session.workspace, session.dataset, session.options, session.journal, session.production.state(), now
         )
 
     def _run(self, session: Session) -> RunRecord:
@@ -88,29 +98,49 @@ class _Watched:
             with (
                 store.connect(workspace, self.name, write=True, wait=self.options.wait) as db,
                 store.explaining_errors(db),
+                watched(workspace, db, self.options) as (watchdog, options),
             ):
-                session = Session(workspace, db, self.options)
-                if session.dataset.fingerprint != self.definitions or (self.held and self.held not in db.change_sets()):
+                if watchdog.run(lambda: self._poll(Session(workspace, db, options))):
                     return True
-                for source in session.dataset.sources_in_use:
-                    try:
-                        if is_live(session.dataset.settings.sources[source]):
-                            self._asking(session).poll_and_save(source)
-                    except Failure:
-                        self.source_is_down = True
         except (Failure, OSError):
             self.source_is_down = True  # The next run reports it.
         return was_down and not self.source_is_down
 
+    def _poll(self, session: Session) -> bool:
+        """Returns whether the definitions have changed, or the held run has been decided."""
+        dataset = session.dataset
+        if dataset.fingerprint != self.definitions or (self.held and self.held not in session.db.change_sets()):
+            return True
+        for source in dataset.sources_in_use:
+            try:
+                if is_live(dataset.settings.sources[source]):
+                    self._asking(session).poll_and_save(source)
+            except Failure:
+                self.source_is_down = True
+        return False
 
-def watch(root: Path, datasets: Sequence[str], options: Options, report: Callable[[RunRecord | Failure], None]) -> None:
-    """Returns once `options.stop` is set and the run under way has ended."""
-    watched = [_Watched(name, replace(options, paced=True, wait=30)) for name in datasets]
-    workspace, stop = Workspace.open(root), options.stop
-    while not stop.wait(max(0, min(dataset.due for dataset in watched) - time.monotonic())):
+
+def watch(
+    root: Path,
+    datasets: Sequence[str],
+    options: Options,
+    report: Callable[[RunRecord | Failure], None],
+    stalled: str = "",
+) -> None:
+    """Returns once `options.stop` is set and the run under way has ended. `stalled` has just stalled."""
+    queue = [_Watched(name, replace(options, paced=True, wait=30)) for name in datasets]
+    workspace, next_lookout = Workspace.open(root), 0.0
+    for dataset in queue:
+        if dataset.name == stalled:
+            dataset.rest(workspace)
+    while not options.stop.wait(max(0, min(next_lookout, *(dataset.due for dataset in queue)) - time.monotonic())):
         try:
             workspace = Workspace.open(root)
         except Failure as failure:
             report(failure)  # Polling goes on under the last settings that were valid.
-        if record := min(watched, key=lambda dataset: dataset.due).step(workspace):
+        first = min(queue, key=lambda dataset: dataset.due)
+        if first.due <= time.monotonic() and (record := first.step(workspace)):
             report(record)
+        if time.monotonic() >= next_lookout:
+            look_after_others(workspace, datasets)
+            next_lookout = time.monotonic() + _LOOKOUT_SECONDS

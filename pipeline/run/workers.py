@@ -9,11 +9,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from multiprocessing import forkserver
+from multiprocessing.context import ForkServerContext, ForkServerProcess
 from types import ModuleType
 from typing import Any, TypeVar
 
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
+from pipeline.watchdog import heartbeat, on_stall, with_heartbeats
 
 T = TypeVar("T")
 # Below this, starting processes costs more than it saves.
@@ -21,6 +23,22 @@ WORTH_A_POOL = 50_000
 # One process loads what they prepare, and it cannot keep up with more.
 _MOST_LOCAL_WORKERS = 4
 _CLUSTER_WAIT_SECONDS = 60
+
+
+class _KillableContext(ForkServerContext):
+    """A pool has no way of its own to end a worker that is busy."""
+
+    def __init__(self) -> None:
+        self._processes: list[ForkServerProcess] = []
+
+    def Process(self, *arguments: Any, **options: Any) -> ForkServerProcess:  # type: ignore[override]
+        self._processes.append(ForkServerProcess(*arguments, **options))
+        return self._processes[-1]
+
+    def kill(self) -> None:
+        for process in self._processes:
+            if process.is_alive():
+                process.kill()
 
 
 class Workers:
@@ -62,6 +80,7 @@ class Workers:
             ) from None
         try:
             self._client = Client(address, set_as_default=False, timeout=10)
+            on_stall(self._client.close)
             self._client.wait_for_workers(1, _CLUSTER_WAIT_SECONDS)
         except (OSError, ValueError) as error:
             raise Failure(
@@ -71,7 +90,9 @@ class Workers:
 
     def _submit(self, function: Callable[..., T], arguments: tuple[Any, ...]) -> Future[T]:
         if not self._executor:
-            self._executor = ProcessPoolExecutor(self._count, multiprocessing.get_context("forkserver"), _start_worker)
+            context = _KillableContext()
+            on_stall(context.kill)
+            self._executor = ProcessPoolExecutor(self._count, context, _start_worker)
         # A new worker would run the user's main script again, and it needs nothing from there.
         main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
         try:
@@ -83,16 +104,16 @@ class Workers:
     def map(self, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
         """The results in order. Only a few calls are under way at a time, so that memory follows the chunk."""
         if not self._count:
-            yield from (function(*arguments) for arguments in calls)
+            yield from with_heartbeats(function(*arguments) for arguments in calls)
             return
         pending: deque[Future[T]] = deque()
         try:
             for arguments in calls:
                 pending.append(self._submit(function, arguments))
                 if len(pending) > self._count:
-                    yield pending.popleft().result()
+                    yield _result(pending.popleft())
             while pending:
-                yield pending.popleft().result()
+                yield _result(pending.popleft())
         except BrokenExecutor as error:
             raise Failure(
                 "A worker process died, perhaps for lack of memory.", "Lower chunk_rows or workers in lockgate.yml."
@@ -101,6 +122,12 @@ class Workers:
     def nearby(self, function: Callable[..., T], *arguments: Any) -> T:
         """On this machine, for work that needs the store. A local worker has already imported what it needs."""
         return function(*arguments) if self._client else next(self.map(function, [arguments]))
+
+
+def _result(future: Future[T]) -> T:
+    result = future.result()
+    heartbeat()
+    return result
 
 
 def _start_worker() -> None:

@@ -10,8 +10,9 @@ from pipeline.checks.freshness import fresh_as_of, staleness
 from pipeline.definition.dataset import Dataset, load_dataset, require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
-from pipeline.records import Outcome, RunRecord
-from pipeline.report import prose
+from pipeline.records import Outcome
+from pipeline.report.standing import Condition
+from pipeline.run.assessment import assess
 from pipeline.secrets import scrub
 from pipeline.steward.access import waiting_runs
 from pipeline.store.journal import Journal
@@ -27,6 +28,7 @@ class TableFreshness(BaseModel):
 
 class Status(BaseModel):
     dataset: str
+    condition: Condition = "new"
     # None if production cannot be read.
     version: int | None = None
     rows: dict[str, int] = {}
@@ -47,45 +49,37 @@ class Status(BaseModel):
 
 
 def status(workspace: Workspace, name: str, now: datetime) -> Status:
-    found = Status(dataset=name)
+    found, dataset, invalid = Status(dataset=name), None, None
     try:
         require_dataset(workspace, name)
+        try:
+            dataset = load_dataset(workspace, name)
+        except Invalid as failure:
+            invalid = failure  # What is published is still worth showing.
         with store.reading(workspace, name) as db:
             production, journal = Production(db), Journal(db)
             state, promoted = production.state(), production.last_promotion()
-            last = next((record for record in journal.recent(2) if record.outcome != "running"), None)
             saved = {name: source.saved_through for name, source in state.sources.items()}
             found.saved_pulls = count_waiting(db, saved) if journal.exists else 0
             waiting = waiting_runs(journal, state.version)
-            if promoted and last and (last.run == promoted[0] or (last.version or 0) < state.version):
-                # The ledger knows better: an earlier run was approved, or this one was cut short after its commit.
-                last = (journal.get(promoted[0]) or last).model_copy(update={"outcome": "promoted", "findings": []})
+            standing = assess(workspace, db, dataset, now)
         found.version, found.last_change = state.version, promoted and promoted[1]
         found.rows = {table: figures.rows for table, figures in state.tables.items()}
         found.quarantined = sum(figures.quarantined for figures in state.tables.values())
         found.rolled_back_to = state.rolled_back_to
         found.held_run = next((record.run for record in waiting if record.outcome == "held"), None)
-        _add_last_run(found, last)
-        _add_freshness(found, load_dataset(workspace, name), state, now)
+        if last := standing.record:
+            found.run, found.outcome, found.last_check = last.run, last.outcome, last.started
+        found.condition, found.exit_code = standing.condition, standing.exit_code
+        found.waiting, found.next = standing.message, standing.next
+        if dataset:
+            _add_freshness(found, dataset, state, now)
+        if invalid:
+            raise invalid
     except Failure as failure:
         found.waiting, found.next = scrub(f"{failure.message} {failure.advice}".strip()), ""
-        found.exit_code = 2 if isinstance(failure, Invalid) else 1
+        found.condition, found.exit_code = "error", 2 if isinstance(failure, Invalid) else 1
     return found
-
-
-def _add_last_run(found: Status, last: RunRecord | None) -> None:
-    if last is None:
-        found.waiting, found.next = "It has never run.", f"lockgate run {found.dataset}"
-        return
-    found.run, found.outcome, found.last_check, found.exit_code = (last.run, last.outcome, last.started, last.exit_code)
-    if last.outcome == "staged":
-        found.waiting, found.next = f"Run {last.run} is staged.", f"lockgate promote {found.dataset}"
-    elif last.outcome == "held":
-        run = f"{found.dataset} {last.run}"
-        found.waiting = f"Run {last.run}: {prose.gist(last)}"
-        found.next = f"lockgate diff {run}, then lockgate approve {run} or lockgate reject {run}"
-    elif last.exit_code:
-        found.waiting, found.next = (f"Run {last.run}: {prose.gist(last)}", f"lockgate show {found.dataset} {last.run}")
 
 
 def _add_freshness(found: Status, dataset: Dataset, state: State, now: datetime) -> None:
@@ -99,6 +93,3 @@ def _add_freshness(found: Status, dataset: Dataset, state: State, now: datetime)
             found.freshness[name] = TableFreshness(
                 as_of=as_of, state="stale" if severity == "block" else "late" if severity else "fresh"
             )
-            if severity == "block" and not found.exit_code:
-                found.waiting, found.next = (f"{name} is past its freshness limit.", f"lockgate run {dataset.name}")
-                found.exit_code = 3
