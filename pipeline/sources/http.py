@@ -19,7 +19,6 @@ from pipeline.definition.sources import WebSource
 from pipeline.errors import Failure, Throttled
 from pipeline.secrets import scrub
 from pipeline.values import as_utc, digest, utc_now
-from pipeline.watchdog import heartbeat
 from pipeline.wording import duration, one_line
 
 FIRST_BACKOFF_SECONDS = 0.5
@@ -166,7 +165,6 @@ class Client:
         limit, allowed = self._settings.max_megabytes * 1_000_000, self._settings.timeout * 10
         deadline, content = time.monotonic() + allowed.total_seconds(), bytearray()
         for piece in reply.iter_bytes():
-            heartbeat()
             content += piece
             if len(content) > limit:
                 size = self._settings.max_megabytes
