@@ -36,6 +36,8 @@ class Airflow:
         # Nothing is inherited, so a developer's own Airflow stays out of it.
         self.environment = (
             {"PATH": f"{PYTHON.parent}:{os.defpath}", "HOME": str(home), "AIRFLOW_HOME": str(home)}
+            # The package may be installed from another checkout.
+            | {"PYTHONPATH": str(CHECKOUT)}
             | {f"AIRFLOW__{name}": value for name, value in settings.items()}
             | {name: str(value) for name, value in variables.items()}
         )

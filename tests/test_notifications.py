@@ -20,7 +20,7 @@ def test_each_problem_is_told_once_and_so_is_the_recovery(people, hook):
     people.promote("blocked")
     people.sql("ALTER TABLE people DROP x")
     people.run("held")
-    people.cli("approve", "shop")
+    people.cli("approve", "shop", 6)
     people.run("unchanged")
     assert hook.titles() == [
         f"Lockgate: shop run {story}"
@@ -113,3 +113,23 @@ def test_no_decision_of_a_steward_mends_the_source(people, hook, decision):
     (status,) = people.json("status", code=1)
     assert (status["run"], status["outcome"]) == (4, "error")
     assert hook.titles() == ["Lockgate: shop run 3 ended as held", "Lockgate: shop run 4 ended as error"]
+
+
+def test_rejecting_a_blocked_run_that_saved_nothing_leaves_its_cause(people):
+    people.sql("ALTER TABLE people ADD x")
+    people.run("blocked")
+    people.cli("reject", "shop", 2)
+    assert people.json("status", code=3)[0]["condition"] == "blocked"
+
+
+def test_a_backfill_from_a_file_does_not_mend_the_source(project, hook):
+    project.configure(notify=[hook.address])
+    project.define(people=PEOPLE | {"write": "merge"})
+    project.fill("people", "id, name", [(1, "a")])
+    project.copy_in(project.source, "old.db")
+    project.run()
+    project.source.unlink()
+    project.run("error")
+    project.cli("run", "shop", "--source", f"db={project.root / 'old.db'}")
+    assert project.json("status", code=1)[0]["run"] == 2
+    assert hook.titles() == ["Lockgate: shop run 2 ended as error"]

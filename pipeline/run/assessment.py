@@ -69,7 +69,7 @@ def _after_runs(db: Database, journal: Journal) -> Standing:
     if last.outcome in ("held", "staged") and (last.version != version or last.run not in db.change_sets()):
         message = f"A run is due: run {last.run} was {last.outcome}, and can no longer be published."
         return Standing(name, "due", last, last.exit_code, message, f"lockgate run {name}")
-    if last.outcome == "rejected" and not last.saved_pulls:
+    if last.outcome == "rejected" and not last.discarded:
         # Nothing was discarded that could have been the cause, so the next run meets it again.
         severities = {finding.severity for finding in last.findings}
         if severities & {"error", "block"}:
@@ -78,11 +78,14 @@ def _after_runs(db: Database, journal: Journal) -> Standing:
 
 
 def _last_load(journal: Journal) -> RunRecord | None:
+    """A backfill counts only for as long as it needs someone, or is all there is."""
     for limit in (2, 1000):
-        for record in journal.recent(limit):
-            if record.outcome != "running" and not record.by_steward:
-                return record
-    return None
+        loads = [run for run in journal.recent(limit) if run.outcome != "running" and not run.by_steward]
+        if loads and loads[0].outcome not in ("promoted", "unchanged", "rejected"):
+            return loads[0]
+        if ordinary := next((run for run in loads if not run.backfill), None):
+            return ordinary
+    return next(iter(loads), None)
 
 
 def _trouble(dataset: str, condition: Condition, record: RunRecord | None, message: str, step: str = "") -> Standing:
