@@ -81,9 +81,15 @@ class Column(Settings):
     format: str | None = None
     """A strptime pattern, for dates and times that are not ISO 8601."""
     timezone: Zone | None = None
-    """The zone of times that have no offset."""
+    """The zone of times that have no offset. A local_timestamp converts times that have one to this zone."""
     null_markers: tuple[str, ...] = ()
     """Text that means "no value", besides the empty string."""
+    keep_empty: bool | None = None
+    """In a text column, the empty string is a value, and not "no value". By default as the table says."""
+
+    @property
+    def empty_is_value(self) -> bool:
+        return bool(self.keep_empty) and self.type == "text"
 
 
 class SourceColumn(Settings):
@@ -134,6 +140,7 @@ class Table(Settings):
     clean: str | None = Field(default=None, pattern=r"^\w+\.\w+$")
     """A function beside this file, as module.function: DataFrame in, DataFrame out."""
     write: Literal["merge", "mirror", "append"] = "merge"
+    """By default `merge`, but `mirror` for a model that reads no changed()."""
     key: Names = (OWN_KEY,)
     """The columns that identify a row. Without any, rows are told apart by their content, and repeats are kept."""
     surrogate: ColumnName | None = None
@@ -149,6 +156,8 @@ class Table(Settings):
     """Indexes besides those on the key and on references."""
     timezone: Zone | None = None
     null_markers: tuple[str, ...] = ()
+    keep_empty: bool = False
+    """In its text columns, the empty string is a value, and not "no value"."""
     freshness: Freshness | None = None
     checks: CheckSettings = {}
 
@@ -164,6 +173,11 @@ class Table(Settings):
         )
 
     @property
+    def may_be_mirror_model(self) -> bool:
+        """Unless it says so, that depends on its SQL."""
+        return bool(self.model) and (self.write == "mirror" or "write" not in self.model_fields_set)
+
+    @property
     def is_keyless(self) -> bool:
         return self.key == (OWN_KEY,)
 
@@ -174,6 +188,7 @@ class Table(Settings):
             update={
                 "timezone": column.timezone or self.timezone,
                 "null_markers": column.null_markers + self.null_markers,
+                "keep_empty": self.keep_empty if column.keep_empty is None else column.keep_empty,
             }
         )
 
@@ -202,6 +217,17 @@ class Table(Settings):
             for name, column in self.columns.items()
             if not column.stamp and name not in (self.surrogate, OWN_KEY)
         }
+
+    @property
+    def origins(self) -> dict[str, str]:
+        """Those inputs that have another name at the source."""
+        return {name: origin for name, origin in self.inputs.items() if origin != name}
+
+    def renamed_since(self, origins: dict[str, str]) -> dict[str, str]:
+        """From each name that the source no longer uses to its new one, given an earlier definition's `origins`."""
+        expected = {column.name for column in self.source_columns}
+        renamed = {origins.get(name, name): origin for name, origin in self.inputs.items()}
+        return {} if self.clean else {old: new for old, new in renamed.items() if old not in expected}
 
     @property
     def source_key(self) -> tuple[str, ...]:
@@ -244,7 +270,9 @@ class Retention(Settings):
 class DatasetSettings(Settings):
     description: str = ""
     schedule: Annotated[str, AfterValidator(check_cron)] | None = None
-    """When Airflow runs the dataset: a cron expression, in UTC."""
+    """When the dataset should run: a cron expression, in UTC. Airflow follows it, and `status` checks it."""
+    overdue_after: Duration | Literal["off"] | None = None
+    """How long after its scheduled time a run is overdue. Without a schedule, how long after the last run."""
     sources: dict[Name, Source] = Field(min_length=1)
     tables: dict[Name, Table] = Field(min_length=1)
     views: dict[Name, Annotated[View, BeforeValidator(shorthand("sql"), json_schema_input_type=str | View)]] = {}

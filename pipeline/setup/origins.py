@@ -125,12 +125,20 @@ def _database(pull: Pull, settings: dict[str, Any]) -> Origin:
                 if len(key["constrained_columns"]) == 1
             },
         )
-        origin.parts[table] = Part(read, (stream and stream.columns) or {}, declared)
+        # So that a column without values gets the right kind of time too.
+        local = {c["name"]: "local_timestamp" for c in inspector.get_columns(table) if _is_local_time(c["type"])}
+        origin.parts[table] = Part(read, ((stream and stream.columns) or {}) | local, declared)
         if any(len(key["constrained_columns"]) > 1 for key in foreign):
             origin.notes.append(f"A reference of {table} has several columns, so it is not checked.")
     if not origin.parts:
         raise Failure("The database has no tables.")
     return origin
+
+
+def _is_local_time(declared: Any) -> bool:
+    from sqlalchemy import DateTime
+
+    return isinstance(declared, DateTime) and not declared.timezone
 
 
 def _parent(inspector: Any, table: str, columns: list[str]) -> tuple[str, str]:
@@ -174,15 +182,15 @@ def _files(request: Request, settings: dict[str, Any]) -> Origin:
 
     def read(columns: Mapping[str, Column | None]) -> Iterator[Chunk]:
         known, guesses = dict(columns), []
-        for name in names:
+        for batch, name in enumerate(names):
             file = reader(name, known)
             with file.explaining() if not columns else nullcontext():
-                for chunk in file.chunks() if columns else file.raw_chunks():
+                for chunk in file.chunks(batch) if columns else file.raw_chunks():
                     # Later files may spell the header differently.
                     known = dict.fromkeys(chunk.records.column_names) | known
                     origin.parts[""].types |= file.declared_types
                     yield chunk
-            _keep_habits(file, origin)
+            _note_layout(file, origin)
             guesses.append(file.guesses)
         if not columns:
             _keep_guesses(guesses, origin)
@@ -201,15 +209,7 @@ def _keep_guesses(guesses: list[dict[str, Any]], origin: Origin) -> None:
                 origin.notes.append(f"The header is on line {value}{skipped}.")
 
 
-def _keep_habits(file: FileReader, origin: Origin) -> None:
-    """Next month's file may be too short to show them."""
-    if file.habits:
-        if (day_first := file.habits.learnt("day_first")) is not None:
-            origin.settings.setdefault("day_first", day_first)
-        if (comma := file.habits.learnt("decimal")) or (
-            comma is False and (file.separator == ";" or file.habits.groups_thousands)
-        ):
-            origin.settings.setdefault("decimal", "," if comma else ".")
+def _note_layout(file: FileReader, origin: Origin) -> None:
     found = [file.sheet and f"The sheet {file.sheet} is read.", *file.warnings]
     origin.notes += [str(note) for note in found if note and note not in origin.notes]
 

@@ -1,205 +1,27 @@
-"""What a table's data is like: first the type that all of a column's values fit, then their figures."""
+"""What a table's data is like, from reading it until each column has a type that loses nothing."""
 
 import copy
-import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
-from decimal import Decimal
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from pipeline.definition.schema import Column
-from pipeline.rows.cast import LONGEST_KEY_BYTES, cast
+from pipeline.rows.evidence import Locales, gather, guess
+from pipeline.rows.locale import respell
 from pipeline.rows.prepare import blank_records
-from pipeline.setup.naming import column_names, suggests
-from pipeline.sources.files.spelling import read_number, read_time
+from pipeline.rows.spelling import SETTINGS, Setting
+from pipeline.setup.column_profile import Circumstances, ColumnProfile
+from pipeline.setup.naming import column_names
 from pipeline.sources.pull import UNREADABLE, Chunk
-from pipeline.values import ColumnType
+from pipeline.sources.spool import Spool
+from pipeline.sources.text import had_strings
+from pipeline.values import NOTES
 
-# Reads the table. Without columns it gives values as they are written, and with them as a run would see them.
+# Reads the table. With columns it gives the records that a run would see under that contract.
 Reader = Callable[[Mapping[str, Column | None]], Iterable[Chunk]]
-
-FEW_VALUES = 12
-# What SQLite keeps exactly, so that the definition suits both databases.
-_DECIMAL_DIGITS = 15
-_NULL_MARKERS = ("NA", "N/A", "n/a", "na", "NULL", "null", "None", "none", "NaN", "nan", "#N/A", "-", "--", "?", "\\N")
-_TRUTHS = {"true", "false", "yes", "no", "y", "n", "wahr", "falsch"}
-_IP_ADDRESS = r"([12]?[0-9]{1,2}\.){3}[12]?[0-9]{1,2}"
-_PLAIN_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$"
-
-
-def _any(values: pa.Array, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(values, pattern)).as_py())
-
-
-def _kind_of(text: str) -> str:
-    if text.lower() in _TRUTHS:
-        return "boolean"
-    if re.fullmatch(_IP_ADDRESS, text):
-        return "text"
-    # A leading zero or plus, or a bare exponent, is part of a code and would be lost.
-    if any(read_number(text)) and not re.match(r"-?0[0-9]|\+|[0-9]+[eE][0-9]+$", text):
-        return "number"
-    if (time := next(filter(None, read_time(text)), None)) and not text.isdigit():
-        return "date" if len(time) == len("2000-01-01") else "timestamp"
-    return "json" if text[0] + text[-1] in ("{}", "[]") else "text"
-
-
-def _may_have_fraction(text: str) -> bool:
-    """In either reading: proposing an integer for 1,234 would itself decide that the comma marks thousands."""
-    return any(not reading.lstrip("-").isdigit() for reading in read_number(text) if reading)
-
-
-@dataclass
-class ColumnProfile:
-    original: str
-    name: str = ""
-    declared: str = ""
-    type: ColumnType = "text"
-    kinds: set[str] = field(default_factory=set)
-    markers: set[str] = field(default_factory=set)
-    truths: set[str] = field(default_factory=set)
-    has_fraction: bool = False
-    has_email: bool = False
-    lacks_offset: bool = False
-    sometimes_absent: bool = False
-    filled: int = 0
-    # The first value that made it text, its place, and how many more of its values are numbers than are not.
-    stray: str = ""
-    stray_place: str = ""
-    numbers_lead: int = 0
-    least: Decimal | None = None
-    most: Decimal | None = None
-    longest: int = 0
-    # Dropped once there are more than a few.
-    values: Counter[str] | None = field(default_factory=Counter)
-    hashes: list[NDArray[np.uint64]] = field(default_factory=list)
-
-    def look_at(self, values: pa.Array, places: pa.Array | None) -> None:
-        values = pc.utf8_trim_whitespace(values)
-        distinct = pc.unique(values).drop_null()
-        numbers = pc.sum(pc.match_substring_regex(values, r"^-?[0-9][0-9.,]*$")).as_py() or 0
-        self.numbers_lead += 2 * numbers - len(values) + values.null_count
-        self.has_email = self.has_email or _any(distinct, r"[\w.+-]+@[\w-]+\.[A-Za-z]")
-        plain = pc.match_substring_regex(distinct, _PLAIN_NUMBER)
-        if pc.any(plain).as_py():
-            self.kinds.add("number")
-            self.has_fraction |= _any(distinct.filter(plain), r"\.")
-        for text in () if "text" in self.kinds else distinct.filter(pc.invert(plain)).to_pylist():
-            if text in _NULL_MARKERS:
-                self.markers.add(text)
-            elif text:
-                self.kinds.add(kind := _kind_of(text))
-                self.truths |= {text.lower()} if kind == "boolean" else set()
-                self.has_fraction |= kind == "number" and _may_have_fraction(text)
-                if kind == "text":
-                    self.stray = text
-                    self.stray_place = places[pc.index(values, text).as_py()].as_py() if places else ""
-                    break
-
-    def first_guess(self) -> ColumnType:
-        stated: dict[str, ColumnType] = {
-            kind: kind for kind in ("boolean", "integer", "float", "decimal", "date", "timestamp", "json")
-        }
-        if self.declared in stated:
-            return stated[self.declared]
-        if self.kinds == {"number"}:
-            # A version 1.10 is not 1.1, but a mobile_share of 0.10 is a number.
-            if suggests(self.name, "code") and (not self.has_fraction or suggests(self.name.split("_")[-1], "code")):
-                return "text"
-            return "decimal" if self.has_fraction else "integer"
-        if self.kinds == {"boolean"}:
-            # A lone "no" could be Norway.
-            return "boolean" if len(self.truths) > 1 or self.truths & {"true", "false", "yes"} else "text"
-        if self.kinds and self.kinds <= {"date", "timestamp"}:
-            return "timestamp" if "timestamp" in self.kinds else "date"
-        return "json" if self.kinds == {"json"} else "text"
-
-    @property
-    def sensitive(self) -> bool:
-        about_it = self.type == "boolean" or self.name.endswith(("_id", "_count"))
-        return self.has_email or (suggests(self.name, "personal") and not about_it)
-
-    def contract(self, timezone: str) -> Column:
-        return Column(
-            type=self.type,
-            sensitive=self.sensitive,
-            timezone=timezone,
-            null_markers=tuple(sorted(self.markers)) if self.type != "text" else (),
-        )
-
-    def measure(self, values: pa.Array, timezone: str, may_be_key: bool) -> bool:
-        """Returns whether they all fit the type as they are."""
-        result = cast(values, self.contract(timezone), decimal_digits=_DECIMAL_DIGITS)
-        if (result.failures and self.type != "text") or (self.type == "float" and not _exact_as_floats(values)):
-            return False
-        good = result.values.drop_null()
-        self.filled += len(good)
-        if not len(good):
-            return True
-        text = good.cast(pa.string())
-        self.longest = max(self.longest, pc.max(pc.binary_length(text)).as_py())
-        if self.type in ("integer", "float", "decimal"):
-            least, most = (
-                Decimal(str(bound)) for bound in pc.min_max(good.cast(pa.float64(), safe=False)).as_py().values()
-            )
-            self.least, self.most = (
-                min(least, self.least if self.least is not None else least),
-                max(most, self.most or most),
-            )
-            self.kinds |= {"fraction"} if _any(text, r"\.") else set()
-            self.kinds |= {"fine fraction"} if _any(text, r"\.[0-9]{3}") else set()
-        if self.type == "timestamp":
-            self.lacks_offset |= bool(
-                cast(values, self.contract(timezone).model_copy(update={"timezone": None}), decimal_digits=0).failures
-            )
-        if self.values is not None:
-            self.values.update({entry["values"]: entry["counts"] for entry in pc.value_counts(text).to_pylist()})
-            self.values = self.values if len(self.values) <= FEW_VALUES else None
-        if may_be_key:
-            self.hashes.append(pd.util.hash_array(text.to_numpy(zero_copy_only=False)))
-        return True
-
-    def settle(self) -> None:
-        """Choose, among the types that fit, the one that next month's values will fit too."""
-        if self.declared in ("integer", "float", "decimal"):
-            return
-        if self.type == "decimal" and suggests(self.name, "id") and "fraction" not in self.kinds:
-            self.type = "integer"
-        elif (
-            self.type == "integer"
-            and suggests(self.name, "money")
-            and not suggests(self.name, "id")
-            and self.longest < 13
-        ):
-            self.type = "decimal"
-        elif self.type == "decimal" and "fine fraction" in self.kinds and not suggests(self.name, "money"):
-            self.type = "float"
-
-    @property
-    def distinct(self) -> NDArray[np.uint64]:
-        return np.unique(np.concatenate(self.hashes)) if self.hashes else np.array([], np.uint64)
-
-    def could_be_key(self, rows: int) -> bool:
-        return (
-            self.filled == rows == len(self.distinct)
-            and self.longest <= LONGEST_KEY_BYTES
-            and self.type in ("text", "integer")
-        )
-
-
-def _exact_as_floats(values: pa.Array) -> bool:
-    long = pc.unique(values.filter(pc.match_substring_regex(values, r"^\s*-?[0-9.]{17,}\s*$"))).to_pylist()
-    # Seventeen digits are how a float is written out in full.
-    return all(
-        len(Decimal(text).normalize().as_tuple().digits) <= 17 and ("." in text or float(text) == int(text))
-        for text in long
-    )
 
 
 @dataclass
@@ -210,6 +32,9 @@ class TableProfile:
     unreadable: int = 0
     # The place and problem of the first unreadable line.
     first_unreadable: str = ""
+    # The decimal mark and day order that its files show, where the user gave none.
+    guessed: dict[Setting, bool] = field(default_factory=dict)
+    keeps_empty: bool = False
 
 
 def _readable(chunk: Chunk) -> pa.Table:
@@ -220,15 +45,40 @@ def _readable(chunk: Chunk) -> pa.Table:
 
 
 def profile(
-    read: Reader, declared: Mapping[str, str], timezone: str, may_be_key: Callable[[ColumnProfile], bool]
+    read: Reader, declared: Mapping[str, str], circumstances: Circumstances, may_be_key: Callable[[ColumnProfile], bool]
 ) -> TableProfile:
+    columns = _first_guesses(read({}), declared, circumstances)
+    with closing(Spool(circumstances.folder)) as spool:
+        for chunk in read({name: column.contract(circumstances) for name, column in columns.items()}):
+            spool.append(chunk)
+        while True:
+            table, unfit = _measure(spool, columns, circumstances, may_be_key)
+            if not unfit:
+                break
+            for name in unfit:
+                columns[name].type = (
+                    "float" if columns[name].type in ("decimal", "integer") and columns[name].has_fraction else "text"
+                )
+    for column in table.columns.values():
+        column.settle()
+    return table
+
+
+def _first_guesses(
+    chunks: Iterable[Chunk], declared: Mapping[str, str], circumstances: Circumstances
+) -> dict[str, ColumnProfile]:
     columns = {name: ColumnProfile(name, declared=kind) for name, kind in declared.items()}
-    for chunk in read({}):
+    for chunk in chunks:
         records, places = _readable(chunk), chunk.places
         if places and UNREADABLE in chunk.records.column_names:
             places = places.filter(chunk.records[UNREADABLE].combine_chunks().is_null())
-        for name in records.column_names:
-            columns.setdefault(name, ColumnProfile(name)).look_at(records[name].combine_chunks(), places)
+        for name in (name for name in records.column_names if name not in NOTES):
+            column, values = columns.setdefault(name, ColumnProfile(name)), records[name].combine_chunks()
+            column.look_at(values, places)
+            surely_text = had_strings(records, name) or column.declared == "text"
+            # A SQLite column without a type may hold anything.
+            if circumstances.typed and (surely_text or column.declared == "other"):
+                column.look_at_spelling(values, surely_text=surely_text)
     # A null in place of an object is no column of its own.
     columns = {
         name: c for name, c in columns.items() if c.kinds or not any(other.startswith(f"{name}.") for other in columns)
@@ -236,37 +86,37 @@ def profile(
     for column, name in zip(columns.values(), column_names(columns), strict=True):
         # A file tells its types only once it is being read.
         column.name, column.declared = name, declared.get(column.original, "")
-        column.type = column.first_guess()
-    while True:
-        table, unfit = _measure(read, columns, timezone, may_be_key)
-        if not unfit:
-            break
-        for name in unfit:
-            columns[name].type = (
-                "float" if columns[name].type in ("decimal", "integer") and columns[name].has_fraction else "text"
-            )
-    for column in table.columns.values():
-        column.settle()
-    return table
+        column.type = column.first_guess(circumstances.timezone)
+    return columns
 
 
 def _measure(
-    read: Reader, guesses: dict[str, ColumnProfile], timezone: str, may_be_key: Callable[[ColumnProfile], bool]
+    spool: Spool,
+    guesses: dict[str, ColumnProfile],
+    circumstances: Circumstances,
+    may_be_key: Callable[[ColumnProfile], bool],
 ) -> tuple[TableProfile, set[str]]:
-    table, unfit = TableProfile(copy.deepcopy(guesses)), set[str]()
-    for chunk in read({name: column.contract(timezone) for name, column in guesses.items()}):
+    table, unfit = TableProfile(copy.deepcopy(guesses), keeps_empty=circumstances.typed), set[str]()
+    contract = {name: column.contract(circumstances) for name, column in guesses.items()}
+    files = gather(spool, contract)
+    for setting in SETTINGS:
+        if setting not in circumstances.stated and (side := guess(files.values(), setting)) is not None:
+            table.guessed[setting] = side
+    for chunk in map(Locales(files, {**table.guessed, **circumstances.stated}).noted, spool):
         records = _readable(chunk)
         table.unreadable += len(chunk.records) - len(records)
         if table.unreadable and not table.first_unreadable and chunk.places:
             row = pc.index(chunk.records[UNREADABLE].is_valid(), True).as_py()
             table.first_unreadable = f"{chunk.places[row]}: {chunk.records[UNREADABLE][row]}".partition("\n")[0]
-        blank = blank_records(records)
+        blank = blank_records(records, {name for name, column in contract.items() if column.empty_is_value})
         table.null_rows += int(blank.sum())
         table.rows += len(records) - int(blank.sum())
-        for name in guesses.keys() - set(records.column_names):
-            table.columns[name].sometimes_absent = True
-        for name in set(records.column_names) & guesses.keys() - unfit:
-            column = table.columns[name]
-            if not column.measure(records[name].combine_chunks(), timezone, may_be_key(column)):
-                unfit.add(name)
+        for name, column in table.columns.items():
+            if name not in records.column_names:
+                column.sometimes_absent = True
+            elif name not in unfit:
+                written = records[name].combine_chunks()
+                respelt = respell(written, name, contract[name], records)
+                if not column.measure(written, respelt, contract[name], may_be_key(column)):
+                    unfit.add(name)
     return table, unfit

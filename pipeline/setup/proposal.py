@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from pipeline.errors import Invalid
+from pipeline.setup.column_profile import ColumnProfile
 from pipeline.setup.doubts import doubts
 from pipeline.setup.naming import snake, suggests
-from pipeline.setup.profile import ColumnProfile, TableProfile
+from pipeline.setup.profile import TableProfile
 from pipeline.sources.files.headers import bare
 from pipeline.wording import count, suggestion
 
@@ -165,10 +166,12 @@ def _explain(table: Proposal, timezone: str | None) -> None:
         "null_markers": "with words for no value",
     }
     table.decided += [f"{label}: {having(setting)}" for setting, label in labels.items() if having(setting)]
+    if spelt := [c.name for c in profile.columns.values() if c.spelling_matters and c.type == "text" and c.kinds]:
+        table.decided.append(f"text as at the source, since a cast would change its spelling: {', '.join(spelt)}")
     if having("timezone") and not timezone:
         table.undecided.append(
-            f"The times in {having('timezone')} name no zone, so they are stored as written, as if UTC. Set"
-            " timezone if you know it."
+            f"Some times in {having('timezone')} have a UTC offset and some have none. Those are taken as UTC, so set"
+            " timezone if they are not."
         )
     table.undecided += doubts(profile)
 

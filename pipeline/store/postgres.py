@@ -17,8 +17,10 @@ from pipeline import secrets
 from pipeline.errors import Busy, Failure, Invalid
 from pipeline.quoting import error_kind, quoted
 from pipeline.store.database import Record, names, quote
+from pipeline.store.ownership import INVENTORY, split_name
 from pipeline.store.postgres_schema import PostgresSchema
 from pipeline.values import digest
+from pipeline.watchdog import heartbeat, on_stall
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -52,6 +54,7 @@ class Postgres(PostgresSchema):
         self.dataset = dataset
         self.writable = write
         self._staging = f"{dataset}_staging"
+        self._lock_key = int(digest("lockgate", dataset)[:15], 16)
         self._run: int | None = None
         self._cursor_numbers = itertools.count()
         self._parameters = _parse(url)
@@ -82,15 +85,25 @@ class Postgres(PostgresSchema):
         try:
             with self.transaction():
                 self.execute(f"SET LOCAL lock_timeout = {int(max(wait, _LEAST_WAIT_SECONDS) * 1000)}")
-                self.query("SELECT pg_advisory_lock($1)", int(digest("lockgate", self.dataset)[:15], 16))
+                self.query("SELECT pg_advisory_lock($1)", self._lock_key)
         except psycopg.errors.LockNotAvailable:
             raise Busy(f"Another run of {self.dataset} is under way.") from None
-        for schema in (self.dataset, self._staging):
-            if not self.value("SELECT to_regnamespace($1)", quote(schema)):
-                self.execute(f"CREATE SCHEMA {quote(schema)}")
 
     def close(self) -> None:
         self._connection.close()
+
+    def cancel(self) -> None:
+        self._connection.cancel_safe()
+
+    def is_locked(self) -> bool:
+        return bool(
+            self.query(
+                "SELECT 1 FROM pg_locks JOIN pg_database AS d ON d.oid = database WHERE locktype = 'advisory'"
+                " AND granted AND datname = current_database() AND CAST(classid AS bigint) = $1"
+                " AND CAST(objid AS bigint) = $2",
+                *divmod(self._lock_key, 2**32),
+            )
+        )
 
     def check_access(self, readers: str | None) -> None:
         for schema in (self.dataset, self._staging):
@@ -106,12 +119,15 @@ class Postgres(PostgresSchema):
             self.require_role(readers)
 
     def execute(self, sql: str, *parameters: object) -> int:
+        heartbeat()
         return self._connection.execute(sql, parameters).rowcount
 
     def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        heartbeat()
         self._connection.cursor().executemany(sql, rows)
 
     def query(self, sql: str, *parameters: object) -> list[Record]:
+        heartbeat()
         return self._connection.execute(sql, parameters).fetchall()
 
     def batches(self, sql: str, *parameters: object, size: int = 10_000) -> Iterator[list[Record]]:
@@ -119,6 +135,7 @@ class Postgres(PostgresSchema):
         with self._connection.cursor(f"batches_{next(self._cursor_numbers)}", withhold=outside) as cursor:
             cursor.execute(sql, parameters)
             while rows := cursor.fetchmany(size):
+                heartbeat()
                 yield rows
 
     def column_names(self, relation: str) -> list[str]:
@@ -129,6 +146,7 @@ class Postgres(PostgresSchema):
         import pyarrow as pa
         import pyarrow.csv
 
+        heartbeat()
         # Arrow quotes every string and leaves a null bare, which is just how COPY tells them apart.
         sink = pa.BufferOutputStream()
         pyarrow.csv.write_csv(rows, sink, pyarrow.csv.WriteOptions(include_header=False))
@@ -168,14 +186,16 @@ class Postgres(PostgresSchema):
     def journal(self, name: str) -> str:
         return f"{quote(self._staging)}.{quote(name)}"
 
-    def exists(self, table: str) -> bool:
-        # Through the catalogue table, so that the answer agrees with the transaction's snapshot.
-        return bool(self.query("SELECT 1 FROM pg_class WHERE oid = to_regclass($1)", table))
+    def shown_name(self, name: str) -> str:
+        schema, bare = split_name(name)
+        return f"{schema[1:-1]}.{bare}"
 
     def _staged_tables(self, run: object) -> list[tuple[str, int]]:
+        if not self.exists(inventory := self.journal(INVENTORY)):
+            return []
         return self.query(
-            "SELECT relname, oid FROM pg_class"
-            " WHERE relnamespace = to_regnamespace($1) AND relkind = 'r' AND relname ~ $2 ORDER BY relname",
+            f"SELECT relname, c.oid FROM {inventory} AS i JOIN pg_class AS c ON relname = CAST(i.name AS name)"
+            " WHERE relnamespace = to_regnamespace($1) AND relkind = 'r' AND i.name ~ $2 ORDER BY relname",
             quote(self._staging),
             f"^r{run}_",
         )
@@ -188,8 +208,10 @@ class Postgres(PostgresSchema):
 
     def drop_change_set(self, run: int) -> None:
         if tables := [self.journal(name) for name, _ in self._staged_tables(run)]:
-            with suppress(psycopg.errors.LockNotAvailable):  # Someone is reading it. A later run drops it.
+            # If someone is reading it, a later run drops it.
+            with suppress(psycopg.errors.LockNotAvailable), self.transaction():
                 self.execute(f"DROP TABLE {', '.join(tables)}")
+                self.execute(f"DELETE FROM {self.journal(INVENTORY)} WHERE name ~ $1", f"^r{run}_")
 
     def mark_reviewed(self, run: int) -> None:
         # A comment goes with its table. Outside a transaction, even this connection may write.
@@ -201,10 +223,11 @@ class Postgres(PostgresSchema):
         return [run for run in self.change_sets() if self.value(sql, self.journal(f"r{run}_manifest"))]
 
     def keep_file(self, name: str, path: Path) -> None:
-        if not self.exists(table := self.journal("saved_files")):
-            self.create_bookkeeping(table, {"name": "text", "part": "integer"}, "name, part")
-            # Packing it would take longer than loading it.
-            self.execute(f"ALTER TABLE {table} ADD content bytea, ALTER content SET STORAGE EXTERNAL")
+        if not self.inventory.owns("table", table := self.journal("saved_files")):
+            with self.transaction():
+                self.create_bookkeeping(table, {"name": "text", "part": "integer"}, "name, part")
+                # Packing it would take longer than loading it.
+                self.execute(f"ALTER TABLE {table} ADD content bytea, ALTER content SET STORAGE EXTERNAL")
         with path.open("rb") as file:
             parts = iter(lambda: file.read(_PART_BYTES), b"")
             for number, part in enumerate(itertools.chain([b""], parts)):
@@ -219,17 +242,27 @@ class Postgres(PostgresSchema):
             yield Path(file.name)
 
     def kept_files(self) -> list[str]:
-        table = self.journal("saved_files")
-        return (
-            [name for (name,) in self.query(f"SELECT name FROM {table} WHERE part = 0")] if self.exists(table) else []
-        )
+        if not self.inventory.owns("table", table := self.journal("saved_files")):
+            return []
+        return [name for (name,) in self.query(f"SELECT name FROM {table} WHERE part = 0")]
 
     def drop_kept_files(self, names: Iterable[str]) -> None:
         self.execute(f"DELETE FROM {self.journal('saved_files')} WHERE name = ANY($1)", list(names))
 
     def create_staged(self, name: str, definition: str) -> None:
         # A crash of the server empties an unlogged table. It then fails its seal, and the next run makes a new one.
-        self.execute(f"CREATE UNLOGGED TABLE {self.staged(name)} ({definition}) WITH (autovacuum_enabled = off)")
+        table = self.staged(name)
+        with self.transaction():
+            statement = f"CREATE UNLOGGED TABLE {table} ({definition}) WITH (autovacuum_enabled = off)"
+            self.inventory.create("table", table, statement)
+
+    def unrecorded_change_tables(self) -> list[str]:
+        found = self.query(
+            "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relname ~ '^r[0-9]+_'"
+            " AND relpersistence = 'u' AND reloptions = '{autovacuum_enabled=off}' AND pg_has_role(relowner, 'USAGE')",
+            quote(self._staging),
+        )
+        return [self.journal(name) for (name,) in found]
 
     def seal(self) -> str:
         parts = []
@@ -258,10 +291,10 @@ class Postgres(PostgresSchema):
         }
 
     def compact(self) -> None:
-        for schema in (self.dataset, self._staging):
-            sql = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relkind = 'r'"
-            for (name,) in self.query(sql, quote(schema)):
-                self.execute(f"VACUUM {quote(schema)}.{quote(name)}")
+        tables = [self.published(name) for kind, name in self.inventory.in_production() if kind == "table"]
+        tables += [self.journal(name) for _, name in self.inventory.in_journal()]
+        for table in tables:
+            self.execute(f"VACUUM {table}")
 
 
 def _quotes_no_row(error: Exception) -> bool:
@@ -281,6 +314,7 @@ def _connect(parameters: dict[str, Any]) -> psycopg.Connection[Record]:
 
 def _reader(parameters: dict[str, Any]) -> psycopg.Connection[Record]:
     connection = _connect(parameters)
+    on_stall(connection.cancel_safe)
     connection.autocommit, connection.read_only = False, True
     return connection
 

@@ -1,10 +1,11 @@
 """Postgres' types and expressions."""
 
 from abc import ABC
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import ClassVar
 
-from pipeline.store.database import Database, literal
+from pipeline.store.database import Database, literal, names
+from pipeline.store.shapes import Shape
 from pipeline.values import ColumnType
 
 # An analyst's session may be in any zone, and a view must give them what it gives on SQLite.
@@ -24,6 +25,7 @@ class PostgresDialect(Database, ABC):
         "boolean": "boolean",
         "date": "date",
         "timestamp": "timestamptz",
+        "local_timestamp": "timestamp without time zone",
         "json": "jsonb",
     }
     DECIMAL_DIGITS = 1000
@@ -49,6 +51,8 @@ class PostgresDialect(Database, ABC):
         return f"{left} IS NOT DISTINCT FROM {right}"
 
     def cast(self, expression: str, kind: ColumnType) -> str:
+        if kind == "local_timestamp" and expression != "NULL":
+            return _UTC.format(expression)
         return f"CAST({expression} AS {self.TYPES[kind]})"
 
     def unfit(self, expression: str, kind: ColumnType) -> str | None:
@@ -61,8 +65,8 @@ class PostgresDialect(Database, ABC):
     def json_value(self, document: str, field: str | int, kind: ColumnType) -> str:
         return self.cast(f"{document} ->> {field if isinstance(field, int) else literal(field)}", kind)
 
-    def key_text(self, expressions: Sequence[str]) -> str:
-        return f"CAST(jsonb_build_array({', '.join(expressions)}) AS text)"
+    def key_text(self, shape: Shape, alias: str) -> str:
+        return f"CAST(jsonb_build_array({names(shape.key, alias)}) AS text)"
 
     def in_byte_order(self, expression: str, kind: ColumnType) -> str:
         return f'{expression} COLLATE "C"' if kind == "text" else expression
