@@ -175,7 +175,7 @@ class ErasurePlan:
             patterns, shape = trace.gone + trace.past, kept.contract.tables[name]
             for place, old in kept.pasts(name):
                 erased[place] = kept.delete(place, kept.like(old, patterns)) if fits(old, shape, patterns) else 0
-            if not (trace.is_complete or trace.is_spared or name in self.rebuilt):
+            if not (trace.is_complete or trace.is_spared or trace.is_in_doubt):
                 # It had no past, or it would be in doubt. So its past is just what the record's removal has changed.
                 erased[shape.history] += kept.delete(shape.history, "1 = 1")
         for name in self.rebuilt:
