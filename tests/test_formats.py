@@ -10,8 +10,8 @@ from pipeline.store.formats import current_format
 from pipeline.store.ownership import INVENTORY
 from tests.conftest import PEOPLE
 from tests.console import serving
-from tests.harness import Project, found
-from tests.stored.freeze import define
+from tests.harness import Project, counts, found
+from tests.stored.freeze import DUMPS, define
 from tests.stored.loading import back_to_format_1, load_dump
 
 
@@ -127,3 +127,19 @@ def test_on_postgres_a_reader_cannot_migrate_and_an_administrator_does_it_for_th
     assert analyst.value(f"SELECT count(*) FROM {INVENTORY}") > 0
     owner.sql("INSERT INTO people VALUES (2, 'b')")
     owner.run()
+
+
+def test_a_drop_folder_of_format_1_keeps_its_files_apart_and_can_be_rolled_back(local):
+    """It loaded three files, one a version, and was then rolled back to the second."""
+    with local.connect() as production:
+        production.executescript((DUMPS / "1-folder.sql").read_text())
+    table = {"write": "merge", "key": [], "columns": {"v": "integer"}}
+    local.define({"type": "file", "path": "in/*.csv"}, {"retain": {"age": "5200w"}}, t=table)
+    for name, lines in (("a", "1\n1\nnone\n"), ("b", "2\n3\n4\n"), ("c", "5\n")):
+        local.write(f"in/{name}.csv", f"v\n{lines}")
+    assert counts(local.run("held"), "t") == {"read": 1, "inserted": 1}
+    local.cli("reject", "shop")
+    local.cli("rollback", "shop", "--to", 3)
+    local.run("unchanged", full=True)
+    local.write("in/b.csv", "v\n2\n3\n6\n")
+    assert counts(local.run("held"), "t") == {"read": 3, "inserted": 1, "unchanged": 2, "deleted": 1}

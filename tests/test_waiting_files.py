@@ -128,3 +128,14 @@ def test_the_beginning_of_a_published_value_at_the_very_end_of_a_file_does_not_r
         project.write("export.csv", f"id,v\n1,7\n2,\n3,0.5\n4,{last}")
         project.run()
     assert project.rows("t")[-1] == (4, published)
+
+
+@pytest.mark.parametrize("limit", ["mostly", "share"])
+def test_a_good_file_cannot_carry_a_bad_one_past_a_tolerance(project, limit):
+    checks = {"cast": {"severity": "block", "share": 0.1}} if limit == "share" else {}
+    project.define({"type": "file", "path": "in/*.csv"}, t=TABLE | {"checks": checks})
+    project.suite("t", ("column_values_to_be_between", {"column": "v", "min_value": 0, "mostly": 0.9}))
+    project.write("in/1.csv", lines([1], -1 if limit == "mostly" else "junk") + "2,1\n")
+    project.write("in/2.csv", lines(range(10, 100)))
+    assert project.run("blocked").faulty_pulls == {"db": [1]}
+    assert "in in/1.csv" in project.log

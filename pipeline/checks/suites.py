@@ -1,11 +1,16 @@
 """What a suite's answers mean for the run."""
 
+from collections.abc import Sequence
+from functools import partial
+
 from pipeline.checks.gate import Gate
+from pipeline.checks.tallies import Tally, worst_pull
 from pipeline.definition.checks import CheckSetting
 from pipeline.definition.suites import Rule
 from pipeline.records import CheckResult, Finding
 from pipeline.rows.expectations import TableAnswer
 from pipeline.rows.prepare import broken_mark, quarantines, rule_cause
+from pipeline.sources.pull import Batch
 from pipeline.store.database import quote
 from pipeline.store.staged import Selection, StagedTable
 from pipeline.store.state import TableState
@@ -33,7 +38,9 @@ def _warn_of_idle_rule(gate: Gate, name: str, rule: Rule) -> None:
     )
 
 
-def judge_row_rules(gate: Gate, rows: StagedTable, checked: dict[int, int], *, complete: bool, overlaps: bool) -> None:
+def judge_row_rules(
+    gate: Gate, rows: StagedTable, batches: Sequence[Batch], checked: dict[int, int], *, complete: bool, overlaps: bool
+) -> None:
     """`checked` has the number of values that each rule saw."""
     sql = f"SELECT _broken, count(*) FROM {rows.table} WHERE _broken IS NOT NULL GROUP BY _broken"
     tallies = rows.db.query(sql) if checked else []
@@ -57,13 +64,25 @@ def judge_row_rules(gate: Gate, rows: StagedTable, checked: dict[int, int], *, c
             counted = "c._op IN ('i', 'u')" if overlaps else "c._op IN ('i', 'u', '=')"
             any_value = " OR ".join(f"c.{quote(column)} IS NOT NULL" for column in rule.columns)
             filled = "" if "null" in rule.type else f" AND ({any_value})"
+            if len(batches) > 1 and (failed_in := rows.count_by_batch(f"{counted} AND {broken}")):
+                tally = worst_pull(batches, failed_in, rows.count_by_batch(counted + filled), partial(_is_within, rule))
+                if tally.pulls:
+                    failing = rows.select(f"{counted} AND {broken} AND coalesce(_batch, 0) = {tally.batch}")
+                    judge_share(gate, rows.name, rule, failing, tally.checked, tally)
+                    continue
             failing = rows.select(f"{counted} AND {broken}")
             judge_share(gate, rows.name, rule, failing, max(failing.count, min(values, rows.count(counted + filled))))
 
 
-def judge_share(gate: Gate, name: str, rule: Rule, failing: Selection, checked: int) -> None:
-    within = checked - failing.count >= round(rule.arguments.get("mostly", 1) * checked, 6)
-    figures = f"{failing.count:,} of {count(checked)}, {percent(failing.count / (checked or 1))}"
+def _is_within(rule: Rule, failed: int, checked: int) -> bool:
+    return bool(checked - failed >= round(rule.arguments.get("mostly", 1) * checked, 6))
+
+
+def judge_share(gate: Gate, name: str, rule: Rule, failing: Selection, checked: int, pull: Tally | None = None) -> None:
+    within = _is_within(rule, failing.count, checked)
+    figures = (
+        f"{failing.count:,} of {count(checked)}{pull.where if pull else ''}, {percent(failing.count / (checked or 1))}"
+    )
     gate.judge(
         "expectation",
         name,
@@ -74,6 +93,7 @@ def judge_share(gate: Gate, name: str, rule: Rule, failing: Selection, checked: 
         column=rule.columns[0],
         rows=failing.count,
         message=f"{rule_cause(rule).summary} ({figures})",
+        pulls=pull.pulls if pull else (),
         examples=[gate.example(name, row, rule.columns) for row in failing.examples],
         signature=f"{rule.label} {failing.signature}",
         advice=_advice(rule),

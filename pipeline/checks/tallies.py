@@ -7,6 +7,7 @@ from pipeline.sources.pull import Batch
 
 
 class Tally(NamedTuple):
+    batch: int
     failed: int
     checked: int
     # To end a sentence: " in a.csv", or nothing if there is but one pull.
@@ -22,6 +23,7 @@ def worst_pull(
     past = [batch for batch in sorted(failed) if not passes(failed[batch], checked.get(batch, 0))]
     worst = max(past or failed or checked or [0], key=lambda batch: failed.get(batch, 0))
     return Tally(
+        worst,
         failed.get(worst, 0),
         checked.get(worst, 0),
         f" in {batches[worst].label}" if len(batches) > 1 else "",

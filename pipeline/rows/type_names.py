@@ -13,6 +13,7 @@ _NAMES: dict[ColumnType, str] = {
     "boolean": "bool",
     "date": "date32 object o",
     "timestamp": "datetime datetime64 datetimetz timestamptz timestampwithtimezone",
+    "local_timestamp": "datetime datetime64 timestamp timestampwithouttimezone",
     "json": "jsonb jsontext str string object o",
 }
 

@@ -196,6 +196,7 @@ class _SourceTable:
         judge_row_rules(
             gate,
             self.rows,
+            self.stream.batches,
             intake.checked_by_rule,
             complete=self.stream.coverage == "complete" and not self._skipped.read,
             overlaps=self.stream.overlaps,

@@ -1,17 +1,21 @@
 """The steps from format 1 to format 2. `formats.py` has their order."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from typing import Any, TypeVar
 
 from pipeline.errors import Invalid
 from pipeline.store.database import Database, index_name
-from pipeline.store.file_ledger import FILE_COLUMNS
+from pipeline.store.file_ledger import FILE_COLUMNS, MARK_LENGTH, LoadedFile, record_files
 from pipeline.store.footprint import objects_of
 from pipeline.store.ownership import DatabaseObject
 from pipeline.store.shapes import QUARANTINE, Contract
-from pipeline.store.state import State
-from pipeline.values import ColumnType, timestamp_text, utc_now
+from pipeline.store.state import Progress, State
+from pipeline.values import ColumnType, digest, timestamp_text, utc_now
+
+P = TypeVar("P", bound=Progress)
 
 PRODUCTION_TABLES_OF_FORMAT_1 = ("_state", "_versions", "_changes", "_changelog", "_progress", "_dictionary")
 JOURNAL_TABLES_OF_FORMAT_1 = ("runs", "checks", "pulls", "saved_pulls", "notes")
@@ -27,6 +31,12 @@ def _contract(db: Database) -> Contract:
 
 def _state(db: Database) -> State:
     return State.model_validate_json(_stored(db, "state"))
+
+
+def _save(db: Database, state: State) -> None:
+    """With a new revision, since a change set that is waiting has the state as it was."""
+    state.revision += 1
+    db.execute(f"UPDATE {db.published('_state')} SET value = $1 WHERE name = 'state'", state.model_dump_json())
 
 
 def _record(db: Database, objects: Iterable[DatabaseObject]) -> None:
@@ -69,7 +79,47 @@ def add_real_times_of_versions(db: Database) -> None:
 
 
 def add_file_ledger(db: Database) -> None:
+    """Format 1 kept every file that a drop folder had ever had in its cursor, once for each version."""
     _create_afresh(db, db.published("_files"), FILE_COLUMNS, "number")
+    ledgers: dict[str, _Ledger] = defaultdict(_Ledger)
+
+    def converted(progress: P) -> P:
+        for name, source in progress.sources.items():
+            files = source.cursor if isinstance(source.cursor, dict) else {}
+            if files and all(isinstance(file, dict) and file.keys() == {"stamp", "digest"} for file in files.values()):
+                source.cursor, source.last_file = True, ledgers[name].lead_to(db, name, files)
+        return progress
+
+    table = db.published("_progress")
+    for (version,) in db.query(f"SELECT version FROM {table} ORDER BY version"):
+        progress = Progress.model_validate_json(db.value(f"SELECT progress FROM {table} WHERE version = $1", version))
+        db.execute(
+            f"UPDATE {table} SET progress = $1 WHERE version = $2", converted(progress).model_dump_json(), version
+        )
+    state = converted(_state(db))
+    if ledgers:
+        _save(db, state)
+
+
+class _Ledger:
+    def __init__(self) -> None:
+        self._digests: dict[str, str] = {}
+        self._loads = self._last = 0
+
+    def lead_to(self, db: Database, source: str, files: dict[str, Any]) -> int:
+        """Returns the last row of a ledger that has just these files."""
+        if self._digests.keys() - files.keys():  # After a rollback.
+            self._digests, self._loads, self._last = {}, 0, 0
+        changed = [name for name, file in files.items() if self._digests.get(name) != file["digest"]]
+        loads = [
+            LoadedFile(
+                load, name, files[name]["digest"], digest(name)[:MARK_LENGTH], files[name]["stamp"][0] % 2**63, 0
+            )
+            for load, name in enumerate(changed, self._loads)
+        ]
+        self._digests |= {load.name: load.digest for load in loads}
+        self._loads, self._last = self._loads + len(loads), record_files(db, source, self._last, loads)
+        return self._last
 
 
 def make_decimals_divide(db: Database) -> None:
@@ -80,8 +130,7 @@ def make_decimals_divide(db: Database) -> None:
     for name in models:
         state.tables[name].recheck = True
     if models:
-        state.revision += 1
-        db.execute(f"UPDATE {db.published('_state')} SET value = $1 WHERE name = 'state'", state.model_dump_json())
+        _save(db, state)
 
 
 def grant_new_tables(db: Database) -> None:
