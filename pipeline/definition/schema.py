@@ -198,7 +198,7 @@ class Table(Settings):
     def inputs(self) -> dict[str, str]:
         """Each column that records supply, to the name by which they supply it."""
         return {
-            name: column.origin or name
+            name: name if column.origin is None else column.origin
             for name, column in self.columns.items()
             if not column.stamp and name not in (self.surrogate, OWN_KEY)
         }
