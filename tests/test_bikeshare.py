@@ -82,6 +82,22 @@ def test_every_version_of_gbfs_gives_the_same_rows_on_both_stores(tmp_path, post
     assert len(results[0][0]["station_status"]) > 30
 
 
+@pytest.mark.parametrize("failure", [Reply(status=500), b"{", {"data": {"other": 1}}])
+def test_an_optional_feed_that_fails_costs_no_poll(local_bikes, service, failure):
+    service.system = sample.System(30, "3.0")
+    service.instead = {"vehicle_types": failure, "system_regions": failure}
+    said = " ".join(finding.message for finding in local_bikes.poll().findings if finding.severity == "warn")
+    assert "vehicle_types cannot be read" in said and "system_regions cannot be read" in said
+    assert local_bikes.current() and local_bikes.value("SELECT max(num_ebikes_available) FROM station_status") is None
+
+    service.instead = {}
+    local_bikes.poll(minutes=5)
+    assert local_bikes.value("SELECT max(num_ebikes_available) FROM station_status") > 0
+    service.instead = {"vehicle_types": failure}
+    local_bikes.poll(hours=2)
+    assert local_bikes.value("SELECT count(*) FROM current_station_status WHERE num_ebikes_available IS NULL") == 0
+
+
 def test_status_is_kept_only_when_a_count_or_flag_changes(bikes, service):
     hold_still(service)
     bikes.poll()

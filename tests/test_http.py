@@ -8,7 +8,7 @@ import pytest
 
 from pipeline.sources import http
 from tests.harness import counts, found
-from tests.web import Reply, serve
+from tests.web import Reply, Waits, serve
 
 THINGS = {"columns": {"id": "integer"}}
 
@@ -131,18 +131,6 @@ def test_a_silent_server_times_out(api, site):
     api.api(timeout="0.05s", retries=0)
     assert "did not answer within" in api.run("error").findings[0].message
     released.set()
-
-
-class Waits(threading.Event):
-    """Notes each wait instead of spending it."""
-
-    def __init__(self):
-        super().__init__()
-        self.seconds = []
-
-    def wait(self, timeout=None):
-        self.seconds.append(timeout)
-        return False
 
 
 def test_retries_back_off_and_obey_the_servers_wishes(api, site, monkeypatch):

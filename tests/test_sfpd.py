@@ -318,6 +318,14 @@ def test_the_sample_runs_cleanly_and_gives_the_same_tables_on_both_stores(tmp_pa
     assert sample.answer("/resource/other.json", {}, NOW, site.url) is None
 
 
+def test_a_download_without_the_report_type_loads(mart):
+    row = {name: value for name, value in report(7).items() if not name.startswith("report_type")}
+    mart.write("download.csv", f"{','.join(row)}\n{','.join(row.values())}\n")
+    assert mart.load(mart.root / "download.csv")["outcome"] == "promoted"
+    assert mart.query("SELECT incident_id, report_type_code FROM fact_incident") == [(7, None)]
+    assert mart.query("SELECT reports, supplements FROM cases") == [(1, None)]
+
+
 def test_the_real_december_gives_the_known_figures_from_a_file_and_from_a_server(tmp_path, postgres, service):
     path = real_data("sfpd/portal-2018-12.csv.gz")
     loaded, served = Mart(tmp_path / "a", "sqlite", ["sfpd"]), Mart(tmp_path / "b", postgres, ["sfpd"])

@@ -13,7 +13,7 @@ from datasets.weather.moon import moon_on
 from datasets.weather.service import Place
 from tests.harness import Project, counts, found, real_data
 from tests.weather_service import KEY, Services, error
-from tests.web import Reply
+from tests.web import Reply, Waits
 
 # It is the 22nd in every city.
 NOW = datetime.fromisoformat("2024-01-22T02:00Z")
@@ -125,6 +125,56 @@ def test_the_rules_at_their_bounds(weather):
     ) == [("19:05", None, "00:10", "Last Quarter")]
     ranks = weather.query("SELECT max_temp_rank FROM serving_rank_city_metrics_by_day WHERE day = '2024-01-22'")
     assert sorted(rank for (rank,) in ranks) == [1, 2, 2, 4, 5, 6, 6, 6, 6, 6]
+
+
+@one_store
+def test_a_moon_that_does_not_rise_or_set_is_no_value(weather):
+    def edit(city, day):
+        day["astro"] |= {"moonrise": "Does not rise today", "moonset": "Does not set today"}
+
+    weather.services.edit = edit
+    assert found(weather.run()) == []
+    assert weather.spans(where="moonrise IS NULL AND moonset IS NULL") == {("2024-01-19", "2024-01-21", 3)}
+
+
+def test_a_past_day_that_is_set_aside_is_a_gap(weather):
+    def edit(city, day):
+        if (city, day["date"]) == ("Perth", "2024-01-20"):
+            day["astro"]["sunrise"] = "early"
+
+    weather.services.edit = edit
+    weather.run()
+    ((*day, reason),) = weather.texts("SELECT city, date, reason FROM history_gaps")
+    assert day == ["Perth", "2024-01-20"] and "sunrise is not a time of day" in reason
+
+
+@one_store
+def test_a_namesake_within_the_country_is_set_aside_and_its_history_comes_later(weather, site):
+    def tasmanian(request):
+        answer = weather.services(request)
+        if request.path == "/v1/history.json" and request.query["q"].startswith("Perth"):
+            answer["location"] |= {"region": "Tasmania", "lat": -41.57, "lon": 147.17}
+        return answer
+
+    site.answer = tasmanian
+    weather.run()
+    assert weather.spans(where="city = 'Perth'") == set()
+    assert weather.reasons() == ["the answer is for another place of that name"]
+    site.answer = weather.services
+    weather.run()
+    assert weather.spans() == {("2024-01-19", "2024-01-21", 3)}
+
+
+@one_store
+def test_open_meteo_gets_the_minute_that_it_asks_for(weather, site):
+    reason = "Minutely API request limit exceeded. Please try again in one minute."
+    refusals = [Reply({"error": True, "reason": reason}, 429)]
+    site.answer = lambda request: (
+        refusals.pop() if refusals and request.path == "/v1/archive" else weather.services(request)
+    )
+    weather.set(WEATHER_PROVIDER="openmeteo", WEATHER_HISTORY_DAYS=8)
+    weather.run(stop=(waits := Waits()))
+    assert waits.seconds == [60]
 
 
 def test_expired_days_hold_nothing_and_history_wins(weather):

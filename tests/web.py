@@ -33,6 +33,18 @@ class Site:
     requests: list = field(default_factory=list)
 
 
+class Waits(threading.Event):
+    """Notes each wait instead of spending it."""
+
+    def __init__(self):
+        super().__init__()
+        self.seconds = []
+
+    def wait(self, timeout=None):
+        self.seconds.append(timeout)
+        return False
+
+
 @contextmanager
 def serve(answer):
     """`answer` takes a Request, and returns a Reply or just its body. It may be replaced on the Site."""

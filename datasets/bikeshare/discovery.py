@@ -31,15 +31,16 @@ def records(document: Any, kind: str) -> list[dict[str, Any]]:
     return found
 
 
-def optional_records(feed: Feed, url: str | None, kind: str) -> list[dict[str, Any]]:
-    """Of a feed that may be unlisted, or listed and absent."""
+def optional_records(feed: Feed, urls: dict[str, str], name: str, kind: str) -> list[dict[str, Any]] | None:
+    """Of a feed that may be unlisted, or listed and absent. None if it fails, which is no reason to lose the others."""
     try:
-        document = feed.http.get(url).json if url else None
-    except HttpError as error:
-        if error.status not in _NOT_THERE:
-            raise
-        return []
-    return records(document, kind) if _data(document) else []
+        document = feed.http.get(urls[name]).json if name in urls else None
+        return records(document, kind) if _data(document) else []
+    except Failure as failure:
+        if isinstance(failure, HttpError) and failure.status in _NOT_THERE:
+            return []
+        feed.warnings.append(f"The feed {name} cannot be read, so what was known of it stays: {failure.message}")
+        return None
 
 
 def _data(document: Any) -> dict[str, Any]:

@@ -9,12 +9,13 @@ from pipeline.sources.feed import Failure, Feed, HttpError, Records
 from .discovery import feed_urls, optional_records, records
 
 _REDISCOVER_SECONDS = 3600
+_RETRY_TYPES_SECONDS = 300
 _LONGEST_WAIT_SECONDS = 3600
 
 
 def stations(feed: Feed) -> Iterator[Records]:
     urls = feed_urls(feed)
-    if regions := optional_records(feed, urls.get("system_regions"), "regions"):
+    if regions := optional_records(feed, urls, "system_regions", "regions"):
         yield Records(regions, "system_regions", complete=True)
     if response := feed.http.get_if_changed(urls["station_information"]):
         yield Records(records(response.json, "stations"), "station_information", complete=True)
@@ -52,7 +53,6 @@ def _poll(feed: Feed) -> Any:
 def _discover(feed: Feed, known: str | None) -> str:
     try:
         urls = feed_urls(feed)
-        types = optional_records(feed, urls.get("vehicle_types"), "vehicle_types")
     except HttpError as error:
         if not known:
             raise
@@ -60,11 +60,15 @@ def _discover(feed: Feed, known: str | None) -> str:
         feed.warnings.append(f"Discovery failed, so the last known status feed is polled: {error.message}")
         feed.cursor["discovered"] = feed.now.timestamp()
         return known
-    url, ebikes = urls["station_status"], sorted(str(kind.get("vehicle_type_id")) for kind in types if _is_ebike(kind))
+    url, types = urls["station_status"], optional_records(feed, urls, "vehicle_types", "vehicle_types")
     # The cursor is stored in production, and a query may hold a key.
-    feed.cursor.update(
-        url=None if "?" in url else url, discovered=feed.now.timestamp(), ebike_type_ids=ebikes if types else None
-    )
+    feed.cursor.update(url=None if "?" in url else url, discovered=feed.now.timestamp())
+    if types is None:
+        feed.cursor["discovered"] -= _REDISCOVER_SECONDS - _RETRY_TYPES_SECONDS
+        feed.cursor.setdefault("ebike_type_ids", None)
+    else:
+        ebikes = sorted(str(kind.get("vehicle_type_id")) for kind in types if _is_ebike(kind))
+        feed.cursor["ebike_type_ids"] = ebikes if types else None
     return url
 
 

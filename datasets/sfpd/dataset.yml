@@ -22,12 +22,13 @@ tables:
       - incident_number
       - incident_datetime
       - report_datetime
-      - report_type_code
-      - report_type_description
       - incident_code
       - incident_description
       - resolution
       - police_district
+      # A download may be without these.
+      - {name: report_type_code, optional: true}
+      - {name: report_type_description, optional: true}
       # JSON leaves out empty fields, so a few rows may lack these altogether.
       - {name: cad_number, optional: true}
       - {name: filed_online, optional: true}
@@ -215,6 +216,7 @@ views:
     types: {first_reported_at: timestamp, last_reported_at: timestamp, resolved_at: timestamp}
     columns:
       supplements: How many of its reports are supplements. If all are, the initial report is not loaded.
+        Empty if a report has no type.
       resolution: That of its latest report.
       resolved_at: The time of the report since which it has had that resolution. Empty while it is open.
       days_to_resolution: From first_reported_at to resolved_at.

@@ -261,5 +261,6 @@ tables:
 views:
   history_gaps:
     sql: models/history_gaps.sql
-    description: Past days that are missing because the provider would not give them. A run with --full asks again.
+    description: Past days that are missing because they were not given, or were set aside. A run with --full asks again.
+    types: {date: date}
     grain: One city and local day.

@@ -8,7 +8,6 @@ from pipeline.sources.feed import Feed, Records
 
 from . import providers
 from .service import (
-    COUNTRY,
     DAY,
     OutsidePlan,
     Place,
@@ -17,6 +16,7 @@ from .service import (
     UnknownPlace,
     day_of,
     days_between,
+    is_namesake,
     whole_number,
 )
 
@@ -84,7 +84,7 @@ def _take_step(provider: Provider, place: Place, first: date, length: int, yeste
         last = yesterday if last > recent else last
         try:
             for record in provider.history(place, start, last):
-                if record["country"] != COUNTRY:
+                if is_namesake(record):
                     # One record shows the steward the fault. The cursor stays, so the days are asked for again.
                     return _Step(first, records=[record])
                 if start <= day_of(record) <= last:

@@ -1,5 +1,6 @@
 """What the forecast and history sources ask of a weather provider."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -11,6 +12,27 @@ from pipeline.sources.feed import Failure, Feed
 COUNTRY = "Australia"
 COUNTRY_CODE = "AU"
 DAY = timedelta(days=1)
+
+# Where the cities that may be among the largest lie. Australia has a Perth in Tasmania too.
+_CENTRES = {
+    "Adelaide": (-34.9, 138.6),
+    "Brisbane": (-27.5, 153.0),
+    "Cairns": (-16.9, 145.8),
+    "Canberra": (-35.3, 149.1),
+    "Central Coast": (-33.3, 151.3),
+    "Darwin": (-12.5, 130.8),
+    "Geelong": (-38.1, 144.4),
+    "Gold Coast": (-28.0, 153.4),
+    "Hobart": (-42.9, 147.3),
+    "Melbourne": (-37.8, 145.0),
+    "Newcastle": (-32.9, 151.8),
+    "Perth": (-32.0, 115.9),
+    "Sunshine Coast": (-26.7, 153.1),
+    "Sydney": (-33.9, 151.2),
+    "Townsville": (-19.3, 146.8),
+    "Wollongong": (-34.4, 150.9),
+}
+_NEARBY_DEGREES = 1
 
 # One city's day, with the fields that dataset.yml lists under `expects`.
 Record = dict[str, Any]
@@ -48,6 +70,16 @@ class Provider(Protocol):
 
     def history(self, place: Place, first: date, last: date) -> Iterator[Record]:
         """Those of these days that it has, oldest first, each saying whether it is `provisional`."""
+
+
+def is_far_from(city: str, latitude: float, longitude: float) -> bool:
+    centre = _CENTRES.get(city)
+    return centre is not None and math.dist(centre, (latitude, longitude)) > _NEARBY_DEGREES
+
+
+def is_namesake(record: Record) -> bool:
+    latitude, longitude = (float(record[name] or "nan") for name in ("latitude", "longitude"))
+    return record["country"] != COUNTRY or is_far_from(record["city"], latitude, longitude)
 
 
 def days_between(first: date, last: date) -> list[date]:

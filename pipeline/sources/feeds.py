@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING
 
@@ -29,16 +29,30 @@ def _expanded(request: Request, values: dict[str, Scalar]) -> dict[str, str]:
     return expanded
 
 
+class _Activity:
+    """Reports what the client does after what the source last said, and not in its place."""
+
+    def __init__(self, progress: Callable[[str], None]) -> None:
+        self._progress, self._task = progress, ""
+
+    def begin(self, task: str) -> None:
+        self._task = task
+        self._progress(task)
+
+    def detail(self, detail: str) -> None:
+        self._progress(f"{self._task}, {detail}" if self._task else detail)
+
+
 @contextmanager
 def running_feed(
     settings: HttpSource | PythonSource, request: Request, pull: Pull
 ) -> Iterator[tuple[Feed, Iterator[Records]]]:
     """Gives the source's records. Once they are all read, `pull` has its cursor and the rest."""
     url = request.workspace.expand(settings.url or "")
+    activity = _Activity(request.progress)
     try:
-        with closing(
-            Client(settings, url, _expanded(request, settings.headers), request.validator, request.stop)
-        ) as http:
+        headers = _expanded(request, settings.headers)
+        with closing(Client(settings, url, headers, request.validator, request.stop, activity.detail)) as http:
             own = _expanded(request, settings.settings if isinstance(settings, PythonSource) else settings.params)
             feed = Feed(
                 http,
@@ -47,7 +61,7 @@ def running_feed(
                 request.now,
                 request.tables,
                 copy.deepcopy(request.cursor) or {},
-                request.progress,
+                activity.begin,
                 request.full,
                 request.since,
                 request.until,
@@ -104,4 +118,5 @@ def open_feed(settings: HttpSource | PythonSource, request: Request) -> Iterator
                     stream.coverage = "window" if stream.windows else "partial"
                 for records in Flattener(request.expected).tables(part.rows, size):
                     spools[part.table].append(Chunk(records))
+                    request.progress(f"{sum(spool.length for spool in spools.values()):,} records received")
         yield pull

@@ -1,10 +1,11 @@
 """The HTTP client that all web sources share."""
 
 import json
+import re
 import ssl
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -27,6 +28,13 @@ _MOST_REDIRECTS = 10
 # 202 is how some services say "not ready, ask again".
 _WORTH_RETRYING = (202, 408, 429, 500, 502, 503, 504)
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
+# RFC 8288. A quoted value may hold any of the marks that otherwise end a parameter or a link.
+_LINK_PARAMETER = re.compile(r"""\s*;\s*([^\s=;,]*)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^;,]*)))?""")
+_LINK = re.compile(rf"<([^<>]*)>((?:{_LINK_PARAMETER.pattern})*+)")
+_WAIT_IN_WORDS = re.compile(
+    r"(?:try again|retry) (?:(?:in|after) (an?|one|the next|[0-9]{1,6}) (second|minute|hour|day)|tomorrow)", re.I
+)
+_UNIT_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
 
 
 class HttpError(Failure):
@@ -57,13 +65,20 @@ def _tls() -> ssl.SSLContext:
 
 class Client:
     def __init__(
-        self, settings: WebSource, home: str, headers: Mapping[str, str], known: Any, stop: threading.Event
+        self,
+        settings: WebSource,
+        home: str,
+        headers: Mapping[str, str],
+        known: Any,
+        stop: threading.Event,
+        progress: Callable[[str], None],
     ) -> None:
         self._settings = settings
         self._home = _origin(httpx.URL(home))
         self._headers = {name: value.strip() for name, value in headers.items() if value.strip()}
         self._known: dict[str, dict[str, str]] = known or {}
         self._stop = stop
+        self._progress = progress
         self._client = httpx.Client(
             timeout=settings.timeout.total_seconds(), verify=_tls(), headers={"User-Agent": "lockgate"}
         )
@@ -102,6 +117,7 @@ class Client:
             return max(backoff(state), getattr(error, "wait", None) or 0)
 
         def sleep(seconds: float) -> None:
+            self._progress(f"waiting {seconds:.0f}s to ask {address.host} again")
             if self._stop.wait(seconds):
                 raise HttpError(f"Lockgate was told to stop while {_shown(address)} was not answering")
 
@@ -123,10 +139,14 @@ class Client:
         # By hand, because the library keeps every header but Authorization when it goes to another host.
         for _ in range(_MOST_REDIRECTS):
             headers = conditions | (self._headers if _origin(address) == self._home else {})
+            self._progress(f"asking {address.host}")
             try:
                 with self._client.stream("GET", address, headers=headers) as reply:
                     if reply.next_request:
                         address = reply.next_request.url
+                        continue
+                    if reply.status_code == 304 and conditions and _next_link(reply):
+                        conditions = {}  # That this page is unchanged says nothing about the next.
                         continue
                     return None if reply.status_code == 304 else self._answer(reply)
             except httpx.TimeoutException:
@@ -150,13 +170,15 @@ class Client:
         if reply.status_code == 200:
             if problem:
                 raise _Transient(f"the answer of {where} is cut off, or is not JSON ({problem})")
-            return Response(str(reply.url), reply.headers, body, reply.links.get("next", {}).get("url"))
+            return Response(str(reply.url), reply.headers, body, _next_link(reply))
         detail = f": {one_line(scrub(json.dumps(body, default=str))[:300])}" if body else ""
         message = f"{where} answered {reply.status_code} {reply.reason_phrase}{detail}"
         if reply.status_code not in _WORTH_RETRYING:
             raise HttpError(message, reply.status_code, body)
         transient = _Transient(message, reply.status_code, body)
         transient.wait = _requested_wait(reply)
+        if transient.wait is None and reply.status_code == 429:
+            transient.wait = _wait_in_words(content[:2000].decode(errors="replace"))
         if transient.wait and transient.wait > LONGEST_WAIT_SECONDS:
             raise Throttled(message, utc_now() + timedelta(seconds=min(transient.wait, 86_400)))
         raise transient
@@ -166,6 +188,7 @@ class Client:
         deadline, content = time.monotonic() + allowed.total_seconds(), bytearray()
         for piece in reply.iter_bytes():
             content += piece
+            self._progress(f"{len(content) / 1_000_000:.1f} MB from {reply.url.host}")
             if len(content) > limit:
                 size = self._settings.max_megabytes
                 raise HttpError(f"the answer of {_shown(reply.url)} is larger than max_megabytes, which is {size:g}")
@@ -191,6 +214,25 @@ def _shown(url: httpx.URL) -> str:
     return str(url.copy_with(query=None, fragment=None, userinfo=b""))
 
 
+def _next_link(reply: httpx.Response) -> str | None:
+    """The library's own reading of this header ends a URL at a semicolon, and knows only one relation a link."""
+    for link in _LINK.finditer(reply.headers.get("link", "")):
+        relations = (quoted or bare for name, quoted, bare in _LINK_PARAMETER.findall(link[2]) if name.lower() == "rel")
+        if "next" in next(relations, "").strip("' ").lower().split():
+            return link[1].strip()
+    return None
+
+
+def _wait_in_words(text: str) -> float | None:
+    """Some services ask only in the body: "Please try again in one minute"."""
+    if not (match := _WAIT_IN_WORDS.search(text)):
+        return None
+    amount, unit = (match[1] or "the next").lower(), _UNIT_SECONDS[(match[2] or "day").lower()]
+    if amount == "the next":
+        return unit - time.time() % unit
+    return unit * (int(amount) if amount.isdecimal() else 1)
+
+
 def _requested_wait(reply: httpx.Response) -> float | None:
     resets = ("x-ratelimit-reset", "ratelimit-reset") if reply.status_code == 429 else ()
     for value in filter(None, map(reply.headers.get, ("retry-after", *resets))):
@@ -201,6 +243,7 @@ def _requested_wait(reply: httpx.Response) -> float | None:
         except ValueError:
             continue
         seconds = as_utc(until).timestamp() if isinstance(until, datetime) else until
-        # A reset header is a delay for some services and an epoch time for others.
+        # A reset header is a delay for some services, and for others an epoch time in seconds or in parts of one.
+        seconds /= next((parts for parts in (10**9, 10**6, 10**3) if seconds > 10**9 * parts), 1)
         return max(0, seconds - time.time() if seconds > 10**9 else seconds)
     return None

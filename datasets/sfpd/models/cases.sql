@@ -15,7 +15,9 @@ FROM (
         s.*,
         s.resolution NOT IN ('Open or Active', 'unknown') AS is_closed,
         count(*) OVER whole AS reports,
-        count(*) FILTER (WHERE s.report_type_code IN ('IS', 'VS')) OVER whole AS supplements,
+        CASE WHEN count(s.report_type_code) OVER whole = count(*) OVER whole
+            THEN count(*) FILTER (WHERE s.report_type_code IN ('IS', 'VS')) OVER whole
+        END AS supplements,
         min(s.report_datetime) OVER whole AS first_reported_at,
         max(s.report_datetime) FILTER (WHERE s.resolution <> s.previous) OVER whole AS changed_at
     FROM (
