@@ -117,3 +117,55 @@ def test_a_late_older_record_replaces_neither_a_newer_row_nor_a_newer_entry(proj
     project.sql("INSERT INTO teams VALUES (9)")
     project.run()
     assert project.rows("t")[:2] == [(1, 1, 2, 9), (2, 2, 2, 1)]
+
+
+def numbered(first, last, word):
+    return "INSERT INTO t VALUES " + ", ".join(f"({n}, '{word} {n}')" for n in range(first, last + 1))
+
+
+WORDS = {"write": "merge", "columns": {"id": "integer", "word": "text"}}
+
+
+@pytest.mark.parametrize(("kept", "last"), [(0, 10), (0, 950), (0, 1010), (500, 1010)])
+def test_ids_that_start_again_or_are_wound_back_all_arrive(project, source, kept, last):
+    project.define(source | {"cursor": "id"}, t=WORDS)
+    project.sql(f"CREATE TABLE t (id integer, word text); {numbered(1, 1000, 'old')}")
+    project.run()
+    project.sql(f"DELETE FROM t WHERE id > {kept}; {numbered(kept + 1, last, 'new')}")
+    assert ("source", "warn") in found(project.run())
+    assert project.value("SELECT count(*) FROM t WHERE word LIKE 'new%'") == last - kept
+    assert counts(project.run("unchanged"), "t")["read"] == min(last, 100)
+
+
+def test_a_row_that_appears_just_behind_the_cursor_arrives(local):
+    local.define({"cursor": "id", "lookback": 0}, t=WORDS)
+    local.sql(f"CREATE TABLE t (id, word); {numbered(1, 50, 'old')}; INSERT INTO t VALUES (1000000, 'typo')")
+    local.run()
+    local.sql(numbered(51, 51, "new"))
+    assert counts(local.run(), "t")["inserted"] == 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "DELETE FROM t WHERE id < 950",
+        "DELETE FROM t WHERE id % 2 = 0",
+        "UPDATE t SET word = 'edited' WHERE id IN (899, 900)",
+        "UPDATE t SET id = id + 5000 WHERE id BETWEEN 880 AND 900",
+    ],
+)
+def test_purges_and_edits_are_not_taken_for_a_restart(local, change):
+    local.define({"cursor": "id"}, t=WORDS)
+    local.sql(f"CREATE TABLE t (id, word); {numbered(1, 1000, 'old')}")
+    local.run()
+    local.sql(f"{change}; {numbered(1001, 1001, 'new')}")
+    record = local.run()
+    assert found(record) == [] and counts(record, "t")["read"] <= 122
+
+
+def test_rows_that_share_a_number_are_not_taken_for_a_restart(local):
+    local.define({"cursor": "seq", "lookback": 0}, t=VERSIONED)
+    local.fill("t", "id, seq, v", [(n, n // 40, 0) for n in range(200)])
+    local.run()
+    local.fill("t", "id, seq, v", [(n, n // 40, 0) for n in reversed(range(200))])
+    assert counts(local.run("unchanged"), "t")["read"] == 40

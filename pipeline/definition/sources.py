@@ -20,11 +20,17 @@ class SourceSettings(Settings):
 class SqlSource(SourceSettings):
     type: Literal["sql"]
     url: str
-    """A SQLAlchemy URL. A relative SQLite path starts at the workspace."""
+    """A SQLAlchemy URL. A relative SQLite or DuckDB path starts at the workspace."""
     cursor: str | dict[str, str] | None = None
     """A column that grows with each new or edited row, or one such column per source table."""
     lookback: Annotated[int, Field(ge=0)] | Duration | None = None
     """How far behind the cursor a pull starts: by default 1h for times, and the last 100 rows for numbers."""
+    timeout: Duration = timedelta(seconds=30)
+    """How long to wait for a lock that another connection holds."""
+    isolation: str | None = None
+    """A level such as READ COMMITTED. By default, one that gives a snapshot and blocks no writer."""
+    only: tuple[str, ...] = ()
+    """Postgres tables to read without the rows of the tables that inherit from them."""
 
 
 def _check_encoding(name: str) -> str:
@@ -89,7 +95,10 @@ class HttpSource(WebSource):
     """Query parameters. One whose value is empty is left out."""
     records: str = ""
     """The path of the list of records in a response, such as data.items. By default the response is that list."""
-    paging: Paging | None = None
+    paging: Paging | Literal[False] | None = None
+    """How to get the next page. With false, the first answer is all that is wanted, even if it says there is more."""
+    total: str | Literal[False] | None = None
+    """The path of the number of records on all pages, or false to trust no count. By default, a usual name."""
 
 
 class PythonSource(WebSource):

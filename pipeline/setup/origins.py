@@ -3,12 +3,13 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import pyarrow.compute as pc
 from pydantic import TypeAdapter, ValidationError
 
 from pipeline import secrets
@@ -23,6 +24,7 @@ from pipeline.sources.files import is_pattern, matching_files
 from pipeline.sources.files.reading import FileReader
 from pipeline.sources.nested import Flattener
 from pipeline.sources.pull import Chunk, Pull, Request
+from pipeline.store.source_files import engine_of
 from pipeline.values import utc_now
 
 _USUAL_NEXT_LINKS = (
@@ -35,6 +37,7 @@ _USUAL_NEXT_LINKS = (
     "info.next",
     "@odata.nextLink",
 )
+_USUAL_DAY = r"^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[1-3][0-9])([T ][0-9:.+-]+)?$"
 _USUAL_LISTS = ("data", "results", "items", "records", "rows", "value", "features")
 
 
@@ -71,12 +74,13 @@ def open_origin(workspace: Workspace, name: str, location: str, given: dict[str,
     if re.match("https?://", location):
         yield _web(request, {"type": "http", "url": location} | given)
         return
-    if location.startswith("sqlite:///") or "://" not in location:
-        path = _from_workspace(workspace.root, location.removeprefix("sqlite:///"))
-        if "://" not in location and not _is_sqlite(workspace.root / path):
+    engine, _, typed = location.partition(":///") if re.match("(sqlite|duckdb):///", location) else ("", "", location)
+    if "://" not in typed:
+        path = _from_workspace(workspace.root, typed)
+        if not (found := engine or engine_of(workspace.root / path)):
             yield _files(request, {"type": "file", "path": path} | given)
             return
-        location = f"sqlite:///{path}"
+        location = f"{found}:///{path}"
     from pipeline.sources.sql import open_sql
 
     settings = {"type": "sql", "url": location} | given
@@ -97,49 +101,59 @@ def _from_workspace(root: Path, location: str) -> str:
     raise Invalid(f"There is no file {location}.")
 
 
-def _is_sqlite(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(15) == b"SQLite format 3"
-
-
 def _database(pull: Pull, settings: dict[str, Any]) -> Origin:
     from pipeline.sources.sql import SqlPull
 
     assert isinstance(pull, SqlPull)
-    origin, inspector = Origin(settings), pull.inspector
-    for table in inspector.get_table_names():
+    origin, database, layout = Origin(settings), pull.database, pull.database.layout()
+    if layout.only and "only" not in settings:
+        settings["only"] = layout.only
+        pull.settings = pull.settings.model_copy(update={"only": tuple(layout.only)})
+        origin.notes.append(
+            f"The tables that inherit from {', '.join(layout.only)} differ in their columns, so each is read by itself."
+        )
+    for name in layout.tables:
+        stream, table, foreign = pull.read(name), database.table(name), database.references(name)
+        kinds = table.columns if table else {}
+        # SQLite's types promise nothing, so there the values decide.
+        times = [c for c, kind in kinds.items() if kind.family in ("date", "timestamp") and kind.form != "encoded"]
 
-        def read(columns: Mapping[str, Column | None], table: str = table) -> Iterable[Chunk]:
-            stream = pull.read(table)
-            return stream.chunks if stream else ()
+        def read(columns: Mapping[str, Column | None], name: str = name, times: list[str] = times) -> Iterator[Chunk]:
+            stream = pull.read(name)
+            return (_without_odd_times(chunk, name, times, origin) for chunk in (stream.chunks if stream else ()))
 
-        stream, foreign = pull.read(table), inspector.get_foreign_keys(table)
         declared = Declared(
-            key=inspector.get_pk_constraint(table)["constrained_columns"],
-            not_null=[column["name"] for column in inspector.get_columns(table) if not column["nullable"]],
+            key=database.primary_key(name),
+            not_null=[column for column, kind in kinds.items() if not kind.nullable],
             references={
-                key["constrained_columns"][0]: _parent(inspector, key["referred_table"], key["referred_columns"])
-                for key in foreign
-                if len(key["constrained_columns"]) == 1
+                key.columns[0]: (key.table, next(iter(key.parent_columns), ""))
+                # A reference to a partitioned table is listed once more for each partition. The last one counts.
+                for key in sorted(foreign, key=lambda key: key.table in layout.tables)
+                if len(key.columns) == 1
             },
         )
-        origin.parts[table] = Part(read, (stream and stream.columns) or {}, declared)
-        if any(len(key["constrained_columns"]) > 1 for key in foreign):
-            origin.notes.append(f"A reference of {table} has several columns, so it is not checked.")
+        origin.parts[name] = Part(read, (stream and stream.columns) or {}, declared)
+        if any(len(key.columns) > 1 for key in foreign):
+            origin.notes.append(f"A reference of {name} has several columns, so it is not checked.")
     if not origin.parts:
         raise Failure("The database has no tables.")
     return origin
 
 
-def _parent(inspector: Any, table: str, columns: list[str]) -> tuple[str, str]:
-    """SQLite lets a reference spell its table in any case, and leave out the column."""
-    tables = inspector.get_table_names()
-    table = table if table in tables else next((name for name in tables if name.lower() == table.lower()), table)
-    if not columns and table in tables:
-        columns = inspector.get_pk_constraint(table)["constrained_columns"]
-    return table, columns[0] if columns else ""
+def _without_odd_times(chunk: Chunk, table: str, columns: list[str], origin: Origin) -> Chunk:
+    """One infinity must not turn a column of times into text."""
+    records = chunk.records
+    for column in columns:
+        usual = pc.match_substring_regex(records[column], _USUAL_DAY)
+        if not pc.all(usual, min_count=0).as_py():
+            kept = pc.if_else(usual, records[column], None)
+            records = records.set_column(records.column_names.index(column), column, kept)
+            note = (
+                f"{table}.{column} has values such as infinity, whose rows will be set aside."
+                " To publish them without a value there, list these under the column's null_markers."
+            )
+            origin.notes += [note] if note not in origin.notes else []
+    return replace(chunk, records=records)
 
 
 def _choose_records(origin: Origin, paths: list[str]) -> None:
@@ -206,8 +220,8 @@ def _keep_habits(file: FileReader, origin: Origin) -> None:
 
 
 def _web(request: Request, settings: dict[str, Any]) -> Origin:
+    from pipeline.sources.envelope import at_path
     from pipeline.sources.feeds import running_feed
-    from pipeline.sources.paging import at_path
 
     secrets.remember_within(settings["url"])
     source: HttpSource = _validated(settings)
@@ -221,8 +235,9 @@ def _web(request: Request, settings: dict[str, Any]) -> Origin:
         settings.setdefault("paging", {"next": links[0] if links else "link"})
     elif "paging" not in settings:
         origin.notes.append("The answer names no next page. If the service pages by offset, set paging.")
-    with running_feed(_validated(settings), request, Pull()) as (_, parts):
+    with running_feed(_validated(settings), request, Pull()) as (feed, parts):
         records = [record for part in parts for record in part.rows]
+    origin.notes += feed.warnings
     size = request.workspace.settings.chunk_rows
     origin.parts[""] = Part(lambda columns: map(Chunk, Flattener(columns).tables(records, size)))
     return origin

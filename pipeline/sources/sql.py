@@ -1,9 +1,9 @@
 """Any database that SQLAlchemy can reach."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
@@ -13,22 +13,16 @@ from pipeline.errors import Failure, Invalid
 from pipeline.records import Coverage
 from pipeline.sources.pull import Chunk, Pull, Request, Stream
 from pipeline.sources.sql_cursor import SqlCursor
-from pipeline.store.source_databases import database_file, fetch, file_digest, file_stamp, snapshot
+from pipeline.store.source_databases import Form, SourceDatabase, SourceTable
+from pipeline.store.source_dialects import dialect_of
+from pipeline.store.source_files import database_file, file_digest, file_stamp
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _USUAL_RECORD_BYTES = 200
 # So few Python values stay in the processor's cache, and their memory is used again.
 _FETCHED_ROWS = 5000
-_TYPE_FAMILIES: dict[str, Any] = {
-    "boolean": sa.Boolean,
-    "integer": sa.Integer,
-    "float": sa.Float,
-    "decimal": sa.Numeric,
-    "timestamp": sa.DateTime,
-    "date": sa.Date,
-    "json": sa.JSON,
-    "text": sa.String,
-    "binary": sa.LargeBinary,
-}
 
 
 @contextmanager
@@ -62,63 +56,77 @@ def open_sql(settings: SqlSource, request: Request) -> Iterator[Pull]:
             if hashed and contents == request.validator and file_stamp(hashed) == stamp:
                 pull = Pull(request.cursor)
             else:
-                pull = SqlPull(settings, request, opened.enter_context(snapshot(url, file)))
+                snapshot = dialect_of(url).snapshot(url, file, settings.timeout, settings.isolation)
+                pull = SqlPull(settings, request, opened.enter_context(snapshot))
                 pull.likely_records = hashed.stat().st_size // _USUAL_RECORD_BYTES if hashed else 0
         yield pull
     # If the file changed meanwhile, the digest may not be that of what was read.
     pull.validator = contents if hashed and hashed.exists() and file_stamp(hashed) == stamp else None
 
 
+def _without_warnings() -> "warnings.catch_warnings[None]":
+    """SQLAlchemy warns of each type that it does not know."""
+    return warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning)
+
+
 class SqlPull(Pull):
-    def __init__(self, settings: SqlSource, request: Request, connection: sa.Connection) -> None:
-        self.inspector = sa.inspect(connection)
-        tables = [*self.inspector.get_table_names(), *self.inspector.get_view_names()]
-        super().__init__(cursor=dict(request.cursor or {}), streams=tables)
-        self._settings = settings
+    def __init__(self, settings: SqlSource, request: Request, database: SourceDatabase) -> None:
+        super().__init__(cursor=dict(request.cursor or {}), streams=database.names)
+        self.database = database
+        self.settings = settings
         self._request = request
-        self._connection = connection
 
     def read(self, stream: str) -> Stream | None:
-        schema, _, name = ("", "", stream) if stream in self.streams else stream.rpartition(".")
-        with _reading(self._request.source), warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):
-            if not self.inspector.has_table(name, schema or None):
+        self._request.progress(f"asking for {stream}")
+        with _reading(self._request.source), self.database.attempt(), _without_warnings():
+            if not (table := self.database.table(stream, only=stream in self.settings.only)):
                 return None
-            declared = self.inspector.get_columns(name, schema or None)
-            columns = {column["name"]: _family(column["type"]) for column in declared}
-            # Untyped columns, so that SQLAlchemy converts nothing.
-            table = sa.table(name, *(sa.column(column) for column in columns), schema=schema or None)
             newer = self._newer_rows(stream, table)
-        query = sa.select(table) if newer is None else sa.select(table).where(newer)
+        query = table.rows if newer is None else table.rows.where(newer)
         coverage: Coverage = "complete" if newer is None else "partial"
-        return Stream(coverage, self._chunks(query, columns), columns, overlaps=newer is not None)
+        families = {name: column.family for name, column in table.columns.items()}
+        return Stream(coverage, self._chunks(stream, table, query), families, overlaps=newer is not None)
 
-    def _chunks(self, query: sa.Select[Any], columns: dict[str, str]) -> Iterator[Chunk]:
+    def _chunks(self, stream: str, table: SourceTable, query: sa.Select[Any]) -> Iterator[Chunk]:
         import pyarrow as pa
 
-        from pipeline.sources.text import decoded_array, text_array
-
-        readers = [text_array if family == "binary" else decoded_array for family in columns.values()]
+        forms, fetched = [column.form for column in table.columns.values()], 0
         with _reading(self._request.source), rarely_collecting():
-            for rows in fetch(self._connection, query, min(self._request.workspace.settings.chunk_rows, _FETCHED_ROWS)):
-                arrays = [read(values) for read, values in zip(readers, zip(*rows, strict=True), strict=True)]
-                yield Chunk(pa.table(arrays, names=list(columns)))
+            for rows in self.database.fetch(query, min(self._request.workspace.settings.chunk_rows, _FETCHED_ROWS)):
+                fetched += len(rows)
+                self._request.progress(f"{fetched:,} rows of {stream} fetched")
+                arrays = [_texts(values, form) for form, values in zip(forms, zip(*rows, strict=True), strict=True)]
+                yield Chunk(pa.table(arrays, names=list(table.columns)))
 
-    def _newer_rows(self, stream: str, table: sa.TableClause) -> sa.ColumnElement[bool] | None:
+    def _newer_rows(self, stream: str, table: SourceTable) -> sa.ColumnElement[bool] | None:
         """Move the table's cursor, and return the condition for the rows from the old one on."""
-        setting = self._settings.cursor
+        setting = self.settings.cursor
         name = setting.get(stream) if isinstance(setting, dict) else setting
         if name is None:
             return None
-        if name not in table.c:
+        if name not in table.columns:
             raise Invalid(f"The cursor of source {self._request.source} is {name}, and {stream} has no such column.")
-        cursor = SqlCursor(self._connection, table.c[name], self._settings.lookback)
-        if (position := cursor.next_start(self._request.now)) is None:
+        cursor = SqlCursor(self.database, table, name, self.settings.lookback)
+        if (position := cursor.next_position(self._request.now)) is None:
+            self.cursor.pop(stream, None)
             return None
         self.cursor[stream] = position
-        start = (self._request.cursor or {}).get(stream)
-        return None if start is None else cursor.rows_from(start)
+        if (earlier := (self._request.cursor or {}).get(stream)) is None:
+            return None
+        if cursor.was_overtaken(earlier):
+            self.warnings.append(
+                f"The rows of {stream} behind its cursor have changed, as they do when {name} starts again,"
+                " so the whole table was read."
+            )
+            return None
+        return cursor.rows_from(earlier)
 
 
-def _family(declared: sa.types.TypeEngine[Any]) -> str:
-    """VARCHAR(40) becoming TEXT is no drift."""
-    return next((name for name, kind in _TYPE_FAMILIES.items() if isinstance(declared, kind)), "other")
+def _texts(values: Sequence[Any], form: Form) -> "pa.Array":
+    import pyarrow as pa
+
+    from pipeline.sources.text import decoded_array, text_array
+
+    if form == "widened":  # Back to the shortest digits that name the same float of four bytes.
+        values = pa.array(values, pa.float32()).cast(pa.string()).cast(pa.float64()).to_pylist()
+    return decoded_array(values) if form == "encoded" else text_array(values)

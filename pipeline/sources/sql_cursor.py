@@ -3,16 +3,34 @@
 import math
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypedDict
 
 import sqlalchemy as sa
 
 from pipeline.errors import Failure, Invalid
-from pipeline.values import as_utc
+from pipeline.store.source_databases import SourceDatabase, SourceTable
+from pipeline.values import as_text, as_utc, digest
 
 _TIME_LOOKBACK = timedelta(hours=1)
 _NEWEST_ROWS = 100
+_WITNESSES = 16
 _WIDEST_OFFSET_GAP = timedelta(hours=26)
+# Before it lie -infinity and dates of zeros. Every engine's types reach back this far.
+_EARLIEST_DAY = date(1900, 1, 1)
+
+
+class Numbered(TypedDict):
+    """A position among numbers. These can start again, so it remembers the rows just behind it."""
+
+    start: int
+    # The witnesses are all the rows from this number, or from the first, until just before `start`.
+    floor: int | None
+    # For each, a digest of its number and one of the whole row.
+    witnesses: list[list[str]]
+
+
+# A time, or a number with or without its witnesses.
+Position = str | int | Numbered
 
 
 def _time(value: Any) -> datetime | None:
@@ -24,34 +42,69 @@ def _time(value: Any) -> datetime | None:
 
 class SqlCursor:
     def __init__(
-        self, connection: sa.Connection, column: sa.ColumnClause[Any], lookback: int | timedelta | None
+        self, database: SourceDatabase, table: SourceTable, name: str, lookback: int | timedelta | None
     ) -> None:
-        self._column = column
-        self._lookback = lookback
+        self._database, self._rows, self._name, self._lookback = database, table.rows, name, lookback
+        self._column = column = table.columns[name].stored
         # Many values rather than the greatest, so that one mistyped value cannot put the cursor beyond all to come.
-        newest = sa.select(column).where(column.is_not(None)).order_by(column.desc()).limit(_NEWEST_ROWS)
-        values = connection.scalars(newest).all()
+        newest = table.rows.with_only_columns(column).where(column.is_not(None)).order_by(column.desc())
+        values = database.connection.scalars(newest.limit(_NEWEST_ROWS)).all()
         self._numbers = [value for value in values if isinstance(value, int | float | Decimal) and math.isfinite(value)]
         self._times = [value for value in values if _time(value)]
-        if values and not self._numbers and not self._times:
-            raise Failure(f"its cursor column {column.name} has neither numbers, stored as such, nor ISO 8601 times")
+        if values and not self._numbers and not self._times and table.columns[name].family not in ("date", "timestamp"):
+            raise Failure(f"its cursor column {name} has neither numbers, stored as such, nor ISO 8601 times")
 
-    def next_start(self, now: datetime) -> int | str | None:
-        """Where the pull after this one starts. None while the column has no value."""
+    def next_position(self, now: datetime) -> Position | None:
+        """Where the pull after this one starts. None while the column has no usable value."""
         lookback = self._lookback
         if self._numbers:
             behind = lookback.total_seconds() if isinstance(lookback, timedelta) else lookback
-            return int(math.floor(self._numbers[-1]) if behind is None else math.floor(self._numbers[0]) - int(behind))
+            start = math.floor(self._numbers[-1]) if behind is None else math.floor(self._numbers[0]) - int(behind)
+            return self._witnessed(start)
         if not self._times:
             return None
         if isinstance(lookback, int) and lookback:
-            raise Invalid(f"The cursor {self._column.name} holds times, so its lookback needs a unit, such as 10m.")
+            raise Invalid(f"The cursor {self._name} holds times, so its lookback needs a unit, such as 10m.")
         past = [time for time in map(_time, self._times) if time and time <= now]
         newest = max(past, default=now - _WIDEST_OFFSET_GAP)
         return (newest - (_TIME_LOOKBACK if lookback is None else lookback or timedelta())).isoformat()
 
-    def rows_from(self, start: int | str) -> sa.ColumnElement[bool] | None:
+    def _behind(self, start: int, floor: int | None = None) -> list[tuple[Any, list[str]]]:
+        """The rows just before `start`, newest first, each as its number and as a witness."""
+        column = self._column
+        query = self._rows.add_columns(column.label("lockgate_cursor")).where(column < sa.literal(start))
+        query = query if floor is None else query.where(column >= sa.literal(floor))
+        batches = self._database.fetch(query.order_by(column.desc()).limit(_WITNESSES + 1), _WITNESSES + 1)
+        return [
+            (row[-1], [digest(as_text(row[-1]))[:8], digest(*map(as_text, row))[:8]])
+            for rows in batches
+            for row in rows
+        ]
+
+    def _witnessed(self, start: int) -> Numbered:
+        rows, floor = self._behind(start), None
+        # Which of several rows with one number the limit lets through is chance, so the last number is left out.
+        if len(rows) > _WITNESSES and math.isfinite(rows[-1][0]):
+            floor = math.floor(rows[-1][0]) + 1
+        witnesses = sorted(witness for number, witness in rows if floor is None or number >= floor)
+        return {"start": start, "floor": floor, "witnesses": witnesses}
+
+    def was_overtaken(self, position: Position) -> bool:
+        """Whether rows that were never read now lie behind it. Edits and deletions of a few do not count."""
+        if isinstance(position, str) or not self._numbers:
+            return False
+        if isinstance(position, int):
+            return bool(self._numbers[0] < position)
+        found = [witness for _, witness in self._behind(position["start"], position["floor"])]
+        if not found:
+            return bool(self._numbers[0] < position["start"])
+        numbers = {number for number, _ in position["witnesses"]}
+        changed = sum(witness not in position["witnesses"] for witness in found)
+        return any(number not in numbers for number, _ in found) or changed > len(found) / 2
+
+    def rows_from(self, position: Position) -> sa.ColumnElement[bool] | None:
         """None if the column no longer holds what the cursor does, so that everything is read."""
+        start = position["start"] if isinstance(position, dict) else position
         if isinstance(start, int) != bool(self._numbers):
             return None
         # The cursor can never pass a row without a usable value, so such rows are always read.
@@ -59,10 +112,11 @@ class SqlCursor:
         if isinstance(start, int):
             return sa.or_(column >= sa.literal(start), unusable)
         time, sample = datetime.fromisoformat(start), self._times[0]
-        if isinstance(sample, datetime):
-            return sa.or_(column >= sa.literal(time if sample.tzinfo else time.replace(tzinfo=None)), unusable)
         if isinstance(sample, date):
-            return sa.or_(column >= sa.literal(time.date()), unusable)
+            since: date = time.date()
+            if isinstance(sample, datetime):
+                since = time if sample.tzinfo else time.replace(tzinfo=None)
+            return sa.or_(column >= sa.literal(since), unusable, column < sa.literal(_EARLIEST_DAY))
         # Times kept as text compare as text, which is sound only for their date part, give or take offsets.
         day = (time - _WIDEST_OFFSET_GAP).date().isoformat()
         return sa.or_(column >= sa.literal(day), unusable, column.not_like("____-__-__%"))

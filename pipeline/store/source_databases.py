@@ -1,105 +1,166 @@
-"""Opening somebody else's database read-only, on one snapshot. This is the sources' share of dialect."""
+"""Reading somebody else's database on one snapshot, in standard SQL. `source_dialects` has each engine's ways."""
 
-import hashlib
-import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
-from sqlalchemy import URL, Connection, NullPool, Select, create_engine
+import sqlalchemy as sa
 
 from pipeline.errors import Failure
+from pipeline.wording import duration
+
+# How a column's values come from the driver: text that may be bytes, floats of four bytes widened to eight, or as is.
+Form = Literal["encoded", "widened", "plain"]
+
+_TYPE_FAMILIES: dict[str, Any] = {
+    "boolean": sa.Boolean,
+    "integer": sa.Integer,
+    "float": sa.Float,
+    "decimal": sa.Numeric,
+    "timestamp": sa.DateTime,
+    "date": sa.Date,
+    "json": sa.JSON,
+    "text": sa.String,
+    "binary": sa.LargeBinary,
+}
 
 
-def database_file(url: URL, root: Path) -> Path | None:
-    """The file behind a SQLite URL."""
-    if url.get_backend_name() != "sqlite":
+@dataclass(frozen=True)
+class SourceColumn:
+    # VARCHAR(40) becoming TEXT is no drift, so only the type's family is kept.
+    family: str
+    nullable: bool
+    # The column itself, to compare and sort by, and what to select in order to get all of its value.
+    stored: sa.ColumnElement[Any]
+    selected: sa.ColumnElement[Any]
+    form: Form = "plain"
+
+
+@dataclass(frozen=True)
+class SourceTable:
+    clause: sa.TableClause
+    columns: dict[str, SourceColumn]
+    rows: sa.Select[Any]
+
+
+@dataclass(frozen=True)
+class Reference:
+    columns: list[str]
+    table: str
+    parent_columns: list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The tables that hold each of a database's rows once, if those under `only` are read without their heirs."""
+
+    tables: list[str]
+    only: list[str] = field(default_factory=list)
+
+
+class SourceDatabase:
+    """An engine that has no class of its own is read in one transaction, at its own default level of isolation."""
+
+    def __init__(self, connection: sa.Connection, timeout: timedelta) -> None:
+        self.connection = connection
+        self._timeout = timeout
+
+    @classmethod
+    @contextmanager
+    def snapshot(cls, url: sa.URL, file: Path | None, timeout: timedelta, isolation: str | None) -> Iterator[Self]:
+        with cls._engine(url, file, timeout).connect() as connection:
+            database = cls(connection, timeout)
+            if level := isolation or database._isolation():
+                connection.execution_options(isolation_level=level)
+            database._begin(timeout)
+            yield database
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Around some queries. If one fails, other tables can still be read."""
+        try:
+            yield
+        except sa.exc.DBAPIError as error:
+            if not error.orig or not self._is_lock_timeout(error.orig):
+                raise
+            limit = duration(self._timeout)
+            raise Failure(f"another connection has kept it locked for longer than its timeout, {limit}") from error
+
+    @classmethod
+    def _engine(cls, url: sa.URL, file: Path | None, timeout: timedelta) -> sa.Engine:
+        return sa.create_engine(url, poolclass=sa.NullPool)
+
+    @staticmethod
+    def _is_lock_timeout(error: BaseException) -> bool:
+        return False
+
+    def _isolation(self) -> str | None:
+        """The level that gives one snapshot and blocks no writer, where that is not the default."""
         return None
-    path = root / (url.database or "").removeprefix("file:")
-    if not path.is_file():
-        raise Failure(f"the file {url.database} does not exist")
-    if not path.stat().st_size:
-        raise Failure(f"the file {url.database} is empty, so it is not a database")
-    with path.open("rb") as file:
-        header = file.read(18)
-    # SQLite reads the missing end of a last page as zeros, and so as rows of nulls.
-    if header.startswith(b"SQLite format 3") and path.stat().st_size % max(512, int.from_bytes(header[16:])):
-        raise Failure(f"the file {url.database} is cut short")
-    return path.resolve()
 
+    def _begin(self, timeout: timedelta) -> None:
+        """Set the session up, and limit its waits for locks."""
 
-def _parts(database: Path) -> list[Path]:
-    # The newest commits may be in the -wal file, and a -journal file can undo what the database shows.
-    beside = (database.with_name(database.name + suffix) for suffix in ("-wal", "-journal"))
-    return [database, *(path for path in beside if path.exists() and path.stat().st_size)]
+    @cached_property
+    def _inspector(self) -> sa.Inspector:
+        return sa.inspect(self.connection)
 
+    @cached_property
+    def names(self) -> list[str]:
+        """Of the default schema's tables and views."""
+        with self.attempt():
+            return [*self._inspector.get_table_names(), *self._inspector.get_view_names()]
 
-def file_stamp(database: Path) -> list[tuple[int, int, int]]:
-    """Differs after any write."""
-    return [(found.st_ino, found.st_size, found.st_ctime_ns) for found in map(Path.stat, _parts(database))]
+    def layout(self) -> Layout:
+        return Layout(self._inspector.get_table_names())
 
+    def _locate(self, name: str) -> tuple[str, str | None]:
+        schema, _, table = ("", "", name) if name in self.names else name.rpartition(".")
+        return table, schema or None
 
-def file_digest(database: Path) -> list[str]:
-    """Call it with no connection open: closing a file cancels the process's SQLite locks on it."""
-    digests = []
-    for path in _parts(database):
-        with path.open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return digests
+    def table(self, name: str, only: bool = False) -> SourceTable | None:
+        """With `only`, its rows are without those of the tables that inherit from it."""
+        table, schema = self._locate(name)
+        if not self._inspector.has_table(table, schema):
+            return None
+        clause, columns = sa.table(table, schema=schema), self._columns(table, schema)
+        # Under its own name, a column that is selected as text would also be sorted as text.
+        selected = (column.selected.label(f"lockgate_{n}") for n, column in enumerate(columns.values()))
+        rows = sa.select(*selected).select_from(clause)
+        return SourceTable(clause, columns, rows.with_hint(clause, "ONLY", "postgresql") if only else rows)
 
+    def _columns(self, table: str, schema: str | None) -> dict[str, SourceColumn]:
+        columns = {}
+        for found in self._inspector.get_columns(table, schema):
+            family = next((name for name, kind in _TYPE_FAMILIES.items() if isinstance(found["type"], kind)), "other")
+            # Untyped, so that SQLAlchemy converts nothing. It takes a column without a name for a mistake.
+            stored = sa.column(found["name"]) if found["name"] else sa.literal_column('""')
+            columns[found["name"]] = SourceColumn(
+                family, found["nullable"], stored, *self._exactly(stored, found["type"])
+            )
+        return columns
 
-@contextmanager
-def snapshot(url: URL, file: Path | None) -> Iterator[Connection]:
-    if file:
-        uri = f"{file.as_uri()}?mode=ro"
-        engine = create_engine(
-            "sqlite://", poolclass=NullPool, creator=lambda: sqlite3.connect(uri, uri=True, timeout=30)
-        )
-    else:
-        engine = create_engine(url, poolclass=NullPool)
-    with engine.connect() as connection:
-        if file:
-            connection.exec_driver_sql("BEGIN")  # The driver begins no transaction for reads.
-        elif url.get_backend_name() == "postgresql":
-            connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
-            # The server's own habits could round floats, and write times in a form that the driver cannot read.
-            for setting in ("TimeZone = 'UTC'", "DateStyle = ISO", "extra_float_digits = 3"):
-                connection.exec_driver_sql(f"SET {setting}")
-            _keep_as_text(connection)
-        elif url.get_backend_name() in ("mysql", "mariadb"):
-            connection.execution_options(isolation_level="REPEATABLE READ")
-            connection.exec_driver_sql("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY")
-        else:
-            connection.execution_options(isolation_level="SERIALIZABLE")
-        yield connection
+    def _exactly(self, column: sa.ColumnElement[Any], declared: Any) -> tuple[sa.ColumnElement[Any], Form]:
+        return column, "encoded" if isinstance(declared, sa.String) else "plain"
 
+    def primary_key(self, name: str) -> list[str]:
+        return self._inspector.get_pk_constraint(*self._locate(name))["constrained_columns"]
 
-def _keep_as_text(connection: Connection) -> None:
-    """Parsing would take JSON's numbers through floats, and an interval's months through days."""
-    from psycopg import Connection as Psycopg
-    from psycopg.types.string import TextLoader
+    def references(self, name: str) -> list[Reference]:
+        return [
+            Reference(
+                key["constrained_columns"],
+                ".".join(filter(None, (key["referred_schema"], key["referred_table"]))),
+                key["referred_columns"],
+            )
+            for key in self._inspector.get_foreign_keys(*self._locate(name))
+        ]
 
-    if isinstance(driver := connection.connection.driver_connection, Psycopg):
-        for name in ("json", "jsonb", "interval"):
-            driver.adapters.register_loader(name, TextLoader)
-
-
-def fetch(connection: Connection, query: Select[Any], size: int) -> Iterator[Sequence[Sequence[Any]]]:
-    """Rows in batches, through a server-side cursor where there is one."""
-    driver = connection.connection.driver_connection
-    if not isinstance(driver, sqlite3.Connection):
-        with connection.execute(query.execution_options(yield_per=size)) as result:
+    def fetch(self, query: sa.Select[Any], size: int) -> Iterator[Sequence[Sequence[Any]]]:
+        """Rows in batches, through a server-side cursor where there is one."""
+        with self.attempt(), self.connection.execute(query.execution_options(yield_per=size)) as result:
             yield from result.partitions()
-        return
-    with connection.execute(query) as result:
-        while True:
-            # SQLite does not check its text, and one cell that is not UTF-8 would fail the whole read.
-            driver.text_factory = bytes
-            try:
-                rows = result.cursor.fetchmany(size)
-            finally:
-                driver.text_factory = str
-            if not rows:
-                return
-            yield rows

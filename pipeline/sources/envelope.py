@@ -1,0 +1,116 @@
+"""An answer's records, and what it says about them: how many there are in all, and whether more follow."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.errors import Failure
+from pipeline.sources.http import Response
+from pipeline.values import Row
+
+# Names are compared in lower case and without punctuation, so that hasMore and has_more are one.
+_WRAPPERS = re.compile(r"meta(data)?|responsemetadata|info|links|cursors?|pag(es?|er|ing|ination)(info|meta)?")
+_MORE = re.compile(r"(has|is)?more(results|records|items|pages|data)?(available)?|hasnext(page)?|(is)?truncated")
+_LAST = re.compile(r"is(last|lastpage)")
+_NEXT = re.compile(
+    r"(odata)?next(page|records)?(token|cursor|url|uri|link|offset|key|marker)?|continuation(token)?|lastevaluatedkey"
+)
+_PAGES = re.compile(r"(total|num|nb|numberof)?pages|(total)?pages?count|totalpage|lastpage")
+_PAGE = re.compile(r"(current)?page(number)?")
+_TOTAL = re.compile(r"total(count|results|records|items|entries|elements|rows|size|hits)?|odatacount|nbhits|numfound")
+# Without one of these beside it, a `count` may well be the size of a page.
+_BESIDE_A_TOTAL_COUNT = re.compile(r"next|limit|perpage|pagesize")
+_HEADERS = ("x-total-count", "x-total", "x-wp-total", "x-total-pages", "x-wp-totalpages", "x-next-page")
+
+
+def at_path(document: Any, path: str) -> Any:
+    """None if there is nothing there."""
+    if isinstance(document, dict) and path in document:
+        return document[path]
+    for step in filter(None, path.split(".")):
+        document = document.get(step) if isinstance(document, dict) else None
+    return document
+
+
+def has_path(document: Any, path: str) -> bool:
+    """Even if what is there is null."""
+    above, _, name = path.rpartition(".")
+    holders = ((document, path), (at_path(document, above), name))
+    return any(isinstance(holder, dict) and key in holder for holder, key in holders)
+
+
+def records_in(response: Response | None, path: str, is_first: bool) -> list[Row]:
+    """After the first page, null or no content is an empty one."""
+    body = response.json if response else None
+    records = at_path(body, path)
+    if records is None and not is_first and (body is None or has_path(body, path)):
+        return []
+    if not isinstance(records, list):
+        found = f" It has {', '.join(list(body)[:10])}." if isinstance(body, dict) else ""
+        raise Failure(f"the answer has no list of records{f' at {path}' if path else ''}.{found}")
+    return records
+
+
+def whole_number(value: Any) -> int | None:
+    return int(value) if isinstance(value, int | str) and re.fullmatch(r"[0-9]{1,18}", str(value)) else None
+
+
+@dataclass(frozen=True)
+class _Field:
+    place: str
+    name: str
+    value: Any
+
+
+class Envelope:
+    """The fields beside an answer's records or in a wrapper such as `meta`, and its headers."""
+
+    def __init__(self, response: Response, records: str) -> None:
+        self._fields = list(_fields(response.json, "", records))
+        for header in (header for header in _HEADERS if header in response.headers):
+            name = re.sub(r"^x-(wp-)?|-", "", header)
+            self._fields.append(_Field(f"the header {header}", name, response.headers[header]))
+        if response.next_link:
+            self._fields.append(_Field("the Link header", "next", response.next_link))
+
+    def _named(self, pattern: re.Pattern[str]) -> list[_Field]:
+        return [field for field in self._fields if pattern.fullmatch(field.name)]
+
+    def _numbers(self, pattern: re.Pattern[str]) -> list[tuple[str, int]]:
+        numbers = ((field.place, whole_number(field.value)) for field in self._named(pattern))
+        return [(place, number) for place, number in numbers if number is not None]
+
+    def total(self) -> tuple[str, int] | None:
+        """Where it stands, and what it is."""
+        counts = self._numbers(re.compile("count")) if self._named(_BESIDE_A_TOTAL_COUNT) else []
+        return next(iter(self._numbers(_TOTAL) + counts), None)
+
+    def sign_of_more(self, pages_read: int, *, by_count: bool, by_token: bool) -> str | None:
+        """In words. Some services name a next page on every one, so a plain no or a count overrules that."""
+        flags = [(field, True) for field in self._named(_MORE)] + [(field, False) for field in self._named(_LAST)]
+        if stated := [
+            (field, more) for field, more in flags if str(field.value).lower() in ("true", "false", "1", "0")
+        ]:
+            signs = (field for field, more in stated if (str(field.value).lower() in ("true", "1")) == more)
+            return next((f"{field.place} is {str(field.value).lower()}" for field in signs), None)
+        page = max([pages_read, *(number for _, number in self._numbers(_PAGE))])
+        if by_count and (pages := self._numbers(_PAGES)):
+            return next((f"{place} is {number:,}" for place, number in pages if number > page), None)
+        tokens = (field for field in self._named(_NEXT) if by_token and _is_token(field.value))
+        return next((f"{field.place} names a next page" for field in tokens), None)
+
+
+def _fields(document: Any, prefix: str, records: str) -> Iterator[_Field]:
+    for key, value in document.items() if isinstance(document, dict) else ():
+        path, name = f"{prefix}{key}", re.sub(r"[^a-z]", "", key.lower())
+        if path != records:
+            yield _Field(path, name, value)
+            if records.startswith(f"{path}.") or (_WRAPPERS.fullmatch(name) and path.count(".") < 5):
+                yield from _fields(value, f"{path}.", records)
+
+
+def _is_token(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(map(_is_token, value.values()))
+    return bool(value) and value not in ("0", -1, "-1")

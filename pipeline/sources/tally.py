@@ -1,0 +1,95 @@
+"""Sets the records that an HTTP source sent against what its answers say of them, and against the last pull."""
+
+import zlib
+from collections import Counter
+from decimal import Decimal
+from typing import Any
+
+from pipeline.definition.sources import HttpSource
+from pipeline.errors import Failure
+from pipeline.sources.envelope import Envelope, at_path, has_path, whole_number
+from pipeline.sources.http import Response
+from pipeline.values import Row, digest
+
+_SET_PAGING = (
+    "Set paging for the source to {next: PATH}, {next: link} or {offset: PARAMETER}, or to false if the first page"
+    " is all that you want. Other kinds of paging need a Python source."
+)
+_SET_TOTAL = "If that number does not count the records, set total for the source to false."
+
+
+def mark_of(record: Any) -> int:
+    """By its id if it has one, so that an edit does not make it another record."""
+    return zlib.crc32(ascii(record.get("id", record) if isinstance(record, dict) else record).encode())
+
+
+class Tally:
+    def __init__(self, settings: HttpSource) -> None:
+        self._settings = settings
+        self.pages = 0
+        self._read = 0
+        self._marks: list[int] = []
+        self._sign_of_more: str | None = None
+        # Each with where it stands.
+        self._totals: set[tuple[str, int]] = set()
+
+    def add(self, response: Response | None, records: list[Row]) -> None:
+        self.pages, self._read, self._sign_of_more = self.pages + 1, self._read + len(records), None
+        if paging := self._settings.paging:
+            self._marks += map(mark_of, records)
+        if response:
+            envelope = Envelope(response, self._settings.records)
+            # Beside an empty page, or an empty next link, a token is for a later sync.
+            has_link = paging and paging.next and has_path(response.json, paging.next)
+            self._sign_of_more = envelope.sign_of_more(
+                self.pages, by_count=self._settings.total is not False, by_token=bool(records) and not has_link
+            )
+            # Past the end, some services count 0.
+            if (records or self.pages == 1) and (total := self._total(response, envelope, records)):
+                self._totals.add(total)
+
+    def _total(self, response: Response, envelope: Envelope, records: list[Row]) -> tuple[str, int] | None:
+        if (path := self._settings.total) is None:
+            total = envelope.total()
+            return None if total and not self._settings.paging and _is_sum(total[1], records) else total
+        if path and (number := whole_number(at_path(response.json, path))) is not None:
+            return path, number
+        if path and self.pages == 1:
+            raise Failure(f"the answer has no whole number at {path}, which the setting total names")
+        return None
+
+    def adds_up(self) -> bool:
+        """After the last page. False if the total moved meanwhile. If records were plainly left out, it fails."""
+        is_paged = bool(self._settings.paging)
+        if self._sign_of_more and is_paged:
+            raise Failure(
+                f"its paging ends at page {self.pages:,}, but there {self._sign_of_more}",
+                "Check the source's paging. If that is right, the next run tries again.",
+            )
+        if self._sign_of_more:
+            raise Failure(f"it has more records than its first answer, since {self._sign_of_more}", _SET_PAGING)
+        place, total = max(self._totals, key=lambda stated: stated[1], default=("", 0))
+        if self._read < total and len(self._totals) == 1:
+            advice = "The next run tries again." if is_paged else _SET_PAGING
+            raise Failure(f"{place} is {total:,}, but it sent {self._read:,}", f"{advice} {_SET_TOTAL}")
+        return self._read >= total
+
+    def summary(self, is_whole: bool) -> list[Any]:
+        """For the next pull's `extends`. After a pull that was not whole, nobody knows what a mirror holds."""
+        return [self._read, digest(self._marks) if is_whole else None]
+
+    def extends(self, summary: list[Any]) -> bool:
+        """Whether these are that pull's records, with any new ones all before or all after them."""
+        length, marks = summary
+        return marks in (digest(self._marks[:length]), digest(self._marks[-length:]))
+
+
+def _is_sum(total: int, records: list[Row]) -> bool:
+    """The total of a bill is not the number of its lines."""
+    if total <= len(records):
+        return False
+    sums: Counter[str] = Counter()
+    for record in records:
+        fields = record.items() if isinstance(record, dict) else ()
+        sums.update({name: value for name, value in fields if type(value) in (int, Decimal) and name != "id"})
+    return total in sums.values()
