@@ -120,13 +120,14 @@ def test_mariadb_values_arrive_exactly(project, maria):
         "small FLOAT": ("0.1", 0.1),
         "wide DOUBLE": ("0.30000000000000004", 0.30000000000000004),
         "moment TIMESTAMP(6) NULL": ("'2025-01-01 10:00:00.5'", "2025-01-01T15:00:00.500000Z"),
+        "local DATETIME": ("'2025-01-01 10:00:00'", "2025-01-01T10:00:00"),
         "day DATE": ("'2025-01-02'", "2025-01-02"),
         "words VARCHAR(9)": ("'Łódź 🙂'", "Łódź 🙂"),
         "choices SET('a', 'b')": ("'b,a'", "a,b"),
     }
     owner.execute(f"CREATE TABLE t ({', '.join(values)})")
     owner.execute(f"INSERT INTO t VALUES ({', '.join(given for given, _ in values.values())})")
-    added(project, url, "--timezone", "Europe/Berlin")
+    added(project, url)
     assert found(project.run()) == []
     assert project.rows("t") == [tuple(expected for _, expected in values.values())]
 

@@ -113,8 +113,7 @@ def _database(pull: Pull, settings: dict[str, Any]) -> Origin:
             f"The tables that inherit from {', '.join(layout.only)} differ in their columns, so each is read by itself."
         )
     for name in layout.tables:
-        stream, table, foreign = pull.read(name), database.table(name), database.references(name)
-        kinds = table.columns if table else {}
+        kinds, foreign = pull.columns(name), database.references(name)
         # SQLite's types promise nothing, so there the values decide.
         times = [c for c, kind in kinds.items() if kind.family in ("date", "timestamp") and kind.form != "encoded"]
 
@@ -132,7 +131,9 @@ def _database(pull: Pull, settings: dict[str, Any]) -> Origin:
                 if len(key.columns) == 1
             },
         )
-        origin.parts[name] = Part(read, (stream and stream.columns) or {}, declared)
+        # So that a column without values gets the right kind of time too.
+        types = {column: "local_timestamp" if kind.is_local_time else kind.family for column, kind in kinds.items()}
+        origin.parts[name] = Part(read, types, declared)
         if any(len(key.columns) > 1 for key in foreign):
             origin.notes.append(f"A reference of {name} has several columns, so it is not checked.")
     if not origin.parts:
@@ -187,35 +188,36 @@ def _files(request: Request, settings: dict[str, Any]) -> Origin:
             _choose_records(origin, paths)
 
     def read(columns: Mapping[str, Column | None]) -> Iterator[Chunk]:
-        known = dict(columns)
-        for name in names:
+        known, guesses = dict(columns), []
+        for batch, name in enumerate(names):
             file = reader(name, known)
             with file.explaining() if not columns else nullcontext():
-                for chunk in file.chunks() if columns else file.raw_chunks():
+                for chunk in file.chunks(batch) if columns else file.raw_chunks():
                     # Later files may spell the header differently.
                     known = dict.fromkeys(chunk.records.column_names) | known
                     origin.parts[""].types |= file.declared_types
                     yield chunk
-            _keep_habits(file, origin)
+            _note_layout(file, origin)
+            guesses.append(file.guesses)
+        if not columns:
+            _keep_guesses(guesses, origin)
 
     origin.parts[""] = Part(read)
     return origin
 
 
-def _keep_habits(file: FileReader, origin: Origin) -> None:
-    """Next month's file may be too short to show them."""
-    if file.habits:
-        if (day_first := file.habits.learnt("day_first")) is not None:
-            origin.settings.setdefault("day_first", day_first)
-        if (comma := file.habits.learnt("decimal")) or (
-            comma is False and (file.separator == ";" or file.habits.groups_thousands)
-        ):
-            origin.settings.setdefault("decimal", "," if comma else ".")
-    found = [
-        file.sheet and f"The sheet {file.sheet} is read.",
-        file.header_line and f"The header is on line {file.header_line}, and what stands above it is skipped.",
-        *file.warnings,
-    ]
+def _keep_guesses(guesses: list[dict[str, Any]], origin: Origin) -> None:
+    """Those on which all files agree, since a run would hold each file to them."""
+    for setting, value in guesses[0].items():
+        if setting not in origin.settings and all(other.get(setting) == value for other in guesses):
+            origin.settings[setting] = value
+            if setting == "header_line":
+                skipped = ", and what stands above it is skipped" if value > 1 else ""
+                origin.notes.append(f"The header is on line {value}{skipped}.")
+
+
+def _note_layout(file: FileReader, origin: Origin) -> None:
+    found = [file.sheet and f"The sheet {file.sheet} is read.", *file.warnings]
     origin.notes += [str(note) for note in found if note and note not in origin.notes]
 
 

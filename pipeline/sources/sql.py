@@ -13,7 +13,7 @@ from pipeline.errors import Failure, Invalid
 from pipeline.records import Coverage
 from pipeline.sources.pull import Chunk, Pull, Request, Stream
 from pipeline.sources.sql_cursor import SqlCursor
-from pipeline.store.source_databases import Form, SourceDatabase, SourceTable
+from pipeline.store.source_databases import Form, SourceColumn, SourceDatabase, SourceTable
 from pipeline.store.source_dialects import dialect_of
 from pipeline.store.source_files import database_file, file_digest, file_stamp
 
@@ -64,11 +64,6 @@ def open_sql(settings: SqlSource, request: Request) -> Iterator[Pull]:
     pull.validator = contents if hashed and hashed.exists() and file_stamp(hashed) == stamp else None
 
 
-def _without_warnings() -> "warnings.catch_warnings[None]":
-    """SQLAlchemy warns of each type that it does not know."""
-    return warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning)
-
-
 class SqlPull(Pull):
     def __init__(self, settings: SqlSource, request: Request, database: SourceDatabase) -> None:
         super().__init__(cursor=dict(request.cursor or {}), streams=database.names)
@@ -76,9 +71,21 @@ class SqlPull(Pull):
         self.settings = settings
         self._request = request
 
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        # SQLAlchemy warns of each type that it does not know.
+        quietly = warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning)
+        with _reading(self._request.source), self.database.attempt(), quietly:
+            yield
+
+    def columns(self, stream: str) -> dict[str, SourceColumn]:
+        with self._asking():
+            table = self.database.table(stream)
+        return table.columns if table else {}
+
     def read(self, stream: str) -> Stream | None:
         self._request.progress(f"asking for {stream}")
-        with _reading(self._request.source), self.database.attempt(), _without_warnings():
+        with self._asking():
             if not (table := self.database.table(stream, only=stream in self.settings.only)):
                 return None
             newer = self._newer_rows(stream, table)

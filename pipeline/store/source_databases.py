@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 import sqlalchemy as sa
 
 from pipeline.errors import Failure
+from pipeline.watchdog import on_stall
 from pipeline.wording import duration
 
 # How a column's values come from the driver: text that may be bytes, floats of four bytes widened to eight, or as is.
@@ -38,11 +39,11 @@ class SourceColumn:
     stored: sa.ColumnElement[Any]
     selected: sa.ColumnElement[Any]
     form: Form = "plain"
+    is_local_time: bool = False
 
 
 @dataclass(frozen=True)
 class SourceTable:
-    clause: sa.TableClause
     columns: dict[str, SourceColumn]
     rows: sa.Select[Any]
 
@@ -73,6 +74,10 @@ class SourceDatabase:
     @contextmanager
     def snapshot(cls, url: sa.URL, file: Path | None, timeout: timedelta, isolation: str | None) -> Iterator[Self]:
         with cls._engine(url, file, timeout).connect() as connection:
+            # Drivers name it differently, and some have no way to end a statement.
+            for name in ("interrupt", "cancel"):
+                if cancel := getattr(connection.connection.driver_connection, name, None):
+                    on_stall(cancel)
             database = cls(connection, timeout)
             if level := isolation or database._isolation():
                 connection.execution_options(isolation_level=level)
@@ -131,7 +136,7 @@ class SourceDatabase:
         # Under its own name, a column that is selected as text would also be sorted as text.
         selected = (column.selected.label(f"lockgate_{n}") for n, column in enumerate(columns.values()))
         rows = sa.select(*selected).select_from(clause)
-        return SourceTable(clause, columns, rows.with_hint(clause, "ONLY", "postgresql") if only else rows)
+        return SourceTable(columns, rows.with_hint(clause, "ONLY", "postgresql") if only else rows)
 
     def _columns(self, table: str, schema: str | None) -> dict[str, SourceColumn]:
         columns = {}
@@ -140,12 +145,19 @@ class SourceDatabase:
             # Untyped, so that SQLAlchemy converts nothing. It takes a column without a name for a mistake.
             stored = sa.column(found["name"]) if found["name"] else sa.literal_column('""')
             columns[found["name"]] = SourceColumn(
-                family, found["nullable"], stored, *self._exactly(stored, found["type"])
+                family,
+                found["nullable"],
+                stored,
+                *self._exactly(stored, found["type"]),
+                self._is_local_time(found["type"]),
             )
         return columns
 
     def _exactly(self, column: sa.ColumnElement[Any], declared: Any) -> tuple[sa.ColumnElement[Any], Form]:
         return column, "encoded" if isinstance(declared, sa.String) else "plain"
+
+    def _is_local_time(self, declared: Any) -> bool:
+        return isinstance(declared, sa.DateTime) and not declared.timezone
 
     def primary_key(self, name: str) -> list[str]:
         return self._inspector.get_pk_constraint(*self._locate(name))["constrained_columns"]

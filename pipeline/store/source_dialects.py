@@ -184,6 +184,9 @@ class MariadbSource(SourceDatabase):
                 return sa.func.replace(text, " ", "T"), "plain"
         return super()._exactly(column, declared)
 
+    def _is_local_time(self, declared: Any) -> bool:
+        return super()._is_local_time(declared) and not isinstance(declared, sa.TIMESTAMP)
+
 
 class DuckdbSource(SourceDatabase):
     """Its SQLAlchemy dialect asks for catalogues that only Postgres has, so its own are read."""
@@ -225,7 +228,11 @@ class DuckdbSource(SourceDatabase):
             stored: sa.ColumnElement[Any] = sa.column(sa.quoted_name(name, quote=True))
             # The driver makes infinity the year 9999, a month 30 days, and a FLOAT's 1.1 into 1.100000023841858.
             text = sa.cast(sa.func.to_json(stored) if family == "json" else stored, sa.VARCHAR)
-            columns[name] = SourceColumn(family, nullable, stored, stored if family == "binary" else text)
+            selected, is_local = (
+                stored if family == "binary" else text,
+                family == "timestamp" and "ZONE" not in declared,
+            )
+            columns[name] = SourceColumn(family, nullable, stored, selected, is_local_time=is_local)
         return columns
 
     def _constraints(self, name: str, kind: str) -> list[Reference]:

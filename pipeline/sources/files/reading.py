@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from functools import lru_cache, partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,14 +17,13 @@ import pyarrow as pa
 from pipeline.definition.sources import FileFormat, FileSource
 from pipeline.errors import Failure, Invalid
 from pipeline.sources.files import opening
+from pipeline.sources.files.cells import Line
+from pipeline.sources.files.documents import BLANK, read_json, read_json_lines
 from pipeline.sources.files.headers import match_names
-from pipeline.sources.files.spelling import NUMBERS, Habits, unmistakable
 from pipeline.sources.files.tables import Grid, numbered_places
 from pipeline.sources.nested import Flattener
 from pipeline.sources.pull import Chunk, Request
-from pipeline.sources.spool import Spool
-from pipeline.sources.text import text_table
-from pipeline.values import as_text
+from pipeline.sources.text import from_file, may_feed_number, text_table, with_real_numbers
 
 _FORMATS: dict[str, FileFormat] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".psv"), "csv"),
@@ -35,8 +34,8 @@ _FORMATS: dict[str, FileFormat] = {
 }
 
 
-def format_of(path: Path) -> FileFormat | None:
-    return _FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
+def _suffix(name: str) -> str:
+    return Path(name.lower().removesuffix(".gz")).suffix
 
 
 class FileReader:
@@ -44,14 +43,14 @@ class FileReader:
         self.path, self.label, self.settings = path, label, settings
         self._expected, self._staging = request.expected, request.workspace.root / "staging"
         self._size = request.workspace.settings.chunk_rows
-        self.format = settings.format or format_of(path)
+        self.format = settings.format or _FORMATS.get(_suffix(label))
         # What it found out by itself.
-        self.encoding = settings.encoding
+        self.encoding = ""
         self.separator = ""
+        # The settings that say so, where it is not what any plain file would give.
+        self.guesses: dict[str, Any] = {}
         self.sheet: str | None = None
-        self.header_line: int | None = None
         self.declared_types: dict[str, str] = {}
-        self.habits: Habits | None = None
         self.warnings: list[str] = []
 
     @contextmanager
@@ -74,28 +73,17 @@ class FileReader:
             ) from error
 
     def chunks(self, batch: int = 0) -> Iterator[Chunk]:
-        """It reads the whole file first, since the last line may decide how the first is to be read."""
-        with closing(Spool(self._staging)) as spool, self.explaining():
-            chunks = self.raw_chunks()
-            first = list(islice(chunks, 1))
-            habits = Habits(
-                self._expected,
-                decimal=self.settings.decimal,
-                day_first=self.settings.day_first,
-                separator=self.separator,
-            )
-            for chunk in chain(first, chunks):
-                habits.learn(chunk)
-                spool.append(chunk)
-            habits.decide()
-            self.habits = habits
-            for chunk in spool:
-                yield replace(chunk, records=habits.rewrite(chunk.records), batch=batch)
+        with self.explaining():
+            for chunk in self.raw_chunks():
+                yield replace(chunk, records=from_file(chunk.records, self.separator), batch=batch)
 
     def open_text(self) -> IO[str]:
         if not self.encoding:
-            self.encoding = opening.detect_encoding(self.path)
-            if not self.encoding.lower().startswith("utf"):
+            is_sensitive = any(column and column.sensitive for column in self._expected.values())
+            self.encoding = opening.encoding_of(self.path, self.settings.encoding, may_quote=not is_sensitive)
+            if not self.encoding.startswith("utf-8"):
+                self.guesses["encoding"] = self.encoding
+            if self.encoding == opening.WESTERN and not self.settings.encoding:
                 self.warnings.append(
                     f"{self.label} was read as {self.encoding}. If letters look wrong, set encoding for the source."
                 )
@@ -107,11 +95,7 @@ class FileReader:
             raise Failure("it is empty")
         match self.format:
             case "csv":
-                from pipeline.sources.files.delimited import read_delimited
-
-                with self.open_text() as text:
-                    self.separator, lines = read_delimited(text, self.settings.separator)
-                    yield from self._grid(lines).chunks(f"{self.label}, line", self._size, padded=False)
+                yield from self._delimited()
             case "xlsx":
                 from pipeline.sources.files.workbook import open_sheet
 
@@ -144,14 +128,27 @@ class FileReader:
                 shutil.copyfileobj(file, copy)
                 yield copy
 
-    def _grid(self, lines: Iterator[tuple[int, list[str]]]) -> Grid:
-        grid = Grid(lines, self._expected, self.settings.header_line)
-        self.header_line = grid.header_line if grid.has_title else None
+    def _delimited(self) -> Iterator[Chunk]:
+        from pipeline.sources.files.delimited import Delimited
+
+        usual = "\t" if _suffix(self.label) in (".tsv", ".tab") else ","
+        file = Delimited(self.open_text, self.settings, self._expected, usual)
+        self.separator = file.separator
+        with closing(file.lines()) as lines:
+            grid = self._grid(lines)
+            yield from grid.chunks(f"{self.label}, line", self._size, padded=False, ends_open=lambda: file.ends_open)
+        if file.separator != ",":
+            self.guesses["separator"] = file.separator
+        if file.quoting != "double" or file.has_line_breaks:
+            self.guesses["quoting"] = file.quoting
+
+    def _grid(self, lines: Iterator[Line]) -> Grid:
+        grid = Grid(lines, self._expected, self.settings)
+        if grid.layout.is_guess:
+            self.guesses["header_line"] = grid.layout.header_line
         return grid
 
     def _json(self) -> Iterator[Chunk]:
-        from pipeline.sources.files.documents import read_json, read_json_lines
-
         with self.open_text() as text:
             start = text.readline(4096).strip("\ufeff \t\r\n")
         # People give either kind of file either ending.
@@ -162,18 +159,13 @@ class FileReader:
     def _records(self, numbered: Iterator[tuple[int, Any]], unit: str) -> Iterator[Chunk]:
         flattener = Flattener(self._expected)
         names = lru_cache(64)(partial(match_names, expected=self._expected))
-        numeric = {name for name, column in self._expected.items() if column and column.type in NUMBERS}
-        while batch := list(islice(numbered, self._size)):
+        numeric = [name for name in self._expected if may_feed_number(self._expected, name)]
+        while lines := list(islice(numbered, self._size)):
+            batch = [line for line in lines if line[1] is not BLANK]
             rows = []
             for _, record in batch:
                 flat = flattener.flatten(record)
-                row = dict(zip(names(tuple(flat)), flat.values(), strict=True))
-                rows.append(
-                    row
-                    | {
-                        n: unmistakable(as_text(row[n]) or "")
-                        for n in numeric
-                        if isinstance(row.get(n), float | Decimal)
-                    }
-                )
-            yield Chunk(text_table(rows), numbered_places(f"{self.label}, {unit}", [number for number, _ in batch]))
+                rows.append(dict(zip(names(tuple(flat)), flat.values(), strict=True)))
+            real = {name: [isinstance(row.get(name), float | Decimal) for row in rows] for name in numeric}
+            places = numbered_places(f"{self.label}, {unit}", [number for number, _ in batch])
+            yield Chunk(with_real_numbers(text_table(rows), real), places, filtered=len(lines) - len(batch))
