@@ -143,7 +143,7 @@ class SourceDatabase:
         for found in self._inspector.get_columns(table, schema):
             family = next((name for name, kind in _TYPE_FAMILIES.items() if isinstance(found["type"], kind)), "other")
             # Untyped, so that SQLAlchemy converts nothing. It takes a column without a name for a mistake.
-            stored = sa.column(found["name"]) if found["name"] else sa.literal_column('""')
+            stored: sa.ColumnElement[Any] = sa.column(found["name"]) if found["name"] else sa.literal_column('""')
             columns[found["name"]] = SourceColumn(
                 family,
                 found["nullable"],
