@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
@@ -136,4 +137,6 @@ def _texts(values: Sequence[Any], form: Form) -> "pa.Array":
 
     if form == "widened":  # Back to the shortest digits that name the same float of four bytes.
         values = pa.array(values, pa.float32()).cast(pa.string()).cast(pa.float64()).to_pylist()
+    elif form == "plain" and isinstance(values[0], date):  # Much quicker than the general way, with the same result.
+        values = [value.isoformat() if isinstance(value, date) else value for value in values]
     return decoded_array(values) if form == "encoded" else text_array(values)
