@@ -168,7 +168,7 @@ class RunRecord(BaseModel):
 
     @property
     def exit_code(self) -> int:
-        if any(finding.check == "definition" for finding in self.findings):
+        if self.outcome != "rejected" and any(finding.check == "definition" for finding in self.findings):
             return 2
         return _EXIT_CODES.get(self.outcome, 0)
 

@@ -35,7 +35,7 @@ class Review:
 
     @property
     def may_reject(self) -> bool:
-        return bool(self.waiting or self.has_stopped)
+        return bool(self.waiting or (self.has_stopped and self.record.pulls_at_fault))
 
 
 def review(workspace: Workspace, dataset: str, run: int | None, *, any_size: bool = False) -> Review:

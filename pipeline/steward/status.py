@@ -14,7 +14,6 @@ from pipeline.records import Outcome
 from pipeline.report.standing import Condition
 from pipeline.run.assessment import assess
 from pipeline.secrets import scrub
-from pipeline.steward.access import waiting_runs
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 from pipeline.store.saved_pulls import count_waiting
@@ -61,7 +60,7 @@ def status(workspace: Workspace, name: str, now: datetime) -> Status:
             state, promoted = production.state(), production.last_promotion()
             saved = {name: source.saved_through for name, source in state.sources.items()}
             found.saved_pulls = count_waiting(db, saved) if journal.exists else 0
-            waiting = waiting_runs(journal, state.version)
+            waiting = journal.waiting(state.version)
             standing = assess(workspace, db, dataset, now)
         found.version, found.last_change = state.version, promoted and promoted[1]
         found.rows = {table: figures.rows for table, figures in state.tables.items()}
