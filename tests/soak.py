@@ -1,4 +1,4 @@
-"""Kills runs at random moments on each store. Usage: python -m tests.soak [KILLS] [SEED]"""
+"""The long runs. Usage: python -m tests.soak kills [KILLS] [SEED], or python -m tests.soak folders [EXAMPLES] [SEED]"""
 
 import sys
 import tempfile
@@ -6,22 +6,29 @@ import time
 from pathlib import Path
 
 from tests.crashes import Twins
+from tests.machines import explore
 from tests.postgres_server import throwaway_postgres
+from tests.test_folder_machine import Folder
 
 
-def soak(name, database, kills=500, seed=1):
-    began = time.monotonic()
+def kill(name, database, kills=500, seed=1):
     with tempfile.TemporaryDirectory() as folder:
         left = Twins(Path(folder), database, rows=1000).soak(kills, seed)
-    minutes = (time.monotonic() - began) / 60
-    print(
-        f"{name}: {kills} kills in {minutes:.1f} min; {left['old']} left the old version and {left['new']} the new;"
-        " all recovered"
-    )
+    print(f"{name}: of {kills} kills, {left['old']} left the old version and {left['new']} the new; all recovered")
+
+
+def kills(*arguments):
+    kill("SQLite", "sqlite", *arguments)
+    with throwaway_postgres(settings=()) as server, server.database() as url:
+        kill("Postgres", url, *arguments)
+
+
+def folders(examples=5000, seed=1):
+    explore(Folder, None, examples, seed)
+    print(f"SQLite: {examples} examples kept the promises")
 
 
 if __name__ == "__main__":
-    arguments = [int(argument) for argument in sys.argv[1:]]
-    soak("SQLite", "sqlite", *arguments)
-    with throwaway_postgres(settings=()) as server, server.database() as url:
-        soak("Postgres", url, *arguments)
+    began = time.monotonic()
+    {"kills": kills, "folders": folders}[sys.argv[1]](*map(int, sys.argv[2:]))
+    print(f"That took {(time.monotonic() - began) / 60:.1f} minutes.")

@@ -147,3 +147,15 @@ def test_a_source_reads_the_table_that_it_needs_as_it_will_be(project):
         project.fill("places", "id", places)
         project.run()
     assert project.rows("results") == [(20,), (30,)]
+
+
+def test_a_download_that_lacks_an_optional_column_leaves_its_published_values(project):
+    project.define(
+        t={"write": "merge", "columns": {"id": "integer", "v": "text", "w": {"type": "text", "optional": True}}},
+        source={"type": "file", "path": "t.csv"},
+    )
+    project.write("t.csv", "id,v,w\n1,a,kept\n")
+    project.run()
+    project.write("download.csv", "id,v\n1,\n2,b\n")
+    project.cli("run", "--source", f"db={project.root / 'download.csv'}")
+    assert project.rows("t") == [(1, None, "kept"), (2, "b", None)]

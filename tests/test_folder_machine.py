@@ -191,6 +191,17 @@ class Folder(RuleBasedStateMachine):
         self.versions.append(self.as_promoted.get(number, self.versions[number]))
         self.waiting, self.rolled_back = {}, True
 
+    @precondition(lambda self: self.published.balances)
+    @rule(choice=CHOICE)
+    def someone_is_forgotten(self, choice):
+        person = list(self.published.balances)[choice % len(self.published.balances)]
+        self.project.cli("forget", "shop", "balances", person, code=3 if self.saved else 0)
+        if not self.saved:
+            self.forgotten.add(person)
+            self.versions = [version.without(person) for version in (*self.versions, self.published)]
+            self.as_promoted = {number: version.without(person) for number, version in self.as_promoted.items()}
+            self.waiting = {}
+
     @rule()
     def a_backup_is_taken_or_restored(self):
         if self.backup is None:

@@ -140,6 +140,6 @@ def test_a_drop_folder_of_format_1_keeps_its_files_apart_and_can_be_rolled_back(
     assert counts(local.run("held"), "t") == {"read": 1, "inserted": 1}
     local.cli("reject", "shop")
     local.cli("rollback", "shop", "--to", 3)
-    local.run("unchanged", full=True)
+    assert counts(local.stage(None, full=True), "t") == {"read": 7, "unchanged": 6, "quarantined": 1}
     local.write("in/b.csv", "v\n2\n3\n6\n")
     assert counts(local.run("held"), "t") == {"read": 3, "inserted": 1, "unchanged": 2, "deleted": 1}

@@ -63,6 +63,12 @@ class _SourceTable:
         for origin, written, positions in self.intake.open_ends:
             for column in (name for name, given in self.table.inputs.items() if given == origin):
                 set_aside_if_cut_off(self.rows, column, written, positions)
+        if (backfill := self.staging.options.backfill) and self.table.source in backfill.files:
+            # A download that lacks a column says nothing about it.
+            lacking = {column.name for column in self.table.source_columns}.difference(
+                *self.intake.columns_seen.values()
+            )
+            self.rows.keep_published([name for name, origin in self.table.inputs.items() if origin in lacking])
         self._profile_pull()
         self._number_repeats()
         if self.intake.marks:

@@ -81,6 +81,14 @@ class StagedTable:
             f" WHERE c.{key} = r.{key} AND c._position = r._position AND r.n > 1"
         )
 
+    def keep_published(self, columns: Sequence[str]) -> None:
+        """Where these columns are empty, take what is published for the key."""
+        kept = ", ".join(
+            f"{name} = coalesce({name}, (SELECT p.{name} FROM {self._published_twin}))" for name in map(quote, columns)
+        )
+        if columns and self.changes.is_published(self.name):
+            self.db.execute(f"UPDATE {self.table} AS c SET {kept}")
+
     def diff(self, compared: Sequence[str] | None = None, among: str = "1 = 1") -> None:
         if self.changes.is_published(self.name) and self.db.query(f"SELECT 1 FROM {self.base} AS p LIMIT 1"):
             same = self.db.all_same(self.shape.compared if compared is None else compared, "p", "c")
