@@ -13,8 +13,8 @@ from pipeline.definition.workspace import Workspace
 from pipeline.report import logs
 from pipeline.run import commands
 from pipeline.run.context import Options
-from pipeline.store.postgres import Postgres
-from pipeline.store.sqlite import Sqlite
+from pipeline.store.postgres.postgres_database import Postgres
+from pipeline.store.sqlite.sqlite_database import Sqlite
 from tests.harness import Project
 
 # Each child is forked from a process that has done the slow imports, so its time goes into the run itself.

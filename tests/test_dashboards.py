@@ -8,11 +8,11 @@ from importlib import import_module
 import pytest
 
 from datasets.sfpd import sample as sfpd
-from pipeline.console.charts import figure
+from pipeline.dashboard import queries
+from pipeline.dashboard.charts import figure
+from pipeline.dashboard.queries import answer_dashboard, export_panel
 from pipeline.definition.dataset import load_dataset
 from pipeline.errors import Failure, Invalid
-from pipeline.steward import dashboards
-from pipeline.steward.dashboards import answer_dashboard, export_panel
 from tests.console import serving
 from tests.harness import CHECKOUT, Project
 
@@ -104,7 +104,7 @@ def test_a_dashboard_reads_one_published_version_and_changes_nothing(shop, monke
     assert load_dataset(shop.workspace, "shop").fingerprint == fingerprint
     shop.sql("DELETE FROM people WHERE id = 1")
     shop.stage()
-    real = dashboards._Reader.result
+    real = queries._Reader.result
 
     def promoting_in_between(reader, name, panel):
         if name == "again":
@@ -112,7 +112,7 @@ def test_a_dashboard_reads_one_published_version_and_changes_nothing(shop, monke
         return real(reader, name, panel)
 
     with monkeypatch.context() as patched:
-        patched.setattr(dashboards._Reader, "result", promoting_in_between)
+        patched.setattr(queries._Reader, "result", promoting_in_between)
         assert rows(shop, "again") == [(6,)]
     assert rows(shop) == [(5,)]
 

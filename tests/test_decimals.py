@@ -1,7 +1,7 @@
 """A decimal keeps its fraction in arithmetic on both stores, also where format 1 stored it."""
 
 from pipeline.store.formats import current_format
-from pipeline.store.sqlite import Sqlite
+from pipeline.store.sqlite.sqlite_database import Sqlite
 from tests.harness import found
 from tests.stored.loading import back_to_format_1
 

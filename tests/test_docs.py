@@ -11,8 +11,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from pipeline.cli import main
-from pipeline.definition.checks import DEFAULTS
 from pipeline.definition.schema import DatasetSettings
+from pipeline.definition.tolerances import DEFAULTS
 from pipeline.definition.workspace import WorkspaceSettings
 from pipeline.setup.scaffold import SCHEMA_FILE, json_schema
 from tests.harness import CHECKOUT

@@ -1,7 +1,7 @@
 """Changes that need a steward's consent whatever their rows are like."""
 
 from pipeline.checks.gate import Gate
-from pipeline.definition.checks import CheckSetting
+from pipeline.definition.tolerances import CheckSetting
 from pipeline.errors import Refused
 from pipeline.records import Finding, RunRecord
 from pipeline.store.changeset import ChangeSet

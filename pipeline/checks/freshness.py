@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from pipeline.checks.gate import Gate
-from pipeline.definition.checks import CheckSetting, Strictness
 from pipeline.definition.schema import Freshness, Table
+from pipeline.definition.tolerances import CheckSetting, Strictness
 from pipeline.store.database import Database, quote
 from pipeline.store.state import TableState
 from pipeline.values import as_utc, timestamp_text

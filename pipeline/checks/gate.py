@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pipeline.definition.checks import CheckSetting
 from pipeline.definition.dataset import Dataset
+from pipeline.definition.tolerances import CheckSetting
 from pipeline.quoting import masked, unsafe_cells
 from pipeline.records import Cause, CheckResult, Example, Finding, Outcome, RunRecord, Severity
 from pipeline.values import Row, digest

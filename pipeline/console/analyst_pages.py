@@ -6,12 +6,12 @@ from typing import Any
 
 from flask import Blueprint, Response, request
 
-from pipeline.console.charts import figure
 from pipeline.console.diagram import lineage, references
 from pipeline.console.page import download, page, workspace
-from pipeline.console.rendering import link
-from pipeline.definition.dashboard import Panel, has_dashboard
-from pipeline.steward.dashboards import Answers, Result, answer_dashboard, export_panel
+from pipeline.console.templating import link
+from pipeline.dashboard.charts import figure
+from pipeline.dashboard.panels import Panel, has_dashboard
+from pipeline.dashboard.queries import Answers, Result, answer_dashboard, export_panel
 from pipeline.steward.dictionary import dictionary
 from pipeline.steward.trends import Trends, trends
 from pipeline.values import Row

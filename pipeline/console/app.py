@@ -12,7 +12,7 @@ from werkzeug.exceptions import HTTPException
 
 from pipeline.console import analyst_pages, guard, steward_pages
 from pipeline.console.page import page, workspace
-from pipeline.console.rendering import home, render
+from pipeline.console.templating import home, render
 from pipeline.errors import Busy, Failure, Invalid, Refused
 
 _STATUS: dict[type[Failure], int] = {Invalid: 400, Refused: 409, Busy: 409}

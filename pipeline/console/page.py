@@ -7,7 +7,7 @@ from typing import Any
 
 from flask import Response, abort, current_app, g, request, send_file
 
-from pipeline.console.rendering import render
+from pipeline.console.templating import render
 from pipeline.definition.workspace import Workspace
 
 

@@ -8,13 +8,13 @@ from flask import Blueprint, Response, redirect, request
 from werkzeug import Response as Redirect
 
 from pipeline.console.page import download, page, whole_number, workspace
-from pipeline.console.rendering import link
+from pipeline.console.templating import link
 from pipeline.errors import Failure, Refused
 from pipeline.records import RunRecord
 from pipeline.report import prose
 from pipeline.steward import decisions
 from pipeline.steward.diff import diff_versions
-from pipeline.steward.quarantine import Choice, export_quarantine, quarantine
+from pipeline.steward.quarantine_listing import Choice, export_quarantine, quarantine
 from pipeline.steward.review import ROWS_SHOWN, review
 from pipeline.steward.runs import recent_runs
 from pipeline.steward.status import Status, status

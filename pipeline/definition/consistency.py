@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from pipeline.definition.base import Location
 from pipeline.definition.schema import Column, DatasetSettings, Table
-from pipeline.definition.sources import is_live, needs
+from pipeline.definition.settings import Location
+from pipeline.definition.source_settings import is_live, needs
 from pipeline.values import TIMES
 from pipeline.wording import suggestion
 

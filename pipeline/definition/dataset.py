@@ -8,15 +8,15 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-from pipeline.definition.base import Document, Location, read_text
-from pipeline.definition.checks import DEFAULTS, CheckSetting
 from pipeline.definition.code import Code
 from pipeline.definition.consistency import problems
 from pipeline.definition.schema import Column, DatasetSettings, Table, check_name
 from pipeline.definition.sensitivity import with_inherited_marks
-from pipeline.definition.sources import is_live, needs
+from pipeline.definition.settings import Document, Location, read_text
+from pipeline.definition.source_settings import is_live, needs
 from pipeline.definition.suites import Rule, parse_suite
 from pipeline.definition.templates import SqlFile
+from pipeline.definition.tolerances import DEFAULTS, CheckSetting
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.quoting import quoting_if

@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from pipeline import limits
-from pipeline.definition.base import Duration, Settings, shorthand
-from pipeline.definition.checks import CheckSettings
 from pipeline.definition.cron import check_cron
-from pipeline.definition.sources import Source
+from pipeline.definition.settings import Duration, Settings, shorthand
+from pipeline.definition.source_settings import Source
+from pipeline.definition.tolerances import CheckSettings
 from pipeline.values import ColumnType
 
 # The key that Lockgate makes for a table that has none.

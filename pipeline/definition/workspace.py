@@ -11,7 +11,7 @@ from dotenv import dotenv_values
 from pydantic import Field
 
 from pipeline import secrets
-from pipeline.definition.base import Document, Duration, Settings, read_text
+from pipeline.definition.settings import Document, Duration, Settings, read_text
 from pipeline.errors import Invalid
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")

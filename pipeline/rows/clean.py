@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from pipeline.definition.authored import quoted_crash
 from pipeline.definition.code import Code
+from pipeline.definition.literals import quoted_crash
 from pipeline.definition.schema import Table
 from pipeline.errors import Failure
 from pipeline.quoting import quoting_if

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.definition.schema import Column, Table
-from pipeline.definition.sources import FileSource, Source
+from pipeline.definition.source_settings import FileSource, Source
 from pipeline.quoting import quoted
 from pipeline.rows.locale import Locale, Side, without_unit
 from pipeline.rows.spelling import (

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from pipeline.definition.authored import as_authored
 from pipeline.definition.code import Code
+from pipeline.definition.literals import as_authored
 from pipeline.definition.schema import Table
 from pipeline.definition.suites import Rule
 from pipeline.errors import Failure

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from pipeline import secrets
 from pipeline.definition.dataset import Dataset
-from pipeline.definition.sources import FileSource, HttpSource, PythonSource, is_live
+from pipeline.definition.source_settings import FileSource, HttpSource, PythonSource, is_live
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Throttled
 from pipeline.run.context import Options

@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 
 from pipeline import store
 from pipeline.checks.freshness import staleness
-from pipeline.checks.lateness import LONGEST_SILENCE, overdue
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.records import RunRecord
 from pipeline.report import prose
 from pipeline.report.standing import Condition, Standing, problem_name
+from pipeline.run.overdue import LONGEST_SILENCE, overdue
 from pipeline.store.database import Database
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production

@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 
 from pipeline.definition.dataset import Dataset
-from pipeline.definition.sources import FileSource, HttpSource, PythonSource, Source, SqlSource
+from pipeline.definition.source_settings import FileSource, HttpSource, PythonSource, Source, SqlSource
 from pipeline.errors import Invalid
 from pipeline.sources.pull import Pull, Stream
 from pipeline.wording import suggestion

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
-from pipeline.definition.sources import HttpSource, PythonSource
+from pipeline.definition.source_settings import HttpSource, PythonSource
 from pipeline.errors import Failure
 from pipeline.records import Coverage
 from pipeline.sources.feeds import running_feed

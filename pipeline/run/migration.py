@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from pipeline.checks.gate import Gate
 from pipeline.definition.schema import Table
 from pipeline.records import EXAMPLES, Finding
-from pipeline.rows.stored import recast
+from pipeline.rows.recast import recast
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, names
 from pipeline.store.shapes import Shape

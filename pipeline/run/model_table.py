@@ -1,7 +1,7 @@
 """Builds one table from its SQL model, on the candidate. A bad row here is the model's fault, so it blocks."""
 
-from pipeline.checks import limits
-from pipeline.checks.models import judge_model_rows
+from pipeline.checks import thresholds
+from pipeline.checks.model_rows import judge_model_rows
 from pipeline.errors import Failure, Invalid
 from pipeline.records import Cause, Counts
 from pipeline.run import settling
@@ -34,7 +34,7 @@ def stage_model(staging: Staging, name: str) -> None:
         rows.add_deletions(f"p.{quote(table.per or '')} IN ({touched})" if touched else "1 = 1")
         # Otherwise its deletions follow from those of its inputs, which have been judged.
         if staging.is_redefined(name):
-            limits.judge_deletions(staging.gate, name, rows.select("_op = 'd'"), staging.table_state(name).rows)
+            thresholds.judge_deletions(staging.gate, name, rows.select("_op = 'd'"), staging.table_state(name).rows)
     settling.finish(staging, rows)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from pipeline.checks import drift
-from pipeline.definition.sources import Source, WebSource, is_live, needs
+from pipeline.definition.source_settings import Source, WebSource, is_live, needs
 from pipeline.records import CheckResult, Counts, Finding
 from pipeline.run.asking import Asking
 from pipeline.run.backfill import Backfill, DeletingNothing, standing_in

@@ -13,7 +13,7 @@ from pipeline.records import Decision, RunRecord
 from pipeline.report import logs
 from pipeline.run.context import Options, Staging
 from pipeline.run.failures import as_finding
-from pipeline.run.publishing import publish
+from pipeline.run.publication import publish
 from pipeline.run.staging import build
 from pipeline.run.workers import Workers
 from pipeline.store.changeset import ChangeSet, Manifest

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Mapping
 
-from pipeline.checks.rows import warn_of_orphans
+from pipeline.checks.row_checks import warn_of_orphans
 from pipeline.reasons import as_stored, reasons
 from pipeline.records import Cause, Counts
 from pipeline.run.context import Staging
-from pipeline.store.appending import settle_appended
+from pipeline.store.append_tables import settle_appended
 from pipeline.store.duplicates import Duplicates
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.staged import StagedTable

@@ -11,7 +11,7 @@ from pipeline.rows import known
 from pipeline.rows.cast import arrow_field
 from pipeline.rows.known import BAD, DIGEST, Digests, Known
 from pipeline.rows.prepare import ROWS_PER_RECORD
-from pipeline.rows.stored import recast
+from pipeline.rows.recast import recast
 from pipeline.run.context import Staging
 from pipeline.sources.pull import Chunk, Stream
 from pipeline.sources.spool import Spool

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from contextlib import closing, nullcontext
 
-from pipeline.checks import drift, limits
+from pipeline.checks import drift, thresholds
+from pipeline.checks.file_order import judge_late_files
 from pipeline.checks.freshness import newest_value
-from pipeline.checks.late import judge_late_files
-from pipeline.checks.rows import judge_null_rows, judge_row_checks, report_quarantined
-from pipeline.checks.stored import recheck_unread_rows
-from pipeline.checks.suites import judge_row_rules
+from pipeline.checks.row_checks import judge_null_rows, judge_row_checks, report_quarantined
+from pipeline.checks.stored_rows import recheck_unread_rows
+from pipeline.checks.suite_rules import judge_row_rules
 from pipeline.definition.schema import OWN_KEY
 from pipeline.errors import Failure
 from pipeline.records import Counts, PullProfile
@@ -21,11 +21,11 @@ from pipeline.run.skipping import Skipping, may_skip
 from pipeline.run.windows import in_window
 from pipeline.sources.pull import Pull, Stream
 from pipeline.sources.spool import Spool
-from pipeline.store.cut_off import set_aside_if_cut_off
 from pipeline.store.database import names, quote
 from pipeline.store.marked_rows import MarkedRows, has_mark
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.staged import Selection, StagedTable
+from pipeline.store.truncation import set_aside_if_cut_off
 
 
 def stage_source_table(staging: Staging, name: str, pull: Pull, stream: Stream, spool: Spool) -> None:
@@ -211,7 +211,7 @@ class _SourceTable:
         if new.rows and len(self.stream.batches) > 1:
             changed = self.rows.count_by_batch("_op <> '=' AND _causes IS NULL")
             good = set(self.rows.count_by_batch("_causes IS NULL"))
-        limits.judge_quarantine(gate, name, self.stream.batches, new, changed, good)
+        thresholds.judge_quarantine(gate, name, self.stream.batches, new, changed, good)
 
         growth = self.quarantine.growth()
         self.state.quarantined += growth
@@ -229,7 +229,7 @@ class _SourceTable:
     def _delete(self, pulled: int) -> None:
         complete, covered = self.stream.coverage == "complete", self.state.rows
         if complete and not self.stream.live:
-            limits.judge_emptiness(self.gate, self.name, pulled, covered)
+            thresholds.judge_emptiness(self.gate, self.name, pulled, covered)
         if self.table.write == "merge" and (marks := self._marks_read_again()):
             # Without a key an edited row looks like a new one, so a changed file replaces what it brought before.
             condition = has_mark(f"p.{OWN_KEY}", marks)
@@ -243,7 +243,7 @@ class _SourceTable:
         if self.rows.add_deletions(condition):
             self._spare_rows_of_unsplit_records()
             deleted = self.rows.select("_op = 'd'")
-        limits.judge_deletions(self.gate, self.name, deleted, covered)
+        thresholds.judge_deletions(self.gate, self.name, deleted, covered)
 
     def _spare_rows_of_unsplit_records(self) -> None:
         """A bad record may lack the part of its key that cleaning makes. It was seen all the same."""

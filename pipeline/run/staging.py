@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 
-from pipeline.checks import consent, limits
+from pipeline.checks import consent, thresholds
 from pipeline.checks.freshness import judge_freshness, newest_value
-from pipeline.checks.queries import judge_query_rules
-from pipeline.checks.trends import COMPARED_RUNS, judge_trends
-from pipeline.definition.sources import is_live, needs
+from pipeline.checks.query_rules import judge_query_rules
+from pipeline.checks.volume import COMPARED_RUNS, judge_trends
+from pipeline.definition.source_settings import is_live, needs
 from pipeline.errors import Invalid, Refused
 from pipeline.records import CheckResult, Counts
 from pipeline.run.context import Staging
@@ -127,7 +127,7 @@ def _keep_referenced(staging: Staging, children: list[str], built: list[str]) ->
     tables = staging.dataset.tables
     for name, (kept, deleted, referring) in keep_referenced(staging.changes, children).items():
         if kept.count or len(built) == len(tables):
-            limits.report_kept(staging.gate, name, kept, deleted, referring)
+            thresholds.report_kept(staging.gate, name, kept, deleted, referring)
         if not kept.count:
             continue
         if misled := [model for model in staging.changes.contract.downstream([name]) if model in built]:
@@ -158,7 +158,7 @@ def _judge_candidate(staging: Staging, name: str) -> None:
         staging.gate, changes, name, state, has_changed=staging.has_changed, failed=staging.failed, redefined=redefined
     )
     if counts.changed or redefined:
-        from pipeline.checks.suites import judge_table_rules
+        from pipeline.checks.suite_rules import judge_table_rules
         from pipeline.rows.expectations import check_table
 
         staging.options.progress(f"{name}: checking the table as a whole")

@@ -12,20 +12,20 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedSeq
 
 from pipeline import secrets
-from pipeline.definition.base import Document, read_text
 from pipeline.definition.dataset import check_dataset_name
 from pipeline.definition.schema import DatasetSettings, Zone
-from pipeline.definition.sources import FileSource
+from pipeline.definition.settings import Document, read_text
+from pipeline.definition.source_settings import FileSource
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.quoting import quoting_if
 from pipeline.rows.evidence import stated_sides
 from pipeline.setup.column_profile import Circumstances, ColumnProfile
-from pipeline.setup.naming import snake, suggests, table_names
+from pipeline.setup.dataset_file import dataset_text, write_mode
+from pipeline.setup.names import snake, suggests, table_names
 from pipeline.setup.origins import Origin, open_origin
 from pipeline.setup.profile import profile
 from pipeline.setup.proposal import Proposal, link, propose
-from pipeline.setup.rendering import dataset_text, write_mode
 from pipeline.sources.files import is_pattern
 
 

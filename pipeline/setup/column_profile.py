@@ -17,7 +17,7 @@ from pipeline.definition.schema import Column
 from pipeline.rows.cast import LONGEST_KEY_BYTES, cast, cast_respelt, survives_as_float
 from pipeline.rows.locale import STRAY_PROBLEMS, Respelt
 from pipeline.rows.spelling import Setting, read_number, read_time
-from pipeline.setup.naming import suggests
+from pipeline.setup.names import suggests
 from pipeline.values import NUMBERS, ColumnType
 
 FEW_VALUES = 12

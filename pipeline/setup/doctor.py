@@ -11,8 +11,9 @@ from pydantic import BaseModel
 from pipeline import store
 from pipeline.checks import drift
 from pipeline.checks.gate import Gate
+from pipeline.dashboard.queries import answer_dashboard
 from pipeline.definition.dataset import Dataset, load_dataset, quoting_for
-from pipeline.definition.sources import HttpSource, PythonSource, needs
+from pipeline.definition.source_settings import HttpSource, PythonSource, needs
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid, Refused
 from pipeline.quoting import quoted_os_error
@@ -20,7 +21,6 @@ from pipeline.records import RunRecord
 from pipeline.secrets import MASK, scrub
 from pipeline.sources import open_source
 from pipeline.sources.pull import UNREADABLE, Pull, Request
-from pipeline.steward.dashboards import answer_dashboard
 from pipeline.store.contracts import contract_of
 from pipeline.store.footprint import names_needed, objects_of
 from pipeline.store.journal import JOURNAL_TABLES

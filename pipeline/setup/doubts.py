@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from pipeline.rows.spelling import SHORT_YEAR
 from pipeline.setup.column_profile import ColumnProfile
-from pipeline.setup.naming import suggests
+from pipeline.setup.names import suggests
 from pipeline.setup.profile import TableProfile
 from pipeline.values import TIMES
 from pipeline.wording import count

@@ -15,13 +15,13 @@ from pydantic import TypeAdapter, ValidationError
 from pipeline import secrets
 from pipeline.definition.code import Code
 from pipeline.definition.schema import Column
-from pipeline.definition.sources import FileSource, HttpSource, Source, SqlSource
+from pipeline.definition.source_settings import FileSource, HttpSource, Source, SqlSource
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.setup.profile import Reader
 from pipeline.setup.proposal import Declared
 from pipeline.sources.files import is_pattern, matching_files
-from pipeline.sources.files.reading import FileReader
+from pipeline.sources.files.reader import FileReader
 from pipeline.sources.nested import Flattener
 from pipeline.sources.pull import Chunk, Pull, Request
 from pipeline.store.source_files import engine_of

@@ -14,7 +14,7 @@ from pipeline.rows.locale import respell
 from pipeline.rows.prepare import blank_records
 from pipeline.rows.spelling import SETTINGS, Setting
 from pipeline.setup.column_profile import Circumstances, ColumnProfile
-from pipeline.setup.naming import column_names
+from pipeline.setup.names import column_names
 from pipeline.sources.pull import UNREADABLE, Chunk
 from pipeline.sources.spool import Spool
 from pipeline.sources.text import had_strings

@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.errors import Invalid
 from pipeline.setup.column_profile import ColumnProfile
 from pipeline.setup.doubts import doubts
-from pipeline.setup.naming import snake, suggests
+from pipeline.setup.names import snake, suggests
 from pipeline.setup.profile import TableProfile
 from pipeline.sources.files.headers import bare
 from pipeline.wording import count, suggestion

@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 
-from pipeline.definition.sources import FileSource, Source, SqlSource
+from pipeline.definition.source_settings import FileSource, Source, SqlSource
 from pipeline.sources.pull import Pull, Request
 
 

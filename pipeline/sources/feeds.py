@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pipeline import secrets
-from pipeline.definition.authored import quoted_crash, quoted_failure, quoted_message
-from pipeline.definition.sources import HttpSource, PythonSource, Scalar
+from pipeline.definition.literals import quoted_crash, quoted_failure, quoted_message
+from pipeline.definition.source_settings import HttpSource, PythonSource, Scalar
 from pipeline.errors import Failure, Invalid, Throttled
 from pipeline.sources.feed import Feed, Records
 from pipeline.sources.http import Client

@@ -16,7 +16,7 @@ from typing import Any
 import httpx
 import tenacity
 
-from pipeline.definition.sources import WebSource
+from pipeline.definition.source_settings import WebSource
 from pipeline.errors import Failure, Throttled
 from pipeline.quoting import error_kind, quoted
 from pipeline.secrets import scrub

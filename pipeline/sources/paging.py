@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
-from pipeline.definition.sources import HttpSource, Paging
+from pipeline.definition.source_settings import HttpSource, Paging
 from pipeline.errors import Failure
 from pipeline.sources.envelope import at_path, has_path, records_in
 from pipeline.sources.feed import Feed, Records

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from pipeline.collector import rarely_collecting
-from pipeline.definition.sources import SqlSource
+from pipeline.definition.source_settings import SqlSource
 from pipeline.errors import Failure, Invalid
 from pipeline.quoting import error_kind, quoted
 from pipeline.records import Coverage

@@ -5,7 +5,7 @@ from collections import Counter
 from decimal import Decimal
 from typing import Any
 
-from pipeline.definition.sources import HttpSource
+from pipeline.definition.source_settings import HttpSource
 from pipeline.errors import Failure
 from pipeline.sources.envelope import Envelope, at_path, has_path, whole_number
 from pipeline.sources.http import Response

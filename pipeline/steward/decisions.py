@@ -8,7 +8,7 @@ from pipeline.records import Decision, RunRecord
 from pipeline.report import logs
 from pipeline.run.commands import in_session
 from pipeline.run.context import Options
-from pipeline.run.publishing import current_user
+from pipeline.run.publication import current_user
 from pipeline.run.session import Session
 from pipeline.steward.waiting import no_longer_waiting
 from pipeline.store.changeset import ChangeSet

@@ -12,7 +12,7 @@ from pipeline.definition.dataset import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.quoting import masked
-from pipeline.steward.masking import sensitive_columns
+from pipeline.steward.masks import sensitive_columns
 from pipeline.steward.waiting import under_review
 from pipeline.store import history
 from pipeline.store.changeset import ChangeSet

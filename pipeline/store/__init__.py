@@ -1,4 +1,4 @@
-"""Staging and production. `sqlite.py` and `postgres.py` hold every difference between the databases."""
+"""Staging and production. `sqlite/` and `postgres/` hold every difference between the databases."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -44,11 +44,11 @@ def _migrate_for(reader: Database, workspace: Workspace) -> None:
 def _open(workspace: Workspace, dataset: str, *, write: bool, wait: float) -> Database:
     url = workspace.database
     if url == "sqlite":
-        from pipeline.store.sqlite import Sqlite
+        from pipeline.store.sqlite.sqlite_database import Sqlite
 
         return Sqlite(workspace.root, dataset, write=write, wait=wait)
     if url.startswith(("postgresql://", "postgres://", "postgresql+")):
-        from pipeline.store.postgres import Postgres
+        from pipeline.store.postgres.postgres_database import Postgres
 
         return Postgres(url, dataset, write=write, wait=wait)
     raise Invalid("The database must be `sqlite` or a URL that starts with postgresql://.")

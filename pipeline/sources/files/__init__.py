@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.definition.sources import FileSource
+from pipeline.definition.source_settings import FileSource
 from pipeline.errors import Failure
 from pipeline.sources.files.arrivals import Arrivals
 from pipeline.sources.files.backlog import FileBacklog
@@ -83,7 +83,7 @@ class FilePull(Pull):
         return name if self._backlog.is_there(file) else f"the saved copy of {name}"
 
     def _read(self, file: File, batch: int = 0, warnings: list[str] | None = None) -> Iterator[Chunk]:
-        from pipeline.sources.files.reading import FileReader
+        from pipeline.sources.files.reader import FileReader
 
         with self._backlog.path(file) as path:
             reader = FileReader(path, self._label(file), self._settings, self._request)

@@ -58,7 +58,7 @@ class FileBacklog:
                 self.files.remove(file)
 
     def _covers(self, later: list[File], file: File, read: Callable[[File], Iterator[Chunk]]) -> bool:
-        from pipeline.sources.files.covering import has_all_keys, is_continued_by, is_corrected_by
+        from pipeline.sources.files.coverage import has_all_keys, is_continued_by, is_corrected_by
 
         def is_followed(resembles: Callable[[Path, Path], bool]) -> bool:
             for namesake in [other for other in later if other.name == file.name][-1:]:

@@ -8,12 +8,12 @@ from contextlib import closing, suppress
 from itertools import islice
 
 from pipeline import limits
-from pipeline.definition.sources import FileSource, Quoting
+from pipeline.definition.source_settings import FileSource, Quoting
 from pipeline.errors import Failure
 from pipeline.sources.files.cells import Line, is_blank, is_value
+from pipeline.sources.files.file_text import Opener, lines
 from pipeline.sources.files.headers import known_names
 from pipeline.sources.files.layout import LINES_SEARCHED
-from pipeline.sources.files.opening import Opener, lines
 
 _SEPARATORS = ",;\t|"
 _HINT = re.compile(r'"?sep=(.)"?\s*')  # Excel's own way of saying it.

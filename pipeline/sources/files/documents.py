@@ -10,7 +10,7 @@ from pipeline import limits
 from pipeline.errors import Failure
 from pipeline.quoting import quoted
 from pipeline.secrets import MASK
-from pipeline.sources.files.opening import Opener, lines
+from pipeline.sources.files.file_text import Opener, lines
 from pipeline.wording import shown
 
 BLANK = object()

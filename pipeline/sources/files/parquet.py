@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 from pipeline.errors import Failure
+from pipeline.sources.files.file_text import check_unpacked_size
 from pipeline.sources.files.headers import match_names
-from pipeline.sources.files.opening import check_unpacked_size
 
 _TYPES = {
     "boolean": pa.types.is_boolean,

@@ -12,9 +12,9 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 
 from pipeline.errors import Failure
 from pipeline.sources.files.cells import Line, filled
+from pipeline.sources.files.file_text import check_unpacked_size
 from pipeline.sources.files.headers import known_names
 from pipeline.sources.files.layout import LINES_SEARCHED
-from pipeline.sources.files.opening import check_unpacked_size
 from pipeline.sources.files.sheet_xml import SheetXml, Uncalculated
 from pipeline.sources.files.tables import Doubtful, Number
 from pipeline.values import as_text

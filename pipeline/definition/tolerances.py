@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from pipeline.definition.base import Settings, shorthand
+from pipeline.definition.settings import Settings, shorthand
 from pipeline.wording import suggestion
 
 Strictness = Literal["off", "warn", "hold", "block"]

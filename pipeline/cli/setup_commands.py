@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from pipeline.cli.base import Answer, chosen, command, datasets_argument, progress, table, workspace
+from pipeline.cli.command import Answer, chosen, command, datasets_argument, progress, table, workspace
 from pipeline.errors import Invalid
 from pipeline.wording import count, one_line
 

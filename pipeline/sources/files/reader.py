@@ -14,10 +14,10 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from pipeline.definition.sources import FileFormat, FileSource
+from pipeline.definition.source_settings import FileFormat, FileSource
 from pipeline.errors import Failure, Invalid
 from pipeline.quoting import quoted
-from pipeline.sources.files import opening
+from pipeline.sources.files import file_text
 from pipeline.sources.files.cells import Line
 from pipeline.sources.files.documents import BLANK, read_json, read_json_lines
 from pipeline.sources.files.headers import match_names
@@ -81,14 +81,14 @@ class FileReader:
 
     def open_text(self) -> IO[str]:
         if not self.encoding:
-            self.encoding = opening.encoding_of(self.path, self.settings.encoding)
+            self.encoding = file_text.encoding_of(self.path, self.settings.encoding)
             if not self.encoding.startswith("utf-8"):
                 self.guesses["encoding"] = self.encoding
-            if self.encoding == opening.WESTERN and not self.settings.encoding:
+            if self.encoding == file_text.WESTERN and not self.settings.encoding:
                 self.warnings.append(
                     f"{self.label} was read as {self.encoding}. If letters look wrong, set encoding for the source."
                 )
-        return opening.open_text(self.path, self.encoding)
+        return file_text.open_text(self.path, self.encoding)
 
     def raw_chunks(self) -> Iterator[Chunk]:
         """With the contract's column names, but every value as it is written."""
@@ -120,8 +120,8 @@ class FileReader:
     @contextmanager
     def _unpacked(self) -> Iterator[IO[bytes]]:
         """For the formats that are not read from start to end."""
-        with opening.open_bytes(self.path) as file:
-            if not opening.is_packed(self.path):
+        with file_text.open_bytes(self.path) as file:
+            if not file_text.is_packed(self.path):
                 yield file
                 return
             self._staging.mkdir(exist_ok=True)

@@ -21,7 +21,7 @@ from pipeline.errors import Busy, Failure
 from pipeline.quoting import error_kind, quoted
 from pipeline.store.database import Record, names, quote
 from pipeline.store.ownership import split_name
-from pipeline.store.sqlite_schema import SqliteSchema
+from pipeline.store.sqlite.sqlite_schema import SqliteSchema
 from pipeline.values import timestamp_text
 from pipeline.watchdog import heartbeat, on_stall
 

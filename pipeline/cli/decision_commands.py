@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pipeline.cli.base import NUMBER, Answer, command, workspace
+from pipeline.cli.command import NUMBER, Answer, command, workspace
 from pipeline.wording import count
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from pipeline.errors import Refused
 from pipeline.store.database import equal, names, quote
 from pipeline.store.ownership import INVENTORY, DatabaseObject, split_name
 from pipeline.store.shapes import Contract, Shape
-from pipeline.store.sqlite_dialect import SqliteDialect
+from pipeline.store.sqlite.sqlite_dialect import SqliteDialect
 
 _GUARDED_EVENTS = ("UPDATE", "DELETE", "INSERT")
 

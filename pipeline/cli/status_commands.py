@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pipeline.cli.base import NUMBER, Answer, chosen, command, datasets_argument, now_option, table, workspace
+from pipeline.cli.command import NUMBER, Answer, chosen, command, datasets_argument, now_option, table, workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.secrets import scrub
 from pipeline.values import utc_now
@@ -112,7 +112,7 @@ def show(dataset: str, run: int | None, html: Path | None) -> Answer:
 
 
 def _show_as_file(dataset: str, run: int | None, path: Path) -> Answer:
-    from pipeline.console.rendering import run_as_file
+    from pipeline.console.templating import run_as_file
     from pipeline.steward.review import review
 
     found = review(workspace(), dataset, run, any_size=True)

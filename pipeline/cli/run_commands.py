@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pipeline.cli.base import Answer, chosen, command, datasets_argument, now_option, progress, workspace
+from pipeline.cli.command import Answer, chosen, command, datasets_argument, now_option, progress, workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.wording import moment
 
@@ -173,7 +173,7 @@ def watch(datasets: Sequence[str], **settings: Any) -> Answer:
     from pipeline.records import RunRecord
     from pipeline.report import prose
     from pipeline.run.context import Options
-    from pipeline.run.watching import watch
+    from pipeline.run.watch import watch
     from pipeline.watchdog import has_left_work_behind
 
     place, options, latest = workspace(), Options(**settings, owns_process=_owns_process()), dict[str, RunRecord]()

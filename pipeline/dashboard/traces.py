@@ -7,8 +7,8 @@ import html
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from pipeline.console.rendering import heading, number
-from pipeline.steward.dashboards import Result
+from pipeline.console.templating import heading, number
+from pipeline.dashboard.queries import Result
 from pipeline.values import Row
 
 Spec = dict[str, Any]

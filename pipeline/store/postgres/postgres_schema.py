@@ -9,7 +9,7 @@ from psycopg.errors import DependentObjectsStillExist, InvalidTableDefinition
 from pipeline.errors import Invalid, Refused
 from pipeline.store.database import literal, names, quote
 from pipeline.store.ownership import DatabaseObject, split_name
-from pipeline.store.postgres_dialect import PostgresDialect
+from pipeline.store.postgres.postgres_dialect import PostgresDialect
 from pipeline.store.shapes import Contract, Shape
 from pipeline.values import ColumnType
 

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from pipeline.definition.base import Document, Location, Settings, read_text
 from pipeline.definition.dataset import require_dataset
 from pipeline.definition.schema import Name, Names
+from pipeline.definition.settings import Document, Location, Settings, read_text
 from pipeline.definition.templates import SqlFile
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pipeline.cli.base import NUMBER, Answer, command, table, workspace
+from pipeline.cli.command import NUMBER, Answer, command, table, workspace
 from pipeline.errors import Invalid
 from pipeline.values import Row
 from pipeline.wording import count, one_line, shown
@@ -99,7 +99,7 @@ def quarantine(
     dataset: str, only: str | None, reason: str, run: int | None, limit: int, output: Path | None, reveal: bool
 ) -> Answer:
     """Show the rows that are set aside, and why."""
-    from pipeline.steward.quarantine import Choice, export_quarantine, quarantine
+    from pipeline.steward.quarantine_listing import Choice, export_quarantine, quarantine
 
     choice = Choice(dataset, only, reason, run)
     if output:

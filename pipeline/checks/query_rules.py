@@ -29,7 +29,7 @@ def judge_query_rules(
 
 
 def _judge(gate: Gate, changes: ChangeSet, name: str, state: TableState, rule: Rule, query: RuleQuery) -> None:
-    from pipeline.checks.suites import judge_table_rules
+    from pipeline.checks.suite_rules import judge_table_rules
     from pipeline.rows.expectations import CORRECT_IT, TableAnswer
 
     db = changes.db

@@ -3,8 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
-from pipeline.console.traces import Linker, Spec, as_label, hover_text, split, target
-from pipeline.steward.dashboards import Result
+from pipeline.dashboard.queries import Result
+from pipeline.dashboard.traces import Linker, Spec, as_label, hover_text, split, target
 from pipeline.values import Row
 
 _GLOW = [[0, "#a9d3d8"], [0.25, "#3f9aa8"], [0.55, "#e8a13a"], [1, "#b5291d"]]

@@ -18,7 +18,7 @@ from pipeline.errors import Busy, Failure, Invalid
 from pipeline.quoting import error_kind, quoted
 from pipeline.store.database import Record, names, quote
 from pipeline.store.ownership import INVENTORY, split_name
-from pipeline.store.postgres_schema import PostgresSchema
+from pipeline.store.postgres.postgres_schema import PostgresSchema
 from pipeline.values import digest
 from pipeline.watchdog import heartbeat, on_stall
 

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from pipeline.checks.gate import Gate
-from pipeline.checks.suites import judge_share
+from pipeline.checks.suite_rules import judge_share
 from pipeline.records import EXAMPLES, Cause, Finding
 from pipeline.rows.prepare import Job, apply_rules, rule_cause
-from pipeline.rows.stored import recast
+from pipeline.rows.recast import recast
 from pipeline.store.database import equal, names
 from pipeline.store.staged import Selection, StagedTable
 from pipeline.values import Row, digest, plain_row

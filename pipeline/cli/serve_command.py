@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from pipeline.cli.base import Answer, command, workspace
+from pipeline.cli.command import Answer, command, workspace
 
 
 @command

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from pipeline import store
-from pipeline.definition.base import Location
-from pipeline.definition.dashboard import Dashboard, DashboardSettings, Filter, Panel, load_dashboard
+from pipeline.dashboard.panels import Dashboard, DashboardSettings, Filter, Panel, load_dashboard
+from pipeline.dashboard.screen import Screen
+from pipeline.definition.settings import Location
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
-from pipeline.steward.masking import marked_columns
-from pipeline.steward.screening import Screen
+from pipeline.steward.masks import marked_columns
 from pipeline.steward.writers import write_rows
 from pipeline.store.contracts import macros
 from pipeline.store.production import Production

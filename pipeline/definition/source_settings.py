@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from pipeline.definition.base import Duration, Settings
+from pipeline.definition.settings import Duration, Settings
 
 FileFormat = Literal["csv", "json", "jsonl", "parquet", "xlsx"]
 Quoting = Literal["double", "backslash", "none"]

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from pipeline.console.maps import draw_map
-from pipeline.console.rendering import number
-from pipeline.console.traces import Linker, Spec, as_label, hover_text, split, target
-from pipeline.steward.dashboards import Result
+from pipeline.console.templating import number
+from pipeline.dashboard.maps import draw_map
+from pipeline.dashboard.queries import Result
+from pipeline.dashboard.traces import Linker, Spec, as_label, hover_text, split, target
 from pipeline.values import Row
 
 _SHADES = [[0, "#f1f8f9"], [0.6, "#8fc6ce"], [0.8, "#2a8494"], [1, "#10505d"]]

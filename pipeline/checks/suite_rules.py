@@ -5,8 +5,8 @@ from functools import partial
 
 from pipeline.checks.gate import Gate
 from pipeline.checks.tallies import Tally, worst_pull
-from pipeline.definition.checks import CheckSetting
 from pipeline.definition.suites import Rule
+from pipeline.definition.tolerances import CheckSetting
 from pipeline.records import CheckResult, Finding
 from pipeline.rows.expectations import TableAnswer
 from pipeline.rows.prepare import broken_mark, quarantines, rule_cause

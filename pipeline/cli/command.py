@@ -34,9 +34,9 @@ class Answer(NamedTuple):
 
 class _InOrderOfUse(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        modules = ("setting_up", "running", "reading", "reviewing", "deciding", "serving")
-        order = [f"pipeline.cli.{module}" for module in modules]
-        return sorted(self.commands, key=lambda name: order.index(self.commands[name].callback.__module__))
+        groups = ["setup", "run", "status", "review", "decision", "serve"]
+        modules = {name: command.callback.__module__.split(".")[-1] for name, command in self.commands.items()}
+        return sorted(modules, key=lambda name: groups.index(modules[name].partition("_")[0]))
 
 
 @click.group(cls=_InOrderOfUse, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from pipeline.checks.gate import Gate
 from pipeline.checks.tallies import worst_pull
-from pipeline.definition.checks import ROW_CHECKS, CheckSetting
+from pipeline.definition.tolerances import ROW_CHECKS, CheckSetting
 from pipeline.reasons import reason
 from pipeline.records import EXAMPLES, Cause, CheckResult, Example, Finding
 from pipeline.sources.pull import Batch

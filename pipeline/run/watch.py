@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from pipeline import store
-from pipeline.definition.sources import is_live
+from pipeline.definition.source_settings import is_live
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure
 from pipeline.records import RunRecord

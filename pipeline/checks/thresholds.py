@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 
 from pipeline.checks.gate import Gate
-from pipeline.checks.rows import NewlyQuarantined
+from pipeline.checks.row_checks import NewlyQuarantined
 from pipeline.checks.tallies import worst_pull
-from pipeline.definition.checks import CheckSetting
+from pipeline.definition.tolerances import CheckSetting
 from pipeline.sources.pull import Batch
 from pipeline.store.staged import Selection
 from pipeline.wording import count, percent

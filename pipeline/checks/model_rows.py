@@ -1,7 +1,7 @@
 """Findings about the rows that a model gave."""
 
 from pipeline.checks.gate import Gate
-from pipeline.definition.checks import CheckSetting
+from pipeline.definition.tolerances import CheckSetting
 from pipeline.records import Cause, CheckResult
 from pipeline.store.database import literal, names
 from pipeline.store.staged import StagedTable
@@ -37,6 +37,6 @@ def judge_model_rows(gate: Gate, rows: StagedTable, read: int, *, all_rows: bool
     gate.record.checks.append(CheckResult(check="model_rows", table=name, checked=read, failed=0, result="pass"))
     wanted = "_op IN ('i', 'u', '=')" if all_rows else "_op IN ('i', 'u')"
     if name in gate.dataset.suites and rows.count(wanted):
-        from pipeline.checks.stored import judge_model_rules
+        from pipeline.checks.stored_rows import judge_model_rules
 
         judge_model_rules(gate, rows, f"SELECT {names(rows.shape.columns)} FROM {rows.table} WHERE {wanted}")

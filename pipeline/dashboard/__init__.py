@@ -1,0 +1,1 @@
+"""Dashboards: their definitions, their queries on production, and their charts."""

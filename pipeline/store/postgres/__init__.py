@@ -1,0 +1,1 @@
+"""Everything in which Postgres differs from SQLite."""

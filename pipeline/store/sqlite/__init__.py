@@ -1,0 +1,1 @@
+"""Everything in which SQLite differs from Postgres."""
