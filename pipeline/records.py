@@ -88,19 +88,6 @@ class Counts(BaseModel):
     quarantined: int = 0
     deleted: int = 0
 
-    @classmethod
-    def of(cls, operations: dict[str, int], read: int) -> "Counts":
-        """From a change table's rows per operation."""
-        fields = {
-            "i": "inserted",
-            "u": "updated",
-            "=": "unchanged",
-            "x": "duplicate",
-            "q": "quarantined",
-            "d": "deleted",
-        }
-        return cls(read=read, **{fields[operation]: rows for operation, rows in operations.items()})
-
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(**{name: figure + getattr(other, name) for name, figure in self})
 

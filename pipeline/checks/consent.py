@@ -1,78 +1,82 @@
-"""Changes that need a steward's consent whatever their rows are like."""
+"""Changes that need a steward's consent, or cannot be made, whatever their rows are like."""
 
-from pipeline.checks.gate import Gate
-from pipeline.definition.tolerances import CheckSetting
+from collections.abc import Iterator
+
+from pipeline.checks.check import Measure, check
+from pipeline.checks.phases import Migration, NewContract, WholeChange
 from pipeline.errors import Refused
-from pipeline.records import Finding, RunRecord
-from pipeline.store.changeset import ChangeSet
 from pipeline.store.footprint import names_needed
 from pipeline.store.promotion import would_break
-from pipeline.store.staged import StagedTable
-from pipeline.values import digest
+from pipeline.store.table_changes import content_digest
+from pipeline.wording import count
 
 
-def judge_contract(gate: Gate, changes: ChangeSet) -> None:
-    try:
-        changes.db.inventory.require_free(
-            names_needed(changes.db, changes.published, changes.contract, changes.version)
-        )
-    except Refused as taken:
-        gate.report(Finding(check="analysts_objects", severity="block", message=taken.message, advice=taken.advice))
-    for name, published in changes.published.tables.items():
-        shape = changes.contract.tables.get(name)
-        if losses := shape.losses(published) if shape else ["the table is dropped"]:
-            gate.judge(
-                "contract_change",
-                name,
-                failed=len(losses),
-                checked=len(losses),
-                message=f"The contract changes: {'; '.join(losses)}.",
-                advice="Tell the analysts who use it. The old values stay in the retained versions.",
-            )
-    if broken := would_break(changes):
-        gate.report(
-            Finding(
-                check="analysts_objects",
-                severity="block",
-                message=f"The changed contract would break analysts' objects: {', '.join(broken)}.",
-                advice=f"Have their owners change or drop them, or undo the change in {gate.dataset.file}.",
-            )
-        )
+@check(
+    NewContract,
+    "hold",
+    "a published column or table is dropped, a column is retyped, or the key changes",
+    "Tell the analysts who use it. The old values stay in the retained versions.",
+    is_tunable=True,
+)
+def contract_change(new: NewContract) -> Iterator[Measure]:
+    shape, published = new.changes.contract.tables.get(new.name), new.changes.published.tables.get(new.name)
+    if published and (losses := shape.losses(published) if shape else ["the table is dropped"]):
+        yield Measure(f"The contract changes: {'; '.join(losses)}.", len(losses), len(losses))
 
 
-def judge_waiting_backfills(gate: Gate, waiting: list[RunRecord]) -> None:
-    """No other run covers a backfill, and any version that came before it would leave it unpublishable."""
-    for other in [record for record in waiting if record.holds and record.backfill not in ("", gate.record.backfill)][
-        :1
-    ]:
-        run = f"{other.dataset} {other.run}"
-        gate.report(
-            Finding(
-                check="waiting_backfill",
-                severity="block",
-                message=f"Run {other.run}, a backfill of {other.backfill}, is waiting for a decision.",
-                advice=f"Type `lockgate approve {run}`, or `lockgate reject {run}`.",
-            )
-        )
-
-
-def judge_any_change(gate: Gate, changes: ChangeSet, rolled_back_to: int | None) -> None:
-    always = gate.dataset.settings.approval == "always"
-    if not always and rolled_back_to is None:
+@check(NewContract, "block", "the change would break someone else's view, index or trigger, or take its name")
+def analysts_objects(new: NewContract) -> Iterator[Measure]:
+    if new.name:
         return
-    # So that the log and the notifications tell one change from another.
-    signature = digest(changes.contract.model_dump(), [StagedTable(changes, name).content() for name in changes.tables])
-    if rolled_back_to is not None:
-        gate.judge(
-            "after_rollback",
-            None,
-            failed=1,
-            checked=1,
-            message=f"This is the first change since the rollback to version {rolled_back_to}.",
-            signature=signature,
-            advice="Check that it does not bring back what the rollback undid.",
+    changes = new.changes
+    try:
+        changes.db.inventory.require_free(names_needed(changes.db, changes.published, changes.contract, changes.version))
+    except Refused as taken:
+        yield Measure(taken.message, advice=taken.advice)
+    if broken := would_break(changes):
+        yield Measure(
+            f"The changed contract would break analysts' objects: {', '.join(broken)}.",
+            advice=f"Have their owners change or drop them, or undo the change in {new.dataset.file}.",
         )
-    if always:
-        message = "This dataset asks for approval of every change."
-        setting = CheckSetting(severity="hold")
-        gate.judge("approval", None, setting=setting, failed=1, checked=1, message=message, signature=signature)
+
+
+@check(
+    Migration,
+    "block",
+    "a published value does not fit the changed contract",
+    "Put the old contract back, correct these rows at the source and run. Then change it again.",
+)
+def migration(table: Migration) -> Iterator[Measure]:
+    for (column, problem), unfit in table.unfit.items():
+        message = f"Under the new contract, {column} {problem} in {count(unfit.rows, 'published row')}."
+        yield Measure(message, column=column, rows=unfit.rows, examples=table.examples(unfit, [column]))
+
+
+@check(
+    WholeChange,
+    "hold",
+    "it is the first change after a rollback",
+    "Check that it does not bring back what the rollback undid.",
+    is_tunable=True,
+)
+def after_rollback(run: WholeChange) -> Iterator[Measure]:
+    if run.before.rolled_back_to is not None and run.changes.changes_anything:
+        message = f"This is the first change since the rollback to version {run.before.rolled_back_to}."
+        yield Measure(message, checked=1, signature=content_digest(run.changes))
+
+
+@check(WholeChange, "hold", "anything changes in a dataset with `approval: always`")
+def approval(run: WholeChange) -> Iterator[Measure]:
+    if run.dataset.settings.approval == "always" and run.changes.changes_anything:
+        yield Measure("This dataset asks for approval of every change.", checked=1, signature=content_digest(run.changes))
+
+
+@check(WholeChange, "block", "a backfill is held, which any other version would leave unpublishable")
+def waiting_backfill(run: WholeChange) -> Iterator[Measure]:
+    backfills = [record for record in run.waiting if record.holds and record.backfill not in ("", run.backfill)]
+    for other in backfills[:1]:
+        held = f"{other.dataset} {other.run}"
+        yield Measure(
+            f"Run {other.run}, a backfill of {other.backfill}, is waiting for a decision.",
+            advice=f"Type `lockgate approve {held}`, or `lockgate reject {held}`.",
+        )

@@ -2,87 +2,88 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Iterator
 from difflib import get_close_matches
 
-from pipeline.checks.gate import Gate
+from pipeline.checks.check import Measure, check
+from pipeline.checks.phases import Opened, Phase, SourceColumns
 from pipeline.quoting import safe_names
 from pipeline.wording import suggestion
 
 
-def check_present(gate: Gate, name: str, found: bool, others: list[str]) -> bool:
-    """Returns whether the run can go on without it."""
-    table = gate.dataset.tables[name]
-    if found and not others:
-        return True  # The source has no list of tables to miss one from.
-    severity = gate.judge(
-        "table_missing",
-        name,
-        failed=int(not found),
-        checked=1,
-        message=f"The source {table.source} has no table {table.stream}.",
-        advice=f"Restore it at the source, or correct `from` in {gate.dataset.file}."
-        f" {suggestion(table.stream, others)}",
+@check(Opened, "block", "the source's table is gone", is_tunable=True)
+def table_missing(source: Opened) -> Iterator[Measure]:
+    table, file = source.table, source.dataset.file
+    if source.listed or not source.stream:
+        advice = f"Restore it at the source, or correct `from` in {file}. {suggestion(table.stream, source.listed)}"
+        yield Measure(f"The source {table.source} has no table {table.stream}.", int(not source.stream), 1, advice=advice)
+
+
+@check(Opened, "off", "never: it records that a source had nothing new")
+def anything_new(source: Opened) -> Iterator[Measure]:
+    if source.stream and source.stream.coverage == "skipped":
+        yield Measure(failed=0, checked=0, severity="warn", subject="nothing new")
+
+
+class _Drift:
+    def __init__(self, source: SourceColumns) -> None:
+        self.expected = {column.name: column for column in source.table.source_columns}
+        always = set.intersection(*(set(columns) for _, columns in source.pulls))
+        # The columns of any of the pulls, under names that may be shown.
+        self.present = {name: kind for _, columns in source.pulls for name, kind in columns.items()}
+        if any(source.dataset.tables[other].sensitive for other in source.dataset.tables_of(source.table.source)):
+            self.present = safe_names(self.present, always, {n: not c.optional for n, c in self.expected.items()})
+        self.added = [column for column in self.present if column not in self.expected]
+        self.absent = [column for column in self.expected if column not in always]
+        self.renaming = _how_to_rename(source, self.absent, self.added)
+
+
+@check(SourceColumns, "block", "the source has a column that is not under `expects`", is_tunable=True)
+def column_added(source: SourceColumns) -> Iterator[Measure]:
+    drift = _Drift(source)
+    yield Measure(
+        f"The source has a new column: {', '.join(drift.added)}.",
+        len(drift.added),
+        len(drift.present),
+        advice=drift.renaming + _how_to_add(source, {column: drift.present[column] for column in drift.added}),
+        pulls=[pull for pull, columns in source.pulls if columns.keys() - drift.expected.keys()],
     )
-    return severity != "block"
 
 
-def check_columns(
-    gate: Gate, name: str, present: dict[str, str], earlier: dict[str, str], always: Collection[str] | None = None
-) -> bool:
-    """Returns whether the rows can be cleaned.
-
-    `present` and `earlier` map columns to declared types, "" where there is none. Of several pulls or files,
-    `present` has the columns of any, and `always` those of all.
-    """
-    table, file = gate.dataset.tables[name], gate.dataset.file
-    expected = {column.name: column for column in table.source_columns}
-
-    if any(gate.dataset.tables[other].sensitive for other in gate.dataset.tables_of(table.source)):
-        present = safe_names(
-            present, present if always is None else always, {n: not c.optional for n, c in expected.items()}
-        )
-    added = [column for column in present if column not in expected]
-    absent = [column for column in expected if column not in (present if always is None else always)]
-    renaming = _how_to_rename(gate, name, absent, added)
-    gate.judge(
-        "column_added",
-        name,
-        failed=len(added),
-        checked=len(present),
-        message=f"The source has a new column: {', '.join(added)}.",
-        advice=renaming + _how_to_add(gate, name, {column: present[column] for column in added}),
+@check(SourceColumns, "block", "the source lacks a column that is under `expects`", is_tunable=True)
+def column_missing(source: SourceColumns) -> Iterator[Measure]:
+    drift = _Drift(source)
+    missing = [column for column in drift.absent if not drift.expected[column].optional]
+    yield Measure(
+        f"The source no longer has the column {', '.join(missing)}.",
+        len(missing),
+        len(drift.expected),
+        advice=drift.renaming + _how_to_do_without(source, missing),
+        pulls=[pull for pull, columns in source.pulls if set(missing) - columns.keys()],
     )
-    missing = [column for column in absent if not expected[column].optional]
-    severity = gate.judge(
-        "column_missing",
-        name,
-        failed=len(missing),
-        checked=len(expected),
-        message=f"The source no longer has the column {', '.join(missing)}.",
-        advice=renaming + _how_to_do_without(gate, name, missing),
-    )
-    usual = {column.name: column.type or earlier.get(column.name) for column in expected.values()}
-    retyped = {column: kind for column, kind in present.items() if kind and usual.get(column) not in (kind, None, "")}
-    gate.judge(
-        "column_retyped",
-        name,
-        failed=len(retyped),
-        checked=len(present),
-        message=" ".join(f"The source's column {c} changed from {usual[c]} to {kind}." for c, kind in retyped.items()),
-        advice=f"If that is intended, write this under tables.{name}.expects in {file}:\n"
-        + "\n".join(
-            f"  - {{name: {_yaml(column)}, type: {retyped[column]}}}" if column in retyped else f"  - {_yaml(column)}"
-            # A table without that list needs all of it.
-            for column in (retyped if table.expects else expected)
-        ),
-    )
-    return severity != "block"
 
 
-def _how_to_rename(gate: Gate, name: str, absent: list[str], added: list[str]) -> str:
+@check(SourceColumns, "block", "a source column's declared type is not that at the last promotion", is_tunable=True)
+def column_retyped(source: SourceColumns) -> Iterator[Measure]:
+    drift = _Drift(source)
+    usual = {column.name: column.type or source.earlier.get(column.name) for column in drift.expected.values()}
+    retyped = {name: kind for name, kind in drift.present.items() if kind and usual.get(name) not in (kind, None, "")}
+    lines = (
+        f"  - {{name: {_yaml(column)}, type: {retyped[column]}}}" if column in retyped else f"  - {_yaml(column)}"
+        # A table without that list needs all of it.
+        for column in (retyped if source.table.expects else drift.expected)
+    )
+    yield Measure(
+        " ".join(f"The source's column {name} changed from {usual[name]} to {kind}." for name, kind in retyped.items()),
+        len(retyped),
+        len(drift.present),
+        advice="\n".join([f"If that is intended, write this under tables.{source.name}.expects in {source.dataset.file}:", *lines]),
+    )
+
+
+def _how_to_rename(source: Phase, absent: list[str], added: list[str]) -> str:
     """It comes before any other advice, since a renamed column looks like one that went and one that came."""
-    table, file = gate.dataset.tables[name], gate.dataset.file
+    name, table, file = source.name, source.table, source.dataset.file
     lines = []
     for old in absent if added else ():
         likely = added if len(added) == 1 else get_close_matches(old, added, n=1)
@@ -97,27 +98,27 @@ def _how_to_rename(gate: Gate, name: str, absent: list[str], added: list[str]) -
     return f"{''.join(lines)}That is all a new name needs in {file}. Otherwise:\n" if lines else ""
 
 
-def _how_to_do_without(gate: Gate, name: str, missing: list[str]) -> str:
+def _how_to_do_without(source: Phase, missing: list[str]) -> str:
     """Never `optional: true`, under which a run would empty the published column."""
-    table = gate.dataset.tables[name]
+    name, table = source.name, source.table
     is_published = bool(table.clean) or any(origin in missing for origin in table.inputs.values())
     places = [f"tables.{name}.expects"] * bool(table.expects) + [f"tables.{name}.columns"] * is_published
     advice = f"Restore it at the source. If it is gone for good, remove it from {' and '.join(places)}"
     held = " Dropping a published column is held for approval." if is_published else ""
-    return f"{advice} in {gate.dataset.file}.{held}"
+    return f"{advice} in {source.dataset.file}.{held}"
 
 
-def _how_to_add(gate: Gate, name: str, added: dict[str, str]) -> str:
-    table = gate.dataset.tables[name]
+def _how_to_add(source: Phase, added: dict[str, str]) -> str:
+    name, table = source.name, source.table
     publish = "\n".join(
         f"  {_yaml(column)}: {kind if kind not in ('', 'other', 'binary') else 'text'}"
         for column, kind in added.items()
     )
     if table.expects is None:
-        return f"To publish it, add this under tables.{name}.columns in {gate.dataset.file}:\n{publish}"
+        return f"To publish it, add this under tables.{name}.columns in {source.dataset.file}:\n{publish}"
     accept = "\n".join(f"  - {_yaml(column)}" for column in added)
     return (
-        f"To accept it, add this under tables.{name}.expects in {gate.dataset.file}:\n{accept}\n"
+        f"To accept it, add this under tables.{name}.expects in {source.dataset.file}:\n{accept}\n"
         f"To publish it too, add this under tables.{name}.columns:\n{publish}"
     )
 

@@ -1,35 +1,61 @@
-"""Files that arrive out of turn, or for a second time."""
+"""Files that arrive out of turn, for a second time, or under a name that another had."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from pipeline.checks.gate import Gate
+from pipeline.checks.check import Measure, check
+from pipeline.checks.phases import TableResult
 from pipeline.sources.pull import Batch
-from pipeline.store.staged import StagedTable
+from pipeline.store.selections import CHANGED, UPDATED, in_batch
 from pipeline.wording import count
 
 
-def judge_late_files(gate: Gate, rows: StagedTable, batches: Sequence[Batch]) -> None:
-    """One that only adds rows does no harm, unless it is a snapshot."""
-    table = gate.dataset.tables[rows.name]
-    for number, batch in enumerate(batches):
-        if batch.copy_of and table.is_keyless and table.write != "mirror":
-            message = f"{batch.label} has the very same content as {batch.copy_of}, so its rows are loaded only once."
-            gate.judge("repeated_file", rows.name, failed=1, checked=1, subject=batch.label, message=message)
-        if not batch.behind:
-            continue
-        own = f"_op = 'u' AND coalesce(_batch, 0) = {number}"
-        changed = rows.select("_op IN ('i', 'u', 'd')" if table.write == "mirror" else own)
-        gate.judge(
-            "late_file",
-            rows.name,
-            failed=changed.count,
-            checked=rows.count(),
-            subject=batch.label,
-            rows=changed.count,
-            message=f"{batch.label} is older than {batch.behind}, which is already loaded, and would change"
-            f" {count(changed.count)}.",
-            examples=[gate.example(rows.name, row) for row in changed.examples],
-            signature=changed.signature,
-            advice="Approve if its values are the right ones. Otherwise take it out of the folder, and reject.",
-            pulls=[batch.saved],
+def _files(result: TableResult) -> Sequence[Batch]:
+    return result.reading.stream.batches if result.reading else ()
+
+
+@check(
+    TableResult,
+    "hold",
+    "a file that is older than a loaded one would update rows, or change a mirror",
+    "Approve if its values are the right ones. Otherwise take it out of the folder, and reject.",
+    is_tunable=True,
+)
+def late_file(result: TableResult) -> Iterator[Measure]:
+    for number, file in enumerate(_files(result)):
+        if file.behind:
+            changed = result.rows.sample(CHANGED if result.table.write == "mirror" else UPDATED & in_batch(number))
+            yield Measure(
+                f"{file.label} is older than {file.behind}, which is already loaded, and would change {count(changed.rows)}.",
+                changed.rows,
+                result.rows.count(),
+                subject=file.label,
+                rows=changed.rows,
+                examples=result.examples(changed),
+                signature=changed.signature,
+                pulls=[file.saved],
+            )
+
+
+@check(TableResult, "warn", "a table without a key gets a file with the same bytes as a loaded one", is_tunable=True)
+def repeated_file(result: TableResult) -> Iterator[Measure]:
+    for file in _files(result) if result.table.is_keyless and result.table.write != "mirror" else ():
+        if file.copy_of:
+            message = f"{file.label} has the very same content as {file.copy_of}, so its rows are loaded only once."
+            yield Measure(message, checked=1, subject=file.label)
+
+
+@check(TableResult, "hold", "in a table without a key, a file could be new or a correction", is_tunable=True)
+def reused_name(result: TableResult) -> Iterator[Measure]:
+    for reuse in result.reading.reuses if result.reading else ():
+        file, effect = _files(result)[reuse.batch], "replaces them" if reuse.is_correction else "adds its rows to them"
+        yield Measure(
+            f"{file.label} may be a new file or a correction: it has {reuse.shared:,} of the"
+            f" {count(reuse.earlier_rows)} that were loaded under that name. Approving {effect}.",
+            failed=int(not reuse.is_sure),
+            checked=1,
+            subject=file.label,
+            advice="If it is a new file, reject the run and give the file a name of its own."
+            if reuse.is_correction
+            else "If it is a correction, reject the run and copy its content into the file that was loaded.",
+            pulls=[file.saved],
         )

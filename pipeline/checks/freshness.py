@@ -1,28 +1,14 @@
 """Freshness: by a column's newest value, or by how long the source has gone unchanged."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
 
-from pipeline.checks.gate import Gate
-from pipeline.definition.schema import Freshness, Table
-from pipeline.definition.tolerances import CheckSetting, Strictness
-from pipeline.store.database import Database, quote
+from pipeline.checks.check import Measure, check
+from pipeline.checks.phases import History
+from pipeline.definition.schema import Freshness
+from pipeline.definition.tolerances import Strictness
 from pipeline.store.state import TableState
-from pipeline.values import as_utc, timestamp_text
 from pipeline.wording import duration, moment
-
-
-def newest_value(db: Database, rows: str, table: Table, column: str, now: datetime) -> datetime | None:
-    """Values far in the future are passed over, or one mistyped year would keep a dead source fresh."""
-    select = f"SELECT max({quote(column)}) FROM {rows} AS r"
-    plausible = db.value(f"{select} WHERE {quote(column)} <= $1", timestamp_text(now + timedelta(days=1)))
-    newest = plausible or db.value(select)
-    if not newest:
-        return None
-    time, settings = datetime.fromisoformat(str(newest)), table.column_as_cast(column)
-    if settings.type == "local_timestamp" and settings.timezone:
-        time = time.replace(tzinfo=ZoneInfo(settings.timezone))
-    return as_utc(time)
 
 
 def fresh_as_of(settings: Freshness, state: TableState) -> datetime | None:
@@ -38,31 +24,40 @@ def staleness(settings: Freshness, state: TableState, now: datetime) -> Strictne
     return None
 
 
-def judge_freshness(
-    gate: Gate, name: str, settings: Freshness, state: TableState, now: datetime, *, lenient: bool
-) -> None:
-    since, severity = fresh_as_of(settings, state), staleness(settings, state, now)
+@check(
+    History,
+    "warn",
+    "the data is older than `warn_after`; past `block_after` it blocks",
+    "Ask whoever runs the source why it brings nothing newer.",
+)
+def freshness(table: History) -> Iterator[Measure]:
+    # While a source is catching up, its last step tells.
+    if not (settings := table.table.freshness) or table.is_catching_up:
+        return
+    since, severity = fresh_as_of(settings, table.state), staleness(settings, table.state, table.now)
     limit = (settings.block_after if severity == "block" else settings.warn_after) or timedelta()
     if since is None:
         message = summary = f"Freshness cannot be judged, as {settings.column or 'the table'} has no value."
     else:
         what = f"The newest {settings.column} is" if settings.column else "The source's last change is"
-        summary = f"{what} {duration(now - since)} old, and the limit is {duration(limit)}."
-        message = (
-            summary
-            if settings.column in gate.dataset.tables[name].sensitive
-            else f"{summary} It dates from {moment(since)}."
-        )
-    gate.judge(
-        "freshness",
-        name,
-        setting=CheckSetting(severity="block" if severity == "block" and not lenient else "warn"),
-        subject=settings.column or "",
+        summary = f"{what} {duration(table.now - since)} old, and the limit is {duration(limit)}."
+        message = summary if settings.column in table.table.sensitive else f"{summary} It dates from {moment(since)}."
+    yield Measure(
+        message,
         failed=int(severity is not None),
         checked=1,
+        severity="block" if severity == "block" and not table.is_backfill else "warn",
+        subject=settings.column or "",
         column=settings.column,
-        message=message,
         summary=summary,
         signature=f"{severity} since {since}",
-        advice="Ask whoever runs the source why it brings nothing newer.",
     )
+
+
+@check(History, "warn", "the table's definition has changed, and older rows have not been read again")
+def outdated_rows(table: History) -> Iterator[Measure]:
+    if table.state.outdated:
+        yield Measure(
+            "The table's definition changed, and the rows from before that have not been read again.",
+            advice=f"Run `lockgate run {table.dataset.name} --full`.",
+        )

@@ -1,19 +1,20 @@
-"""What a suite's answers mean for the run."""
+"""What a suite's answers mean for the run. Great Expectations is slow to import, so that waits until there are rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
-from pipeline.checks.gate import Gate
-from pipeline.checks.tallies import Tally, worst_pull
+from pipeline.checks.check import Measure, check
+from pipeline.checks.phases import Candidate, Phase, Reading, TableResult
+from pipeline.checks.row_checks import FIX_AT_SOURCE, set_aside_by
+from pipeline.checks.tallies import worst_pull
 from pipeline.definition.suites import Rule
-from pipeline.definition.tolerances import CheckSetting
-from pipeline.records import CheckResult, Finding
-from pipeline.rows.expectations import TableAnswer
-from pipeline.rows.prepare import broken_mark, quarantines, rule_cause
-from pipeline.sources.pull import Batch
-from pipeline.store.database import quote
-from pipeline.store.staged import Selection, StagedTable
-from pipeline.store.state import TableState
+from pipeline.errors import Failure
+from pipeline.store import selections
+from pipeline.store.candidate import as_query
+from pipeline.store.rule_queries import RuleQuery
+from pipeline.store.selections import ACCEPTED, ALL, NEW_OR_UPDATED, Sample
 from pipeline.wording import count, percent, shown
 
 
@@ -25,101 +26,143 @@ def _advice(rule: Rule) -> str:
     return f"Correct the data at the source or, if the rule is wrong, {rule.file}."
 
 
-def _warn_of_idle_rule(gate: Gate, name: str, rule: Rule) -> None:
-    gate.report(
-        Finding(
-            check="expectation",
-            severity="warn",
-            table=name,
-            column=rule.columns[0],
-            message=f'0 values of {rule.columns[0]} were checked by the rule "{rule.label}".',
-            advice="The column is empty, or the rule's condition matches no row. Check that this is intended.",
-        )
+def _idle(rule: Rule) -> Measure:
+    return Measure(
+        f'0 values of {rule.columns[0]} were checked by the rule "{rule.label}".',
+        severity="warn",
+        column=rule.columns[0],
+        advice="The column is empty, or the rule's condition matches no row. Check that this is intended.",
     )
-
-
-def judge_row_rules(
-    gate: Gate, rows: StagedTable, batches: Sequence[Batch], checked: dict[int, int], *, complete: bool, overlaps: bool
-) -> None:
-    """`checked` has the number of values that each rule saw."""
-    sql = f"SELECT _broken, count(*) FROM {rows.table} WHERE _broken IS NOT NULL GROUP BY _broken"
-    tallies = rows.db.query(sql) if checked else []
-    for number, values in sorted(checked.items()):
-        rule, broken = gate.dataset.suites[rows.name][number], f"c._broken LIKE '%{broken_mark(number)}%'"
-        if not values and complete:
-            _warn_of_idle_rule(gate, rows.name, rule)
-        if quarantines(rule):
-            failed = sum(total for marks, total in tallies if broken_mark(number) in marks)
-            result = CheckResult(
-                check="expectation",
-                table=rows.name,
-                subject=_subject(rule),
-                checked=values,
-                failed=failed,
-                result="quarantine" if failed else "pass",
-            )
-            gate.record.checks.append(result)
-        else:
-            # Only what the pull adds to production counts: not duplicates, bad rows, or rows that were read before.
-            counted = "c._op IN ('i', 'u')" if overlaps else "c._op IN ('i', 'u', '=')"
-            any_value = " OR ".join(f"c.{quote(column)} IS NOT NULL" for column in rule.columns)
-            filled = "" if "null" in rule.type else f" AND ({any_value})"
-            if len(batches) > 1 and (failed_in := rows.count_by_batch(f"{counted} AND {broken}")):
-                tally = worst_pull(batches, failed_in, rows.count_by_batch(counted + filled), partial(_is_within, rule))
-                if tally.pulls:
-                    failing = rows.select(f"{counted} AND {broken} AND coalesce(_batch, 0) = {tally.batch}")
-                    judge_share(gate, rows.name, rule, failing, tally.checked, tally)
-                    continue
-            failing = rows.select(f"{counted} AND {broken}")
-            judge_share(gate, rows.name, rule, failing, max(failing.count, min(values, rows.count(counted + filled))))
 
 
 def _is_within(rule: Rule, failed: int, checked: int) -> bool:
     return bool(checked - failed >= round(rule.arguments.get("mostly", 1) * checked, 6))
 
 
-def judge_share(gate: Gate, name: str, rule: Rule, failing: Selection, checked: int, pull: Tally | None = None) -> None:
-    within = _is_within(rule, failing.count, checked)
-    figures = (
-        f"{failing.count:,} of {count(checked)}{pull.where if pull else ''}, {percent(failing.count / (checked or 1))}"
-    )
-    gate.judge(
-        "expectation",
-        name,
-        setting=CheckSetting(severity="warn" if within else rule.severity or "block"),
+def _share(table: Phase, rule: Rule, failing: Sample, checked: int, where: str = "") -> Measure:
+    figures = f"{failing.rows:,} of {count(checked)}{where}, {percent(failing.rows / (checked or 1))}"
+    return Measure(
+        f"{rule.cause.summary} ({figures})",
+        failing.rows,
+        checked,
+        severity="warn" if _is_within(rule, failing.rows, checked) else rule.severity or "block",
         subject=_subject(rule),
-        failed=failing.count,
-        checked=checked,
         column=rule.columns[0],
-        rows=failing.count,
-        message=f"{rule_cause(rule).summary} ({figures})",
-        pulls=pull.pulls if pull else (),
-        examples=[gate.example(name, row, rule.columns) for row in failing.examples],
+        rows=failing.rows,
+        examples=table.examples(failing, rule.columns),
         signature=f"{rule.label} {failing.signature}",
         advice=_advice(rule),
     )
 
 
-def judge_table_rules(gate: Gate, name: str, answers: list[tuple[Rule, TableAnswer]], state: TableState) -> None:
-    table = gate.dataset.tables[name]
-    for rule, answer in answers:
-        values = state.rows - state.nulls.get(rule.columns[0], 0) if rule.columns else state.rows
-        if rule.columns and state.rows and not values:
-            _warn_of_idle_rule(gate, name, rule)
-        summary = f'{", ".join(rule.columns) or "The table"} breaks the rule "{rule.label}"'
-        detail = f" ({count(answer.failed)})" if answer.failed else ""
-        if answer.observed is not None and not table.sensitive & set(rule.columns):
-            detail = f": found {shown(answer.observed)}"
-        gate.judge(
-            "table_expectation",
-            name,
-            setting=CheckSetting(severity=rule.severity or "block"),
-            subject=_subject(rule),
-            failed=0 if answer.passed else answer.failed or 1,
-            checked=values,
-            column=next(iter(rule.columns), None),
-            rows=answer.failed,
-            message=summary + detail,
-            summary=summary,
-            advice=_advice(rule),
-        )
+@check(TableResult, None, "the row breaks a rule of its table's suite", FIX_AT_SOURCE, is_tunable=True)
+def expectation(result: TableResult) -> Iterator[Measure]:
+    rules = result.dataset.suites.get(result.name, ())
+    yield from set_aside_by(expectation, result, applies=bool(rules))
+    if result.reading:
+        yield from _on_pulled_rows(result, result.reading)
+    elif rules and not result.counts.quarantined:
+        yield from _on_model_rows(result)
+
+
+def _on_pulled_rows(result: TableResult, reading: Reading) -> Iterator[Measure]:
+    broken = result.rows.count_broken(reading.checked_by_rule)
+    for number, values in sorted(reading.checked_by_rule.items()):
+        rule = result.dataset.suites[result.name][number]
+        if not values and reading.stream.coverage == "complete" and not reading.skipped_any:
+            yield _idle(rule)
+        if rule.quarantines:
+            yield Measure(failed=broken[number], checked=values, severity="quarantine", subject=_subject(rule))
+        else:
+            yield _pulled_share(result, reading, number, values)
+
+
+def _pulled_share(result: TableResult, reading: Reading, number: int, values: int) -> Measure:
+    rule, rows, batches = result.dataset.suites[result.name][number], result.rows, reading.stream.batches
+    # Only what the pull adds to production counts: not duplicates, bad rows, or rows that were read before.
+    counted = NEW_OR_UPDATED if reading.stream.overlaps else ACCEPTED
+    checked = counted & (ALL if "null" in rule.type else selections.with_any_value(rule.columns))
+    failing = counted & selections.breaking(number)
+    if len(batches) > 1 and (failed := rows.count_by_batch(failing)):
+        tally = worst_pull(batches, failed, rows.count_by_batch(checked), partial(_is_within, rule))
+        if tally.pulls:
+            worst = rows.sample(failing & selections.in_batch(tally.batch))
+            return replace(_share(result, rule, worst, tally.checked, tally.where), pulls=tally.pulls)
+    sample = rows.sample(failing)
+    return _share(result, rule, sample, max(sample.rows, min(values, rows.count(checked))))
+
+
+def _on_model_rows(result: TableResult) -> Iterator[Measure]:
+    if result.rows.count(built := ACCEPTED if result.afresh else NEW_OR_UPDATED):
+        from pipeline.rows.recast import scan
+
+        offenders, checked = scan(result.dataset, result.name, result.rows.read(built), result.rows.db.DECIMAL_DIGITS)
+        for number, values in checked.items():
+            rule = result.dataset.suites[result.name][number]
+            yield _share(result, rule, offenders.get(rule.cause, Sample()), values)
+
+
+@check(
+    TableResult,
+    "warn",
+    "a rule has changed, and published rows that the pull did not bring no longer fit",
+    "This pull did not bring them, so they stay as they are until the source sends them again.",
+)
+def published_rows(result: TableResult) -> Iterator[Measure]:
+    if result.reading and result.before.rows and result.before.rules != result.dataset.rules_fingerprint(result.name):
+        from pipeline.rows.recast import scan
+
+        offenders, _ = scan(result.dataset, result.name, result.rows.read_unpulled(), result.rows.db.DECIMAL_DIGITS)
+        for cause, unfit in sorted(offenders.items(), key=lambda item: (-item[1].rows, item[0].summary)):
+            yield Measure(
+                f"Under the changed definition, {cause.summary} in {count(unfit.rows)} published earlier.",
+                column=cause.column,
+                rows=unfit.rows,
+                examples=result.examples(unfit, [cause.column] if cause.column else []),
+            )
+
+
+@check(Candidate, "block", "the table as a whole breaks a rule of its suite, such as uniqueness or a query")
+def table_expectation(table: Candidate) -> Iterator[Measure]:
+    changes, rules = table.changes, table.dataset.suites.get(table.name, ())
+    afresh = table.is_redefined or changes.contract != changes.published
+    for rule in (rule for rule in rules if rule.query):
+        query = RuleQuery(table.dataset, changes, table.name, rule.query or "")
+        if query.reads.isdisjoint(table.failed) and (afresh or any(map(changes.has_changed, query.reads))):
+            with changes.db.blaming(partial(_crashed, rule)):
+                found = query.count()
+            yield from _on_table(table, rule, not found, found, None)
+    if rules and (table.has_changed or table.is_redefined):
+        from pipeline.rows.expectations import check_table
+
+        arguments = changes.db.expectation_connection(), as_query(changes, table.name), rules, table.table
+        for rule, answer in table.nearby(check_table, *arguments):
+            yield from _on_table(table, rule, answer.passed, answer.observed, answer.failed)
+
+
+def _crashed(rule: Rule, cause: str) -> Failure:
+    from pipeline.rows.expectations import CORRECT_IT
+
+    return Failure(f"{rule.type} on the table ({rule.file}) crashed: {cause}", CORRECT_IT)
+
+
+def _on_table(table: Candidate, rule: Rule, passed: bool, observed: Any, failed: int | None) -> Iterator[Measure]:
+    state, column = table.state, next(iter(rule.columns), None)
+    values = state.rows - state.nulls.get(column or "", 0)
+    if state.rows and not values:
+        yield _idle(rule)
+    summary = f'{", ".join(rule.columns) or "The table"} breaks the rule "{rule.label}"'
+    detail = f" ({count(failed)})" if failed else ""
+    if observed is not None and not table.table.sensitive & set(rule.columns):
+        detail = f": found {shown(observed)}"
+    yield Measure(
+        summary + detail,
+        0 if passed else failed or 1,
+        values,
+        severity=rule.severity or "block",
+        subject=_subject(rule),
+        column=column,
+        rows=failed,
+        summary=summary,
+        advice=_advice(rule),
+    )

@@ -1,90 +1,80 @@
 """The limits on what one run may do without a steward: set aside, delete, or bring nothing."""
 
 from collections import Counter
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 
-from pipeline.checks.gate import Gate
-from pipeline.checks.row_checks import NewlyQuarantined
+from pipeline.checks.check import Measure, check
+from pipeline.checks.phases import Deletions, TableResult
 from pipeline.checks.tallies import worst_pull
-from pipeline.definition.tolerances import CheckSetting
-from pipeline.sources.pull import Batch
-from pipeline.store.staged import Selection
+from pipeline.store.selections import GOOD, NOT_UNCHANGED
 from pipeline.wording import count, percent
 
 _INCOMPLETE = "Check that the source is whole, and not a failed or half-finished export."
 
 
-def judge_quarantine(
-    gate: Gate,
-    name: str,
-    batches: Sequence[Batch],
-    new: NewlyQuarantined,
-    changed: Mapping[int, int],
-    good: Container[int],
-) -> None:
-    """`changed` counts each batch's new and changed good rows, and `good` has the batches with any good row."""
-    setting = gate.dataset.check_setting("quarantine_limit", name)
-    checked = Counter(changed) + new.by_batch
-    wholly_bad = {batch: rows for batch, rows in new.by_batch.items() if batch not in good}
-    if wholly_bad and (setting.share or 0) < 1:
-        setting = CheckSetting(severity=setting.severity)
-        tally = worst_pull(batches, wholly_bad, checked, setting.tolerates)
+@check(
+    TableResult,
+    "hold",
+    "too many of the new or changed rows are newly quarantined, or every row read is",
+    "So many bad rows usually have one cause at the source. The reasons are listed with this run.",
+    is_tunable=True,
+    rows=20,
+    share=0.1,
+)
+def quarantine_limit(result: TableResult) -> Iterator[Measure]:
+    if not (reading := result.reading):
+        return
+    counts, batches, setting = result.counts, reading.stream.batches, quarantine_limit.setting(result.dataset, result.name)
+    changed, good = {0: counts.inserted + counts.updated}, {0: counts.inserted + counts.updated + counts.unchanged}
+    if reading.new and len(batches) > 1:
+        changed, good = result.rows.count_by_batch(GOOD & NOT_UNCHANGED), result.rows.count_by_batch(GOOD)
+    checked = Counter(changed) + reading.new
+    wholly_bad = {batch: rows for batch, rows in reading.new.items() if not good.get(batch) and (setting.share or 0) < 1}
+    tally = worst_pull(batches, wholly_bad or reading.new, checked, (lambda *_: False) if wholly_bad else setting.tolerates)
+    measure = Measure("", tally.failed, tally.checked, rows=tally.failed, pulls=tally.pulls, signature=reading.signature)
+    if wholly_bad:
         message = f"Every row read{tally.where} would be set aside ({count(tally.failed)})."
+        yield replace(measure, message=message, severity=setting.severity)
     else:
-        tally = worst_pull(batches, new.by_batch, checked, setting.tolerates)
-        share = percent(tally.failed / (tally.checked or 1))
-        among = count(tally.checked, "new or changed row")
-        message = f"{tally.failed:,} of {among}{tally.where} ({share}) would be set aside."
-    gate.judge(
-        "quarantine_limit",
-        name,
-        setting=setting,
-        failed=tally.failed,
-        checked=tally.checked,
-        rows=tally.failed,
-        pulls=tally.pulls,
-        message=message,
-        signature=str(new.signature),
-        advice="So many bad rows usually have one cause at the source. The reasons are listed with this run.",
-    )
+        among, share = count(tally.checked, "new or changed row"), percent(tally.failed / (tally.checked or 1))
+        yield replace(measure, message=f"{tally.failed:,} of {among}{tally.where} ({share}) would be set aside.")
 
 
-def judge_deletions(gate: Gate, name: str, deleted: Selection, covered: int) -> None:
-    gate.judge(
-        "deletion_limit",
-        name,
-        failed=deleted.count,
-        checked=covered,
-        rows=deleted.count,
-        message=f"{deleted.count:,} of {count(covered)} ({percent(deleted.count / (covered or 1))}) would be removed.",
-        examples=[gate.example(name, row) for row in deleted.examples],
-        signature=deleted.signature,
-        advice=_INCOMPLETE,
-    )
+@check(TableResult, "hold", "a complete pull is empty although rows are published", _INCOMPLETE, is_tunable=True)
+def empty_pull(result: TableResult) -> Iterator[Measure]:
+    reading, published = result.reading, result.before.rows
+    if reading and reading.stream.coverage == "complete" and not reading.stream.live:
+        message = f"The source is empty, although production has {count(published)}."
+        yield Measure(message, 0 if reading.records else published, published, rows=published)
 
 
-def judge_emptiness(gate: Gate, name: str, read: int, published: int) -> None:
-    gate.judge(
-        "empty_pull",
-        name,
-        failed=0 if read else published,
-        checked=published,
-        rows=published,
-        message=f"The source is empty, although production has {count(published)}.",
-        advice=_INCOMPLETE,
-    )
+@check(
+    TableResult,
+    "hold",
+    "too many of the rows that the pull covers would be removed",
+    _INCOMPLETE,
+    is_tunable=True,
+    rows=20,
+    share=0.1,
+)
+def deletion_limit(result: TableResult) -> Iterator[Measure]:
+    if (gone := result.deleted) is not None:
+        message = f"{gone.rows:,} of {count(result.covered)} ({percent(gone.rows / (result.covered or 1))}) would be removed."
+        yield Measure(
+            message, gone.rows, result.covered, rows=gone.rows, examples=result.examples(gone), signature=gone.signature
+        )
 
 
-def report_kept(gate: Gate, name: str, kept: Selection, deleted: int, children: list[str]) -> None:
-    gate.judge(
-        "still_referenced",
-        name,
-        failed=kept.count,
-        checked=kept.count + deleted,
-        rows=kept.count,
-        message=f"Gone from the source, but kept because {' or '.join(children)} still refers to it:"
-        f" {count(kept.count)}.",
-        examples=[gate.example(name, row) for row in kept.examples],
-        signature=kept.signature,
-        advice="Each is removed by itself once nothing refers to it.",
-    )
+@check(
+    Deletions,
+    "warn",
+    "a row is gone from the source, but kept because others refer to it",
+    "Each is removed by itself once nothing refers to it.",
+    is_tunable=True,
+)
+def still_referenced(table: Deletions) -> Iterator[Measure]:
+    kept, children = table.kept, " or ".join(table.referring)
+    message = f"Gone from the source, but kept because {children} still refers to it: {count(kept.rows)}."
+    examples = table.examples(kept)
+    yield Measure(message, kept.rows, kept.rows + table.deleted, rows=kept.rows, examples=examples, signature=kept.signature)

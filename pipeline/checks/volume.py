@@ -1,9 +1,10 @@
-"""What no rule names: a pull that is far from the last comparable ones."""
+"""A pull that is far from the last comparable ones. It is measured from the edge of their range."""
 
+from collections.abc import Iterator
 from statistics import median
 
-from pipeline.checks.gate import Gate
-from pipeline.records import PullProfile
+from pipeline.checks.check import Measure, check
+from pipeline.checks.phases import History
 from pipeline.wording import count, percent
 
 COMPARED_RUNS = 10
@@ -11,29 +12,25 @@ _FEWEST_RUNS = 5
 _ADVICE = "Ask whether something changed at the source."
 
 
-def judge_trends(gate: Gate, name: str, present: PullProfile, earlier: list[PullProfile]) -> None:
-    """Measures from the edge of the earlier range, so that ordinary ups and downs raise nothing."""
-    if len(earlier) < _FEWEST_RUNS:
-        return
-    volumes = [profile.rows for profile in earlier]
-    gate.judge(
-        "volume",
-        name,
-        failed=max(0, min(volumes) - present.rows, present.rows - max(volumes)),
-        checked=max(min(volumes), present.rows),
-        message=f"The pull brought {count(present.rows)}, where {round(median(volumes)):,} are usual.",
-        advice=_ADVICE,
-    )
-    for column, rate in present.null_rates.items():
-        rates = [profile.null_rates[column] for profile in earlier if column in profile.null_rates]
-        if rate and len(rates) >= _FEWEST_RUNS:
-            gate.judge(
-                "null_rate",
-                name,
+@check(History, "warn", "the pull has far more or fewer rows than usual", _ADVICE, is_tunable=True, rows=20, share=0.5)
+def volume(table: History) -> Iterator[Measure]:
+    if (pull := table.profile) and len(volumes := [profile.rows for profile in table.earlier]) >= _FEWEST_RUNS:
+        yield Measure(
+            f"The pull brought {count(pull.rows)}, where {round(median(volumes)):,} are usual.",
+            failed=max(0, min(volumes) - pull.rows, pull.rows - max(volumes)),
+            checked=max(min(volumes), pull.rows),
+        )
+
+
+@check(History, "warn", "a column is empty far more often than usual", _ADVICE, is_tunable=True, rows=20, share=0.1)
+def null_rate(table: History) -> Iterator[Measure]:
+    for column, rate in table.profile.null_rates.items() if table.profile else ():
+        rates = [profile.null_rates[column] for profile in table.earlier if column in profile.null_rates]
+        if table.profile and rate and len(rates) >= _FEWEST_RUNS:
+            yield Measure(
+                f"{column} is empty in {percent(rate)} of the rows, where {percent(median(rates))} is usual.",
+                failed=max(0, round((rate - max(rates)) * table.profile.rows)),
+                checked=table.profile.rows,
                 subject=column,
-                failed=max(0, round((rate - max(rates)) * present.rows)),
-                checked=present.rows,
                 column=column,
-                message=f"{column} is empty in {percent(rate)} of the rows, where {percent(median(rates))} is usual.",
-                advice=_ADVICE,
             )

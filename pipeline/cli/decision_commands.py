@@ -66,7 +66,7 @@ def reject(dataset: str, run: int | None, note: str) -> Answer:
 @_note_option
 def rollback(dataset: str, to: int, remove_appended: bool, note: str) -> Answer:
     """Publish an earlier version's rows again, as a new version."""
-    from pipeline.steward.rollback import rollback
+    from pipeline.steward.decisions import rollback
 
     return _told(
         rollback(workspace(), dataset, to, note, remove_appended),

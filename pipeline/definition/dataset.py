@@ -1,7 +1,7 @@
 """A dataset with every file that defines it, read once so that a run sees one state of them."""
 
 import ast
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +16,7 @@ from pipeline.definition.settings import Document, Location, read_text
 from pipeline.definition.source_settings import is_live, needs
 from pipeline.definition.suites import Rule, parse_suite
 from pipeline.definition.templates import SqlFile
-from pipeline.definition.tolerances import DEFAULTS, CheckSetting
+from pipeline.definition.tolerances import CheckSetting
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.quoting import quoting_if
@@ -51,7 +51,16 @@ class Dataset:
 
     @property
     def is_live(self) -> bool:
-        return any(is_live(self.settings.sources[source]) for source in self.sources_in_use)
+        return bool(self.live_sources)
+
+    @property
+    def live_sources(self) -> list[str]:
+        return [source for source in self.sources_in_use if is_live(self.settings.sources[source])]
+
+    def inputs(self, name: str) -> Sequence[str]:
+        """The tables that must be staged before a table's model can run, or its source be asked."""
+        table = self.tables[name]
+        return self.reads(name) if table.model else needs(self.settings.sources[table.source])
 
     def tables_of(self, source: str) -> list[str]:
         return [name for name, table in self.tables.items() if table.source == source]
@@ -104,8 +113,8 @@ class Dataset:
             self.files_behind(name),
         )
 
-    def check_setting(self, check: str, table: str | None) -> CheckSetting:
-        setting = DEFAULTS[check]
+    def check_setting(self, check: str, table: str | None, default: CheckSetting) -> CheckSetting:
+        setting = default
         for level in (self.settings, self.tables.get(table or "")):
             if level and check in level.checks:
                 setting = level.checks[check].over(setting)

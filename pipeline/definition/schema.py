@@ -236,6 +236,10 @@ class Table(Settings):
         return key if set(key) <= {column.name for column in self.source_columns} else ()
 
     @property
+    def types(self) -> dict[str, ColumnType]:
+        return {name: column.type for name, column in self.columns.items()}
+
+    @property
     def references(self) -> dict[str, Reference]:
         return {name: column.references for name, column in self.columns.items() if column.references}
 

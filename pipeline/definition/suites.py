@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from pipeline.errors import Invalid
+from pipeline.records import Cause
 
 _QUERY_RULE = "unexpected_rows_expectation"
 
@@ -30,6 +31,15 @@ class Rule:
     def query(self) -> str:
         """The SQL of an UnexpectedRowsExpectation. Empty for any other."""
         return str(self.arguments.get("unexpected_rows_query", "")) if self.type == _QUERY_RULE else ""
+
+    @property
+    def quarantines(self) -> bool:
+        """For a row rule. Otherwise failing rows stay in, and the rule is judged for the run as a whole."""
+        return self.severity is None and self.arguments.get("mostly", 1) == 1
+
+    @property
+    def cause(self) -> Cause:
+        return Cause(check="expectation", column=self.columns[0], problem=f'breaks the rule "{self.label}"')
 
     @property
     def label(self) -> str:

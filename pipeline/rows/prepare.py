@@ -20,7 +20,8 @@ from pipeline.rows.cast import arrow_field, cast_respelt
 from pipeline.rows.clean import REJECT, Cleaned, clean
 from pipeline.rows.content_keys import with_content_keys
 from pipeline.rows.expectations import RowAnswer, check_rows, is_row_rule
-from pipeline.rows.known import Digests, record_digests
+from pipeline.store.selections import broken_mark
+from pipeline.rows.record_digests import Digests, record_digests
 from pipeline.rows.locale import Cells, Respelt, respell
 from pipeline.rows.spelling import setting_for
 from pipeline.sources.pull import UNREADABLE
@@ -52,19 +53,6 @@ class Prepared:
     checked: dict[int, int]
     # For each row, that of its record.
     digests: Digests | None
-
-
-def quarantines(rule: Rule) -> bool:
-    """Otherwise failing rows stay in, and the rule is judged for the run as a whole."""
-    return rule.severity is None and rule.arguments.get("mostly", 1) == 1
-
-
-def rule_cause(rule: Rule) -> Cause:
-    return Cause(check="expectation", column=rule.columns[0], problem=f'breaks the rule "{rule.label}"')
-
-
-def broken_mark(rule_number: int) -> str:
-    return f"<{rule_number}>"
 
 
 def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64]) -> Prepared:
@@ -101,8 +89,8 @@ def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64]) -> Prepared
         rule = job.rules[number]
         for row in answer.failed:
             broken[row] += broken_mark(number)
-            if quarantines(rule):
-                causes[row].append(rule_cause(rule))
+            if rule.quarantines:
+                causes[row].append(rule.cause)
 
     # Origins are sorted, so a row's distance from the first of its record numbers it within the record.
     parts = np.arange(len(rows)) - np.searchsorted(cleaned.origins, cleaned.origins)

@@ -1,4 +1,4 @@
-"""What the steps of one staging run share."""
+"""How a run was asked for."""
 
 import threading
 from collections.abc import Callable
@@ -34,37 +34,3 @@ class Options:
     progress: Callable[[str], None] = lambda activity: None
 
 
-@dataclass
-class Staging:
-    workspace: Workspace
-    dataset: Dataset
-    options: Options
-    record: RunRecord
-    gate: Gate
-    changes: ChangeSet
-    journal: Journal
-    workers: Workers
-    before: State
-    # Starts as a copy of `before`, and becomes production's state if the run is promoted.
-    state: State
-    summary: Summary = field(default_factory=Summary)
-    # Tables that could not be staged. Their findings have already stopped the run.
-    failed: set[str] = field(default_factory=set)
-
-    @property
-    def now(self) -> datetime:
-        return self.record.started
-
-    def table_state(self, name: str) -> TableState:
-        return self.state.tables.setdefault(name, TableState())
-
-    def has_changed(self, name: str) -> bool:
-        """For a table that is settled."""
-        changes = self.changes
-        return name in changes.tables and bool(changes.db.query(f"SELECT 1 FROM {changes.table(name)} LIMIT 1"))
-
-    def must_recheck(self, name: str) -> bool:
-        return self.is_redefined(name) or self.before.tables[name].recheck
-
-    def is_redefined(self, name: str) -> bool:
-        return self.before.tables.get(name, TableState()).definition != self.dataset.table_fingerprint(name)

@@ -2,6 +2,8 @@
 
 import re
 
+from pipeline.checks.check import Measure
+from pipeline.checks.events import DEFINITION, PROMOTION, RUN
 from pipeline.definition.dataset import quoting_for
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid, Refused
@@ -27,23 +29,14 @@ def _explain(error: Exception, workspace: Workspace, db: Database | None) -> str
 def as_finding(
     workspace: Workspace, dataset: str, error: Exception, db: Database | None, table: str | None = None
 ) -> Finding:
-    check, advice = "run", f"The next run tries again. The technical details are in {TRACEBACKS}."
+    check = PROMOTION if isinstance(error, Refused) else DEFINITION if isinstance(error, Invalid) else RUN
     if isinstance(error, Failure):
         message, advice = error.message, error.advice
-        if isinstance(error, Invalid):
-            check, advice = "definition", advice or "Correct the definition, and run again."
     else:
+        advice = f"The next run tries again. The technical details are in {TRACEBACKS}."
         with quoting_for(workspace, dataset):
             message = _explain(error, workspace, db)
-    if not isinstance(error, Invalid | Refused) or error.__cause__:
+    if check is RUN or error.__cause__:
         write_traceback(workspace, dataset, error, message)
-    refused = isinstance(error, Refused)
-    return Finding(
-        check="promotion" if refused else check,
-        severity="block" if refused else "error",
-        table=table,
-        message=scrub(message),
-        advice=scrub(advice),
-        topic=re.sub(r"[0-9]+", "", scrub(message)),
-        signature=digest(table, scrub(message)),
-    )
+    message = scrub(message)
+    return check.finding(Measure(message, advice=scrub(advice), topic=re.sub(r"[0-9]+", "", message)), table)

@@ -15,9 +15,12 @@ from pipeline.rows.entries import as_json, make_entries, place_in_pull
 from pipeline.rows.evidence import Locales
 from pipeline.rows.forgotten import without_forgotten
 from pipeline.rows.prepare import ROWS_PER_RECORD, Job, Prepared, prepare
-from pipeline.run.context import Staging
-from pipeline.run.skipping import Skipping
-from pipeline.sources.pull import UNREADABLE, Chunk
+from pipeline.run.plan import Run
+from pipeline.run.pulls import Fetched
+from pipeline.rows.locale import Undecided
+from pipeline.store.table_changes import TableChanges
+from pipeline.run.cache import RecordCache
+from pipeline.sources.pull import UNREADABLE, Chunk, Stream
 from pipeline.sources.spool import Spool
 from pipeline.sources.text import text_table
 from pipeline.store.quarantine import StagedQuarantine, Stored
@@ -29,19 +32,19 @@ Part = tuple[Chunk, NDArray[np.int64]]
 
 
 class Intake:
-    def __init__(
-        self, staging: Staging, name: str, spool: Spool, marks: Sequence[str], skipping: Skipping | None
-    ) -> None:
-        dataset = staging.dataset
-        self._staging, self._name, self._spool, self._skipping = staging, name, spool, skipping
+    def __init__(self, run: Run, rows: TableChanges, fetched: Fetched, stream: Stream, cache: RecordCache) -> None:
+        dataset, table, spool = run.dataset, run.dataset.tables[rows.name], fetched.spool
+        self._run, self._rows, self._name, self._spool, self._cache = run, rows, rows.name, spool, cache
+        self._batches, self._faulty = stream.batches, fetched.pull.faulty
         # By batch, what the keys of its rows start with.
-        self.marks = marks
-        rules, digits = dataset.suites.get(name, ()), staging.changes.db.DECIMAL_DIGITS
-        self.job = Job(dataset.tables[name], rules, dataset.code, digits, wants_digests=skipping is not None)
+        is_marked = table.is_keyless and table.write != "mirror"
+        self.marks = [batch.load.mark for batch in stream.batches if batch.load and is_marked]
+        rules = dataset.suites.get(rows.name, ())
+        self.job = Job(table, rules, dataset.code, rows.db.DECIMAL_DIGITS, wants_digests=cache.is_used)
         self.pulled = spool.length
         self.last_batch = 0
         # By batch.
-        self.columns_seen: dict[int, dict[str, None]] = {}
+        self.columns_seen: dict[int, dict[str, str]] = {}
         # For each file that lacks its last line end: the source's column, the value there, and its rows' positions.
         self.open_ends: list[tuple[str, str | None, range]] = []
         self.null_batches: set[int] = set()
@@ -61,11 +64,6 @@ class Intake:
         self._under_way: deque[tuple[int, int]] = deque()
 
     @property
-    def batch_under_way(self) -> int:
-        """After a failure, that of the chunk which failed."""
-        return self._under_way[0][0]
-
-    @property
     def loaded(self) -> int:
         return self.loaded_by_batch.total()
 
@@ -74,23 +72,27 @@ class Intake:
         return self.loaded + self.filtered + self.null_rows
 
     def take(self) -> None:
-        source = self._staging.dataset.settings.sources[self.job.table.source]
+        source = self._run.dataset.settings.sources[self.job.table.source]
         self._spool.annotate(Locales.of(self._spool, self.job.table, source).noted)
-        self._load(_gathered(self._parts(), self._staging.workspace.settings.chunk_rows))
-        if self._skipping:
-            self._load(self._spool.pick(self._skipping.recall()))
+        try:
+            self._load(_gathered(self._parts(), self._run.workspace.settings.chunk_rows))
+        except Undecided:
+            if self._batches:
+                self._faulty.add(self._batches[self._under_way[0][0]].saved)
+            raise
+        self._load(self._spool.pick(self._cache.recall()))
 
     def _parts(self) -> Iterator[Part]:
         for first, chunk in self._spool.numbered():
             names = (name for name in chunk.records.column_names if name not in ("", UNREADABLE, *NOTES))
-            self.columns_seen.setdefault(chunk.batch, {}).update(dict.fromkeys(names))
+            self.columns_seen.setdefault(chunk.batch, {}).update(dict.fromkeys(names, ""))
             self.filtered += chunk.filtered
             self.last_batch = chunk.batch
             if chunk.open_ended in chunk.records.column_names and len(chunk.records):
                 number, written = first + len(chunk.records) - 1, chunk.records[chunk.open_ended][-1].as_py()
                 positions = range(number * ROWS_PER_RECORD, (number + 1) * ROWS_PER_RECORD)
                 self.open_ends.append((chunk.open_ended or "", written, positions))
-            offsets = self._skipping.to_clean(chunk, first) if self._skipping and len(chunk.records) else None
+            offsets = self._cache.unknown(chunk, first)
             yield (
                 (chunk, np.arange(len(chunk.records)) + first)
                 if offsets is None
@@ -99,10 +101,10 @@ class Intake:
 
     def replay(self, batches: Iterable[list[Stored]], batch: int = -1) -> int:
         """Returns how many records came back. By default any pulled record supersedes them."""
-        total, staging, renamed = 0, self._staging, {}
-        if staging.is_redefined(self._name):
+        total, renamed = 0, {}
+        if self._run.is_redefined(self._name):
             # A record from before the source renamed a column would otherwise come back without its value.
-            renamed = self.job.table.renamed_since(staging.table_state(self._name).origins)
+            renamed = self.job.table.renamed_since(self._run.state_of(self._name).origins)
         for stored in batches:
             places = pa.array([entry.place for entry in stored], pa.string())
             records = [
@@ -120,8 +122,8 @@ class Intake:
                     self._under_way.append((chunk.batch, numbers[0]))
                     yield self.job, chunk.records, numbers
 
-        for prepared in self._staging.workers.map(prepare, calls()):
-            prepared = without_forgotten(prepared, self.job.table, self._name, self._staging.state, self._spool.records)
+        for prepared in self._run.workers.map(prepare, calls()):
+            prepared = without_forgotten(prepared, self.job.table, self._name, self._run.before, self._spool.records)
             rows, (batch, first) = prepared.rows, self._under_way.popleft()
             if batch:
                 rows = rows.append_column("_batch", pa.repeat(batch, len(rows)))
@@ -131,13 +133,11 @@ class Intake:
                 rows = _marked(rows, pa.array([mark_of(entry.own_key) for entry in replayed]).take(records))
             elif self.marks:
                 rows = _marked(rows, self.marks[batch])
-            changes = self._staging.changes
-            changes.db.load(changes.table(self._name), rows)
+            self._rows.load(rows)
             self._tally(prepared, batch)
 
     def _tally(self, prepared: Prepared, batch: int) -> None:
-        if self._skipping and prepared.digests is not None:
-            self._skipping.note(prepared.rows, prepared.digests)
+        self._cache.note(prepared)
         self.loaded_by_batch[self._pull_of(batch)] += len(prepared.rows)
         self.nulls.update({name: prepared.rows[name].null_count for name in self.job.table.inputs})
         for column, values in list(self.few_values.items()):
@@ -153,7 +153,7 @@ class Intake:
             place or place_in_pull(n) for n, (_, place) in zip(examples, self._spool.records(examples), strict=True)
         ]
         self.checked_by_rule.update(prepared.checked)
-        self._staging.options.progress(f"{self._name}: {self.read:,} rows checked")
+        self._run.options.progress(f"{self._name}: {self.read:,} rows checked")
 
     def batch_at(self, position: int) -> int:
         return self._pull_of(self._spool.batch_of(position // ROWS_PER_RECORD))
@@ -175,8 +175,8 @@ class Intake:
                 chunks = [chunk for chunk, _ in self._spool.pick(numbers)]
                 yield self._name, self.job.table, rows.shape.columns, batch, chunks
 
-        for entries, counted in self._staging.workers.map(make_entries, calls()):
-            rows.db.load(quarantine.entries.table, entries)
+        for entries, counted in self._run.workers.map(make_entries, calls()):
+            quarantine.entries.load(entries)
             failed += counted
         return failed
 

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from pipeline.errors import Refused
 from pipeline.records import Decision, RunRecord
+from pipeline.run.plan import Plan
 from pipeline.store import history, promotion
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.production import Entry, Production
@@ -25,14 +26,13 @@ def current_user() -> str:
 def publish(
     production: Production,
     record: RunRecord,
-    *,
+    plan: Plan,
     seal: str | None,
     fingerprint: str,
-    now: datetime | None,
     decision: Decision | None,
-    also: Callable[[State], None] = lambda state: None,
+    now: datetime | None,
 ) -> None:
-    """Promote the record's change set, if it is what was checked. `also` joins the transaction."""
+    """Promote the record's change set, if it is what was checked."""
     db = production.db
     if record.number not in db.change_sets():
         raise Refused(f"The change set of run {record.run} is gone.", _STAGE_AGAIN)
@@ -51,7 +51,8 @@ def publish(
 
         time = now or (record.started if record.clock_was_set else utc_now())
         promotion.apply(production, changes, state, time, current_user())
-        also(state)
+        for step in plan.steps_at_commit:
+            step(state)
         state.version = changes.version
         entry = Entry(
             dataset=record.dataset,

@@ -1,8 +1,8 @@
-"""Staging and promotion of one dataset, under its lock."""
+"""One dataset under its lock: follows a plan to a sealed change set, and promotes that."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 
 from pipeline.checks.gate import Gate
@@ -11,18 +11,18 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure
 from pipeline.records import Decision, RunRecord
 from pipeline.report import logs
-from pipeline.run.context import Options, Staging
+from pipeline.run.context import Options
 from pipeline.run.failures import as_finding
+from pipeline.run.load import LOAD
+from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.publication import publish
-from pipeline.run.staging import build
-from pipeline.run.workers import Workers
-from pipeline.store.changeset import ChangeSet, Manifest
+from pipeline.run.sealing import as_record, fingerprint_of, seal
+from pipeline.store.changeset import ChangeSet
 from pipeline.store.contracts import contract_of
 from pipeline.store.database import Database
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 from pipeline.store.saved_pulls import SavedPulls, drop_spare_copies
-from pipeline.store.state import State
 from pipeline.values import utc_now
 
 # While runs are held, the change sets of the first and the latest few stay, and of those that someone has looked at.
@@ -45,17 +45,9 @@ class Session:
     def dataset(self) -> Dataset:
         return load_dataset(self.workspace, self.db.dataset)
 
-    def _recover(self) -> None:
-        """Finish the bookkeeping of a run that was cut short."""
-        promoted = self.production.last_promotion()
-        if promoted and (record := self.journal.get(promoted[0])) and record.outcome != "promoted":
-            record.decision = next(self.production.entries()).summary.decision
-            self._mark_promoted(record)
-        version = self.production.state().version
-        for run in self.db.change_sets():
-            record = self.journal.get(run)
-            if not (record and self.journal.seal_of(run) and record.version == version and record.may_be_promoted):
-                self.db.drop_change_set(run)
+    def run(self, plan: Plan = LOAD) -> RunRecord:
+        record = self.stage(plan)
+        return self.promote(record, plan) if record.outcome == "staged" else record
 
     def begin(self) -> RunRecord:
         # The ledger counts too, in case staging was deleted.
@@ -71,21 +63,100 @@ class Session:
         self.journal.save(record)
         return record
 
-    def stage(self, work: Callable[[RunRecord], str | None] | None = None) -> RunRecord:
-        """`work` builds the change set and sets the outcome. It returns the seal if the change set is to stay."""
-        began, previous = time.monotonic(), self.journal.latest()
-        record, seal = self.begin(), None
-        record.by_steward = work is not None
+    def stage(self, plan: Plan = LOAD) -> RunRecord:
+        began, previous, gate, token = time.monotonic(), self.journal.latest(), Gate(), None
+        record = self.begin().model_copy(update={"by_steward": plan is not LOAD, "decision": plan.decision})
         try:
-            seal = (work or self.pull_and_check)(record)
+            with ExitStack() as resources:
+                run = self._open(plan, record, gate, resources)
+                draft = Draft(run.before)
+                for step in plan.steps:
+                    draft = step(run, draft)
+            record = as_record(record, plan, run, draft)
+            if record.outcome in ("staged", "held"):
+                token = seal(record, plan, run, draft)
+            elif record.outcome == "unchanged" and draft.state != run.before:
+                with self.db.transaction():
+                    self.production.save_state(draft.state)
+                self._discard_promoted_pulls()
         except Exception as error:
-            self._fail(record, error)
+            record = self._failed(record.model_copy(update={"findings": gate.findings, "checks": gate.results}), error)
         record.seconds = round(time.monotonic() - began, 3)
         with self._bookkeeping(record):
             self._log(record, previous)
-            self.journal.save(record, seal)
-            self._drop_replaced_change_sets(record, keep_own=seal is not None)
+            self.journal.save(record, token)
+            self._drop_replaced_change_sets(record, keep_own=token is not None)
         return record
+
+    def _open(self, plan: Plan, record: RunRecord, gate: Gate, resources: ExitStack) -> Run:
+        before, published = self.production.state(), self.production.contract()
+        dataset, contract = self.dataset if plan.follows_definitions else None, published
+        if dataset:
+            self.journal.prune(dataset.settings.retain.age, dataset.settings.retain.versions)
+            contract = contract_of(dataset, self.db, self.workspace.settings.readers)
+        self.db.open_change_set(record.number)
+        changes = ChangeSet(self.db, record.number, before.version + 1, published, contract)
+        return Run(self.workspace, dataset, self.options, record.started, before, changes, self.journal, gate, resources)
+
+    def promote(self, record: RunRecord, plan: Plan = LOAD, approval: Decision | None = None) -> RunRecord:
+        began, fingerprint = time.monotonic(), fingerprint_of(self.dataset if plan.follows_definitions else None)
+        self.options.progress("promoting")
+        record.findings = [finding for finding in record.findings if finding.severity != "error"]
+        try:
+            token = self.journal.seal_of(record.number)
+            publish(self.production, record, plan, token, fingerprint, approval or plan.decision, self.options.now)
+        except Exception as error:
+            record = self._failed(record, error)
+            with self._bookkeeping(record):
+                logs.write_run(self.workspace, record.model_copy(update={"findings": record.findings[-1:]}))
+                self.journal.save(record)
+                # A later `promote` would publish a steward's change set without the rest of its plan.
+                if record.outcome == "blocked" or plan is not LOAD:
+                    self.db.drop_change_set(record.number)
+            return record
+        record.seconds = round(record.seconds + time.monotonic() - began, 3)
+        # The version is published whatever happens now, and the next run repeats what fails here.
+        with suppress(self.db.ERRORS, OSError):
+            self._mark_promoted(record)
+            for run in self.db.change_sets():
+                self.db.drop_change_set(run)
+        return record
+
+    def promote_latest(self) -> RunRecord:
+        if (record := self.journal.latest()) is None:
+            raise Failure("Nothing has been staged.", f"Run `lockgate stage {self.db.dataset}` first.")
+        version = self.production.state().version
+        if record.outcome in ("promoted", "unchanged", "rejected") or record.version != version:
+            return RunRecord(dataset=record.dataset, run=record.run, outcome="unchanged", version=version, started=utc_now())
+        retry = record.outcome == "error" and not record.holds and record.run in self.db.change_sets()
+        return self.promote(record) if record.outcome == "staged" or retry else record
+
+    def waiting_runs(self) -> list[RunRecord]:
+        return self.journal.waiting(self.production.state().version)
+
+    def _recover(self) -> None:
+        """Finish the bookkeeping of a run that was cut short."""
+        promoted = self.production.last_promotion()
+        if promoted and (record := self.journal.get(promoted[0])) and record.outcome != "promoted":
+            record.decision = next(self.production.entries()).summary.decision
+            self._mark_promoted(record)
+        waiting = [record.run for record in self.waiting_runs() if not record.by_steward]
+        for run in set(self.db.change_sets()).difference(waiting):
+            self.db.drop_change_set(run)
+
+    def _failed(self, record: RunRecord, error: Exception) -> RunRecord:
+        finding = as_finding(self.workspace, record.dataset, error, self.db)
+        outcome = "blocked" if finding.severity == "block" else "error"
+        return record.model_copy(update={"findings": [*record.findings, finding], "outcome": outcome})
+
+    @contextmanager
+    def _bookkeeping(self, record: RunRecord) -> Iterator[None]:
+        """When a run has already failed, a second failure from the same cause must not hide the first."""
+        try:
+            yield
+        except (self.db.ERRORS, OSError):
+            if record.outcome != "error":
+                raise
 
     def _log(self, record: RunRecord, previous: RunRecord | None) -> None:
         """A live dataset runs every few seconds, so there each topic is logged once a day."""
@@ -95,9 +166,6 @@ class Session:
             self.journal.set_note("logged", logged)
         logs.write_run(self.workspace, record.model_copy(update={"findings": news}), previous)
         record.logged = bool(news)
-
-    def waiting_runs(self) -> list[RunRecord]:
-        return self.journal.waiting(self.production.state().version)
 
     def _drop_replaced_change_sets(self, record: RunRecord, keep_own: bool) -> None:
         """A run that passes covers those before it. One that is stopped leaves what a steward may be reading."""
@@ -111,109 +179,11 @@ class Session:
                 self.db.drop_change_set(run)
         drop_spare_copies(self.db)
 
-    def pull_and_check(self, record: RunRecord, steps: Callable[[Staging], bool] = build) -> str | None:
-        dataset, before = self.dataset, self.production.state()
-        self.journal.prune(dataset.settings.retain.age, dataset.settings.retain.versions)
-        contract = contract_of(dataset, self.db, self.workspace.settings.readers)
-        self.db.open_change_set(record.number)
-        changes = ChangeSet(self.db, record.number, before.version + 1, self.production.contract(), contract)
-        gate, state = Gate(dataset, record), before.model_copy(deep=True)
-        with closing(Workers(self.workspace)) as workers:
-            staging = Staging(
-                self.workspace, dataset, self.options, record, gate, changes, self.journal, workers, before, state
-            )
-            changed = steps(staging)
-        record.outcome = gate.verdict or ("staged" if changed else "unchanged")
-        if record.outcome == "unchanged" and state != before:
-            with self.db.transaction():
-                self.production.save_state(state)
-            self._discard_promoted_pulls()
-        if record.outcome not in ("staged", "held"):
-            return None
-        manifest = Manifest(
-            run=record.number,
-            fingerprint=dataset.fingerprint,
-            holds=record.holds,
-            state=state,
-            contract=contract,
-            tables=changes.tables,
-            summary=staging.summary,
-            retain=None if record.by_steward else dataset.settings.retain,
-            roll_up=dataset.is_live,
-        )
-        return changes.finish(manifest)
-
     def _discard_promoted_pulls(self) -> None:
         for source, state in self.production.state().sources.items():
             if state.saved_through:
                 SavedPulls(self.journal, source).discard(0, state.saved_through)
         drop_spare_copies(self.db)
-
-    def _fail(self, record: RunRecord, error: Exception) -> None:
-        finding = as_finding(self.workspace, record.dataset, error, self.db)
-        record.findings.append(finding)
-        record.outcome = "blocked" if finding.severity == "block" else "error"
-
-    @contextmanager
-    def _bookkeeping(self, record: RunRecord) -> Iterator[None]:
-        """When a run has already failed, a second failure from the same cause must not hide the first."""
-        try:
-            yield
-        except (self.db.ERRORS, OSError):
-            if record.outcome != "error":
-                raise
-
-    def run(self) -> RunRecord:
-        record = self.stage()
-        return self.promote(record) if record.outcome == "staged" else record
-
-    def promote_latest(self) -> RunRecord:
-        if (record := self.journal.latest()) is None:
-            raise Failure("Nothing has been staged.", f"Run `lockgate stage {self.db.dataset}` first.")
-        version = self.production.state().version
-        if record.outcome in ("promoted", "unchanged", "rejected") or record.version != version:
-            return RunRecord(
-                dataset=record.dataset, run=record.run, outcome="unchanged", version=version, started=utc_now()
-            )
-        retry = record.outcome == "error" and not record.holds and record.run in self.db.change_sets()
-        return self.promote(record) if record.outcome == "staged" or retry else record
-
-    def promote(
-        self,
-        record: RunRecord,
-        fingerprint: str | None = None,
-        also: Callable[[State], None] = lambda state: None,
-        decision: Decision | None = None,
-    ) -> RunRecord:
-        began, fingerprint = time.monotonic(), fingerprint or self.dataset.fingerprint
-        self.options.progress("promoting")
-        record.findings = [finding for finding in record.findings if finding.severity != "error"]
-        try:
-            seal = self.journal.seal_of(record.number)
-            publish(
-                self.production,
-                record,
-                seal=seal,
-                fingerprint=fingerprint,
-                now=self.options.now,
-                decision=decision or record.decision,
-                also=also,
-            )
-        except Exception as error:
-            self._fail(record, error)
-            with self._bookkeeping(record):
-                logs.write_run(self.workspace, record.model_copy(update={"findings": record.findings[-1:]}))
-                self.journal.save(record)
-                if record.outcome == "blocked":
-                    self.db.drop_change_set(record.number)
-            return record
-        record.seconds = round(record.seconds + time.monotonic() - began, 3)
-        # The version is published whatever happens now, and the next run repeats what fails here.
-        with suppress(self.db.ERRORS, OSError):
-            self._mark_promoted(record)
-            for run in self.db.change_sets():
-                self.db.drop_change_set(run)
-        return record
 
     def _mark_promoted(self, record: RunRecord) -> None:
         record.outcome, record.version, record.in_doubt = "promoted", self.production.state().version, False

@@ -1,264 +1,214 @@
-"""Stages one table that comes from a source: read, replay, diff, set aside, and judge."""
+"""Stages one table that comes from a source. `_settle` has the order of the work."""
 
-from collections.abc import Callable
-from contextlib import closing, nullcontext
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from pipeline.checks import drift, thresholds
-from pipeline.checks.file_order import judge_late_files
-from pipeline.checks.freshness import newest_value
-from pipeline.checks.row_checks import judge_null_rows, judge_row_checks, report_quarantined
-from pipeline.checks.stored_rows import recheck_unread_rows
-from pipeline.checks.suite_rules import judge_row_rules
-from pipeline.definition.schema import OWN_KEY
+from pipeline.checks.phases import Opened, Reading, SourceColumns, TableResult
 from pipeline.errors import Failure
 from pipeline.records import Counts, PullProfile
-from pipeline.rows.locale import Undecided
-from pipeline.run import settling
-from pipeline.run.context import Staging
-from pipeline.run.file_rows import settle_namesakes
-from pipeline.run.intake import Intake
-from pipeline.run.skipping import Skipping, may_skip
-from pipeline.run.windows import in_window
-from pipeline.sources.pull import Pull, Stream
-from pipeline.sources.spool import Spool
-from pipeline.store.database import names, quote
-from pipeline.store.marked_rows import MarkedRows, has_mark
+from pipeline.run.comparison import compare, conclude, note_definition, references
+from pipeline.run.namesakes import settle_namesakes
+from pipeline.run.plan import Draft, Run
+from pipeline.run.pulls import Fetched
+from pipeline.run.set_aside import NewlySetAside
+from pipeline.sources.pull import Stream
+from pipeline.store.candidate import newest_value
 from pipeline.store.quarantine import StagedQuarantine
-from pipeline.store.staged import Selection, StagedTable
+from pipeline.store.selections import DELETED, Sample, Scope, everything, in_windows, with_marks
+from pipeline.store.state import TableState
+from pipeline.store.table_changes import TableChanges
 from pipeline.store.truncation import set_aside_if_cut_off
 
-
-def stage_source_table(staging: Staging, name: str, pull: Pull, stream: Stream, spool: Spool) -> None:
-    staging.changes.create(name)
-    rows, state = StagedTable(staging.changes, name), staging.table_state(name)
-    # Whatever else touches the table, what was known of its records no longer holds.
-    known, state.known = state.known, None
-    skipping = Skipping(staging, rows, known) if may_skip(staging, name, stream, spool.length) else None
-    with closing(spool), closing(skipping) if skipping else nullcontext():
-        table = staging.dataset.tables[name]
-        is_marked = table.is_keyless and table.write != "mirror"
-        marks = [batch.load.mark for batch in stream.batches if batch.load and is_marked]
-        _SourceTable(staging, rows, pull, stream, Intake(staging, name, spool, marks, skipping), skipping).stage()
+if TYPE_CHECKING:
+    from pipeline.run.cache import Skipped
+    from pipeline.run.intake import Intake
 
 
-class _SourceTable:
-    def __init__(
-        self, staging: Staging, rows: StagedTable, pull: Pull, stream: Stream, intake: Intake, skipping: Skipping | None
-    ) -> None:
-        self.staging, self.gate, self.rows, self.name = staging, staging.gate, rows, rows.name
-        self.pull, self.stream, self.intake, self.skipping = pull, stream, intake, skipping
-        self.table = staging.dataset.tables[self.name]
-        self.state = staging.table_state(self.name)
-        self.quarantine = StagedQuarantine(staging.changes, rows)
-        # Conditions for the open entries and published rows that no skipped record stands for.
-        self._unskipped_entries = self._unskipped_rows = "1 = 1"
+def stage_source_table(run: Run, draft: Draft, name: str) -> Draft:
+    table, has_changed, before = run.dataset.tables[name], run.changes.has_changed, draft.table(name)
+    fetched = run.pulls.fetch(name, needs_changed=any(map(has_changed, run.dataset.inputs(name))))
+    if not fetched or run.gate.judge(Opened(run.dataset, name, fetched.stream, fetched.pull.streams)):
+        return draft.failing(name)
+    stream = fetched.stream or Stream("skipped")
+    may_replay = before.quarantined and any(has_changed(parent.table) for parent in table.references.values())
+    draft = draft.with_counts(name, Counts())
+    if stream.coverage != "skipped" or may_replay or run.must_recheck(name):
+        if not (result := _settle(run, draft, name, fetched, stream)):
+            return draft.failing(name)
+        draft = conclude(run, draft, result)
+    if stream.coverage == "skipped" and fetched.was_asked and (last := run.journal.earlier_pulls(name, "complete", 1)):
+        draft = replace(draft, profiles={**draft.profiles, name: last[0]})  # It would have given the same figures.
+    # A live source cannot be read again, so there would be nothing to do about outdated rows.
+    is_reread = stream.coverage == "complete" or stream.live or run.options.full
+    outdated = (before.outdated or (run.is_redefined(name) and before.rows > 0)) and not is_reread
+    return note_definition(run, draft.with_table(name, outdated=outdated), name)
 
-    def stage(self) -> None:
-        if not self._read():
-            self.staging.failed.add(self.name)
-            return
-        self._note_skipped()
-        self.staging.options.progress(f"{self.name}: comparing with production")
-        self.staging.changes.index(self.name)
-        for origin, written, positions in self.intake.open_ends:
-            for column in (name for name, given in self.table.inputs.items() if given == origin):
-                set_aside_if_cut_off(self.rows, column, written, positions)
-        if (backfill := self.staging.options.backfill) and self.table.source in backfill.files:
-            # A download that lacks a column says nothing about it.
-            lacking = {column.name for column in self.table.source_columns}.difference(
-                *self.intake.columns_seen.values()
-            )
-            self.rows.keep_published([name for name, origin in self.table.inputs.items() if origin in lacking])
-        self._profile_pull()
-        self._number_repeats()
-        if self.intake.marks:
-            settle_namesakes(self.gate, MarkedRows(self.rows), self.stream.batches, self.pull.marks)
-        self._retire_and_replay()
-        self._number_repeats()
-        settling.compare(
-            self.staging,
-            self.rows,
-            replaces_all=self.stream.coverage == "complete" and self.table.write == "mirror",
-            few_values=self.intake.few_values,
-        )
-        if repeats := self.table.only_changes:
-            # An ignored reference still decides when a row is released.
-            ignored = set(repeats.ignore) - self.table.references.keys()
-            compared = [name for name in self.rows.shape.compared if name not in ignored]
-            self.quarantine.drop_repeats(repeats.entity, repeats.order_by, compared)
-        self._account()
-        self._delete(self.intake.pulled)
-        judge_late_files(self.gate, self.rows, self.stream.batches)
-        self._note_newest()
-        if self.state.rules != self.staging.dataset.rules_fingerprint(self.name):
-            recheck_unread_rows(self.gate, self.rows)
-        if self.skipping:
-            self.state.known = self.skipping.save()
-        self.quarantine.entries.purge()
-        settling.finish(self.staging, self.rows)
 
-    def _note_skipped(self) -> None:
-        if self.skipping and (keys := self.skipping.settle()):
-            still_bad, unskipped, key = *keys, self.table.key
-            self._unskipped_entries = self.quarantine.not_among(still_bad)
-            self._unskipped_rows = f"({names(key, 'p')}) IN (SELECT {names(key)} FROM {unskipped})"
+def _settle(run: Run, draft: Draft, name: str, fetched: Fetched, stream: Stream) -> TableResult | None:
+    """Give every record its fate. None if the source's columns do not let it be cleaned."""
+    # Imported late, so that a run with nothing new does not pay for pandas.
+    from pipeline.run.cache import RecordCache
+    from pipeline.run.intake import Intake
 
-    @property
-    def _skipped(self) -> Counts:
-        good, bad = (self.skipping.good, self.skipping.bad) if self.skipping else (0, 0)
-        return Counts(read=good + bad, unchanged=good, quarantined=bad)
+    table, before = run.dataset.tables[name], draft.table(name)
+    run.changes.create(name)
+    rows = TableChanges(run.changes, name)
+    quarantine = StagedQuarantine(rows)
+    with closing(fetched.spool), closing(RecordCache(run, quarantine, stream, fetched.spool.length)) as cache:
+        intake = Intake(run, rows, fetched, stream, cache)
+        if not _read(run, name, stream, intake):
+            return None
+        skipped = cache.settle()
+        run.options.progress(f"{name}: comparing with production")
+        run.changes.index(name)
+        _mend_gaps(run, rows, intake)
+        profile = _profile(stream, intake, skipped)
+        if table.is_keyless:
+            rows.number_repeats()
+        reuses = settle_namesakes(rows, stream.batches, fetched.pull.marks) if intake.marks else []
+        scope = _spoken_for(run, rows, stream, intake.marks, fetched.pull.marks)
+        _retire_and_replay(run, quarantine, stream, intake, scope, skipped)
+        enforced, replaces_all = references(run, draft, name, tolerant=False), _is_snapshot(run, name, stream)
+        compare(rows, table, enforced, replaces_all=replaces_all, few_values=intake.few_values)
+        if table.only_changes:
+            quarantine.drop_repeats(table.only_changes)
+        failed = intake.set_aside(quarantine)
+        counts = _account(rows, quarantine.settle(), intake, skipped)
+        new, growth = NewlySetAside(run.dataset, name, quarantine.news(), intake.batch_at), quarantine.growth()
+        deleted, covered = _delete(run, rows, stream, scope, skipped)
+        quarantine.entries.purge()
+        state = _next_state(run, name, stream, growth, has_news=bool(new.by_batch or growth), known=cache.save())
+    reading = Reading(
+        stream=stream,
+        records=intake.pulled,
+        loaded=intake.loaded_by_batch,
+        checked_by_rule=intake.checked_by_rule,
+        null_rows=intake.null_rows,
+        null_batches=intake.null_batches,
+        null_places=intake.null_places,
+        failed=failed,
+        set_aside=new.groups,
+        new=new.by_batch,
+        new_by_check=new.by_check,
+        signature=str(new.signature),
+        reuses=reuses,
+        skipped_any=bool(skipped.counts.read),
+    )
+    tolerated, reasons = references(run, draft, name, tolerant=True), dict(new.by_reason.most_common())
+    return TableResult(
+        run.dataset, name, rows, counts, before, state, deleted, covered, reading, False, profile, reasons, tolerated
+    )
 
-    def _read(self) -> bool:
-        """Returns whether the source's columns let the rows be cleaned."""
-        declared, earlier = self.stream.columns, self.state.source_types
-        if declared is not None:
-            if not drift.check_columns(self.gate, self.name, declared, earlier):
-                return False
-            self.state.source_types = {column: kind for column, kind in declared.items() if kind}
-        try:
-            self.intake.take()
-        except Undecided:
-            if self.stream.batches:
-                self.pull.faulty.add(self.stream.batches[self.intake.batch_under_way].saved)
-            raise
-        if declared is None and (seen := list(self.intake.columns_seen.values())):
-            present = dict.fromkeys((column for columns in seen for column in columns), "")
-            fit = drift.check_columns(self.gate, self.name, present, earlier, set.intersection(*map(set, seen)))
-            self._note_faulty_pulls()
-            return fit
-        return True
 
-    def _note_faulty_pulls(self) -> None:
-        """So that a steward can discard the saved pulls that block, and keep the rest."""
-        expected, intake = self.table.source_columns, self.intake
+def _is_snapshot(run: Run, name: str, stream: Stream) -> bool:
+    return stream.coverage == "complete" and run.dataset.tables[name].write == "mirror"
 
-        def blocks(check: str) -> bool:
-            return self.staging.dataset.check_setting(check, self.name).severity == "block"
 
-        for number, columns in intake.columns_seen.items() if self.stream.batches else ():
-            missing = any(column.name not in columns and not column.optional for column in expected)
-            added = columns.keys() - {column.name for column in expected}
-            faults = {"column_missing": missing, "column_added": added, "null_rows": number in intake.null_batches}
-            if any(found and blocks(check) for check, found in faults.items()):
-                self.pull.faulty.add(self.stream.batches[number].saved)
+def _read(run: Run, name: str, stream: Stream, intake: "Intake") -> bool:
+    """A database declares its columns beforehand. Those of other sources are known once the records are read."""
 
-    def _profile_pull(self) -> None:
-        intake = self.intake
-        if self.stream.coverage != "skipped" and len(intake.columns_seen) <= 1:
-            rates = {column: round(nulls / intake.loaded, 4) for column, nulls in intake.nulls.items() if intake.loaded}
-            rows = intake.loaded + self._skipped.read
-            self.staging.record.pulls[self.name] = PullProfile(
-                coverage=self.stream.coverage, rows=rows, null_rates=rates
-            )
+    def fit(pulls: Sequence[tuple[int, dict[str, str]]]) -> bool:
+        columns = SourceColumns(run.dataset, name, pulls, run.state_of(name).source_types)
+        return not pulls or "column_missing" not in run.gate.judge(columns)
 
-    def _number_repeats(self) -> None:
-        if self.table.is_keyless:
-            self.rows.number_repeats()
+    if stream.columns is not None and not fit([(0, stream.columns)]):
+        return False
+    intake.take()
+    seen = intake.columns_seen.items() if stream.columns is None else ()
+    return fit([(stream.batches[batch].saved if stream.batches else 0, columns) for batch, columns in seen])
 
-    def _marks_read_again(self) -> list[str]:
-        """Those under which production may have rows that this pull's files replace."""
-        return [
-            self.pull.marks.get(mark, mark)
-            for mark, batch in zip(self.intake.marks, self.stream.batches, strict=False)
-            if batch.namesake or not batch.saved
-        ]
 
-    def _retire_and_replay(self) -> None:
-        quarantine, intake = self.quarantine, self.intake
-        if self.stream.overlaps and (rivals := quarantine.rivals_of_reread_rows(intake.record_at)):
-            intake.replay(quarantine.replay(rivals), intake.last_batch)
-        if self.stream.coverage == "complete":
-            # Without a key nothing could ever supersede an entry, so there the pull has to.
-            whole = self.table.write == "mirror" or self.table.is_keyless
-            quarantine.retire(self._unskipped_entries if whole else "q.row_key IS NULL")
-        elif marks := self._marks_read_again():
-            quarantine.retire(has_mark(quarantine.field(OWN_KEY), marks))
-        elif self.stream.windows and self.table.write == "mirror":
-            quarantine.retire(self._in_windows(quarantine.field))
-        quarantine.retire_superseded(None if self.stream.coverage == "complete" else self.table.latest_by)
-        replayed = intake.replay(quarantine.replay("1 = 1")) if self.staging.must_recheck(self.name) else 0
-        while (waiting := quarantine.parent_arrived()) and intake.replay(quarantine.replay(waiting)):
-            replayed += 1
-        if replayed:
-            quarantine.drop_stale_replays()
+def _mend_gaps(run: Run, rows: TableChanges, intake: "Intake") -> None:
+    """A file's last value may be cut off, and a download that lacks a column says nothing about it."""
+    table = run.dataset.tables[rows.name]
+    for origin, written, positions in intake.open_ends:
+        for column in (name for name, given in table.inputs.items() if given == origin):
+            set_aside_if_cut_off(rows, column, written, positions)
+    if run.options.backfill and table.source in run.options.backfill.files:
+        lacking = {column.name for column in table.source_columns}.difference(*intake.columns_seen.values())
+        rows.keep_published([name for name, origin in table.inputs.items() if origin in lacking])
 
-    def _account(self) -> None:
-        gate, name, intake, summary = self.gate, self.name, self.intake, self.staging.summary
-        failed = intake.set_aside(self.quarantine)
-        entries = self.quarantine.settle()
-        counts = Counts.of(self.staging.changes.operations(name), intake.read)
-        counts.filtered = intake.filtered + intake.null_rows
-        # Copies of one bad record share an entry.
-        counts.duplicate, counts.quarantined = counts.duplicate + counts.quarantined - entries, entries
-        counts = self.staging.record.tables[name] = counts + self._skipped
-        if not counts.balanced:
-            raise Failure(
-                f"The rows of {name} do not add up: {counts}.", "This is a fault in Lockgate. Please report it."
-            )
 
-        judge_null_rows(gate, name, intake.null_places, intake.null_rows, intake.read)
-        new = report_quarantined(gate, name, self.quarantine.news(), intake.batch_at)
-        judge_row_checks(gate, name, self.stream.batches, intake.loaded_by_batch, failed, new)
-        judge_row_rules(
-            gate,
-            self.rows,
-            self.stream.batches,
-            intake.checked_by_rule,
-            complete=self.stream.coverage == "complete" and not self._skipped.read,
-            overlaps=self.stream.overlaps,
-        )
-        changed, good = {0: counts.inserted + counts.updated}, {0} if counts.changed + counts.unchanged else set()
-        if new.rows and len(self.stream.batches) > 1:
-            changed = self.rows.count_by_batch("_op <> '=' AND _causes IS NULL")
-            good = set(self.rows.count_by_batch("_causes IS NULL"))
-        thresholds.judge_quarantine(gate, name, self.stream.batches, new, changed, good)
+def _profile(stream: Stream, intake: "Intake", skipped: "Skipped") -> PullProfile | None:
+    if stream.coverage == "skipped" or len(intake.columns_seen) > 1:
+        return None
+    rates = {column: round(nulls / intake.loaded, 4) for column, nulls in intake.nulls.items() if intake.loaded}
+    return PullProfile(coverage=stream.coverage, rows=intake.loaded + skipped.counts.read, null_rates=rates)
 
-        growth = self.quarantine.growth()
-        self.state.quarantined += growth
-        if new.rows:
-            summary.quarantined[name] = dict(new.by_reason.most_common())
-        if new.rows > growth:
-            summary.resolved[name] = new.rows - growth
-        if new.rows or growth:
-            self.state.changed_at = self.staging.now
 
-    def _in_windows(self, value_of: Callable[[str], str]) -> str:
-        ranges = [in_window(self.staging, self.name, w, value_of) for w in self.stream.windows]
-        return f"({' OR '.join(ranges)})"
+def _spoken_for(run: Run, rows: TableChanges, stream: Stream, marks: Sequence[str], renamed: dict[str, str]) -> Scope | None:
+    """The part of the table that a pull which is not complete still has in whole."""
+    # Without a key an edited row looks like a new one, so a file that comes again replaces what it brought before.
+    files = zip(marks, stream.batches, strict=False)
+    if again := [renamed.get(mark, mark) for mark, file in files if file.namesake or not file.saved]:
+        return with_marks(again)
+    is_windowed = stream.windows and stream.coverage != "complete" and run.dataset.tables[rows.name].write == "mirror"
+    return in_windows(rows.db, rows.shape, stream.windows) if is_windowed else None
 
-    def _delete(self, pulled: int) -> None:
-        complete, covered = self.stream.coverage == "complete", self.state.rows
-        if complete and not self.stream.live:
-            thresholds.judge_emptiness(self.gate, self.name, pulled, covered)
-        if self.table.write == "merge" and (marks := self._marks_read_again()):
-            # Without a key an edited row looks like a new one, so a changed file replaces what it brought before.
-            condition = has_mark(f"p.{OWN_KEY}", marks)
-        elif self.table.write == "mirror" and (complete or self.stream.windows):
-            condition = self._unskipped_rows if complete else self._in_windows(lambda column: f"p.{quote(column)}")
-        else:
-            return
-        if not complete:
-            covered = self.rows.db.value(f"SELECT count(*) FROM {self.rows.base} AS p WHERE {condition}")
-        deleted = Selection(0, [], "")
-        if self.rows.add_deletions(condition):
-            self._spare_rows_of_unsplit_records()
-            deleted = self.rows.select("_op = 'd'")
-        thresholds.judge_deletions(self.gate, self.name, deleted, covered)
 
-    def _spare_rows_of_unsplit_records(self) -> None:
-        """A bad record may lack the part of its key that cleaning makes. It was seen all the same."""
-        given = {column.name for column in self.table.source_columns}
-        known = [name for name in self.table.key if self.table.inputs.get(name) in given]
-        if known and (made := [name for name in self.table.key if name not in known]):
-            self.rows.cancel_deletions(known, made)
+def _retire_and_replay(
+    run: Run, quarantine: StagedQuarantine, stream: Stream, intake: "Intake", scope: Scope | None, skipped: "Skipped"
+) -> None:
+    """Close the entries that the pull supersedes, and take those through cleaning again that may now pass."""
+    table, is_complete = run.dataset.tables[quarantine.rows.name], stream.coverage == "complete"
+    if stream.overlaps and (rivals := quarantine.rivals_of_reread_rows(intake.record_at)):
+        intake.replay(quarantine.replay(rivals), intake.last_batch)
+    if skipped.still_bad:
+        quarantine.retire_all_but(skipped.still_bad)
+    elif is_complete and not (table.write == "mirror" or table.is_keyless):
+        quarantine.retire_keyless()
+    elif is_complete or scope:
+        quarantine.retire_within(scope or everything)
+    quarantine.retire_superseded(None if is_complete else table.latest_by)
+    replayed = intake.replay(quarantine.replay()) if run.must_recheck(quarantine.rows.name) else 0
+    while (waiting := quarantine.parent_arrived()) and intake.replay(quarantine.replay(waiting)):
+        replayed += 1
+    if replayed:
+        quarantine.drop_stale_replays()
+        if table.is_keyless:
+            quarantine.rows.number_repeats()
 
-    def _note_newest(self) -> None:
-        column = self.table.freshness and self.table.freshness.column
-        if not column or column not in self.state.newest:
-            return
-        if self.stream.coverage == "complete":
-            del self.state.newest[column]  # It is then taken from the candidate.
-            return
-        good = f"(SELECT * FROM {self.rows.table} WHERE _op IN ('i', 'u', '='))"
-        if newest := newest_value(self.rows.db, good, self.table, column, self.staging.now):
-            self.state.newest[column] = max(newest, self.state.newest[column])
+
+def _account(rows: TableChanges, entries: int, intake: "Intake", skipped: "Skipped") -> Counts:
+    counts = rows.counts(intake.read)
+    counts.filtered = intake.filtered + intake.null_rows
+    # Copies of one bad record share an entry.
+    counts.duplicate, counts.quarantined = counts.duplicate + counts.quarantined - entries, entries
+    if not (counts := counts + skipped.counts).balanced:
+        raise Failure(f"The rows of {rows.name} do not add up: {counts}.", "This is a fault in Lockgate. Please report it.")
+    return counts
+
+
+def _delete(run: Run, rows: TableChanges, stream: Stream, scope: Scope | None, skipped: "Skipped") -> tuple[Sample | None, int]:
+    """Returns the rows that go, and how many the pull speaks for. None if it removes nothing in any case."""
+    table = run.dataset.tables[rows.name]
+    if _is_snapshot(run, rows.name, stream):
+        scope, covered = skipped.others, run.state_of(rows.name).rows
+    elif scope and table.write != "append":
+        covered = rows.count_published(scope)
+    else:
+        return None, 0
+    if not rows.add_deletions(scope):
+        return Sample(), covered
+    # A bad record may lack the part of its key that cleaning makes. It was seen all the same.
+    given = {column.name for column in table.source_columns}
+    known = [name for name in table.key if table.inputs.get(name) in given]
+    if known and (made := [name for name in table.key if name not in known]):
+        rows.cancel_deletions(known, made)
+    return rows.sample(DELETED), covered
+
+
+def _next_state(run: Run, name: str, stream: Stream, growth: int, *, has_news: bool, known: str | None) -> TableState:
+    table, state = run.dataset.tables[name], run.state_of(name).model_copy(deep=True)
+    state.known, state.quarantined = known, state.quarantined + growth
+    state.changed_at = run.now if has_news else state.changed_at
+    if stream.columns is not None:
+        state.source_types = {column: kind for column, kind in stream.columns.items() if kind}
+    if (column := table.freshness and table.freshness.column) and column in state.newest:
+        if stream.coverage == "complete":
+            del state.newest[column]  # It is then taken from the candidate.
+        elif newest := newest_value(run.changes, name, table, column, run.now, pulled=True):
+            state.newest[column] = max(newest, state.newest[column])
+    return state

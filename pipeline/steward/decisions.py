@@ -1,4 +1,4 @@
-"""Approving and rejecting a run that waits."""
+"""Approving and rejecting a run that waits, and rolling back."""
 
 from collections.abc import Callable
 
@@ -9,11 +9,12 @@ from pipeline.report import logs
 from pipeline.run.commands import in_session
 from pipeline.run.context import Options
 from pipeline.run.publication import current_user
+from pipeline.run.rollback import Rollback
 from pipeline.run.session import Session
 from pipeline.steward.waiting import no_longer_waiting
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.saved_pulls import SavedPulls, drop_spare_copies
-from pipeline.store.staged import StagedTable
+from pipeline.store.table_changes import content_digest
 from pipeline.values import digest, utc_now
 
 # Long enough to get in between two polls of `watch`.
@@ -39,7 +40,7 @@ def _chosen(session: Session, run: int | None) -> RunRecord:
 def _changes_of(session: Session, run: int) -> str:
     session.db.open_change_set(run)
     changes, _ = ChangeSet.finished(session.db, session.production.contract())
-    return digest(changes.contract.model_dump(), [StagedTable(changes, name).content() for name in changes.tables])
+    return content_digest(changes)
 
 
 def _require_one_candidate(session: Session, latest: RunRecord, waiting: list[RunRecord]) -> None:
@@ -72,7 +73,7 @@ def approve(workspace: Workspace, dataset: str, run: int | None, note: str) -> R
             raise no_longer_waiting(dataset, record.number, waiting)
         if run is None:
             _require_one_candidate(session, record, waiting)
-        return session.promote(record, decision=decision)
+        return session.promote(record, approval=decision)
 
     return decide(workspace, dataset, note, work)
 
@@ -118,3 +119,10 @@ def _discard_saved_pulls(session: Session, record: RunRecord) -> dict[str, int]:
                 record.discarded += [f"the saved copy of {name}" if name else f"a pull of {source}" for name in pulls]
     drop_spare_copies(session.db)
     return first_discarded
+
+
+def rollback(workspace: Workspace, dataset: str, to: int, note: str, remove_appended: bool = False) -> RunRecord:
+    def work(session: Session, decision: Decision) -> RunRecord:
+        return session.run(Rollback(session, to, remove_appended).plan(decision))
+
+    return decide(workspace, dataset, note, work)

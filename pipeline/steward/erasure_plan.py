@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from pipeline.errors import Failure, Invalid, Refused
 from pipeline.report import logs
-from pipeline.rows.known import forget_all
-from pipeline.run.context import Staging
+from pipeline.run.known_records import forget_all
+from pipeline.records import Decision, RunRecord
+from pipeline.run.model_table import build_model
+from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.session import Session
-from pipeline.run.staging import build
+from pipeline.run.steps import in_dependency_order, judge_tables, keep_referenced_rows
 from pipeline.steward.derived_rows import seen_by_models, trace_record
 from pipeline.steward.forgotten_keys import TypedKey
 from pipeline.steward.mentions import Mentions
@@ -15,8 +17,14 @@ from pipeline.store.erasure import OwnRecord
 from pipeline.store.kept_rows import KeptRows, Patterns, fits
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.saved_pulls import count_waiting
-from pipeline.store.staged import StagedTable
+from pipeline.store.table_changes import TableChanges
 from pipeline.store.state import State
+
+
+def read_sources_again(run: Run, draft: Draft) -> Draft:
+    """The next run then reads each source, rather than skip one that has not changed."""
+    sources = {name: source.model_copy(update={"validator": None}) for name, source in draft.state.sources.items()}
+    return draft.with_state(sources=sources)
 
 
 class ErasurePlan:
@@ -26,6 +34,8 @@ class ErasurePlan:
         self.session, self.dataset, self.key, self.name = session, session.dataset, key, key.target.table
         self.kept = KeptRows(session.db, session.production.contract(), session.production.state())
         self.own = OwnRecord(self.kept, key.target, self.kept.places(self.name)[0][1].sensitive)
+        # How many rows went, by where they were.
+        self.erased: dict[str, int] = {}
         self._require_it_may_go()
         self.traces = trace_record(self.dataset, self.kept, self.own) if self.name in self.dataset.tables else {}
         self.mentions = self._mentions()
@@ -115,61 +125,48 @@ class ErasurePlan:
         own = {self.name: self.own.key} if self.name in self.dataset.tables else {}
         return own | {name: trace.gone for name, trace in self.traces.items()}
 
-    def stage(self, staging: Staging) -> None:
-        staging.summary.kind = "erasure"
-        staging.summary.notes.append(
-            f"One record of {self.name} was erased from production, history, quarantine and staging."
-        )
-        staging.summary.notes += [f"The history of {name} was erased with it." for name in self.rebuilt]
-        rebuilt = [name for name in self.rebuilt if name in self.dataset.models]
-        self._build_as_mirrors(staging, rebuilt)
-        build(staging, instead_of_pulling=lambda name: self._remove(staging, name))
-        for name in rebuilt:
-            staging.state.tables[name].definition = self.dataset.table_fingerprint(name)
-        if staging.gate.verdict not in ("error", "blocked"):
-            self._require_gone(staging)
-        staging.record.findings = self.mentions.out_of_record(staging.record).findings
-        self.key.shut_out(staging.state)
+    def plan(self, decision: Decision) -> Plan:
+        steps = [self.remove_rows, keep_referenced_rows, judge_tables, self.require_gone, self.shut_out, read_sources_again]
+        return Plan("erasure", steps, decision, steps_at_commit=[self.erase_past, self.erase_mentions, self.check])
 
-    def _build_as_mirrors(self, staging: Staging, models: list[str]) -> None:
-        """For this run only, in full, and without the hold that an edited model would get for its deletions."""
-        tables = self.dataset.tables
-        mirrors = {name: tables[name].model_copy(update={"write": "mirror", "only_changes": None}) for name in models}
-        staging.dataset = replace(self.dataset, tables=tables | mirrors)
-        for name in models:
-            before = staging.before.tables[name]
-            before.definition, before.recheck = staging.dataset.table_fingerprint(name), True
+    def remove_rows(self, run: Run, draft: Draft) -> Draft:
+        notes = [f"One record of {self.name} was erased from production, history, quarantine and staging."]
+        notes += [f"The history of {name} was erased with it." for name in self.rebuilt]
+        return in_dependency_order(run, replace(draft, notes=notes), self._remove)
 
-    def _remove(self, staging: Staging, name: str) -> None:
+    def _remove(self, run: Run, draft: Draft, name: str) -> Draft:
         """From its own table, and from those derived from it that never delete by themselves."""
-        changes, table = staging.changes, staging.dataset.tables[name]
-        if name != self.name and (name not in self.traces or table.write == "mirror"):
-            return
-        if name not in changes.tables:
-            changes.create(name)
-            changes.index(name)
-        rows = StagedTable(changes, name)
-        self.kept.stage_deletions(rows, self._gone[name])
-        if name == self.name:
-            quarantine = StagedQuarantine(changes, rows)
-            quarantine.retire(self.own.among(quarantine.entries.base, "q"))
-            quarantine.settle()
-            staging.table_state(name).quarantined += quarantine.growth()
-            quarantine.entries.purge()
+        table = self.dataset.tables[name]
+        if table.model:
+            draft = build_model(run, draft, name, from_nothing=name in self.rebuilt)
+        if name == self.name or (name in self.traces and table.write != "mirror" and name not in self.rebuilt):
+            run.changes.begin(name)
+            self.kept.stage_deletions(TableChanges(run.changes, name), self._gone[name])
+        if name != self.name:
+            return draft
+        quarantine = StagedQuarantine(TableChanges(run.changes, name))
+        quarantine.retire(self.own.among(quarantine.entries.base, "q"))
+        quarantine.settle()
+        draft = draft.with_table(name, quarantined=draft.table(name).quarantined + quarantine.growth())
+        quarantine.entries.purge()
+        return draft
 
-    def _require_gone(self, staging: Staging) -> None:
+    def require_gone(self, run: Run, draft: Draft) -> Draft:
         """Whatever the checks are set to, a row that others refer to is kept."""
-        for name, patterns in self._gone.items():
-            if self.kept.would_keep(staging.changes, name, patterns):
-                raise Refused(
-                    f"Other rows still refer to that record, or to its row in {name}, or a model still gives that row."
-                    if name != self.name
-                    else "Other rows still refer to that record.",
-                    "Remove or forget them first.",
-                )
+        for name, patterns in self._gone.items() if run.gate.verdict not in ("error", "blocked") else ():
+            if self.kept.would_keep(run.changes, name, patterns):
+                derived = f", or to its row in {name}, or a model still gives that row" * (name != self.name)
+                raise Refused(f"Other rows still refer to that record{derived}.", "Remove or forget them first.")
+        return draft
 
-    def erase_past(self, state: State) -> dict[str, int]:
-        """Joins the promotion's transaction, so that nothing is published unless the check at its end passes."""
+    def shut_out(self, run: Run, draft: Draft) -> Draft:
+        """Nor may this run's own findings name it."""
+        told = RunRecord(dataset=self.dataset.name, started=run.now, findings=run.gate.findings)
+        run.gate.findings = self.mentions.out_of_record(told).findings
+        self.key.shut_out(state := draft.state.model_copy(deep=True))
+        return replace(draft, state=state)
+
+    def erase_past(self, state: State) -> None:
         kept, erased = self.kept, self.own.erase_past()
         for name, trace in self.traces.items():
             patterns, shape = trace.gone + trace.past, kept.contract.tables[name]
@@ -181,11 +178,9 @@ class ErasurePlan:
         for name in self.rebuilt:
             erased |= {place: rows + erased.get(place, 0) for place, rows in kept.delete_past(name, state).items()}
         kept.rebuild_after_rollback([name for name, trace in self.traces.items() if not trace.is_own])
-        self._erase_mentions()
-        self._check()
-        return {place: rows for place, rows in erased.items() if rows}
+        self.erased = {place: rows for place, rows in erased.items() if rows}
 
-    def _erase_mentions(self) -> None:
+    def erase_mentions(self, state: State) -> None:
         """Before the commit, since after it nothing could tell any more what the record's values were."""
         journal = self.session.journal
         for record in journal.recent(journal.last_number()):
@@ -197,7 +192,8 @@ class ErasurePlan:
         except OSError as error:
             raise Refused(f"The logs cannot be rewritten: {error.strerror}.", "Correct that, and try again.") from None
 
-    def _check(self) -> None:
+    def check(self, state: State) -> None:
+        """Nothing is published unless it passes."""
         kept, journal, left = self.kept, self.session.journal, self.own.whereabouts()
         for name, trace in self.traces.items():
             shape = kept.contract.tables[name]

@@ -5,11 +5,14 @@ from collections.abc import Callable, Sequence
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.records import Decision, Finding, RunRecord
-from pipeline.run.context import Staging
+from dataclasses import replace
+from pipeline.checks.check import Measure
+from pipeline.checks.events import ERASURE
+from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.session import Session
-from pipeline.run.staging import build
+from pipeline.run.steps import build
 from pipeline.steward.decisions import decide
-from pipeline.steward.erasure_plan import ErasurePlan
+from pipeline.steward.erasure_plan import ErasurePlan, read_sources_again
 from pipeline.steward.forgotten_keys import TypedKey
 from pipeline.store.contracts import contract_of
 from pipeline.store.state import State
@@ -27,9 +30,10 @@ def forget(
     def work(session: Session, decision: Decision) -> RunRecord:
         _require_published_definitions(session)
         erasure = ErasurePlan(session, TypedKey(session, table, key), rebuild=rebuild)
-        record = _publish(session, decision, erasure.stage, lambda state: erased.update(erasure.erase_past(state)))
+        record = session.run(erasure.plan(decision))
         if record.outcome == "promoted":
-            record.findings += [Finding(check="erasure", severity="warn", message=text) for text in erasure.finish()]
+            erased.update(erasure.erased)
+            record.findings += [ERASURE.finding(Measure(text)) for text in erasure.finish()]
         return record
 
     return decide(workspace, dataset, note, work), erased
@@ -44,41 +48,13 @@ def readmit(workspace: Workspace, dataset: str, table: str, key: Sequence[str], 
         if not typed.let_in(session.production.state()):
             raise Invalid(f"That key of {table} has not been forgotten.")
 
-        def stage(staging: Staging) -> None:
-            typed.let_in(staging.state)
-            staging.summary.notes.append(f"One forgotten key of {table} may be loaded again.")
-            build(staging, instead_of_pulling=lambda name: None)
+        def let_in(run: Run, draft: Draft) -> Draft:
+            typed.let_in(state := draft.state.model_copy(deep=True))
+            return replace(draft, state=state, notes=[f"One forgotten key of {table} may be loaded again."])
 
-        return _publish(session, decision, stage)
+        return session.run(Plan("load", [let_in, read_sources_again], decision))
 
     return decide(workspace, dataset, note, work)
-
-
-def _publish(
-    session: Session,
-    decision: Decision,
-    steps: Callable[[Staging], None],
-    also: Callable[[State], None] = lambda state: None,
-) -> RunRecord:
-    def change(staging: Staging) -> bool:
-        steps(staging)
-        # The next run then reads each source, rather than skip one that has not changed.
-        for source in staging.state.sources.values():
-            source.validator = None
-        for table in staging.state.tables.values():
-            table.known = None
-        return True
-
-    def stage(record: RunRecord) -> str | None:
-        record.decision = decision
-        return session.pull_and_check(record, change)
-
-    record = session.stage(stage)
-    if record.outcome == "staged":
-        record = session.promote(record, also=also)
-    if record.outcome != "promoted":
-        session.db.drop_change_set(record.number)  # A later `promote` would publish it without erasing.
-    return record
 
 
 def _require_published_definitions(session: Session) -> None:

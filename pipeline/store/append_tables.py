@@ -6,13 +6,13 @@ from itertools import pairwise
 from pipeline.definition.schema import OnlyChanges
 from pipeline.records import Cause
 from pipeline.store.database import equal, names, quote
-from pipeline.store.staged import StagedTable
+from pipeline.store.table_changes import TableChanges
 
 _BATCH = "coalesce({0}._batch, 0)"
 _NO_END = 2**62
 
 
-def settle_appended(rows: StagedTable, only_changes: OnlyChanges | None, conflict: Cause) -> None:
+def settle_appended(rows: TableChanges, only_changes: OnlyChanges | None, conflict: Cause) -> None:
     """Several pulls end as they would had they been loaded one by one: the first to keep a key wins."""
     compared = [name for name in rows.shape.compared if not only_changes or name not in only_changes.ignore]
     rows.diff(compared)
@@ -33,7 +33,7 @@ def settle_appended(rows: StagedTable, only_changes: OnlyChanges | None, conflic
             _drop_repeats(rows, only_changes, compared, own, usable)
 
 
-def _after_first(rows: StagedTable, compared: Sequence[str], *, same: bool) -> str:
+def _after_first(rows: TableChanges, compared: Sequence[str], *, same: bool) -> str:
     """The condition that an earlier batch has kept a row's key, with the same content or with other."""
     key, batch = names(rows.shape.key), _BATCH.format("c")
     alike = "".join(f" AND {rows.db.same(quote(name), f'first_value({quote(name)}) OVER w')}" for name in compared)
@@ -47,7 +47,7 @@ def _after_first(rows: StagedTable, compared: Sequence[str], *, same: bool) -> s
     return f"c._position IN (SELECT _position FROM ({compared_with_first}) AS f WHERE {wanted})"
 
 
-def _turns(rows: StagedTable, only_changes: OnlyChanges, compared: Sequence[str]) -> list[int]:
+def _turns(rows: TableChanges, only_changes: OnlyChanges, compared: Sequence[str]) -> list[int]:
     """The batches that go back in time, or bring a key again with other content. Those between are settled at once."""
     time, batch = quote(only_changes.order_by), _BATCH.format("c")
     same = "".join(f" AND {rows.db.same(quote(name), f'lag({quote(name)}) OVER w')}" for name in compared)
@@ -59,7 +59,7 @@ def _turns(rows: StagedTable, only_changes: OnlyChanges, compared: Sequence[str]
     return [turn for (turn,) in rows.db.query(f"SELECT DISTINCT _turn FROM ({steps}) AS s WHERE _turns ORDER BY 1")]
 
 
-def _drop_repeats(rows: StagedTable, only_changes: OnlyChanges, compared: Sequence[str], among: str, good: str) -> None:
+def _drop_repeats(rows: TableChanges, only_changes: OnlyChanges, compared: Sequence[str], among: str, good: str) -> None:
     """Count as unchanged each row that equals the one before it, whether that is published or arriving."""
     time, entity = quote(only_changes.order_by), only_changes.entity
     sides = ((rows.base, "1 = 1"), (rows.table, good))

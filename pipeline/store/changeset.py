@@ -1,6 +1,6 @@
 """A run's change set, and the candidate: production as it would be with the change set applied."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from pydantic import BaseModel
 
@@ -10,9 +10,7 @@ from pipeline.store.shapes import QUARANTINE, Contract, Shape
 from pipeline.store.state import State, Summary
 from pipeline.values import ColumnType
 
-# Beside the contract's columns. While a table is being staged it holds every row read, and `_op` is one of
-#   i insert    u update    d delete    = unchanged    x duplicate    q quarantined
-# Once it is settled only i, u and d remain, and each key occurs once.
+# Beside the contract's columns and `_op`, which `selections` explains.
 WORKING_COLUMNS: dict[str, ColumnType] = {
     # Which record of the run the row came from, and which of that record's rows it is.
     "_position": "integer",
@@ -65,24 +63,34 @@ class ChangeSet:
     def is_reshaped(self, name: str) -> bool:
         return name in self.published.tables and self.shape(name).columns != self.published.tables[name].columns
 
+    def has_changed(self, name: str) -> bool:
+        """For a table that is settled."""
+        return name in self.tables and bool(self.db.query(f"SELECT 1 FROM {self.table(name)} LIMIT 1"))
+
+    @property
+    def changes_anything(self) -> bool:
+        return self.contract != self.published or any(map(self.has_changed, self.tables))
+
+    def leave_out(self, tables: Collection[str]) -> None:
+        self.tables = [name for name in self.tables if name not in tables]
+
     def table(self, name: str) -> str:
         return self.db.staged(f"c_{name}")
 
-    def create(self, name: str) -> str:
+    def create(self, name: str) -> None:
         columns = self.db.column_definitions(self.shape(name).columns | WORKING_COLUMNS)
         self.db.create_staged(f"c_{name}", f"{columns}, _op {self.db.TYPES['text']} DEFAULT 'i'")
         self.tables.append(name)
-        return self.table(name)
 
     def index(self, name: str) -> None:
         self.db.create_index(self.table(name), self.shape(name).key)
         self.db.analyze(self.table(name))
 
-    def begin_quarantine(self) -> None:
-        """All tables share one change table for their quarantine entries."""
-        if QUARANTINE.name not in self.tables:
-            self.create(QUARANTINE.name)
-            self.index(QUARANTINE.name)
+    def begin(self, name: str) -> None:
+        """For a change table that several steps add to, as all tables do to that of quarantine."""
+        if name not in self.tables:
+            self.create(name)
+            self.index(name)
 
     def migrated(self, name: str) -> str:
         return self.db.staged(f"m_{name}")

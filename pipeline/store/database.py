@@ -1,7 +1,8 @@
 """What the engine asks of a database. All other SQL in the engine is common to SQLite and Postgres."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -113,6 +114,16 @@ class Database(ABC):
     def blames_statement(self, error: Exception) -> bool:
         """As opposed to the disk, the connection or a lock."""
 
+    @contextmanager
+    def blaming(self, failure: Callable[[str], Exception]) -> Iterator[None]:
+        """For a user's SQL: an error in the statement itself becomes that failure."""
+        try:
+            yield
+        except self.ERRORS as error:
+            if not self.blames_statement(error):
+                raise
+            raise failure(self.explain(error)) from None
+
     def value(self, sql: str, *parameters: object) -> Any:
         rows = self.query(sql, *parameters)
         return rows[0][0] if rows else None
@@ -121,6 +132,16 @@ class Database(ABC):
         """A small table as plain values, in key order."""
         sql = f"SELECT {names(shape.columns)} FROM {rows} AS t ORDER BY {self.key_order(shape)}"
         return [plain_row(row, shape.columns) for row in self.query(sql)]
+
+    def read_all(self, relation: str, columns: Iterable[str]) -> Iterator[list[Record]]:
+        return self.batches(f"SELECT {names(columns)} FROM {relation} AS r")
+
+    def count_repeated(self, table: str, key: Sequence[str]) -> int:
+        """How many rows share their key with another. It indexes the key."""
+        self.create_index(table, key)
+        self.analyze(table)
+        repeats = f"SELECT count(*) AS n FROM {table} GROUP BY {names(key)} HAVING count(*) > 1"
+        return int(self.value(f"SELECT sum(n) FROM ({repeats}) AS r") or 0)
 
     def insert(self, table: str, row: Row) -> None:
         marks = ", ".join(f"${number}" for number in range(1, len(row) + 1))

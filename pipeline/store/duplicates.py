@@ -2,13 +2,13 @@
 
 from pipeline.records import Cause
 from pipeline.store.database import equal, names, quote
-from pipeline.store.staged import StagedTable
+from pipeline.store.table_changes import TableChanges
 
 _PULL = "coalesce(_batch, 0)"
 
 
 class Duplicates:
-    def __init__(self, rows: StagedTable, latest_by: str | None) -> None:
+    def __init__(self, rows: TableChanges, latest_by: str | None) -> None:
         self._rows, self._key, self._latest_by = rows, names(rows.shape.key), latest_by
         repeats = f"SELECT 1 FROM {rows.table} GROUP BY {self._key} HAVING count(*) > 1 LIMIT 1"
         self._any = bool(rows.db.query(repeats))

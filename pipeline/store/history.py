@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from pipeline.definition.schema import Retention
 from pipeline.errors import Invalid
-from pipeline.store.database import Database, names
+from pipeline.store.database import Database, names, quote
+from pipeline.store.selections import Scope
+from pipeline.store.table_changes import TableChanges
 from pipeline.store.shapes import QUARANTINE, Contract, Shape
 from pipeline.store.state import State
 from pipeline.values import timestamp_text, utc_now
@@ -46,6 +48,18 @@ def as_of(db: Database, contract: Contract, state: State, name: str, version: in
     current = f"SELECT {columns}, {db.cast('NULL', 'integer')} AS _until FROM {db.published(name)}"
     replaced = f"SELECT {columns}, _until FROM {db.published(shape.history)}"
     return Past(shape, f"({current} WHERE _version <= {version} UNION ALL {replaced} WHERE {valid})")
+
+
+def restore(rows: TableChanges, past: Past, version: int, scope: Scope) -> None:
+    """Stage the way back to a version. If the table had another shape then, its rows must be in place already."""
+    columns = names(rows.shape.columns)
+    if past.shape == rows.shape:
+        replaced = f"SELECT {columns} FROM {past.rows} AS p WHERE _until IS NOT NULL AND {scope(quote)}"
+        rows.db.execute(f"INSERT INTO {rows.table} ({columns}) {replaced}")
+    rows.changes.index(rows.name)
+    rows.diff([column for column in rows.shape.columns if column not in rows.shape.key])
+    rows.add_deletions(lambda value_of: f"{value_of('_version')} > {version:d} AND {scope(value_of)}")
+    rows.purge()
 
 
 def prune(db: Database, contract: Contract, state: State, retain: Retention) -> None:

@@ -9,8 +9,9 @@ from typing import Any
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, literal, names
 from pipeline.store.production import Entry
+from pipeline.store.selections import among
 from pipeline.store.shapes import QUARANTINE, Contract, Shape
-from pipeline.store.staged import StagedTable
+from pipeline.store.table_changes import TableChanges
 from pipeline.store.state import Progress, State, Summary
 from pipeline.values import ColumnType, Row, as_text, plain_row
 
@@ -105,9 +106,9 @@ class KeptRows:
         places = (table, shape.history) if never_deletes else (shape.history,)
         return bool(horizon) and any(self.any_in(self.db.published(place), old) for place in places)
 
-    def stage_deletions(self, rows: StagedTable, patterns: Patterns) -> None:
+    def stage_deletions(self, rows: TableChanges, patterns: Patterns) -> None:
         key, condition = rows.shape.key, self.like(rows.shape, patterns)
-        rows.add_deletions(f"({names(key, 'p')}) IN (SELECT {names(key, 'r')} FROM {rows.base} AS r WHERE {condition})")
+        rows.add_deletions(among(f"{rows.base} AS r WHERE {condition}", key))
 
     def would_keep(self, changes: ChangeSet, table: str, patterns: Patterns) -> bool:
         return self.any_in(changes.candidate(table), self.like(changes.shape(table), patterns))

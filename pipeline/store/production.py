@@ -189,6 +189,10 @@ class Production:
         text = self.db.value(f"SELECT progress FROM {self.db.published('_progress')} WHERE version = $1", version)
         return Progress.model_validate_json(text) if text else None
 
+    def last_intervention(self) -> int:
+        """The last version that a rollback or an erasure made, or 0."""
+        return self.db.value(f"SELECT max(version) FROM {self.db.published('_versions')} WHERE kind <> 'load'") or 0
+
     def last_promotion(self) -> tuple[int, datetime] | None:
         """The run that made the present version, and when."""
         sql = f"SELECT run, promoted_at FROM {self.db.published('_versions')} ORDER BY version DESC LIMIT 1"

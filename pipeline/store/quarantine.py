@@ -2,15 +2,16 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from pipeline.definition.schema import OWN_KEY
+from pipeline.definition.schema import OWN_KEY, OnlyChanges
 from pipeline.reasons import from_stored
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Record, equal, literal, names, quote
+from pipeline.store.selections import ALL, Scope
 from pipeline.store.shapes import QUARANTINE
-from pipeline.store.staged import StagedTable
+from pipeline.store.table_changes import TableChanges
 from pipeline.values import NOTES, Row
 
 # `place` is left out: a bad row that moves down a line in its file is no change.
@@ -50,11 +51,10 @@ class Raised:
 class StagedQuarantine:
     """An open entry is first retired (`r`). Unless this run raises it again, it is then deleted."""
 
-    def __init__(self, changes: ChangeSet, rows: StagedTable) -> None:
-        self.db = changes.db
-        self.rows = rows
-        changes.begin_quarantine()
-        self.entries = StagedTable(changes, QUARANTINE.name)
+    def __init__(self, rows: TableChanges) -> None:
+        self.db, self.rows, changes = rows.db, rows, rows.changes
+        changes.begin(QUARANTINE.name)
+        self.entries = TableChanges(changes, QUARANTINE.name)
         self._mine = f"table_name = {literal(rows.name)}"
         self._open = f"{self.entries.base} AS q WHERE q.{self._mine}"
         self.row_key = self.db.key_text(rows.shape, "c")
@@ -76,10 +76,17 @@ class StagedQuarantine:
             f" AND NOT EXISTS (SELECT 1 FROM {self.entries.table} AS c WHERE c.entry = q.entry)"
         )
 
-    def not_among(self, keys: str) -> str:
-        """The condition that an entry's key is not in this table of keys."""
+    def retire_within(self, scope: Scope) -> None:
+        self.retire(scope(self.field))
+
+    def retire_keyless(self) -> None:
+        """No later record can supersede an entry that lacks its key."""
+        self.retire("q.row_key IS NULL")
+
+    def retire_all_but(self, keys: str) -> None:
+        """Takes the name of a staged list of keys."""
         among = f"SELECT q.entry FROM {keys} AS c CROSS JOIN {self._open} AND q.row_key = {self.row_key}"
-        return f"q.entry IN (SELECT q.entry FROM {self._open} EXCEPT {among})"
+        self.retire(f"q.entry IN (SELECT q.entry FROM {self._open} EXCEPT {among})")
 
     def retire_superseded(self, latest_by: str | None) -> None:
         """Retire the entries whose key the pull has, unless `latest_by` shows the pulled record to be older."""
@@ -90,7 +97,7 @@ class StagedQuarantine:
         else:
             self.retire(f"q.row_key IN (SELECT {self.row_key} FROM {self.rows.table} AS c)")
 
-    def replay(self, condition: str) -> Iterator[list[Stored]]:
+    def replay(self, condition: str = ALL) -> Iterator[list[Stored]]:
         """Retire these entries, and yield their records."""
         if self.retire(condition, "p"):
             # One record may have given several entries. Without a key, though, each repeat is a record of its own.
@@ -154,7 +161,7 @@ class StagedQuarantine:
             f" AND EXISTS (SELECT 1 FROM {rows.base} AS p WHERE {same_key} AND p._version > c._replayed)",
         )
 
-    def drop_repeats(self, entity: Sequence[str], order_by: str, compared: Sequence[str]) -> None:
+    def drop_repeats(self, only_changes: OnlyChanges) -> None:
         """Count as duplicate each bad row that only repeats its entity's previous one, which is set aside too.
 
         Otherwise one unknown entity would add an entry at every poll, all of which `only_changes` drops on release.
@@ -162,6 +169,10 @@ class StagedQuarantine:
         rows, bad = self.rows, "c._op = 'i' AND c._causes IS NOT NULL"
         if not rows.count(bad):
             return
+        # An ignored reference still decides when a row is released.
+        ignored = set(only_changes.ignore) - rows.shape.references.keys()
+        entity, order_by = only_changes.entity, only_changes.order_by
+        compared = [name for name in rows.shape.compared if name not in ignored]
 
         def waits(causes: str) -> str:
             # After these checks the cleaned values may not tell all that differs between two records.
@@ -200,7 +211,7 @@ class StagedQuarantine:
     def bad_rows(self) -> Iterator[list[Record]]:
         """Mark them, and yield them in the order they were read, each with its position, causes and key as text."""
         rows = self.rows
-        if rows.mark("q", "_causes IS NOT NULL AND _op <> 'x'"):
+        if rows.set_aside():
             yield from self.db.batches(
                 f"SELECT {names(rows.shape.columns, 'c')}, _position, _causes, {self.row_key}"
                 f" FROM {rows.table} AS c WHERE _op = 'q' ORDER BY _position",
@@ -246,6 +257,21 @@ class StagedQuarantine:
         )
         self.db.execute(f"UPDATE {staged} SET reasons = $1, causes = $2 WHERE entry = $3", reasons, causes, entry)
 
+    def count_orphans(self, *, staged: bool) -> int:
+        """The entries with an unknown parent, in production or after the run."""
+        entries = self.rows.changes.candidate(QUARANTINE.name) if staged else self.entries.base
+        sql = f"SELECT count(*) FROM {entries} AS q WHERE q.{self._mine} AND {self._has_cause('reference')}"
+        return int(self.db.value(sql)) if self.rows.shape.references else 0
+
     def growth(self) -> int:
         mine = f"c.{self._mine}"
         return self.entries.count(f"{mine} AND _op = 'i'") - self.entries.count(f"{mine} AND _op = 'd'")
+
+
+def of_tables(tables: Collection[str]) -> Scope:
+    return lambda value_of: f"{value_of('table_name')} IN ({', '.join(map(literal, tables or ['']))})"
+
+
+def count_entries(changes: ChangeSet) -> dict[str, int]:
+    """By table, after the run."""
+    return dict(changes.db.query(f"SELECT table_name, count(*) FROM {changes.candidate(QUARANTINE.name)} AS q GROUP BY 1"))

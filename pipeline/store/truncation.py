@@ -4,7 +4,7 @@ import re
 
 from pipeline.records import Cause
 from pipeline.store.database import equal, quote
-from pipeline.store.staged import StagedTable
+from pipeline.store.table_changes import TableChanges
 from pipeline.values import as_text, plain
 
 _CUT_OFF = Cause(
@@ -17,7 +17,7 @@ def _bare(text: str | None) -> str:
     return re.sub(r"[\W_]", "", text or "")
 
 
-def set_aside_if_cut_off(rows: StagedTable, column: str, written: str | None, positions: range) -> None:
+def set_aside_if_cut_off(rows: TableChanges, column: str, written: str | None, positions: range) -> None:
     """`positions` are those of the last record's rows, and `written` is its value as the file has it."""
     kind, last = rows.shape.columns[column], f"c._position BETWEEN {positions[0]} AND {positions[-1]}"
     select = f"SELECT c.{quote(column)}, p.{quote(column)} FROM {rows.table} AS c"

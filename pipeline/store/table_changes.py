@@ -1,27 +1,24 @@
 """Turns the rows read for one table into inserts, updates and deletes. Each step is SQL over the whole pull."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from pipeline.records import EXAMPLES, Cause
+from pipeline.records import EXAMPLES, Cause, Counts
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import Database, equal, literal, names, quote
+from pipeline.store.database import Database, Record, equal, literal, names, quote
+from pipeline.store.selections import ALL, BAD, DELETED, KEPT, Sample, Scope, Selection, broken_mark, everything, with_cause
 from pipeline.store.shapes import Shape
-from pipeline.values import Row, digest, plain_row
+from pipeline.values import digest, plain_row
 
-_ADD_CAUSE = "_causes = coalesce(_causes, '') || $1"
+if TYPE_CHECKING:
+    import pyarrow as pa
 
-
-@dataclass(frozen=True)
-class Selection:
-    """Some rows of a table: how many, the first few, and a signature of all their keys."""
-
-    count: int
-    examples: list[Row]
-    signature: str
+_COUNTED_AS = {"i": "inserted", "u": "updated", "=": "unchanged", "x": "duplicate", "q": "quarantined", "d": "deleted"}
+_ROWS_READ_AT_ONCE = 50_000
 
 
-class StagedTable:
+class TableChanges:
     def __init__(self, changes: ChangeSet, name: str) -> None:
         self.changes = changes
         self.db = changes.db
@@ -31,43 +28,79 @@ class StagedTable:
         self.base = changes.base(name)
         self._key = names(self.shape.key)
         self._key_order = self.db.key_order(self.shape)
+        self._staged_twin = f"SELECT 1 FROM {self.table} AS c WHERE {equal(self.shape.key, 'c', 'p')}"
         self._published_twin = f"{self.base} AS p WHERE {equal(self.shape.key, 'p', 'c')}"
 
-    def mark(self, operation: str, condition: str, *parameters: object) -> int:
-        return self.db.execute(f"UPDATE {self.table} AS c SET _op = '{operation}' WHERE {condition}", *parameters)
+    def load(self, rows: "pa.Table") -> None:
+        self.db.load(self.table, rows)
+
+    def mark(self, operation: str, condition: str) -> int:
+        return self.db.execute(f"UPDATE {self.table} AS c SET _op = '{operation}' WHERE {condition}")
 
     def add_cause(self, cause: Cause, condition: str) -> int:
-        return self.db.execute(f"UPDATE {self.table} AS c SET {_ADD_CAUSE} WHERE {condition}", cause.line)
+        added = f"coalesce(_causes, '') || {literal(cause.line)}"
+        return self.db.execute(f"UPDATE {self.table} AS c SET _causes = {added} WHERE {condition}")
 
-    def count(self, condition: str = "1 = 1") -> int:
-        return int(self.db.value(f"SELECT count(*) FROM {self.table} AS c WHERE {condition}"))
+    def set_aside(self) -> int:
+        """From here on the bad rows count as quarantined."""
+        return self.mark("q", BAD)
+
+    def count(self, selection: str = ALL) -> int:
+        return int(self.db.value(f"SELECT count(*) FROM {self.table} AS c WHERE {selection}"))
+
+    def counts(self, read: int) -> Counts:
+        return Counts(read=read, **{_COUNTED_AS[op]: rows for op, rows in self.changes.operations(self.name).items()})
 
     def has_several_batches(self) -> bool:
         """The first batch is stored as null."""
         return bool(self.db.query(f"SELECT 1 FROM {self.table} WHERE _batch IS NOT NULL LIMIT 1"))
 
-    def count_by_batch(self, condition: str) -> dict[int, int]:
-        sql = f"SELECT coalesce(_batch, 0), count(*) FROM {self.table} AS c WHERE {condition} GROUP BY 1"
+    def count_by_batch(self, selection: Selection) -> dict[int, int]:
+        sql = f"SELECT coalesce(_batch, 0), count(*) FROM {self.table} AS c WHERE {selection} GROUP BY 1"
         return dict(self.db.query(sql))
 
-    def select(self, condition: str) -> Selection:
+    def count_broken(self, rules: Collection[int]) -> Counter[int]:
+        sql = f"SELECT _broken, count(*) FROM {self.table} WHERE _broken IS NOT NULL GROUP BY _broken"
+        tallies = self.db.query(sql) if rules else []
+        return Counter({rule: sum(rows for marks, rows in tallies if broken_mark(rule) in marks) for rule in rules})
+
+    def causes(self) -> list[Cause]:
+        found = self.db.query(f"SELECT DISTINCT _causes FROM {self.table} AS c WHERE {BAD} ORDER BY 1")
+        lines = dict.fromkeys(line for (lines,) in found for line in lines.split("\n")[:-1])
+        return [Cause.model_validate_json(line) for line in lines]
+
+    def sample(self, selection: Selection) -> Sample:
         kinds = self.shape.columns
-        rest = f"FROM {self.table} AS c WHERE {condition} ORDER BY {self._key_order}"
+        rest = f"FROM {self.table} AS c WHERE {selection} ORDER BY {self._key_order}"
         count, signature = 0, ""
         for batch in self.db.batches(f"SELECT {self._key} {rest}"):
             count, signature = count + len(batch), digest(signature, batch)
         first = self.db.query(f"SELECT {names(kinds)} {rest} LIMIT {EXAMPLES}") if count else []
-        examples = [plain_row(row, kinds) for row in first]
-        return Selection(count, examples, signature)
+        return Sample(count, tuple(plain_row(row, kinds) for row in first), signature)
 
-    def content(self) -> str:
-        """A digest of the settled change."""
-        content = ""
-        for batch in self.db.batches(
-            f"SELECT _op, {names(self.shape.columns)} FROM {self.table} AS c ORDER BY {self._key_order}"
-        ):
-            content = digest(content, batch)
-        return content
+    def read(self, selection: Selection, columns: Iterable[str] = ()) -> Iterator[list[Record]]:
+        sql = f"SELECT {names(columns or self.shape.columns)} FROM {self.table} AS c WHERE {selection}"
+        return self.db.batches(sql, size=_ROWS_READ_AT_ONCE)
+
+    def read_unpulled(self) -> Iterator[list[Record]]:
+        """The published rows that the change table does not mention."""
+        sql = f"SELECT {names(self.shape.columns)} FROM {self.base} AS p WHERE NOT EXISTS ({self._staged_twin})"
+        return self.db.batches(sql, size=_ROWS_READ_AT_ONCE)
+
+    def positions_set_aside(self) -> Iterator[list[Record]]:
+        """Those of the bad and duplicate rows, each with 1 if its fate depends on other rows, or else 0."""
+        depends = "_op = 'x' OR _causes LIKE '%\"reference\"%' OR _causes LIKE '%\"duplicate_key\"%'"
+        flag = f"CASE WHEN {depends} THEN 1 ELSE 0 END"
+        return self.db.batches(f"SELECT _position, {flag} FROM {self.table} WHERE _op IN ('q', 'x')")
+
+    def stage_keys(self, prefix: str, parts: Iterable["pa.Table"]) -> str:
+        """Puts a list of this table's keys into the change set, and returns its name."""
+        db, name = self.db, f"{prefix}_{self.name}"
+        db.create_staged(name, db.column_definitions({key: self.shape.columns[key] for key in self.shape.key}))
+        for part in filter(len, parts):
+            db.load(db.staged(name), part)
+        db.analyze(db.staged(name))
+        return db.staged(name)
 
     def number_repeats(self) -> None:
         """For a key made from the content: the second row like it in a pull gets the ending -2, and so on."""
@@ -98,7 +131,7 @@ class StagedTable:
                 f" AND EXISTS (SELECT 1 FROM {self._published_twin})"
             )
 
-    def orphans(self, column: str) -> str:
+    def orphans(self, column: str) -> Selection:
         """The condition that `column` names a parent that is neither published nor about to be.
 
         A parent that is about to be deleted counts, because `keep_referenced` then keeps it.
@@ -112,7 +145,7 @@ class StagedTable:
         if parent in self.changes.tables:
             arriving = f"{self.changes.table(parent)} AS n WHERE n.{key} = {value}"
             condition += f" AND NOT EXISTS (SELECT 1 FROM {arriving} AND n._op = 'i' AND n._causes IS NULL)"
-        return condition
+        return Selection(condition)
 
     def all_have_parents(self, column: str, values: Collection[int | str]) -> bool:
         typed = [self.db.cast(literal(str(value)), self.shape.columns[column]) for value in values]
@@ -124,22 +157,22 @@ class StagedTable:
         recursive = any(self.shape.references[column][0] == self.name for column in causes)
         while True:
             found = sum(
-                self.add_cause(
-                    cause, f"{self.orphans(column)} AND replace(coalesce(_causes, ''), $1, '') = coalesce(_causes, '')"
-                )
+                self.add_cause(cause, f"{self.orphans(column)} AND NOT coalesce({with_cause(cause)}, 1 = 0)")
                 for column, cause in causes.items()
             )
             if not (found and recursive):
                 return
 
-    def add_deletions(self, covered: str = "1 = 1") -> int:
-        """Delete the published rows (`p`) that the pull covers and did not bring."""
+    def count_published(self, scope: Scope) -> int:
+        return int(self.db.value(f"SELECT count(*) FROM {self.base} AS p WHERE {scope(_published)}"))
+
+    def add_deletions(self, scope: Scope = everything) -> int:
+        """Delete the published rows that the pull speaks for and did not bring."""
         if not self.changes.is_published(self.name):
             return 0
         return self.db.execute(
-            f"INSERT INTO {self.table} ({names(self.shape.columns)}, _op)"
-            f" SELECT {names(self.shape.columns, 'p')}, 'd' FROM {self.base} AS p WHERE {covered}"
-            f" AND NOT EXISTS (SELECT 1 FROM {self.table} AS c WHERE {equal(self.shape.key, 'c', 'p')})"
+            f"INSERT INTO {self.table} ({names(self.shape.columns)}, _op) SELECT {names(self.shape.columns, 'p')}, 'd'"
+            f" FROM {self.base} AS p WHERE {scope(_published)} AND NOT EXISTS ({self._staged_twin})"
         )
 
     def cancel_deletions(self, known: Sequence[str], unknown: Sequence[str]) -> None:
@@ -198,11 +231,30 @@ class StagedTable:
         return rows + added - replaced, {name: nulls[name] + added_nulls[name] - replaced_nulls[name] for name in nulls}
 
 
-def keep_referenced(changes: ChangeSet, settled: Collection[str]) -> dict[str, tuple[Selection, int, list[str]]]:
-    """Cancel each deletion that would orphan a row of one of the `settled` tables.
+def _published(column: str) -> str:
+    return f"p.{quote(column)}"
 
-    For each referenced table with deletions: the rows kept, how many still go, and the tables that refer to it.
-    """
+
+def content_digest(changes: ChangeSet) -> str:
+    """Equal for two settled change sets that would do the very same."""
+    content = digest(changes.contract.model_dump())
+    for rows in (TableChanges(changes, name) for name in changes.tables):
+        order = rows.db.key_order(rows.shape)
+        for batch in rows.db.batches(f"SELECT _op, {names(rows.shape.columns)} FROM {rows.table} AS c ORDER BY {order}"):
+            content = digest(content, rows.name, batch)
+    return content
+
+
+class Kept(NamedTuple):
+    """Of a table with deletions: the rows that stay, how many still go, and the tables that refer to it."""
+
+    rows: Sample
+    deleted: int
+    referring: list[str]
+
+
+def keep_referenced(changes: ChangeSet, settled: Collection[str]) -> dict[str, Kept]:
+    """Cancel each deletion that would orphan a row of one of the `settled` tables."""
     found = {}
     # Children first, since a child that is kept in turn keeps its parent.
     for name in reversed(changes.contract.tables):
@@ -212,10 +264,10 @@ def keep_referenced(changes: ChangeSet, settled: Collection[str]) -> dict[str, t
             for column, (parent, _) in child.references.items()
             if parent == name and child.name in settled
         ]
-        if links and name in changes.tables and (rows := StagedTable(changes, name)).count("_op = 'd'"):
+        if links and name in changes.tables and (rows := TableChanges(changes, name)).count(DELETED):
             while sum(rows.keep_referenced(child, column) for child, column in links):
                 pass
-            found[name] = (rows.select("_op = 'k'"), rows.count("_op = 'd'"), sorted({child for child, _ in links}))
+            found[name] = Kept(rows.sample(KEPT), rows.count(DELETED), sorted({child for child, _ in links}))
             rows.purge()
     return found
 

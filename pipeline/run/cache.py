@@ -1,0 +1,118 @@
+"""Lets a complete pull of a large mirror skip the records that it brought last time.
+
+Production's state names the cache together with a digest of all that it depends on, so nothing else need drop it.
+"""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from pipeline.records import Counts
+from pipeline.rows.cast import arrow_field
+from pipeline.rows.prepare import ROWS_PER_RECORD, Prepared
+from pipeline.rows.recast import recast
+from pipeline.rows.record_digests import record_digests
+from pipeline.run import known_records
+from pipeline.run.known_records import BAD, DIGEST, Known, keys_of
+from pipeline.run.plan import Run
+from pipeline.sources.pull import Chunk, Stream
+from pipeline.sources.spool import Spool
+from pipeline.store.production import Production
+from pipeline.store.quarantine import StagedQuarantine
+from pipeline.store.selections import NOT_PULLED, Scope, among, everything
+from pipeline.values import digest
+
+
+class Skipped(NamedTuple):
+    counts: Counts = Counts()
+    # The published rows that no skipped record stands for, and the staged list of the keys that are still bad.
+    others: Scope = everything
+    still_bad: str | None = None
+
+
+class RecordCache:
+    """Ask `unknown` of each chunk and `note` what is cleaned. Then `recall`, `settle`, and finally `save`."""
+
+    def __init__(self, run: Run, quarantine: StagedQuarantine, stream: Stream, records: int) -> None:
+        self._run, self._quarantine, self._rows, name = run, quarantine, quarantine.rows, quarantine.rows.name
+        self._table, self._folder = run.dataset.tables[name], run.workspace.root / "staging" / run.dataset.name
+        # Such a rule is judged on all the rows of each pull.
+        counts_rows = any("mostly" in r.arguments or r.severity in ("hold", "block") for r in run.dataset.suites.get(name, ()))
+        is_whole = stream.coverage == "complete" and self._table.write == "mirror" and not stream.live
+        is_large = run.workspace.settings.chunk_rows < records < known_records.MOST_RECORDS
+        self.is_used = is_whole and is_large and not self._table.is_keyless and not counts_rows
+        premises, _, file = (run.state_of(name).known or "").partition(" ")
+        holds = self.is_used and not run.options.full and premises == self._premises(staged=False)
+        self._known = Known.open(self._folder, name, file) if holds else None
+        # The key, digest and position of each row that was cleaned.
+        self._cleaned = Spool(run.workspace.root / "staging")
+
+    def _premises(self, *, staged: bool) -> str:
+        """A bad record that has since lost its parent may no longer be skipped, hence the number of orphans."""
+        run, orphans = self._run, self._quarantine.count_orphans(staged=staged)
+        return digest(run.dataset.fingerprint, Production(run.changes.db).last_intervention(), run.before.forgotten, orphans)
+
+    def close(self) -> None:
+        self._cleaned.close()
+        if self._known:
+            self._known.close()
+
+    def unknown(self, chunk: Chunk, first_record: int) -> NDArray[np.int64] | None:
+        """The offsets of the records that must be cleaned. None for all."""
+        return self._known.unknown(record_digests(chunk.records), first_record) if self._known and len(chunk.records) else None
+
+    def note(self, cleaned: Prepared) -> None:
+        if cleaned.digests is not None:
+            records = cleaned.rows["_position"].to_numpy() // ROWS_PER_RECORD
+            _, places, siblings = np.unique(records, return_inverse=True, return_counts=True)
+            digests = pa.array(cleaned.digests * (siblings[places] == 1))
+            noted = cleaned.rows.select([*self._table.key, "_position"]).append_column(DIGEST, digests)
+            self._cleaned.append(Chunk(noted.drop_null()))
+
+    def recall(self) -> NDArray[np.int64]:
+        """The skipped records that must be cleaned after all, as a cleaned row has their key."""
+        if not self._known:
+            return np.array([], np.int64)
+        return self._known.recall(chunk.records.select(self._table.key) for chunk in self._cleaned)
+
+    def settle(self) -> Skipped:
+        read = bad = 0
+        for part in self._known.rows(skipped=True) if self._known else ():
+            read, bad = read + len(part), bad + int(part[BAD].to_numpy().sum())
+        if not self._known or not read:
+            return Skipped()
+        still_bad = self._rows.stage_keys("b", (keys_of(p.filter(p[BAD])) for p in self._known.rows(skipped=True)))
+        others = self._rows.stage_keys("g", map(keys_of, self._known.rows(skipped=False)))
+        return Skipped(Counts(read=read, unchanged=read - bad, quarantined=bad), among(others, self._table.key), still_bad)
+
+    def save(self) -> str | None:
+        """Call it while the change table still has every row's fate. Returns the name for production's state."""
+        if not self.is_used:
+            return None
+        keys = [arrow_field(name, self._table.types[name]) for name in self._table.key]
+        schema = pa.schema([*keys, (DIGEST, pa.uint64()), (BAD, pa.bool_())])
+        skipped = self._known.rows(skipped=True) if self._known else ()
+        missing = self._missing_rows() if self._rows.changes.is_published(self._rows.name) else ()
+        file = known_records.save(self._folder, self._rows.name, schema, chain(skipped, self._cleaned_rows(), missing))
+        return f"{self._premises(staged=True)} {file}"
+
+    def _cleaned_rows(self) -> Iterator[pa.Table]:
+        batches = (np.array(batch, np.int64) for batch in self._rows.positions_set_aside())
+        aside = np.concatenate([np.empty((0, 2), np.int64), *batches])
+        bad, dependent = (np.sort(aside[aside[:, 1] == flag, 0]) for flag in (0, 1))
+        for rows in (chunk.records for chunk in self._cleaned):
+            positions = rows["_position"].to_numpy()
+            digests = rows[DIGEST].to_numpy() * ~known_records.among(positions, dependent)
+            flags = pa.array(known_records.among(positions, bad))
+            yield rows.select(self._table.key).append_column(DIGEST, pa.array(digests)).append_column(BAD, flags)
+
+    def _missing_rows(self) -> Iterator[pa.Table]:
+        """Those that the pull lacks. Some of them may yet be kept, and the next pull must look at them again."""
+        kinds = {name: self._table.types[name] for name in self._table.key}
+        for batch in self._rows.read(NOT_PULLED, kinds):
+            keys = recast(batch, kinds, self._table, self._rows.db.DECIMAL_DIGITS)[0].select(self._table.key)
+            yield keys.append_column(DIGEST, pa.repeat(0, len(keys))).append_column(BAD, pa.repeat(False, len(keys)))

@@ -1,0 +1,94 @@
+"""The plan of an ordinary run: pull, stage, and judge. `LOAD`, at the end, has the order."""
+
+from dataclasses import replace
+
+from pipeline.checks.check import Measure
+from pipeline.checks.events import SOURCE
+from pipeline.checks.phases import History, WholeChange
+from pipeline.checks.volume import COMPARED_RUNS
+from pipeline.run.comparison import note_lost_parents
+from pipeline.run.contract_change import change_contract
+from pipeline.run.failures import as_finding
+from pipeline.run.model_table import build_model
+from pipeline.run.plan import Draft, Plan, Run, for_each
+from pipeline.run.source_table import stage_source_table
+from pipeline.run.steps import in_dependency_order, judge_tables, keep_referenced_rows, try_views
+from pipeline.secrets import scrub
+from pipeline.store.candidate import newest_value
+
+
+def poll_live_sources(run: Run, draft: Draft) -> Draft:
+    """Before anything else can go wrong, since what a live source shows now cannot be had later."""
+    for source in run.dataset.live_sources:
+        try:
+            run.pulls.poll(source)
+        except (run.changes.db.ERRORS, OSError):
+            raise
+        except Exception as error:
+            run.gate.report(as_finding(run.workspace, run.dataset.name, error, run.changes.db))
+    return draft
+
+
+def stage_tables(run: Run, draft: Draft) -> Draft:
+    def stage(run: Run, draft: Draft, name: str) -> Draft:
+        return (build_model if run.dataset.tables[name].model else stage_source_table)(run, draft, name)
+
+    return in_dependency_order(run, draft, stage)
+
+
+def close_sources(run: Run, draft: Draft) -> Draft:
+    pulled = run.pulls.finish()
+    for source, warning in pulled.warnings:
+        run.gate.report(SOURCE.finding(Measure(f"{source}: {scrub(warning)}", topic=scrub(warning))))
+    sources = {**draft.state.sources, **pulled.sources}
+    return replace(draft.with_state(sources=sources, backfills=dict(pulled.backfills)), pulled=pulled)
+
+
+def restate_orphans(run: Run, draft: Draft) -> Draft:
+    return for_each(run, draft, run.dataset.tables, note_lost_parents)
+
+
+def judge_history(run: Run, draft: Draft) -> Draft:
+    if run.options.backfill or run.options.continuing:
+        draft = replace(draft, profiles={})  # It is no ordinary pull, so it neither is compared nor sets the measure.
+    return for_each(run, draft, run.dataset.tables, _judge_history_of)
+
+
+def _judge_history_of(run: Run, draft: Draft, name: str) -> Draft:
+    table, state, is_catching_up = run.dataset.tables[name], draft.table(name), bool(draft.pulled and draft.pulled.more)
+    if (column := table.freshness and table.freshness.column) and column not in state.newest and not is_catching_up:
+        newest = newest_value(run.changes, name, table, column, run.now)
+        draft = draft.with_table(name, newest={column: newest} if newest else {})
+    profile = draft.profiles.get(name) if name in run.changes.tables else None
+    if profile and profile.coverage == "complete" and table.write == "mirror":
+        # From the table, as records that are known to be unchanged are not looked at.
+        rates = {column: round(nulls / state.rows, 4) for column, nulls in state.nulls.items() if state.rows}
+        profile = profile.model_copy(update={"null_rates": rates})
+        draft = replace(draft, profiles={**draft.profiles, name: profile})
+    earlier = run.journal.earlier_pulls(name, profile.coverage, COMPARED_RUNS) if profile else []
+    is_backfill = bool(run.options.backfill)
+    run.gate.judge(History(run.dataset, name, draft.table(name), profile, earlier, run.now, is_backfill, is_catching_up))
+    return draft
+
+
+def judge_whole_change(run: Run, draft: Draft) -> Draft:
+    waiting = run.journal.waiting(run.before.version)
+    run.gate.judge(WholeChange(run.dataset, "", run.changes, run.before, str(run.options.backfill or ""), waiting))
+    return draft.with_state(rolled_back_to=None) if run.changes.changes_anything else draft
+
+
+LOAD = Plan(
+    "load",
+    [
+        poll_live_sources,
+        change_contract,
+        stage_tables,
+        close_sources,
+        keep_referenced_rows,
+        restate_orphans,
+        judge_tables,
+        judge_history,
+        try_views,
+        judge_whole_change,
+    ],
+)

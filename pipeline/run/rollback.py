@@ -1,0 +1,105 @@
+"""The plan of a rollback: a new version whose change set leads back to an earlier one."""
+
+from dataclasses import replace
+
+from pipeline.checks.check import Measure
+from pipeline.checks.events import APPEND_ONLY
+from pipeline.checks.row_checks import reference, required
+from pipeline.checks.thresholds import still_referenced
+from pipeline.definition.schema import Table
+from pipeline.errors import Invalid, Refused
+from pipeline.records import Decision
+from pipeline.run.contract_change import copy_recast
+from pipeline.run.plan import Draft, Plan, Run
+from pipeline.run.session import Session
+from pipeline.store import history
+from pipeline.store.quarantine import count_entries, of_tables
+from pipeline.store.selections import NEW_OR_UPDATED, everything, without_value
+from pipeline.store.shapes import QUARANTINE
+from pipeline.store.state import Progress, SourceState, TableState
+from pipeline.store.table_changes import TableChanges, keep_referenced
+from pipeline.wording import count
+
+
+class Rollback:
+    """Making one refuses, before anything has changed, a version that cannot be restored."""
+
+    def __init__(self, session: Session, to: int, remove_appended: bool) -> None:
+        db, before, contract = session.db, session.production.state(), session.production.contract()
+        self._session, self._to = session, to
+        history.require_version(db, before, to)
+        if to == before.version:
+            raise Invalid(f"{db.dataset} is already at version {to}.")
+        appended = [name for name, shape in contract.tables.items() if shape.append_only and not remove_appended]
+        # What derives from a table that stays must stay with it.
+        self._left = list(dict.fromkeys([*appended, *contract.downstream(appended)]))
+        self._restored = [name for name in contract.tables if name not in self._left]
+        self._pasts = {name: history.as_of(db, contract, before, name, to) for name in (*self._restored, QUARANTINE.name)}
+        if (progress := session.production.progress_at(to)) is None:
+            raise Invalid(f"Version {to} of {db.dataset} is no longer retained.")
+        self._progress: Progress = progress
+
+    def plan(self, decision: Decision) -> Plan:
+        return Plan("rollback", [self.restore_rows, self.restore_state, self.report_faults], decision)
+
+    def restore_rows(self, run: Run, draft: Draft) -> Draft:
+        for name, past in self._pasts.items():
+            assert past, "a published table has a past"
+            run.changes.create(name)
+            rows = TableChanges(run.changes, name)
+            if past.shape != rows.shape:
+                self._recast(rows, past)
+            history.restore(rows, past, self._to, of_tables(self._restored) if rows.shape is QUARANTINE else everything)
+        for name, (kept, _, children) in keep_referenced(run.changes, run.changes.contract.tables).items():
+            if kept.rows:
+                message = f"Kept in {name} because {' or '.join(children)} refers to it: {count(kept.rows)}."
+                run.gate.report(still_referenced.finding(Measure(message), name))
+        for name in self._restored:
+            counts = TableChanges(run.changes, name).counts(0)
+            draft = draft.with_counts(name, counts.model_copy(update={"read": counts.inserted + counts.updated}))
+        return replace(draft, notes=[f"Rolled back to version {self._to}."])
+
+    def _recast(self, rows: TableChanges, past: history.Past) -> None:
+        shape, table = rows.shape, self._session.dataset.tables.get(rows.name)
+        if not table or (table.key, table.types) != (shape.key, shape.columns):
+            table = Table.model_validate({"from": "history", "key": shape.key, "columns": shape.columns})
+        if unfit := copy_recast(rows.db, past.rows, past.shape, table, rows.table):
+            problems = "; ".join(f"{column} {problem} in {count(bad.rows)}" for (column, problem), bad in unfit.items())
+            raise Refused(
+                f"Version {self._to} of {shape.name} does not fit the present contract: {problems}.",
+                "Put the old contract back, run and approve that, and then roll back.",
+            )
+
+    def restore_state(self, run: Run, draft: Draft) -> Draft:
+        quarantined, tables = count_entries(run.changes), {}
+        for name, present in run.before.tables.items():
+            if name in self._left:
+                # It may read, or wait for, a table that goes back.
+                tables[name] = present.model_copy(update={"recheck": True})
+                continue
+            rows, nulls = TableChanges(run.changes, name).profile_after(present.rows, present.nulls)
+            figures = {"rows": rows, "nulls": nulls, "quarantined": quarantined.get(name, 0), "changed_at": present.changed_at}
+            tables[name] = self._progress.tables.get(name, TableState()).model_copy(update=figures)
+        sources = {
+            name: source.rolled_back_to(self._progress.sources.get(name, SourceState(last_file=0)))
+            for name, source in run.before.sources.items()
+        }
+        return draft.with_state(tables=tables, sources=sources, backfills={}, rolled_back_to=self._to)
+
+    def report_faults(self, run: Run, draft: Draft) -> Draft:
+        """A parent may have been erased since, and a column added or made required."""
+        for rows in (TableChanges(run.changes, name) for name in self._restored):
+            faults = [(reference, c, f"is not in {to}", rows.orphans(c)) for c, (to, _) in rows.shape.references.items()]
+            faults += [
+                (required, entry.column_name, "is missing", NEW_OR_UPDATED & without_value(entry.column_name))
+                for entry in run.changes.contract.dictionary
+                if entry.table_name == rows.name and entry.required
+            ]
+            for check, column, problem, selection in faults:
+                if total := rows.count(selection):
+                    fault = Measure(f"{column} {problem} ({count(total)})", column=column, rows=total, severity="warn")
+                    run.gate.report(check.finding(fault, rows.name))
+        if self._left:
+            message = f"Left as they are, since --remove-appended was not given: {', '.join(self._left)}."
+            run.gate.report(APPEND_ONLY.finding(Measure(message)))
+        return draft

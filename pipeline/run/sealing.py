@@ -1,0 +1,81 @@
+"""The end of every plan: the run's record, and the seal of its change set."""
+
+from pipeline.definition.dataset import Dataset
+from pipeline.records import RunRecord
+from pipeline.run.plan import Draft, Plan, Run
+from pipeline.store.changeset import Manifest
+from pipeline.store.state import MissingData, Summary
+
+
+def fingerprint_of(dataset: Dataset | None) -> str:
+    return dataset.fingerprint if dataset else "rollback"
+
+
+def as_record(begun: RunRecord, plan: Plan, run: Run, draft: Draft) -> RunRecord:
+    makes_version = plan.decision or run.changes.changes_anything
+    record = begun.model_copy(
+        update={
+            "outcome": run.gate.verdict or ("staged" if makes_version else "unchanged"),
+            "tables": dict(draft.counts),
+            "findings": list(run.gate.findings),
+            "checks": run.gate.results,
+            "pulls": dict(draft.profiles),
+            "more": bool(draft.pulled and draft.pulled.more),
+            "saved_pulls": {},
+            "faulty_pulls": {},
+            "sound_sources": [],
+        }
+    )
+    for source, numbers in draft.pulled.saved.items() if draft.pulled else ():
+        if numbers and draft.pulled:
+            record.saved_pulls[source] = numbers[0], numbers[-1]
+            _place_blame(record, run, source, set(draft.pulled.faulty.get(source, ())))
+    return record
+
+
+def _place_blame(record: RunRecord, run: Run, source: str, unreadable: set[int]) -> None:
+    """Note which saved pulls have stopped the run, so that rejecting it discards no others."""
+    stopping = [finding for finding in record.findings if finding.severity in ("hold", "block", "error")]
+    own = run.dataset.tables_of(source)
+    reached = {*own, *run.changes.contract.downstream(own)}
+    # A hold without a table is about the change as a whole.
+    concerned = [f for f in stopping if f.table in reached or (not f.table and f.severity == "hold")]
+    named = {number for finding in concerned if finding.table in own for number in finding.pulls}
+    if faulty := sorted((unreadable | named) - {0}):
+        record.faulty_pulls[source] = faulty
+    elif stopping and not concerned:
+        record.sound_sources.append(source)
+
+
+def seal(record: RunRecord, plan: Plan, run: Run, draft: Draft) -> str:
+    changes, dataset = run.changes, run.definitions if plan.decision is None else None
+    changes.leave_out([name for name in changes.tables if not changes.has_changed(name)])
+    manifest = Manifest(
+        run=record.number,
+        fingerprint=fingerprint_of(run.definitions),
+        holds=record.holds,
+        state=draft.state,
+        contract=changes.contract,
+        tables=changes.tables,
+        summary=_summary(record, plan, run, draft),
+        retain=dataset and dataset.settings.retain,
+        roll_up=bool(dataset and dataset.is_live),
+    )
+    return changes.finish(manifest)
+
+
+def _summary(record: RunRecord, plan: Plan, run: Run, draft: Draft) -> Summary:
+    quarantined = {name: dict(reasons) for name, reasons in draft.quarantined.items() if reasons}
+    resolved = {name: rows for name, rows in draft.resolved.items() if rows > 0}
+    told = [(f.severity, f"{f.table}: {f.summary}" if f.table else f.summary) for f in record.findings]
+    holds = [f"Held: {text}" for severity, text in told if severity == "hold"]
+    return Summary(
+        kind=plan.kind,
+        tables={name: counts for name, counts in record.tables.items() if counts.changed or name in quarantined | resolved},
+        quarantined=quarantined,
+        resolved=resolved,
+        before=MissingData.of(run.before),
+        after=MissingData.of(draft.state),
+        notes=[*draft.notes, *run.changes.contract.differences(run.changes.published), *holds],
+        warnings=[text for severity, text in told if severity == "warn"],
+    )

@@ -1,0 +1,81 @@
+"""The steps that a load and an erasure share."""
+
+from dataclasses import replace
+
+from pipeline.checks.phases import Candidate, ChangedView, Deletions
+from pipeline.errors import Refused
+from pipeline.records import Counts
+from pipeline.run.plan import Draft, Run, TableStep, for_each
+from pipeline.store.table_changes import TableChanges, keep_referenced
+
+
+def in_dependency_order(run: Run, draft: Draft, stage: TableStep) -> Draft:
+    """Stage each table once its parents and inputs are settled."""
+    dataset, settled = run.dataset, list[str]()
+    # A table that never deletes will go on referring to what it does now, staged or not.
+    lasting = [name for name, table in dataset.tables.items() if table.write != "mirror"]
+    for name in dataset.tables:
+        if draft.failed.intersection(inputs := dataset.inputs(name)):
+            draft = draft.failing(name)
+        elif name not in draft.failed and any(map(run.changes.has_changed, inputs)):
+            draft = _keep_referenced(run, draft, [*settled, *lasting], built=settled)
+        draft = for_each(run, draft, [name], stage)
+        settled += [name] * (name not in draft.failed)
+    run.changes.leave_out(draft.failed)
+    return draft
+
+
+def keep_referenced_rows(run: Run, draft: Draft) -> Draft:
+    """A row that is gone from its source stays while others refer to it. The next run must look at it again."""
+    tables = run.dataset.tables
+    draft = _keep_referenced(run, draft, list(tables), built=list(tables))
+    for name in draft.kept:
+        draft = draft.with_table(name, recheck=bool(tables[name].model))
+        if source := draft.state.sources.get(tables[name].source):
+            unseen = source.model_copy(update={"validator": None})
+            draft = draft.with_state(sources={**draft.state.sources, tables[name].source: unseen})
+    return draft
+
+
+def _keep_referenced(run: Run, draft: Draft, children: list[str], built: list[str]) -> Draft:
+    for name, (kept, deleted, referring) in keep_referenced(run.changes, children).items():
+        if kept.rows or len(built) == len(run.dataset.tables):
+            run.gate.judge(Deletions(run.dataset, name, kept, deleted, referring))
+        if not kept.rows:
+            continue
+        if misled := [model for model in run.changes.contract.downstream([name]) if model in built]:
+            raise Refused(
+                f"Rows of {name} must stay, as {' or '.join(referring)} refers to them, but {misled[0]} was built"
+                " without them.",
+                "Correct the model that still refers to them, or put them back at the source.",
+            )
+        draft = replace(draft, kept=draft.kept | {name})
+    return draft
+
+
+def judge_tables(run: Run, draft: Draft) -> Draft:
+    return for_each(run, draft, run.dataset.tables, _judge_table)
+
+
+def _judge_table(run: Run, draft: Draft, name: str) -> Draft:
+    before, counts = draft.table(name), draft.counts.get(name, Counts())
+    if name in run.changes.tables:
+        rows, nulls = TableChanges(run.changes, name).profile_after(before.rows, before.nulls)
+        counts = counts.model_copy(update={"deleted": before.rows + counts.inserted - rows})
+        draft = draft.with_table(name, rows=rows, nulls=nulls)
+    if counts.changed or before.changed_at is None:
+        draft = draft.with_table(name, changed_at=run.now)
+    state, is_redefined = draft.table(name), run.is_redefined(name)
+    run.gate.judge(
+        Candidate(run.dataset, name, run.changes, state, bool(counts.changed), is_redefined, draft.failed, run.workers.nearby)
+    )
+    return draft.with_counts(name, counts)
+
+
+def try_views(run: Run, draft: Draft) -> Draft:
+    def try_view(run: Run, draft: Draft, name: str) -> Draft:
+        run.gate.judge(ChangedView(run.dataset, name, run.changes))
+        return draft
+
+    is_needed = run.changes.contract != run.changes.published and not draft.failed
+    return for_each(run, draft, run.dataset.views if is_needed else (), try_view)

@@ -1,0 +1,109 @@
+"""Queries on the candidate, which is production as it would be after the run: models, views and single values."""
+
+import re
+from collections.abc import Mapping
+from datetime import date, datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from pipeline.definition.dataset import Dataset
+from pipeline.definition.schema import Table
+from pipeline.errors import Invalid
+from pipeline.records import Cause
+from pipeline.store.changeset import ChangeSet
+from pipeline.store.contracts import macros, with_views
+from pipeline.store.database import equal, literal, names, quote
+from pipeline.store.selections import ACCEPTED, Range, Scope, among, in_windows
+from pipeline.store.table_changes import TableChanges
+from pipeline.values import as_utc, plain, timestamp_text
+
+_VIEW_TRIAL_ROWS = 1000
+
+
+def touched_values(changes: ChangeSet, model: str, column: str, inputs: list[str]) -> Scope | None:
+    """The values of a column that this run's changes to these tables have or had. None if one of them is empty."""
+    db = changes.db
+    db.create_staged(f"t_{model}", db.column_definitions({column: changes.shape(model).columns[column]}))
+    touched, value = db.staged(f"t_{model}"), quote(column)
+    for table in inputs:
+        change, twin = changes.table(table), equal(changes.shape(table).key, "p", "c")
+        before = f"SELECT p.{value} FROM {change} AS c CROSS JOIN {changes.base(table)} AS p WHERE {twin}"
+        db.execute(f"INSERT INTO {touched} SELECT {value} FROM {change} UNION {before}")
+    # Postgres may expect one row to look up here, and would then scan this table once for each of thousands.
+    db.create_index(touched, [column])
+    db.analyze(touched)
+    return None if db.query(f"SELECT 1 FROM {touched} WHERE {value} IS NULL LIMIT 1") else among(touched, [column])
+
+
+def run_model(dataset: Dataset, rows: TableChanges, *, afresh: bool, narrowed_to: Scope | None) -> int:
+    """Fill the change table with the model's rows, each with the first thing that is wrong with it."""
+    changes, db, table, sql = rows.changes, rows.db, dataset.tables[rows.name], dataset.models[rows.name]
+
+    def narrowed(name: str) -> str:
+        if not narrowed_to or table.per not in changes.shape(name).columns:
+            return changes.candidate(name)
+        return f"(SELECT * FROM {changes.candidate(name)} AS n WHERE {narrowed_to(lambda c: f'n.{quote(c)}')})"
+
+    relation = with_views(dataset, db, changes.contract.tables, narrowed)
+    # To a model that starts afresh, every row of its inputs is new.
+    changed = changes.candidate if afresh else changes.changed
+    model = f"({sql.render(macros(db, changes.contract.tables, relation) | {'changed': changed})})"
+    if sorted(given := db.column_names(model)) != sorted(set(table.inputs.values())):
+        wanted = ", ".join(table.inputs.values())
+        raise Invalid(f"{sql.name} gives the columns {', '.join(given)}, and the contract has {wanted}.")
+    values, causes = [], []
+    for name, origin in table.inputs.items():
+        value, kind = f"m.{quote(origin)}", table.columns[name].type
+        values.append(db.cast(value, kind))
+        if unfit := db.unfit(value, kind):
+            causes.append((unfit, Cause(check="cast", column=name, problem=f"is not of type {kind}")))
+        if name in table.required:
+            causes.append((f"{value} IS NULL", Cause(check="required", column=name, problem="is missing")))
+    first_cause = f"CASE {' '.join(f'WHEN {condition} THEN {literal(cause.line)}' for condition, cause in causes)} END"
+    return db.execute(
+        f"INSERT INTO {rows.table} ({names(table.inputs)}, _causes, _position)"
+        f" SELECT {', '.join(values)}, {first_cause}, row_number() OVER () FROM {model} AS m"
+    )
+
+
+def try_view(dataset: Dataset, changes: ChangeSet, name: str) -> list[str]:
+    """Returns its columns."""
+    view = with_views(dataset, changes.db, changes.contract.tables, changes.candidate)(name)
+    changes.db.query(f"SELECT * FROM {view} AS v LIMIT {_VIEW_TRIAL_ROWS}")
+    # SQLite numbers a name that comes twice.
+    return [re.sub(r":\d+$", "", column) for column in changes.db.column_names(view)]
+
+
+def as_query(changes: ChangeSet, name: str) -> str:
+    return f"SELECT {names(changes.shape(name).columns)} FROM {changes.candidate(name)} AS candidate"
+
+
+def newest_value(
+    changes: ChangeSet, name: str, table: Table, column: str, now: datetime, *, pulled: bool = False
+) -> datetime | None:
+    """In the candidate, or among the pulled rows. One mistyped year must not keep a dead source fresh."""
+    rows = f"{changes.table(name)} AS c WHERE {ACCEPTED}" if pulled else f"{changes.candidate(name)} AS c WHERE 1 = 1"
+    db, select = changes.db, f"SELECT max({quote(column)}) FROM {rows}"
+    plausible = db.value(f"{select} AND {quote(column)} <= $1", timestamp_text(now + timedelta(days=1)))
+    if not (newest := plausible or db.value(select)):
+        return None
+    time, settings = datetime.fromisoformat(str(newest)), table.column_as_cast(column)
+    if settings.type == "local_timestamp" and settings.timezone:
+        time = time.replace(tzinfo=ZoneInfo(settings.timezone))
+    return as_utc(time)
+
+
+_READERS: Mapping[str, Any] = {"date": date, "timestamp": datetime, "local_timestamp": datetime}
+
+
+def published_in(changes: ChangeSet, name: str, window: Range) -> tuple[Any, Any] | None:
+    """The least and greatest published value in the window."""
+    if name not in changes.contract.tables:
+        raise Invalid(f"A source gives a window on {name}.{window.column}, and there is no such column.")
+    condition = in_windows(changes.db, changes.shape(name), [window])(quote)
+    kind, rest = changes.shape(name).columns[window.column], f"FROM {changes.base(name)} AS p WHERE {condition}"
+    # One at a time, or SQLite reads the whole range rather than the two ends of its index.
+    least, greatest = (plain(changes.db.value(f"SELECT {end}({quote(window.column)}) {rest}"), kind) for end in ("min", "max"))
+    if least is None:
+        return None
+    return (read.fromisoformat(least), read.fromisoformat(greatest)) if (read := _READERS.get(kind)) else (least, greatest)
