@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from pipeline.sources import http
+from pipeline.sources.web import client
 from tests.harness import Project, require
 from tests.postgres_server import postgres_programs, throwaway_postgres
 from tests.web import serve
@@ -52,7 +52,7 @@ def local(tmp_path):
 @pytest.fixture
 def site(monkeypatch):
     """A server on loopback whose `answer` the test sets. Retries hardly wait."""
-    monkeypatch.setattr(http, "FIRST_BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr(client, "FIRST_BACKOFF_SECONDS", 0.001)
     with serve(lambda request: []) as running:
         yield running
 

@@ -20,7 +20,7 @@ from tests.harness import Project
 # Each child is forked from a process that has done the slow imports, so its time goes into the run itself.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
-    ["tests.crashes", "pipeline.run.source_table", "pipeline.sources.sql", "sqlalchemy.dialects.sqlite"]
+    ["tests.crashes", "pipeline.run.source_table", "pipeline.sources.sql.sql_pull", "sqlalchemy.dialects.sqlite"]
 )
 
 

@@ -12,10 +12,9 @@ import pytest
 from ruamel.yaml import YAML
 
 from pipeline.definition.code import Code
-from pipeline.definition.source_settings import FileSource
 from pipeline.errors import Failure
 from pipeline.quoting import quoting_if
-from pipeline.sources.files import documents
+from pipeline.sources.files import FileSource, documents
 from pipeline.sources.files.reader import FileReader
 from pipeline.sources.pull import UNREADABLE, Request
 from pipeline.values import REAL_NUMBERS, utc_now

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from pipeline.sources import http
+from pipeline.sources.web import client
 from tests.harness import counts, found
 from tests.web import Reply, Waits, serve
 
@@ -134,7 +134,7 @@ def test_a_silent_server_times_out(api, site):
 
 
 def test_retries_back_off_and_obey_the_servers_wishes(api, site, monkeypatch):
-    monkeypatch.setattr(http, "FIRST_BACKOFF_SECONDS", 0.5)
+    monkeypatch.setattr(client, "FIRST_BACKOFF_SECONDS", 0.5)
     limited = [{"Retry-After": 40}, {"x-ratelimit-reset": int(time.time()) + 80}]
     site.answer = in_turn(
         Reply(status=202), Reply(status=500), *(Reply(status=429, headers=h) for h in limited), records(1)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from pipeline.definition.schema import Column, DatasetSettings, Table
 from pipeline.definition.settings import Location
-from pipeline.definition.source_settings import is_live, needs
 from pipeline.values import TIMES
 from pipeline.wording import suggestion
 
@@ -16,13 +15,13 @@ def problems(settings: DatasetSettings) -> Problems:
     for name in settings.views.keys() & settings.tables.keys():
         yield ("views", name), "a table has the same name"
     for name, source in settings.sources.items():
-        for table_name in needs(source):
+        for table_name in source.needed_tables:
             if table_name not in settings.tables:
                 yield (
                     ("sources", name, "needs"),
                     f"there is no table {table_name}. {suggestion(table_name, settings.tables)}",
                 )
-        if needs(source) and is_live(source):
+        if source.needed_tables and source.is_live:
             yield ("sources", name, "needs"), "a live source is polled before any table is ready, so it cannot need one"
     for name, table in settings.tables.items():
         for location, problem in (
@@ -40,16 +39,15 @@ def _origin(settings: DatasetSettings, table: Table) -> Problems:
     if table.model and (table.clean or table.expects):
         yield ("model",), "a model takes neither clean nor expects"
     source = settings.sources.get(table.source)
-    in_parts = source and (source.type == "python" or is_live(source) or (source.type == "sql" and source.cursor))
-    if table.is_keyless and (table.model or in_parts):
+    if table.is_keyless and (table.model or (source and source.comes_in_parts)):
         yield (), "the setting key is missing. Only a table that is read whole, or from files, can do without one"
     if table.model or not table.origin:
         return
     if source is None:
         yield ("from",), f"there is no source {table.source}. {suggestion(table.source, settings.sources)}"
-    elif source.type == "sql" and not table.stream:
+    elif source.streams == "named" and not table.stream:
         yield ("from",), f"name the source's table too, as {table.source}.TABLE"
-    elif source.type in ("http", "file") and table.stream:
+    elif source.streams == "one" and table.stream:
         yield ("from",), f"a source of type {source.type} has one table only, so write {table.source}"
     if table.clean and table.expects is None:
         yield ("clean",), "a table with a cleaning function must list the source's columns under expects"

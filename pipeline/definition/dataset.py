@@ -13,7 +13,6 @@ from pipeline.definition.consistency import problems
 from pipeline.definition.schema import Column, DatasetSettings, Table, check_name
 from pipeline.definition.sensitivity import with_inherited_marks
 from pipeline.definition.settings import Document, Location, read_text
-from pipeline.definition.source_settings import is_live, needs
 from pipeline.definition.suites import Rule, parse_suite
 from pipeline.definition.templates import SqlFile
 from pipeline.definition.tolerances import DEFAULTS, CheckSetting
@@ -51,7 +50,7 @@ class Dataset:
 
     @property
     def is_live(self) -> bool:
-        return any(is_live(self.settings.sources[source]) for source in self.sources_in_use)
+        return any(self.settings.sources[source].is_live for source in self.sources_in_use)
 
     def tables_of(self, source: str) -> list[str]:
         return [name for name, table in self.tables.items() if table.source == source]
@@ -99,7 +98,7 @@ class Dataset:
             columns,
             self.suites.get(name),
             self.code.modules
-            if table.clean or (table.origin and self.settings.sources[table.source].type == "python")
+            if table.clean or (table.origin and self.settings.sources[table.source].functions)
             else None,
             self.files_behind(name),
         )
@@ -163,7 +162,7 @@ def load_dataset(workspace: Workspace, name: str) -> Dataset:
         child: [
             *(reference.table for reference in table.references.values() if reference.table != child),
             *(read for sql in _files_behind(models.get(child), views) for read in sql.reads),
-            *(needs(settings.sources[table.source]) if table.origin else ()),
+            *(settings.sources[table.source].needed_tables if table.origin else ()),
         ]
         for child, table in settings.tables.items()
     }
@@ -199,9 +198,8 @@ def _files_behind(sql: SqlFile | None, views: Mapping[str, SqlFile]) -> list[Sql
 
 def _require_functions(document: Document, settings: DatasetSettings, code: Code) -> None:
     functions = {("tables", name, "clean"): table.clean for name, table in settings.tables.items()}
-    functions |= {
-        ("sources", name, "function"): s.function for name, s in settings.sources.items() if s.type == "python"
-    }
+    for name, source in settings.sources.items():
+        functions |= {("sources", name, setting): function for setting, function in source.functions.items()}
     for location, function in functions.items():
         if function and (module := function.partition(".")[0]) not in code.modules:
             raise document.invalid(location, f"there is no file {code.folder}/{module}.py")

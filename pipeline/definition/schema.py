@@ -10,8 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pipeline import limits
 from pipeline.definition.cron import check_cron
 from pipeline.definition.settings import Duration, Settings, shorthand
-from pipeline.definition.source_settings import Source
 from pipeline.definition.tolerances import CheckSettings
+from pipeline.sources.registry import AnySource
 from pipeline.values import ColumnType
 
 # The key that Lockgate makes for a table that has none.
@@ -273,7 +273,7 @@ class DatasetSettings(Settings):
     """When the dataset should run: a cron expression, in UTC. Airflow follows it, and `status` checks it."""
     overdue_after: Duration | Literal["off"] | None = None
     """How long after its scheduled time a run is overdue. Without a schedule, how long after the last run."""
-    sources: dict[Name, Source] = Field(min_length=1)
+    sources: dict[Name, AnySource] = Field(min_length=1)
     tables: dict[Name, Table] = Field(min_length=1)
     views: dict[Name, Annotated[View, BeforeValidator(shorthand("sql"), json_schema_input_type=str | View)]] = {}
     checks: CheckSettings = {}

@@ -1,14 +1,12 @@
 """Backfills: loading from a file in place of a source, or a range of dates. They move no cursor."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
 from pipeline.definition.dataset import Dataset
-from pipeline.definition.source_settings import FileSource, HttpSource, PythonSource, Source, SqlSource
 from pipeline.errors import Invalid
-from pipeline.sources.pull import Pull, Stream
 from pipeline.wording import suggestion
 
 
@@ -44,31 +42,10 @@ class Backfill:
         for name in self.files:
             if name not in settings:
                 raise Invalid(f"{dataset.name} has no source {name}. {suggestion(name, settings)}")
-        dated = [name for name, source in settings.items() if isinstance(source, PythonSource) and source.backfills]
+        dated = [name for name, source in settings.items() if source.takes_dates]
         if not self.files and not dated:
             raise Invalid(
                 f"No source of {dataset.name} can be asked for a range of dates.",
                 "Use --full to read everything again.",
             )
         return list(self.files) or dated
-
-
-def standing_in(source: Source, file: Path) -> Source:
-    """A source that reads the file, and otherwise is as much like this one as can be."""
-    if isinstance(source, SqlSource):
-        return SqlSource(type="sql", url=f"sqlite:///{file}")
-    if isinstance(source, FileSource):
-        return source.model_copy(update={"path": str(file)})
-    return FileSource(type="file", path=str(file), records=source.records if isinstance(source, HttpSource) else "")
-
-
-class DeletingNothing(Pull):
-    """Nobody can say that a download is everything."""
-
-    def __init__(self, pull: Pull) -> None:
-        super().__init__(streams=pull.streams, warnings=pull.warnings, loads=pull.loads)
-        self._pull = pull
-
-    def read(self, stream: str) -> Stream | None:
-        found = self._pull.read(stream)
-        return replace(found, coverage="partial") if found and found.coverage != "skipped" else found

@@ -12,10 +12,10 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedSeq
 
 from pipeline import secrets
+from pipeline.definition.code import Code
 from pipeline.definition.dataset import check_dataset_name
 from pipeline.definition.schema import DatasetSettings, Zone
 from pipeline.definition.settings import Document, read_text
-from pipeline.definition.source_settings import FileSource
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.quoting import quoting_if
@@ -23,10 +23,13 @@ from pipeline.rows.evidence import stated_sides
 from pipeline.setup.column_profile import Circumstances, ColumnProfile
 from pipeline.setup.dataset_file import dataset_text, write_mode
 from pipeline.setup.names import snake, suggests, table_names
-from pipeline.setup.origins import Origin, open_origin
 from pipeline.setup.profile import profile
 from pipeline.setup.proposal import Proposal, link, propose
-from pipeline.sources.files import is_pattern
+from pipeline.sources.origin import Origin
+from pipeline.sources.pull import Request
+from pipeline.sources.registry import source_types
+from pipeline.sources.source import Source
+from pipeline.values import utc_now
 
 
 class AddedTable(BaseModel):
@@ -66,17 +69,23 @@ def add(
     except ValidationError:
         raise Invalid(f"There is no time zone {timezone}.", "Name one such as Europe/Berlin.") from None
     try:
-        with open_origin(workspace, name, location, dict(settings or {})) as origin:
-            tables = _propose_tables(name, origin, key, _circumstances(workspace, origin, timezone), progress)
+        kind, origin = _recognise(workspace, location, settings or {})
+        source = origin.source(kind)
+        with source.explore(origin, Request(workspace, name, utc_now(), None, None, {}, Code("", {}), {})):
+            circumstances = Circumstances(
+                typed=not origin.is_tabular,
+                timezone=timezone,
+                stated=stated_sides(*source.locale),
+                folder=workspace.root / "staging",
+            )
+            tables = _propose_tables(name, origin, key, circumstances, progress)
     except Failure as failure:
         # There is no dataset.yml yet in which to follow the advice.
         advice = re.sub(r"([Ss]et) (\w+) for the source", r"\1 \2 with `--set \2=…`", failure.advice)
         raise type(failure)(failure.message, advice.replace(" The next run tries again.", "")) from failure
 
-    source = origin.settings
-    hidden = _set_secrets_aside(workspace, name, source)
-    drop_folder = source["type"] == "file" and is_pattern(workspace.root, source["path"])
-    files = {f"datasets/{name}/dataset.yml": dataset_text(name, source, tables, drop_folder)}
+    hidden = _set_secrets_aside(workspace, name, origin.settings)
+    files = {f"datasets/{name}/dataset.yml": dataset_text(name, origin, tables)}
     Document(*next(iter(files.items()))).parse(DatasetSettings)
     for table in tables:
         if table.expectations:
@@ -94,7 +103,7 @@ def add(
             table.name: AddedTable(
                 rows=table.profile.rows,
                 key=table.key,
-                write=write_mode(source, table, drop_folder),
+                write=write_mode(origin, table),
                 columns=table.columns,
                 decided=table.decided,
                 undecided=table.undecided,
@@ -104,14 +113,12 @@ def add(
     )
 
 
-def _circumstances(workspace: Workspace, origin: Origin, timezone: str | None) -> Circumstances:
-    file = FileSource.model_validate(origin.settings) if origin.settings["type"] == "file" else None
-    return Circumstances(
-        typed=not origin.is_tabular,
-        timezone=timezone,
-        stated=stated_sides(file.decimal, file.day_first) if file else {},
-        folder=workspace.root / "staging",
-    )
+def _recognise(workspace: Workspace, location: str, given: dict[str, Any]) -> tuple[type[Source], Origin]:
+    # The later types first, since the earlier ones take any path and any URL.
+    for kind in reversed(source_types()):
+        if found := kind.settings_for(location, workspace.root):
+            return kind, Origin(found | given)
+    raise Invalid(f"No type of source reads {location}.")
 
 
 def _write_down_guesses(origin: Origin, table: Proposal) -> None:
@@ -124,7 +131,7 @@ def _write_down_guesses(origin: Origin, table: Proposal) -> None:
 def _propose_tables(
     name: str, origin: Origin, key: Sequence[str], circumstances: Circumstances, progress: Callable[[str], None]
 ) -> list[Proposal]:
-    tables, is_database = [], origin.settings["type"] == "sql"
+    tables, is_database = [], origin.is_database
     for stray in (k for k in key if len(origin.parts) > 1 and k.partition(".")[0] not in origin.parts):
         raise Invalid(
             f"The database has several tables, so write --key {stray} as TABLE.COLUMN.",

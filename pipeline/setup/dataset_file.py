@@ -6,6 +6,7 @@ from typing import Any
 
 from pipeline.setup.proposal import Proposal
 from pipeline.setup.scaffold import SCHEMA_FILE
+from pipeline.sources.origin import Origin
 
 _WRITES = {
     "merge": "Adds and updates. With mirror, rows that the source no longer has are removed too.",
@@ -28,20 +29,18 @@ def _yaml(value: Any) -> str:
     return json.dumps(value, ensure_ascii=not str(value).isprintable())
 
 
-def write_mode(source: dict[str, Any], table: Proposal, drop_folder: bool) -> str:
+def write_mode(origin: Origin, table: Proposal) -> str:
     """A database is always whole. An export may be only last month's, unless there is no key to merge by."""
-    if source["type"] == "sql":
-        return "mirror"
-    return "merge" if table.key or drop_folder else "mirror"
+    return "merge" if not origin.is_database and (table.key or origin.is_drop_folder) else "mirror"
 
 
-def dataset_text(name: str, source: dict[str, Any], tables: list[Proposal], drop_folder: bool) -> str:
+def dataset_text(name: str, origin: Origin, tables: list[Proposal]) -> str:
     lines = [f"# yaml-language-server: $schema=../../{SCHEMA_FILE}", "sources:", f"  {_yaml(name)}:"]
-    for setting, value in source.items():
+    for setting, value in origin.settings.items():
         lines.append(f"    {setting}: {_yaml(value)}" + (f"  # {_SETTINGS[setting]}" if setting in _SETTINGS else ""))
     lines += ["", "tables:"]
     for table in tables:
-        mode = write_mode(source, table, drop_folder)
+        mode = write_mode(origin, table)
         lines += [
             f"  {_yaml(table.name)}:",
             f"    from: {_yaml(f'{name}.{table.stream}' if table.stream else name)}",
@@ -52,9 +51,7 @@ def dataset_text(name: str, source: dict[str, Any], tables: list[Proposal], drop
         ]
         if table.profile.keeps_empty:
             lines.append("    keep_empty: true  # Empty text stays apart from no value, as it is at the source.")
-        checks = {"null_rows": "warn"} if table.profile.null_rows else {}
-        if source["type"] == "http":
-            checks["column_added"] = "warn"
+        checks = ({"null_rows": "warn"} if table.profile.null_rows else {}) | origin.checks
         lines += [f"    checks: {_yaml(checks)}"] if checks else []
         lines += [
             "    # freshness: {warn_after: 7d}  # Warn when the source has not changed for so long.",

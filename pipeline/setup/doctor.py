@@ -13,14 +13,12 @@ from pipeline.checks import drift
 from pipeline.checks.gate import Gate
 from pipeline.dashboard.queries import answer_dashboard
 from pipeline.definition.dataset import Dataset, load_dataset, quoting_for
-from pipeline.definition.source_settings import HttpSource, PythonSource, needs
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid, Refused
 from pipeline.quoting import quoted_os_error
 from pipeline.records import RunRecord
 from pipeline.secrets import MASK, scrub
-from pipeline.sources import open_source
-from pipeline.sources.pull import UNREADABLE, Pull, Request
+from pipeline.sources.pull import UNREADABLE, Request
 from pipeline.store.contracts import contract_of
 from pipeline.store.footprint import names_needed, objects_of
 from pipeline.store.journal import JOURNAL_TABLES
@@ -90,7 +88,7 @@ def _dataset(workspace: Workspace, name: str) -> Iterator[Diagnosis]:
 
 def _definitions(dataset: Dataset) -> str:
     functions = [table.clean for table in dataset.tables.values()]
-    functions += [source.function for source in dataset.settings.sources.values() if isinstance(source, PythonSource)]
+    functions += [function for source in dataset.settings.sources.values() for function in source.functions.values()]
     for function in filter(None, functions):
         dataset.code.function(function)
     return f"{count(len(dataset.tables), 'table')} and {count(len(dataset.views), 'view')}"
@@ -144,19 +142,15 @@ def _source(workspace: Workspace, dataset: Dataset, source: str, database_works:
 
 def _try_source(workspace: Workspace, dataset: Dataset, source: str, database_works: bool) -> str:
     settings = dataset.settings.sources[source]
-    state, tables = _published(workspace, dataset.name, needs(settings)) if database_works else (State(), {})
-    if unpublished := [table for table in needs(settings) if table not in tables]:
+    state, tables = _published(workspace, dataset.name, settings.needed_tables) if database_works else (State(), {})
+    if unpublished := [table for table in settings.needed_tables if table not in tables]:
         workspace.expand(settings.model_dump_json(exclude={"description"}))
         return f"its variables are set; it is not tried until {', '.join(unpublished)} is published"
     request = Request(workspace, source, utc_now(), None, None, dataset.expected(source), dataset.code, tables)
-    if isinstance(settings, HttpSource | PythonSource):
-        from pipeline.sources.feeds import running_feed
-
-        with running_feed(settings, request, Pull()) as (_, parts):
-            next(iter(parts), None)
+    if settings.ping(request):
         return "it answers"
     gate = Gate(dataset, RunRecord(dataset=dataset.name, started=request.now))
-    with open_source(settings, request) as pull:
+    with settings.open(request) as pull:
         for name in dataset.tables_of(source):
             stream = pull.read_newest(dataset.tables[name].stream)
             drift.check_present(gate, name, stream is not None, pull.streams)

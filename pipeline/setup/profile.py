@@ -8,20 +8,17 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.definition.schema import Column
 from pipeline.rows.evidence import Locales, gather, guess
 from pipeline.rows.locale import respell
 from pipeline.rows.prepare import blank_records
 from pipeline.rows.spelling import SETTINGS, Setting
 from pipeline.setup.column_profile import Circumstances, ColumnProfile
 from pipeline.setup.names import column_names
+from pipeline.sources.origin import Reader
 from pipeline.sources.pull import UNREADABLE, Chunk
 from pipeline.sources.spool import Spool
 from pipeline.sources.text import had_strings
 from pipeline.values import NOTES
-
-# Reads the table. With columns it gives the records that a run would see under that contract.
-Reader = Callable[[Mapping[str, Column | None]], Iterable[Chunk]]
 
 
 @dataclass

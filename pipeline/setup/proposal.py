@@ -11,22 +11,13 @@ from pipeline.setup.column_profile import ColumnProfile
 from pipeline.setup.doubts import doubts
 from pipeline.setup.names import snake, suggests
 from pipeline.setup.profile import TableProfile
-from pipeline.sources.files.headers import bare
+from pipeline.sources.origin import Declared
+from pipeline.sources.text import bare
 from pipeline.wording import count, suggestion
 
 # With fewer rows, that a column is unique, complete or has few values may well be chance.
 _MANY_ROWS = 1000
 _SOME_ROWS = 50
-
-
-@dataclass(frozen=True)
-class Declared:
-    """What a database states about a table, by its own column names."""
-
-    key: Sequence[str] = ()
-    not_null: Sequence[str] = ()
-    # Column to the parent's table and column.
-    references: dict[str, tuple[str, str]] = field(default_factory=dict)
 
 
 @dataclass

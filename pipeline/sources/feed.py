@@ -6,8 +6,8 @@ from datetime import date, datetime, timedelta
 from typing import Any
 
 from pipeline.errors import Failure
-from pipeline.sources.http import Client, HttpError
 from pipeline.sources.pull import Window
+from pipeline.sources.web.client import Client, HttpError
 from pipeline.values import Row
 
 __all__ = ["Failure", "Feed", "HttpError", "Records", "Window"]

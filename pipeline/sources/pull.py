@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -148,3 +148,15 @@ class Pull:
     def read_newest(self, stream: str) -> Stream | None:
         """Of several pulls that each show everything, only the last."""
         return self.read(stream)
+
+
+class DeletingNothing(Pull):
+    """The pull of a file that stands in for a source. Nobody can say that a download is everything."""
+
+    def __init__(self, pull: Pull) -> None:
+        super().__init__(streams=pull.streams, warnings=pull.warnings, loads=pull.loads)
+        self._pull = pull
+
+    def read(self, stream: str) -> Stream | None:
+        found = self._pull.read(stream)
+        return replace(found, coverage="partial") if found and found.coverage != "skipped" else found

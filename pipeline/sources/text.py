@@ -1,5 +1,7 @@
 """Python values to Arrow text, and what is kept of the form that they had."""
 
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -103,3 +105,8 @@ def is_real_number(records: pa.Table, name: str) -> pa.Array:
 
 def _mark(name: str) -> str:
     return f"{_BETWEEN_NAMES}{name}{_BETWEEN_NAMES}"
+
+
+def bare(name: str) -> str:
+    """Without case, spacing or punctuation. A currency sign stays, as Price ($) is not Price (€)."""
+    return re.sub(r"[^\w$€£¥]|_", "", unicodedata.normalize("NFKC", name).casefold()) or name

@@ -1,106 +1,79 @@
-"""Files as a source: one path, or a pattern for a drop folder."""
+"""The source type `file`: one path, or a pattern for a drop folder."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from pipeline.definition.source_settings import FileSource
-from pipeline.errors import Failure
-from pipeline.sources.files.arrivals import Arrivals
-from pipeline.sources.files.backlog import FileBacklog
-from pipeline.sources.files.folder import Listing, is_pattern, matching_files
-from pipeline.sources.files.sequence import Sequencer
-from pipeline.sources.pull import Batch, Chunk, Pull, Request, Stream
-from pipeline.store.saved_pulls import File
-from pipeline.wording import count
+from pydantic import AfterValidator, Field
 
-__all__ = ["is_pattern", "matching_files", "open_file"]
+from pipeline.definition.workspace import Workspace
+from pipeline.sources.origin import Origin, from_workspace, is_pattern
+from pipeline.sources.pull import Pull, Request
+from pipeline.sources.source import Source
+from pipeline.store.source_files import engine_of
 
-
-class FilePull(Pull):
-    def __init__(self, settings: FileSource, request: Request) -> None:
-        super().__init__()
-        self._settings, self._request = settings, request
-        path = str(Path(request.workspace.expand(settings.path)).expanduser())
-        self._listing = listing = Listing(request.workspace.root, path, request.saved)
-        self._backlog = backlog = FileBacklog(listing, request.saved, request.read_by)
-        self._arrivals = Arrivals(listing, request.loaded or [])
-        self._sequencer = Sequencer([*backlog.files, *self._arrivals.new], request.loaded or [], settings.day_first)
-        # The ledger says what a folder has brought. These only tell whether the engine has asked for more than that.
-        self.cursor, self.validator = True, listing.is_folder or listing.files[path].digest
-        is_unchanged = not listing.is_folder and self.validator == request.validator
-        backlog.add([] if is_unchanged else self._arrivals.new, self._sequencer)
-        backlog.drop_covered(self._read)
-        self.saved = sorted(file.saved for file in backlog.files if file.saved)
-        self.warnings = [
-            f"{file.name} was read but not published, and has since been replaced or removed. Its saved copy is"
-            " loaded, until it is published or rejected."
-            for file in backlog.files
-            if not backlog.is_there(file)
-        ]
-        self._batches = {file: Batch(self._label(file), file.saved) for file in backlog.files}
-        if listing.is_folder or request.loaded is not None:
-            self._place_in_ledger()
-
-    def _place_in_ledger(self) -> None:
-        arrivals, new = self._arrivals, self._batches
-        again = arrivals.known if self._request.cursor is None else {}
-        self._batches = {file: Batch(self._label(file), load=load) for file, load in again.items()}
-        self._batches |= {file: arrivals.take(file, batch) for file, batch in new.items()}
-        self.loads = [*arrivals.news, *(batch.load for file in new if (batch := self._batches[file]).load)]
-
-    def read(self, stream: str) -> Stream:
-        if not self._batches:
-            return Stream("skipped")
-        is_whole = not self._listing.is_folder and len(self._batches) == 1
-        return self._stream(list(self._batches), is_whole=is_whole, is_snapshot=False)
-
-    def read_newest(self, stream: str) -> Stream:
-        files = list(self._batches)
-        if not files and self._request.validator is None:
-            files = self._arrivals.last_loaded()
-        if passed_over := [file.name for file in files[:-1] if file not in self._arrivals.known]:
-            self.warnings.append(
-                f"{files[-1].name} is the newest snapshot, so a mirror passes over {count(len(passed_over), 'file')}"
-                f" before it, such as {passed_over[-1]}."
-            )
-        return self._stream(files[-1:], is_whole=True, is_snapshot=True) if files else Stream("skipped")
-
-    def _stream(self, files: list[File], *, is_whole: bool, is_snapshot: bool) -> Stream:
-        batches = [
-            replace(
-                self._batches.get(file) or Batch(self._label(file)),
-                behind=self._arrivals.newer_than(file, self._sequencer, is_snapshot=is_snapshot),
-            )
-            for file in files
-        ]
-        chunks = (chunk for batch, file in enumerate(files) for chunk in self._read_for_loading(file, batch))
-        return Stream("complete" if is_whole else "partial", chunks, batches=batches)
-
-    def _label(self, file: File) -> str:
-        name = file.name if self._listing.is_folder else Path(file.name).name
-        return name if self._backlog.is_there(file) else f"the saved copy of {name}"
-
-    def _read(self, file: File, batch: int = 0, warnings: list[str] | None = None) -> Iterator[Chunk]:
-        from pipeline.sources.files.reader import FileReader
-
-        with self._backlog.path(file) as path:
-            reader = FileReader(path, self._label(file), self._settings, self._request)
-            yield from reader.chunks(batch)
-        if warnings is not None:
-            warnings += reader.warnings
-        if self._backlog.is_there(file):
-            self._listing.check_unchanged(file)
-
-    def _read_for_loading(self, file: File, batch: int) -> Iterator[Chunk]:
-        try:
-            yield from self._read(file, batch, self.warnings)
-        except Failure:
-            self.faulty.add(file.saved)
-            raise
+FileFormat = Literal["csv", "json", "jsonl", "parquet", "xlsx"]
+Quoting = Literal["double", "backslash", "none"]
+LineNumber = Annotated[int, Field(ge=1)]
 
 
-@contextmanager
-def open_file(settings: FileSource, request: Request) -> Iterator[Pull]:
-    yield FilePull(settings, request)
+def _check_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError("name an encoding such as utf-8, cp1252 or shift_jis") from None
+    return name
+
+
+class FileSource(Source):
+    """What is not set is found out from each file, where it has only one reading. What is set is never overruled."""
+
+    type: Literal["file"]
+    path: str
+    """A file, or a pattern such as inbox/*.csv. A relative path starts at the workspace."""
+    format: FileFormat | None = None
+    encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
+    separator: str | None = Field(default=None, pattern=r'^[^"\r\n]$')
+    quoting: Quoting | None = None
+    """Whether a quote inside a quoted cell is doubled or follows a backslash, or whether quotes are ordinary text."""
+    header_line: LineNumber | Annotated[list[LineNumber], Field(min_length=1)] | Literal["none"] | None = None
+    """The line or row that has the column names, or several whose names are joined. With none they are column_1 etc."""
+    short_rows: Literal["quarantine", "fill"] = "quarantine"
+    """What becomes of a line with fewer cells than the header. With fill, the missing ones are empty."""
+    sheet: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    records: str = ""
+    """In a JSON file, the path of the list of records. By default the file is that list."""
+    decimal: Literal[".", ","] | None = None
+    """Whether 1.234 is about one, or over a thousand."""
+    day_first: bool | None = None
+    """Whether 03/04/2025 is in April."""
+
+    incidental = ("decimal", "day_first")
+    reads_files = True
+
+    def open(self, request: Request) -> AbstractContextManager[Pull]:
+        from pipeline.sources.files.file_pull import FilePull
+
+        return nullcontext(FilePull(self, request))
+
+    def stand_in(self, file: Path) -> Source:
+        return self.model_copy(update={"path": str(file)})
+
+    @property
+    def locale(self) -> tuple[str | None, bool | None]:
+        return self.decimal, self.day_first
+
+    def is_drop_folder(self, workspace: Workspace) -> bool:
+        return is_pattern(workspace.root, workspace.expand(self.path))
+
+    @classmethod
+    def settings_for(cls, location: str, root: Path) -> dict[str, Any] | None:
+        if "://" in location or engine_of(root / (path := from_workspace(root, location))):
+            return None
+        return {"type": "file", "path": path}
+
+    def explore(self, origin: Origin, request: Request) -> AbstractContextManager[object]:
+        from pipeline.sources.files.file_origin import explore_files
+
+        explore_files(origin, request)
+        return nullcontext()

@@ -8,8 +8,8 @@ from contextlib import closing, suppress
 from itertools import islice
 
 from pipeline import limits
-from pipeline.definition.source_settings import FileSource, Quoting
 from pipeline.errors import Failure
+from pipeline.sources.files import FileSource, Quoting
 from pipeline.sources.files.cells import Line, is_blank, is_value
 from pipeline.sources.files.file_text import Opener, lines
 from pipeline.sources.files.headers import known_names

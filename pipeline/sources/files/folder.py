@@ -8,11 +8,8 @@ from pathlib import Path
 
 from pipeline.errors import Failure
 from pipeline.sources.files.sequence import name_order
+from pipeline.sources.origin import is_pattern
 from pipeline.store.saved_pulls import File, SavedPulls
-
-
-def is_pattern(root: Path, path: str) -> bool:
-    return bool(re.search(r"[*?[]", path)) and not (root / path).is_file()
 
 
 def matching_files(root: Path, pattern: str) -> list[str]:

@@ -1,19 +1,13 @@
 """The names in a header, matched to those that the contract expects."""
 
-import re
-import unicodedata
 from collections.abc import Collection, Sequence
 
 from pipeline import limits
 from pipeline.errors import Failure
 from pipeline.quoting import quoted
 from pipeline.sources.pull import UNREADABLE
+from pipeline.sources.text import bare
 from pipeline.wording import shown
-
-
-def bare(name: str) -> str:
-    """Without case, spacing or punctuation. A currency sign stays, as Price ($) is not Price (€)."""
-    return re.sub(r"[^\w$€£¥]|_", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
 def check_width(columns: int) -> None:

@@ -6,8 +6,8 @@ from itertools import chain
 
 from pipeline.errors import Failure
 from pipeline.sources.files.cells import cell_at, extent, filled, is_value, is_words
-from pipeline.sources.files.headers import bare
 from pipeline.sources.files.layout import Layout
+from pipeline.sources.text import bare
 
 # A line's number, its cells or None if it is no record, and what is wrong with it.
 Verdict = tuple[int, list[str] | None, str | None]

@@ -14,10 +14,9 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from pipeline.definition.source_settings import FileFormat, FileSource
 from pipeline.errors import Failure, Invalid
 from pipeline.quoting import quoted
-from pipeline.sources.files import file_text
+from pipeline.sources.files import FileFormat, FileSource, file_text
 from pipeline.sources.files.cells import Line
 from pipeline.sources.files.documents import BLANK, read_json, read_json_lines
 from pipeline.sources.files.headers import match_names

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.definition.schema import Column
-from pipeline.definition.source_settings import FileSource
+from pipeline.sources.files import FileSource
 from pipeline.sources.files.cells import Line, extent, is_blank
 from pipeline.sources.files.cut_off import ROWS_COMPARED, looks_cut_off
 from pipeline.sources.files.headers import header_names

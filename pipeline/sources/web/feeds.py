@@ -4,19 +4,16 @@ import copy
 import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pipeline import secrets
 from pipeline.definition.literals import quoted_crash, quoted_failure, quoted_message
-from pipeline.definition.source_settings import HttpSource, PythonSource, Scalar
 from pipeline.errors import Failure, Invalid, Throttled
 from pipeline.sources.feed import Feed, Records
-from pipeline.sources.http import Client
-from pipeline.sources.paging import pull_pages
 from pipeline.sources.pull import Chunk, Pull, Request, Stream
+from pipeline.sources.web import Scalar, WebSource
+from pipeline.sources.web.client import Client
 from pipeline.values import as_text
-from pipeline.watchdog import with_heartbeats
 
 if TYPE_CHECKING:
     from pipeline.sources.spool import Spool
@@ -46,22 +43,15 @@ class _Activity:
         self._progress(f"{self._task}, {detail}" if self._task else detail)
 
 
-def _heard(part: Records) -> Records:
-    """Records that come one by one are progress too."""
-    return replace(part, rows=with_heartbeats(part.rows)) if isinstance(part.rows, Iterator) else part
-
-
 @contextmanager
-def running_feed(
-    settings: HttpSource | PythonSource, request: Request, pull: Pull
-) -> Iterator[tuple[Feed, Iterator[Records]]]:
+def running_feed(settings: WebSource, request: Request, pull: Pull) -> Iterator[tuple[Feed, Iterator[Records]]]:
     """Gives the source's records. Once they are all read, `pull` has its cursor and the rest."""
     url = request.workspace.expand(settings.url or "")
     activity = _Activity(request.progress)
     try:
         headers = _expanded(request, settings.headers)
         with closing(Client(settings, url, headers, request.validator, request.stop, activity.detail)) as http:
-            own = _expanded(request, settings.settings if isinstance(settings, PythonSource) else settings.params)
+            own = _expanded(request, settings.feed_settings)
             feed = Feed(
                 http,
                 url,
@@ -75,10 +65,7 @@ def running_feed(
                 request.until,
                 request.published,
             )
-            if isinstance(settings, HttpSource):
-                yield feed, pull_pages(settings, own, feed)
-            else:
-                yield feed, map(_heard, with_heartbeats(request.code.function(settings.function)(feed)))
+            yield feed, settings.parts(feed, request.code)
         pull.cursor, pull.validator = json.loads(json.dumps(feed.cursor)), http.validators
         pull.wait, pull.more = feed.wait, feed.more
         pull.warnings = [quoted_message(text, request.code) for text in feed.warnings]
@@ -109,7 +96,7 @@ class SpooledPull(Pull):
 
 
 @contextmanager
-def open_feed(settings: HttpSource | PythonSource, request: Request) -> Iterator[Pull]:
+def open_feed(settings: WebSource, request: Request) -> Iterator[Pull]:
     pull, spools = SpooledPull(), dict[str, "Spool"]()
     size = request.workspace.settings.chunk_rows
     with ExitStack() as resources:

@@ -1,23 +1,20 @@
 """When a source is due, and what it is asked for."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from pipeline import secrets
 from pipeline.definition.dataset import Dataset
-from pipeline.definition.source_settings import FileSource, HttpSource, PythonSource, is_live
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Throttled
-from pipeline.run.context import Options
-from pipeline.sources.files import is_pattern
 from pipeline.sources.pull import Pull, Request
 from pipeline.store.file_ledger import LoadedFile, loaded_files
 from pipeline.store.journal import Journal
 from pipeline.store.saved_pulls import SavedPulls
 from pipeline.store.state import SourceState, State
-from pipeline.values import Row, digest, utc_now
+from pipeline.values import Row, utc_now
 from pipeline.wording import moment
 
 # How often `watch` pulls a source that sets no `every`.
@@ -26,13 +23,19 @@ _OTHER_PACE = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
-class Asking:
+class Schedule:
     workspace: Workspace
     dataset: Dataset
-    options: Options
     journal: Journal
     production: State
     now: datetime
+    # As in a run's options.
+    full: bool
+    backfilling: bool
+    continuing: bool
+    paced: bool
+    stop: threading.Event
+    progress: Callable[[str], None]
 
     def saved(self, source: str) -> SavedPulls:
         return SavedPulls(self.journal, source, self.promoted(source).saved_through)
@@ -40,34 +43,14 @@ class Asking:
     def promoted(self, source: str) -> SourceState:
         return self.production.sources.get(source, SourceState())
 
-    def _identity(self, source: str) -> str:
-        incidental = {
-            "description",
-            "every",
-            "timeout",
-            "retries",
-            "max_megabytes",
-            "headers",
-            "decimal",
-            "day_first",
-            "backfills",
-        }
-        settings = self.dataset.settings.sources[source].model_dump(exclude=incidental, exclude_defaults=True)
-        # Without its secrets, so that a new password does not reset the cursor.
-        for values in (settings.get("settings", {}), settings.get("params", {})):
-            for name, value in values.items():
-                if secrets.SECRET_NAME.search(name) and self.workspace.expand(str(value)):
-                    values[name] = secrets.MASK
-        return digest(self.workspace.expand(str(settings), masked=True))
-
     def last(self, source: str) -> SourceState:
         """The last pull, without whatever no longer holds."""
         last = self.promoted(source)
-        if is_live(self.dataset.settings.sources[source]):
+        if self.dataset.settings.sources[source].is_live:
             last = self.saved(source).latest_state(last)
         elif any(name not in self.production.tables for name in self.dataset.tables_of(source)):
             return SourceState()
-        if self.options.full or last.settings != self._identity(source):
+        if self.full or last.settings != self.dataset.settings.sources[source].identity(self.workspace):
             return SourceState(saved_through=last.saved_through)
         if last.definitions != self.dataset.fingerprint:
             return SourceState(saved_through=last.saved_through, cursor=last.cursor)
@@ -75,9 +58,9 @@ class Asking:
 
     def pace(self, source: str) -> timedelta:
         settings = self.dataset.settings.sources[source]
-        if not self.options.paced:
+        if not self.paced:
             return settings.every or timedelta()
-        usual = settings.every or (_LIVE_PACE if is_live(settings) else _OTHER_PACE)
+        usual = settings.every or (_LIVE_PACE if settings.is_live else _OTHER_PACE)
         return max(usual, self.last(source).wait or timedelta())
 
     def time_until_due(self, source: str) -> timedelta:
@@ -86,10 +69,10 @@ class Asking:
         return pulled + self.pace(source) - self.now if pulled and pulled <= self.now else timedelta()
 
     def is_due(self, source: str) -> bool:
-        if self.options.backfill or self.options.continuing:
+        if self.backfilling or self.continuing:
             # The others only if they have never been published, since the rest may need their tables.
             unpublished = any(name not in self.production.tables for name in self.dataset.tables_of(source))
-            return unpublished or (self.options.continuing and not self.options.backfill and self.last(source).more)
+            return unpublished or (self.continuing and not self.backfilling and self.last(source).more)
         # A schedule with the same period as `every` fires a moment early half of the time.
         return self.time_until_due(source) <= min(timedelta(seconds=2), self.pace(source) / 20)
 
@@ -104,22 +87,21 @@ class Asking:
             expected=self.dataset.expected(source),
             code=self.dataset.code,
             tables=tables,
-            progress=lambda activity: self.options.progress(f"{source}: {activity}"),
-            stop=self.options.stop,
-            full=self.options.full,
+            progress=lambda activity: self.progress(f"{source}: {activity}"),
+            stop=self.stop,
+            full=self.full,
             read_by=[self.dataset.tables[name] for name in self.dataset.tables_of(source)],
             saved=self.saved(source),
             loaded=self._loaded_files(source),
         )
 
     def _loaded_files(self, source: str) -> list[LoadedFile] | None:
-        settings, workspace = self.dataset.settings.sources[source], self.workspace
-        if not isinstance(settings, FileSource) or not is_pattern(workspace.root, workspace.expand(settings.path)):
+        if not self.dataset.settings.sources[source].is_drop_folder(self.workspace):
             return None
         return loaded_files(self.journal.db, source, self.promoted(source).last_file or 0)
 
     def with_files(self, state: SourceState, source: str, pull: Pull) -> SourceState:
-        if not isinstance(self.dataset.settings.sources[source], FileSource):
+        if not self.dataset.settings.sources[source].reads_files:
             return state
         loads = [load._replace(mark=pull.marks.get(load.mark, load.mark)) for load in pull.loads]
         return state.model_copy(update={"last_file": self.promoted(source).last_file or 0, "new_files": loads})
@@ -128,7 +110,7 @@ class Asking:
         state = SourceState(
             cursor=pull.cursor,
             validator=pull.validator,
-            settings=self._identity(source),
+            settings=self.dataset.settings.sources[source].identity(self.workspace),
             definitions=self.dataset.fingerprint,
             pulled_at=self.now,
             wait=pull.wait,
@@ -152,12 +134,9 @@ class Asking:
 
     def poll_and_save(self, source: str) -> tuple[SourceState, list[str]]:
         """For a live source. Returns the state that its saved pulls lead to, and the source's warnings."""
-        from pipeline.run.live import poll
-
         settings, saved, promoted = self.dataset.settings.sources[source], self.saved(source), self.promoted(source)
-        assert isinstance(settings, HttpSource | PythonSource)
         if not self.is_due(source):
             return saved.latest_state(promoted), []
         with self.politely(source):
-            content, pull = poll(settings, self.request(source, {}))
+            content, pull = settings.poll(self.request(source, {}))
         return saved.save(content, self.state_after(source, pull)), pull.warnings

@@ -1,4 +1,4 @@
-"""Any database that SQLAlchemy can reach."""
+"""Reads a database's tables from one snapshot, each from its cursor on."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from pipeline.collector import rarely_collecting
-from pipeline.definition.source_settings import SqlSource
 from pipeline.errors import Failure, Invalid
 from pipeline.quoting import error_kind, quoted
 from pipeline.records import Coverage
 from pipeline.sources.pull import Chunk, Pull, Request, Stream
-from pipeline.sources.sql_cursor import SqlCursor
+from pipeline.sources.sql import SqlSource
+from pipeline.sources.sql.sql_cursor import SqlCursor
 from pipeline.store.source_databases import Form, SourceColumn, SourceDatabase, SourceTable
 from pipeline.store.source_dialects import dialect_of
 from pipeline.store.source_files import database_file, file_digest, file_stamp

@@ -3,23 +3,10 @@
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
-from pipeline.definition.source_settings import HttpSource, PythonSource
 from pipeline.errors import Failure
 from pipeline.records import Coverage
-from pipeline.sources.feeds import running_feed
-from pipeline.sources.pull import Batch, Chunk, Pull, Request, Stream
-from pipeline.store.saved_pulls import Content, SavedPulls
-
-
-def poll(settings: HttpSource | PythonSource, request: Request) -> tuple[Content, Pull]:
-    content: Content = {}
-    with running_feed(settings, request, pull := Pull()) as (_, parts):
-        for part in parts:
-            content.setdefault(part.table, []).extend(part.rows)
-        # Refused now, since a saved pull that cannot even be read would stop every later run.
-        if any(not isinstance(record, dict) for records in content.values() for record in records):
-            raise Failure("a record is not an object")
-    return content, pull
+from pipeline.sources.pull import Batch, Chunk, Pull, Stream
+from pipeline.store.saved_pulls import SavedPulls
 
 
 class Backlog(Pull):

@@ -5,10 +5,10 @@ from collections import Counter
 from decimal import Decimal
 from typing import Any
 
-from pipeline.definition.source_settings import HttpSource
 from pipeline.errors import Failure
-from pipeline.sources.envelope import Envelope, at_path, has_path, whole_number
-from pipeline.sources.http import Response
+from pipeline.sources.http import HttpSource
+from pipeline.sources.http.envelope import Envelope, at_path, has_path, whole_number
+from pipeline.sources.web.client import Response
 from pipeline.values import Row, digest
 
 _SET_PAGING = (

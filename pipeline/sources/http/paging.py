@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl, urljoin, urlsplit
 
-from pipeline.definition.source_settings import HttpSource, Paging
 from pipeline.errors import Failure
-from pipeline.sources.envelope import at_path, has_path, records_in
 from pipeline.sources.feed import Feed, Records
-from pipeline.sources.http import HttpError, Response
-from pipeline.sources.tally import Tally, mark_of
+from pipeline.sources.http import HttpSource, Paging
+from pipeline.sources.http.envelope import at_path, has_path, records_in
+from pipeline.sources.http.tally import Tally, mark_of
+from pipeline.sources.web.client import HttpError, Response
 from pipeline.values import digest
 
 _POSITION = re.compile(r"(.*[^a-z])?((?<!per.)p|(?<!per.)page|offset|skip|start)[^a-z]*(number|index|at|no)?\]?", re.I)
@@ -25,9 +25,9 @@ class _Page:
     by_position: bool = False
 
 
-def pull_pages(settings: HttpSource, params: dict[str, str], feed: Feed) -> Iterator[Records]:
+def pull_pages(settings: HttpSource, feed: Feed) -> Iterator[Records]:
     paging, tally = settings.paging or None, Tally(settings)
-    page = _Page(feed.url, params | ({paging.offset: 0} if paging and paging.offset else {}))
+    page = _Page(feed.url, feed.settings | ({paging.offset: 0} if paging and paging.offset else {}))
     if not (response := _first_answer(paging, page, feed)):
         return
     # The pages after which a record could have been skipped, each with the mark of its last record.

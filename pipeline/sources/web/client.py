@@ -16,10 +16,10 @@ from typing import Any
 import httpx
 import tenacity
 
-from pipeline.definition.source_settings import WebSource
 from pipeline.errors import Failure, Throttled
 from pipeline.quoting import error_kind, quoted
 from pipeline.secrets import scrub
+from pipeline.sources.web import WebSource
 from pipeline.values import as_utc, digest, utc_now
 from pipeline.wording import duration, one_line
 

@@ -1,0 +1,85 @@
+"""What `add` was pointed at, as a source's settings and a way to read it."""
+
+import glob
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from pipeline.definition.schema import Column
+from pipeline.definition.settings import S
+from pipeline.errors import Failure, Invalid
+from pipeline.sources.pull import Chunk
+
+# Reads the table. With columns it gives the records that a run would see under that contract.
+Reader = Callable[[Mapping[str, Column | None]], Iterable[Chunk]]
+_USUAL_LISTS = ("data", "results", "items", "records", "rows", "value", "features")
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What a database states about a table, by its own column names."""
+
+    key: Sequence[str] = ()
+    not_null: Sequence[str] = ()
+    # Column to the parent's table and column.
+    references: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+
+@dataclass
+class Part:
+    """One table of the origin."""
+
+    read: Reader
+    types: dict[str, str] = field(default_factory=dict)
+    declared: Declared = field(default_factory=Declared)
+
+
+@dataclass
+class Origin:
+    # As they will stand in dataset.yml. Reading may add what it has found out.
+    settings: dict[str, Any]
+    parts: dict[str, Part] = field(default_factory=dict)
+    is_tabular: bool = False
+    is_database: bool = False
+    is_drop_folder: bool = False
+    # Severities that its tables should have in place of the defaults.
+    checks: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def source(self, kind: type[S]) -> S:
+        try:
+            return kind.model_validate(self.settings)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = first.get("ctx", {}).get("name") or first["loc"][-1]
+            raise Invalid(f"--set {name}: {first['msg'].removeprefix('Value error, ')}") from None
+
+    def choose_records(self, paths: list[str]) -> None:
+        usual = [path for path in paths if path.rpartition(".")[2] in _USUAL_LISTS]
+        if len(paths) > 1 and len(usual) != 1:
+            raise Failure(
+                f"The records could be at {' or '.join(paths[:10])}.", "Set records for the source to one of them."
+            )
+        self.settings["records"] = path = (usual or paths)[0]
+        self.notes.append(f"The records are the list at {path}, and what stands beside it is left out.")
+
+
+def is_pattern(root: Path, path: str) -> bool:
+    return bool(re.search(r"[*?[]", path)) and not (root / path).is_file()
+
+
+def from_workspace(root: Path, location: str) -> str:
+    """As typed, a path starts at the current folder. In a definition it starts at the workspace."""
+    for start in (Path.cwd(), root):
+        path = start / Path(location).expanduser()
+        if path.is_dir():
+            raise Invalid(f"{location} is a folder.", f"Name its files, in quotes: '{Path(location) / '*.csv'}'.")
+        if path.is_file() or (is_pattern(start, location) and any(glob.iglob(str(path), recursive=True))):  # noqa: PTH207
+            relative = os.path.relpath(path.parent.resolve() / path.name, root)
+            return str(path.parent.resolve() / path.name) if relative.startswith("../..") else relative
+    raise Invalid(f"There is no file {location}.")

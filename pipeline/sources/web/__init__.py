@@ -1,0 +1,72 @@
+"""What the source types `http` and `python` share: a client, and a feed of records."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from datetime import timedelta
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field
+
+from pipeline.definition.code import Code
+from pipeline.definition.settings import Duration
+from pipeline.errors import Failure
+from pipeline.sources.pull import Pull, Request
+from pipeline.sources.source import Source
+from pipeline.store.saved_pulls import Content
+
+if TYPE_CHECKING:
+    from pipeline.sources.feed import Feed, Records
+
+Scalar = str | int | float | bool
+
+
+class WebSource(Source):
+    url: str | None = None
+    headers: dict[str, Scalar] = {}
+    """Sent to the host of `url` only. One whose value is empty is left out."""
+    live: bool = False
+    """It shows only the present, so each pull is saved until it has been promoted."""
+    timeout: Duration = timedelta(seconds=30)
+    """How long the server may stay silent. A whole response may take ten times as long."""
+    retries: int = Field(default=3, ge=0, le=10)
+    max_megabytes: float = Field(default=256, gt=0)
+    """The largest response, after decompression."""
+
+    incidental: ClassVar[tuple[str, ...]] = ("headers", "timeout", "retries", "max_megabytes")
+    may_throttle = True
+
+    @property
+    @abstractmethod
+    def feed_settings(self) -> dict[str, Scalar]: ...
+
+    @abstractmethod
+    def parts(self, feed: "Feed", code: Code) -> Iterator["Records"]: ...
+
+    def open(self, request: Request) -> AbstractContextManager[Pull]:
+        from pipeline.sources.web.feeds import open_feed
+
+        return open_feed(self, request)
+
+    @property
+    def is_live(self) -> bool:
+        return self.live
+
+    def poll(self, request: Request) -> tuple[Content, Pull]:
+        from pipeline.sources.web.feeds import running_feed
+
+        content: Content = {}
+        with running_feed(self, request, pull := Pull()) as (_, parts):
+            for part in parts:
+                content.setdefault(part.table, []).extend(part.rows)
+            # Refused now, since a saved pull that cannot even be read would stop every later run.
+            if any(not isinstance(record, dict) for records in content.values() for record in records):
+                raise Failure("a record is not an object")
+        return content, pull
+
+    def ping(self, request: Request) -> bool:
+        from pipeline.sources.web.feeds import running_feed
+
+        with running_feed(self, request, Pull()) as (_, parts):
+            next(parts, None)
+        return True
