@@ -107,7 +107,7 @@ def judge_row_checks(
     """`loaded` counts the rows of each batch."""
     table = gate.dataset.tables[name]
     unused = {
-        "unreadable": gate.dataset.settings.sources[table.source].type != "file",
+        "unreadable": not gate.dataset.settings.sources[table.source].reads_files,
         "cleaning": not table.clean,
         "reference": not table.references,
         "expectation": name not in gate.dataset.suites,

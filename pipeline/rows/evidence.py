@@ -14,7 +14,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.definition.schema import Column, Table
-from pipeline.definition.source_settings import FileSource, Source
 from pipeline.quoting import quoted
 from pipeline.rows.locale import Locale, Side, without_unit
 from pipeline.rows.spelling import (
@@ -29,6 +28,7 @@ from pipeline.rows.spelling import (
     setting_for,
 )
 from pipeline.sources.pull import UNREADABLE, Chunk
+from pipeline.sources.source import Source
 from pipeline.sources.text import is_real_number, separator_of
 from pipeline.values import LOCALE, REAL_NUMBERS
 from pipeline.wording import shown
@@ -295,8 +295,7 @@ class Locales:
         columns = {
             origin: table.column_as_cast(name).model_copy(update=hidden) for name, origin in table.inputs.items()
         }
-        stated = stated_sides(source.decimal, source.day_first) if isinstance(source, FileSource) else {}
-        return cls(gather(chunks, columns, cleaned=bool(table.clean)), stated)
+        return cls(gather(chunks, columns, cleaned=bool(table.clean)), stated_sides(*source.locale))
 
     def noted(self, chunk: Chunk) -> Chunk:
         """With its file's locale on each record. A record from quarantine has brought its own."""

@@ -223,7 +223,9 @@ class _SourceTable:
             self.state.changed_at = self.staging.now
 
     def _in_windows(self, value_of: Callable[[str], str]) -> str:
-        ranges = [in_window(self.staging, self.name, w, value_of) for w in self.stream.windows]
+        ranges = [
+            in_window(self.staging.dataset, self.staging.changes, self.name, w, value_of) for w in self.stream.windows
+        ]
         return f"({' OR '.join(ranges)})"
 
     def _delete(self, pulled: int) -> None:

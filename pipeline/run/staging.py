@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
-from pipeline.checks import consent, thresholds
+from pipeline.checks import consent, drift, thresholds
 from pipeline.checks.freshness import judge_freshness, newest_value
 from pipeline.checks.query_rules import judge_query_rules
 from pipeline.checks.volume import COMPARED_RUNS, judge_trends
-from pipeline.definition.source_settings import is_live, needs
 from pipeline.errors import Invalid, Refused
-from pipeline.records import CheckResult, Counts
+from pipeline.records import CheckResult, Counts, Finding
 from pipeline.run.context import Staging
 from pipeline.run.failures import as_finding
 from pipeline.run.model_table import stage_model
-from pipeline.run.pulling import Pulls
+from pipeline.run.pulls import Pulled, Pulls
 from pipeline.run.settling import note_lost_parents
+from pipeline.sources.pull import Stream
 from pipeline.store.contracts import with_views
 from pipeline.store.database import literal, names
 from pipeline.store.shapes import QUARANTINE
@@ -45,14 +45,27 @@ def build(staging: Staging, instead_of_pulling: Callable[[str], None] | None = N
     With `instead_of_pulling`, no source is read, and that is called for each table in its turn.
     """
     changes, tables = staging.changes, staging.dataset.tables
-    with closing(Pulls(staging)) as pulls:
-        for source in staging.dataset.sources_in_use:
-            # Before anything else can go wrong, since what a live source shows now cannot be had later.
-            if is_live(staging.dataset.settings.sources[source]) and not instead_of_pulling:
-                with _step(staging, None):
-                    pulls.open(source)
-        _change_contract(staging)
-        _stage_tables(staging, pulls, instead_of_pulling)
+    with Pulls(
+        staging.workspace,
+        staging.dataset,
+        staging.options,
+        staging.journal,
+        staging.before,
+        staging.now,
+        changes,
+        staging.workers,
+    ) as pulls:
+        try:
+            for source in staging.dataset.sources_in_use:
+                # Before anything else can go wrong, since what a live source shows now cannot be had later.
+                if staging.dataset.settings.sources[source].is_live and not instead_of_pulling:
+                    with _step(staging, None):
+                        pulls.poll(source)
+            _change_contract(staging)
+            _stage_tables(staging, pulls, instead_of_pulling)
+        finally:
+            # Even a run that fails names its saved pulls, so that they can be rejected.
+            _note_pulled(staging, pulled := pulls.finish())
     changes.tables = [name for name in changes.tables if name not in staging.failed]
     _keep_referenced(staging, list(tables), built=list(tables))
     for name in tables:
@@ -72,7 +85,7 @@ def build(staging: Staging, instead_of_pulling: Callable[[str], None] | None = N
         staging.state.rolled_back_to = None
     if not instead_of_pulling:
         consent.judge_waiting_backfills(staging.gate, staging.journal.waiting(staging.before.version))
-    pulls.place_blame()
+    _place_blame(staging, pulled)
     _summarise(staging)
     return changed
 
@@ -80,7 +93,7 @@ def build(staging: Staging, instead_of_pulling: Callable[[str], None] | None = N
 def _stage_tables(staging: Staging, pulls: Pulls, instead_of_pulling: Callable[[str], None] | None) -> None:
     dataset, settled = staging.dataset, list[str]()
     for name, table in dataset.tables.items():
-        inputs = dataset.reads(name) if table.model else needs(dataset.settings.sources[table.source])
+        inputs = dataset.reads(name) if table.model else dataset.settings.sources[table.source].needed_tables
         if staging.failed & {name, *inputs}:
             staging.failed.add(name)
             continue
@@ -97,13 +110,82 @@ def _stage_tables(staging: Staging, pulls: Pulls, instead_of_pulling: Callable[[
             if instead_of_pulling:
                 instead_of_pulling(name)
             elif table.origin:
-                pulls.stage(name)
+                _stage_from_source(staging, pulls, name)
         if name not in staging.failed:
             settled.append(name)
             if table.model or not instead_of_pulling:
                 state = staging.table_state(name)
                 state.recheck, state.origins = False, table.origins
                 state.definition, state.rules = dataset.table_fingerprint(name), dataset.rules_fingerprint(name)
+
+
+def _stage_from_source(staging: Staging, pulls: Pulls, name: str) -> None:
+    table = staging.dataset.tables[name]
+    needs_changed = any(map(staging.has_changed, staging.dataset.settings.sources[table.source].needed_tables))
+    fetched = pulls.fetch(name, needs_changed=needs_changed)
+    if not fetched or not drift.check_present(staging.gate, name, fetched.stream is not None, fetched.pull.streams):
+        staging.failed.add(name)
+        return
+    stream = fetched.stream or Stream("skipped")
+    staging.record.tables[name] = Counts()
+    parents_moved = any(staging.has_changed(reference.table) for reference in table.references.values())
+    may_replay = parents_moved and staging.table_state(name).quarantined
+    if stream.coverage != "skipped" or may_replay or staging.must_recheck(name):
+        # Imported late, so that a run with nothing new does not pay for pandas.
+        from pipeline.run.source_table import stage_source_table
+
+        stage_source_table(staging, name, fetched.pull, stream, fetched.spool)
+    if stream.coverage == "skipped":
+        result = CheckResult(
+            check="anything_new", table=name, subject="nothing new", checked=0, failed=0, result="pass"
+        )
+        staging.record.checks.append(result)
+        if fetched.was_asked and (last := staging.journal.earlier_pulls(name, "complete", 1)):
+            staging.record.pulls[name] = last[0]  # An unchanged source would have given the same figures.
+    _note_definition(staging, name, stream)
+
+
+def _note_definition(staging: Staging, name: str, stream: Stream) -> None:
+    state = staging.table_state(name)
+    redefined = staging.is_redefined(name) and state.rows > 0
+    # A live source cannot be read again, so there would be nothing to do about it.
+    reread = stream.coverage == "complete" or stream.live or staging.options.full
+    state.outdated = (state.outdated or redefined) and not reread
+    if state.outdated:
+        staging.gate.report(
+            Finding(
+                check="outdated_rows",
+                severity="warn",
+                table=name,
+                message="The table's definition changed, and the rows from before that have not been read again.",
+                advice=f"Run `lockgate run {staging.dataset.name} --full`.",
+            )
+        )
+
+
+def _note_pulled(staging: Staging, pulled: Pulled) -> None:
+    staging.state.sources |= pulled.sources
+    staging.state.backfills = pulled.backfills
+    staging.record.more = pulled.more
+    staging.record.saved_pulls = {source: (numbers[0], numbers[-1]) for source, numbers in pulled.saved.items()}
+    for source, warning in pulled.warnings:
+        staging.gate.report(Finding(check="source", severity="warn", message=f"{source}: {warning}", topic=warning))
+
+
+def _place_blame(staging: Staging, pulled: Pulled) -> None:
+    """Note which saved pulls have stopped the run, so that rejecting it discards no others."""
+    record = staging.record
+    stopping = [finding for finding in record.findings if finding.severity in ("hold", "block", "error")]
+    for source in pulled.saved if stopping else ():
+        own = staging.dataset.tables_of(source)
+        # A hold without a table is about the change as a whole.
+        reached = {*own, *staging.changes.contract.downstream(own)}
+        concerned = [f for f in stopping if f.table in reached or (not f.table and f.severity == "hold")]
+        named = {number for finding in concerned if finding.table in own for number in finding.pulls}
+        if faulty := sorted((pulled.faulty[source] | named) - {0}):
+            record.faulty_pulls[source] = faulty
+        elif not concerned:
+            record.sound_sources.append(source)
 
 
 def _change_contract(staging: Staging) -> None:

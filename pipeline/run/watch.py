@@ -8,16 +8,16 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from pipeline import store
-from pipeline.definition.source_settings import is_live
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure
 from pipeline.records import RunRecord
-from pipeline.run.asking import Asking
 from pipeline.run.commands import scheduled
 from pipeline.run.context import Options
 from pipeline.run.lookout import look_after_others
+from pipeline.run.pulls import schedule_for
 from pipeline.run.session import Session
 from pipeline.run.supervision import watched
+from pipeline.sources.schedule import Schedule
 
 # The lock is free for at least this long between polls, so that a steward's command gets its turn.
 _SHORTEST_PAUSE = 0.2
@@ -73,21 +73,21 @@ class _Watched:
         """A run that stalls keeps the other datasets waiting, so they then get as much time to themselves."""
         self.due = self.next_run = time.monotonic() + workspace.settings.stalled_after.total_seconds()
 
-    def _asking(self, session: Session) -> Asking:
+    def _schedule(self, session: Session) -> Schedule:
         now = self.options.now or datetime.now(UTC)
-        return Asking(
+        return schedule_for(
             session.workspace, session.dataset, session.options, session.journal, session.production.state(), now
         )
 
     def _run(self, session: Session) -> RunRecord:
         record = session.run()
         with suppress(Failure, session.db.ERRORS):  # The run has reported it.
-            asking, sources = self._asking(session), session.dataset.sources_in_use
+            schedule, sources = self._schedule(session), session.dataset.sources_in_use
             self.definitions = session.dataset.fingerprint
-            self.pace = min(map(asking.pace, sources), default=timedelta(minutes=5)).total_seconds()
+            self.pace = min(map(schedule.pace, sources), default=timedelta(minutes=5)).total_seconds()
             self.due = (
                 time.monotonic()
-                + min(map(asking.time_until_due, sources), default=timedelta(minutes=5)).total_seconds()
+                + min(map(schedule.time_until_due, sources), default=timedelta(minutes=5)).total_seconds()
             )
         return record
 
@@ -113,8 +113,8 @@ class _Watched:
             return True
         for source in dataset.sources_in_use:
             try:
-                if is_live(dataset.settings.sources[source]):
-                    self._asking(session).poll_and_save(source)
+                if dataset.settings.sources[source].is_live:
+                    self._schedule(session).poll_and_save(source)
             except Failure:
                 self.source_is_down = True
         return False

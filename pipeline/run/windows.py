@@ -4,9 +4,10 @@ from collections.abc import Callable
 from datetime import date, datetime
 from typing import Any
 
+from pipeline.definition.dataset import Dataset
 from pipeline.errors import Invalid
-from pipeline.run.context import Staging
 from pipeline.sources.pull import Window
+from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import literal, quote
 from pipeline.values import plain, timestamp_text
 
@@ -17,9 +18,9 @@ _READERS: dict[str, Callable[[str], date]] = {
 }
 
 
-def in_window(staging: Staging, name: str, window: Window, value_of: Callable[[str], str]) -> str:
+def in_window(dataset: Dataset, changes: ChangeSet, name: str, window: Window, value_of: Callable[[str], str]) -> str:
     """The condition that a row lies in the window. `value_of` gives the expression for one of its columns."""
-    table = staging.dataset.tables.get(name)
+    table = dataset.tables.get(name)
     if table is None or (column := table.columns.get(window.column)) is None:
         raise Invalid(f"A source gives a window on {name}.{window.column}, and there is no such column.")
 
@@ -28,15 +29,15 @@ def in_window(staging: Staging, name: str, window: Window, value_of: Callable[[s
             problem = "a zone, which the column lacks" if value.tzinfo else "no zone"
             raise Invalid(f"A source gives a window on {name}.{window.column} whose times have {problem}.")
         text = timestamp_text(value) if isinstance(value, datetime) else str(value)
-        return staging.changes.db.cast(literal(text), column.type)
+        return changes.db.cast(literal(text), column.type)
 
     value = value_of(window.column)
     return f"{bound(window.start)} <= {value} AND {value} < {bound(window.end)}"
 
 
-def published_in(staging: Staging, name: str, window: Window) -> tuple[Any, Any] | None:
+def published_in(dataset: Dataset, changes: ChangeSet, name: str, window: Window) -> tuple[Any, Any] | None:
     """The least and greatest published value in the window."""
-    changes, condition = staging.changes, in_window(staging, name, window, quote)
+    condition = in_window(dataset, changes, name, window, quote)
     kind = changes.shape(name).columns[window.column]
     # One at a time, or SQLite reads the whole range rather than the two ends of its index.
     least, greatest = (
