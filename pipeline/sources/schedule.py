@@ -72,7 +72,7 @@ class Schedule:
         if self.backfilling or self.continuing:
             # The others only if they have never been published, since the rest may need their tables.
             unpublished = any(name not in self.production.tables for name in self.dataset.tables_of(source))
-            return unpublished or (self.continuing and not self.backfilling and self.last(source).more)
+            return unpublished or (not self.backfilling and self.last(source).more)
         # A schedule with the same period as `every` fires a moment early half of the time.
         return self.time_until_due(source) <= min(timedelta(seconds=2), self.pace(source) / 20)
 

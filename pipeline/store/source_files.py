@@ -51,10 +51,11 @@ def file_stamp(database: Path) -> list[tuple[int, int, int]]:
     return [(found.st_ino, found.st_size, found.st_ctime_ns) for found in map(Path.stat, _parts(database))]
 
 
-def file_digest(database: Path) -> list[str]:
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def database_digests(database: Path) -> list[str]:
     """Call it with no connection open: closing a file cancels the process's SQLite locks on it."""
-    digests = []
-    for path in _parts(database):
-        with path.open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return digests
+    return [file_digest(path) for path in _parts(database)]

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field
 
 from pipeline.definition.workspace import Workspace
-from pipeline.sources.origin import Origin, from_workspace, is_pattern
+from pipeline.sources.origin import Origin
+from pipeline.sources.paths import from_workspace, is_pattern
 from pipeline.sources.pull import Pull, Request
 from pipeline.sources.source import Source
 from pipeline.store.source_files import engine_of

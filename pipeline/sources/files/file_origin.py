@@ -12,7 +12,8 @@ from pipeline.sources.files import FileSource
 from pipeline.sources.files.documents import lists_of_records
 from pipeline.sources.files.folder import matching_files
 from pipeline.sources.files.reader import FileReader
-from pipeline.sources.origin import Origin, Part, is_pattern
+from pipeline.sources.origin import Origin, Part
+from pipeline.sources.paths import is_pattern
 from pipeline.sources.pull import Chunk, Request
 
 

@@ -1,15 +1,15 @@
 """The files that a path or a pattern names."""
 
 import glob
-import hashlib
 import json
 import re
 from pathlib import Path
 
 from pipeline.errors import Failure
 from pipeline.sources.files.sequence import name_order
-from pipeline.sources.origin import is_pattern
+from pipeline.sources.paths import is_pattern
 from pipeline.store.saved_pulls import File, SavedPulls
+from pipeline.store.source_files import file_digest
 
 
 def matching_files(root: Path, pattern: str) -> list[str]:
@@ -20,11 +20,6 @@ def matching_files(root: Path, pattern: str) -> list[str]:
     names = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
     files = [name for name in names if (root / name).is_file() and not Path(name).name.startswith("~$")]
     return sorted(files, key=name_order)
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class Listing:

@@ -9,7 +9,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from pipeline.definition.settings import Duration
-from pipeline.sources.origin import Origin, from_workspace
+from pipeline.sources.origin import Origin
+from pipeline.sources.paths import from_workspace
 from pipeline.sources.pull import Pull, Request
 from pipeline.sources.source import Source
 from pipeline.store.source_files import engine_of

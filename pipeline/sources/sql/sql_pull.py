@@ -17,7 +17,7 @@ from pipeline.sources.sql import SqlSource
 from pipeline.sources.sql.sql_cursor import SqlCursor
 from pipeline.store.source_databases import Form, SourceColumn, SourceDatabase, SourceTable
 from pipeline.store.source_dialects import dialect_of
-from pipeline.store.source_files import database_file, file_digest, file_stamp
+from pipeline.store.source_files import database_digests, database_file, file_stamp
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -56,7 +56,7 @@ def open_sql(settings: SqlSource, request: Request) -> Iterator[Pull]:
             file = database_file(url, request.workspace.root)
             # With a cursor, hashing the whole file would cost more than the pull.
             hashed = None if settings.cursor else file
-            stamp, contents = (file_stamp(hashed), file_digest(hashed)) if hashed else (None, None)
+            stamp, contents = (file_stamp(hashed), database_digests(hashed)) if hashed else (None, None)
             if hashed and contents == request.validator and file_stamp(hashed) == stamp:
                 pull = Pull(request.cursor)
             else:
