@@ -10,9 +10,9 @@ import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
+from pipeline.checks.catalogue import catalogue
 from pipeline.cli import main
 from pipeline.definition.schema import DatasetSettings
-from pipeline.definition.tolerances import DEFAULTS
 from pipeline.definition.workspace import WorkspaceSettings
 from pipeline.setup.scaffold import SCHEMA_FILE, json_schema
 from tests.harness import CHECKOUT
@@ -26,7 +26,7 @@ def page(name):
 
 def test_every_command_and_check_is_documented():
     assert [name for name in main.commands if f"`{name}" not in page("commands.md")] == []
-    assert [name for name in DEFAULTS if f"`{name}`" not in page("checks.md")] == []
+    assert [name for name in catalogue() if f"`{name}`" not in page("checks.md")] == []
 
 
 def test_the_tests_that_the_promises_name_exist():

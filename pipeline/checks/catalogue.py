@@ -15,7 +15,19 @@ from pipeline.checks import (
 )
 from pipeline.checks.check import Check
 
-FAMILIES = [drift, row_checks, suite_rules, model_rows, thresholds, file_order, volume, freshness, views, consent, events]
+FAMILIES = [
+    drift,
+    row_checks,
+    suite_rules,
+    model_rows,
+    thresholds,
+    file_order,
+    volume,
+    freshness,
+    views,
+    consent,
+    events,
+]
 
 
 def catalogue() -> dict[str, Check]:

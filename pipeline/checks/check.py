@@ -54,7 +54,9 @@ class Check:
 
     def setting(self, dataset: Dataset, table: str | None) -> CheckSetting:
         severity = "block" if self.default == "error" else self.default
-        return dataset.check_setting(self.name, table, CheckSetting(severity=severity, rows=self.rows, share=self.share))
+        return dataset.check_setting(
+            self.name, table, CheckSetting(severity=severity, rows=self.rows, share=self.share)
+        )
 
     def finding(self, measure: Measure, table: str | None = None, severity: Severity | None = None) -> Finding:
         return Finding.model_validate(
@@ -74,4 +76,6 @@ def check(
     phase: type[Subject], default: Strictness | None, fails_when: str, advice: str = "", **tuning: Any
 ) -> Callable[[Callable[[Subject], Iterable[Measure]]], Check]:
     """Makes a check of a function, under that function's name."""
-    return lambda evaluate: Check(evaluate.__name__, default, fails_when, advice, phase=phase, evaluate=evaluate, **tuning)
+    return lambda evaluate: Check(
+        evaluate.__name__, default, fails_when, advice, phase=phase, evaluate=evaluate, **tuning
+    )

@@ -30,7 +30,9 @@ def analysts_objects(new: NewContract) -> Iterator[Measure]:
         return
     changes = new.changes
     try:
-        changes.db.inventory.require_free(names_needed(changes.db, changes.published, changes.contract, changes.version))
+        changes.db.inventory.require_free(
+            names_needed(changes.db, changes.published, changes.contract, changes.version)
+        )
     except Refused as taken:
         yield Measure(taken.message, advice=taken.advice)
     if broken := would_break(changes):
@@ -68,7 +70,9 @@ def after_rollback(run: WholeChange) -> Iterator[Measure]:
 @check(WholeChange, "hold", "anything changes in a dataset with `approval: always`")
 def approval(run: WholeChange) -> Iterator[Measure]:
     if run.dataset.settings.approval == "always" and run.changes.changes_anything:
-        yield Measure("This dataset asks for approval of every change.", checked=1, signature=content_digest(run.changes))
+        yield Measure(
+            "This dataset asks for approval of every change.", checked=1, signature=content_digest(run.changes)
+        )
 
 
 @check(WholeChange, "block", "a backfill is held, which any other version would leave unpublishable")

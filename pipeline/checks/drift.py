@@ -16,7 +16,9 @@ def table_missing(source: Opened) -> Iterator[Measure]:
     table, file = source.table, source.dataset.file
     if source.listed or not source.stream:
         advice = f"Restore it at the source, or correct `from` in {file}. {suggestion(table.stream, source.listed)}"
-        yield Measure(f"The source {table.source} has no table {table.stream}.", int(not source.stream), 1, advice=advice)
+        yield Measure(
+            f"The source {table.source} has no table {table.stream}.", int(not source.stream), 1, advice=advice
+        )
 
 
 @check(Opened, "off", "never: it records that a source had nothing new")
@@ -77,7 +79,9 @@ def column_retyped(source: SourceColumns) -> Iterator[Measure]:
         " ".join(f"The source's column {name} changed from {usual[name]} to {kind}." for name, kind in retyped.items()),
         len(retyped),
         len(drift.present),
-        advice="\n".join([f"If that is intended, write this under tables.{source.name}.expects in {source.dataset.file}:", *lines]),
+        advice="\n".join(
+            [f"If that is intended, write this under tables.{source.name}.expects in {source.dataset.file}:", *lines]
+        ),
     )
 
 

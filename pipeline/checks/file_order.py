@@ -25,7 +25,8 @@ def late_file(result: TableResult) -> Iterator[Measure]:
         if file.behind:
             changed = result.rows.sample(CHANGED if result.table.write == "mirror" else UPDATED & in_batch(number))
             yield Measure(
-                f"{file.label} is older than {file.behind}, which is already loaded, and would change {count(changed.rows)}.",
+                f"{file.label} is older than {file.behind}, which is already loaded, and would change"
+                f" {count(changed.rows)}.",
                 changed.rows,
                 result.rows.count(),
                 subject=file.label,

@@ -1,4 +1,4 @@
-"""Checks of single rows. A row that fails one is quarantined whatever the setting; `hold` and `block` also stop the run."""
+"""Checks of single rows. A failing row is quarantined whatever the setting; `hold` and `block` also stop the run."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -22,7 +22,9 @@ def set_aside_by(row_check: Check, result: TableResult, *, applies: bool = True,
         details = {"column": cause.column, "rows": rows, "examples": examples, "summary": cause.summary, "topic": title}
         yield Measure(f"{title} ({count(rows)})", severity="quarantine", advice=advice, **details)  # type: ignore[arg-type]
     setting = row_check.setting(result.dataset, result.name)
-    tally = worst_pull(reading.stream.batches, reading.new_by_check.get(name, Counter()), reading.loaded, setting.tolerates)
+    tally = worst_pull(
+        reading.stream.batches, reading.new_by_check.get(name, Counter()), reading.loaded, setting.tolerates
+    )
     if applies and setting.severity in ("hold", "block") and not setting.tolerates(tally.failed, tally.checked):
         yield Measure(
             f"{count(tally.failed)}{tally.where} failed the {name} check, which is set to {setting.severity}.",
@@ -56,9 +58,15 @@ def null_rows(result: TableResult) -> Iterator[Measure]:
         )
 
 
-@check(TableResult, None, "a line of a file is no proper row: it does not fit the header, is a total, or is cut off", FIX_AT_SOURCE, is_tunable=True)
+@check(
+    TableResult,
+    None,
+    "a line of a file is no proper row: it does not fit the header, is a total, or is cut off",
+    FIX_AT_SOURCE,
+    is_tunable=True,
+)
 def unreadable(result: TableResult) -> Iterator[Measure]:
-    has_lines = bool(result.reading) and result.dataset.settings.sources[result.table.source].type == "file"
+    has_lines = bool(result.reading) and result.dataset.settings.sources[result.table.source].reads_files
     return set_aside_by(unreadable, result, applies=has_lines)
 
 
@@ -100,7 +108,10 @@ def duplicate_key(result: TableResult) -> Iterator[Measure]:
 def reference(result: TableResult) -> Iterator[Measure]:
     changed = NEW_OR_UPDATED & GOOD
     for column in result.tolerated:
-        orphans, parent = result.rows.sample(changed & result.rows.orphans(column)), result.table.references[column].table
+        orphans, parent = (
+            result.rows.sample(changed & result.rows.orphans(column)),
+            result.table.references[column].table,
+        )
         yield Measure(
             f"{column} is not in {parent} ({count(orphans.rows)})",
             orphans.rows,

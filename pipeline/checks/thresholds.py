@@ -25,14 +25,24 @@ _INCOMPLETE = "Check that the source is whole, and not a failed or half-finished
 def quarantine_limit(result: TableResult) -> Iterator[Measure]:
     if not (reading := result.reading):
         return
-    counts, batches, setting = result.counts, reading.stream.batches, quarantine_limit.setting(result.dataset, result.name)
+    counts, batches, setting = (
+        result.counts,
+        reading.stream.batches,
+        quarantine_limit.setting(result.dataset, result.name),
+    )
     changed, good = {0: counts.inserted + counts.updated}, {0: counts.inserted + counts.updated + counts.unchanged}
     if reading.new and len(batches) > 1:
         changed, good = result.rows.count_by_batch(GOOD & NOT_UNCHANGED), result.rows.count_by_batch(GOOD)
     checked = Counter(changed) + reading.new
-    wholly_bad = {batch: rows for batch, rows in reading.new.items() if not good.get(batch) and (setting.share or 0) < 1}
-    tally = worst_pull(batches, wholly_bad or reading.new, checked, (lambda *_: False) if wholly_bad else setting.tolerates)
-    measure = Measure("", tally.failed, tally.checked, rows=tally.failed, pulls=tally.pulls, signature=reading.signature)
+    wholly_bad = {
+        batch: rows for batch, rows in reading.new.items() if not good.get(batch) and (setting.share or 0) < 1
+    }
+    tally = worst_pull(
+        batches, wholly_bad or reading.new, checked, (lambda *_: False) if wholly_bad else setting.tolerates
+    )
+    measure = Measure(
+        "", tally.failed, tally.checked, rows=tally.failed, pulls=tally.pulls, signature=reading.signature
+    )
     if wholly_bad:
         message = f"Every row read{tally.where} would be set aside ({count(tally.failed)})."
         yield replace(measure, message=message, severity=setting.severity)
@@ -60,7 +70,9 @@ def empty_pull(result: TableResult) -> Iterator[Measure]:
 )
 def deletion_limit(result: TableResult) -> Iterator[Measure]:
     if (gone := result.deleted) is not None:
-        message = f"{gone.rows:,} of {count(result.covered)} ({percent(gone.rows / (result.covered or 1))}) would be removed."
+        message = (
+            f"{gone.rows:,} of {count(result.covered)} ({percent(gone.rows / (result.covered or 1))}) would be removed."
+        )
         yield Measure(
             message, gone.rows, result.covered, rows=gone.rows, examples=result.examples(gone), signature=gone.signature
         )
@@ -77,4 +89,6 @@ def still_referenced(table: Deletions) -> Iterator[Measure]:
     kept, children = table.kept, " or ".join(table.referring)
     message = f"Gone from the source, but kept because {children} still refers to it: {count(kept.rows)}."
     examples = table.examples(kept)
-    yield Measure(message, kept.rows, kept.rows + table.deleted, rows=kept.rows, examples=examples, signature=kept.signature)
+    yield Measure(
+        message, kept.rows, kept.rows + table.deleted, rows=kept.rows, examples=examples, signature=kept.signature
+    )

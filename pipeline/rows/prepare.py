@@ -20,11 +20,11 @@ from pipeline.rows.cast import arrow_field, cast_respelt
 from pipeline.rows.clean import REJECT, Cleaned, clean
 from pipeline.rows.content_keys import with_content_keys
 from pipeline.rows.expectations import RowAnswer, check_rows, is_row_rule
-from pipeline.store.selections import broken_mark
-from pipeline.rows.record_digests import Digests, record_digests
 from pipeline.rows.locale import Cells, Respelt, respell
+from pipeline.rows.record_digests import Digests, record_digests
 from pipeline.rows.spelling import setting_for
 from pipeline.sources.pull import UNREADABLE
+from pipeline.store.selections import broken_mark
 from pipeline.values import LOCALE, NOTES
 
 # A row's position is its record's number times this, plus which of the record's rows it is.

@@ -6,11 +6,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from pipeline.definition.dataset import Dataset
 from pipeline.definition.schema import Table
 from pipeline.records import EXAMPLES, Cause
 from pipeline.rows.prepare import Job, apply_rules, cast_rows
 from pipeline.sources.text import text_array
-from pipeline.definition.dataset import Dataset
 from pipeline.store.selections import Sample
 from pipeline.values import ColumnType, digest, plain, plain_row
 

@@ -18,5 +18,3 @@ def record_digests(records: pa.Table) -> Digests:
     joined = pc.binary_join_element_wise(*as_bytes, b"\xff", null_handling="replace", null_replacement=b"\xfe")
     names = hashlib.sha256("\0".join(records.column_names).encode()).hexdigest()[:16]
     return np.maximum(pd.util.hash_array(joined.to_numpy(), hash_key=names, categorize=False), np.uint64(1))
-
-

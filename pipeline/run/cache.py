@@ -41,7 +41,9 @@ class RecordCache:
         self._run, self._quarantine, self._rows, name = run, quarantine, quarantine.rows, quarantine.rows.name
         self._table, self._folder = run.dataset.tables[name], run.workspace.root / "staging" / run.dataset.name
         # Such a rule is judged on all the rows of each pull.
-        counts_rows = any("mostly" in r.arguments or r.severity in ("hold", "block") for r in run.dataset.suites.get(name, ()))
+        counts_rows = any(
+            "mostly" in r.arguments or r.severity in ("hold", "block") for r in run.dataset.suites.get(name, ())
+        )
         is_whole = stream.coverage == "complete" and self._table.write == "mirror" and not stream.live
         is_large = run.workspace.settings.chunk_rows < records < known_records.MOST_RECORDS
         self.is_used = is_whole and is_large and not self._table.is_keyless and not counts_rows
@@ -54,7 +56,9 @@ class RecordCache:
     def _premises(self, *, staged: bool) -> str:
         """A bad record that has since lost its parent may no longer be skipped, hence the number of orphans."""
         run, orphans = self._run, self._quarantine.count_orphans(staged=staged)
-        return digest(run.dataset.fingerprint, Production(run.changes.db).last_intervention(), run.before.forgotten, orphans)
+        return digest(
+            run.dataset.fingerprint, Production(run.changes.db).last_intervention(), run.before.forgotten, orphans
+        )
 
     def close(self) -> None:
         self._cleaned.close()
@@ -63,7 +67,11 @@ class RecordCache:
 
     def unknown(self, chunk: Chunk, first_record: int) -> NDArray[np.int64] | None:
         """The offsets of the records that must be cleaned. None for all."""
-        return self._known.unknown(record_digests(chunk.records), first_record) if self._known and len(chunk.records) else None
+        return (
+            self._known.unknown(record_digests(chunk.records), first_record)
+            if self._known and len(chunk.records)
+            else None
+        )
 
     def note(self, cleaned: Prepared) -> None:
         if cleaned.digests is not None:
@@ -87,7 +95,9 @@ class RecordCache:
             return Skipped()
         still_bad = self._rows.stage_keys("b", (keys_of(p.filter(p[BAD])) for p in self._known.rows(skipped=True)))
         others = self._rows.stage_keys("g", map(keys_of, self._known.rows(skipped=False)))
-        return Skipped(Counts(read=read, unchanged=read - bad, quarantined=bad), among(others, self._table.key), still_bad)
+        return Skipped(
+            Counts(read=read, unchanged=read - bad, quarantined=bad), among(others, self._table.key), still_bad
+        )
 
     def save(self) -> str | None:
         """Call it while the change table still has every row's fate. Returns the name for production's state."""

@@ -73,7 +73,9 @@ def conclude(run: Run, draft: Draft, result: TableResult) -> Draft:
     if result.reading:
         resolved = result.reading.new.total() - (result.state.quarantined - result.before.quarantined)
         draft = replace(
-            draft, quarantined={**draft.quarantined, name: result.quarantined}, resolved={**draft.resolved, name: resolved}
+            draft,
+            quarantined={**draft.quarantined, name: result.quarantined},
+            resolved={**draft.resolved, name: resolved},
         )
     return draft
 

@@ -5,15 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from pipeline.checks.gate import Gate
-from pipeline.definition.dataset import Dataset
-from pipeline.definition.workspace import Workspace
-from pipeline.records import RunRecord
 from pipeline.run.backfill import Backfill
-from pipeline.run.workers import Workers
-from pipeline.store.changeset import ChangeSet
-from pipeline.store.journal import Journal
-from pipeline.store.state import State, Summary, TableState
 
 
 @dataclass(frozen=True)
@@ -32,5 +24,3 @@ class Options:
     stop: threading.Event = field(default_factory=threading.Event)
     # Told what the run is doing, in a few words.
     progress: Callable[[str], None] = lambda activity: None
-
-

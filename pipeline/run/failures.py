@@ -12,7 +12,6 @@ from pipeline.records import Finding
 from pipeline.report.logs import TRACEBACKS, write_traceback
 from pipeline.secrets import scrub
 from pipeline.store.database import Database
-from pipeline.values import digest
 
 _OWN_FILES = ("prod", "staging", "logs", "changelog.md")
 

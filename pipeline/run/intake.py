@@ -1,7 +1,7 @@
 """Takes one table's records, chunk by chunk, through cleaning and into its change table."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -14,16 +14,15 @@ from pipeline.rows.content_keys import mark_of
 from pipeline.rows.entries import as_json, make_entries, place_in_pull
 from pipeline.rows.evidence import Locales
 from pipeline.rows.forgotten import without_forgotten
+from pipeline.rows.locale import Undecided
 from pipeline.rows.prepare import ROWS_PER_RECORD, Job, Prepared, prepare
+from pipeline.run.cache import RecordCache
 from pipeline.run.plan import Run
 from pipeline.run.pulls import Fetched
-from pipeline.rows.locale import Undecided
-from pipeline.store.table_changes import TableChanges
-from pipeline.run.cache import RecordCache
 from pipeline.sources.pull import UNREADABLE, Chunk, Stream
-from pipeline.sources.spool import Spool
 from pipeline.sources.text import text_table
 from pipeline.store.quarantine import StagedQuarantine, Stored
+from pipeline.store.table_changes import TableChanges
 from pipeline.values import NOTES
 
 _FEW_VALUES = 200

@@ -13,7 +13,6 @@ from pipeline.run.model_table import build_model
 from pipeline.run.plan import Draft, Plan, Run, for_each
 from pipeline.run.source_table import stage_source_table
 from pipeline.run.steps import in_dependency_order, judge_tables, keep_referenced_rows, try_views
-from pipeline.secrets import scrub
 from pipeline.store.candidate import newest_value
 
 
@@ -39,7 +38,7 @@ def stage_tables(run: Run, draft: Draft) -> Draft:
 def close_sources(run: Run, draft: Draft) -> Draft:
     pulled = run.pulls.finish()
     for source, warning in pulled.warnings:
-        run.gate.report(SOURCE.finding(Measure(f"{source}: {scrub(warning)}", topic=scrub(warning))))
+        run.gate.report(SOURCE.finding(Measure(f"{source}: {warning}", topic=warning)))
     sources = {**draft.state.sources, **pulled.sources}
     return replace(draft.with_state(sources=sources, backfills=dict(pulled.backfills)), pulled=pulled)
 
@@ -67,7 +66,9 @@ def _judge_history_of(run: Run, draft: Draft, name: str) -> Draft:
         draft = replace(draft, profiles={**draft.profiles, name: profile})
     earlier = run.journal.earlier_pulls(name, profile.coverage, COMPARED_RUNS) if profile else []
     is_backfill = bool(run.options.backfill)
-    run.gate.judge(History(run.dataset, name, draft.table(name), profile, earlier, run.now, is_backfill, is_catching_up))
+    run.gate.judge(
+        History(run.dataset, name, draft.table(name), profile, earlier, run.now, is_backfill, is_catching_up)
+    )
     return draft
 
 

@@ -47,7 +47,16 @@ class Run:
     @cached_property
     def pulls(self) -> Pulls:
         return self.resources.enter_context(
-            Pulls(self.workspace, self.dataset, self.options, self.journal, self.before, self.now, self.changes, self.workers)
+            Pulls(
+                self.workspace,
+                self.dataset,
+                self.options,
+                self.journal,
+                self.before,
+                self.now,
+                self.changes,
+                self.workers,
+            )
         )
 
     def state_of(self, name: str) -> TableState:

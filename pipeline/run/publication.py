@@ -1,7 +1,6 @@
 """The one transaction that changes what analysts see."""
 
 import getpass
-from collections.abc import Callable
 from datetime import datetime
 
 from pipeline.errors import Refused
@@ -10,7 +9,6 @@ from pipeline.run.plan import Plan
 from pipeline.store import history, promotion
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.production import Entry, Production
-from pipeline.store.state import State
 from pipeline.values import utc_now
 
 _STAGE_AGAIN = "Stage it again with `lockgate run`."

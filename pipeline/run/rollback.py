@@ -34,7 +34,9 @@ class Rollback:
         # What derives from a table that stays must stay with it.
         self._left = list(dict.fromkeys([*appended, *contract.downstream(appended)]))
         self._restored = [name for name in contract.tables if name not in self._left]
-        self._pasts = {name: history.as_of(db, contract, before, name, to) for name in (*self._restored, QUARANTINE.name)}
+        self._pasts = {
+            name: history.as_of(db, contract, before, name, to) for name in (*self._restored, QUARANTINE.name)
+        }
         if (progress := session.production.progress_at(to)) is None:
             raise Invalid(f"Version {to} of {db.dataset} is no longer retained.")
         self._progress: Progress = progress
@@ -78,7 +80,12 @@ class Rollback:
                 tables[name] = present.model_copy(update={"recheck": True})
                 continue
             rows, nulls = TableChanges(run.changes, name).profile_after(present.rows, present.nulls)
-            figures = {"rows": rows, "nulls": nulls, "quarantined": quarantined.get(name, 0), "changed_at": present.changed_at}
+            figures = {
+                "rows": rows,
+                "nulls": nulls,
+                "quarantined": quarantined.get(name, 0),
+                "changed_at": present.changed_at,
+            }
             tables[name] = self._progress.tables.get(name, TableState()).model_copy(update=figures)
         sources = {
             name: source.rolled_back_to(self._progress.sources.get(name, SourceState(last_file=0)))
@@ -89,7 +96,9 @@ class Rollback:
     def report_faults(self, run: Run, draft: Draft) -> Draft:
         """A parent may have been erased since, and a column added or made required."""
         for rows in (TableChanges(run.changes, name) for name in self._restored):
-            faults = [(reference, c, f"is not in {to}", rows.orphans(c)) for c, (to, _) in rows.shape.references.items()]
+            faults = [
+                (reference, c, f"is not in {to}", rows.orphans(c)) for c, (to, _) in rows.shape.references.items()
+            ]
             faults += [
                 (required, entry.column_name, "is missing", NEW_OR_UPDATED & without_value(entry.column_name))
                 for entry in run.changes.contract.dictionary

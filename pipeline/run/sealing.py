@@ -71,7 +71,9 @@ def _summary(record: RunRecord, plan: Plan, run: Run, draft: Draft) -> Summary:
     holds = [f"Held: {text}" for severity, text in told if severity == "hold"]
     return Summary(
         kind=plan.kind,
-        tables={name: counts for name, counts in record.tables.items() if counts.changed or name in quarantined | resolved},
+        tables={
+            name: counts for name, counts in record.tables.items() if counts.changed or name in quarantined | resolved
+        },
         quarantined=quarantined,
         resolved=resolved,
         before=MissingData.of(run.before),

@@ -96,7 +96,9 @@ class Session:
             contract = contract_of(dataset, self.db, self.workspace.settings.readers)
         self.db.open_change_set(record.number)
         changes = ChangeSet(self.db, record.number, before.version + 1, published, contract)
-        return Run(self.workspace, dataset, self.options, record.started, before, changes, self.journal, gate, resources)
+        return Run(
+            self.workspace, dataset, self.options, record.started, before, changes, self.journal, gate, resources
+        )
 
     def promote(self, record: RunRecord, plan: Plan = LOAD, approval: Decision | None = None) -> RunRecord:
         began, fingerprint = time.monotonic(), fingerprint_of(self.dataset if plan.follows_definitions else None)
@@ -127,7 +129,9 @@ class Session:
             raise Failure("Nothing has been staged.", f"Run `lockgate stage {self.db.dataset}` first.")
         version = self.production.state().version
         if record.outcome in ("promoted", "unchanged", "rejected") or record.version != version:
-            return RunRecord(dataset=record.dataset, run=record.run, outcome="unchanged", version=version, started=utc_now())
+            return RunRecord(
+                dataset=record.dataset, run=record.run, outcome="unchanged", version=version, started=utc_now()
+            )
         retry = record.outcome == "error" and not record.holds and record.run in self.db.change_sets()
         return self.promote(record) if record.outcome == "staged" or retry else record
 

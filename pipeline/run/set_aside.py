@@ -30,7 +30,9 @@ class NewlySetAside:
                 self.by_check[check][batch] += 1
             for cause in raised.causes:
                 self._add(raised, cause)
-        self.groups = [SetAside(cause, title, self._rows[title], first) for title, (cause, first) in self._first.items()]
+        self.groups = [
+            SetAside(cause, title, self._rows[title], first) for title, (cause, first) in self._first.items()
+        ]
 
     def _add(self, raised: Raised, cause: Cause) -> None:
         title = cause.summary
@@ -44,5 +46,7 @@ class NewlySetAside:
         self._rows[title] += 1
         if len(examples := self._first.setdefault(title, (cause, []))[1]) < EXAMPLES:
             row = raised.cleaned | ({cause.column: cause.value} if cause.column and cause.value is not None else {})
-            telling = [name for name in [cause.column] if name and row.get(name) is not None and cause.check != "reference"]
+            telling = [
+                name for name in [cause.column] if name and row.get(name) is not None and cause.check != "reference"
+            ]
             examples.append(self._table.example(row, telling, raised.place, raised.causes))

@@ -128,7 +128,9 @@ def _mend_gaps(run: Run, rows: TableChanges, intake: "Intake") -> None:
             set_aside_if_cut_off(rows, column, written, positions)
     if run.options.backfill and table.source in run.options.backfill.files:
         lacking = {column.name for column in table.source_columns}.difference(*intake.columns_seen.values())
-        rows.keep_published([name for name, origin in table.inputs.items() if origin in lacking])
+        # There is no telling what a cleaning function makes of which column.
+        unknown = [name for name, origin in table.inputs.items() if origin in lacking or (lacking and table.clean)]
+        rows.keep_published([name for name in unknown if name not in table.key])
 
 
 def _profile(stream: Stream, intake: "Intake", skipped: "Skipped") -> PullProfile | None:
@@ -138,7 +140,9 @@ def _profile(stream: Stream, intake: "Intake", skipped: "Skipped") -> PullProfil
     return PullProfile(coverage=stream.coverage, rows=intake.loaded + skipped.counts.read, null_rates=rates)
 
 
-def _spoken_for(run: Run, rows: TableChanges, stream: Stream, marks: Sequence[str], renamed: dict[str, str]) -> Scope | None:
+def _spoken_for(
+    run: Run, rows: TableChanges, stream: Stream, marks: Sequence[str], renamed: dict[str, str]
+) -> Scope | None:
     """The part of the table that a pull which is not complete still has in whole."""
     # Without a key an edited row looks like a new one, so a file that comes again replaces what it brought before.
     files = zip(marks, stream.batches, strict=False)
@@ -177,11 +181,15 @@ def _account(rows: TableChanges, entries: int, intake: "Intake", skipped: "Skipp
     # Copies of one bad record share an entry.
     counts.duplicate, counts.quarantined = counts.duplicate + counts.quarantined - entries, entries
     if not (counts := counts + skipped.counts).balanced:
-        raise Failure(f"The rows of {rows.name} do not add up: {counts}.", "This is a fault in Lockgate. Please report it.")
+        raise Failure(
+            f"The rows of {rows.name} do not add up: {counts}.", "This is a fault in Lockgate. Please report it."
+        )
     return counts
 
 
-def _delete(run: Run, rows: TableChanges, stream: Stream, scope: Scope | None, skipped: "Skipped") -> tuple[Sample | None, int]:
+def _delete(
+    run: Run, rows: TableChanges, stream: Stream, scope: Scope | None, skipped: "Skipped"
+) -> tuple[Sample | None, int]:
     """Returns the rows that go, and how many the pull speaks for. None if it removes nothing in any case."""
     table = run.dataset.tables[rows.name]
     if _is_snapshot(run, rows.name, stream):

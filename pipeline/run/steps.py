@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from pipeline.checks.check import Measure
+from pipeline.checks.events import PROMOTION
 from pipeline.checks.phases import Candidate, ChangedView, Deletions
-from pipeline.errors import Refused
 from pipeline.records import Counts
 from pipeline.run.plan import Draft, Run, TableStep, for_each
 from pipeline.store.table_changes import TableChanges, keep_referenced
@@ -44,11 +45,13 @@ def _keep_referenced(run: Run, draft: Draft, children: list[str], built: list[st
         if not kept.rows:
             continue
         if misled := [model for model in run.changes.contract.downstream([name]) if model in built]:
-            raise Refused(
+            message = (
                 f"Rows of {name} must stay, as {' or '.join(referring)} refers to them, but {misled[0]} was built"
-                " without them.",
-                "Correct the model that still refers to them, or put them back at the source.",
+                " without them."
             )
+            advice = "Correct the model that still refers to them, or put them back at the source."
+            run.gate.report(PROMOTION.finding(Measure(message, advice=advice), name))
+            draft = replace(draft, failed=draft.failed.union(misled))
         draft = replace(draft, kept=draft.kept | {name})
     return draft
 
@@ -67,7 +70,9 @@ def _judge_table(run: Run, draft: Draft, name: str) -> Draft:
         draft = draft.with_table(name, changed_at=run.now)
     state, is_redefined = draft.table(name), run.is_redefined(name)
     run.gate.judge(
-        Candidate(run.dataset, name, run.changes, state, bool(counts.changed), is_redefined, draft.failed, run.workers.nearby)
+        Candidate(
+            run.dataset, name, run.changes, state, bool(counts.changed), is_redefined, draft.failed, run.workers.nearby
+        )
     )
     return draft.with_counts(name, counts)
 

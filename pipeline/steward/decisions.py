@@ -15,7 +15,7 @@ from pipeline.steward.waiting import no_longer_waiting
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.saved_pulls import SavedPulls, drop_spare_copies
 from pipeline.store.table_changes import content_digest
-from pipeline.values import digest, utc_now
+from pipeline.values import utc_now
 
 # Long enough to get in between two polls of `watch`.
 _WAIT_SECONDS = 30

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from pipeline.errors import Failure, Invalid, Refused
+from pipeline.records import Decision, RunRecord
 from pipeline.report import logs
 from pipeline.run.known_records import forget_all
-from pipeline.records import Decision, RunRecord
 from pipeline.run.model_table import build_model
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.session import Session
@@ -17,8 +17,8 @@ from pipeline.store.erasure import OwnRecord
 from pipeline.store.kept_rows import KeptRows, Patterns, fits
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.saved_pulls import count_waiting
-from pipeline.store.table_changes import TableChanges
 from pipeline.store.state import State
+from pipeline.store.table_changes import TableChanges
 
 
 def read_sources_again(run: Run, draft: Draft) -> Draft:
@@ -126,7 +126,14 @@ class ErasurePlan:
         return own | {name: trace.gone for name, trace in self.traces.items()}
 
     def plan(self, decision: Decision) -> Plan:
-        steps = [self.remove_rows, keep_referenced_rows, judge_tables, self.require_gone, self.shut_out, read_sources_again]
+        steps = [
+            self.remove_rows,
+            keep_referenced_rows,
+            judge_tables,
+            self.require_gone,
+            self.shut_out,
+            read_sources_again,
+        ]
         return Plan("erasure", steps, decision, steps_at_commit=[self.erase_past, self.erase_mentions, self.check])
 
     def remove_rows(self, run: Run, draft: Draft) -> Draft:

@@ -1,21 +1,19 @@
 """Erases one record from production, history, quarantine, staging and the logs, or refuses."""
 
-from collections.abc import Callable, Sequence
-
-from pipeline.definition.workspace import Workspace
-from pipeline.errors import Invalid
-from pipeline.records import Decision, Finding, RunRecord
+from collections.abc import Sequence
 from dataclasses import replace
+
 from pipeline.checks.check import Measure
 from pipeline.checks.events import ERASURE
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Invalid
+from pipeline.records import Decision, RunRecord
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.session import Session
-from pipeline.run.steps import build
 from pipeline.steward.decisions import decide
 from pipeline.steward.erasure_plan import ErasurePlan, read_sources_again
 from pipeline.steward.forgotten_keys import TypedKey
 from pipeline.store.contracts import contract_of
-from pipeline.store.state import State
 
 
 def forget(

@@ -59,7 +59,9 @@ def _turns(rows: TableChanges, only_changes: OnlyChanges, compared: Sequence[str
     return [turn for (turn,) in rows.db.query(f"SELECT DISTINCT _turn FROM ({steps}) AS s WHERE _turns ORDER BY 1")]
 
 
-def _drop_repeats(rows: TableChanges, only_changes: OnlyChanges, compared: Sequence[str], among: str, good: str) -> None:
+def _drop_repeats(
+    rows: TableChanges, only_changes: OnlyChanges, compared: Sequence[str], among: str, good: str
+) -> None:
     """Count as unchanged each row that equals the one before it, whether that is published or arriving."""
     time, entity = quote(only_changes.order_by), only_changes.entity
     sides = ((rows.base, "1 = 1"), (rows.table, good))

@@ -103,7 +103,11 @@ def published_in(changes: ChangeSet, name: str, window: Range) -> tuple[Any, Any
     condition = in_windows(changes.db, changes.shape(name), [window])(quote)
     kind, rest = changes.shape(name).columns[window.column], f"FROM {changes.base(name)} AS p WHERE {condition}"
     # One at a time, or SQLite reads the whole range rather than the two ends of its index.
-    least, greatest = (plain(changes.db.value(f"SELECT {end}({quote(window.column)}) {rest}"), kind) for end in ("min", "max"))
+    least, greatest = (
+        plain(changes.db.value(f"SELECT {end}({quote(window.column)}) {rest}"), kind) for end in ("min", "max")
+    )
     if least is None:
         return None
-    return (read.fromisoformat(least), read.fromisoformat(greatest)) if (read := _READERS.get(kind)) else (least, greatest)
+    return (
+        (read.fromisoformat(least), read.fromisoformat(greatest)) if (read := _READERS.get(kind)) else (least, greatest)
+    )

@@ -11,8 +11,8 @@ from pipeline.store.database import Database, literal, names
 from pipeline.store.production import Entry
 from pipeline.store.selections import among
 from pipeline.store.shapes import QUARANTINE, Contract, Shape
-from pipeline.store.table_changes import TableChanges
 from pipeline.store.state import Progress, State, Summary
+from pipeline.store.table_changes import TableChanges
 from pipeline.values import ColumnType, Row, as_text, plain_row
 
 # Each picks the rows that have all of its values.

@@ -1,11 +1,9 @@
 """The staged rows of a table whose keys are a file's mark, then a digest of the row."""
 
-from collections.abc import Iterable
-
 from pipeline.definition.schema import OWN_KEY
 from pipeline.store.database import literal, quote
-from pipeline.store.selections import with_marks
 from pipeline.store.file_ledger import MARK_LENGTH
+from pipeline.store.selections import with_marks
 from pipeline.store.table_changes import TableChanges
 
 

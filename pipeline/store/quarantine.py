@@ -274,4 +274,6 @@ def of_tables(tables: Collection[str]) -> Scope:
 
 def count_entries(changes: ChangeSet) -> dict[str, int]:
     """By table, after the run."""
-    return dict(changes.db.query(f"SELECT table_name, count(*) FROM {changes.candidate(QUARANTINE.name)} AS q GROUP BY 1"))
+    return dict(
+        changes.db.query(f"SELECT table_name, count(*) FROM {changes.candidate(QUARANTINE.name)} AS q GROUP BY 1")
+    )

@@ -1,4 +1,4 @@
-"""Named selections of a change table's rows, and scopes of published rows. With them, no other layer knows the encoding.
+"""Named selections of a change table's rows, and scopes of published rows. So no other layer knows the encoding.
 
 While a table is being staged, its change table holds every row that was read, and `_op` is one of
 
@@ -91,7 +91,9 @@ def with_marks(marks: Iterable[str]) -> Scope:
 def among(staged: str, columns: Iterable[str]) -> Scope:
     """The rows whose values in these columns are listed in a staged table."""
     wanted = list(columns)
-    return lambda value_of: f"({', '.join(map(value_of, wanted))}) IN (SELECT {', '.join(map(quote, wanted))} FROM {staged})"
+    return lambda value_of: (
+        f"({', '.join(map(value_of, wanted))}) IN (SELECT {', '.join(map(quote, wanted))} FROM {staged})"
+    )
 
 
 class Range(Protocol):
@@ -109,8 +111,12 @@ def in_windows(db: Database, shape: Shape, windows: Iterable[Range]) -> Scope:
         if column not in shape.columns:
             raise Invalid(f"{mistake}, and there is no such column.")
         if isinstance(value, datetime) and (value.tzinfo is None) != (shape.columns[column] == "local_timestamp"):
-            raise Invalid(f"{mistake} whose times have {'a zone, which the column lacks' if value.tzinfo else 'no zone'}.")
-        return db.cast(literal(timestamp_text(value) if isinstance(value, datetime) else str(value)), shape.columns[column])
+            raise Invalid(
+                f"{mistake} whose times have {'a zone, which the column lacks' if value.tzinfo else 'no zone'}."
+            )
+        return db.cast(
+            literal(timestamp_text(value) if isinstance(value, datetime) else str(value)), shape.columns[column]
+        )
 
     ranges = [(w.column, bound(w.column, w.start), bound(w.column, w.end)) for w in windows]
     return lambda value_of: f"({' OR '.join(f'{a} <= {value_of(c)} AND {value_of(c)} < {b}' for c, a, b in ranges)})"

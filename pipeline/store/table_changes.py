@@ -7,7 +7,18 @@ from typing import TYPE_CHECKING, NamedTuple
 from pipeline.records import EXAMPLES, Cause, Counts
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, Record, equal, literal, names, quote
-from pipeline.store.selections import ALL, BAD, DELETED, KEPT, Sample, Scope, Selection, broken_mark, everything, with_cause
+from pipeline.store.selections import (
+    ALL,
+    BAD,
+    DELETED,
+    KEPT,
+    Sample,
+    Scope,
+    Selection,
+    broken_mark,
+    everything,
+    with_cause,
+)
 from pipeline.store.shapes import Shape
 from pipeline.values import digest, plain_row
 
@@ -115,12 +126,10 @@ class TableChanges:
         )
 
     def keep_published(self, columns: Sequence[str]) -> None:
-        """Where these columns are empty, take what is published for the key."""
-        kept = ", ".join(
-            f"{name} = coalesce({name}, (SELECT p.{name} FROM {self._published_twin}))" for name in map(quote, columns)
-        )
+        """For a key that is published, take these columns' values from there."""
+        kept = ", ".join(f"{name} = (SELECT p.{name} FROM {self._published_twin})" for name in map(quote, columns))
         if columns and self.changes.is_published(self.name):
-            self.db.execute(f"UPDATE {self.table} AS c SET {kept}")
+            self.db.execute(f"UPDATE {self.table} AS c SET {kept} WHERE EXISTS (SELECT 1 FROM {self._published_twin})")
 
     def diff(self, compared: Sequence[str] | None = None, among: str = "1 = 1") -> None:
         if self.changes.is_published(self.name) and self.db.query(f"SELECT 1 FROM {self.base} AS p LIMIT 1"):
@@ -240,7 +249,9 @@ def content_digest(changes: ChangeSet) -> str:
     content = digest(changes.contract.model_dump())
     for rows in (TableChanges(changes, name) for name in changes.tables):
         order = rows.db.key_order(rows.shape)
-        for batch in rows.db.batches(f"SELECT _op, {names(rows.shape.columns)} FROM {rows.table} AS c ORDER BY {order}"):
+        for batch in rows.db.batches(
+            f"SELECT _op, {names(rows.shape.columns)} FROM {rows.table} AS c ORDER BY {order}"
+        ):
             content = digest(content, rows.name, batch)
     return content
 

@@ -1,4 +1,4 @@
-"""Any database that SQLAlchemy can reach."""
+"""Reads a database's tables from one snapshot, each from its cursor on."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 
 from pipeline.collector import rarely_collecting
-from pipeline.definition.source_settings import SqlSource
 from pipeline.errors import Failure, Invalid
 from pipeline.quoting import error_kind, quoted
 from pipeline.records import Coverage
 from pipeline.sources.pull import Chunk, Pull, Request, Stream
-from pipeline.sources.sql_cursor import SqlCursor
+from pipeline.sources.sql import SqlSource
+from pipeline.sources.sql.sql_cursor import SqlCursor
 from pipeline.store.source_databases import Form, SourceColumn, SourceDatabase, SourceTable
 from pipeline.store.source_dialects import dialect_of
-from pipeline.store.source_files import database_file, file_digest, file_stamp
+from pipeline.store.source_files import database_digests, database_file, file_stamp
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -56,7 +56,7 @@ def open_sql(settings: SqlSource, request: Request) -> Iterator[Pull]:
             file = database_file(url, request.workspace.root)
             # With a cursor, hashing the whole file would cost more than the pull.
             hashed = None if settings.cursor else file
-            stamp, contents = (file_stamp(hashed), file_digest(hashed)) if hashed else (None, None)
+            stamp, contents = (file_stamp(hashed), database_digests(hashed)) if hashed else (None, None)
             if hashed and contents == request.validator and file_stamp(hashed) == stamp:
                 pull = Pull(request.cursor)
             else:

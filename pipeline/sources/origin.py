@@ -1,0 +1,65 @@
+"""What `add` was pointed at, as a source's settings and a way to read it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+
+from pipeline.definition.schema import Column
+from pipeline.definition.settings import S
+from pipeline.errors import Failure, Invalid
+from pipeline.sources.pull import Chunk
+
+# Reads the table. With columns it gives the records that a run would see under that contract.
+Reader = Callable[[Mapping[str, Column | None]], Iterable[Chunk]]
+_USUAL_LISTS = ("data", "results", "items", "records", "rows", "value", "features")
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What a database states about a table, by its own column names."""
+
+    key: Sequence[str] = ()
+    not_null: Sequence[str] = ()
+    # Column to the parent's table and column.
+    references: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+
+@dataclass
+class Part:
+    """One table of the origin."""
+
+    read: Reader
+    types: dict[str, str] = field(default_factory=dict)
+    declared: Declared = field(default_factory=Declared)
+
+
+@dataclass
+class Origin:
+    # As they will stand in dataset.yml. Reading may add what it has found out.
+    settings: dict[str, Any]
+    parts: dict[str, Part] = field(default_factory=dict)
+    is_tabular: bool = False
+    is_database: bool = False
+    is_drop_folder: bool = False
+    # Severities that its tables should have in place of the defaults.
+    checks: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def source(self, kind: type[S]) -> S:
+        try:
+            return kind.model_validate(self.settings)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = first.get("ctx", {}).get("name") or first["loc"][-1]
+            raise Invalid(f"--set {name}: {first['msg'].removeprefix('Value error, ')}") from None
+
+    def choose_records(self, paths: list[str]) -> None:
+        usual = [path for path in paths if path.rpartition(".")[2] in _USUAL_LISTS]
+        if len(paths) > 1 and len(usual) != 1:
+            raise Failure(
+                f"The records could be at {' or '.join(paths[:10])}.", "Set records for the source to one of them."
+            )
+        self.settings["records"] = path = (usual or paths)[0]
+        self.notes.append(f"The records are the list at {path}, and what stands beside it is left out.")
