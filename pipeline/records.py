@@ -165,6 +165,10 @@ class RunRecord(BaseModel):
         return self.outcome in ("staged", "held", "error")
 
     @property
+    def stopping(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity in ("hold", "block", "error")]
+
+    @property
     def pulls_at_fault(self) -> dict[str, list[tuple[int, int]]]:
         """The spans of saved pulls that a rejection discards, by source."""
         return {

@@ -159,3 +159,15 @@ def test_a_download_that_lacks_an_optional_column_leaves_its_published_values(pr
     project.write("download.csv", "id,v\n1,\n2,b\n")
     project.cli("run", "--source", f"db={project.root / 'download.csv'}")
     assert project.rows("t") == [(1, None, "kept"), (2, "b", None)]
+
+
+def test_a_download_that_lacks_a_column_leaves_the_rows_that_cleaning_made_of_it(local):
+    local.write("datasets/shop/clean.py", "def t(frame):\n    return frame.rename(columns={'w': 'note'})\n")
+    expects = ["id", {"name": "w", "optional": True}]
+    table = {"write": "merge", "clean": "clean.t", "expects": expects, "columns": {"id": "integer", "note": "text"}}
+    local.define({"type": "file", "path": "t.csv"}, t=table)
+    local.write("t.csv", "id,w\n1,kept\n")
+    local.run()
+    local.write("download.csv", "id\n1\n2\n")
+    local.cli("run", "--source", f"db={local.root / 'download.csv'}")
+    assert local.rows("t") == [(1, "kept"), (2, None)]

@@ -191,3 +191,31 @@ def test_what_is_stored_about_files_grows_with_their_number_and_no_faster(folder
         folder.run()
     sizes = [size for (size,) in folder.query("SELECT length(progress) FROM _progress ORDER BY version")]
     assert max(sizes) - min(sizes) < 20 and folder.value("SELECT count(*) FROM _files") == 20
+
+
+def test_without_a_key_one_shared_row_does_not_make_a_correction(folder):
+    folder.use(KEYLESS)
+    folder.drop("export", 1, 2, 3)
+    folder.run()
+    folder.drop("export", 3, 4, 5)
+    assert found(folder.run("held")) == [("reused_name", "hold")]
+
+
+def test_without_a_key_a_file_that_grows_and_is_renamed_does_not_double(folder):
+    folder.use(KEYLESS)
+    folder.drop("log", 1, 2, 3, 4)
+    folder.run()
+    folder.archive("log")
+    folder.drop("rotated", 1, 2, 3, 4, 5)
+    assert counts(folder.run(), "t") == {"read": 5, "inserted": 1, "unchanged": 4}
+
+
+def test_a_late_file_is_held_also_for_a_row_that_is_set_aside_and_in_a_backfill(folder):
+    folder.use(KEYED)
+    folder.drop("2027-01-02", "1,2")
+    folder.run()
+    folder.write("2026-01-01.csv", "id,v\n1,1\n")
+    assert "is older than" in folder.cli("run", "--source", f"db={folder.root / '2026-01-01.csv'}", code=4).output
+    folder.cli("reject", "shop")
+    folder.drop("2027-01-01", "1,none", "2,1")
+    assert found(folder.run("held"), "hold") == [("late_file", "hold")]

@@ -253,3 +253,16 @@ def test_forget_erases_nothing_if_it_cannot_rewrite_a_log(people):
     (people.root / "logs" / ".errors.log.new").mkdir()
     assert "logs cannot be rewritten" in people.cli("forget", "shop", "people", 101, code=3).output
     assert people.reasons() == ["name is missing"] and people.contents()["version"] == 2
+
+
+def test_without_a_key_the_row_from_before_a_correction_must_be_forgotten_too(project):
+    columns = {"email": {"type": "text", "sensitive": True}, "n": "integer"}
+    project.define({"type": "file", "path": "in/*.csv"}, t={"write": "merge", "key": [], "columns": columns})
+    for n in (1, 2):
+        project.write("in/a.csv", f"email,n\nada@example.org,{n}\nbob@example.org,1\n")
+        project.run()
+    earlier, present = (project.value(f"SELECT _key FROM {t} WHERE email LIKE 'ada%'") for t in ("_history_t", "t"))
+    assert earlier in project.cli("forget", "shop", "t", present, code=3).output
+    for key in (earlier, present):
+        project.cli("forget", "shop", "t", key)
+    assert project.query("SELECT email FROM t UNION ALL SELECT email FROM _history_t") == [("bob@example.org",)]

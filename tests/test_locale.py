@@ -184,12 +184,12 @@ def test_a_number_that_cleaning_leaves_as_written_is_read_as_in_its_file(local, 
     assert values(local) == ["1204.5", "1234", "1.234", "5"]
 
 
-def test_a_column_that_cleaning_renames_is_not_half_converted_where_no_mark_is_known(local):
+def test_a_column_that_cleaning_renames_takes_a_value_that_has_one_reading(local):
     local.write("o.csv", "id;v;day\n1;2,5;4.3.2026\n2;3;4.3.2026\n")
     table = cleaning(local, 'f["w"] = f.pop("v")') | {"expects": ["id", "v", "day"]}
     define(local, None, table=table | {"columns": {"id": "integer", "w": "float", "day": "date"}})
     local.run()
-    assert local.reasons() == ['w "2,5" is not a number']
+    assert [row[1] for row in local.rows("t")] == [2.5, 3]
 
 
 def test_quarantine_keeps_the_files_text_and_replays_each_record_as_its_file_was_read(project):
@@ -303,3 +303,28 @@ def test_a_power_or_a_footnote_mark_is_no_digit(local):
     define(local, "integer")
     local.run()
     assert values(local) == [1000] and records(local) == [{"id": "2", "v": "10²"}]
+
+
+def test_a_column_that_cleaning_renames_is_read_by_what_its_values_show(local):
+    local.write("datasets/shop/clean.py", "def t(frame):\n    return frame.rename(columns={'Betrag': 'amount'})\n")
+    table = {"clean": "clean.t", "expects": ["id", "Betrag"], "columns": {"id": "integer", "amount": "decimal"}}
+    local.define({"type": "file", "path": "t.csv"}, t=table)
+    local.write("t.csv", "id;Betrag\n1;1.204,50\n2;5,00\n3;1.204\n")
+    local.run()
+    assert local.rows("t") == [(1, "1204.5"), (2, "5"), (3, "1204")]
+
+
+def test_a_replayed_record_follows_the_setting_as_it_is_now(local):
+    def define(mark, **more):
+        columns = {"id": "integer", "v": "decimal", "n": "integer"}
+        local.define(
+            {"type": "file", "path": "in/*.csv", "decimal": mark}, t={"write": "merge", "columns": columns} | more
+        )
+
+    define(".")
+    local.write("in/a.csv", "id;v;n\n1;1.204;none\n2;7;1\n")
+    local.run()
+    (local.root / "in/a.csv").unlink()
+    define(",", null_markers=["none"])
+    local.run()
+    assert local.rows("t")[0] == (1, "1204", None)

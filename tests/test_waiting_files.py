@@ -139,3 +139,37 @@ def test_a_good_file_cannot_carry_a_bad_one_past_a_tolerance(project, limit):
     project.write("in/2.csv", lines(range(10, 100)))
     assert project.run("blocked").faulty_pulls == {"db": [1]}
     assert "in in/1.csv" in project.log
+
+
+def test_a_few_common_lines_do_not_make_the_next_days_file_a_correction(project):
+    project.define({"type": "file", "path": "export.csv"}, t={"write": "merge", "key": [], "columns": {"v": "integer"}})
+    project.write("export.csv", "v\n" + "1\n2\n" * 20)
+    project.stage()
+    project.write("export.csv", "v\n1\n2\n9\n")
+    assert project.run().tables["t"].read == 43
+
+
+def test_rejecting_discards_only_the_file_that_first_broke_a_rule_of_the_whole_table(export):
+    export.suite("t", ("column_max_to_be_between", {"column": "v", "max_value": 5}))
+    for day, v in ((2, 9), (3, 1), (4, 1)):
+        export.day(lines([day], v), "blocked")
+    assert export.json("reject", "shop")["discarded"] == ["the saved copy of export.csv"]
+    export.run()
+    assert ids(export) == [1, 3, 4]
+
+
+def test_rejecting_a_change_of_the_contract_keeps_the_files(export):
+    export.define({"type": "file", "path": "export.csv"}, t=TABLE | {"columns": {"id": "integer", "v": "text"}})
+    for day in (2, 3):
+        export.day(lines([day]), "held")
+    assert export.json("reject", "shop")["discarded"] == []
+    export.define({"type": "file", "path": "export.csv"}, t=TABLE)
+    export.run()
+    assert ids(export) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("values", [["10.5", "3.25", "4.75", "12"], ["120", "130", "140", "145", "150", "75"]])
+def test_a_whole_file_without_its_last_line_end_loads_as_usual(local, values):
+    local.define({"type": "file", "path": "t.csv"}, t={"columns": {"id": "integer", "v": "decimal"}})
+    local.write("t.csv", "\n".join(["id,v", *(f"{n},{v}" for n, v in enumerate(values))]))
+    assert found(local.run()) == []

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pipeline.checks.check import Measure, check
 from pipeline.checks.phases import TableResult
 from pipeline.sources.pull import Batch
-from pipeline.store.selections import CHANGED, UPDATED, in_batch
+from pipeline.store.selections import BAD, CHANGED, UPDATED, in_batch
 from pipeline.wording import count
 
 
@@ -22,8 +22,10 @@ def _files(result: TableResult) -> Sequence[Batch]:
 )
 def late_file(result: TableResult) -> Iterator[Measure]:
     for number, file in enumerate(_files(result)):
-        if file.behind:
-            changed = result.rows.sample(CHANGED if result.table.write == "mirror" else UPDATED & in_batch(number))
+        if file.behind and result.table.write != "append":
+            # A row that is set aside may be released later, and would then update its key unasked.
+            own = in_batch(number) & (UPDATED | BAD & result.rows.published_key)
+            changed = result.rows.sample(CHANGED | own if result.table.write == "mirror" else own)
             yield Measure(
                 f"{file.label} is older than {file.behind}, which is already loaded, and would change"
                 f" {count(changed.rows)}.",
@@ -51,7 +53,7 @@ def reused_name(result: TableResult) -> Iterator[Measure]:
         file, effect = _files(result)[reuse.batch], "replaces them" if reuse.is_correction else "adds its rows to them"
         yield Measure(
             f"{file.label} may be a new file or a correction: it has {reuse.shared:,} of the"
-            f" {count(reuse.earlier_rows)} that were loaded under that name. Approving {effect}.",
+            f" {count(reuse.earlier_rows)} of the earlier file. Approving {effect}.",
             failed=int(not reuse.is_sure),
             checked=1,
             subject=file.label,

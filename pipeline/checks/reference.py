@@ -8,7 +8,7 @@ from pipeline.checks.check import Check
 
 
 def _row(check: Check) -> str:
-    tolerance = f", past {check.rows} rows and {check.share:.0%}" if check.rows and check.share else ""
+    tolerance = f", past both {check.rows} rows and {check.share:.0%}" if check.rows and check.share else ""
     when = check.phase.__doc__ if check.phase else "at any time"
     cells = (f"`{check.name}`", check.fails_when, when, f"{check.default or 'quarantine'}{tolerance}")
     return f"| {' | '.join(map(str, cells))} | {'yes' if check.is_tunable else 'no'} |\n"

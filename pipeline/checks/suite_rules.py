@@ -69,7 +69,9 @@ def _on_pulled_rows(result: TableResult, reading: Reading) -> Iterator[Measure]:
     broken = result.rows.count_broken(reading.checked_by_rule)
     for number, values in sorted(reading.checked_by_rule.items()):
         rule = result.dataset.suites[result.name][number]
-        if not values and reading.stream.coverage == "complete" and not reading.skipped_any:
+        is_whole = reading.stream.coverage == "complete" and not reading.skipped_any
+        # Values that failed their cast have been reported.
+        if not values and is_whole and not reading.failed["cast"]:
             yield _idle(rule)
         if rule.quarantines:
             yield Measure(failed=broken[number], checked=values, severity="quarantine", subject=_subject(rule))

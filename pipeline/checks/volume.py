@@ -12,7 +12,15 @@ _FEWEST_RUNS = 5
 _ADVICE = "Ask whether something changed at the source."
 
 
-@check(History, "warn", "the pull has far more or fewer rows than usual", _ADVICE, is_tunable=True, rows=20, share=0.5)
+@check(
+    History,
+    "warn",
+    "the pull has far fewer rows than the smallest comparable one, or far more than the largest",
+    _ADVICE,
+    is_tunable=True,
+    rows=20,
+    share=0.5,
+)
 def volume(table: History) -> Iterator[Measure]:
     if (pull := table.profile) and len(volumes := [profile.rows for profile in table.earlier]) >= _FEWEST_RUNS:
         yield Measure(
@@ -22,7 +30,15 @@ def volume(table: History) -> Iterator[Measure]:
         )
 
 
-@check(History, "warn", "a column is empty far more often than usual", _ADVICE, is_tunable=True, rows=20, share=0.1)
+@check(
+    History,
+    "warn",
+    "a column's share of empty values is far above its highest in comparable pulls",
+    _ADVICE,
+    is_tunable=True,
+    rows=20,
+    share=0.1,
+)
 def null_rate(table: History) -> Iterator[Measure]:
     for column, rate in table.profile.null_rates.items() if table.profile else ():
         rates = [profile.null_rates[column] for profile in table.earlier if column in profile.null_rates]

@@ -90,7 +90,11 @@ def next_step(record: RunRecord) -> str:
                 f" fault, type `lockgate reject {record.dataset} {record.run}`."
             )
         case "blocked":
-            return "Nothing is published until the cause is corrected. The next run then goes through by itself."
+            saved = f" What was read is saved until then, or until `lockgate reject {record.dataset} {record.run}`."
+            return (
+                "Nothing is published until the cause is corrected. The next run then goes through by itself."
+                + saved * bool(record.pulls_at_fault)
+            )
     return ""
 
 

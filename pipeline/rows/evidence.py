@@ -5,7 +5,7 @@ run stops.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Literal, NamedTuple
@@ -30,13 +30,14 @@ from pipeline.rows.spelling import (
 from pipeline.sources.pull import UNREADABLE, Chunk
 from pipeline.sources.source import Source
 from pipeline.sources.text import is_real_number, separator_of
-from pipeline.values import LOCALE, REAL_NUMBERS
+from pipeline.values import LOCALE, REAL_NUMBERS, Row
 from pipeline.wording import shown
 
 # Values are strays where this many times as many speak against them.
 _CLEAR_MAJORITY = 10
 # One value that shows a side decides at most this many that do not.
 _MOST_DECIDED = 20
+_NUMBER_WITH_UNIT = r"^\D{0,4}[0-9][0-9.,' ]*\D{0,4}$"
 _WAYS: dict[Setting, tuple[str, str]] = {
     "decimal": ("a decimal point", "a decimal comma"),
     "day_first": ("the month first", "the day first"),
@@ -118,15 +119,21 @@ def _doubt(text: str, read: Readings, setting: Setting) -> Doubt:
 class Evidence:
     """Show it every chunk of one file, and then ask for the file's locale."""
 
-    def __init__(self, columns: Mapping[str, Column], separator: str, *, cleaned: bool) -> None:
-        self._columns, self._separator, self._cleaned = columns, separator, cleaned
+    def __init__(self, columns: Mapping[str, Column], separator: str, cleaned_from: Sequence[str] | None) -> None:
+        """With a cleaning function, `cleaned_from` has the source's columns. Any may live on under another name."""
+        self._columns, self._separator, self._cleaned = columns, separator, cleaned_from is not None
+        dropped = [name for name in cleaned_from or () if name not in columns]
+        self._origins = {name: dropped if cleaned_from and name not in cleaned_from else [name] for name in columns}
         self._settings = {name: setting for name, column in columns.items() if (setting := setting_for(column))}
         self._tallies = {name: _Tally() for name in self._settings}
 
     def learn(self, chunk: Chunk) -> None:
         records = chunk.records
-        for name in self._settings.keys() & set(records.column_names):
-            values = pc.if_else(is_real_number(records, name), None, records[name].combine_chunks())
+        pairs = ((name, origin) for name in self._settings for origin in self._origins[name])
+        for name, origin in (pair for pair in pairs if pair[1] in records.column_names):
+            values = pc.if_else(is_real_number(records, origin), None, records[origin].combine_chunks())
+            if origin != name and self._settings[name] == "decimal":
+                values = pc.if_else(pc.match_substring_regex(values, _NUMBER_WITH_UNIT), values, None)
             if UNREADABLE in records.column_names:  # Its cells may stand in the wrong columns.
                 values = pc.if_else(records[UNREADABLE].combine_chunks().is_null(), values, None)
             self._learn(name, values, chunk.places)
@@ -183,7 +190,7 @@ class Evidence:
             tally = self._tallies[name]
             if (tally.odd or tally.ambiguous) and (decided is None or decided != locale.sides.get(setting)):
                 locale.columns[name] = decided
-        odd = any(tally.odd for tally in self._tallies.values())
+        odd = any(tally.odd or tally.ambiguous for tally in self._tallies.values())
         matters = odd or locale.stops or any(stated.values()) or (self._cleaned and stated)
         return locale if matters else None
 
@@ -251,14 +258,16 @@ def _split(values: pa.Array, pattern: str) -> tuple[pa.Array, pa.Array]:
     return values.filter(matches), values.filter(pc.invert(matches))
 
 
-def gather(chunks: Iterable[Chunk], columns: Mapping[str, Column], *, cleaned: bool = False) -> dict[int, Evidence]:
+def gather(
+    chunks: Iterable[Chunk], columns: Mapping[str, Column], cleaned_from: Sequence[str] | None = None
+) -> dict[int, Evidence]:
     """By batch, since each file has its own habits. Records that come from no file have none."""
     files: dict[int, Evidence] = {}
     for chunk in chunks:
         if (separator := separator_of(chunk.records)) is None:
             break
         if chunk.batch not in files:
-            files[chunk.batch] = Evidence(columns, separator, cleaned=cleaned)
+            files[chunk.batch] = Evidence(columns, separator, cleaned_from)
         files[chunk.batch].learn(chunk)
     return files
 
@@ -295,7 +304,8 @@ class Locales:
         columns = {
             origin: table.column_as_cast(name).model_copy(update=hidden) for name, origin in table.inputs.items()
         }
-        return cls(gather(chunks, columns, cleaned=bool(table.clean)), stated_sides(*source.locale))
+        cleaned_from = [column.name for column in table.source_columns] if table.clean else None
+        return cls(gather(chunks, columns, cleaned_from), stated_sides(*source.locale))
 
     def noted(self, chunk: Chunk) -> Chunk:
         """With its file's locale on each record. A record from quarantine has brought its own."""
@@ -305,3 +315,16 @@ class Locales:
         if note := self._notes.get(chunk.batch):
             return replace(chunk, records=records.append_column(LOCALE, pa.repeat(note, len(records))))
         return replace(chunk, records=records.select([name for name in records.column_names if name != REAL_NUMBERS]))
+
+
+def as_now_stated(record: Row, table: Table, source: Source) -> Row:
+    """A record from quarantine, with its file's locale corrected by any setting that has changed since."""
+    if LOCALE not in record:
+        return record
+    locale = Locale.model_validate_json(record[LOCALE])
+    changed = {key: side for key, side in stated_sides(*source.locale).items() if locale.sides.get(key) != side}
+    locale.sides |= changed
+    for name, origin in table.inputs.items():
+        if setting_for(table.columns[name]) in changed:
+            locale.columns.pop(origin, None)
+    return record | {LOCALE: locale.model_dump_json(exclude_defaults=True)}

@@ -12,7 +12,7 @@ from pipeline.definition.schema import OWN_KEY
 from pipeline.records import EXAMPLES
 from pipeline.rows.content_keys import mark_of
 from pipeline.rows.entries import as_json, make_entries, place_in_pull
-from pipeline.rows.evidence import Locales
+from pipeline.rows.evidence import Locales, as_now_stated
 from pipeline.rows.forgotten import without_forgotten
 from pipeline.rows.locale import Undecided
 from pipeline.rows.prepare import ROWS_PER_RECORD, Job, Prepared, prepare
@@ -34,6 +34,7 @@ class Intake:
     def __init__(self, run: Run, rows: TableChanges, fetched: Fetched, stream: Stream, cache: RecordCache) -> None:
         dataset, table, spool = run.dataset, run.dataset.tables[rows.name], fetched.spool
         self._run, self._rows, self._name, self._spool, self._cache = run, rows, rows.name, spool, cache
+        self._source = dataset.settings.sources[table.source]
         self._batches, self._faulty = stream.batches, fetched.pull.faulty
         # By batch, what the keys of its rows start with.
         is_marked = table.is_keyless and table.write != "mirror"
@@ -71,8 +72,7 @@ class Intake:
         return self.loaded + self.filtered + self.null_rows
 
     def take(self) -> None:
-        source = self._run.dataset.settings.sources[self.job.table.source]
-        self._spool.annotate(Locales.of(self._spool, self.job.table, source).noted)
+        self._spool.annotate(Locales.of(self._spool, self.job.table, self._source).noted)
         try:
             self._load(_gathered(self._parts(), self._run.workspace.settings.chunk_rows))
         except Undecided:
@@ -109,7 +109,7 @@ class Intake:
             records = [
                 {new: e.record[old] for old, new in renamed.items() if old in e.record} | e.record for e in stored
             ]
-            chunk = Chunk(text_table(records), places, batch)
+            chunk = Chunk(text_table([as_now_stated(r, self.job.table, self._source) for r in records]), places, batch)
             self._load([(chunk, np.arange(len(stored)) + self._spool.append(chunk))], stored)
             total += len(stored)
         return total

@@ -10,6 +10,9 @@ from pipeline.sources.pull import Batch, Fate
 from pipeline.store.marked_rows import MarkedRows
 from pipeline.store.table_changes import TableChanges
 
+# A new file may happen to begin with all the rows of a shorter one.
+_BEYOND_CHANCE = 4
+
 
 def _judged(batch: int, fate: Fate, shared: int, rows: int) -> Reuse:
     """By what became of the earlier file, and by how many of its rows the later one has too."""
@@ -17,8 +20,10 @@ def _judged(batch: int, fate: Fate, shared: int, rows: int) -> Reuse:
     if not rows:
         return Reuse(batch, shared, rows, is_correction=fate != "moved away", is_sure=True)
     match fate:
-        case "rewritten":
-            return Reuse(batch, shared, rows, is_correction=True, is_sure=shared > 0)
+        case "rewritten":  # Or so it seems: a file system may give a new file a deleted one's number.
+            return Reuse(batch, shared, rows, is_correction=True, is_sure=2 * shared >= rows)
+        case "continued":
+            return Reuse(batch, shared, rows, is_correction=True, is_sure=rows >= _BEYOND_CHANCE)
         case "replaced":
             return Reuse(batch, shared, rows, is_correction=most, is_sure=most or few)
         case "moved away":

@@ -6,7 +6,7 @@ from datetime import datetime
 from pipeline.errors import Refused
 from pipeline.records import Decision, RunRecord
 from pipeline.run.plan import Plan
-from pipeline.store import history, promotion
+from pipeline.store import format_2, history, promotion
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.production import Entry, Production
 from pipeline.values import utc_now
@@ -42,7 +42,9 @@ def publish(
         state, present = manifest.state, production.state()
         if (state.version, state.revision) != (present.version, present.revision):
             raise Refused("Production has changed since the change set was checked.", _STAGE_AGAIN)
-        if manifest.fingerprint != fingerprint:
+        if manifest.format == 1:
+            format_2.upgrade_waiting_state(db, manifest)
+        elif manifest.fingerprint != fingerprint:
             raise Refused("The definitions have changed since the change set was checked.", _STAGE_AGAIN)
         if manifest.holds and not decision:
             raise Refused("The change set is held, and nobody has approved it.")

@@ -1,10 +1,14 @@
 """The end of every plan: the run's record, and the seal of its change set."""
 
+from pipeline.checks.consent import contract_change, migration
 from pipeline.definition.dataset import Dataset
-from pipeline.records import RunRecord
+from pipeline.records import Finding, RunRecord
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.store.changeset import Manifest
+from pipeline.store.formats import current_format
 from pipeline.store.state import MissingData, Summary
+
+_RUNS_RECALLED = 20
 
 
 def fingerprint_of(dataset: Dataset | None) -> str:
@@ -27,24 +31,37 @@ def as_record(begun: RunRecord, plan: Plan, run: Run, draft: Draft) -> RunRecord
         }
     )
     for source, numbers in draft.pulled.saved.items() if draft.pulled else ():
-        if numbers and draft.pulled:
-            record.saved_pulls[source] = numbers[0], numbers[-1]
-            _place_blame(record, run, source, set(draft.pulled.faulty.get(source, ())))
+        record.saved_pulls[source] = numbers[0], numbers[-1]
+        _place_blame(record, run, source, numbers, draft.pulled.faulty[source] if draft.pulled else set())
     return record
 
 
-def _place_blame(record: RunRecord, run: Run, source: str, unreadable: set[int]) -> None:
+def _place_blame(record: RunRecord, run: Run, source: str, saved: list[int], unreadable: set[int]) -> None:
     """Note which saved pulls have stopped the run, so that rejecting it discards no others."""
-    stopping = [finding for finding in record.findings if finding.severity in ("hold", "block", "error")]
     own = run.dataset.tables_of(source)
     reached = {*own, *run.changes.contract.downstream(own)}
-    # A hold without a table is about the change as a whole.
-    concerned = [f for f in stopping if f.table in reached or (not f.table and f.severity == "hold")]
+    # A hold without a table is about the change as a whole, and one for the contract about none of the pulls.
+    concerned = [
+        finding
+        for finding in record.stopping
+        if (finding.table in reached or (not finding.table and finding.severity == "hold"))
+        and finding.check not in (contract_change.name, migration.name)
+    ]
     named = {number for finding in concerned if finding.table in own for number in finding.pulls}
-    if faulty := sorted((unreadable | named) - {0}):
+    if faulty := sorted((unreadable | named) - {0}) or _first_stopped(record, run, source, saved, concerned):
         record.faulty_pulls[source] = faulty
-    elif stopping and not concerned:
+    elif record.stopping and not concerned:
         record.sound_sources.append(source)
+
+
+def _first_stopped(record: RunRecord, run: Run, source: str, saved: list[int], concerned: list[Finding]) -> list[int]:
+    """If an earlier run met the same with fewer pulls, those that have come since are not the cause."""
+    causes = {(finding.check, finding.table) for finding in concerned if finding.table}
+    for earlier in run.journal.recent(_RUNS_RECALLED, "held", "blocked", "error") if causes else ():
+        if earlier.version == record.version and causes <= {(f.check, f.table) for f in earlier.stopping}:
+            spans = earlier.pulls_at_fault.get(source, [])
+            return [number for number in saved if any(first <= number <= last for first, last in spans)]
+    return []
 
 
 def seal(record: RunRecord, plan: Plan, run: Run, draft: Draft) -> str:
@@ -52,6 +69,7 @@ def seal(record: RunRecord, plan: Plan, run: Run, draft: Draft) -> str:
     changes.leave_out([name for name in changes.tables if not changes.has_changed(name)])
     manifest = Manifest(
         run=record.number,
+        format=current_format(),
         fingerprint=fingerprint_of(run.definitions),
         holds=record.holds,
         state=draft.state,

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # A source gives a record that it could not read properly this extra field, with the reason on its first line.
 UNREADABLE = "_unreadable"
-Fate = Literal["rewritten", "replaced", "moved away"]
+Fate = Literal["rewritten", "replaced", "moved away", "continued"]
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Window:
 
 
 class Namesake(NamedTuple):
-    """The file that had a name before."""
+    """The file that had a name before, or whose bytes it begins with."""
 
     mark: str
     fate: Fate

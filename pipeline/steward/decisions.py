@@ -46,13 +46,14 @@ def _changes_of(session: Session, run: int) -> str:
 def _require_one_candidate(session: Session, latest: RunRecord, waiting: list[RunRecord]) -> None:
     """Without a run's number, it must be beyond doubt which changes the steward has seen."""
     others = [record.number for record in waiting if record.run != latest.run]
-    if not others or session.db.reviewed_change_sets() == [latest.number]:
+    reviewed = session.db.reviewed_change_sets()
+    if not others or reviewed == [latest.number]:
         return
     changes = _changes_of(session, latest.number)
     if other := next((run for run in others if _changes_of(session, run) != changes), None):
         raise Invalid(
             f"Runs {other} and {latest.run} are both waiting, with different changes.",
-            f"Name the one that you reviewed, as in `lockgate approve {latest.dataset} {latest.run}`.",
+            f"Name the one that you reviewed: `lockgate approve {latest.dataset} {max(reviewed, default='RUN')}`.",
         )
 
 

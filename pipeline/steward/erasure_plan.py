@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from pipeline.definition.schema import OWN_KEY
 from pipeline.errors import Failure, Invalid, Refused
 from pipeline.records import Decision, RunRecord
 from pipeline.report import logs
@@ -64,10 +65,34 @@ class ErasurePlan:
                 f"A model builds {self.name}, and could bring that row back.", "Forget the record that it is made from."
             )
         if table and table.write == "mirror" and self.own.is_published():
+            children = " or ".join(name for name, cells in self._references().items() if self._has(name, cells))
             raise Refused(
                 "That record is still published, in a table that mirrors its source.",
-                f"Remove it at the source, run `{run} --full`, and then forget it.",
+                f"Remove it at the source, run `{run} --full`, and then forget it."
+                + f" It stays for as long as rows of {children} refer to it." * bool(children),
             )
+        if self.own.is_published() and (keys := self._earlier_selves()):
+            raise Refused(
+                "Without a key, a corrected row is another record, and earlier ones have this one's sensitive values.",
+                f"Forget them first: {', '.join(keys)}.",
+            )
+
+    def _has(self, name: str, patterns: Patterns) -> bool:
+        return self.kept.has(name, self.kept.contract.tables[name], patterns)
+
+    def _earlier_selves(self) -> list[str]:
+        """In a table without a key, the rows of its history that share a sensitive text with no other published row."""
+        shape, texts = self.own.shape, [c for c in self.own.shape.sensitive if self.own.shape.columns[c] == "text"]
+        if shape.key != (OWN_KEY,) or self.name not in self.kept.contract.tables:
+            return []
+        own, found = {key[OWN_KEY] for key in self.own.key}, set[str]()
+        for cell in ({column: row.get(column)} for row in self.own.rows for column in texts):
+            published, past = (
+                {row[OWN_KEY] for row in self.kept.read(place, {OWN_KEY: "text"}, self.kept.like(shape, [cell]))}
+                for place in (self.name, shape.history)
+            )
+            found |= past - own if published <= own else set()
+        return sorted(found)
 
     def _require_a_trace(self) -> None:
         """A run's findings may quote it even if it never got further."""
@@ -223,6 +248,7 @@ class ErasurePlan:
             "The dropped table {} is still retained. If the record was in it, forget it there too.": sorted(dropped),
             "{} is loaded from the same records. If the record is in it, forget it there too.": twins,
             "Earlier or quarantined rows of {} refer to it. As other records, they stay.": self._referrers(),
+            "The earlier row {} shares sensitive values. If it is that record, forget it too.": self._earlier_selves(),
             "Values that it gave to {} may stay there, with nothing to tie them to it.": spared,
         }
         found = [text.format(name) for text, names in places.items() for name in names]

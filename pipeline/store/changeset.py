@@ -29,6 +29,7 @@ class Manifest(BaseModel):
     """All that promotion needs besides the rows. It lies inside the change set, so the seal covers it."""
 
     run: int
+    format: int = 1
     fingerprint: str
     holds: set[str] = set()
     # Its revision is the one that the change set was built on.

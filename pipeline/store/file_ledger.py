@@ -22,6 +22,7 @@ class LoadedFile(NamedTuple):
     mark: str
     inode: int
     modified: float
+    size: int = 0
     gone: bool = False
 
 
@@ -35,6 +36,7 @@ FILE_COLUMNS: dict[str, ColumnType] = {
     "mark": "text",
     "inode": "integer",
     "modified": "float",
+    "size": "integer",
     "gone": "boolean",
 }
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from pipeline.errors import Invalid
+from pipeline.store.changeset import Manifest
 from pipeline.store.database import Database, index_name
 from pipeline.store.file_ledger import FILE_COLUMNS, MARK_LENGTH, LoadedFile, record_files
 from pipeline.store.footprint import objects_of
@@ -34,8 +35,6 @@ def _state(db: Database) -> State:
 
 
 def _save(db: Database, state: State) -> None:
-    """With a new revision, since a change set that is waiting has the state as it was."""
-    state.revision += 1
     db.execute(f"UPDATE {db.published('_state')} SET value = $1 WHERE name = 'state'", state.model_dump_json())
 
 
@@ -83,22 +82,32 @@ def add_file_ledger(db: Database) -> None:
     _create_afresh(db, db.published("_files"), FILE_COLUMNS, "number")
     ledgers: dict[str, _Ledger] = defaultdict(_Ledger)
 
-    def converted(progress: P) -> P:
-        for name, source in progress.sources.items():
-            files = source.cursor if isinstance(source.cursor, dict) else {}
-            if files and all(isinstance(file, dict) and file.keys() == {"stamp", "digest"} for file in files.values()):
-                source.cursor, source.last_file = True, ledgers[name].lead_to(db, name, files)
-        return progress
-
     table = db.published("_progress")
     for (version,) in db.query(f"SELECT version FROM {table} ORDER BY version"):
         progress = Progress.model_validate_json(db.value(f"SELECT progress FROM {table} WHERE version = $1", version))
         db.execute(
-            f"UPDATE {table} SET progress = $1 WHERE version = $2", converted(progress).model_dump_json(), version
+            f"UPDATE {table} SET progress = $1 WHERE version = $2",
+            _with_ledgers(db, progress, ledgers).model_dump_json(),
+            version,
         )
-    state = converted(_state(db))
+    state = _with_ledgers(db, _state(db), ledgers)
     if ledgers:
         _save(db, state)
+
+
+def _with_ledgers(db: Database, progress: P, ledgers: dict[str, "_Ledger"]) -> P:
+    for name, source in progress.sources.items():
+        files = source.cursor if isinstance(source.cursor, dict) else {}
+        if files and all(isinstance(file, dict) and file.keys() == {"stamp", "digest"} for file in files.values()):
+            source.cursor, source.last_file = True, ledgers[name].lead_to(db, name, files)
+    return progress
+
+
+def upgrade_waiting_state(db: Database, manifest: Manifest) -> None:
+    """A change set is sealed, so it is migrated when it is published. Its fingerprint can no longer be compared."""
+    _with_ledgers(db, manifest.state, defaultdict(_Ledger))
+    for name, shape in manifest.contract.tables.items():
+        manifest.state.tables[name].recheck |= bool(shape.derived_from) and not shape.append_only
 
 
 class _Ledger:

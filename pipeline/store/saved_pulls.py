@@ -29,6 +29,7 @@ class File(NamedTuple):
     digest: str
     inode: int
     modified: float
+    size: int = 0
     # The number of its saved pull, or 0.
     saved: int = 0
 

@@ -26,6 +26,9 @@ class Selection(str):
     def __and__(self, other: "Selection") -> "Selection":
         return Selection(f"{self} AND {other}")
 
+    def __or__(self, other: "Selection") -> "Selection":
+        return Selection(f"({self} OR {other})")
+
 
 ALL = Selection("1 = 1")
 UPDATED = Selection("c._op = 'u'")

@@ -42,6 +42,10 @@ class TableChanges:
         self._staged_twin = f"SELECT 1 FROM {self.table} AS c WHERE {equal(self.shape.key, 'c', 'p')}"
         self._published_twin = f"{self.base} AS p WHERE {equal(self.shape.key, 'p', 'c')}"
 
+    @property
+    def published_key(self) -> Selection:
+        return Selection(f"EXISTS (SELECT 1 FROM {self._published_twin})")
+
     def load(self, rows: "pa.Table") -> None:
         self.db.load(self.table, rows)
 

@@ -8,7 +8,8 @@ from pipeline.store.table_changes import TableChanges
 from pipeline.values import as_text, plain
 
 _CUT_OFF = Cause(
-    check="unreadable", problem="the file ends, without a line end, in the middle of the value that was there before"
+    check="unreadable",
+    problem="the file ends in the middle of the value that was there before; if it is whole, end its last line",
 )
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
-from pipeline.sources.files.folder import Listing
+from pipeline.sources.files.folder import Listing, digests_of_beginnings
 from pipeline.sources.files.sequence import Sequencer
 from pipeline.sources.pull import Batch, Fate, Namesake
 from pipeline.store.file_ledger import MARK_LENGTH, LoadedFile
@@ -15,7 +15,7 @@ from pipeline.values import digest
 
 class Arrivals:
     def __init__(self, listing: Listing, loaded: Sequence[LoadedFile]) -> None:
-        self._loaded, self._loads, self._is_folder = loaded, len(loaded), listing.is_folder
+        self._loaded, self._loads = loaded, len(loaded)
         self._by_name = {load.name: load for load in loaded}
         # A corrected file takes over the mark, so only the last load with a mark still has rows under it.
         self._by_content = {load.digest: load for load in {load.mark: load for load in loaded}.values()}
@@ -54,7 +54,7 @@ class Arrivals:
 
     def newer_than(self, file: File, sequencer: Sequencer, *, is_snapshot: bool) -> str | None:
         """The name of a loaded file whose values this one must not replace unasked."""
-        if not self._is_folder or not self._loaded:
+        if not self._loaded:
             return None
         if load := self.known.get(file):
             # It is read again, and a file that was loaded after it cannot be.
@@ -66,17 +66,25 @@ class Arrivals:
         is_sent_again = twin is not last and twin.name != file.name and not sequencer.is_named_after(file, last)
         return last.name if is_sent_again else None
 
-    def take(self, file: File, batch: Batch) -> Batch:
-        """Gives a new file its place in the ledger. Call it for each in turn."""
+    def take(self, file: File, batch: Batch, path: Path | None) -> Batch:
+        """Gives a new file its place in the ledger. Call it for each in turn. `path` shows if it has grown."""
         copied, earlier = self._by_content.get(file.digest), self._by_name.get(file.name)
+        sizes = sorted({load.size for load in self._by_content.values() if 0 < load.size < file.size})
+        begun = (
+            [load for start in digests_of_beginnings(path, sizes) if (load := self._by_content.get(start))]
+            if path
+            else []
+        )
         unused = (mark for n in count() if (mark := digest(file.digest, n)[:MARK_LENGTH]) not in self._marks)
         mark = copied.mark if copied else next(unused)
-        load = LoadedFile(self._loads, file.name, file.digest, mark, file.inode, file.modified)
+        load = LoadedFile(self._loads, file.name, file.digest, mark, file.inode, file.modified, file.size)
         self._by_name[file.name] = self._by_content[file.digest] = load
         self._marks.add(mark)
         self._loads += 1
         if copied:
             return replace(batch, load=load, copy_of=copied.name)
+        if begun and not (earlier and earlier.digest == begun[-1].digest and not earlier.gone):
+            return replace(batch, load=load, namesake=Namesake(begun[-1].mark, "continued"))
         if earlier:
             fate: Fate = "moved away" if earlier.gone else "rewritten" if earlier.inode == file.inode else "replaced"
             return replace(batch, load=load, namesake=Namesake(earlier.mark, fate))

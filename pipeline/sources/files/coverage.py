@@ -1,5 +1,6 @@
 """Whether later files cover one that was never published and is no longer there, so that it need not wait."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -25,10 +26,10 @@ def is_continued_by(earlier: Path, later: Path) -> bool:
 def is_corrected_by(earlier: Path, later: Path) -> bool:
     """At least half of its lines are still there. The first does not count, since all of a source's files share it."""
     with earlier.open("rb") as file:
-        lines = {line.strip() for line in islice(file, 1, _SAMPLED_LINES)} - {b""}
+        lines = Counter(filter(None, map(bytes.strip, islice(file, 1, _SAMPLED_LINES))))
     with later.open("rb") as file:
-        kept = lines.intersection(map(bytes.strip, file))
-    return 2 * len(kept) >= len(lines) > 0
+        kept = lines & Counter(line for line in map(bytes.strip, file) if line in lines)
+    return 2 * kept.total() >= lines.total() > 0
 
 
 def _key_digests(chunks: Iterable[Chunk], key: Sequence[str]) -> tuple[NDArray[np.uint64], bool]:

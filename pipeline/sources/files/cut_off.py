@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from pipeline.sources.files.cells import is_words, shape
 
 ROWS_COMPARED = 1000
+_MANY = 20
 
 
 def looks_cut_off(last: str, above: Sequence[str], null_markers: Collection[str]) -> bool:
@@ -34,8 +35,8 @@ def _lacks_a_part(last: str, values: list[str]) -> bool:
     own, shapes = shape(last), set(map(shape, values))
     if own not in shapes and not last[-1:].isalnum():
         return any(other.startswith(own) for other in shapes)  # It stops at a mark, as `12.` does.
-    # One value is enough only if it is plainly written to a pattern.
-    is_enough = len(values) > 1 or bool(re.search(r"\W\d\d+$|@", values[0]))
+    # A few values are enough only if they are plainly written to a pattern, as 3.25 and 4.70 are and 4.7 is not.
+    is_enough = len(values) >= _MANY or all(re.search(r"\W\d\d+$|@", value) for value in values)
     return is_enough and all(other != own and other.startswith(own) for other in shapes)
 
 
@@ -47,7 +48,11 @@ def _lacks_digits(last: str, values: list[str]) -> bool:
     if last.isdigit() and all(map(str.isdigit, values)):
         # Whole numbers differ in length by nature, so it takes more of them to make a rule.
         missing = min(lengths) - own
-        return len(values) >= 2 if missing > 1 else missing == 1 == len(lengths) and len(values) >= 5
+        return (
+            len(values) >= 2
+            if missing > 1
+            else missing == 1 == len(lengths) and len(values) >= (5 if own > 2 else _MANY)
+        )
     same_end = all(shape(value).endswith(shape(last)[-2:]) for value in values)
     return same_end and own < min(lengths) and (len(lengths) == 1 or min(lengths) - own > 1)
 

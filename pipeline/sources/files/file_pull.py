@@ -1,6 +1,7 @@
 """A pull of files: those that are waiting, and those that are new, in order."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -44,7 +45,11 @@ class FilePull(Pull):
         arrivals, new = self._arrivals, self._batches
         again = arrivals.known if self._request.cursor is None else {}
         self._batches = {file: Batch(self._label(file), load=load) for file, load in again.items()}
-        self._batches |= {file: arrivals.take(file, batch) for file, batch in new.items()}
+        # Only without a key would a file that has grown under another name double its rows.
+        needs_bytes = any(table.is_keyless and table.write != "mirror" for table in self._request.read_by)
+        for file, batch in new.items():
+            with self._backlog.path(file) if needs_bytes else nullcontext() as path:
+                self._batches[file] = arrivals.take(file, batch, path)
         self.loads = [*arrivals.news, *(batch.load for file in new if (batch := self._batches[file]).load)]
 
     def read(self, stream: str) -> Stream:

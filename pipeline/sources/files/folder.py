@@ -1,8 +1,10 @@
 """The files that a path or a pattern names."""
 
 import glob
+import hashlib
 import json
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pipeline.errors import Failure
@@ -10,6 +12,8 @@ from pipeline.sources.files.sequence import name_order
 from pipeline.sources.paths import is_pattern
 from pipeline.store.saved_pulls import File, SavedPulls
 from pipeline.store.source_files import file_digest
+
+_BLOCK_BYTES = 1 << 20
 
 
 def matching_files(root: Path, pattern: str) -> list[str]:
@@ -20,6 +24,16 @@ def matching_files(root: Path, pattern: str) -> list[str]:
     names = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
     files = [name for name in names if (root / name).is_file() and not Path(name).name.startswith("~$")]
     return sorted(files, key=name_order)
+
+
+def digests_of_beginnings(path: Path, sizes: Iterable[int]) -> Iterator[str]:
+    """Of the file's first so many bytes, for each of these rising sizes."""
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        for size in sizes:
+            while block := file.read(min(size - file.tell(), _BLOCK_BYTES)):
+                digest.update(block)
+            yield digest.hexdigest()
 
 
 class Listing:
@@ -40,7 +54,7 @@ class Listing:
             for name in matching_files(root, path) if self.is_folder else [path]:
                 stamp = self._stamps[name] = self._stamp(name)
                 found, digest = (root / name).stat(), cached.get(stamp) or file_digest(root / name)
-                self.files[name] = File(name, digest, found.st_ino % 2**63, found.st_mtime)
+                self.files[name] = File(name, digest, found.st_ino % 2**63, found.st_mtime, found.st_size)
         except OSError as error:
             raise Failure(f"{error.filename} cannot be read: {error.strerror}.") from error
         if journal and (digests := {self._stamps[name]: file.digest for name, file in self.files.items()}) != cached:
