@@ -1,5 +1,7 @@
 """Every check. A new family is one module and one line here."""
 
+from types import ModuleType
+
 from pipeline.checks import (
     consent,
     drift,
@@ -15,7 +17,7 @@ from pipeline.checks import (
 )
 from pipeline.checks.check import Check
 
-FAMILIES = [
+FAMILIES: list[ModuleType] = [
     drift,
     row_checks,
     suite_rules,
