@@ -14,6 +14,16 @@ def count(number: int, noun: str = "row") -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def heading(name: str) -> str:
+    return name[:1].upper() + name[1:].replace("_", " ")
+
+
+def number(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.2f}".rstrip("0").rstrip(".") if abs(value) >= 1 else f"{value:.3g}"
+    return f"{value:,}" if isinstance(value, int) else "\N{EN DASH}" if value is None else str(value)
+
+
 def percent(share: float) -> str:
     return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 

@@ -28,16 +28,6 @@ def link(dataset: str, /, *steps: object, **query: object) -> str:
     return f"{home.get()}/{path}?{given}" if given else f"{home.get()}/{path}"
 
 
-def heading(name: str) -> str:
-    return name[:1].upper() + name[1:].replace("_", " ")
-
-
-def number(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:,.2f}".rstrip("0").rstrip(".") if abs(value) >= 1 else f"{value:.3g}"
-    return f"{value:,}" if isinstance(value, int) else "\N{EN DASH}" if value is None else str(value)
-
-
 def _cell(value: Any) -> Markup:
     """A value just as it is stored, so that two that differ look different."""
     if value is None:
@@ -78,8 +68,8 @@ def _templates() -> Environment:
         "changelog": changelog,
         "count": wording.count,
     }
-    templates.filters |= {"cell": _cell, "words": _prose, "ago": _ago, "number": number, "heading": heading}
-    templates.filters |= {"moment": wording.moment, "percent": wording.percent}
+    templates.filters |= {"cell": _cell, "words": _prose, "ago": _ago, "moment": wording.moment}
+    templates.filters |= {"number": wording.number, "heading": wording.heading, "percent": wording.percent}
     return templates
 
 

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from pipeline.console.templating import number
 from pipeline.dashboard.maps import draw_map
 from pipeline.dashboard.queries import Result
 from pipeline.dashboard.traces import Linker, Spec, as_label, hover_text, split, target
 from pipeline.values import Row
+from pipeline.wording import number
 
 _SHADES = [[0, "#f1f8f9"], [0.6, "#8fc6ce"], [0.8, "#2a8494"], [1, "#10505d"]]
 _LONGEST_TICK = 28

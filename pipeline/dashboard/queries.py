@@ -12,22 +12,19 @@ from typing import Any
 
 from pipeline import store
 from pipeline.dashboard.panels import Dashboard, DashboardSettings, Filter, Panel, load_dashboard
-from pipeline.dashboard.screen import Screen
 from pipeline.definition.settings import Location
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.steward.masks import marked_columns
 from pipeline.steward.writers import write_rows
-from pipeline.store.contracts import macros
 from pipeline.store.production import Production
+from pipeline.store.screen import Query, Screen
 from pipeline.values import Row, as_text, timestamp_text
 from pipeline.wording import shown, suggestion
 
 Value = str | int
 MOST_TABLE_ROWS = 100
 MOST_POINTS = 20_000
-# Where a filter's value goes. It holds the filter's name, never the value.
-_SLOT = re.compile("\0(\\w+)\0")
 
 
 @dataclass(frozen=True)
@@ -60,25 +57,18 @@ class Answers:
     results: list[Result] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _Query:
-    sql: str
-    parameters: list[Value]
-    columns: list[str]
-    filters: set[str]
-
-
 class _Reader:
     def __init__(self, workspace: Workspace, production: Production, dashboard: Dashboard, chosen: dict[str, Value]):
         self.db, self.dashboard, self.chosen = production.db, dashboard, chosen
+        self.types = {name: described.type for name, described in dashboard.settings.filters.items()}
         hidden = marked_columns(workspace, production)
         self.screen = Screen(self.db, production.contract(), hidden, dashboard.settings.reveal)
 
     @contextmanager
-    def at(self, location: Location) -> Iterator[_Query]:
+    def at(self, location: Location) -> Iterator[Query]:
         """The query that stands there. Whatever is wrong with it is told with that file and line."""
         try:
-            yield self._prepare(location)
+            yield self.screen.prepare(self.dashboard.queries[location].render, self.types, self.chosen)
         except Invalid as error:
             raise self.dashboard.document.invalid(location, error.message) from None
         except self.db.ERRORS as error:
@@ -91,39 +81,8 @@ class _Reader:
                 problem += " A view that reads sensitive columns has only those listed under reveal."
             raise self.dashboard.document.invalid(location, problem) from None
 
-    def _prepare(self, location: Location) -> _Query:
-        db, filters, noticed = self.db, self.dashboard.settings.filters, set[str]()
-
-        def is_set(name: str) -> bool:
-            if name not in filters:
-                raise Invalid(f"there is no filter {name}. {suggestion(name, filters)}")
-            return name in self.chosen
-
-        def chosen(*names: str) -> bool:
-            noticed.update(names)
-            return sum(map(is_set, names)) > 0
-
-        def value(name: str) -> str:
-            return db.cast(f"\0{name}\0" if is_set(name) else "NULL", filters[name].type)
-
-        def matches(**expressions: str) -> str:
-            conditions = [f"({expression}) = {value(name)}" for name, expression in expressions.items() if is_set(name)]
-            return f"({' AND '.join(conditions) or '1 = 1'})"
-
-        own: dict[str, Any] = {"chosen": chosen, "value": value, "matches": matches}
-        dialect = {name: macro for name, macro in macros(db, {}, self.screen.ref).items() if name != "quarantined"}
-        sql = self.screen.around(self.dashboard.queries[location].render(dialect | own))
-        bound = list(dict.fromkeys(_SLOT.findall(sql)))
-        return _Query(
-            sql=f"SELECT * FROM {_SLOT.sub(lambda slot: f'${bound.index(slot[1]) + 1}', sql)} AS r",
-            parameters=[self.chosen[name] for name in bound],
-            columns=db.column_names(_SLOT.sub("NULL", sql)),
-            filters={*noticed, *bound},
-        )
-
-    def rows(self, query: _Query, limit: int) -> list[Row]:
-        found = self.db.query(f"{query.sql} LIMIT {limit:d}", *query.parameters)
-        return [dict(zip(query.columns, map(_plain, record), strict=True)) for record in found]
+    def rows(self, query: Query, limit: int) -> list[Row]:
+        return [dict(zip(query.columns, map(_plain, record), strict=True)) for record in query.first(limit)]
 
     def options(self, name: str, described: Filter) -> dict[Value, str]:
         if not isinstance(described.options, str):
@@ -149,7 +108,7 @@ class _Reader:
         return replace(result, backdrop=rows)
 
 
-def _require_columns(query: _Query, rows: list[Row], needed: list[str], numbers: tuple[str, ...]) -> None:
+def _require_columns(query: Query, rows: list[Row], needed: list[str], numbers: tuple[str, ...]) -> None:
     for column in needed:
         if column not in query.columns:
             raise Invalid(f"the query gives no column {column}. {suggestion(column, query.columns)}")
@@ -215,5 +174,5 @@ def export_panel(workspace: Workspace, dataset: str, name: str, filters: Mapping
     with store.reading(workspace, dataset) as db:
         reader = _Reader(workspace, Production(db), dashboard, _parse(dashboard.settings, filters))
         with reader.at(("panels", name, "sql")) as query:
-            rows = (list(map(_plain, row)) for batch in db.batches(query.sql, *query.parameters) for row in batch)
+            rows = (list(map(_plain, row)) for batch in query.batches() for row in batch)
             return write_rows(path, dict.fromkeys(query.columns, "text"), rows)

@@ -7,9 +7,9 @@ import html
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from pipeline.console.templating import heading, number
 from pipeline.dashboard.queries import Result
 from pipeline.values import Row
+from pipeline.wording import heading, number
 
 Spec = dict[str, Any]
 # Gives the address for a change of filters.

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, groupby
 from typing import Literal
 
 from pydantic import BaseModel
@@ -14,12 +13,10 @@ from pipeline.errors import Invalid
 from pipeline.quoting import masked
 from pipeline.steward.masks import sensitive_columns
 from pipeline.steward.waiting import under_review
-from pipeline.store import history
+from pipeline.store import history, row_pairs
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import Database, equal, names, quote
-from pipeline.store.history import Past
 from pipeline.store.production import Production
-from pipeline.values import Row, plain
+from pipeline.values import Row
 from pipeline.wording import suggestion
 
 Change = Literal["added", "updated", "removed"]
@@ -74,21 +71,10 @@ def diff_run(
             for reason, rows in reasons.items()
         ]
         for name in _chosen(table, list(published.tables | changes.contract.tables)):
-            summary = _summarise(_pairs(db, *_sides(changes, name)), hidden.get(name, set()), limit)
+            summary = _summarise(row_pairs.of_change_set(changes, name), hidden.get(name, set()), limit)
             if summary != TableDiff():
                 found.tables[name] = summary
     return found
-
-
-def _sides(changes: ChangeSet, name: str) -> tuple[Past | None, Past | None]:
-    """The rows before and after, leaving out most of those that stay as they are."""
-    old, new = changes.published.tables.get(name), changes.contract.tables.get(name)
-    if old and (not new or changes.is_rebuilt(name)):
-        return Past(old, changes.db.published(name)), Past(new, changes.candidate(name)) if new else None
-    if not new or name not in changes.tables:
-        return None, None
-    touched = f"{changes.table(name)} AS c CROSS JOIN {changes.base(name)} AS p WHERE {equal(new.key, 'p', 'c')}"
-    return Past(new, f"(SELECT {names(new.columns, 'p')} FROM {touched})"), Past(new, changes.changed(name))
 
 
 def diff_versions(
@@ -111,14 +97,9 @@ def diff_versions(
         history.require_version(db, state, new)
         hidden = {} if reveal else sensitive_columns(workspace, production)
         found = Diff(dataset=dataset, from_version=old, to_version=new)
-        # A row that was current at both versions is the same at both.
-        moved = f"_version > {min(old, new)} OR _until <= {max(old, new)}"
         for name in _chosen(table, history.table_names(contract, state)):
-            pasts = [history.as_of(db, contract, state, name, version) if version else None for version in (old, new)]
-            before, after = (
-                past and Past(past.shape, f"(SELECT * FROM {past.rows} AS v WHERE {moved})") for past in pasts
-            )
-            summary = _summarise(_pairs(db, before, after), hidden.get(name, set()), limit)
+            pairs = row_pairs.of_versions(db, contract, state, name, old, new)
+            summary = _summarise(pairs, hidden.get(name, set()), limit)
             if summary != TableDiff():
                 found.tables[name] = summary
     return found
@@ -130,39 +111,7 @@ def _chosen(table: str | None, tables: list[str]) -> list[str]:
     return [table] if table else tables
 
 
-def _pairs(db: Database, before: Past | None, after: Past | None) -> Iterator[tuple[Row, Row | None, Row | None]]:
-    """Each key with its row on either side, in key order, without holding either side in memory."""
-    if before and after and before.shape.key != after.shape.key:
-        yield from chain(_pairs(db, before, None), _pairs(db, None, after))
-        return
-    sides = {side: past for side, past in enumerate((before, after)) if past}
-    if not sides:
-        return
-    key = next(iter(sides.values())).shape.key
-    kinds = [{past.shape.columns[name] for past in sides.values()} for name in key]
-    shared = [kind.pop() if len(kind) == 1 else None for kind in kinds]
-    arms, typed = [], list(dict.fromkeys(column for past in sides.values() for column in past.shape.columns.items()))
-    for side, past in sides.items():
-        keys = [
-            f"{quote(name) if kind else db.cast(quote(name), 'text')} AS _k{n}"
-            for n, (name, kind) in enumerate(zip(key, shared, strict=True))
-        ]
-        cells = [
-            f"{quote(name) if past.shape.columns.get(name) == kind else db.cast('NULL', kind)} AS _c{n}"
-            for n, (name, kind) in enumerate(typed)
-        ]
-        arms.append(f"SELECT {', '.join(keys)}, {side} AS _side, {', '.join(cells)} FROM {past.rows} AS r")
-    order = ", ".join(db.in_byte_order(f"_k{n}", kind or "text") for n, kind in enumerate(shared))
-    records = chain.from_iterable(db.batches(f"SELECT * FROM ({' UNION ALL '.join(arms)}) AS u ORDER BY {order}"))
-    for _, group in groupby(records, key=lambda record: record[: len(key)]):
-        rows: dict[int, Row] = {}
-        for record in group:
-            side, stored = record[len(key)], dict(zip(typed, record[len(key) + 1 :], strict=True))
-            rows[side] = {name: plain(stored[name, kind], kind) for name, kind in sides[side].shape.columns.items()}
-        yield {name: rows[max(rows)][name] for name in key}, rows.get(0), rows.get(1)
-
-
-def _summarise(pairs: Iterator[tuple[Row, Row | None, Row | None]], hidden: set[str], limit: int) -> TableDiff:
+def _summarise(pairs: Iterator[row_pairs.Pair], hidden: set[str], limit: int) -> TableDiff:
     def cells(row: Row | None, columns: list[str]) -> Row:
         return masked({name: row.get(name) for name in columns}, hidden) if row else {}
 

@@ -14,9 +14,9 @@ from pipeline.errors import Invalid
 from pipeline.steward.writers import check_suffix, write_rows
 from pipeline.store import history
 from pipeline.store.contracts import contract_of, with_views
-from pipeline.store.database import Database, names
+from pipeline.store.database import Database
 from pipeline.store.production import FOR_ANALYSTS, Production
-from pipeline.store.shapes import QUARANTINE, Contract
+from pipeline.store.shapes import QUARANTINE, Contract, Shape
 from pipeline.values import ColumnType, as_text, plain
 from pipeline.wording import suggestion
 
@@ -45,10 +45,10 @@ def export(workspace: Workspace, dataset: str, name: str, path: Path, as_of: int
     require_dataset(workspace, dataset)
     check_suffix(path)
     with store.reading(workspace, dataset) as db:
-        query, columns = _query(workspace, Production(db), name, as_of)
+        relation, shape, columns = _find(workspace, Production(db), name, as_of)
 
         def rows() -> Iterator[list[Any]]:
-            for row in chain.from_iterable(db.batches(query)):
+            for row in chain.from_iterable(db.read(relation, shape)):
                 yield [
                     as_text(value) if kind == "text" else plain(value, kind)
                     for value, kind in zip(row, columns.values(), strict=True)
@@ -63,9 +63,10 @@ def export(workspace: Workspace, dataset: str, name: str, path: Path, as_of: int
         return write_rows(path, columns, rows(), decimals)
 
 
-def _query(
+def _find(
     workspace: Workspace, production: Production, name: str, version: int | None
-) -> tuple[str, dict[str, ColumnType]]:
+) -> tuple[str, Shape | None, dict[str, ColumnType]]:
+    """The rows, their shape unless they are a view's, and their columns."""
     db, contract, state = production.db, production.contract(), production.state()
     history.require_version(db, state, state.version if version is None else version)
     tables = [*history.table_names(contract, state), QUARANTINE.name]
@@ -78,7 +79,7 @@ def _query(
     if name in tables:
         shape = past(name).shape
         rows = past(name).rows if version else db.published(name)
-        return f"SELECT {names(shape.columns)} FROM {rows} AS t ORDER BY {db.key_order(shape)}", shape.columns
+        return rows, shape, shape.columns
     if version and name in contract.views:
         dataset = load_dataset(workspace, db.dataset)
         if contract_of(dataset, db, None).views != contract.views:
@@ -94,8 +95,7 @@ def _query(
     else:
         known = [*tables, *contract.views, *([] if version else FOR_ANALYSTS)]
         raise Invalid(f"There is no table or view {name}. {suggestion(name, known)}")
-    columns = _view_columns(db, contract, name, rows) | _stated_types(workspace, db, name, rows)
-    return f"SELECT * FROM {rows} AS v", columns
+    return rows, None, _view_columns(db, contract, name, rows) | _stated_types(workspace, db, name, rows)
 
 
 def _stated_types(workspace: Workspace, db: Database, name: str, rows: str) -> dict[str, ColumnType]:
@@ -112,7 +112,7 @@ def _view_columns(db: Database, contract: Contract, view: str, rows: str) -> dic
     kinds = {spelling: kind for kind, spelling in db.TYPES.items()}
     declared |= {name: kinds[spelling] for name, spelling in db.declared_types(view).items() if spelling in kinds}
     seen: dict[str, set[type]] = {name: set() for name in db.column_names(rows)}
-    for batch in db.batches(f"SELECT * FROM {rows} AS v"):
+    for batch in db.read(rows):
         for name, values in zip(seen, zip(*batch, strict=True), strict=True):
             seen[name] |= set(map(type, values)) - {type(None)}
             if name in declared and not all(_keeps(value, declared[name]) for value in set(map(_hashable, values))):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,9 @@ from pipeline.records import Cause
 from pipeline.steward.masks import sensitive_columns
 from pipeline.steward.waiting import under_review
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import Database, literal
+from pipeline.store.database import Record
 from pipeline.store.production import Production
+from pipeline.store.quarantine_entries import QuarantineEntries
 from pipeline.store.shapes import QUARANTINE, Contract
 from pipeline.values import ColumnType, Row, as_text, json_text
 from pipeline.wording import suggestion
@@ -65,33 +66,26 @@ class Quarantine(BaseModel):
 
 @dataclass(frozen=True)
 class _Reader:
-    db: Database
+    stored: QuarantineEntries
     contract: Contract
-    rows: str | None
-    choice: Choice
+    reason: str
 
-    def _matching(self, columns: str, ending: str) -> Iterator[tuple[list[Cause], list[Any]]]:
-        """Each chosen entry's causes, and the further columns."""
-        mine = f"table_name = {literal(self.choice.table)}" if self.choice.table else "1 = 1"
-        sql = f"SELECT causes, reasons, {columns} FROM {self.rows} AS q WHERE {mine} {ending}"
-        for stored, written, *rest in chain.from_iterable(self.db.batches(sql) if self.rows else ()):
+    def _matching(self, found: Iterator[Record]) -> Iterator[tuple[list[Cause], list[Any]]]:
+        """Each chosen entry's causes, and its further columns."""
+        for stored, written, *rest in found:
             causes = from_stored(stored)
-            if any(self.choice.reason.lower() in text.lower() for text in (written, *(c.summary for c in causes))):
+            if any(self.reason.lower() in text.lower() for text in (written, *(c.summary for c in causes))):
                 yield causes, rest
 
     def tally(self) -> tuple[int, Counter[tuple[str, str]]]:
         total, reasons = 0, Counter[tuple[str, str]]()
-        for causes, (table, rows) in self._matching("table_name, count(*)", "GROUP BY causes, reasons, table_name"):
+        for causes, (table, rows) in self._matching(self.stored.tallies()):
             total += rows
             reasons.update({(table, cause.summary): rows for cause in causes})
         return total, reasons
 
     def entries(self, hidden: dict[str, set[str]]) -> Generator[Entry, None, None]:
-        table_order, key_order = (self.db.in_byte_order(name, "text") for name in ("table_name", "row_key"))
-        order = f"ORDER BY {table_order}, length(row_key) NULLS FIRST, {key_order}, entry"
-        for causes, (table, cleaned, record, place, version) in self._matching(
-            "table_name, cleaned, record, place, _version", order
-        ):
+        for causes, (table, cleaned, record, place, version) in self._matching(self.stored.in_key_order()):
             shape, stored = self.contract.tables[table], json.loads(cleaned)
             secret = unsafe_cells(shape.columns, shape.key, hidden.get(table, set()), place, causes)
             values = masked({name: stored.get(name) for name in shape.columns}, secret)
@@ -118,7 +112,7 @@ def _reader(workspace: Workspace, choice: Choice) -> Iterator[_Reader]:
             contract, rows = changes.contract, changes.candidate(QUARANTINE.name)
         if choice.table and choice.table not in contract.tables:
             raise Invalid(f"There is no table {choice.table}. {suggestion(choice.table, contract.tables)}")
-        yield _Reader(db, contract, rows, choice)
+        yield _Reader(QuarantineEntries(db, rows, choice.table), contract, choice.reason)
 
 
 def quarantine(
@@ -126,7 +120,7 @@ def quarantine(
 ) -> Quarantine:
     with _reader(workspace, choice) as reader:
         total, reasons = reader.tally()
-        hidden = {} if reveal else sensitive_columns(workspace, Production(reader.db), reader.contract)
+        hidden = {} if reveal else sensitive_columns(workspace, Production(reader.stored.db), reader.contract)
         with closing(reader.entries(hidden)) as entries:
             rows = list(islice(entries, offset, offset + limit))
     ranked = sorted(reasons.items(), key=lambda item: (-item[1], item[0]))
@@ -142,7 +136,7 @@ def export_quarantine(workspace: Workspace, choice: Choice, path: Path, *, revea
     from pipeline.steward.writers import write_rows
 
     with _reader(workspace, choice) as reader:
-        hidden = {} if reveal else sensitive_columns(workspace, Production(reader.db), reader.contract)
+        hidden = {} if reveal else sensitive_columns(workspace, Production(reader.stored.db), reader.contract)
         tables = sorted({table for table, _ in reader.tally()[1]})
         # As text, since one name may have different types in different tables, and a mask has none.
         values = list(dict.fromkeys(name for table in tables for name in reader.contract.tables[table].columns))

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from pipeline.definition.schema import OnlyChanges
 from pipeline.records import Cause
-from pipeline.store.database import equal, names, quote
+from pipeline.store.sql_text import equal, names, quote
 from pipeline.store.staged import StagedTable
 
 _BATCH = "coalesce({0}._batch, 0)"

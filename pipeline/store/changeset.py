@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from pydantic import BaseModel
 
 from pipeline.definition.schema import Retention
-from pipeline.store.database import Database, equal, names, quote
+from pipeline.store.database import Database
 from pipeline.store.shapes import QUARANTINE, Contract, Shape
+from pipeline.store.sql_text import equal, names, quote
 from pipeline.store.state import State, Summary
 from pipeline.values import ColumnType
 

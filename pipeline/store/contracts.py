@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 from pipeline.definition.dataset import Dataset
-from pipeline.store.database import Database, literal, quote
+from pipeline.store.database import Database
 from pipeline.store.shapes import QUARANTINE, Contract, DictionaryEntry, Shape
+from pipeline.store.sql_text import literal, quote
 
 Relations = Callable[[str], str]
 

@@ -8,28 +8,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pipeline.store.ownership import DatabaseObject, Inventory, split_name
 from pipeline.store.shapes import Contract, Shape
+from pipeline.store.sql_text import names, quote
 from pipeline.values import ColumnType, Row, digest, plain_row
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 Record = tuple[Any, ...]
-
-
-def quote(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-def names(columns: Iterable[str], alias: str = "") -> str:
-    return ", ".join(f"{alias}.{quote(name)}" if alias else quote(name) for name in columns)
-
-
-def equal(columns: Iterable[str], left: str, right: str) -> str:
-    return " AND ".join(f"{left}.{quote(name)} = {right}.{quote(name)}" for name in columns)
 
 
 def index_name(table: str, columns: Sequence[str]) -> str:
@@ -117,10 +102,15 @@ class Database(ABC):
         rows = self.query(sql, *parameters)
         return rows[0][0] if rows else None
 
+    def read(self, rows: str, shape: Shape | None = None) -> Iterator[list[Record]]:
+        """A table or view in batches. With a shape, that shape's columns in key order."""
+        if not shape:
+            return self.batches(f"SELECT * FROM {rows} AS t")
+        return self.batches(f"SELECT {names(shape.columns)} FROM {rows} AS t ORDER BY {self.key_order(shape)}")
+
     def read_whole(self, shape: Shape, rows: str) -> list[Row]:
         """A small table as plain values, in key order."""
-        sql = f"SELECT {names(shape.columns)} FROM {rows} AS t ORDER BY {self.key_order(shape)}"
-        return [plain_row(row, shape.columns) for row in self.query(sql)]
+        return [plain_row(row, shape.columns) for batch in self.read(rows, shape) for row in batch]
 
     def insert(self, table: str, row: Row) -> None:
         marks = ", ".join(f"${number}" for number in range(1, len(row) + 1))

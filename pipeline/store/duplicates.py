@@ -1,7 +1,7 @@
 """Rows of one run that share a key. Within a pull they are copies or in conflict; between pulls, the later wins."""
 
 from pipeline.records import Cause
-from pipeline.store.database import equal, names, quote
+from pipeline.store.sql_text import equal, names, quote
 from pipeline.store.staged import StagedTable
 
 _PULL = "coalesce(_batch, 0)"

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import literal
 from pipeline.store.kept_rows import NOTHING, KeptRows, Patterns, fits
 from pipeline.store.shapes import QUARANTINE, Shape
+from pipeline.store.sql_text import literal
 from pipeline.values import ColumnType, Row, as_text, json_text
 
 # A shorter text may stand anywhere by chance.

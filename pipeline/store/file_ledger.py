@@ -7,7 +7,8 @@ and a rollback, which restores that state, restores the ledger with it.
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pipeline.store.database import Database, names
+from pipeline.store.database import Database
+from pipeline.store.sql_text import names
 from pipeline.values import ColumnType
 
 MARK_LENGTH = 12

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from pipeline.definition.schema import Retention
 from pipeline.errors import Invalid
-from pipeline.store.database import Database, names
+from pipeline.store.database import Database
 from pipeline.store.shapes import QUARANTINE, Contract, Shape
+from pipeline.store.sql_text import names
 from pipeline.store.state import State
 from pipeline.values import timestamp_text, utc_now
 

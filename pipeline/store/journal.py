@@ -4,8 +4,9 @@ import json
 from datetime import timedelta
 
 from pipeline.records import Coverage, Outcome, PullProfile, RunRecord
-from pipeline.store.database import Database, literal
+from pipeline.store.database import Database
 from pipeline.store.formats import current_format, has_journal
+from pipeline.store.sql_text import literal
 from pipeline.values import ColumnType, timestamp_text, utc_now
 
 _TABLES: dict[str, tuple[dict[str, ColumnType], str]] = {

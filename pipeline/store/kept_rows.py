@@ -7,9 +7,10 @@ from itertools import chain
 from typing import Any
 
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import Database, literal, names
+from pipeline.store.database import Database
 from pipeline.store.production import Entry
 from pipeline.store.shapes import QUARANTINE, Contract, Shape
+from pipeline.store.sql_text import literal, names
 from pipeline.store.staged import StagedTable
 from pipeline.store.state import Progress, State, Summary
 from pipeline.values import ColumnType, Row, as_text, plain_row

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from pipeline.definition.schema import OWN_KEY
-from pipeline.store.database import literal
 from pipeline.store.file_ledger import MARK_LENGTH
+from pipeline.store.sql_text import literal
 from pipeline.store.staged import StagedTable
 
 

@@ -5,10 +5,10 @@ from datetime import datetime
 
 from pipeline.errors import Refused
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import equal, literal, names, quote
 from pipeline.store.footprint import names_needed
 from pipeline.store.production import Production
 from pipeline.store.shapes import Shape
+from pipeline.store.sql_text import equal, literal, names, quote
 from pipeline.store.state import Archive, State
 from pipeline.values import timestamp_text
 

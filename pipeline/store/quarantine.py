@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pipeline.definition.schema import OWN_KEY
 from pipeline.reasons import from_stored
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import Record, equal, literal, names, quote
+from pipeline.store.database import Record
 from pipeline.store.shapes import QUARANTINE
+from pipeline.store.sql_text import equal, literal, names, quote
 from pipeline.store.staged import StagedTable
 from pipeline.values import NOTES, Row
 

@@ -5,8 +5,8 @@ import re
 from pipeline.definition.dataset import Dataset
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.contracts import with_views
-from pipeline.store.database import names, quote
 from pipeline.store.shapes import QUARANTINE
+from pipeline.store.sql_text import names, quote
 
 # What Great Expectations calls the batch in a query that gives it no alias.
 _BATCH = "subselect"

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from pipeline.records import EXAMPLES, Cause
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import Database, equal, literal, names, quote
+from pipeline.store.database import Database
 from pipeline.store.shapes import Shape
+from pipeline.store.sql_text import equal, literal, names, quote
 from pipeline.values import Row, digest, plain_row
 
 _ADD_CAUSE = "_causes = coalesce(_causes, '') || $1"

@@ -3,7 +3,7 @@
 import re
 
 from pipeline.records import Cause
-from pipeline.store.database import equal, quote
+from pipeline.store.sql_text import equal, quote
 from pipeline.store.staged import StagedTable
 from pipeline.values import as_text, plain
 

@@ -16,9 +16,10 @@ from psycopg.types.string import TextLoader
 from pipeline import secrets
 from pipeline.errors import Busy, Failure, Invalid
 from pipeline.quoting import error_kind, quoted
-from pipeline.store.database import Record, names, quote
+from pipeline.store.database import Record
 from pipeline.store.ownership import INVENTORY, split_name
 from pipeline.store.postgres.postgres_schema import PostgresSchema
+from pipeline.store.sql_text import names, quote
 from pipeline.values import digest
 from pipeline.watchdog import heartbeat, on_stall
 

@@ -4,8 +4,9 @@ from abc import ABC
 from collections.abc import Mapping
 from typing import ClassVar
 
-from pipeline.store.database import Database, literal, names
+from pipeline.store.database import Database
 from pipeline.store.shapes import Shape
+from pipeline.store.sql_text import literal, names
 from pipeline.values import ColumnType
 
 # An analyst's session may be in any zone, and a view must give them what it gives on SQLite.

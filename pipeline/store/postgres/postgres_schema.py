@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from psycopg.errors import DependentObjectsStillExist, InvalidTableDefinition
 
 from pipeline.errors import Invalid, Refused
-from pipeline.store.database import literal, names, quote
 from pipeline.store.ownership import DatabaseObject, split_name
 from pipeline.store.postgres.postgres_dialect import PostgresDialect
 from pipeline.store.shapes import Contract, Shape
+from pipeline.store.sql_text import literal, names, quote
 from pipeline.values import ColumnType
 
 # Through the catalogue's tables, which agree with the transaction's snapshot and need no right to the schema.

@@ -19,8 +19,9 @@ from filelock import FileLock, Timeout
 
 from pipeline.errors import Busy, Failure
 from pipeline.quoting import error_kind, quoted
-from pipeline.store.database import Record, names, quote
+from pipeline.store.database import Record
 from pipeline.store.ownership import split_name
+from pipeline.store.sql_text import names, quote
 from pipeline.store.sqlite.sqlite_schema import SqliteSchema
 from pipeline.values import timestamp_text
 from pipeline.watchdog import heartbeat, on_stall

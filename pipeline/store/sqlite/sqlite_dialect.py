@@ -4,8 +4,9 @@ from abc import ABC
 from collections.abc import Mapping
 from typing import ClassVar
 
-from pipeline.store.database import Database, literal, quote
+from pipeline.store.database import Database
 from pipeline.store.shapes import Shape
+from pipeline.store.sql_text import literal, quote
 from pipeline.values import TIMES, ColumnType
 
 _NO_TIME = "{0} IS NOT NULL AND (typeof({0}) <> 'text' OR datetime({0}) IS NULL)"

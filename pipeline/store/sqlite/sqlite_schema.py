@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from pipeline.errors import Refused
-from pipeline.store.database import equal, names, quote
 from pipeline.store.ownership import INVENTORY, DatabaseObject, split_name
 from pipeline.store.shapes import Contract, Shape
+from pipeline.store.sql_text import equal, names, quote
 from pipeline.store.sqlite.sqlite_dialect import SqliteDialect
 
 _GUARDED_EVENTS = ("UPDATE", "DELETE", "INSERT")
