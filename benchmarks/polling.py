@@ -12,8 +12,8 @@ from pathlib import Path
 
 from datasets.bikeshare import sample
 from pipeline import store
-from pipeline.store.database import literal, names
 from pipeline.store.production import Production
+from pipeline.store.sql_text import literal, names
 from pipeline.values import timestamp_text
 from tests.gbfs_service import Service
 from tests.harness import Project

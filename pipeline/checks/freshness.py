@@ -6,7 +6,8 @@ from zoneinfo import ZoneInfo
 from pipeline.checks.gate import Gate
 from pipeline.definition.schema import Freshness, Table
 from pipeline.definition.tolerances import CheckSetting, Strictness
-from pipeline.store.database import Database, quote
+from pipeline.store.database import Database
+from pipeline.store.sql_text import quote
 from pipeline.store.state import TableState
 from pipeline.values import as_utc, timestamp_text
 from pipeline.wording import duration, moment

@@ -3,7 +3,7 @@
 from pipeline.checks.gate import Gate
 from pipeline.definition.tolerances import CheckSetting
 from pipeline.records import Cause, CheckResult
-from pipeline.store.database import literal, names
+from pipeline.store.sql_text import literal, names
 from pipeline.store.staged import StagedTable
 from pipeline.wording import count
 

@@ -8,7 +8,7 @@ from pipeline.checks.suite_rules import judge_share
 from pipeline.records import EXAMPLES, Cause, Finding
 from pipeline.rows.prepare import Job, apply_rules, rule_cause
 from pipeline.rows.recast import recast
-from pipeline.store.database import equal, names
+from pipeline.store.sql_text import equal, names
 from pipeline.store.staged import Selection, StagedTable
 from pipeline.values import Row, digest, plain_row
 from pipeline.wording import count

@@ -11,7 +11,7 @@ from pipeline.records import CheckResult, Finding
 from pipeline.rows.expectations import TableAnswer
 from pipeline.rows.prepare import broken_mark, quarantines, rule_cause
 from pipeline.sources.pull import Batch
-from pipeline.store.database import quote
+from pipeline.store.sql_text import quote
 from pipeline.store.staged import Selection, StagedTable
 from pipeline.store.state import TableState
 from pipeline.wording import count, percent, shown

@@ -7,8 +7,9 @@ from pipeline.definition.schema import Table
 from pipeline.records import EXAMPLES, Finding
 from pipeline.rows.recast import recast
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import Database, names
+from pipeline.store.database import Database
 from pipeline.store.shapes import Shape
+from pipeline.store.sql_text import names
 from pipeline.store.staged import number_rows
 from pipeline.values import Row, plain_row
 from pipeline.wording import count

@@ -7,7 +7,7 @@ from pipeline.records import Cause, Counts
 from pipeline.run import settling
 from pipeline.run.context import Staging
 from pipeline.store.contracts import macros, with_views
-from pipeline.store.database import equal, literal, names, quote
+from pipeline.store.sql_text import equal, literal, names, quote
 from pipeline.store.staged import StagedTable
 
 

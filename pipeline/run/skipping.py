@@ -15,7 +15,7 @@ from pipeline.rows.recast import recast
 from pipeline.run.context import Staging
 from pipeline.sources.pull import Chunk, Stream
 from pipeline.sources.spool import Spool
-from pipeline.store.database import names
+from pipeline.store.sql_text import names
 from pipeline.store.staged import StagedTable
 
 

@@ -21,9 +21,9 @@ from pipeline.run.skipping import Skipping, may_skip
 from pipeline.run.windows import in_window
 from pipeline.sources.pull import Pull, Stream
 from pipeline.sources.spool import Spool
-from pipeline.store.database import names, quote
 from pipeline.store.marked_rows import MarkedRows, has_mark
 from pipeline.store.quarantine import StagedQuarantine
+from pipeline.store.sql_text import names, quote
 from pipeline.store.staged import Selection, StagedTable
 from pipeline.store.truncation import set_aside_if_cut_off
 

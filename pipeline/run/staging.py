@@ -17,8 +17,8 @@ from pipeline.run.model_table import stage_model
 from pipeline.run.pulling import Pulls
 from pipeline.run.settling import note_lost_parents
 from pipeline.store.contracts import with_views
-from pipeline.store.database import literal, names
 from pipeline.store.shapes import QUARANTINE
+from pipeline.store.sql_text import literal, names
 from pipeline.store.staged import StagedTable, keep_referenced
 from pipeline.store.state import MissingData
 

@@ -7,7 +7,7 @@ from typing import Any
 from pipeline.errors import Invalid
 from pipeline.run.context import Staging
 from pipeline.sources.pull import Window
-from pipeline.store.database import literal, quote
+from pipeline.store.sql_text import literal, quote
 from pipeline.values import plain, timestamp_text
 
 _READERS: dict[str, Callable[[str], date]] = {

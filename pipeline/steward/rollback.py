@@ -8,8 +8,8 @@ from pipeline.run.session import Session
 from pipeline.steward.decisions import decide
 from pipeline.store import history
 from pipeline.store.changeset import ChangeSet, Manifest
-from pipeline.store.database import literal, names
 from pipeline.store.shapes import QUARANTINE, Shape
+from pipeline.store.sql_text import literal, names
 from pipeline.store.staged import StagedTable, keep_referenced
 from pipeline.store.state import MissingData, Progress, SourceState, State, Summary, TableState
 from pipeline.wording import count
