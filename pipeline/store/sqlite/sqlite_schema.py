@@ -5,6 +5,7 @@ import sqlite3
 from abc import ABC
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from pipeline.errors import Refused
 from pipeline.store.ownership import INVENTORY, DatabaseObject, split_name
@@ -12,10 +13,21 @@ from pipeline.store.shapes import Contract, Shape
 from pipeline.store.sql_text import equal, names, quote
 from pipeline.store.sqlite.sqlite_dialect import SqliteDialect
 
+if TYPE_CHECKING:
+    import sqlite_utils
+
 _GUARDED_EVENTS = ("UPDATE", "DELETE", "INSERT")
 
 
 class SqliteSchema(SqliteDialect, ABC):
+    _connection: sqlite3.Connection
+
+    def _inspector(self) -> "sqlite_utils.Database":
+        """Not for an ordinary run, as it is slow to import. Nor for `transform`, which would redeclare DATE as REAL."""
+        import sqlite_utils
+
+        return sqlite_utils.Database(self._connection, recursive_triggers=False, execute_plugins=False)
+
     def create_table(self, shape: Shape) -> None:
         columns = self.column_definitions(shape.versioned_columns)
         key = f", PRIMARY KEY ({names(shape.key)})" if shape.key else ""
@@ -120,10 +132,12 @@ class SqliteSchema(SqliteDialect, ABC):
         return True
 
     def names_in_production(self) -> list[tuple[str, str]]:
-        return self.query("SELECT type, name FROM main.sqlite_master WHERE type IN ('table', 'index')")
+        tables = self._inspector().tables
+        indexes = [("index", index.name) for table in tables for index in table.indexes]
+        return [("table", table.name) for table in tables] + indexes
 
     def declared_types(self, name: str) -> dict[str, str]:
-        return dict(self.query("SELECT name, type FROM pragma_table_info($1, 'main')", name))
+        return {column.name: column.type for column in self._inspector()[name].columns}
 
     def _objects(self, condition: str, *parameters: object) -> list[tuple[str, str, str]]:
         """Those made by a CREATE statement, without Lockgate's own indexes and triggers."""
