@@ -6,19 +6,17 @@ concern nothing sensitive.
 """
 
 import os
-import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import takewhile
 
+from pipeline.places import Place
 from pipeline.records import Cause
 from pipeline.secrets import MASK
 from pipeline.values import Row
 
 WITHHELD = "(its text is withheld, as it may quote a sensitive value)"
-# The places of records whose fields have names, and so cannot slip into a neighbour's column.
-_NAMED_FIELDS = re.compile(r"\.(json|jsonl|ndjson|parquet)(\.gz)?, [^,]*$|^row \S+ of the pull$", re.IGNORECASE)
 
 _is_harmless: ContextVar[Callable[[], bool]] = ContextVar("is_harmless", default=lambda: False)
 
@@ -60,7 +58,7 @@ def unsafe_cells(
     In a line of a CSV file or a sheet, one stray separator moves all that follows it. So a cell is safe there only if
     its type vouches for it, in a line whose cells all fit, or if it is a sound key before every sensitive column.
     """
-    if not sensitive or not place or _NAMED_FIELDS.search(place):
+    if not sensitive or not place or Place.from_stored(place).has_named_fields:
         return sensitive
     checks, faulty = {cause.check for cause in causes}, {cause.column for cause in causes}
     if "unreadable" in checks:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pydantic_core import to_json
 
 from pipeline.definition.schema import Table
+from pipeline.places import place_in_pull
 from pipeline.reasons import as_stored, reasons
 from pipeline.records import Cause
 from pipeline.rows.locale import note_to_keep
@@ -23,10 +24,6 @@ _SCHEMA = pa.schema(dict.fromkeys(QUARANTINE.columns, pa.string()) | {"_position
 
 def as_json(row: Row) -> str:
     return to_json(dict(sorted(row.items()))).decode()
-
-
-def place_in_pull(number: int) -> str:
-    return f"row {number + 1:,} of the pull"
 
 
 def make_entries(

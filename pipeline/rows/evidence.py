@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from pipeline.definition.schema import Column, Table
 from pipeline.definition.source_settings import FileSource, Source
+from pipeline.places import Place
 from pipeline.quoting import quoted
 from pipeline.rows.locale import Locale, Side, without_unit
 from pipeline.rows.spelling import (
@@ -50,7 +51,7 @@ Doubt = Literal["order", "point", "comma", "whole comma"]
 class Sighting(NamedTuple):
     column: str
     text: str
-    place: str
+    place: Place
 
 
 class Stop(NamedTuple):
@@ -141,7 +142,8 @@ class Evidence:
         tally.filled += len(written) - written.null_count
 
         def sighting(text: str) -> Sighting:
-            return Sighting(name, text, places[pc.index(written, text).as_py()].as_py() if places else "")
+            place = places[pc.index(written, text).as_py()].as_py() if places else ""
+            return Sighting(name, text, Place.from_stored(place))
 
         def note(text: str, times: int) -> None:
             read = readings(text, column)
@@ -239,8 +241,7 @@ class Evidence:
         return stated if setting == "day_first" else None
 
     def _message(self, stop: Stop) -> str:
-        name, text, place = stop.sighting
-        file, _, line = place.rpartition(", ")
+        name, text, (file, line) = stop.sighting
         value = "a value" if self._columns[name].sensitive else quoted(shown(text), "a value")
         return f"{file} cannot be read: {value} in the column {name} ({line}) {stop.problem}."
 

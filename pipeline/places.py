@@ -1,0 +1,29 @@
+"""Where a record was read. Chunks and quarantine hold that as text, which is taken apart here and nowhere else."""
+
+from typing import NamedTuple
+
+_OF_THE_PULL = " of the pull"
+_WITH_NAMED_FIELDS = (".json", ".jsonl", ".ndjson", ".parquet")
+
+
+def place_in_pull(index: int) -> str:
+    return f"row {index + 1:,}{_OF_THE_PULL}"
+
+
+class Place(NamedTuple):
+    # Empty for a record that comes from no file.
+    file: str
+    # Such as "line 88".
+    position: str
+
+    @classmethod
+    def from_stored(cls, text: str) -> "Place":
+        file, _, position = text.rpartition(", ")
+        return cls(file, position)
+
+    @property
+    def has_named_fields(self) -> bool:
+        """Then no value can have slipped into a neighbour's column."""
+        if self.file:
+            return self.file.lower().removesuffix(".gz").endswith(_WITH_NAMED_FIELDS)
+        return self.position.endswith(_OF_THE_PULL)
