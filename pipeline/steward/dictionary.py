@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pipeline import store
-from pipeline.definition.dataset import Dataset, load_dataset, require_dataset
+from pipeline.definition.dataset import Dataset, load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.steward.masks import sensitive_columns
@@ -42,7 +42,6 @@ class Dictionary:
 
 
 def dictionary(workspace: Workspace, name: str) -> Dictionary:
-    require_dataset(workspace, name)
     dataset = None
     with suppress(Invalid):  # What is published can be looked up whatever has become of the definition.
         dataset = load_dataset(workspace, name)

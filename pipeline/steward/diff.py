@@ -7,7 +7,6 @@ from typing import Literal
 from pydantic import BaseModel
 
 from pipeline import store
-from pipeline.definition.dataset import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.quoting import masked
@@ -88,7 +87,6 @@ def diff_versions(
     reveal: bool = False,
 ) -> Diff:
     """By default up to the latest version, and from the one before. Version 0 is empty."""
-    require_dataset(workspace, dataset)
     with store.reading(workspace, dataset) as db:
         production = Production(db)
         contract, state = production.contract(), production.state()

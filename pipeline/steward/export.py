@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline import store
-from pipeline.definition.dataset import load_dataset, require_dataset
+from pipeline.definition.dataset import load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.steward.writers import check_suffix, write_rows
@@ -42,7 +42,6 @@ _STAND_INS: dict[ColumnType, set[type]] = {
 
 def export(workspace: Workspace, dataset: str, name: str, path: Path, as_of: int | None = None) -> int:
     """Returns how many rows it wrote."""
-    require_dataset(workspace, dataset)
     check_suffix(path)
     with store.reading(workspace, dataset) as db:
         relation, shape, columns = _find(workspace, Production(db), name, as_of)

@@ -12,7 +12,6 @@ from typing import Any
 from pydantic import BaseModel
 
 from pipeline import store
-from pipeline.definition.dataset import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.quoting import masked, unsafe_cells
@@ -102,7 +101,6 @@ class _Reader:
 
 @contextmanager
 def _reader(workspace: Workspace, choice: Choice) -> Iterator[_Reader]:
-    require_dataset(workspace, choice.dataset)
     run = choice.run and under_review(workspace, choice.dataset, choice.run)
     with store.reading(workspace, choice.dataset, run) as db:
         production = Production(db)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from pipeline import store
-from pipeline.definition.dataset import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.quoting import masked, unsafe_cells
@@ -16,7 +15,6 @@ from pipeline.store.production import Production
 
 
 def _read_runs(workspace: Workspace, name: str, select: Callable[[Journal], list[RunRecord]]) -> list[RunRecord]:
-    require_dataset(workspace, name)
     with store.reading(workspace, name) as db:
         records = select(Journal(db))
         try:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from pipeline import store
 from pipeline.checks.freshness import fresh_as_of, staleness
-from pipeline.definition.dataset import Dataset, load_dataset, require_dataset
+from pipeline.definition.dataset import Dataset, load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.records import Outcome
@@ -50,7 +50,6 @@ class Status(BaseModel):
 def status(workspace: Workspace, name: str, now: datetime) -> Status:
     found, dataset, invalid = Status(dataset=name), None, None
     try:
-        require_dataset(workspace, name)
         try:
             dataset = load_dataset(workspace, name)
         except Invalid as failure:
@@ -77,7 +76,7 @@ def status(workspace: Workspace, name: str, now: datetime) -> Status:
             raise invalid
     except Failure as failure:
         found.waiting, found.next = scrub(f"{failure.message} {failure.advice}".strip()), ""
-        found.condition, found.exit_code = "error", 2 if isinstance(failure, Invalid) else 1
+        found.condition, found.exit_code = "error", failure.exit_code
     return found
 
 

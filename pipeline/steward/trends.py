@@ -5,7 +5,6 @@ from datetime import datetime
 from itertools import islice
 
 from pipeline import store
-from pipeline.definition.dataset import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.records import Counts
@@ -43,7 +42,6 @@ class Trends:
 
 def trends(workspace: Workspace, dataset: str, table: str | None = None) -> Trends:
     """Of one table, or of all together."""
-    require_dataset(workspace, dataset)
     with store.reading(workspace, dataset) as db:
         production = Production(db)
         tables, last = list(production.contract().tables), production.state().version
@@ -73,6 +71,5 @@ def _figures(version: int, states: dict[str, TableState], table: str | None) -> 
 
 def changelog_entries(workspace: Workspace, dataset: str, offset: int, limit: int) -> list[Entry]:
     """Newest first."""
-    require_dataset(workspace, dataset)
     with store.reading(workspace, dataset) as db:
         return list(islice(Production(db).entries(), offset, offset + limit))

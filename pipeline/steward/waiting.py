@@ -9,11 +9,13 @@ from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 
 
-def no_longer_waiting(dataset: str, run: int, waiting: list[RunRecord]) -> Invalid:
+def no_longer_waiting(dataset: str, run: int | None, waiting: list[RunRecord]) -> Invalid:
     advice = f"To compare versions, use `lockgate diff {dataset} --from N --to M`."
     if waiting:
         advice = f"Review run {waiting[0].run} with `lockgate diff {dataset} {waiting[0].run}`."
-    return Invalid(f"Run {run} of {dataset} is no longer waiting.", advice)
+    return Invalid(
+        f"Run {run} of {dataset} is no longer waiting." if run else f"No run of {dataset} is waiting.", advice
+    )
 
 
 def under_review(workspace: Workspace, dataset: str, run: int | None) -> int:
@@ -23,10 +25,7 @@ def under_review(workspace: Workspace, dataset: str, run: int | None) -> int:
         with db.transaction():
             waiting = Journal(db).waiting(Production(db).state().version)
         record = next((record for record in waiting if run in (None, record.run)), None)
-        if record is None and run:
-            raise no_longer_waiting(dataset, run, waiting)
         if record is None:
-            advice = f"To compare versions, use `lockgate diff {dataset} --from N --to M`."
-            raise Invalid(f"No run of {dataset} is waiting.", advice)
+            raise no_longer_waiting(dataset, run, waiting)
         db.mark_reviewed(record.number)
     return record.number

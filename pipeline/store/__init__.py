@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from pipeline.definition.dataset import quoting_for
+from pipeline.definition.dataset import quoting_for, require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.store import formats
@@ -65,6 +65,7 @@ def explaining_errors(db: Database) -> Iterator[None]:
 @contextmanager
 def reading(workspace: Workspace, dataset: str, change_set: int | None = None) -> Iterator[Database]:
     """One snapshot of the store, without the lock."""
+    require_dataset(workspace, dataset)
     with quoting_for(workspace, dataset), connect(workspace, dataset) as db, explaining_errors(db):
         if change_set is not None:
             db.open_change_set(change_set)
