@@ -2,9 +2,13 @@
 
 from datetime import datetime
 
+from pipeline import exit_codes
+
 
 class Failure(Exception):
-    """Something could not be finished (exit code 1)."""
+    """Something could not be finished."""
+
+    exit_code = exit_codes.ERROR
 
     def __init__(self, message: str, advice: str = "") -> None:
         super().__init__(message, advice)
@@ -16,15 +20,21 @@ class Failure(Exception):
 
 
 class Invalid(Failure):
-    """The command or a definition is wrong (exit code 2)."""
+    """The command or a definition is wrong."""
+
+    exit_code = exit_codes.INVALID
 
 
 class Refused(Failure):
-    """A change may not be published (exit code 3)."""
+    """A change may not be published."""
+
+    exit_code = exit_codes.BLOCKED
 
 
 class Busy(Failure):
-    """Another run holds the dataset's lock (exit code 5)."""
+    """Another run holds the dataset's lock."""
+
+    exit_code = exit_codes.BUSY
 
 
 class Throttled(Failure):

@@ -6,26 +6,20 @@ lockgate() { "$python" -P -m pipeline -C "$workspace" "$@"; }
 lists=$(mktemp -d)
 trap 'rm -r "$lists"' EXIT
 codes=
-# shellcheck disable=SC2046 # The lists have one word per dataset, as names have no spaces.
-while :; do
-    : >"$lists/passed"
-    : >"$lists/unfinished"
-    lockgate stage --passed "$lists/passed" --unfinished "$lists/unfinished" "$@" || codes="$codes $?"
-    if [ -s "$lists/passed" ]; then
-        lockgate promote $(cat "$lists/passed") || { codes="$codes $?" && break; }
-    fi
-    # A source that is far behind catches up in steps, each promoted by itself.
-    [ -s "$lists/unfinished" ] || break
-    set -- $(cat "$lists/unfinished")
-done
+# Runs a command for the datasets in a list, which has one word for each, as names have no spaces.
+for_listed() {
+    # shellcheck disable=SC2046
+    [ ! -s "$lists/$1" ] || lockgate "$2" $(cat "$lists/$1")
+}
+
+lockgate stage --passed "$lists/passed" --unfinished "$lists/unfinished" "$@" || codes=$?
+# A source that is far behind then catches up in steps, each promoted by itself.
+{ for_listed passed promote && for_listed unfinished run; } || codes="$codes $?"
 
 # A command that was killed could not tell of it.
 for code in $codes; do
     [ "$code" -le 128 ] || lockgate status --notify "$@" >/dev/null 2>&1 || :
 done
 
-# The gravest code wins. Any other means that a command was killed or could not start.
-for code in 2 1 3 4 5; do
-    case "$codes " in *" $code "*) exit "$code" ;; esac
-done
-[ -z "$codes" ]
+# shellcheck disable=SC2086
+[ -z "$codes" ] || exit "$("$python" -P -m pipeline.exit_codes $codes || echo 1)"

@@ -14,12 +14,13 @@ from airflow.sdk import DAG, BaseOperator
 from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
 
 from pipeline.definition.cron import check_cron
+from pipeline.exit_codes import BLOCKED, HELD, INVALID
 
 # Trying again cannot change these.
 _FINAL = {
-    2: "A definition or setting is wrong. Correct it.",
-    3: "The run is blocked: a check failed.",
-    4: "The run is held. A steward decides with `lockgate approve` or `lockgate reject`.",
+    INVALID: "A definition or setting is wrong. Correct it.",
+    BLOCKED: "The run is blocked: a check failed.",
+    HELD: "The run is held. A steward decides with `lockgate approve` or `lockgate reject`.",
 }
 _DEFAULTS = {"retries": 3, "retry_delay": timedelta(minutes=2)}
 # Without a schedule, a dataset whose own cannot be read would go stale with no failure to show for it.

@@ -17,7 +17,7 @@ def main(workspace: str, *arguments: str) -> None:
                 "Nothing was run. Set LOCKGATE_DATABASE on the workers, or `database` in lockgate.yml.",
                 file=sys.stderr,
             )
-            sys.exit(2)
+            sys.exit(Invalid.exit_code)
     cli.main(["-C", workspace, *arguments], prog_name="lockgate")
 
 

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from pipeline.errors import Busy, Failure, Invalid, Refused
+from pipeline.errors import Failure, Invalid
+from pipeline.exit_codes import ERROR
 from pipeline.secrets import scrub
 from pipeline.values import as_utc
 
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from pipeline.definition.workspace import Workspace
 
 NUMBER = click.IntRange(1, 2**31)
-_EXIT_CODES = {Invalid: 2, Refused: 3, Busy: 5}
 
 
 class Answer(NamedTuple):
@@ -70,7 +70,7 @@ def command(function: Callable[..., Answer]) -> click.Command:
         except (Failure, OSError) as error:
             message = scrub(" ".join(filter(None, (str(error), getattr(error, "advice", "")))))
             click.echo(message, err=True)
-            answer = Answer({"error": message}, exit_code=_EXIT_CODES.get(type(error), 1))  # type: ignore[arg-type]
+            answer = Answer({"error": message}, exit_code=error.exit_code if isinstance(error, Failure) else ERROR)
         if as_json:
             from pydantic_core import to_jsonable_python
 

@@ -13,6 +13,7 @@ import click
 
 from pipeline.cli.command import Answer, chosen, command, datasets_argument, now_option, progress, workspace
 from pipeline.errors import Failure, Invalid
+from pipeline.exit_codes import worst_exit_code
 from pipeline.wording import moment
 
 if TYPE_CHECKING:
@@ -89,7 +90,6 @@ def _start_afresh(datasets: Sequence[str], stalled: str) -> None:
 
 
 def _each(action: str, datasets: Sequence[str], **options: Any) -> Answer:
-    from pipeline.records import worst_exit_code
     from pipeline.run import commands
     from pipeline.run.context import Options
     from pipeline.run.lookout import look_after_others

@@ -11,6 +11,7 @@ import click
 
 from pipeline.cli.command import Answer, chosen, command, datasets_argument, progress, table, workspace
 from pipeline.errors import Invalid
+from pipeline.exit_codes import worst_exit_code
 from pipeline.wording import count, one_line
 
 
@@ -94,7 +95,6 @@ def doctor(datasets: Sequence[str]) -> Answer:
 
     It changes nothing. The exit code is the one that a run would have for the same problem.
     """
-    from pipeline.records import worst_exit_code
     from pipeline.setup.doctor import doctor
 
     place, found = workspace(), []

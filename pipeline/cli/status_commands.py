@@ -9,6 +9,7 @@ import click
 
 from pipeline.cli.command import NUMBER, Answer, chosen, command, datasets_argument, now_option, table, workspace
 from pipeline.errors import Failure, Invalid
+from pipeline.exit_codes import worst_exit_code
 from pipeline.secrets import scrub
 from pipeline.values import utc_now
 from pipeline.wording import count, duration, moment, one_line
@@ -27,7 +28,6 @@ def status(datasets: Sequence[str], now: datetime | None, notify: bool) -> Answe
     The exit code is that of the last run, so a monitor can use it. It is 1 if a run is stuck, was killed, cannot write
     or is overdue, and 3 if data is past its block_after limit.
     """
-    from pipeline.records import worst_exit_code
     from pipeline.run.lookout import tell_of
     from pipeline.steward.status import status
 

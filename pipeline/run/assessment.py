@@ -9,6 +9,7 @@ from pipeline import store
 from pipeline.checks.freshness import staleness
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.workspace import Workspace
+from pipeline.exit_codes import BLOCKED, ERROR
 from pipeline.records import RunRecord
 from pipeline.report import prose
 from pipeline.report.standing import Condition, Standing, problem_name
@@ -89,7 +90,9 @@ def _last_load(journal: Journal) -> RunRecord | None:
 
 
 def _trouble(dataset: str, condition: Condition, record: RunRecord | None, message: str, step: str = "") -> Standing:
-    return Standing(dataset, condition, record, 1, message, step or f"lockgate run {dataset}", problem_name(condition))
+    return Standing(
+        dataset, condition, record, ERROR, message, step or f"lockgate run {dataset}", problem_name(condition)
+    )
 
 
 def _unreported_trouble(
@@ -172,5 +175,7 @@ def _staleness(dataset: Dataset, db: Database, last: RunRecord | None, now: date
             # The very problem that would block the next run. While a source is catching up, its last step tells.
             problem = problem_name("blocked", [("freshness", name, table.freshness.column or "")])
             message, step = f"{name} is past its freshness limit.", f"lockgate run {dataset.name}"
-            return Standing(dataset.name, "stale", last, 3, message, step, None if last and last.more else problem)
+            return Standing(
+                dataset.name, "stale", last, BLOCKED, message, step, None if last and last.more else problem
+            )
     return None

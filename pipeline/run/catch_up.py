@@ -1,8 +1,9 @@
-"""Ends a catch-up that gets nowhere. The wrapper makes each step in a new process, so the journal keeps count."""
+"""A catch-up is a series of runs. It may span several processes, so the journal keeps count of its steps."""
 
 from pydantic import BaseModel
 
 from pipeline.errors import Failure
+from pipeline.records import Counts, RunRecord
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 from pipeline.values import digest
@@ -21,6 +22,19 @@ class _Steps(BaseModel):
     positions: list[str] = []
     empty: int = 0
     unchanged: int = 0
+
+
+def combined(earlier: RunRecord, step: RunRecord) -> RunRecord:
+    """The step's record, with the rows and findings of those before it too."""
+    tables = {
+        name: earlier.tables.get(name, Counts()) + step.tables.get(name, Counts())
+        for name in earlier.tables | step.tables
+    }
+    findings = [
+        finding for finding in earlier.findings if finding.check != "freshness" and finding not in step.findings
+    ]
+    outcome = earlier.outcome if step.outcome == "unchanged" else step.outcome
+    return step.model_copy(update={"tables": tables, "findings": findings + step.findings, "outcome": outcome})
 
 
 def lack_of_headway(journal: Journal, production: Production) -> Failure | None:

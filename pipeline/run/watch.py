@@ -13,7 +13,7 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure
 from pipeline.records import RunRecord
 from pipeline.run.asking import Asking
-from pipeline.run.commands import scheduled
+from pipeline.run.commands import load
 from pipeline.run.context import Options
 from pipeline.run.lookout import look_after_others
 from pipeline.run.session import Session
@@ -51,7 +51,7 @@ class _Watched:
             self.began = began
         record = None
         if began >= self.next_run or self._poll_only(workspace):
-            record = scheduled(workspace, self.name, self.options, self._run)
+            record = load(workspace, self.name, self.options, self._run)
             self.options = replace(self.options, full=False)
             self.failures = self.failures + 1 if record.exit_code else 0
             self.held = record.run if record.outcome == "held" else None

@@ -1,0 +1,98 @@
+"""Tells how a run ended, also where the run itself could not: in the log, the changelog and notifications."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Busy, Failure, Invalid
+from pipeline.records import Finding, RunRecord
+from pipeline.report import logs
+from pipeline.report.changelog import write_changelog
+from pipeline.report.notifications import notify
+from pipeline.report.standing import Standing
+from pipeline.run import lookout
+from pipeline.run.assessment import assess
+from pipeline.run.failures import as_finding
+from pipeline.run.session import Session
+from pipeline.values import utc_now
+from pipeline.watchdog import CutShort, Stalled
+
+
+def failed_outside_session(workspace: Workspace, record: RunRecord, error: Exception) -> RunRecord:
+    """Nobody is watching a schedule, so even a run that cannot start is logged and notified."""
+    if isinstance(error, Busy):
+        record.outcome = "busy"
+        record.findings = [
+            Finding(check="lock", severity="warn", message=error.message, advice="Try again when it has ended.")
+        ]
+    else:
+        record.outcome = "error"
+        record.findings = [as_finding(workspace, record.dataset, error, None)]
+    logs.write_run(workspace, record)
+    if record.dataset in workspace.defined_datasets and workspace.settings.notify:
+        _attempt(workspace, record, "notification", lambda: _tell_without_lock(workspace, record))
+    return record
+
+
+def _tell_without_lock(workspace: Workspace, record: RunRecord) -> None:
+    if record.outcome == "busy":
+        lookout.tell_of(workspace, record.dataset, utc_now())  # The run that has the lock may be stuck.
+    else:
+        notify(workspace, Standing.after(record), None)
+
+
+def close_unfinished(session: Session, was_cut_short: bool, cause: CutShort | None) -> RunRecord | None:
+    """A staged run that was cut short was being promoted. Its change set stays, so `promote` can try again."""
+    record = session.journal.latest()
+    if not record or not (record.outcome == "running" or (record.outcome == "staged" and was_cut_short)):
+        return None
+    if cause and record.outcome == "running" and not record.clock_was_set:
+        record.seconds = round((utc_now() - record.started).total_seconds(), 3)
+    return end_as_error(session, record, cause or Failure("The run was interrupted."))
+
+
+def end_as_error(session: Session, record: RunRecord, cause: Failure) -> RunRecord:
+    check = "stalled" if isinstance(cause, Stalled) else "run"
+    record.outcome = "error"
+    record.findings.append(Finding(check=check, severity="error", message=cause.message, advice=cause.advice))
+    logs.write_run(session.workspace, record)
+    session.journal.save(record)
+    return record
+
+
+def notify_of(session: Session, record: RunRecord) -> None:
+    _attempt(session.workspace, record, "notification", lambda: _tell(session, record))
+
+
+def update_changelog(workspace: Workspace, record: RunRecord) -> None:
+    _attempt(workspace, record, "changelog", lambda: write_changelog(workspace))
+
+
+def _tell(session: Session, record: RunRecord) -> None:
+    workspace, dataset = session.workspace, None
+    if not workspace.settings.notify:
+        return
+    with suppress(Invalid):  # A run reports it.
+        dataset = session.dataset
+    try:
+        # A run has come, so as of its own time none is overdue. A decision says nothing of that.
+        now = utc_now() if record.decision and not record.clock_was_set else record.started
+        standing = assess(workspace, session.db, dataset, now)
+    except session.db.ERRORS:
+        standing = Standing.after(record)
+    if record.outcome == "error" and not record.by_steward and not standing.problem:
+        standing = Standing.after(record)  # The journal could not take it, or it was about an earlier run.
+    notify(workspace, standing, session.journal)
+
+
+def _attempt(workspace: Workspace, record: RunRecord, what: str, report: Callable[[], None]) -> None:
+    """The outcome stands whatever becomes of a report, and the next run tries that again."""
+    try:
+        report()
+    except Exception as error:
+        cause = as_finding(workspace, record.dataset, error, None).message
+        finding = Finding(
+            check=what, severity="warn", message=f"The {what} failed. {cause}", advice="The next run tries again."
+        )
+        record.findings.append(finding)
+        logs.write_run(workspace, record.model_copy(update={"findings": [finding]}))
