@@ -1,22 +1,18 @@
 """What a run did and found. The terminal, `--json`, the log and the changelog all render these."""
 
-from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
+
+from pipeline.exit_codes import BLOCKED, BUSY, ERROR, HELD, INVALID
 
 Outcome = Literal["running", "staged", "promoted", "unchanged", "held", "blocked", "error", "busy", "rejected"]
 Severity = Literal["warn", "quarantine", "hold", "block", "error"]
 Coverage = Literal["complete", "window", "partial", "skipped"]
 
 EXAMPLES = 3
-_EXIT_CODES: dict[Outcome, int] = {"error": 1, "blocked": 3, "held": 4, "busy": 5}
-
-
-def worst_exit_code(codes: Iterable[int]) -> int:
-    present = set(codes)
-    return next((code for code in (2, 1, 3, 4, 5) if code in present), 0)
+_EXIT_CODES: dict[Outcome, int] = {"error": ERROR, "blocked": BLOCKED, "held": HELD, "busy": BUSY}
 
 
 class Cause(BaseModel, frozen=True):
@@ -169,7 +165,7 @@ class RunRecord(BaseModel):
     @property
     def exit_code(self) -> int:
         if self.outcome != "rejected" and any(finding.check == "definition" for finding in self.findings):
-            return 2
+            return INVALID
         return _EXIT_CODES.get(self.outcome, 0)
 
     @property

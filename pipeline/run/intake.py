@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipeline.definition.schema import OWN_KEY
+from pipeline.places import place_in_pull
 from pipeline.records import EXAMPLES
 from pipeline.rows.content_keys import mark_of
-from pipeline.rows.entries import as_json, make_entries, place_in_pull
+from pipeline.rows.entries import as_json, make_entries
 from pipeline.rows.evidence import Locales
 from pipeline.rows.forgotten import without_forgotten
 from pipeline.rows.prepare import ROWS_PER_RECORD, Job, Prepared, prepare

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from pipeline.collector import rarely_collecting
 from pipeline.definition.source_settings import SqlSource
 from pipeline.errors import Failure, Invalid
 from pipeline.quoting import error_kind, quoted
@@ -102,7 +101,7 @@ class SqlPull(Pull):
         import pyarrow as pa
 
         forms, fetched = [column.form for column in table.columns.values()], 0
-        with _reading(self._request.source), rarely_collecting():
+        with _reading(self._request.source):
             for rows in self.database.fetch(query, min(self._request.workspace.settings.chunk_rows, _FETCHED_ROWS)):
                 fetched += len(rows)
                 self._request.progress(f"{fetched:,} rows of {stream} fetched")
