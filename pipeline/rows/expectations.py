@@ -14,7 +14,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.collector import rarely_collecting
 from pipeline.definition.schema import Table
 from pipeline.definition.suites import Rule
 from pipeline.errors import Failure, Invalid
@@ -53,12 +52,9 @@ class TableAnswer:
 @cache
 def _gx() -> Any:
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    with warnings.catch_warnings(action="ignore"), rarely_collecting():
+    with warnings.catch_warnings(action="ignore"):
         import great_expectations
-    # It would hash each chunk twice, for a fingerprint that nothing reads.
-    great_expectations.execution_engine.pandas_execution_engine.HASH_THRESHOLD = 0
     logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
-
     return great_expectations
 
 

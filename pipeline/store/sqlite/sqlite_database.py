@@ -11,7 +11,6 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from functools import partial
 from io import FileIO
 from itertools import chain, islice
-from math import nan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -323,12 +322,8 @@ def _numbered(parameters: Sequence[object]) -> dict[str, object]:
 def _stored(column: "pa.ChunkedArray", field: "pa.Field") -> list[Any]:
     import pyarrow as pa
 
-    values: list[Any]
     if pa.types.is_timestamp(field.type):
-        values = [value and timestamp_text(value) for value in column.cast(pa.timestamp("us")).to_pylist()]
-    elif field.metadata == {b"type": b"decimal"}:
-        values = [value and float(value) for value in column.to_pylist()]
-    else:
-        values = (column.cast(pa.string()) if pa.types.is_date(field.type) else column).to_pylist()
-    # SQLite stores NaN as NULL, and the driver is much slower to bind None.
-    return [nan if value is None else value for value in values] if column.null_count else values
+        return [value and timestamp_text(value) for value in column.cast(pa.timestamp("us")).to_pylist()]
+    if field.metadata == {b"type": b"decimal"}:
+        return [value and float(value) for value in column.to_pylist()]
+    return list((column.cast(pa.string()) if pa.types.is_date(field.type) else column).to_pylist())

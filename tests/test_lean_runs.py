@@ -1,0 +1,38 @@
+"""What a command leaves undone in order to be quick."""
+
+import subprocess
+import sys
+
+from tests.conftest import PEOPLE
+from tests.harness import CHECKOUT
+
+
+def imported_by(project, *arguments):
+    result = project.process(*arguments, python=["-X", "importtime"])
+    assert result.returncode == 0, result.stdout
+    return {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+
+
+def test_no_ordinary_run_imports_sqlite_utils(local):
+    local.define(people=PEOPLE)
+    local.fill("people", "id, name", [(1, "a")])
+    first = imported_by(local, "run")
+    local.sql("UPDATE people SET name = 'b'")
+    later = imported_by(local, "run")
+    assert local.rows("people") == [(1, "b")]
+    assert "pipeline.store.sqlite.sqlite_schema" in first & later and "sqlite_utils" not in first | later
+
+
+def test_a_command_spares_python_its_last_search_for_garbage(local):
+    script = (
+        "import atexit, gc; from pipeline.cli import main;"
+        "atexit.register(lambda before=gc.get_freeze_count(): print(gc.get_freeze_count() > before));"
+        f"main(['-C', {str(local.root)!r}, 'log'])"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=CHECKOUT)
+    assert result.stdout.splitlines()[-1] == "True"
+
+
+def test_workers_leave_the_imports_that_they_share_out_of_their_search_for_garbage():
+    script = "import gc, pipeline.rows.warm; assert gc.get_freeze_count() > 100 * len(gc.get_objects())"
+    subprocess.run([sys.executable, "-c", script], cwd=CHECKOUT, check=True)
