@@ -61,7 +61,8 @@ def end_as_error(session: Session, record: RunRecord, cause: Failure) -> RunReco
 
 
 def notify_of(session: Session, record: RunRecord) -> None:
-    _attempt(session.workspace, record, "notification", lambda: _tell(session, record))
+    if session.workspace.settings.notify:
+        _attempt(session.workspace, record, "notification", lambda: _tell(session, record))
 
 
 def update_changelog(workspace: Workspace, record: RunRecord) -> None:
@@ -70,8 +71,6 @@ def update_changelog(workspace: Workspace, record: RunRecord) -> None:
 
 def _tell(session: Session, record: RunRecord) -> None:
     workspace, dataset = session.workspace, None
-    if not workspace.settings.notify:
-        return
     with suppress(Invalid):  # A run reports it.
         dataset = session.dataset
     try:

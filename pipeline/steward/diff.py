@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel
 
@@ -113,7 +113,7 @@ def _summarise(pairs: Iterator[row_pairs.Pair], hidden: set[str], limit: int) ->
     def cells(row: Row | None, columns: list[str]) -> Row:
         return masked({name: row.get(name) for name in columns}, hidden) if row else {}
 
-    totals: Counter[str] = Counter()
+    totals = dict.fromkeys(get_args(Change), 0)
     touched: Counter[str] = Counter()
     rows = []
     for key, before, after in pairs:
@@ -130,10 +130,4 @@ def _summarise(pairs: Iterator[row_pairs.Pair], hidden: set[str], limit: int) ->
                     change=change, key=masked(key, hidden), before=cells(before, columns), after=cells(after, columns)
                 )
             )
-    return TableDiff(
-        added=totals["added"],
-        updated=totals["updated"],
-        removed=totals["removed"],
-        columns=dict(touched.most_common()),
-        rows=rows,
-    )
+    return TableDiff(**totals, columns=dict(touched.most_common()), rows=rows)

@@ -68,6 +68,7 @@ class _Reader:
     stored: QuarantineEntries
     contract: Contract
     reason: str
+    hidden: dict[str, set[str]]
 
     def _matching(self, found: Iterator[Record]) -> Iterator[tuple[list[Cause], list[Any]]]:
         """Each chosen entry's causes, and its further columns."""
@@ -83,10 +84,10 @@ class _Reader:
             reasons.update({(table, cause.summary): rows for cause in causes})
         return total, reasons
 
-    def entries(self, hidden: dict[str, set[str]]) -> Generator[Entry, None, None]:
+    def entries(self) -> Generator[Entry, None, None]:
         for causes, (table, cleaned, record, place, version) in self._matching(self.stored.in_key_order()):
             shape, stored = self.contract.tables[table], json.loads(cleaned)
-            secret = unsafe_cells(shape.columns, shape.key, hidden.get(table, set()), place, causes)
+            secret = unsafe_cells(shape.columns, shape.key, self.hidden.get(table, set()), place, causes)
             values = masked({name: stored.get(name) for name in shape.columns}, secret)
             yield Entry(
                 table=table,
@@ -100,7 +101,7 @@ class _Reader:
 
 
 @contextmanager
-def _reader(workspace: Workspace, choice: Choice) -> Iterator[_Reader]:
+def _reader(workspace: Workspace, choice: Choice, reveal: bool) -> Iterator[_Reader]:
     run = choice.run and under_review(workspace, choice.dataset, choice.run)
     with store.reading(workspace, choice.dataset, run) as db:
         production = Production(db)
@@ -110,16 +111,16 @@ def _reader(workspace: Workspace, choice: Choice) -> Iterator[_Reader]:
             contract, rows = changes.contract, changes.candidate(QUARANTINE.name)
         if choice.table and choice.table not in contract.tables:
             raise Invalid(f"There is no table {choice.table}. {suggestion(choice.table, contract.tables)}")
-        yield _Reader(QuarantineEntries(db, rows, choice.table), contract, choice.reason)
+        hidden = {} if reveal else sensitive_columns(workspace, production, contract)
+        yield _Reader(QuarantineEntries(db, rows, choice.table), contract, choice.reason, hidden)
 
 
 def quarantine(
     workspace: Workspace, choice: Choice, *, limit: int, offset: int = 0, reveal: bool = False
 ) -> Quarantine:
-    with _reader(workspace, choice) as reader:
+    with _reader(workspace, choice, reveal) as reader:
         total, reasons = reader.tally()
-        hidden = {} if reveal else sensitive_columns(workspace, Production(reader.stored.db), reader.contract)
-        with closing(reader.entries(hidden)) as entries:
+        with closing(reader.entries()) as entries:
             rows = list(islice(entries, offset, offset + limit))
     ranked = sorted(reasons.items(), key=lambda item: (-item[1], item[0]))
     return Quarantine(
@@ -133,8 +134,7 @@ def quarantine(
 def export_quarantine(workspace: Workspace, choice: Choice, path: Path, *, reveal: bool = False) -> int:
     from pipeline.steward.writers import write_rows
 
-    with _reader(workspace, choice) as reader:
-        hidden = {} if reveal else sensitive_columns(workspace, Production(reader.stored.db), reader.contract)
+    with _reader(workspace, choice, reveal) as reader:
         tables = sorted({table for table, _ in reader.tally()[1]})
         # As text, since one name may have different types in different tables, and a mask has none.
         values = list(dict.fromkeys(name for table in tables for name in reader.contract.tables[table].columns))
@@ -147,6 +147,6 @@ def export_quarantine(workspace: Workspace, choice: Choice, path: Path, *, revea
                 *(as_text(entry.values.get(name)) for name in values),
                 entry.record and json_text(entry.record),
             ]
-            for entry in reader.entries(hidden)
+            for entry in reader.entries()
         )
         return write_rows(path, columns | {"_record": "json"}, rows)

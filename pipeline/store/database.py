@@ -116,6 +116,11 @@ class Database(ABC):
         marks = ", ".join(f"${number}" for number in range(1, len(row) + 1))
         self.execute(f"INSERT INTO {table} ({names(row)}) VALUES ({marks})", *row.values())
 
+    def set_named(self, table: str, name: str, value: str | None) -> None:
+        """In a table of names and values."""
+        sql = f"INSERT INTO {table} VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+        self.execute(sql, name, value)
+
     # Where things are
 
     @abstractmethod

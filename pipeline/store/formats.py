@@ -81,7 +81,4 @@ def migrate(db: Database) -> None:
             for migration in MIGRATIONS[found - 1 :]:
                 for step in migration.production if table == db.published("_state") else migration.journal:
                     step(db)
-            db.execute(
-                f"INSERT INTO {table} VALUES ('format', $1) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-                str(current_format()),
-            )
+            db.set_named(table, "format", str(current_format()))

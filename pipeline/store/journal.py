@@ -133,12 +133,7 @@ class Journal:
         return self.db.value(sql, name) if self.exists else None
 
     def set_note(self, name: str, value: str | None) -> None:
-        self.db.execute(
-            f"INSERT INTO {self.db.journal('notes')} VALUES ($1, $2)"
-            " ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-            name,
-            value,
-        )
+        self.db.set_named(self.db.journal("notes"), name, value)
 
     def prune(self, age: timedelta, keep: int) -> None:
         """Drop records past either limit, except the last ten and any whose change set still waits."""

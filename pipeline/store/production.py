@@ -105,12 +105,7 @@ class Production:
         return (self.exists and self.db.value(sql, name)) or "{}"
 
     def _write(self, name: str, value: str) -> None:
-        self.db.execute(
-            f"INSERT INTO {self.db.published('_state')} VALUES ($1, $2)"
-            " ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-            name,
-            value,
-        )
+        self.db.set_named(self.db.published("_state"), name, value)
 
     def state(self) -> State:
         return State.model_validate_json(self._read("state"))
