@@ -12,8 +12,8 @@ from pipeline.errors import Invalid
 from pipeline.records import Cause
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.contracts import macros, with_views
-from pipeline.store.database import equal, literal, names, quote
 from pipeline.store.selections import ACCEPTED, Range, Scope, among, in_windows
+from pipeline.store.sql_text import equal, literal, names, quote
 from pipeline.store.table_changes import TableChanges
 from pipeline.values import as_utc, plain, timestamp_text
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from pipeline.definition.schema import Retention
 from pipeline.errors import Invalid
-from pipeline.store.database import Database, names, quote
+from pipeline.store.database import Database
 from pipeline.store.selections import Scope
 from pipeline.store.shapes import QUARANTINE, Contract, Shape
+from pipeline.store.sql_text import names, quote
 from pipeline.store.state import State
 from pipeline.store.table_changes import TableChanges
 from pipeline.values import timestamp_text, utc_now

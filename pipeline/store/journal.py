@@ -4,8 +4,9 @@ import json
 from datetime import timedelta
 
 from pipeline.records import Coverage, Outcome, PullProfile, RunRecord
-from pipeline.store.database import Database, literal
+from pipeline.store.database import Database
 from pipeline.store.formats import current_format, has_journal
+from pipeline.store.sql_text import literal
 from pipeline.values import ColumnType, timestamp_text, utc_now
 
 _TABLES: dict[str, tuple[dict[str, ColumnType], str]] = {
@@ -132,12 +133,7 @@ class Journal:
         return self.db.value(sql, name) if self.exists else None
 
     def set_note(self, name: str, value: str | None) -> None:
-        self.db.execute(
-            f"INSERT INTO {self.db.journal('notes')} VALUES ($1, $2)"
-            " ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-            name,
-            value,
-        )
+        self.db.set_named(self.db.journal("notes"), name, value)
 
     def prune(self, age: timedelta, keep: int) -> None:
         """Drop records past either limit, except the last ten and any whose change set still waits."""

@@ -1,9 +1,9 @@
 """The staged rows of a table whose keys are a file's mark, then a digest of the row."""
 
 from pipeline.definition.schema import OWN_KEY
-from pipeline.store.database import literal, quote
 from pipeline.store.file_ledger import MARK_LENGTH
 from pipeline.store.selections import with_marks
+from pipeline.store.sql_text import literal, quote
 from pipeline.store.table_changes import TableChanges
 
 

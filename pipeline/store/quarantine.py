@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pipeline.definition.schema import OWN_KEY, OnlyChanges
 from pipeline.reasons import from_stored
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import Record, equal, literal, names, quote
+from pipeline.store.database import Record
 from pipeline.store.selections import ALL, Scope
 from pipeline.store.shapes import QUARANTINE
+from pipeline.store.sql_text import equal, literal, names, quote
 from pipeline.store.table_changes import TableChanges
 from pipeline.values import NOTES, Row
 

@@ -14,9 +14,10 @@ from typing import NamedTuple, Protocol
 from pipeline.definition.schema import OWN_KEY
 from pipeline.errors import Invalid
 from pipeline.records import Cause
-from pipeline.store.database import Database, literal, quote
+from pipeline.store.database import Database
 from pipeline.store.file_ledger import MARK_LENGTH
 from pipeline.store.shapes import Shape
+from pipeline.store.sql_text import literal, quote
 from pipeline.values import Row, timestamp_text
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from pipeline.records import EXAMPLES, Cause, Counts
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import Database, Record, equal, literal, names, quote
+from pipeline.store.database import Database, Record
 from pipeline.store.selections import (
     ALL,
     BAD,
@@ -20,6 +20,7 @@ from pipeline.store.selections import (
     with_cause,
 )
 from pipeline.store.shapes import Shape
+from pipeline.store.sql_text import equal, literal, names, quote
 from pipeline.values import digest, plain_row
 
 if TYPE_CHECKING:
