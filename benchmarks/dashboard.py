@@ -11,10 +11,10 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 
 from datasets.sfpd import sample
-from tests.console import chromium, drawn, serving
-from tests.harness import Project
-from tests.postgres_server import throwaway_postgres
-from tests.web import serve
+from tests.support.console import chromium, drawn, serving
+from tests.support.harness import Project
+from tests.support.postgres_server import throwaway_postgres
+from tests.support.web import serve
 
 NOW = datetime(2026, 3, 1, 20, tzinfo=UTC)
 # From 2018 until NOW, this makes just over 900,000 incidents.

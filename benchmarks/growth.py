@@ -9,8 +9,8 @@ from pathlib import Path
 from benchmarks.processes import best, lockgate
 from datasets.sfpd import sample as reports
 from datasets.subscribers import sample
-from tests.harness import Project
-from tests.web import serve
+from tests.support.harness import Project
+from tests.support.web import serve
 
 COPY = """
     INSERT INTO cademycode_students SELECT uuid + (SELECT max(uuid) FROM cademycode_students), name, dob, sex,

@@ -15,10 +15,10 @@ from pipeline import store
 from pipeline.store.database import literal, names
 from pipeline.store.production import Production
 from pipeline.values import timestamp_text
-from tests.gbfs_service import Service
-from tests.harness import Project
-from tests.postgres_server import throwaway_postgres
-from tests.web import serve
+from tests.support.gbfs_service import Service
+from tests.support.harness import Project
+from tests.support.postgres_server import throwaway_postgres
+from tests.support.web import serve
 
 STATIONS = 1811
 MEMORY_STATIONS = 100

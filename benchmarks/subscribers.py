@@ -18,8 +18,8 @@ import psycopg
 from benchmarks.peers.job import COLUMNS
 from benchmarks.processes import best, lockgate, measure
 from datasets.subscribers import sample
-from tests.harness import Project
-from tests.postgres_server import throwaway_postgres
+from tests.support.harness import Project
+from tests.support.postgres_server import throwaway_postgres
 
 PEERS = Path(__file__).parent / "peers"
 SOURCE = "datasets/subscribers/sample.db"

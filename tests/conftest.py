@@ -4,9 +4,9 @@ import os
 import pytest
 
 from pipeline.sources import http
-from tests.harness import Project, require
-from tests.postgres_server import postgres_programs, throwaway_postgres
-from tests.web import serve
+from tests.support.harness import Project, require
+from tests.support.postgres_server import postgres_programs, throwaway_postgres
+from tests.support.web import serve
 
 PEOPLE = {"columns": {"id": "integer", "name": {"type": "text", "required": True}}}
 

@@ -5,10 +5,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.crashes import Twins
-from tests.machines import explore
-from tests.postgres_server import throwaway_postgres
-from tests.test_folder_machine import Folder
+from tests.run.test_folder_machine import Folder
+from tests.support.crashes import Twins
+from tests.support.machines import explore
+from tests.support.postgres_server import throwaway_postgres
 
 
 def kill(name, database, kills=500, seed=1):

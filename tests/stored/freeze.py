@@ -11,8 +11,8 @@ from contextlib import closing
 from pathlib import Path
 
 from pipeline.store.formats import current_format
-from tests.harness import Project
-from tests.postgres_server import postgres_programs, throwaway_postgres
+from tests.support.harness import Project
+from tests.support.postgres_server import postgres_programs, throwaway_postgres
 
 DUMPS = Path(__file__).parent
 SQLITE_FILES = {"production": "prod/shop.db", "journal": "staging/shop/runs.db"}

@@ -1,0 +1,168 @@
+"""The console in headless Chromium. Every test also fails on a console error or a request to another origin."""
+
+import math
+import shutil
+from contextlib import ExitStack
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.console.test_console import hold
+from tests.dashboard.test_dashboards import example
+from tests.support.console import chromium, drawn, serving
+from tests.support.harness import require
+
+MARKUP = '<a href="/x">a</a><img src=/x onerror=alert(1)></script>&amp; %{y}'
+SHORT_MARKUP = "<b>b</b><br>&lt;"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    require(shutil.which("chromium"), "Chromium")
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def visit(browser):
+    """Serves a project, and gives a page that has been admitted."""
+    trouble = []
+    with ExitStack() as resources:
+
+        def open_console(project):
+            console = resources.enter_context(serving(project.root))
+            page = resources.enter_context(browser.new_context(base_url=f"{console.origin}{console.home}/")).new_page()
+            page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
+            page.on("pageerror", lambda error: trouble.append(str(error)))
+            page.on("request", lambda sent: sent.url.startswith(f"{console.origin}/") or trouble.append(sent.url))
+            page.goto(console.address)
+            return page
+
+        yield open_console
+    assert trouble == []
+
+
+def test_a_bookmark_from_an_earlier_start_leads_to_its_page(browser, local):
+    with serving(hold(local).root) as console, browser.new_context() as context:
+        page = context.new_page()
+        page.goto(console.address)
+        page.goto(f"{console.origin}/earlier/datasets/shop/quarantine?reason=age", wait_until="commit")
+        page.wait_for_url(f"{console.origin}{console.home}/datasets/shop/quarantine?reason=age")
+        assert "age is not" in page.inner_text("main")
+
+
+def point_at(page, shape):
+    """Plotly covers its shapes with a layer that takes the clicks."""
+    shape.scroll_into_view_if_needed()
+    box = shape.bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    page.wait_for_selector(".hovertext")
+
+
+def click_bar(page, panel, number):
+    point_at(page, page.locator(f"#{panel} .point path").nth(number))
+    page.mouse.down()
+    page.mouse.up()
+    page.wait_for_selector(f"#{panel}", state="detached")
+    drawn(page)
+
+
+def bars(page, panel):
+    trace = page.eval_on_selector(f"#{panel} .chart", "chart => chart.data[0]")
+    labels, values = (trace["y"], trace["x"]) if trace["orientation"] == "h" else (trace["x"], trace["y"])
+    return {label: value for label, value in zip(labels, values, strict=True) if value}
+
+
+def test_a_held_run_is_approved_with_a_note(local, visit):
+    page = visit(hold(local))
+    assert "token" not in page.url and page.evaluate("document.cookie") == ""
+    page.get_by_role("link", name="Review run 2").click()
+    assert page.locator("ins").first.inner_text() == "<b>renamed</b>"
+    page.get_by_label("Note").fill("The school confirmed it.")
+    page.get_by_role("button", name="Approve and publish").click()
+    page.wait_for_selector("h1 .promoted")
+    assert local.value("SELECT note FROM _versions WHERE version = 2") == "The school confirmed it."
+    assert local.value("SELECT count(*) FROM people") == 500
+
+    page.set_viewport_size({"width": 380, "height": 700})
+    for tab in ("Runs", "Quarantine", "Changelog", "Dictionary", "Dashboard", "Trends"):
+        page.goto(page.locator(".tabs").get_by_role("link", name=tab).get_attribute("href"))
+        assert page.title().startswith(tab) and page.evaluate("document.documentElement.scrollWidth") <= 380
+    drawn(page)
+    assert page.locator(".main-svg .scatterlayer .trace").count() == 2
+
+
+def test_the_sfpd_dashboard_agrees_with_sql_down_to_the_hour(tmp_path, site, monkeypatch, visit):
+    project = example("sfpd", tmp_path, "sqlite", site, monkeypatch)
+    site.now = datetime(2025, 1, 20, 20, tzinfo=UTC)
+    project.run(now=site.now)
+
+    def agrees(panel, label, condition):
+        def counted(by):
+            sql = f"SELECT {by}, count(DISTINCT incident_id) FROM crimes WHERE {condition} GROUP BY 1"
+            return {str(name): reports for name, reports in project.query(sql)}
+
+        assert page.locator("#totals dd").first.inner_text() == f"{counted('0 + 0')['0']:,}"
+        assert bars(page, panel) == counted(label)
+        assert bars(page, "resolutions") == counted("resolution")
+
+    page = visit(project)
+    page.goto("datasets/sfpd/dashboard")
+    drawn(page)
+    agrees("by_year", "substr(incident_date, 1, 4)", "1 = 1")
+    across, up = page.eval_on_selector(
+        "#places .chart", "({_fullLayout: l}) => [l.xaxis, l.yaxis].map(axis => Math.abs(axis._m))"
+    )
+    assert across / up == pytest.approx(math.cos(math.radians(37.76)), rel=0.01)
+
+    click_bar(page, "by_year", 1)
+    agrees("by_month", "'Jan'", "incident_date >= '2025-01-01'")
+    click_bar(page, "by_month", 0)
+    page.get_by_label("Weekday").select_option("Friday")
+    page.wait_for_url("**weekday=5")
+    drawn(page)
+    agrees("by_day", "incident_date", "incident_date IN ('2025-01-03', '2025-01-10', '2025-01-17')")
+    click_bar(page, "by_day", 1)
+    agrees("by_hour", "incident_time_id % 100", "incident_date = '2025-01-10'")
+
+    largest = next(iter(bars(page, "categories").items()))
+    click_bar(page, "categories", 0)
+    sql = "SELECT incident_subcategory, count(DISTINCT incident_id) FROM crimes WHERE incident_date = '2025-01-10'"
+    assert bars(page, "subcategories") == dict(
+        project.query(f"{sql} AND incident_category = '{largest[0]}' GROUP BY 1")
+    )
+    page.go_back()
+    page.wait_for_selector("#categories")
+    page.get_by_role("link", name="Clear filters").click()
+    page.wait_for_selector("#by_year")
+    drawn(page)
+    agrees("by_year", "substr(incident_date, 1, 4)", "1 = 1")
+
+
+def test_markup_in_data_is_shown_as_text(local, visit):
+    local.define(things={"columns": {"id": "integer", "name": "text"}})
+    local.fill("things", "id, name", [(1, MARKUP), (2, SHORT_MARKUP)])
+    local.run()
+    sql = "SELECT name, id, id AS latitude, id AS longitude, name AS label FROM {{ ref('things') }} AS t ORDER BY id"
+    chart = {"sql": sql, "label": "name", "value": "id"}
+    panels = {
+        "bar": {"kind": "bar", "drill": "name", "unless": "name", **chart},
+        "ranking": {"kind": "ranking", **chart},
+        "line": {"kind": "line", "series": "name", **chart},
+        "heatmap": {"kind": "heatmap", "series": "name", **chart},
+        "map": {"kind": "map", "backdrop": sql, **chart},
+        "table": {"kind": "table", "sql": sql},
+    }
+    local.write("datasets/shop/dashboard.yml", {"filters": {"name": {"options": sql}}, "panels": panels})
+    page = visit(local)
+    page.goto("datasets/shop/dashboard")
+    drawn(page)
+    assert page.locator("#table td").first.inner_text() == MARKUP
+    for texts in ("#bar .xtick", "#line .legendtext", "#heatmap .ytick", "#map .textpoint"):
+        assert set(page.locator(texts).all_text_contents()) == {MARKUP, SHORT_MARKUP}, texts
+    assert set(page.locator("#ranking .ytick").all_text_contents()) == {MARKUP[:27] + "…", SHORT_MARKUP}
+    point_at(page, page.locator("#bar .point path").first)
+    assert page.locator(".hovertext").text_content().startswith(MARKUP)
+    assert page.locator("main img, main b, .chart a").count() == 0
+    click_bar(page, "bar", 0)
+    assert page.locator("#filter-name").input_value() == MARKUP

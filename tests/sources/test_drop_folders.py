@@ -1,0 +1,193 @@
+"""Files that arrive late, come again, are renamed, or come several at once."""
+
+import pytest
+
+from pipeline.errors import Failure
+from pipeline.sources.files.sequence import Sequencer
+from pipeline.store.saved_pulls import File
+from tests.support.harness import counts, found
+
+KEYED = {"write": "merge", "columns": {"id": "integer", "v": "integer"}}
+KEYLESS = {"write": "merge", "key": [], "columns": {"v": "integer"}}
+
+
+@pytest.fixture
+def folder(project):
+    def define(table, path="in/*.csv"):
+        project.define({"type": "file", "path": path}, t=table)
+        project.header = ",".join(table["columns"])
+
+    def drop(name, *rows):
+        project.write(f"in/{name}.csv", "".join(f"{line}\n" for line in (project.header, *rows)))
+
+    def archive(name):
+        (project.root / f"in/{name}.csv").rename(project.root / f"archived {len(list(project.root.iterdir()))}")
+
+    project.use, project.drop, project.archive = define, drop, archive
+    return project
+
+
+def values(project):
+    return sorted(row[0] for row in project.rows("t"))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["stock_12-31-2026", "stock_01-01-2027"],
+        ["31.12.2026", "01.01.2027", "15.01.2027"],
+        ["a 12-31-26", "a 01-01-27", "a 01-28-27"],
+        ["Dec 2026", "Jan 2027", "Feb 2027"],
+        ["x_5-Apr-2026", "x_1-May-2026"],
+        ["x_12-2026", "x_01-2027"],
+        ["x20261231T2300", "x20261231T2301", "x20270101T0000"],
+        ["2026/12/31/x", "2027/01/01/x"],
+        ["part-9", "part-10"],
+    ],
+)
+def test_names_are_ordered_by_their_dates_or_numbers(names):
+    files = [File(f"in/{name}.csv", "", 0, 0) for name in names]
+    assert Sequencer(files, [], None).in_order(files[::-1]) == files
+
+
+def test_dates_that_can_be_ordered_in_two_ways_need_the_setting():
+    files = [File(name, "", 0, 0) for name in ("02-01-2027.csv", "01-02-2027.csv")]
+    with pytest.raises(Failure, match="two ways"):
+        Sequencer(files, [], None).in_order(files)
+    assert Sequencer(files, [], True).in_order(files) == files
+
+
+@pytest.mark.parametrize("names", [("stock_12-31-2026", "stock_01-01-2027"), ("export", "export (1)")])
+@pytest.mark.parametrize("together", [False, True])
+def test_a_mirror_follows_the_new_file_wherever_its_name_sorts(folder, names, together):
+    folder.use(KEYED | {"write": "mirror"})
+    folder.drop(names[0], "1,1")
+    together or folder.run()
+    folder.drop(names[1], "1,2")
+    assert found(folder.run()) == [("source", "warn")] * together
+    assert folder.rows("t") == [(1, 2)]
+    folder.run("unchanged")
+    folder.run("unchanged", full=True)
+
+
+@pytest.mark.parametrize("write", ["merge", "mirror"])
+@pytest.mark.parametrize("names", [("x_2027-01-02", "x_2027-01-01"), ("x_01-01-2027", "x_12-31-2026"), ("10", "9")])
+def test_a_late_file_is_held_before_it_replaces_newer_values(folder, write, names):
+    folder.use(KEYED | {"write": write})
+    folder.drop(names[0], "1,2")
+    folder.run()
+    folder.drop(names[1], "1,1")
+    assert found(folder.run("held")) == [("late_file", "hold")]
+    assert f"in/{names[1]}.csv is older than in/{names[0]}.csv" in folder.log and folder.rows("t") == [(1, 2)]
+    folder.cli("approve", "shop")
+    folder.run("unchanged", full=True)
+    assert folder.rows("t") == [(1, 1)]
+
+
+def test_late_files_that_replace_nothing_newer_pass_in_silence(folder):
+    folder.use(KEYED)
+    for name, row in (("north_2027-01-05", "1,1"), ("south_2027-01-01", "2,1"), ("south_2027-01-02", "2,2")):
+        folder.drop(name, row)
+        assert found(folder.run()) == []
+
+
+def test_an_old_file_that_is_sent_again_is_held_but_a_new_day_may_equal_an_old_one(folder):
+    folder.use(KEYED)
+    for name, row in (("day 1", "1,1"), ("day 2", "1,2"), ("day 3", "1,1"), ("day 4", "1,4")):
+        folder.drop(name, row)
+        folder.run()
+    folder.drop("again", "1,2")
+    assert found(folder.run("held")) == [("late_file", "hold")]
+
+
+def test_reading_everything_again_cannot_undo_a_file_that_has_been_moved_away(folder):
+    folder.use(KEYED)
+    for name, row in (("a", "1,1"), ("b", "1,2")):
+        folder.drop(name, row)
+        folder.run()
+    folder.archive("b")
+    assert found(folder.run("held", full=True)) == [("late_file", "hold")]
+
+
+@pytest.mark.parametrize("run_between", [False, True])
+def test_without_a_key_a_name_that_is_used_again_is_a_new_file(folder, run_between):
+    folder.use(KEYLESS)
+    folder.drop("export", 1, 2, 3)
+    folder.run()
+    folder.archive("export")
+    run_between and folder.run("unchanged")
+    folder.drop("export", 3, 4, 5)
+    assert found(folder.run()) == []
+    folder.run("unchanged", full=True)
+    assert values(folder) == [1, 2, 3, 3, 4, 5]
+
+
+@pytest.mark.parametrize(("run_between", "outcome"), [(False, "promoted"), (True, "held")])
+def test_without_a_key_a_file_that_is_saved_anew_with_a_correction_replaces_its_rows(folder, run_between, outcome):
+    folder.use(KEYLESS)
+    folder.drop("export", 1, 2, 3)
+    folder.run()
+    folder.archive("export")
+    run_between and folder.run("unchanged")
+    folder.drop("export", 1, 2, 4)
+    assert counts(folder.run(outcome), "t") == {"read": 3, "inserted": 1, "unchanged": 2, "deleted": 1}
+    run_between and folder.cli("approve", "shop")
+    folder.run("unchanged", full=True)
+    assert values(folder) == [1, 2, 4]
+
+
+def test_without_a_key_a_file_that_is_overwritten_with_other_rows_is_held(folder):
+    folder.use(KEYLESS)
+    folder.drop("export", 1, 2)
+    folder.run()
+    folder.drop("export", 3, 4)
+    assert found(folder.run("held")) == [("reused_name", "hold")]
+    folder.cli("reject", "shop")
+    (folder.root / "in/export.csv").rename(folder.root / "in/second.csv")
+    folder.run()
+    assert values(folder) == [1, 2, 3, 4]
+
+
+def test_without_a_key_nothing_doubles_when_files_are_copied_or_renamed(folder):
+    folder.use(KEYLESS)
+    folder.drop("a", 1, 1, "bad")
+    folder.drop("a copy", 1, 1, "bad")
+    assert ("repeated_file", "warn") in found(folder.run())
+    folder.drop("a (1)", 1, 1, "bad")
+    assert found(folder.run("unchanged")) == [("repeated_file", "warn")]
+    (folder.root / "in/a.csv").rename(folder.root / "in/z.csv")
+    assert found(folder.run("unchanged")) == []
+    (folder.root / "in").rename(folder.root / "inbox")
+    folder.use(KEYLESS, "inbox/*.csv")
+    assert found(folder.run("unchanged")) == []
+    folder.cli("run", "--source", f"db={folder.root / 'inbox/z.csv'}")
+    assert (values(folder), len(folder.reasons())) == ([1, 1], 1)
+
+
+def test_a_good_row_is_published_although_a_later_file_of_the_run_has_a_bad_one_for_its_key(folder):
+    folder.use(KEYED)
+    folder.drop("1", "1,1", "2,bad", "3,1")
+    folder.drop("2", "1,bad", "2,2", "3,2")
+    assert counts(folder.run(), "t") == {"read": 6, "inserted": 3, "duplicate": 2, "quarantined": 1}
+    assert (folder.rows("t"), len(folder.reasons())) == ([(1, 1), (2, 2), (3, 2)], 1)
+
+
+def test_a_rollback_takes_the_ledger_back_with_it(folder):
+    folder.use(KEYED)
+    for day in (1, 2):
+        folder.drop(day, f"{day},1")
+        folder.run()
+    folder.cli("rollback", "shop", "--to", 1)
+    assert counts(folder.run("held"), "t") == {"read": 1, "inserted": 1}
+    folder.cli("reject", "shop")
+    folder.cli("rollback", "shop", "--to", 2)
+    assert counts(folder.run("unchanged"), "t") == {}
+
+
+def test_what_is_stored_about_files_grows_with_their_number_and_no_faster(folder):
+    folder.use(KEYED)
+    for day in range(1, 21):
+        folder.drop(day, f"{day},1")
+        folder.run()
+    sizes = [size for (size,) in folder.query("SELECT length(progress) FROM _progress ORDER BY version")]
+    assert max(sizes) - min(sizes) < 20 and folder.value("SELECT count(*) FROM _files") == 20
