@@ -1,14 +1,30 @@
+import compileall
 import json
 import os
 
 import pytest
 
 from pipeline.sources import http
-from tests.support.harness import Project, require
+from tests.support import tiers
+from tests.support.harness import CHECKOUT, Project, require
 from tests.support.postgres_server import postgres_programs, throwaway_postgres
 from tests.support.web import serve
 
 PEOPLE = {"columns": {"id": "integer", "name": {"type": "text", "required": True}}}
+
+
+def pytest_configure():
+    tiers.keep_temporary_files_in_memory()
+    # Under PYTHONDONTWRITEBYTECODE, every process that a test starts would compile the engine anew.
+    compileall.compile_dir(CHECKOUT / "pipeline", quiet=1)
+
+
+# Before `-m` selects.
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for test in filter(tiers.is_quick, items):
+        test.add_marker("quick")
+    items.sort(key=lambda test: not tiers.lies_in(test, tiers.LONGEST))
 
 
 @pytest.fixture(autouse=True)

@@ -278,6 +278,7 @@ def test_a_real_number_is_neither_rewritten_nor_taken_for_thousands_even_on_repl
 
 
 @pytest.mark.parametrize("settings", [{"chunk_rows": 7}, {"chunk_rows": 1000}, {"chunk_rows": 7, "workers": 2}])
+@pytest.mark.starts_processes
 def test_the_last_lines_decide_the_first_whatever_the_chunks_and_workers(local, monkeypatch, settings):
     monkeypatch.setattr(workers, "WORTH_A_POOL", 1)
     local.configure(**settings)

@@ -4,11 +4,11 @@ The dumps of earlier formats never change: every later Lockgate must open them.
 """
 
 import os
-import sqlite3
 import subprocess
 import tempfile
-from contextlib import closing
 from pathlib import Path
+
+import sqlite_utils
 
 from pipeline.store.formats import current_format
 from tests.support.harness import Project
@@ -57,7 +57,7 @@ if __name__ == "__main__":
         live_a_little(local := Project(Path(folder, "sqlite")))
         for part, file in SQLITE_FILES.items():
             with (
-                closing(sqlite3.connect(local.root / file)) as database,
+                sqlite_utils.Database(local.root / file) as database,
                 (DUMPS / f"{current_format()}-{part}.sql").open("x") as dump,
             ):
                 print(*database.iterdump(), sep="\n", file=dump)

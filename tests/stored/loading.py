@@ -1,7 +1,6 @@
 """Puts a workspace's store into an earlier format."""
 
-import sqlite3
-from contextlib import closing
+import sqlite_utils
 
 from pipeline.store.format_2 import PRODUCTION_TABLES_OF_FORMAT_1
 from pipeline.store.ownership import INVENTORY
@@ -13,7 +12,7 @@ def load_dump(project, number):
     if project.database == "sqlite":
         for part, file in SQLITE_FILES.items():
             (project.root / file).parent.mkdir(exist_ok=True)
-            with closing(sqlite3.connect(project.root / file)) as database:
+            with sqlite_utils.Database(project.root / file) as database:
                 database.executescript((DUMPS / f"{number}-{part}.sql").read_text())
     else:
         project.query((DUMPS / f"{number}-postgres.sql").read_text())

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
+import sqlite_utils
 from click.testing import CliRunner
 from ruamel.yaml import YAML
 
@@ -42,6 +43,15 @@ def require(found, what):
     if not found:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
     return found
+
+
+def programs_with_lockgate(parent):
+    """A folder for PATH. Its `lockgate` is the one on PYTHONPATH, whichever is installed."""
+    folder = parent / "programs"
+    folder.mkdir()
+    (folder / "lockgate").write_text(f'#!/bin/sh\nexec "{sys.executable}" -m pipeline "$@"\n')
+    (folder / "lockgate").chmod(0o755)
+    return folder
 
 
 class Project:
@@ -104,8 +114,8 @@ class Project:
 
     def sql(self, script):
         """Change the source."""
-        with closing(sqlite3.connect(self.source)) as connection:
-            connection.executescript(script)
+        with sqlite_utils.Database(self.source) as source:
+            source.executescript(script)
 
     def fill(self, table, columns, rows):
         """Replace a source table. Its columns have no type, so values stay as they are given."""

@@ -13,7 +13,12 @@ import psycopg
 
 PASSWORD = "s3cret-of-the-pipeline"
 # Unlike the C locale and UTC, these show up anything that depends on the server's own habits.
-SETTINGS = ["-c", "TimeZone=Asia/Kathmandu", "-c", "DateStyle=German", "-c", "extra_float_digits=-3", "-c", "fsync=off"]
+SETTINGS = ["-c", "TimeZone=Asia/Kathmandu", "-c", "DateStyle=German", "-c", "extra_float_digits=-3"]
+# No test cuts the power, or reads the server's log of changes.
+SETTINGS += ["-c", "fsync=off", "-c", "full_page_writes=off", "-c", "wal_level=minimal", "-c", "max_wal_senders=0"]
+SETTINGS += ["-c", "max_wal_size=128MB"]
+# The server would spend most of each login on hashing the password for SCRAM.
+SETTINGS += ["-c", "password_encryption=md5"]
 
 
 def postgres_programs():
@@ -73,7 +78,10 @@ def throwaway_postgres(settings=SETTINGS):
         call("pg_ctl", "-w", "-l", "log", "-o", options, "start")
         try:
             server = Server(port)
-            server.admin(*(f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}'" for role in ("pipeline", "analyst")))
+            server.admin(
+                f"ALTER ROLE postgres PASSWORD '{PASSWORD}'",
+                *(f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}'" for role in ("pipeline", "analyst")),
+            )
             yield server
         finally:
             call("pg_ctl", "-m", "immediate", "stop")
