@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from pipeline import secrets
 from pipeline.sources import http
 from tests.support import tiers
 from tests.support.harness import CHECKOUT, Project, require
@@ -33,6 +34,12 @@ def _own_environment(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("LOCKGATE_", "PG")):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def _no_known_secrets(monkeypatch):
+    """A process remembers the secrets that it has met, and one test's must mask nothing for another."""
+    monkeypatch.setattr(secrets, "_known", set())
 
 
 @pytest.fixture(scope="session")
