@@ -88,19 +88,6 @@ class Counts(BaseModel):
     quarantined: int = 0
     deleted: int = 0
 
-    @classmethod
-    def of(cls, operations: dict[str, int], read: int) -> "Counts":
-        """From a change table's rows per operation."""
-        fields = {
-            "i": "inserted",
-            "u": "updated",
-            "=": "unchanged",
-            "x": "duplicate",
-            "q": "quarantined",
-            "d": "deleted",
-        }
-        return cls(read=read, **{fields[operation]: rows for operation, rows in operations.items()})
-
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(**{name: figure + getattr(other, name) for name, figure in self})
 
@@ -176,6 +163,10 @@ class RunRecord(BaseModel):
     def may_be_promoted(self) -> bool:
         """If its change set is still there. After an error that means that only the promotion failed."""
         return self.outcome in ("staged", "held", "error")
+
+    @property
+    def stopping(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity in ("hold", "block", "error")]
 
     @property
     def pulls_at_fault(self) -> dict[str, list[tuple[int, int]]]:

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from pipeline import secrets
-from pipeline.sources import http
+from pipeline.sources.web import client
 from tests.support import tiers
 from tests.support.harness import CHECKOUT, Project, require
 from tests.support.postgres_server import postgres_programs, throwaway_postgres
@@ -75,7 +75,7 @@ def local(tmp_path):
 @pytest.fixture
 def site(monkeypatch):
     """A server on loopback whose `answer` the test sets. Retries hardly wait."""
-    monkeypatch.setattr(http, "FIRST_BACKOFF_SECONDS", 0.001)
+    monkeypatch.setattr(client, "FIRST_BACKOFF_SECONDS", 0.001)
     with serve(lambda request: []) as running:
         yield running
 

@@ -1,15 +1,14 @@
 """The one transaction that changes what analysts see."""
 
 import getpass
-from collections.abc import Callable
 from datetime import datetime
 
 from pipeline.errors import Refused
 from pipeline.records import Decision, RunRecord
-from pipeline.store import history, promotion
+from pipeline.run.plan import Plan
+from pipeline.store import format_2, history, promotion
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.production import Entry, Production
-from pipeline.store.state import State
 from pipeline.values import utc_now
 
 _STAGE_AGAIN = "Stage it again with `lockgate run`."
@@ -25,14 +24,13 @@ def current_user() -> str:
 def publish(
     production: Production,
     record: RunRecord,
-    *,
+    plan: Plan,
     seal: str | None,
     fingerprint: str,
-    now: datetime | None,
     decision: Decision | None,
-    also: Callable[[State], None] = lambda state: None,
+    now: datetime | None,
 ) -> None:
-    """Promote the record's change set, if it is what was checked. `also` joins the transaction."""
+    """Promote the record's change set, if it is what was checked."""
     db = production.db
     if record.number not in db.change_sets():
         raise Refused(f"The change set of run {record.run} is gone.", _STAGE_AGAIN)
@@ -44,14 +42,17 @@ def publish(
         state, present = manifest.state, production.state()
         if (state.version, state.revision) != (present.version, present.revision):
             raise Refused("Production has changed since the change set was checked.", _STAGE_AGAIN)
-        if manifest.fingerprint != fingerprint:
+        if manifest.format == 1:
+            format_2.upgrade_waiting_state(db, manifest)
+        elif manifest.fingerprint != fingerprint:
             raise Refused("The definitions have changed since the change set was checked.", _STAGE_AGAIN)
         if manifest.holds and not decision:
             raise Refused("The change set is held, and nobody has approved it.")
 
         time = now or (record.started if record.clock_was_set else utc_now())
         promotion.apply(production, changes, state, time, current_user())
-        also(state)
+        for step in plan.steps_at_commit:
+            step(state)
         state.version = changes.version
         entry = Entry(
             dataset=record.dataset,

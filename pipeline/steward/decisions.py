@@ -1,4 +1,4 @@
-"""Approving and rejecting a run that waits."""
+"""Approving and rejecting a run that waits, and rolling back."""
 
 from collections.abc import Callable
 
@@ -9,12 +9,13 @@ from pipeline.report import logs
 from pipeline.run.commands import in_session
 from pipeline.run.context import Options
 from pipeline.run.publication import current_user
+from pipeline.run.rollback import Rollback
 from pipeline.run.session import Session
 from pipeline.steward.waiting import no_longer_waiting
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.saved_pulls import SavedPulls, drop_spare_copies
-from pipeline.store.staged import StagedTable
-from pipeline.values import digest, utc_now
+from pipeline.store.table_changes import content_digest
+from pipeline.values import utc_now
 
 # Long enough to get in between two polls of `watch`.
 _WAIT_SECONDS = 30
@@ -39,19 +40,20 @@ def _chosen(session: Session, run: int | None) -> RunRecord:
 def _changes_of(session: Session, run: int) -> str:
     session.db.open_change_set(run)
     changes, _ = ChangeSet.finished(session.db, session.production.contract())
-    return digest(changes.contract.model_dump(), [StagedTable(changes, name).content() for name in changes.tables])
+    return content_digest(changes)
 
 
 def _require_one_candidate(session: Session, latest: RunRecord, waiting: list[RunRecord]) -> None:
     """Without a run's number, it must be beyond doubt which changes the steward has seen."""
     others = [record.number for record in waiting if record.run != latest.run]
-    if not others or session.db.reviewed_change_sets() == [latest.number]:
+    reviewed = session.db.reviewed_change_sets()
+    if not others or reviewed == [latest.number]:
         return
     changes = _changes_of(session, latest.number)
     if other := next((run for run in others if _changes_of(session, run) != changes), None):
         raise Invalid(
             f"Runs {other} and {latest.run} are both waiting, with different changes.",
-            f"Name the one that you reviewed, as in `lockgate approve {latest.dataset} {latest.run}`.",
+            f"Name the one that you reviewed: `lockgate approve {latest.dataset} {max(reviewed, default='RUN')}`.",
         )
 
 
@@ -72,7 +74,7 @@ def approve(workspace: Workspace, dataset: str, run: int | None, note: str) -> R
             raise no_longer_waiting(dataset, record.number, waiting)
         if run is None:
             _require_one_candidate(session, record, waiting)
-        return session.promote(record, decision=decision)
+        return session.promote(record, approval=decision)
 
     return decide(workspace, dataset, note, work)
 
@@ -118,3 +120,10 @@ def _discard_saved_pulls(session: Session, record: RunRecord) -> dict[str, int]:
                 record.discarded += [f"the saved copy of {name}" if name else f"a pull of {source}" for name in pulls]
     drop_spare_copies(session.db)
     return first_discarded
+
+
+def rollback(workspace: Workspace, dataset: str, to: int, note: str, remove_appended: bool = False) -> RunRecord:
+    def work(session: Session, decision: Decision) -> RunRecord:
+        return session.run(Rollback(session, to, remove_appended).plan(decision))
+
+    return decide(workspace, dataset, note, work)

@@ -4,15 +4,16 @@ import glob
 import hashlib
 import json
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pipeline.errors import Failure
 from pipeline.sources.files.sequence import name_order
+from pipeline.sources.paths import is_pattern
 from pipeline.store.saved_pulls import File, SavedPulls
+from pipeline.store.source_files import file_digest
 
-
-def is_pattern(root: Path, path: str) -> bool:
-    return bool(re.search(r"[*?[]", path)) and not (root / path).is_file()
+_BLOCK_BYTES = 1 << 20
 
 
 def matching_files(root: Path, pattern: str) -> list[str]:
@@ -25,9 +26,14 @@ def matching_files(root: Path, pattern: str) -> list[str]:
     return sorted(files, key=name_order)
 
 
-def file_digest(path: Path) -> str:
+def digests_of_beginnings(path: Path, sizes: Iterable[int]) -> Iterator[str]:
+    """Of the file's first so many bytes, for each of these rising sizes."""
+    digest = hashlib.sha256()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        for size in sizes:
+            while block := file.read(min(size - file.tell(), _BLOCK_BYTES)):
+                digest.update(block)
+            yield digest.hexdigest()
 
 
 class Listing:
@@ -48,7 +54,7 @@ class Listing:
             for name in matching_files(root, path) if self.is_folder else [path]:
                 stamp = self._stamps[name] = self._stamp(name)
                 found, digest = (root / name).stat(), cached.get(stamp) or file_digest(root / name)
-                self.files[name] = File(name, digest, found.st_ino % 2**63, found.st_mtime)
+                self.files[name] = File(name, digest, found.st_ino % 2**63, found.st_mtime, found.st_size)
         except OSError as error:
             raise Failure(f"{error.filename} cannot be read: {error.strerror}.") from error
         if journal and (digests := {self._stamps[name]: file.digest for name, file in self.files.items()}) != cached:

@@ -1,0 +1,145 @@
+"""Reads a database's tables from one snapshot, each from its cursor on."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+
+from pipeline.collector import rarely_collecting
+from pipeline.errors import Failure, Invalid
+from pipeline.quoting import error_kind, quoted
+from pipeline.records import Coverage
+from pipeline.sources.pull import Chunk, Pull, Request, Stream
+from pipeline.sources.sql import SqlSource
+from pipeline.sources.sql.sql_cursor import SqlCursor
+from pipeline.store.source_databases import Form, SourceColumn, SourceDatabase, SourceTable
+from pipeline.store.source_dialects import dialect_of
+from pipeline.store.source_files import database_digests, database_file, file_stamp
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_USUAL_RECORD_BYTES = 200
+# So few Python values stay in the processor's cache, and their memory is used again.
+_FETCHED_ROWS = 5000
+
+
+@contextmanager
+def _reading(source: str, *, rows: bool = True) -> Iterator[None]:
+    try:
+        yield
+    except (sa.exc.SQLAlchemyError, OSError, Failure) as error:
+        if isinstance(error, Invalid):
+            raise
+        # The driver's own words, without SQLAlchemy's echo of the statement, and without a quoted value.
+        cause = str(getattr(error, "orig", error)).strip().splitlines()[0].partition(" with text ")[0]
+        if rows and not isinstance(error, Failure):
+            cause = quoted(cause, error_kind(getattr(error, "orig", error)))
+        raise Failure(
+            f"The source {source} cannot be read: {cause}.",
+            "Check that the source is in place, whole and reachable. The next run tries again.",
+        ) from error
+
+
+@contextmanager
+def open_sql(settings: SqlSource, request: Request) -> Iterator[Pull]:
+    try:
+        url = sa.make_url(request.workspace.expand(settings.url))
+        url.get_dialect().import_dbapi()
+    except (sa.exc.ArgumentError, ValueError, ImportError) as error:
+        raise Invalid(f"The url of source {request.source} cannot be used: {error}") from None
+    with ExitStack() as opened:
+        with _reading(request.source, rows=False):
+            file = database_file(url, request.workspace.root)
+            # With a cursor, hashing the whole file would cost more than the pull.
+            hashed = None if settings.cursor else file
+            stamp, contents = (file_stamp(hashed), database_digests(hashed)) if hashed else (None, None)
+            if hashed and contents == request.validator and file_stamp(hashed) == stamp:
+                pull = Pull(request.cursor)
+            else:
+                snapshot = dialect_of(url).snapshot(url, file, settings.timeout, settings.isolation)
+                pull = SqlPull(settings, request, opened.enter_context(snapshot))
+                pull.likely_records = hashed.stat().st_size // _USUAL_RECORD_BYTES if hashed else 0
+        yield pull
+    # If the file changed meanwhile, the digest may not be that of what was read.
+    pull.validator = contents if hashed and hashed.exists() and file_stamp(hashed) == stamp else None
+
+
+class SqlPull(Pull):
+    def __init__(self, settings: SqlSource, request: Request, database: SourceDatabase) -> None:
+        super().__init__(cursor=dict(request.cursor or {}), streams=database.names)
+        self.database = database
+        self.settings = settings
+        self._request = request
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        # SQLAlchemy warns of each type that it does not know.
+        quietly = warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning)
+        with _reading(self._request.source), self.database.attempt(), quietly:
+            yield
+
+    def columns(self, stream: str) -> dict[str, SourceColumn]:
+        with self._asking():
+            table = self.database.table(stream)
+        return table.columns if table else {}
+
+    def read(self, stream: str) -> Stream | None:
+        self._request.progress(f"asking for {stream}")
+        with self._asking():
+            if not (table := self.database.table(stream, only=stream in self.settings.only)):
+                return None
+            newer = self._newer_rows(stream, table)
+        query = table.rows if newer is None else table.rows.where(newer)
+        coverage: Coverage = "complete" if newer is None else "partial"
+        families = {name: column.family for name, column in table.columns.items()}
+        return Stream(coverage, self._chunks(stream, table, query), families, overlaps=newer is not None)
+
+    def _chunks(self, stream: str, table: SourceTable, query: sa.Select[Any]) -> Iterator[Chunk]:
+        import pyarrow as pa
+
+        forms, fetched = [column.form for column in table.columns.values()], 0
+        with _reading(self._request.source), rarely_collecting():
+            for rows in self.database.fetch(query, min(self._request.workspace.settings.chunk_rows, _FETCHED_ROWS)):
+                fetched += len(rows)
+                self._request.progress(f"{fetched:,} rows of {stream} fetched")
+                arrays = [_texts(values, form) for form, values in zip(forms, zip(*rows, strict=True), strict=True)]
+                yield Chunk(pa.table(arrays, names=list(table.columns)))
+
+    def _newer_rows(self, stream: str, table: SourceTable) -> sa.ColumnElement[bool] | None:
+        """Move the table's cursor, and return the condition for the rows from the old one on."""
+        setting = self.settings.cursor
+        name = setting.get(stream) if isinstance(setting, dict) else setting
+        if name is None:
+            return None
+        if name not in table.columns:
+            raise Invalid(f"The cursor of source {self._request.source} is {name}, and {stream} has no such column.")
+        cursor = SqlCursor(self.database, table, name, self.settings.lookback)
+        if (position := cursor.next_position(self._request.now)) is None:
+            self.cursor.pop(stream, None)
+            return None
+        self.cursor[stream] = position
+        if (earlier := (self._request.cursor or {}).get(stream)) is None:
+            return None
+        if cursor.was_overtaken(earlier):
+            self.warnings.append(
+                f"The rows of {stream} behind its cursor have changed, as they do when {name} starts again,"
+                " so the whole table was read."
+            )
+            return None
+        return cursor.rows_from(earlier)
+
+
+def _texts(values: Sequence[Any], form: Form) -> "pa.Array":
+    import pyarrow as pa
+
+    from pipeline.sources.text import decoded_array, text_array
+
+    if form == "widened":  # Back to the shortest digits that name the same float of four bytes.
+        values = pa.array(values, pa.float32()).cast(pa.string()).cast(pa.float64()).to_pylist()
+    elif form == "plain" and isinstance(values[0], date):  # Much quicker than the general way, with the same result.
+        values = [value.isoformat() if isinstance(value, date) else value for value in values]
+    return decoded_array(values) if form == "encoded" else text_array(values)

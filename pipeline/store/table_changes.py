@@ -1,0 +1,299 @@
+"""Turns the rows read for one table into inserts, updates and deletes. Each step is SQL over the whole pull."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from pipeline.records import EXAMPLES, Cause, Counts
+from pipeline.store.changeset import ChangeSet
+from pipeline.store.database import Database, Record, equal, literal, names, quote
+from pipeline.store.selections import (
+    ALL,
+    BAD,
+    DELETED,
+    KEPT,
+    Sample,
+    Scope,
+    Selection,
+    broken_mark,
+    everything,
+    with_cause,
+)
+from pipeline.store.shapes import Shape
+from pipeline.values import digest, plain_row
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_COUNTED_AS = {"i": "inserted", "u": "updated", "=": "unchanged", "x": "duplicate", "q": "quarantined", "d": "deleted"}
+_ROWS_READ_AT_ONCE = 50_000
+
+
+class TableChanges:
+    def __init__(self, changes: ChangeSet, name: str) -> None:
+        self.changes = changes
+        self.db = changes.db
+        self.name = name
+        self.shape = changes.shape(name)
+        self.table = changes.table(name)
+        self.base = changes.base(name)
+        self._key = names(self.shape.key)
+        self._key_order = self.db.key_order(self.shape)
+        self._staged_twin = f"SELECT 1 FROM {self.table} AS c WHERE {equal(self.shape.key, 'c', 'p')}"
+        self._published_twin = f"{self.base} AS p WHERE {equal(self.shape.key, 'p', 'c')}"
+
+    @property
+    def published_key(self) -> Selection:
+        return Selection(f"EXISTS (SELECT 1 FROM {self._published_twin})")
+
+    def load(self, rows: "pa.Table") -> None:
+        self.db.load(self.table, rows)
+
+    def mark(self, operation: str, condition: str) -> int:
+        return self.db.execute(f"UPDATE {self.table} AS c SET _op = '{operation}' WHERE {condition}")
+
+    def add_cause(self, cause: Cause, condition: str) -> int:
+        added = f"coalesce(_causes, '') || {literal(cause.line)}"
+        return self.db.execute(f"UPDATE {self.table} AS c SET _causes = {added} WHERE {condition}")
+
+    def set_aside(self) -> int:
+        """From here on the bad rows count as quarantined."""
+        return self.mark("q", BAD)
+
+    def count(self, selection: str = ALL) -> int:
+        return int(self.db.value(f"SELECT count(*) FROM {self.table} AS c WHERE {selection}"))
+
+    def counts(self, read: int) -> Counts:
+        return Counts(read=read, **{_COUNTED_AS[op]: rows for op, rows in self.changes.operations(self.name).items()})
+
+    def has_several_batches(self) -> bool:
+        """The first batch is stored as null."""
+        return bool(self.db.query(f"SELECT 1 FROM {self.table} WHERE _batch IS NOT NULL LIMIT 1"))
+
+    def count_by_batch(self, selection: Selection) -> dict[int, int]:
+        sql = f"SELECT coalesce(_batch, 0), count(*) FROM {self.table} AS c WHERE {selection} GROUP BY 1"
+        return dict(self.db.query(sql))
+
+    def count_broken(self, rules: Collection[int]) -> Counter[int]:
+        sql = f"SELECT _broken, count(*) FROM {self.table} WHERE _broken IS NOT NULL GROUP BY _broken"
+        tallies = self.db.query(sql) if rules else []
+        return Counter({rule: sum(rows for marks, rows in tallies if broken_mark(rule) in marks) for rule in rules})
+
+    def causes(self) -> list[Cause]:
+        found = self.db.query(f"SELECT DISTINCT _causes FROM {self.table} AS c WHERE {BAD} ORDER BY 1")
+        lines = dict.fromkeys(line for (lines,) in found for line in lines.split("\n")[:-1])
+        return [Cause.model_validate_json(line) for line in lines]
+
+    def sample(self, selection: Selection) -> Sample:
+        kinds = self.shape.columns
+        rest = f"FROM {self.table} AS c WHERE {selection} ORDER BY {self._key_order}"
+        count, signature = 0, ""
+        for batch in self.db.batches(f"SELECT {self._key} {rest}"):
+            count, signature = count + len(batch), digest(signature, batch)
+        first = self.db.query(f"SELECT {names(kinds)} {rest} LIMIT {EXAMPLES}") if count else []
+        return Sample(count, tuple(plain_row(row, kinds) for row in first), signature)
+
+    def read(self, selection: Selection, columns: Iterable[str] = ()) -> Iterator[list[Record]]:
+        sql = f"SELECT {names(columns or self.shape.columns)} FROM {self.table} AS c WHERE {selection}"
+        return self.db.batches(sql, size=_ROWS_READ_AT_ONCE)
+
+    def read_unpulled(self) -> Iterator[list[Record]]:
+        """The published rows that the change table does not mention."""
+        sql = f"SELECT {names(self.shape.columns)} FROM {self.base} AS p WHERE NOT EXISTS ({self._staged_twin})"
+        return self.db.batches(sql, size=_ROWS_READ_AT_ONCE)
+
+    def positions_set_aside(self) -> Iterator[list[Record]]:
+        """Those of the bad and duplicate rows, each with 1 if its fate depends on other rows, or else 0."""
+        depends = "_op = 'x' OR _causes LIKE '%\"reference\"%' OR _causes LIKE '%\"duplicate_key\"%'"
+        flag = f"CASE WHEN {depends} THEN 1 ELSE 0 END"
+        return self.db.batches(f"SELECT _position, {flag} FROM {self.table} WHERE _op IN ('q', 'x')")
+
+    def stage_keys(self, prefix: str, parts: Iterable["pa.Table"]) -> str:
+        """Puts a list of this table's keys into the change set, and returns its name."""
+        db, name = self.db, f"{prefix}_{self.name}"
+        db.create_staged(name, db.column_definitions({key: self.shape.columns[key] for key in self.shape.key}))
+        for part in filter(len, parts):
+            db.load(db.staged(name), part)
+        db.analyze(db.staged(name))
+        return db.staged(name)
+
+    def number_repeats(self) -> None:
+        """For a key made from the content: the second row like it in a pull gets the ending -2, and so on."""
+        key, table = self._key, self.table
+        numbered = (
+            f"SELECT {key}, _position, row_number() OVER (PARTITION BY {key}, _batch ORDER BY _position) AS n"
+            f" FROM {table} WHERE {key} IN (SELECT {key} FROM {table} GROUP BY {key} HAVING count(*) > 1)"
+        )
+        self.db.execute(
+            f"UPDATE {table} AS c SET {key} = c.{key} || '-' || CAST(r.n AS text) FROM ({numbered}) AS r"
+            f" WHERE c.{key} = r.{key} AND c._position = r._position AND r.n > 1"
+        )
+
+    def keep_published(self, columns: Sequence[str]) -> None:
+        """For a key that is published, take these columns' values from there."""
+        kept = ", ".join(f"{name} = (SELECT p.{name} FROM {self._published_twin})" for name in map(quote, columns))
+        if columns and self.changes.is_published(self.name):
+            self.db.execute(f"UPDATE {self.table} AS c SET {kept} WHERE EXISTS (SELECT 1 FROM {self._published_twin})")
+
+    def diff(self, compared: Sequence[str] | None = None, among: str = "1 = 1") -> None:
+        if self.changes.is_published(self.name) and self.db.query(f"SELECT 1 FROM {self.base} AS p LIMIT 1"):
+            same = self.db.all_same(self.shape.compared if compared is None else compared, "p", "c")
+            self.db.execute(
+                f"UPDATE {self.table} AS c SET _op = (SELECT CASE WHEN {same} THEN '=' ELSE 'u' END"
+                f" FROM {self._published_twin}) WHERE _op = 'i' AND {among}"
+                f" AND EXISTS (SELECT 1 FROM {self._published_twin})"
+            )
+
+    def orphans(self, column: str) -> Selection:
+        """The condition that `column` names a parent that is neither published nor about to be.
+
+        A parent that is about to be deleted counts, because `keep_referenced` then keeps it.
+        """
+        parent, key = self.shape.references[column]
+        value, key = f"c.{quote(column)}", quote(key)
+        condition = (
+            f"c._op IN ('i', 'u', '=') AND {value} IS NOT NULL"
+            f" AND NOT EXISTS (SELECT 1 FROM {self.changes.base(parent)} AS p WHERE p.{key} = {value})"
+        )
+        if parent in self.changes.tables:
+            arriving = f"{self.changes.table(parent)} AS n WHERE n.{key} = {value}"
+            condition += f" AND NOT EXISTS (SELECT 1 FROM {arriving} AND n._op = 'i' AND n._causes IS NULL)"
+        return Selection(condition)
+
+    def all_have_parents(self, column: str, values: Collection[int | str]) -> bool:
+        typed = [self.db.cast(literal(str(value)), self.shape.columns[column]) for value in values]
+        rows = " UNION ALL ".join(f"SELECT {value} AS {quote(column)}, 'i' AS _op" for value in typed)
+        return not values or not self.db.query(f"SELECT 1 FROM ({rows}) AS c WHERE {self.orphans(column)} LIMIT 1")
+
+    def quarantine_orphans(self, causes: dict[str, Cause]) -> None:
+        """Repeats for a table that refers to itself, where a row set aside orphans its children."""
+        recursive = any(self.shape.references[column][0] == self.name for column in causes)
+        while True:
+            found = sum(
+                self.add_cause(cause, f"{self.orphans(column)} AND NOT coalesce({with_cause(cause)}, 1 = 0)")
+                for column, cause in causes.items()
+            )
+            if not (found and recursive):
+                return
+
+    def count_published(self, scope: Scope) -> int:
+        return int(self.db.value(f"SELECT count(*) FROM {self.base} AS p WHERE {scope(_published)}"))
+
+    def add_deletions(self, scope: Scope = everything) -> int:
+        """Delete the published rows that the pull speaks for and did not bring."""
+        if not self.changes.is_published(self.name):
+            return 0
+        return self.db.execute(
+            f"INSERT INTO {self.table} ({names(self.shape.columns)}, _op) SELECT {names(self.shape.columns, 'p')}, 'd'"
+            f" FROM {self.base} AS p WHERE {scope(_published)} AND NOT EXISTS ({self._staged_twin})"
+        )
+
+    def cancel_deletions(self, known: Sequence[str], unknown: Sequence[str]) -> None:
+        """Keep the rows that agree in `known` with a quarantined row that lacks any of `unknown`."""
+        lacking = " OR ".join(f"{quote(name)} IS NULL" for name in unknown)
+        bad = f"SELECT {names(known)} FROM {self.table} WHERE _op = 'q' AND ({lacking})"
+        self.mark("k", f"_op = 'd' AND ({names(known)}) IN ({bad})")
+
+    def keep_referenced(self, child: str, column: str) -> int:
+        """Cancel the deletion of rows that `child` will still refer to, marking them `k`."""
+        shape = self.changes.shape(child)
+        key, column = f"c.{quote(shape.references[column][1])}", quote(column)
+        staying, kept = f"SELECT 1 FROM {self.changes.base(child)} AS k WHERE k.{column} = {key}", 0
+        if child in self.changes.tables:
+            change = self.changes.table(child)
+            replaced = f"SELECT 1 FROM {change} AS n WHERE {equal(shape.key, 'n', 'k')} AND n._op <> 'k'"
+            staying += f" AND NOT EXISTS ({replaced})"
+            kept = self.mark("k", f"c._op = 'd' AND {key} IN (SELECT {column} FROM {change} WHERE _op IN ('i', 'u'))")
+        return kept + self.mark("k", f"c._op = 'd' AND EXISTS ({staying})")
+
+    def purge(self) -> None:
+        """Leave only what changes production."""
+        self.db.execute(f"DELETE FROM {self.table} WHERE _op NOT IN ('i', 'u', 'd')")
+        self.db.analyze(self.table)
+
+    def number_new_rows(self, last: int) -> int:
+        """Fill the surrogate of a settled table. Returns the last number that it has given out."""
+        surrogate = quote(self.shape.surrogate or "")
+        self.db.execute(
+            f"UPDATE {self.table} AS c SET {surrogate} = (SELECT p.{surrogate} FROM {self._published_twin})"
+            " WHERE _op = 'u'"
+        )
+        last += number_rows(self.db, self.table, self.shape, last, "_op = 'i'", "coalesce(_batch, 0)")
+        self.db.create_index(self.table, [self.shape.surrogate or ""])
+        return last
+
+    def null_counts(self, rows: str) -> tuple[int, dict[str, int]]:
+        """How many rows `rows` (a FROM clause that calls them `r`) has, and the nulls in each column."""
+        columns = self.shape.measured
+        total, *filled = self.db.query(
+            f"SELECT count(*), {', '.join(f'count(r.{quote(n)})' for n in columns)} FROM {rows}"
+        )[0]
+        return total, {name: total - count for name, count in zip(columns, filled, strict=True)}
+
+    def profile_after(self, rows: int, nulls: dict[str, int]) -> tuple[int, dict[str, int]]:
+        """The candidate's row and null counts, from production's and the change alone."""
+        if nulls.keys() != set(self.shape.measured) or self.changes.is_rebuilt(self.name):
+            rows, nulls = self.null_counts(f"{self.base} AS r")
+        added, added_nulls = self.null_counts(f"{self.table} AS r WHERE _op IN ('i', 'u')")
+        if not rows:
+            return added, added_nulls
+        replaced, replaced_nulls = self.null_counts(
+            f"{self.table} AS c CROSS JOIN {self.base} AS r WHERE c._op IN ('u', 'd') AND"
+            f" {equal(self.shape.key, 'r', 'c')}"
+        )
+        return rows + added - replaced, {name: nulls[name] + added_nulls[name] - replaced_nulls[name] for name in nulls}
+
+
+def _published(column: str) -> str:
+    return f"p.{quote(column)}"
+
+
+def content_digest(changes: ChangeSet) -> str:
+    """Equal for two settled change sets that would do the very same."""
+    content = digest(changes.contract.model_dump())
+    for rows in (TableChanges(changes, name) for name in changes.tables):
+        order = rows.db.key_order(rows.shape)
+        for batch in rows.db.batches(
+            f"SELECT _op, {names(rows.shape.columns)} FROM {rows.table} AS c ORDER BY {order}"
+        ):
+            content = digest(content, rows.name, batch)
+    return content
+
+
+class Kept(NamedTuple):
+    """Of a table with deletions: the rows that stay, how many still go, and the tables that refer to it."""
+
+    rows: Sample
+    deleted: int
+    referring: list[str]
+
+
+def keep_referenced(changes: ChangeSet, settled: Collection[str]) -> dict[str, Kept]:
+    """Cancel each deletion that would orphan a row of one of the `settled` tables."""
+    found = {}
+    # Children first, since a child that is kept in turn keeps its parent.
+    for name in reversed(changes.contract.tables):
+        links = [
+            (child.name, column)
+            for child in changes.contract.tables.values()
+            for column, (parent, _) in child.references.items()
+            if parent == name and child.name in settled
+        ]
+        if links and name in changes.tables and (rows := TableChanges(changes, name)).count(DELETED):
+            while sum(rows.keep_referenced(child, column) for child, column in links):
+                pass
+            found[name] = Kept(rows.sample(KEPT), rows.count(DELETED), sorted({child for child, _ in links}))
+            rows.purge()
+    return found
+
+
+def number_rows(db: Database, table: str, shape: Shape, last: int, condition: str = "1 = 1", *first: str) -> int:
+    """In key order, so that both databases give the same numbers. Returns how many."""
+    order = ", ".join([*first, db.key_order(shape)])
+    numbered = (
+        f"SELECT {names(shape.key)}, row_number() OVER (ORDER BY {order}) AS _number FROM {table} WHERE {condition}"
+    )
+    return db.execute(
+        f"UPDATE {table} AS c SET {quote(shape.surrogate or '')} = {last} + n._number FROM ({numbered}) AS n"
+        f" WHERE {equal(shape.key, 'c', 'n')}"
+    )
