@@ -1,14 +1,31 @@
+import compileall
 import json
 import os
 
 import pytest
 
+from pipeline import secrets
 from pipeline.sources.web import client
-from tests.harness import Project, require
-from tests.postgres_server import postgres_programs, throwaway_postgres
-from tests.web import serve
+from tests.support import tiers
+from tests.support.harness import CHECKOUT, Project, require
+from tests.support.postgres_server import postgres_programs, throwaway_postgres
+from tests.support.web import serve
 
 PEOPLE = {"columns": {"id": "integer", "name": {"type": "text", "required": True}}}
+
+
+def pytest_configure():
+    tiers.keep_temporary_files_in_memory()
+    # Under PYTHONDONTWRITEBYTECODE, every process that a test starts would compile the engine anew.
+    compileall.compile_dir(CHECKOUT / "pipeline", quiet=1)
+
+
+# Before `-m` selects.
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for test in filter(tiers.is_quick, items):
+        test.add_marker("quick")
+    items.sort(key=lambda test: not tiers.lies_in(test, tiers.LONGEST))
 
 
 @pytest.fixture(autouse=True)
@@ -17,6 +34,12 @@ def _own_environment(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("LOCKGATE_", "PG")):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def _no_known_secrets(monkeypatch):
+    """A process remembers the secrets that it has met, and one test's must mask nothing for another."""
+    monkeypatch.setattr(secrets, "_known", set())
 
 
 @pytest.fixture(scope="session")

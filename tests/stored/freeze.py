@@ -4,15 +4,15 @@ The dumps of earlier formats never change: every later Lockgate must open them.
 """
 
 import os
-import sqlite3
 import subprocess
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
+import sqlite_utils
+
 from pipeline.store.formats import current_format
-from tests.harness import Project
-from tests.postgres_server import postgres_programs, throwaway_postgres
+from tests.support.harness import Project
+from tests.support.postgres_server import postgres_programs, throwaway_postgres
 
 DUMPS = Path(__file__).parent
 SQLITE_FILES = {"production": "prod/shop.db", "journal": "staging/shop/runs.db"}
@@ -57,7 +57,7 @@ if __name__ == "__main__":
         live_a_little(local := Project(Path(folder, "sqlite")))
         for part, file in SQLITE_FILES.items():
             with (
-                closing(sqlite3.connect(local.root / file)) as database,
+                sqlite_utils.Database(local.root / file) as database,
                 (DUMPS / f"{current_format()}-{part}.sql").open("x") as dump,
             ):
                 print(*database.iterdump(), sep="\n", file=dump)
