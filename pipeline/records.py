@@ -42,6 +42,24 @@ class Example(BaseModel):
     place: str | None = None
 
 
+class Bar(BaseModel):
+    """A range of values, a label or a form of text, with its share of the rows."""
+
+    label: str
+    before: float
+    after: float
+
+
+class Distribution(BaseModel):
+    """A column before and after, with sensitive values already left out."""
+
+    # Published rows beside the new ones, or the updated rows beside what they were.
+    of: Literal["new", "updated"]
+    # The bars are ranges of numbers or times, in their order.
+    is_ordered: bool = False
+    bars: list[Bar] = []
+
+
 class Finding(BaseModel):
     check: str
     severity: Severity
@@ -50,6 +68,7 @@ class Finding(BaseModel):
     column: str | None = None
     rows: int | None = None
     examples: list[Example] = []
+    distribution: Distribution | None = None
     advice: str = ""
     # The finding without any cell value, for the changelog.
     summary: str = ""
@@ -98,7 +117,7 @@ class Counts(BaseModel):
 
 
 class PullProfile(BaseModel):
-    """The figures by which one pull is compared with earlier ones."""
+    """A pull's figures, for the journal's table of pulls."""
 
     coverage: Coverage
     rows: int = 0
@@ -125,7 +144,7 @@ class RunRecord(BaseModel):
     tables: dict[str, Counts] = {}
     findings: list[Finding] = []
     checks: list[CheckResult] = []
-    # Saved in a table of their own, to compare later runs with.
+    # Saved in a table of their own.
     pulls: dict[str, PullProfile] = Field(default={}, exclude=True)
     decision: Decision | None = None
     # Per source, the first and last of the saved pulls that it loaded, and those that are known to have stopped it.

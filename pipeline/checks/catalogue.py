@@ -8,12 +8,12 @@ from pipeline.checks import (
     events,
     file_order,
     freshness,
+    learned,
     model_rows,
     row_checks,
     suite_rules,
     thresholds,
     views,
-    volume,
 )
 from pipeline.checks.check import Check
 
@@ -24,7 +24,7 @@ FAMILIES: list[ModuleType] = [
     model_rows,
     thresholds,
     file_order,
-    volume,
+    learned,
     freshness,
     views,
     consent,

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.tolerances import CheckSetting, Strictness
-from pipeline.records import Example, Finding, Severity
+from pipeline.records import Distribution, Example, Finding, Severity
 from pipeline.values import digest
 
 Subject = TypeVar("Subject")
@@ -29,6 +29,7 @@ class Measure:
     column: str | None = None
     rows: int | None = None
     examples: Sequence[Example] = ()
+    distribution: Distribution | None = None
     advice: str = ""
     summary: str = ""
     signature: str = ""
@@ -46,17 +47,20 @@ class Check:
     advice: str = ""
     # Whether `checks` in dataset.yml may name it, and its tolerances until then.
     is_tunable: bool = False
+    # A name by which `checks` sets several at once.
+    family: str = ""
+    # Whether a column's own `checks` may name it.
+    is_per_column: bool = False
     rows: int | None = None
     share: float | None = None
     # The class in `phases` that it judges. A check without one stands for something that happens to a run.
     phase: type | None = None
     evaluate: Callable[[Any], Iterable[Measure]] = lambda subject: ()
 
-    def setting(self, dataset: Dataset, table: str | None) -> CheckSetting:
+    def setting(self, dataset: Dataset, table: str | None, column: str | None = None) -> CheckSetting:
         severity = "block" if self.default == "error" else self.default
-        return dataset.check_setting(
-            self.name, table, CheckSetting(severity=severity, rows=self.rows, share=self.share)
-        )
+        default = CheckSetting(severity=severity, rows=self.rows, share=self.share)
+        return dataset.check_setting((self.family, self.name), table, column, default)
 
     def finding(self, measure: Measure, table: str | None = None, severity: Severity | None = None) -> Finding:
         return Finding.model_validate(

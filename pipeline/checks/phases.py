@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.schema import Table
+from pipeline.learning.observations import Anomaly, Columns
+from pipeline.learning.review import Review
 from pipeline.quoting import masked, unsafe_cells
 from pipeline.records import Cause, Counts, Example, PullProfile, RunRecord
-from pipeline.sources.pull import Stream
+from pipeline.sources.pull import Batch, Stream
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.selections import Sample
 from pipeline.store.state import State, TableState
@@ -147,6 +149,27 @@ class TableResult(Phase):
     tolerated: Sequence[str] = ()
 
 
+class ReviewedPull(NamedTuple):
+    review: Review
+    file: Batch | None
+    # How many of its rows are newly quarantined.
+    set_aside: int
+
+
+@dataclass(frozen=True)
+class Learned(Phase):
+    """against what was published"""
+
+    pulls: Sequence[ReviewedPull]
+    erosion: Anomaly | None
+    # The pull is empty, or past `deletion_limit`.
+    is_cut: bool
+    # Reads a sample of the published rows.
+    published: Callable[[], Columns]
+    # What is to be told of each pull, once the first check has worked that out for all.
+    causes: list[tuple[ReviewedPull, list[Anomaly]]] = field(default_factory=list)
+
+
 @dataclass(frozen=True)
 class Deletions(Phase):
     """when deletions are final"""
@@ -172,12 +195,9 @@ class Candidate(Phase):
 
 @dataclass(frozen=True)
 class History(Phase):
-    """against earlier runs and the clock"""
+    """against the clock and the definition"""
 
     state: TableState
-    # None unless it is an ordinary pull.
-    profile: PullProfile | None
-    earlier: Sequence[PullProfile]
     now: datetime
     is_backfill: bool
     is_catching_up: bool

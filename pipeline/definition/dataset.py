@@ -99,7 +99,7 @@ class Dataset:
         table = self.tables[name]
         cosmetic = {"description", "grain", "freshness", "indexes", "checks", "columns"}
         columns = {
-            column: settings.model_dump(exclude={"description"}, exclude_defaults=True)
+            column: settings.model_dump(exclude={"description", "checks"}, exclude_defaults=True)
             for column, settings in self.settings.tables[name].columns.items()
         }
         return digest(
@@ -112,11 +112,30 @@ class Dataset:
             self.files_behind(name),
         )
 
-    def check_setting(self, check: str, table: str | None, default: CheckSetting) -> CheckSetting:
-        setting = default
-        for level in (self.settings, self.tables.get(table or "")):
-            if level and check in level.checks:
-                setting = level.checks[check].over(setting)
+    def column_fingerprints(self, name: str) -> dict[str, str]:
+        """For each column that records supply. It changes when an edit could give that column other values."""
+        table = self.tables[name]
+        source = self.settings.sources.get(table.source)
+        shared = digest(
+            table.model_dump(include={"origin", "clean", "key", "write", "timezone", "null_markers", "keep_empty"}),
+            source and source.model_dump(exclude={"every"}, exclude_defaults=True),
+            self.code.modules if table.clean or (source and source.functions) else None,
+        )
+        shaping = {"type", "origin", "format", "timezone", "null_markers", "keep_empty", "sensitive"}
+        return {
+            column: digest(shared, table.columns[column].model_dump(include=shaping, exclude_defaults=True))[:12]
+            for column in table.inputs
+        }
+
+    def check_setting(
+        self, names: Sequence[str], table: str | None, column: str | None, default: CheckSetting
+    ) -> CheckSetting:
+        """The narrowest place wins, and within a place the last of the check's `names`."""
+        setting, own = default, self.tables.get(table or "")
+        for level in (self.settings, own, own.columns.get(column or "") if own else None):
+            for name in names:
+                if level and name in level.checks:
+                    setting = level.checks[name].over(setting)
         return setting
 
 

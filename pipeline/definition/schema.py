@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pipeline import limits
 from pipeline.definition.cron import check_cron
 from pipeline.definition.settings import Duration, Settings, shorthand
-from pipeline.definition.tolerances import CheckSettings
+from pipeline.definition.tolerances import CheckSettings, ColumnCheckSettings
 from pipeline.sources.registry import AnySource
 from pipeline.values import ColumnType
 
@@ -86,6 +86,8 @@ class Column(Settings):
     """Text that means "no value", besides the empty string."""
     keep_empty: bool | None = None
     """In a text column, the empty string is a value, and not "no value". By default as the table says."""
+    checks: ColumnCheckSettings = {}
+    """How strict the learned checks are about this column."""
 
     @property
     def empty_is_value(self) -> bool:

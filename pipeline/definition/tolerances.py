@@ -8,6 +8,8 @@ from pipeline.definition.settings import Settings, shorthand
 from pipeline.wording import suggestion
 
 Strictness = Literal["off", "warn", "hold", "block"]
+# Sets all the learned checks at once.
+LEARNED = "learned"
 
 
 class CheckSetting(Settings):
@@ -27,12 +29,21 @@ class CheckSetting(Settings):
 def _tunable(name: str) -> str:
     from pipeline.checks.catalogue import catalogue
 
-    if name not in (names := [check.name for check in catalogue().values() if check.is_tunable]):
+    if name not in (names := [LEARNED, *(check.name for check in catalogue().values() if check.is_tunable)]):
         raise ValueError(f"there is no such check. {suggestion(name, names)}")
     return name
 
 
-CheckSettings = dict[
-    Annotated[str, AfterValidator(_tunable)],
-    Annotated[CheckSetting, BeforeValidator(shorthand("severity"), json_schema_input_type=Strictness | CheckSetting)],
+def _about_a_column(name: str) -> str:
+    from pipeline.checks.catalogue import catalogue
+
+    if name not in (names := [LEARNED, *(check.name for check in catalogue().values() if check.is_per_column)]):
+        raise ValueError(f"a column cannot set that check. {suggestion(name, names)}")
+    return name
+
+
+_Setting = Annotated[
+    CheckSetting, BeforeValidator(shorthand("severity"), json_schema_input_type=Strictness | CheckSetting)
 ]
+ColumnCheckSettings = dict[Annotated[str, AfterValidator(_about_a_column)], _Setting]
+CheckSettings = dict[Annotated[str, AfterValidator(_tunable)], _Setting]

@@ -69,7 +69,7 @@ def conclude(run: Run, draft: Draft, result: TableResult) -> Draft:
         last = rows.number_new_rows(draft.state.surrogates.get(name, 0))
         draft = draft.with_state(surrogates={**draft.state.surrogates, name: last})
     if result.profile:
-        draft = replace(draft, profiles={**draft.profiles, name: result.profile})
+        draft = replace(draft, pulls={**draft.pulls, name: result.profile})
     if result.reading:
         resolved = result.reading.new.total() - (result.state.quarantined - result.before.quarantined)
         draft = replace(

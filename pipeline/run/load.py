@@ -5,7 +5,6 @@ from dataclasses import replace
 from pipeline.checks.check import Measure
 from pipeline.checks.events import SOURCE
 from pipeline.checks.phases import History, WholeChange
-from pipeline.checks.volume import COMPARED_RUNS
 from pipeline.run.comparison import note_lost_parents
 from pipeline.run.contract_change import change_contract
 from pipeline.run.failures import as_finding
@@ -48,8 +47,6 @@ def restate_orphans(run: Run, draft: Draft) -> Draft:
 
 
 def judge_history(run: Run, draft: Draft) -> Draft:
-    if run.options.backfill or run.options.continuing:
-        draft = replace(draft, profiles={})  # It is no ordinary pull, so it neither is compared nor sets the measure.
     return for_each(run, draft, run.dataset.tables, _judge_history_of)
 
 
@@ -58,17 +55,14 @@ def _judge_history_of(run: Run, draft: Draft, name: str) -> Draft:
     if (column := table.freshness and table.freshness.column) and column not in state.newest and not is_catching_up:
         newest = newest_value(run.changes, name, table, column, run.now)
         draft = draft.with_table(name, newest={column: newest} if newest else {})
-    profile = draft.profiles.get(name) if name in run.changes.tables else None
+    profile = draft.pulls.get(name) if name in run.changes.tables else None
     if profile and profile.coverage == "complete" and table.write == "mirror":
         # From the table, as records that are known to be unchanged are not looked at.
         rates = {column: round(nulls / state.rows, 4) for column, nulls in state.nulls.items() if state.rows}
         profile = profile.model_copy(update={"null_rates": rates})
-        draft = replace(draft, profiles={**draft.profiles, name: profile})
-    earlier = run.journal.earlier_pulls(name, profile.coverage, COMPARED_RUNS) if profile else []
+        draft = replace(draft, pulls={**draft.pulls, name: profile})
     is_backfill = bool(run.options.backfill)
-    run.gate.judge(
-        History(run.dataset, name, draft.table(name), profile, earlier, run.now, is_backfill, is_catching_up)
-    )
+    run.gate.judge(History(run.dataset, name, draft.table(name), run.now, is_backfill, is_catching_up))
     return draft
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pipeline.checks.phases import TableResult
 from pipeline.errors import Failure, Invalid
 from pipeline.run.comparison import compare, conclude, note_definition, references
+from pipeline.run.learning_step import profile_model
 from pipeline.run.plan import Draft, Run
 from pipeline.store.candidate import run_model, touched_values
 from pipeline.store.selections import DELETED, Scope, everything
@@ -36,7 +37,7 @@ def build_model(run: Run, draft: Draft, name: str, *, from_nothing: bool = False
         if run.is_redefined(name):
             result = replace(result, deleted=rows.sample(DELETED), covered=state.rows)
     draft = conclude(run, draft, result)
-    return draft.failing(name) if is_faulty else note_definition(run, draft, name)
+    return draft.failing(name) if is_faulty else note_definition(run, profile_model(run, draft, rows), name)
 
 
 def _touched(run: Run, name: str) -> Scope | None:

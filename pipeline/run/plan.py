@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pipeline.checks.gate import Gate
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.workspace import Workspace
+from pipeline.profiles import Profile
 from pipeline.records import Counts, Decision, PullProfile
 from pipeline.run.context import Options
 from pipeline.run.failures import as_finding
@@ -77,7 +78,9 @@ class Draft:
     # It becomes production's if the run is promoted.
     state: State
     counts: Mapping[str, Counts] = field(default_factory=dict)
-    profiles: Mapping[str, PullProfile] = field(default_factory=dict)
+    pulls: Mapping[str, PullProfile] = field(default_factory=dict)
+    # What each table will have taught, if the run is promoted.
+    lessons: Mapping[str, Profile] = field(default_factory=dict)
     # Tables that could not be staged, whose findings have stopped the run, and those with rows that others keep.
     failed: frozenset[str] = frozenset()
     kept: frozenset[str] = frozenset()

@@ -9,6 +9,7 @@ from pipeline.run.plan import Plan
 from pipeline.store import format_2, history, promotion
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.production import Entry, Production
+from pipeline.store.stored_profiles import StoredProfiles
 from pipeline.values import utc_now
 
 _STAGE_AGAIN = "Stage it again with `lockgate run`."
@@ -51,6 +52,9 @@ def publish(
 
         time = now or (record.started if record.clock_was_set else utc_now())
         promotion.apply(production, changes, state, time, current_user())
+        profiles = StoredProfiles(db)
+        profiles.follow(changes.published, changes.contract)
+        profiles.add(changes.version, manifest.profiles)
         for step in plan.steps_at_commit:
             step(state)
         state.version = changes.version

@@ -33,8 +33,6 @@ class Fetched:
     pull: Pull
     # None if the source has no such table.
     stream: Stream | None
-    # An ordinary pull was made: the source was due, and is neither live nor being backfilled.
-    was_asked: bool
     _spool: Callable[[], "Spool"]
 
     @cached_property
@@ -201,15 +199,14 @@ class Pulls:
     def _fetch(self, name: str, pull: Pull) -> Fetched:
         table = self._dataset.tables[name]
         stream = pull.read_newest(table.stream) if table.write == "mirror" else pull.read(table.stream)
-        was_asked = table.source in self._asked
         if not stream or stream.coverage == "skipped":
-            return Fetched(pull, stream, was_asked, self._new_spool)
+            return Fetched(pull, stream, self._new_spool)
         spool = self._new_spool()
         for chunk in stream.chunks:
             spool.append(chunk)
             self._workers.expect(spool.length)
             self._options.progress(f"{name}: {spool.length:,} records read")
-        return Fetched(pull, stream, was_asked, lambda: spool)
+        return Fetched(pull, stream, lambda: spool)
 
     def _new_spool(self) -> "Spool":
         from pipeline.sources.spool import Spool

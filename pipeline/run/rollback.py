@@ -16,7 +16,8 @@ from pipeline.store import history
 from pipeline.store.quarantine import count_entries, of_tables
 from pipeline.store.selections import NEW_OR_UPDATED, everything, without_value
 from pipeline.store.shapes import QUARANTINE
-from pipeline.store.state import Progress, SourceState, TableState
+from pipeline.store.state import Progress, SourceState, State, TableState
+from pipeline.store.stored_profiles import StoredProfiles
 from pipeline.store.table_changes import TableChanges, keep_referenced
 from pipeline.wording import count
 
@@ -42,7 +43,10 @@ class Rollback:
         self._progress: Progress = progress
 
     def plan(self, decision: Decision) -> Plan:
-        return Plan("rollback", [self.restore_rows, self.restore_state, self.report_faults], decision)
+        return Plan("rollback", [self.restore_rows, self.restore_state, self.report_faults], decision, [self.unlearn])
+
+    def unlearn(self, state: State) -> None:
+        StoredProfiles(self._session.db).unlearn_after(self._to)
 
     def restore_rows(self, run: Run, draft: Draft) -> Draft:
         for name, past in self._pasts.items():

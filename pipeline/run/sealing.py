@@ -23,7 +23,7 @@ def as_record(begun: RunRecord, plan: Plan, run: Run, draft: Draft) -> RunRecord
             "tables": dict(draft.counts),
             "findings": list(run.gate.findings),
             "checks": run.gate.results,
-            "pulls": dict(draft.profiles),
+            "pulls": dict(draft.pulls),
             "more": bool(draft.pulled and draft.pulled.more),
             "saved_pulls": {},
             "faulty_pulls": {},
@@ -76,6 +76,7 @@ def seal(record: RunRecord, plan: Plan, run: Run, draft: Draft) -> str:
         contract=changes.contract,
         tables=changes.tables,
         summary=_summary(record, plan, run, draft),
+        profiles=dict(draft.lessons),
         retain=dataset and dataset.settings.retain,
         roll_up=bool(dataset and dataset.is_live),
     )

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pipeline.checks.phases import Opened, Reading, SourceColumns, TableResult
 from pipeline.errors import Failure
 from pipeline.records import Counts, PullProfile
 from pipeline.run.comparison import compare, conclude, note_definition, references
+from pipeline.run.learning_step import judge_by_the_past
 from pipeline.run.namesakes import settle_namesakes
 from pipeline.run.plan import Draft, Run
 from pipeline.run.pulls import Fetched
@@ -37,9 +37,7 @@ def stage_source_table(run: Run, draft: Draft, name: str) -> Draft:
     if stream.coverage != "skipped" or may_replay or run.must_recheck(name):
         if not (result := _settle(run, draft, name, fetched, stream)):
             return draft.failing(name)
-        draft = conclude(run, draft, result)
-    if stream.coverage == "skipped" and fetched.was_asked and (last := run.journal.earlier_pulls(name, "complete", 1)):
-        draft = replace(draft, profiles={**draft.profiles, name: last[0]})  # It would have given the same figures.
+        draft = judge_by_the_past(run, conclude(run, draft, result), result, has_more=fetched.pull.more)
     # A live source cannot be read again, so there would be nothing to do about outdated rows.
     is_reread = stream.coverage == "complete" or stream.live or run.options.full
     outdated = (before.outdated or (run.is_redefined(name) and before.rows > 0)) and not is_reread

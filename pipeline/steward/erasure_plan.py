@@ -19,6 +19,7 @@ from pipeline.store.kept_rows import KeptRows, Patterns, fits
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.saved_pulls import count_waiting
 from pipeline.store.state import State
+from pipeline.store.stored_profiles import StoredProfiles
 from pipeline.store.table_changes import TableChanges
 
 
@@ -218,6 +219,8 @@ class ErasurePlan:
         for record in journal.recent(journal.last_number()):
             if (without := self.mentions.out_of_record(record)) != record:
                 journal.save(without)
+        for name in self._gone:
+            StoredProfiles(self.kept.db).rewrite(name, self.mentions.out_of_profile)
         self.kept.rewrite_changelog(self.mentions.out_of_summary)
         try:
             logs.erase(self.session.workspace, self.dataset.name, self.mentions)

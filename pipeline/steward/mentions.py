@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Mapping
 
+from pipeline.profiles import Profile
 from pipeline.records import Example, RunRecord
 from pipeline.secrets import MASK
 from pipeline.store.state import Summary
@@ -47,6 +48,8 @@ class Mentions:
         for finding in record.findings:
             for field in ("message", "summary", "topic", "advice"):
                 setattr(finding, field, self.out_of_text(getattr(finding, field), finding.table))
+            for bar in finding.distribution.bars if finding.distribution else ():
+                bar.label = self.out_of_text(bar.label, finding.table)
             finding.examples = [row for row in finding.examples if not self._is_named(row, finding.table)]
             for cells in (cells for row in finding.examples for cells in (row.key, row.values)):
                 cells |= {n: self.out_of_text(v, finding.table) for n, v in cells.items() if isinstance(v, str)}
@@ -54,6 +57,9 @@ class Mentions:
 
     def _is_named(self, row: Example, table: str | None) -> bool:
         return any(name.items() <= (row.key | row.values).items() for name in self._names.get(table or "", ()))
+
+    def out_of_profile(self, profile: Profile) -> Profile:
+        return profile.without(labels=lambda label: bool(self._values.search(label)))
 
     def out_of_summary(self, summary: Summary) -> Summary:
         summary = summary.model_copy(deep=True)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from pydantic import BaseModel
 
 from pipeline.definition.schema import Retention
+from pipeline.profiles import Profile
 from pipeline.store.database import Database
 from pipeline.store.shapes import QUARANTINE, Contract, Shape
 from pipeline.store.sql_text import equal, names, quote
@@ -38,6 +39,7 @@ class Manifest(BaseModel):
     contract: Contract
     tables: list[str]
     summary: Summary
+    profiles: dict[str, Profile] = {}
     retain: Retention | None = None
     roll_up: bool = False
 

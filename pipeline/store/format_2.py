@@ -14,6 +14,7 @@ from pipeline.store.footprint import objects_of
 from pipeline.store.ownership import DatabaseObject
 from pipeline.store.shapes import QUARANTINE, Contract
 from pipeline.store.state import Progress, State
+from pipeline.store.stored_profiles import PROFILE_COLUMNS, PROFILE_KEY
 from pipeline.values import ColumnType, digest, timestamp_text, utc_now
 
 P = TypeVar("P", bound=Progress)
@@ -129,6 +130,11 @@ class _Ledger:
         self._digests |= {load.name: load.digest for load in loads}
         self._loads, self._last = self._loads + len(loads), record_files(db, source, self._last, loads)
         return self._last
+
+
+def add_profiles(db: Database) -> None:
+    """It starts empty. The first run that changes a table learns from its published rows."""
+    _create_afresh(db, db.published("_profiles"), PROFILE_COLUMNS, PROFILE_KEY)
 
 
 def make_decimals_divide(db: Database) -> None:

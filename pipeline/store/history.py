@@ -9,6 +9,7 @@ from pipeline.store.selections import Scope
 from pipeline.store.shapes import QUARANTINE, Contract, Shape
 from pipeline.store.sql_text import names, quote
 from pipeline.store.state import State
+from pipeline.store.stored_profiles import StoredProfiles
 from pipeline.store.table_changes import TableChanges
 from pipeline.values import timestamp_text, utc_now
 
@@ -75,6 +76,7 @@ def prune(db: Database, contract: Contract, state: State, retain: Retention) -> 
     if oldest <= 1:
         return
     db.execute(f"DELETE FROM {db.published('_progress')} WHERE version < $1", oldest)
+    StoredProfiles(db).prune(oldest)
     for archive in [archive for archive in state.archives if archive.version <= oldest]:
         if archive.version > max(aged, _nth_last_change(db, archive.shape.name, retain.versions)):
             continue

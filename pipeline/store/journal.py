@@ -3,7 +3,7 @@
 import json
 from datetime import timedelta
 
-from pipeline.records import Coverage, Outcome, PullProfile, RunRecord
+from pipeline.records import Outcome, RunRecord
 from pipeline.store.database import Database
 from pipeline.store.formats import current_format, has_journal
 from pipeline.store.sql_text import literal
@@ -93,17 +93,6 @@ class Journal:
                     for name, pull in record.pulls.items()
                 ],
             )
-
-    def earlier_pulls(self, table: str, coverage: Coverage, limit: int) -> list[PullProfile]:
-        """Those of the last runs that went through, newest first."""
-        found = self.db.query(
-            f"SELECT p.row_count, p.null_rates FROM {self.db.journal('pulls')} AS p CROSS JOIN {self._runs} AS r"
-            " WHERE p.table_name = $1 AND p.coverage = $2 AND r.run = p.run AND r.outcome IN ('promoted', 'unchanged')"
-            f" ORDER BY p.run DESC LIMIT {limit:d}",
-            table,
-            coverage,
-        )
-        return [PullProfile(coverage=coverage, rows=rows, null_rates=json.loads(rates)) for rows, rates in found]
 
     def seal_of(self, run: int) -> str | None:
         seal: str | None = self.db.value(f"SELECT seal FROM {self._runs} WHERE run = $1", run)

@@ -10,6 +10,7 @@ from pipeline.store.file_ledger import FILE_COLUMNS, record_files
 from pipeline.store.formats import current_format, has_production
 from pipeline.store.shapes import QUARANTINE, Contract, Shape
 from pipeline.store.state import Progress, State, Summary
+from pipeline.store.stored_profiles import PROFILE_COLUMNS, PROFILE_KEY
 from pipeline.values import ColumnType, as_utc, timestamp_text, utc_now
 
 _BOOKKEEPING: dict[str, tuple[dict[str, ColumnType], str]] = {
@@ -41,6 +42,7 @@ _BOOKKEEPING: dict[str, tuple[dict[str, ColumnType], str]] = {
     "_progress": ({"version": "integer", "progress": "text"}, "version"),
     "_real_times": ({"version": "integer", "promoted_at": "timestamp"}, "version"),
     "_files": (FILE_COLUMNS, "number"),
+    "_profiles": (PROFILE_COLUMNS, PROFILE_KEY),
     "_dictionary": (
         {
             "table_name": "text",

@@ -32,6 +32,7 @@ class Selection(str):
 
 
 ALL = Selection("1 = 1")
+INSERTED = Selection("c._op = 'i'")
 UPDATED = Selection("c._op = 'u'")
 DELETED = Selection("c._op = 'd'")
 KEPT = Selection("c._op = 'k'")

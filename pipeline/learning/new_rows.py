@@ -1,0 +1,242 @@
+"""One column of the new rows, against that column's past."""
+
+from collections.abc import Callable, Iterator
+from math import log2
+from typing import Any
+
+from pipeline.learning.habits import FEWEST_ROWS, highest, lowest, surprise, taught, usual
+from pipeline.learning.observations import Anomaly
+from pipeline.learning.traits import EMPTY, TRAITS, UNIT, Trait, Values, label_of, percentile, rounded
+from pipeline.profiles import ColumnNorm
+from pipeline.wording import percent, shown
+
+_MOST_LABELS, _MOST_OUTLINES, _LONGEST_LABEL = 60, 20, 80
+# From so many pulls on, the past says how much a column moves by itself.
+SETTLED = 4
+# Whole numbers up to here may be parts of a date or a time, which leap and wrap around.
+_CALENDAR = 60
+_YEAR = 366
+
+
+def _figures(values: Values) -> dict[str, float]:
+    """Those whose range is kept. Of a sensitive column only powers of two, and nothing of its dates."""
+    kind, ordered, sizes = values.field.kind, values.ordered, values.magnitudes
+    if not ordered or (kind == "time" and values.field.is_sensitive):
+        return {}
+    if kind == "time":
+        return {"first": percentile(ordered, 0.02) // 10 * 10, "last": percentile(ordered, 0.98) // 10 * 10 + 10}
+    cuts = {"small": 0.1, "middle": 0.5, "large": 0.9, "largest": 0.99}
+    found = {name: percentile(sizes, share) for name, share in cuts.items() if sizes}
+    if kind == "text":
+        return found
+    if values.field.is_sensitive:
+        return {name: 2.0 ** min(round(log2(size)), 1000) for name, size in found.items()}
+    found |= {"median": percentile(ordered, 0.5), "spread": percentile(ordered, 0.9) - percentile(ordered, 0.1)}
+    return {name: rounded(figure, 4 if name == "median" else 2) for name, figure in found.items()}
+
+
+def _is_steady(norm: ColumnNorm) -> bool:
+    """Whether pulls have several of its values. One that is the same throughout, like a month, moves on at will."""
+    return highest(norm.traits, "commonest") < 0.85
+
+
+def _by_size(values: Values, ranges: dict[str, tuple[float, float]]) -> Iterator[tuple[str, Trait]]:
+    field = values.field
+    if field.kind == "time" and ranges:
+        first, last, day = ranges["first"][0], ranges["last"][1], values.place_of
+        slack, guess = max(last - first, 2 * _YEAR), "Is the century wrong, or the format?"
+        yield "early", Trait("is far earlier than any before", guess, 0.02, lambda t: day[t] < first - slack)
+        yield "late", Trait("is far later than any before", guess, 0.02, lambda t: day[t] > last + slack + 8 * _YEAR)
+    elif field.kind == "text" and ranges:
+        short, long = ranges["small"][0] * 0.7, ranges["large"][1] * 2
+        yield "short", Trait("is far shorter than usual", "Was it cut off?", 0.08, lambda s: len(s) < short)
+        yield "long", Trait("is far longer than usual", "Does it hold something else?", 0.08, lambda s: len(s) > long)
+    elif field.kind == "number" and "middle" in ranges and not field.is_identifier:
+        floor = _CALENDAR if field.type == "integer" else 0
+
+        def above(bound: float) -> Callable[[float], bool]:
+            return lambda x: abs(x) > bound and abs(x) > floor
+
+        def below(bound: float) -> Callable[[float], bool]:
+            return lambda x: 0 < abs(x) < bound and bound > floor / 4
+
+        yield "larger", Trait("is far larger than usual", UNIT, 0.08, above(4 * ranges["middle"][1]))
+        yield "large", Trait("is far larger than usual", UNIT, 0.04, above(4 * ranges["large"][1]))
+        yield "huge", Trait("is far larger than any before", UNIT, 0.02, above(8 * ranges["largest"][1]))
+        yield "smaller", Trait("is far smaller than usual", UNIT, 0.08, below(ranges["middle"][0] / 4))
+        yield "small", Trait("is far smaller than usual", UNIT, 0.04, below(ranges["small"][0] / 4))
+
+
+def _against(values: Values, norm: ColumnNorm) -> dict[str, Trait]:
+    """The traits that a value has only in view of the past, or of the other values."""
+    found, kind, known = dict(_by_size(values, norm.ranges)), values.field.kind, norm.labels.shares
+    if kind == "text":
+        outlines, outline_of, longest = norm.outlines.shares, values.outline_of, values.ordered[-1]
+        cut = Trait(f"is exactly {longest:.0f} characters long", "Was it cut off?", 0.06, lambda s: len(s) == longest)
+        found = ({"cut": cut} if longest < norm.ranges.get("largest", (0, 0))[0] else {}) | found
+        found["outline"] = Trait(
+            "is written in a new way", "Has its format changed?", 0.06, lambda s: outline_of[s] not in outlines
+        )
+    common = values.counts.most_common(5)
+    gainer = max(common, key=lambda entry: entry[1] / values.filled - highest(norm.labels, label_of(entry[0])))[0]
+    if kind != "other" and highest(norm.labels, label_of(gainer)) < values.counts[gainer] / values.filled / 3:
+        guess = "Is it a default, or a limit, or is the source stuck?"
+        found["heaped"] = Trait("has one and the same value", guess, 0.05, lambda value: value == gainer)
+    if kind == "text" and known:
+        found["unknown"] = Trait("has a new label", "Were its labels changed?", 0.06, lambda s: s not in known)
+    return found
+
+
+def _shares(values: Values, traits: dict[str, Trait]) -> dict[str, float]:
+    counts = values.traits | {name: values.count(trait.holds) for name, trait in traits.items()}
+    counts["commonest"] = max(values.counts.values())
+    counts["longest"] = values.ordered.count(values.ordered[-1]) if values.field.kind == "text" else 0
+    return {name: count / values.filled for name, count in counts.items()}
+
+
+class NewValues:
+    def __init__(self, values: Values, norm: ColumnNorm) -> None:
+        self.values, self.norm, self.name = values, norm, values.field.name
+        self._relative = _against(values, norm) if values.filled else {}
+        self._shares = _shares(values, self._relative) if values.filled else {}
+
+    def anomaly(self, limit: float, *, is_alike: bool, is_ordinary: bool) -> Anomaly | None:
+        """`is_alike` says that earlier pulls were of this kind. If not, only what was all but unknown counts.
+
+        For the newest rows of a table may well differ from the whole: orders that are not shipped yet, say.
+        """
+        values, norm, rows = self.values, self.norm, len(self.values.cells)
+        if values.empty >= FEWEST_ROWS and norm.presence.pulls and (is_alike or not usual(norm.presence, "empty")):
+            if surprise(norm.presence, "empty", values.empty / rows, rows, EMPTY.drift) > limit:
+                places = tuple(place for place, cell in enumerate(values.cells) if cell is None)
+                return self._told("null_rate", "empty", EMPTY, places, usual(norm.presence, "empty"))
+        if values.filled < FEWEST_ROWS or not norm.traits.pulls:
+            return None
+        for name, trait in self._in_order():
+            share, past = self._shares[name], "longest" if name == "cut" else name
+            if share * values.filled < FEWEST_ROWS or not self._applies(name, is_alike, is_ordinary):
+                continue
+            if surprise(norm.traits, past, share, values.filled, trait.drift) > limit:
+                return self._told("unusual_values", name, trait, values.places(trait.holds), usual(norm.traits, past))
+        return self._shift() or self._collapse(limit) if is_ordinary and norm.traits.pulls >= SETTLED else None
+
+    def _in_order(self) -> list[tuple[str, Trait]]:
+        """A number that has grown a hundredfold also ends in 00, but that is not what a steward needs to hear."""
+        traits = [*TRAITS[self.values.field.kind].items(), *self._relative.items()]
+        return sorted(traits, key=lambda entry: entry[0] in ("whole", "round", "coarse", "outline", "unknown"))
+
+    def _applies(self, name: str, is_alike: bool, is_ordinary: bool) -> bool:
+        norm, field = self.norm, self.values.field
+        if name in ("early", "late"):
+            return is_ordinary
+        if name in ("heaped", "unknown", "zero", "cut", "short", "long", "midnight") and not _is_steady(norm):
+            return False
+        if name == "heaped":
+            return norm.traits.pulls >= SETTLED and is_ordinary and not field.is_identifier
+        if name == "unknown":
+            return not field.is_identifier and len(self.values.counts) > 2 and highest(norm.traits, name) < 0.6
+        if name in ("positive", "negative"):
+            # What is often zero may cease to be, and what has both signs or comes near zero may cross it.
+            other = "negative" if name == "positive" else "positive"
+            return usual(norm.traits, name) < 0.02 < usual(norm.traits, other) and not self._slides_through_zero(name)
+        if name in ("whole", "round", "coarse") and len(self.values.counts) < 2:
+            return False
+        return is_alike or usual(norm.traits, name) < 0.005 or name in ("larger", "smaller", "outline")
+
+    def _slides_through_zero(self, sign: str) -> bool:
+        """As a temperature does. Its values are then many and small, and not one code or the old ones mirrored."""
+        crossed = sorted(abs(x) for x in self.values.counts if (x < 0) == (sign == "negative") and x)
+        return len(crossed) > 2 and self._shares[sign] < 0.95 and crossed[0] < self.norm.ranges["middle"][1] / 4
+
+    def _told(self, check: str, name: str, trait: Trait, places: tuple[int, ...], usually: float) -> Anomaly:
+        values, ranges = self.values, self.norm.ranges
+        rows, statement = len(values.cells), trait.statement
+        if name in ("larger", "smaller") and len(places) > 0.5 * len(values.magnitudes):
+            statement = times_as_large(percentile(values.magnitudes, 0.5) / (sum(ranges["middle"]) / 2), "is usual", 1)
+            name, past = f"{name} {self.name}", ""
+        else:
+            past = f", where {percent(usually) if usually else 'none'} is usual"
+        statement += f" in {percent(len(places) / rows)} of the new rows{past}"
+        instance = "" if name == "empty" else f", such as {quoted_value(values.cells[places[0]])}"
+        return Anomaly(check, name, len(places), rows, statement, trait.guess, self.name, instance, places=places)
+
+    def distance(self) -> float:
+        """How far the median is outside its range, measured by that range and the spread within a pull."""
+        ranges, values = self.norm.ranges, self.values
+        if "median" not in ranges or values.field.is_identifier or values.filled < 20:
+            return 0
+        (low, high), median = ranges["median"], percentile(values.ordered, 0.5)
+        # The ranges are rounded.
+        reach = high - low + ranges["spread"][1] + abs(high) / 500
+        return max(low - median, median - high, 0) / reach if reach else 0
+
+    def _shift(self) -> Anomaly | None:
+        values, norm = self.values, self.norm
+        if len(values.counts) < 10 or not _is_steady(norm) or self.distance() < 1 + 6 / norm.traits.pulls:
+            return None
+        (low, high), median = norm.ranges["median"], percentile(values.ordered, 0.5)
+        statement = f"is far {'higher' if median > high else 'lower'} in the new rows than in any earlier pull"
+        instance = (
+            f": about {quoted_value(rounded(median))}, where {quoted_value(low)} to {quoted_value(high)} is usual"
+        )
+        rows = len(values.cells)
+        return Anomaly("unusual_values", "shift", rows, rows, statement, UNIT, self.name, instance)
+
+    def _collapse(self, limit: float) -> Anomaly | None:
+        values, rows = self.values, len(self.values.cells)
+        if len(values.counts) > 1 or values.field.kind == "time" or values.field.is_identifier:
+            return None
+        if not _is_steady(self.norm) or surprise(self.norm.traits, "commonest", 1, values.filled, 0.08) <= limit:
+            return None
+        statement, instance = "has the same value in every new row", f": {quoted_value(next(iter(values.counts)))}"
+        guess = "Is it a default, or is the source stuck?"
+        return Anomaly("unusual_values", "constant", values.filled, rows, statement, guess, self.name, instance)
+
+    def missing_group(self, limit: float) -> Anomaly | None:
+        values, labels = self.values, self.norm.labels
+        if values.field.kind != "text" or labels.pulls < SETTLED or not values.filled or len(values.counts) < 2:
+            return None
+        for label in sorted(labels.shares.keys() - values.counts.keys(), key=lambda label: -lowest(labels, label))[:1]:
+            if -surprise(labels, label, 0, values.filled, 0.03) > limit:
+                share, rows = usual(labels, label), len(values.cells)
+                statement = f"lacks a value that every earlier pull had, usually in {percent(share)} of the new rows"
+                guess, missing = "Is part of the source missing, or filtered out?", round(share * rows)
+                return Anomaly(
+                    "missing_group", "group", missing, rows, statement, guess, self.name, f": {shown(label)}"
+                )
+        return None
+
+    def learned(self, *, is_news: bool) -> ColumnNorm:
+        """After news, the past is what it has become. Otherwise one approved leap would excuse every later one."""
+        values, norm, rows = self.values, self.norm.model_copy(), len(self.values.cells)
+        norm.presence = taught(norm.presence, {"empty": values.empty / (rows or 1)}, rows)
+        if not (filled := values.filled):
+            return norm
+        if is_news or filled >= 10 or not norm.ranges:
+            norm.ranges = dict(norm.ranges)
+            for name, figure in _figures(values).items():
+                low, high = norm.ranges.get(name, (figure, figure))
+                norm.ranges[name] = min(low, figure), max(high, figure)
+        outlines = {outline: count / filled for outline, count in values.outlines.most_common(_MOST_OUTLINES)}
+        norm.outlines = taught(norm.outlines, outlines, filled, _MOST_OUTLINES) if outlines else norm.outlines
+        if not values.field.is_sensitive and values.field.kind in ("text", "number"):
+            most = _MOST_LABELS if values.field.kind == "text" else 12
+            labels = {
+                label: count / filled
+                for value, count in values.counts.most_common(most)
+                # A value that only one row has is no label, and may tell who that is.
+                if len(label := label_of(value)) <= _LONGEST_LABEL and (count > 1 or label in norm.labels.shares)
+            }
+            norm.labels = taught(norm.labels, labels, filled, most)
+        shares = _shares(values, _against(values, norm)) if is_news or not norm.traits.pulls else self._shares
+        norm.traits = taught(norm.traits, shares, filled)
+        return norm
+
+
+def quoted_value(value: Any) -> str:
+    return f"{value:,.12g}" if isinstance(value, int | float) and not isinstance(value, bool) else shown(value)
+
+
+def times_as_large(factor: float, than: str, digits: int = 3) -> str:
+    about, size = "about " * (digits < 3), quoted_value(rounded(max(factor, 1 / factor), digits))
+    return f"is {about}{size} times what {than}" if factor > 1 else f"is {about}1/{size} of what {than}"

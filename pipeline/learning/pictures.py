@@ -1,0 +1,105 @@
+"""A column in a few figures: for its history, and for a finding's picture of before and after."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from math import floor, log10
+from typing import Any
+
+from pipeline.learning.new_rows import quoted_value
+from pipeline.learning.traits import Values, label_of, percentile, rounded
+from pipeline.profiles import ColumnFigures
+from pipeline.records import Bar, Distribution
+
+_MOST_BARS, _LABELS_KEPT, _LONGEST_LABEL = 12, 5, 80
+_EMPTY, _OTHER = "(empty)", "(other)"
+
+
+def figures_of(values: Values) -> ColumnFigures:
+    rows, field = len(values.cells), values.field
+    figures = ColumnFigures(rows=rows, empty=round(values.empty / rows, 4), distinct=len(values.counts))
+    if field.is_sensitive or field.type == "json" or not values.filled:
+        return figures
+    if field.kind == "number":
+        figures.low, figures.median, figures.high = (rounded(percentile(values.ordered, p)) for p in (0.1, 0.5, 0.9))
+    elif field.kind != "time":
+        common = ((label_of(value), count) for value, count in values.counts.most_common(_LABELS_KEPT))
+        figures.labels = {text: round(n / rows, 4) for text, n in common if n > 1 and len(text) <= _LONGEST_LABEL}
+    return figures
+
+
+def distribution(before: Values, after: Values, *, of_updates: bool, may_quote: bool) -> Distribution:
+    """Without `may_quote` the bars are named for the form of the values, or the number of their digits."""
+    kind, both = after.field.kind, [*before.counts, *after.counts]
+    if kind == "number":
+        bar_of, names = _number_bars(sorted([*before.ordered, *after.ordered]), may_quote)
+    elif kind == "time" and may_quote:
+        width = next((n for n in (10, 7, 4) if len({time[:n] for time in both}) <= _MOST_BARS), 3)
+        bar_of = lambda time: time[:width] + "0s" * (width == 3)  # noqa: E731
+        names = sorted(set(map(bar_of, both)))
+    else:
+        repeats = all(2 * len(side.counts) <= side.filled for side in (before, after))
+        bar_of = label_of if may_quote and repeats and after.field.type != "json" else _form
+        names = []
+    sides = [Counter(map(bar_of, side.counts.elements())) for side in (before, after)]
+    weights = [
+        {name: n / len(side.cells) for name, n in bars.items()}
+        for side, bars in zip((before, after), sides, strict=True)
+    ]
+    heaviest = sorted({**weights[0], **weights[1]}, key=lambda name: -max(w.get(name, 0) for w in weights))[:_MOST_BARS]
+    shown = [name for name in names if name in heaviest or len(names) <= _MOST_BARS] or heaviest
+    bars = [(name, *(side.get(name, 0) for side in weights)) for name in shown]
+    bars.append((_OTHER, *(sum(share for name, share in side.items() if name not in shown) for side in weights)))
+    bars.append((_EMPTY, *(side.empty / (len(side.cells) or 1) for side in (before, after))))
+    return Distribution(
+        of="updated" if of_updates else "new",
+        is_ordered=bool(names),
+        bars=[
+            Bar(label=name[:_LONGEST_LABEL], before=round(old, 4), after=round(new, 4))
+            for name, old, new in bars
+            if old or new or name in names
+        ],
+    )
+
+
+def _form(value: Any) -> str:
+    if not isinstance(value, str):
+        return "a value"
+    kind = (
+        "digits"
+        if value.isdigit()
+        else "upper case"
+        if value.isupper()
+        else "lower case"
+        if value.islower()
+        else "mixed"
+    )
+    longest = 1 << len(value).bit_length()
+    return f"{kind}, {longest // 2} to {longest - 1} characters" + ", padded" * (value != value.strip())
+
+
+def _number_bars(ordered: Sequence[float], may_quote: bool) -> tuple[Callable[[float], str], list[str]]:
+    """Steps of equal width where the numbers are of one size, and otherwise powers of ten."""
+    if not ordered:
+        return str, []
+    span, sizes = ordered[-1] - ordered[0], sorted(map(abs, filter(None, ordered)))
+    if may_quote and 0 < span < 1e300 and sizes[-1] < 20 * percentile(sizes, 0.25):
+        unit = 10.0 ** floor(log10(span / 10))
+        step = next(unit * times for times in (1, 2, 5, 10) if span / (unit * times) <= 10)
+
+        def in_step(number: float) -> str:
+            start = floor(number / step + 1e-9) * step
+            return f"{quoted_value(start)} to {quoted_value(start + step)}"
+
+        return in_step, list(
+            dict.fromkeys(
+                [*(in_step(ordered[0] + n * step) for n in range(int(span / step) + 1)), in_step(ordered[-1])]
+            )
+        )
+
+    def in_power(number: float) -> str:
+        if not number:
+            return "0"
+        start = 10.0 ** floor(log10(abs(number))) * (1 if number > 0 else -1)
+        return " to ".join(map(quoted_value, sorted((start, start * 10))))
+
+    return in_power, list(dict.fromkeys(map(in_power, ordered)))

@@ -1,0 +1,140 @@
+"""What can be said of one value by itself, and what it suggests if that suddenly holds for many."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import cached_property
+from math import isfinite
+from typing import Any, NamedTuple
+
+from pipeline.learning.observations import Field, Kind
+
+_PLACEHOLDER = re.compile(
+    r"\W*(unknown|undefined|null|nil|none|nan|nat|n/?a|missing|not available|tbd|error|redacted|object \w+|x{3,})?\W*",
+    re.IGNORECASE,
+)
+_GARBLED = re.compile(r"[ÃÂ][\x80-\xbf]|â€|\ufffd|\w\?+\w+\b(?!=)|&#?\w{2,6};|\\u[0-9a-f]{4}|%20|^b'|^\".*\"$")
+_NINES = {sign * (10**digits - 1) for sign in (1, -1) for digits in range(3, 13)} | {2**31 - 1, -(2**31), 65535}
+_CLASSES = str.maketrans("0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", "9" * 10 + "a" * 52)
+_WORDS = re.compile(r"[^\W\d](?:[^\W\d]| )*")
+_LONGEST_OUTLINE = 24
+_EPOCH = datetime(1970, 1, 1)
+
+
+class Trait(NamedTuple):
+    # To follow a column's name.
+    statement: str
+    guess: str
+    # How far its share may wander in healthy data, as an angle. See `habits.surprise`.
+    drift: float
+    holds: Callable[[Any], object]
+
+
+_FILLED_IN = "Does that stand for a missing value?"
+_REFORMATTED = "Has the export's format changed?"
+UNIT = "Has its unit changed?"
+EMPTY = Trait("is empty", "Has the source stopped filling it?", 0.05, lambda value: value is None)
+
+# Where several are unusual at once, the first is told.
+TRAITS: dict[Kind, dict[str, Trait]] = {
+    "number": {
+        "nines": Trait("is a number like 9999", _FILLED_IN, 0.015, _NINES.__contains__),
+        "negative": Trait(
+            "is negative", "Has its sign changed, or does that stand for no value?", 0.02, lambda x: x < 0
+        ),
+        "positive": Trait("is positive", "Has its sign changed?", 0.03, lambda x: x > 0),
+        "zero": Trait("is zero", _FILLED_IN, 0.025, lambda x: x == 0),
+        "whole": Trait("has no decimals", "Was it rounded, or has its unit changed?", 0.08, lambda x: x and not x % 1),
+        "round": Trait("ends in 00", "Was it rounded, or has its unit changed?", 0.08, lambda x: x and not x % 100),
+        "coarse": Trait("has one decimal at most", "Was it rounded?", 0.12, lambda x: x and round(x, 1) == x),
+    },
+    "text": {
+        "placeholder": Trait(
+            "is a word like “unknown”", _FILLED_IN, 0.015, lambda s: len(s) < 20 and _PLACEHOLDER.fullmatch(s)
+        ),
+        "padded": Trait("has spaces around it", _REFORMATTED, 0.03, lambda s: s != s.strip()),
+        "garbled": Trait(
+            "has garbled or escaped characters", "Has the encoding changed?", 0.015, lambda s: _GARBLED.search(s[:100])
+        ),
+        "digits": Trait("is a bare number", "Have codes taken the place of names?", 0.05, str.isdigit),
+        "upper": Trait("is in upper case", _REFORMATTED, 0.06, str.isupper),
+        "lower": Trait("is in lower case", _REFORMATTED, 0.06, str.islower),
+        "mixed": Trait("is in mixed case", _REFORMATTED, 0.06, lambda s: s != s.upper() and s != s.lower()),
+    },
+    "time": {
+        "epoch": Trait(
+            "is a date like 1970-01-01",
+            _FILLED_IN,
+            0.015,
+            lambda t: t[:10] in ("0001-01-01", "1899-12-30", "1900-01-01", "1969-12-31", "1970-01-01", "9999-12-31"),
+        ),
+        "midnight": Trait("is at midnight", "Has the time of day been lost?", 0.1, lambda t: t[11:] == "00:00:00"),
+    },
+    "other": {},
+}
+
+
+def outline(text: str) -> str:
+    """Its digits as 9, its words as a, and all else as it is: "AB-1042" gives "a-9999"."""
+    return _WORDS.sub("a", text[:100].translate(_CLASSES))[:_LONGEST_OUTLINE]
+
+
+def in_days(time: str) -> float:
+    return (datetime.fromisoformat(time) - _EPOCH).total_seconds() / 86400
+
+
+def label_of(value: Any) -> str:
+    """One spelling for 7 and 7.0."""
+    return value if isinstance(value, str) else str(value).lower().removesuffix(".0")
+
+
+def percentile(ordered: Sequence[float], share: float) -> float:
+    return ordered[min(int(share * len(ordered)), len(ordered) - 1)]
+
+
+def rounded(number: float, digits: int = 3) -> float:
+    return float(f"{number:.{digits}g}")
+
+
+class Values:
+    """A column of a sample. Each different value is looked at once."""
+
+    def __init__(self, field: Field, cells: Sequence[Any]) -> None:
+        self.field, self.cells, self.counts = field, cells, Counter(cells)
+        self.empty = self.counts.pop(None, 0)
+        for value in [value for value in self.counts if not isfinite(value)] if field.type == "float" else ():
+            del self.counts[value]
+        self.filled = self.counts.total()
+
+    def count(self, holds: Callable[[Any], object]) -> int:
+        return sum(map(self.counts.__getitem__, filter(holds, self.counts)))
+
+    @cached_property
+    def traits(self) -> dict[str, int]:
+        return {name: self.count(trait.holds) for name, trait in TRAITS[self.field.kind].items()}
+
+    @cached_property
+    def outline_of(self) -> dict[str, str]:
+        return {text: outline(text) for text in self.counts} if self.field.kind == "text" else {}
+
+    @cached_property
+    def outlines(self) -> Counter[str]:
+        return Counter(map(self.outline_of.__getitem__, self.counts.elements()) if self.outline_of else ())
+
+    @cached_property
+    def place_of(self) -> dict[Any, float]:
+        """Each value on a line: a number itself, a time in days, and a text by its length."""
+        scale: Any = {"number": float, "time": in_days, "text": len}.get(self.field.kind)
+        return dict(zip(self.counts, map(scale, self.counts), strict=True)) if scale else {}
+
+    @cached_property
+    def ordered(self) -> list[float]:
+        return sorted(map(self.place_of.__getitem__, self.counts.elements())) if self.place_of else []
+
+    @cached_property
+    def magnitudes(self) -> list[float]:
+        return sorted(map(abs, filter(None, self.ordered)))
+
+    def places(self, holds: Callable[[Any], object]) -> tuple[int, ...]:
+        return tuple(place for place, cell in enumerate(self.cells) if cell in self.counts and holds(cell))

@@ -1,0 +1,188 @@
+"""One column of the updated rows, against their own published values."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from pipeline.learning.habits import FEWEST_ROWS, highest, surprise, taught
+from pipeline.learning.new_rows import quoted_value, times_as_large
+from pipeline.learning.observations import Anomaly, Field, PullSample
+from pipeline.learning.traits import EMPTY, TRAITS, UNIT, Values, percentile, rounded
+from pipeline.profiles import Habit
+from pipeline.wording import count
+
+# From so many pulls on, that a column has not changed says that it does not.
+_KNOWN_TO_STAY = 2
+_LEAP = 4
+_MISALIGNED = "Was it sorted or shifted without the other columns?"
+
+
+class Change(NamedTuple):
+    name: str
+    statement: str
+    guess: str
+    drift: float
+    # Of the old and the new value.
+    holds: Callable[[Any, Any], object]
+    rows: int
+
+
+class UpdatedValues:
+    def __init__(self, field: Field, pull: PullSample, habit: Habit) -> None:
+        self.field, self.pull, self.habit = field, pull, habit
+        self._all = list(zip(pull.before.get(field.name, ()), pull.after.get(field.name, ()), strict=True))
+        self._changed = [pair for pair in self._all if pair[0] != pair[1]]
+        self._old, self._new = (Values(field, [pair[side] for pair in self._changed]) for side in (0, 1))
+        self._pairs = [(old, new) for old, new in self._changed if old in self._old.counts and new in self._new.counts]
+        # The sample stands for all updated rows, and so for this many of those that were compared.
+        self._rows = round(pull.matched * len(self._all) / pull.updated) if self._all else pull.matched
+        self._changes = list(self._measure()) if self._changed else []
+
+    def _where(
+        self, name: str, statement: str, guess: str, drift: float, holds: Callable[[Any, Any], object]
+    ) -> Change:
+        return Change(name, statement, guess, drift, holds, sum(1 for pair in self._pairs if holds(*pair)))
+
+    def _measure(self) -> Iterator[Change]:
+        """Where several are unusual at once, the first is told."""
+        old, new, kind = self._old, self._new, self.field.kind
+        yield Change(
+            "empty", "has become empty", EMPTY.guess, EMPTY.drift, lambda _, b: b is None, new.empty - old.empty
+        )
+        if not self._pairs:
+            return
+        if kind == "number" and not self.field.is_identifier:
+            yield from self._factor()
+        yield from self._shuffle()
+        # Values that fill a gap are no change of form.
+        old, new = (Values(self.field, [pair[side] for pair in self._pairs]) for side in (0, 1))
+        gains = [
+            Change(name, f"now {trait.statement}", trait.guess, trait.drift, _gained(trait.holds), gain)
+            for name, trait in TRAITS[kind].items()
+            # What was zero, and is no longer, has only begun to count.
+            if (gain := new.traits[name] - old.traits[name] - (name != "zero") * old.traits.get("zero", 0)) > 0
+        ]
+        yield from (gain for gain in gains if gain.name not in ("whole", "round", "coarse"))
+        if kind == "number" and not self.field.is_identifier:
+            yield self._where(
+                "grown", "has leapt up", UNIT, 0.04, lambda a, b: a and abs(b) > max(_LEAP * abs(a), self._noise)
+            )
+            yield self._where(
+                "shrunk", "has leapt down", UNIT, 0.04, lambda a, b: b and abs(a) > max(_LEAP * abs(b), self._noise)
+            )
+        yield from (gain for gain in gains if gain.name in ("whole", "round", "coarse"))
+        if kind == "time":
+            guess = "Is the century wrong, or the format?"
+            yield self._where(
+                "years", "has moved by decades", guess, 0.02, lambda a, b: abs(int(a[:4]) - int(b[:4])) > 15
+            )
+            if self.habit.pulls >= _KNOWN_TO_STAY:
+                yield self._where(
+                    "back", "has gone back in time", "Is the clock or the export stale?", 0.05, lambda a, b: b < a
+                )
+        if kind == "text":
+            yield self._where("cut", "has lost its end", "Was it cut off?", 0.05, lambda a, b: a.startswith(b))
+            yield self._where(
+                "beheaded", "has lost its start", "Was it read as a number?", 0.03, lambda a, b: a.endswith(b)
+            )
+            if (
+                2 < len(old.counts) <= old.filled / 3
+                and len(new.counts) > 2
+                and len(set(self._pairs)) < 1.5 * len(old.counts)
+            ):
+                yield self._where(
+                    "recoded", "has a new label", "Were its labels changed?", 0.07, lambda _, b: b not in old.counts
+                )
+        if kind != "time" and len(old.counts) >= max(FEWEST_ROWS, old.filled / 4):
+            value, guess = new.counts.most_common(1)[0][0], "Is it a default, or is the source stuck?"
+            if new.counts[value] > max(3 * max(old.counts.values()), new.filled / 4):
+                yield self._where(
+                    "heaped", "has turned into one and the same value", guess, 0.07, lambda _, b: b == value
+                )
+
+    @property
+    def _noise(self) -> float:
+        """A small count leaps by itself, as from 1 to 6."""
+        return 30 if self.field.type == "integer" else 0
+
+    def _factor(self) -> Iterator[Change]:
+        ratios = sorted(new / old for old, new in self._pairs if old and new)
+        if not ratios or not (factor := percentile(ratios, 0.5)) > 0 or 2 / 3 < factor < 1.5:
+            return
+        tolerance = 0.01 if 1 / _LEAP < factor < _LEAP else 0.25
+
+        def holds(old: float, new: float) -> bool:
+            return bool(old and new and abs(new / old / factor - 1) < tolerance)
+
+        # From 1 to 2 is no factor.
+        if len({old for old, new in self._pairs if holds(old, new)}) > 2:
+            digits = 3 if rounded(percentile(ratios, 0.25)) == rounded(percentile(ratios, 0.75)) else 2
+            # Named for its size, so that approving one factor excuses no other.
+            yield self._where(f"times {factor:.0e}", times_as_large(factor, "it was", digits), UNIT, 0.03, holds)
+
+    def _shuffle(self) -> Iterator[Change]:
+        """The same values as before, at other keys. Labels that change in step, and ranks, do that by right."""
+        old, new = self._old, self._new
+        kept, lost = (old.counts & new.counts).total(), len(self._pairs)
+        is_ranking = self.field.type == "integer" and old.ordered[-1] - old.ordered[0] < 2 * max(old.filled, 30)
+        if kept >= 0.97 * lost - 1 and len(old.counts) >= FEWEST_ROWS and not is_ranking:
+            if len(old.counts) > lost / 4 or kept >= lost - 1:
+                yield self._where(
+                    "shuffled", "has another row's value", _MISALIGNED, 0.06, lambda _, b: b in old.counts
+                )
+
+    def anomaly(self, limit: float, usual_size: int) -> Anomaly | None:
+        habit, rows = self.habit, self._rows
+        for change in self._changes:
+            if change.rows < FEWEST_ROWS:
+                continue
+            among = rows
+            if change.name.startswith("times") and change.rows >= 20 and not highest(habit, change.name):
+                among = len(self._changed)  # One factor in so many is no chance, however large the table.
+            if surprise(habit, change.name, change.rows / among, among, change.drift) > limit:
+                return self._told(change)
+        # A small pull may be one deliberate correction, and nothing else.
+        among, rewritten = max(rows, usual_size * len(self._all) // (self.pull.updated or 1)), len(self._pairs)
+        if habit.pulls >= _KNOWN_TO_STAY and rewritten >= 2 * FEWEST_ROWS:
+            if surprise(habit, "rewritten", rewritten / among, among, 0.04) > limit:
+                how = "seldom changes so much" if highest(habit, "rewritten") else "has never changed before"
+                guess = "Was it corrected on purpose, or does it no longer line up with its keys?"
+                statement = f"{how}, and is rewritten"
+                return self._told(Change("rewritten", statement, guess, 0, lambda a, b: a != b, rewritten))
+        return None
+
+    def _told(self, change: Change) -> Anomaly:
+        pull, candidates = self.pull, set(self._changed if change.name == "empty" else self._pairs)
+        places = tuple(n for n, pair in enumerate(self._all) if pair in candidates and change.holds(*pair))
+        rows, is_exact = round(len(places) * pull.updated / len(self._all)), len(self._all) == pull.updated
+        extent = (
+            f"all {count(rows)}"
+            if rows == pull.matched
+            else f"{'about ' * (not is_exact)}{rows:,} of {count(pull.matched)}"
+        )
+        old, new = self._all[places[0]]
+        return Anomaly(
+            "null_rate" if change.name == "empty" else "rewritten_values",
+            change.name,
+            rows,
+            pull.matched,
+            f"{change.statement} in {extent}",
+            change.guess,
+            self.field.name,
+            "" if new is None else f", such as {quoted_value(old)} to {quoted_value(new)}",
+            is_update=True,
+            places=places,
+        )
+
+    def took_values_of(self, other: "UpdatedValues") -> bool:
+        same = sum(mine[1] == theirs[0] != mine[0] for mine, theirs in zip(self._all, other._all, strict=True))
+        return same > len(self._changed) / 2
+
+    def learned(self, habit: Habit) -> Habit:
+        counts = Counter({change.name: change.rows for change in self._changes}, rewritten=len(self._pairs))
+        shares = {name: rows / self._rows for name, rows in counts.items() if rows > 0}
+        return taught(habit, shares, self._rows, most=30)
+
+
+def _gained(holds: Callable[[Any], object]) -> Callable[[Any, Any], object]:
+    return lambda old, new: holds(new) and not holds(old)

@@ -1,0 +1,109 @@
+"""A pull as a whole, against earlier ones: its size, rows that come again, and a table that dwindles."""
+
+from collections.abc import Sequence
+from math import exp, log, sqrt
+from statistics import median
+from zlib import crc32
+
+from pipeline.learning.habits import highest, surprise, taught
+from pipeline.learning.observations import Anomaly, Field, PullSample
+from pipeline.profiles import Habit, Norm
+from pipeline.wording import count, percent
+
+_PULLS_KEPT, _WITNESSES = 30, 12
+_FEWEST_REPEATS = 10
+
+
+def usual_size(norm: Norm, pull: PullSample) -> int:
+    return round(median(norm.sizes.get(pull.series or "") or [0]))
+
+
+def unusual_size(norm: Norm, pull: PullSample, tolerated: float) -> Anomaly | None:
+    """`tolerated` is the share by which even the steadiest pulls may fall short of the smallest."""
+    sizes = norm.sizes.get(pull.series or "", [])
+    is_snapshot = pull.series == "complete" and pull.matched > pull.rows / 2
+    if len(sizes) < (1 if is_snapshot else 5 if pull.pulled_at else 2):
+        return None
+    least, usual, most = float(min(sizes)), usual_size(norm, pull), float(max(sizes))
+    if pull.pulled_at and norm.pulled_at and norm.pauses:
+        pace = max((pull.pulled_at - norm.pulled_at).total_seconds(), 1) / max(median(norm.pauses), 1)
+        least, most = least * min(pace, 1), most * max(pace, 1)
+    doubt = 0 if is_snapshot else 1.5 / len(sizes) + 2 / sqrt(least + 1) + log((usual + 1) / (min(sizes) + 1)) / 2
+    kept = (1 - tolerated) / exp(doubt)
+    if pull.rows < least * kept:
+        off, among, guess = least - pull.rows, least, "Was the export cut short?"
+    elif pull.rows * kept > most * (1 if is_snapshot else 1.5) and (len(sizes) >= 5 or not is_snapshot):
+        off, among, guess = pull.rows - most, pull.rows, "Does it repeat rows, or cover more than it should?"
+    else:
+        return None
+    statement = f"The pull brought {count(pull.rows)}, where {usual:,} are usual"
+    return Anomaly("volume", "size", round(off), round(among), statement, guess)
+
+
+def note_size(norm: Norm, pull: PullSample) -> None:
+    if pull.series and pull.rows:
+        norm.sizes = norm.sizes | {pull.series: [*norm.sizes.get(pull.series, ()), pull.rows][-_PULLS_KEPT:]}
+    if pull.pulled_at and norm.pulled_at:
+        norm.pauses = [*norm.pauses, (pull.pulled_at - norm.pulled_at).total_seconds()][-_PULLS_KEPT:]
+    norm.pulled_at = pull.pulled_at or norm.pulled_at
+
+
+class Repeats:
+    """New rows that, but for their keys, are those of an earlier pull or of each other."""
+
+    def __init__(self, fields: Sequence[Field], pull: PullSample, norm: Norm) -> None:
+        content = [pull.new[f.name] for f in fields if not (f.is_key or f.is_sensitive) and f.name in pull.new]
+        sums = [crc32(repr(row).encode(errors="replace")) for row in zip(*content, strict=True)]
+        self._norm, self._rows, self._sums, self._inserted = norm, len(sums), set(sums), pull.inserted
+        self._twins = 1 - len(self._sums) / (len(sums) or 1) if sums else 0
+        # Rows that are often alike within a pull say nothing by being alike in two.
+        self._is_telling = len(content) > 1 and len(self._sums) >= _FEWEST_REPEATS and self._twins < 0.1
+        self._again = max((len(self._sums.intersection(old)) / len(old) for old in norm.witnesses), default=0)
+
+    def anomaly(self, limit: float) -> Anomaly | None:
+        habit, rows = self._norm.new_rows, self._inserted
+        if self._is_telling and self._again > 0.7 and highest(habit, "again") < 0.25:
+            statement = "The new rows repeat those of an earlier pull, under other keys"
+            return Anomaly("repeated_rows", "again", rows, rows, statement, "Was it sent twice, or numbered anew?")
+        if habit.pulls and self._twins * self._rows >= _FEWEST_REPEATS and highest(habit, "twins") < 0.15:
+            if surprise(habit, "twins", self._twins, self._rows, 0.05) > limit:
+                statement = f"{percent(self._twins)} of the new rows repeat another new row in all but the key"
+                guess = "Has a join at the source multiplied them?"
+                return Anomaly("repeated_rows", "twins", round(self._twins * rows), rows, statement, guess)
+        return None
+
+    def teach(self, norm: Norm) -> None:
+        norm.new_rows = taught(norm.new_rows, {"again": self._again, "twins": self._twins}, self._rows)
+        if self._is_telling:
+            norm.witnesses = [*norm.witnesses, sorted(self._sums)[:_WITNESSES]][-_PULLS_KEPT:]
+
+
+def _reverted_share(pull: PullSample) -> float:
+    _, replaced, returned = pull.reverts
+    return returned / replaced if returned >= _FEWEST_REPEATS else 0
+
+
+def reversion(norm: Norm, pull: PullSample) -> Anomaly | None:
+    version, replaced, returned = pull.reverts
+    # Where rows switch between a few states, many are always going back to one.
+    if _reverted_share(pull) < 0.9 or highest(norm.updated_rows, "reverted") > 0.3:
+        return None
+    statement = f"{returned:,} of the {count(replaced)} that version {version} changed would go back to what they were"
+    return Anomaly("reverted_rows", "reverted", returned, replaced, statement, "Was an old export sent again?")
+
+
+def with_reversion(norm: Norm, pull: PullSample) -> Habit:
+    return taught(norm.updated_rows, {"reverted": _reverted_share(pull)}, pull.reverts[1])
+
+
+def erosion(norm: Norm, before: int, after: int, tolerated: float) -> tuple[Anomaly | None, Norm]:
+    """A table that shrinks run after run, each time by less than would be held. Also returns what that teaches."""
+    if after > 0.99 * before:
+        return None, norm.model_copy(update={"peak": 0 if after > before else norm.peak})
+    peak = max(norm.peak, before)
+    fall, found = 1 - after / peak, None
+    if peak > before and fall > max(tolerated, 1.5 * norm.deepest_fall):
+        statement = f"The table has shrunk run after run, from {peak:,} to {count(after)} ({percent(fall)})"
+        found = Anomaly("erosion", "erosion", peak - after, peak, statement, "Is the source losing rows?")
+    deepest = max(norm.deepest_fall, fall) if found or fall > tolerated else norm.deepest_fall
+    return found, norm.model_copy(update={"peak": 0 if fall > tolerated else peak, "deepest_fall": deepest})

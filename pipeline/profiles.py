@@ -1,0 +1,87 @@
+"""What is stored with each version of a table: figures about its columns, and what its pulls are normally like."""
+
+from collections.abc import Callable, Collection
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from pipeline.values import ColumnType
+
+
+class ColumnFigures(BaseModel):
+    """A column in a sample of the rows that one version added or updated. A sensitive one has only the first three."""
+
+    rows: int
+    # The share of those rows without a value, and how many different values the others have.
+    empty: float
+    distinct: int
+    # Of numbers: the tenth, fiftieth and ninetieth percentile, to three digits.
+    low: float | None = None
+    median: float | None = None
+    high: float | None = None
+    # Of texts and truth values: the commonest that repeat, each with its share of the rows.
+    labels: dict[str, float] = {}
+
+
+class Habit(BaseModel):
+    """How common some traits have been, pull after pull. One that is not listed has never been seen."""
+
+    pulls: int = 0
+    rows: int = 0
+    # Each trait's mean share, and its lowest and highest in a pull, less what chance explains.
+    shares: dict[str, tuple[float, float, float]] = {}
+
+
+class ColumnNorm(BaseModel):
+    type: ColumnType
+    # A digest of the settings and code that make its values.
+    definition: str = ""
+    # Of new rows: being empty, the traits of their values, the outlines of texts, and the commonest values.
+    presence: Habit = Habit()
+    traits: Habit = Habit()
+    outlines: Habit = Habit()
+    labels: Habit = Habit()
+    # The lowest and highest that some rounded figures of a pull have been, such as its median.
+    ranges: dict[str, tuple[float, float]] = {}
+    # Of rows that were already published: what pulls did to their values.
+    changes: Habit = Habit()
+
+
+class Norm(BaseModel):
+    """What the published pulls of a table have taught."""
+
+    columns: dict[str, ColumnNorm] = {}
+    # Traits of whole rows, new and updated.
+    new_rows: Habit = Habit()
+    updated_rows: Habit = Habit()
+    # For each of the latest pulls, checksums of a few of its rows, without their keys and sensitive columns.
+    witnesses: list[list[int]] = []
+    # The rows in the latest pulls, by coverage, and the seconds between those of a cursor.
+    sizes: dict[str, list[int]] = {}
+    pauses: list[float] = []
+    pulled_at: datetime | None = None
+    # The table's rows when it began to shrink, and the largest share that it has lost in such a stretch.
+    peak: int = 0
+    deepest_fall: float = 0
+    # The last version that followed an edit of the definition.
+    edited_in: int = 0
+
+
+class Profile(BaseModel):
+    figures: dict[str, ColumnFigures] = {}
+    # Only the latest versions keep theirs, and a model has none.
+    norm: Norm | None = None
+
+    def without(self, columns: Collection[str] = (), labels: Callable[[str], bool] = lambda label: False) -> "Profile":
+        """With no value of these columns, and without these labels in any."""
+        profile = self.model_copy(deep=True)
+        for name, figures in profile.figures.items():
+            figures.labels = {label: share for label, share in figures.labels.items() if not labels(label)}
+            if name in columns:
+                profile.figures[name] = ColumnFigures(rows=figures.rows, empty=figures.empty, distinct=figures.distinct)
+        if norm := profile.norm:
+            norm.columns = {name: column for name, column in norm.columns.items() if name not in columns}
+            norm.witnesses = []
+            for known in (column.labels for column in norm.columns.values()):
+                known.shares = {label: shares for label, shares in known.shares.items() if not labels(label)}
+        return profile

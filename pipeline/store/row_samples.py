@@ -1,0 +1,128 @@
+"""Bounded samples of a settled change table, and of published rows. The same rows always give the same sample."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from pipeline.store.database import Record
+from pipeline.store.sql_text import equal, names
+from pipeline.store.table_changes import TableChanges
+from pipeline.values import TIMES, ColumnType, timestamp_text
+
+Columns = dict[str, Sequence[Any]]
+
+# Steps of the golden ratio spread evenly, and fall in with no rhythm of the rows, such as 24 hours.
+_PRIME, _STEP = 1_000_003, 618_036
+# A position has the record's number in its upper part, and which of the record's rows it is in the lower.
+_ROW_NUMBER = f"(c._position / {2**20} + c._position % {2**20})"
+_VERSIONS_SEARCHED, _ROWS_TRIED = 12, 20
+
+
+def _comparable(cells: Sequence[Any], kind: ColumnType) -> Sequence[Any]:
+    """The same from either database."""
+    if kind in TIMES:
+        texts = {c: c and (timestamp_text(c) if isinstance(c, datetime) else str(c)) for c in set(cells)}
+        return list(map(texts.__getitem__, cells))
+    convert = {"decimal": float, "boolean": bool}.get(kind)
+    return [None if cell is None else convert(cell) for cell in cells] if convert else cells
+
+
+class RowSamples:
+    def __init__(self, rows: TableChanges, columns: Sequence[str]) -> None:
+        self._rows, self._db, self._columns = rows, rows.db, columns
+
+    def _as_columns(self, records: Sequence[Record], start: int = 0) -> Columns:
+        cells = list(zip(*records, strict=True))[start:] or [()] * len(self._columns)
+        kinds = self._rows.shape.columns
+        return {name: _comparable(column, kinds[name]) for name, column in zip(self._columns, cells, strict=False)}
+
+    def _by_pull(self, select: str, condition: str, counts: Mapping[int, int], size: int) -> dict[int, list[Record]]:
+        """About `size` rows of each pull, in one reading. `counts` has how many there are to choose from."""
+        by_share: dict[int, list[int]] = defaultdict(list)
+        for pull, rows in counts.items():
+            by_share[-(-rows // size)].append(pull)
+        chosen = " ".join(
+            f"WHEN coalesce(c._batch, 0) IN ({', '.join(map(str, pulls))}) THEN {_PRIME // one_in}"
+            for one_in, pulls in by_share.items()
+        )
+        sql = (
+            f"SELECT coalesce(c._batch, 0), {select} WHERE {condition} AND c._replayed IS NULL"
+            f" AND {_ROW_NUMBER} % {_PRIME} * {_STEP} % {_PRIME} < CASE {chosen} ELSE 0 END ORDER BY c._position"
+        )
+        found: dict[int, list[Record]] = defaultdict(list)
+        for record in self._db.query(sql) if counts else ():
+            found[record[0]].append(record)
+        return found
+
+    def new(self, counts: Mapping[int, int], size: int) -> dict[int, Columns]:
+        select = f"{names(self._columns, 'c')} FROM {self._rows.table} AS c"
+        found = self._by_pull(select, "c._op = 'i'", counts, size)
+        return {pull: self._as_columns(records, 1) for pull, records in found.items()}
+
+    def updated(self, counts: Mapping[int, int], size: int, since: int) -> dict[int, tuple[Columns, Columns]]:
+        """As published and as they would be, leaving out rows that were last written before version `since`."""
+        rows, columns = self._rows, self._columns
+        select = f"{names(columns, 'p')}, {names(columns, 'c')} FROM {rows.table} AS c CROSS JOIN {rows.base} AS p"
+        condition = f"c._op = 'u' AND {equal(rows.shape.key, 'p', 'c')} AND p._version >= {since:d}"
+        return {
+            pull: (self._as_columns(records, 1), self._as_columns(records, 1 + len(columns)))
+            for pull, records in self._by_pull(select, condition, counts, size).items()
+        }
+
+    def first_changed(self, size: int) -> Columns:
+        """For a model, whose rows have no position."""
+        sql = f"SELECT {names(self._columns)} FROM {self._rows.table} WHERE _op IN ('i', 'u') LIMIT {size:d}"
+        return self._as_columns(self._db.query(sql))
+
+    def some_published(self, size: int) -> Columns:
+        """The last by key, which takes no more than the key's index."""
+        order = ", ".join(f"{names([column])} DESC" for column in self._rows.shape.key)
+        sql = f"SELECT {names(self._columns)} FROM {self._rows.base} AS p ORDER BY {order} LIMIT {size:d}"
+        return self._as_columns(self._db.query(sql))
+
+    def published_by_version(self, size: int, versions: int) -> list[Columns]:
+        """The rows that each of the latest versions wrote, oldest first. It reads the whole table."""
+        base, found = self._rows.base, []
+        latest = (
+            f"SELECT _version, count(*) FROM {base} AS p GROUP BY _version ORDER BY _version DESC LIMIT {versions:d}"
+        )
+        for version, rows in reversed(self._db.query(latest)):
+            numbered = (
+                f"SELECT {names(self._columns)}, row_number() OVER (ORDER BY {self._db.key_order(self._rows.shape)})"
+                f" AS _number FROM {base} AS p WHERE _version = {version:d}"
+            )
+            chosen = f"_number % {_PRIME} * {_STEP} % {_PRIME} < {_PRIME // -(-rows // size)}"
+            found.append(self._as_columns(self._db.query(f"SELECT * FROM ({numbered}) AS n WHERE {chosen}")))
+        return found
+
+    def reverts(self) -> tuple[int, int, int, int]:
+        """The recent version that the change undoes most fully: its number, the rows that it replaced, how many of
+        those come back, and a pull that brings them. A few rows of each are tried, and only a likely one is counted.
+        """
+        rows, db = self._rows, self._db
+        if rows.changes.is_reshaped(rows.name) or rows.changes.is_rebuilt(rows.name):
+            return 0, 0, 0, 0
+        history = db.published(rows.shape.history)
+        recent = db.query(
+            f"SELECT version, updated + deleted FROM {db.published('_changes')} WHERE table_name = $1"
+            f" AND version > {rows.changes.version - 1000} AND updated > 0 ORDER BY version DESC LIMIT {_VERSIONS_SEARCHED}",
+            rows.name,
+        )
+
+        def returning(version: int, limit: int) -> str:
+            replaced = f"SELECT * FROM {history} WHERE _until = {version:d} LIMIT {limit:d}"
+            return (
+                f"SELECT count(*), {version:d}, max(coalesce(c._batch, 0)) FROM ({replaced}) AS h"
+                f" CROSS JOIN {rows.table} AS c WHERE {equal(rows.shape.key, 'c', 'h')} AND c._op <> 'd'"
+                f" AND {db.all_same(rows.shape.compared, 'c', 'h')}"
+            )
+
+        if not (sizes := dict(recent)):
+            return 0, 0, 0, 0
+        tried = db.query(" UNION ALL ".join(returning(version, _ROWS_TRIED) for version in sizes))
+        returned, version, pull = max(tried, key=lambda found: found[:2])
+        if 2 * returned < _ROWS_TRIED:
+            return version, min(sizes[version], _ROWS_TRIED), returned, pull or 0
+        returned, _, pull = db.query(returning(version, sizes[version]))[0]
+        return version, sizes[version], returned, pull
