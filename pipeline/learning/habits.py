@@ -42,13 +42,15 @@ def highest(habit: Habit, trait: str) -> float:
 def surprise(habit: Habit, trait: str, share: float, rows: int, drift: float) -> float:
     """How far the share is above its highest, or below its lowest (negative), in units of what is to be expected.
 
-    That is chance, plus part of the range so far, plus `drift`. The last two count for more while history is short.
+    That is chance, plus part of the range so far, plus `drift`. The last two weigh more while history is short.
     """
     low, high, now = _angle(lowest(habit, trait)), _angle(highest(habit, trait)), _angle(share)
     if low <= now <= high:
         return 0
     youth = 1 + 2 / max(habit.pulls, 1)
     chance = 1 / (4 * rows) + 1 / (4 * (habit.rows or rows))
+    # What is neither rare nor the rule, such as a dry day, comes in spells.
+    drift += 0.15 * min(usual(habit, trait), 1 - usual(habit, trait))
     return (now - (high if now > high else low)) / sqrt(chance + youth**2 * (drift**2 + (0.12 * (high - low)) ** 2))
 
 

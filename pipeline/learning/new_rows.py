@@ -10,12 +10,13 @@ from pipeline.learning.traits import EMPTY, TRAITS, UNIT, Trait, Values, label_o
 from pipeline.profiles import ColumnNorm
 from pipeline.wording import percent, shown
 
-_MOST_LABELS, _MOST_OUTLINES, _LONGEST_LABEL = 60, 20, 80
+_MOST_LABELS, _MOST_NUMBERS, _MOST_OUTLINES, _LONGEST_LABEL = 60, 16, 20, 80
 # From so many pulls on, the past says how much a column moves by itself.
 SETTLED = 4
 # Whole numbers up to here may be parts of a date or a time, which leap and wrap around.
 _CALENDAR = 60
 _YEAR = 366
+_VAGUE = ("whole", "round", "coarse", "unspaced", "outline", "unknown")
 
 
 def _figures(values: Values) -> dict[str, float]:
@@ -24,7 +25,8 @@ def _figures(values: Values) -> dict[str, float]:
     if not ordered or (kind == "time" and values.field.is_sensitive):
         return {}
     if kind == "time":
-        return {"first": percentile(ordered, 0.02) // 10 * 10, "last": percentile(ordered, 0.98) // 10 * 10 + 10}
+        first, last = percentile(ordered, 0.02), percentile(ordered, 0.98)
+        return {"first": first // 10 * 10, "last": last // 10 * 10 + 10, "span": rounded(last - first, 2)}
     cuts = {"small": 0.1, "middle": 0.5, "large": 0.9, "largest": 0.99}
     found = {name: percentile(sizes, share) for name, share in cuts.items() if sizes}
     if kind == "text":
@@ -47,6 +49,14 @@ def _by_size(values: Values, ranges: dict[str, tuple[float, float]]) -> Iterator
         slack, guess = max(last - first, 2 * _YEAR), "Is the century wrong, or the format?"
         yield "early", Trait("is far earlier than any before", guess, 0.02, lambda t: day[t] < first - slack)
         yield "late", Trait("is far later than any before", guess, 0.02, lambda t: day[t] > last + slack + 8 * _YEAR)
+        # For a column that moves on with every pull, as the time of an event does.
+        start, end = ranges["latest"]
+        behind, ahead = start - 2 * ranges["span"][1] - 20, end + max(10 * ranges["span"][1], 0.8 * _YEAR)
+        guess = "Are these old rows, or are day and month swapped, or is the year wrong?"
+        yield (
+            "astray",
+            Trait("is far from where the last pull ended", guess, 0.06, lambda t: not behind < day[t] < ahead),
+        )
     elif field.kind == "text" and ranges:
         short, long = ranges["small"][0] * 0.7, ranges["large"][1] * 2
         yield "short", Trait("is far shorter than usual", "Was it cut off?", 0.08, lambda s: len(s) < short)
@@ -72,17 +82,23 @@ def _against(values: Values, norm: ColumnNorm) -> dict[str, Trait]:
     found, kind, known = dict(_by_size(values, norm.ranges)), values.field.kind, norm.labels.shares
     if kind == "text":
         outlines, outline_of, longest = norm.outlines.shares, values.outline_of, values.ordered[-1]
-        cut = Trait(f"is exactly {longest:.0f} characters long", "Was it cut off?", 0.06, lambda s: len(s) == longest)
+        statement = f"is exactly {longest:.0f} characters long"
+        cut = Trait(statement, "Was it cut off?", 0.06, lambda s: len(s) == longest and s not in known)
         found = ({"cut": cut} if longest < norm.ranges.get("largest", (0, 0))[0] else {}) | found
         found["outline"] = Trait(
             "is written in a new way", "Has its format changed?", 0.06, lambda s: outline_of[s] not in outlines
         )
     common = values.counts.most_common(5)
     gainer = max(common, key=lambda entry: entry[1] / values.filled - highest(norm.labels, label_of(entry[0])))[0]
-    if kind != "other" and highest(norm.labels, label_of(gainer)) < values.counts[gainer] / values.filled / 3:
+    # A value that is not listed may have been as common as the rarest that is.
+    unlisted = min(shares[0] for shares in known.values()) if len(known) >= _MOST_NUMBERS else 0
+    if (
+        kind != "other"
+        and max(highest(norm.labels, label_of(gainer)), unlisted) < values.counts[gainer] / values.filled / 3
+    ):
         guess = "Is it a default, or a limit, or is the source stuck?"
         found["heaped"] = Trait("has one and the same value", guess, 0.05, lambda value: value == gainer)
-    if kind == "text" and known:
+    if kind == "text":
         found["unknown"] = Trait("has a new label", "Were its labels changed?", 0.06, lambda s: s not in known)
     return found
 
@@ -106,10 +122,12 @@ class NewValues:
         For the newest rows of a table may well differ from the whole: orders that are not shipped yet, say.
         """
         values, norm, rows = self.values, self.norm, len(self.values.cells)
-        if values.empty >= FEWEST_ROWS and norm.presence.pulls and (is_alike or not usual(norm.presence, "empty")):
-            if surprise(norm.presence, "empty", values.empty / rows, rows, EMPTY.drift) > limit:
-                places = tuple(place for place, cell in enumerate(values.cells) if cell is None)
-                return self._told("null_rate", "empty", EMPTY, places, usual(norm.presence, "empty"))
+        may_tell = (
+            values.empty >= FEWEST_ROWS and norm.presence.pulls and (is_alike or not usual(norm.presence, "empty"))
+        )
+        if may_tell and surprise(norm.presence, "empty", values.empty / rows, rows, EMPTY.drift) > limit:
+            places = tuple(place for place, cell in enumerate(values.cells) if cell is None)
+            return self._told("null_rate", "empty", EMPTY, places, usual(norm.presence, "empty"))
         if values.filled < FEWEST_ROWS or not norm.traits.pulls:
             return None
         for name, trait in self._in_order():
@@ -123,35 +141,47 @@ class NewValues:
     def _in_order(self) -> list[tuple[str, Trait]]:
         """A number that has grown a hundredfold also ends in 00, but that is not what a steward needs to hear."""
         traits = [*TRAITS[self.values.field.kind].items(), *self._relative.items()]
-        return sorted(traits, key=lambda entry: entry[0] in ("whole", "round", "coarse", "outline", "unknown"))
+        return sorted(traits, key=lambda entry: entry[0] in _VAGUE)
 
     def _applies(self, name: str, is_alike: bool, is_ordinary: bool) -> bool:
         norm, field = self.norm, self.values.field
         if name in ("early", "late"):
             return is_ordinary
-        if name in ("heaped", "unknown", "zero", "cut", "short", "long", "midnight") and not _is_steady(norm):
+        if name == "astray" or name.startswith("from "):
+            # Hours can only be compared between pulls that each cover a day.
+            covers_days = min(norm.ranges.get("span", (0, 0))[0], _figures(self.values).get("span", 0)) > 0.6
+            return is_ordinary and norm.traits.pulls >= SETTLED and (name == "astray" or covers_days)
+        if name in ("larger", "smaller"):
+            return self._shares[name] > 0.5 * len(self.values.magnitudes) / self.values.filled
+        if name in ("heaped", "unknown", "zero", "cut", "short", "long", "midnight", "unspaced") and not _is_steady(
+            norm
+        ):
             return False
         if name == "heaped":
             return norm.traits.pulls >= SETTLED and is_ordinary and not field.is_identifier
         if name == "unknown":
             return not field.is_identifier and len(self.values.counts) > 2 and highest(norm.traits, name) < 0.6
         if name in ("positive", "negative"):
-            # What is often zero may cease to be, and what has both signs or comes near zero may cross it.
-            other = "negative" if name == "positive" else "positive"
-            return usual(norm.traits, name) < 0.02 < usual(norm.traits, other) and not self._slides_through_zero(name)
+            return self._has_changed_sign(name)
         if name in ("whole", "round", "coarse") and len(self.values.counts) < 2:
             return False
-        return is_alike or usual(norm.traits, name) < 0.005 or name in ("larger", "smaller", "outline")
+        return is_alike or usual(norm.traits, name) < 0.005 or name == "outline"
 
-    def _slides_through_zero(self, sign: str) -> bool:
-        """As a temperature does. Its values are then many and small, and not one code or the old ones mirrored."""
-        crossed = sorted(abs(x) for x in self.values.counts if (x < 0) == (sign == "negative") and x)
-        return len(crossed) > 2 and self._shares[sign] < 0.95 and crossed[0] < self.norm.ranges["middle"][1] / 4
+    def _has_changed_sign(self, sign: str) -> bool:
+        """Not as a temperature does, which slides through zero, but to one code or to the mirror of the old values."""
+        traits, sizes = self.norm.traits, self.norm.ranges.get("middle")
+        if not sizes or usual(traits, "negative" if sign == "positive" else "positive") < 0.02:
+            return False
+        crossed = sorted(abs(x) for x in self.values.counts if x and (x < 0) == (sign == "negative"))
+        if self.values.traits[sign] > 0.97 * len(self.values.magnitudes):
+            return usual(traits, sign) < 0.2 and percentile(self.values.magnitudes, 0.5) > sizes[0] / 2
+        slides = len(crossed) > 2 and percentile(crossed, 0.5) < sum(sizes) / 5
+        return usual(traits, sign) < 0.02 and not slides
 
     def _told(self, check: str, name: str, trait: Trait, places: tuple[int, ...], usually: float) -> Anomaly:
         values, ranges = self.values, self.norm.ranges
         rows, statement = len(values.cells), trait.statement
-        if name in ("larger", "smaller") and len(places) > 0.5 * len(values.magnitudes):
+        if name in ("larger", "smaller"):
             statement = times_as_large(percentile(values.magnitudes, 0.5) / (sum(ranges["middle"]) / 2), "is usual", 1)
             name, past = f"{name} {self.name}", ""
         else:
@@ -172,7 +202,7 @@ class NewValues:
 
     def _shift(self) -> Anomaly | None:
         values, norm = self.values, self.norm
-        if len(values.counts) < 10 or not _is_steady(norm) or self.distance() < 1 + 6 / norm.traits.pulls:
+        if len(values.counts) < 10 or not _is_steady(norm) or self.distance() < 0.8 + 6 / norm.traits.pulls:
             return None
         (low, high), median = norm.ranges["median"], percentile(values.ordered, 0.5)
         statement = f"is far {'higher' if median > high else 'lower'} in the new rows than in any earlier pull"
@@ -197,7 +227,9 @@ class NewValues:
         if values.field.kind != "text" or labels.pulls < SETTLED or not values.filled or len(values.counts) < 2:
             return None
         for label in sorted(labels.shares.keys() - values.counts.keys(), key=lambda label: -lowest(labels, label))[:1]:
-            if -surprise(labels, label, 0, values.filled, 0.03) > limit:
+            # A small group may come and go, unless it has been there for long, and always of one size.
+            is_fixture = labels.pulls >= 2 * SETTLED and lowest(labels, label) > 0.6 * highest(labels, label)
+            if -surprise(labels, label, 0, values.filled, 0.02 if is_fixture else 0.05) > limit:
                 share, rows = usual(labels, label), len(values.cells)
                 statement = f"lacks a value that every earlier pull had, usually in {percent(share)} of the new rows"
                 guess, missing = "Is part of the source missing, or filtered out?", round(share * rows)
@@ -206,7 +238,7 @@ class NewValues:
                 )
         return None
 
-    def learned(self, *, is_news: bool) -> ColumnNorm:
+    def learned(self, *, is_news: bool, is_ordinary: bool) -> ColumnNorm:
         """After news, the past is what it has become. Otherwise one approved leap would excuse every later one."""
         values, norm, rows = self.values, self.norm.model_copy(), len(self.values.cells)
         norm.presence = taught(norm.presence, {"empty": values.empty / (rows or 1)}, rows)
@@ -217,10 +249,12 @@ class NewValues:
             for name, figure in _figures(values).items():
                 low, high = norm.ranges.get(name, (figure, figure))
                 norm.ranges[name] = min(low, figure), max(high, figure)
+            if "span" in norm.ranges and (is_ordinary or "latest" not in norm.ranges):
+                norm.ranges["latest"] = percentile(values.ordered, 0.1) // 10 * 10, values.ordered[-1] // 10 * 10
         outlines = {outline: count / filled for outline, count in values.outlines.most_common(_MOST_OUTLINES)}
         norm.outlines = taught(norm.outlines, outlines, filled, _MOST_OUTLINES) if outlines else norm.outlines
         if not values.field.is_sensitive and values.field.kind in ("text", "number"):
-            most = _MOST_LABELS if values.field.kind == "text" else 12
+            most = _MOST_LABELS if values.field.kind == "text" else _MOST_NUMBERS
             labels = {
                 label: count / filled
                 for value, count in values.counts.most_common(most)

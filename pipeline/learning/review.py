@@ -99,7 +99,9 @@ class Review:
             past, new, updated = _past_of(field, norm), self._new[name], self._updated.get(name)
             if past.definition != field.definition and len(new.values.cells) < _ENOUGH_TO_RELEARN:
                 past = ColumnNorm(type=field.type, changes=past.changes)
-            column = (new if past is new.norm else NewValues(new.values, past)).learned(is_news=name in news)
+            column = (new if past is new.norm else NewValues(new.values, past)).learned(
+                is_news=name in news, is_ordinary=self.pull.series is not None
+            )
             if updated and name not in self.edited:
                 column.changes = updated.learned(past.changes)
             column.definition, columns[name] = field.definition, column

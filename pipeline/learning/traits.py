@@ -17,9 +17,9 @@ _PLACEHOLDER = re.compile(
 _GARBLED = re.compile(r"[ÃÂ][\x80-\xbf]|â€|\ufffd|\w\?+\w+\b(?!=)|&#?\w{2,6};|\\u[0-9a-f]{4}|%20|^b'|^\".*\"$")
 _NINES = {sign * (10**digits - 1) for sign in (1, -1) for digits in range(3, 13)} | {2**31 - 1, -(2**31), 65535}
 _CLASSES = str.maketrans("0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", "9" * 10 + "a" * 52)
-_WORDS = re.compile(r"[^\W\d](?:[^\W\d]| )*")
+_WORDS = re.compile(r"[^\W\d_](?:[^\W\d_]| )*")
 _LONGEST_OUTLINE = 24
-_EPOCH = datetime(1970, 1, 1)
+_EPOCH = datetime.fromisoformat("1970-01-01")
 
 
 class Trait(NamedTuple):
@@ -35,6 +35,13 @@ _FILLED_IN = "Does that stand for a missing value?"
 _REFORMATTED = "Has the export's format changed?"
 UNIT = "Has its unit changed?"
 EMPTY = Trait("is empty", "Has the source stopped filling it?", 0.05, lambda value: value is None)
+
+
+def _quarter_of_day(hour: int) -> Trait:
+    start, end = f"{hour:02}", f"{hour + 6:02}"
+    statement = f"is between {start}:00 and {end}:00"
+    return Trait(statement, "Has its time zone changed?", 0.03, lambda time: start <= time[11:13] < end)
+
 
 # Where several are unusual at once, the first is told.
 TRAITS: dict[Kind, dict[str, Trait]] = {
@@ -61,6 +68,7 @@ TRAITS: dict[Kind, dict[str, Trait]] = {
         "upper": Trait("is in upper case", _REFORMATTED, 0.06, str.isupper),
         "lower": Trait("is in lower case", _REFORMATTED, 0.06, str.islower),
         "mixed": Trait("is in mixed case", _REFORMATTED, 0.06, lambda s: s != s.upper() and s != s.lower()),
+        "unspaced": Trait("has no spaces", _REFORMATTED, 0.1, lambda s: " " not in s),
     },
     "time": {
         "epoch": Trait(
@@ -70,6 +78,7 @@ TRAITS: dict[Kind, dict[str, Trait]] = {
             lambda t: t[:10] in ("0001-01-01", "1899-12-30", "1900-01-01", "1969-12-31", "1970-01-01", "9999-12-31"),
         ),
         "midnight": Trait("is at midnight", "Has the time of day been lost?", 0.1, lambda t: t[11:] == "00:00:00"),
+        **{f"from {hour}": _quarter_of_day(hour) for hour in range(0, 24, 6)},
     },
     "other": {},
 }

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from pipeline.learning.habits import FEWEST_ROWS, highest, surprise, taught
+from pipeline.learning.habits import FEWEST_ROWS, highest, surprise, taught, usual
 from pipeline.learning.new_rows import quoted_value, times_as_large
 from pipeline.learning.observations import Anomaly, Field, PullSample
 from pipeline.learning.traits import EMPTY, TRAITS, UNIT, Values, percentile, rounded
@@ -59,6 +59,7 @@ class UpdatedValues:
         gains = [
             Change(name, f"now {trait.statement}", trait.guess, trait.drift, _gained(trait.holds), gain)
             for name, trait in TRAITS[kind].items()
+            if not name.startswith("from ")
             # What was zero, and is no longer, has only begun to count.
             if (gain := new.traits[name] - old.traits[name] - (name != "zero") * old.traits.get("zero", 0)) > 0
         ]
@@ -71,15 +72,20 @@ class UpdatedValues:
                 "shrunk", "has leapt down", UNIT, 0.04, lambda a, b: b and abs(a) > max(_LEAP * abs(b), self._noise)
             )
         yield from (gain for gain in gains if gain.name in ("whole", "round", "coarse"))
+        if kind == "number" and len(old.counts) >= 2 * FEWEST_ROWS:
+            far = (percentile(old.ordered, 0.75) - percentile(old.ordered, 0.25)) / 2
+            # Only against the others, since all may rise at once.
+            step = percentile(new.ordered, 0.5) - percentile(old.ordered, 0.5)
+            statement = "has jumped to where other rows are"
+            yield self._where(
+                "jumped", statement, _MISALIGNED, 0.1, lambda a, b: abs(b - a - step) > max(far, abs(step))
+            )
         if kind == "time":
             guess = "Is the century wrong, or the format?"
             yield self._where(
                 "years", "has moved by decades", guess, 0.02, lambda a, b: abs(int(a[:4]) - int(b[:4])) > 15
             )
-            if self.habit.pulls >= _KNOWN_TO_STAY:
-                yield self._where(
-                    "back", "has gone back in time", "Is the clock or the export stale?", 0.05, lambda a, b: b < a
-                )
+            yield self._where("back", "has gone back in time", "Is the export stale?", 0.05, lambda a, b: b < a)
         if kind == "text":
             yield self._where("cut", "has lost its end", "Was it cut off?", 0.05, lambda a, b: a.startswith(b))
             yield self._where(
@@ -99,6 +105,10 @@ class UpdatedValues:
                 yield self._where(
                     "heaped", "has turned into one and the same value", guess, 0.07, lambda _, b: b == value
                 )
+
+    @property
+    def _has_been_seen_to_change(self) -> bool:
+        return self.habit.pulls >= _KNOWN_TO_STAY and usual(self.habit, "rewritten") > 0.1
 
     @property
     def _noise(self) -> float:
@@ -125,16 +135,14 @@ class UpdatedValues:
         old, new = self._old, self._new
         kept, lost = (old.counts & new.counts).total(), len(self._pairs)
         is_ranking = self.field.type == "integer" and old.ordered[-1] - old.ordered[0] < 2 * max(old.filled, 30)
-        if kept >= 0.97 * lost - 1 and len(old.counts) >= FEWEST_ROWS and not is_ranking:
-            if len(old.counts) > lost / 4 or kept >= lost - 1:
-                yield self._where(
-                    "shuffled", "has another row's value", _MISALIGNED, 0.06, lambda _, b: b in old.counts
-                )
+        is_same = kept >= (0.97 * lost if len(old.counts) > lost / 4 else lost) - 1
+        if is_same and len(old.counts) >= FEWEST_ROWS and not is_ranking:
+            yield self._where("shuffled", "has another row's value", _MISALIGNED, 0.06, lambda _, b: b in old.counts)
 
     def anomaly(self, limit: float, usual_size: int) -> Anomaly | None:
         habit, rows = self.habit, self._rows
         for change in self._changes:
-            if change.rows < FEWEST_ROWS:
+            if change.rows < FEWEST_ROWS or (change.name in ("jumped", "back") and not self._has_been_seen_to_change):
                 continue
             among = rows
             if change.name.startswith("times") and change.rows >= 20 and not highest(habit, change.name):
@@ -143,13 +151,13 @@ class UpdatedValues:
                 return self._told(change)
         # A small pull may be one deliberate correction, and nothing else.
         among, rewritten = max(rows, usual_size * len(self._all) // (self.pull.updated or 1)), len(self._pairs)
-        if habit.pulls >= _KNOWN_TO_STAY and rewritten >= 2 * FEWEST_ROWS:
-            if surprise(habit, "rewritten", rewritten / among, among, 0.04) > limit:
-                how = "seldom changes so much" if highest(habit, "rewritten") else "has never changed before"
-                guess = "Was it corrected on purpose, or does it no longer line up with its keys?"
-                statement = f"{how}, and is rewritten"
-                return self._told(Change("rewritten", statement, guess, 0, lambda a, b: a != b, rewritten))
-        return None
+        if habit.pulls < _KNOWN_TO_STAY or rewritten < 2 * FEWEST_ROWS:
+            return None
+        if surprise(habit, "rewritten", rewritten / among, among, 0.04) <= limit:
+            return None
+        how = "seldom changes so much" if highest(habit, "rewritten") else "has never changed before"
+        guess = "Was it corrected on purpose, or does it no longer line up with its keys?"
+        return self._told(Change("rewritten", f"{how}, and is rewritten", guess, 0, lambda a, b: a != b, rewritten))
 
     def _told(self, change: Change) -> Anomaly:
         pull, candidates = self.pull, set(self._changed if change.name == "empty" else self._pairs)

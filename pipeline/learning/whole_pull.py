@@ -24,15 +24,16 @@ def unusual_size(norm: Norm, pull: PullSample, tolerated: float) -> Anomaly | No
     is_snapshot = pull.series == "complete" and pull.matched > pull.rows / 2
     if len(sizes) < (1 if is_snapshot else 5 if pull.pulled_at else 2):
         return None
-    least, usual, most = float(min(sizes)), usual_size(norm, pull), float(max(sizes))
+    least, usual, most = min(sizes), usual_size(norm, pull), max(sizes)
+    recent = sorted(sizes[-12:])
+    low, pace = recent[len(recent) // 4], 1.0
     if pull.pulled_at and norm.pulled_at and norm.pauses:
         pace = max((pull.pulled_at - norm.pulled_at).total_seconds(), 1) / max(median(norm.pauses), 1)
-        least, most = least * min(pace, 1), most * max(pace, 1)
-    doubt = 0 if is_snapshot else 1.5 / len(sizes) + 2 / sqrt(least + 1) + log((usual + 1) / (min(sizes) + 1)) / 2
-    kept = (1 - tolerated) / exp(doubt)
-    if pull.rows < least * kept:
-        off, among, guess = least - pull.rows, least, "Was the export cut short?"
-    elif pull.rows * kept > most * (1 if is_snapshot else 1.5) and (len(sizes) >= 5 or not is_snapshot):
+    # How far sizes may still stray: more while few are known, or they are small, or have varied.
+    doubt = 1 if is_snapshot else exp(1.5 / len(sizes) + 1.5 / sqrt(low) + log(median(recent) / low))
+    if pull.rows < (1 - tolerated) * min(least * 1.4, low / doubt) * min(pace, 1) and pull.rows < 0.9 * least:
+        off, among, guess = low - pull.rows, low, "Was the export cut short?"
+    elif len(sizes) >= 5 and pull.rows * (1 - tolerated) > most * doubt * max(pace, 1) * (1 if is_snapshot else 1.5):
         off, among, guess = pull.rows - most, pull.rows, "Does it repeat rows, or cover more than it should?"
     else:
         return None
@@ -62,14 +63,16 @@ class Repeats:
 
     def anomaly(self, limit: float) -> Anomaly | None:
         habit, rows = self._norm.new_rows, self._inserted
-        if self._is_telling and self._again > 0.7 and highest(habit, "again") < 0.25:
+        # Two samples of the same rows overlap only in part, which is enough where no two rows are alike.
+        enough = 0.7 if self._twins else max(0.25, 0.6 * self._rows / (rows or 1))
+        if self._is_telling and self._again >= enough and highest(habit, "again") < enough / 3:
             statement = "The new rows repeat those of an earlier pull, under other keys"
             return Anomaly("repeated_rows", "again", rows, rows, statement, "Was it sent twice, or numbered anew?")
-        if habit.pulls and self._twins * self._rows >= _FEWEST_REPEATS and highest(habit, "twins") < 0.15:
-            if surprise(habit, "twins", self._twins, self._rows, 0.05) > limit:
-                statement = f"{percent(self._twins)} of the new rows repeat another new row in all but the key"
-                guess = "Has a join at the source multiplied them?"
-                return Anomaly("repeated_rows", "twins", round(self._twins * rows), rows, statement, guess)
+        is_new = habit.pulls and self._twins * self._rows >= _FEWEST_REPEATS and highest(habit, "twins") < 0.15
+        if is_new and surprise(habit, "twins", self._twins, self._rows, 0.05) > limit:
+            statement = f"{percent(self._twins)} of the new rows repeat another new row in all but the key"
+            guess = "Has a join at the source multiplied them?"
+            return Anomaly("repeated_rows", "twins", round(self._twins * rows), rows, statement, guess)
         return None
 
     def teach(self, norm: Norm) -> None:
