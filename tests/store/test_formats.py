@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from pipeline import store
+from pipeline.run import sealing
 from pipeline.store.formats import current_format
 from pipeline.store.ownership import INVENTORY
 from tests.conftest import PEOPLE
@@ -143,3 +144,15 @@ def test_a_drop_folder_of_format_1_keeps_its_files_apart_and_can_be_rolled_back(
     assert counts(local.stage(None, full=True), "t") == {"read": 7, "unchanged": 6, "quarantined": 1}
     local.write("in/b.csv", "v\n2\n3\n6\n")
     assert counts(local.run("held"), "t") == {"read": 3, "inserted": 1, "unchanged": 2, "deleted": 1}
+
+
+def test_a_run_that_was_held_under_format_1_can_still_be_approved(people, monkeypatch):
+    """Its fingerprint was made of fewer settings, as if the definitions had changed since."""
+    monkeypatch.setattr(sealing, "current_format", lambda: 1)
+    monkeypatch.setattr(sealing, "fingerprint_of", lambda dataset: "of format 1")
+    people.sql("DELETE FROM people WHERE id > 50")
+    people.run("held")
+    monkeypatch.undo()
+    back_to_format_1(people)
+    people.cli("approve", "shop", 2)
+    assert len(people.rows("people")) == 50 and people.run("unchanged").version == 2

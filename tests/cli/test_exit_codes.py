@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from pipeline.exit_codes import worst_exit_code
-from tests.harness import CHECKOUT
+from tests.support.harness import CHECKOUT
 
 FAILS_AT_THE_SECOND_STEP = """
 from pipeline.sources.feed import Records

@@ -1,47 +1,35 @@
-"""A new type of source takes one class, and one line in the registry."""
+"""The examples of docs/extending.md, each with its one line in a registry."""
 
-from configparser import ConfigParser
-from contextlib import nullcontext
-from typing import Literal
+import sys
+from types import ModuleType
 
 import pytest
 
+from pipeline.checks import catalogue
+from pipeline.checks.reference import with_reference
 from pipeline.definition.schema import DatasetSettings
 from pipeline.sources import registry
-from pipeline.sources.pull import Chunk, Pull, Stream
-from pipeline.sources.source import Source
-from tests.support.harness import counts
+from tests.conftest import PEOPLE
+from tests.manual.pages import Page
+from tests.support.harness import CHECKOUT, counts
+
+PAGE = Page("docs/extending.md")
+SOURCE, CHECK = (block.text for block in PAGE.blocks if block.language == "python")
 
 
-class IniSource(Source):
-    type: Literal["ini"]
-    path: str
-    """An INI file. Each section is a record."""
-
-    def open(self, request):
-        parser = ConfigParser(interpolation=None)
-        parser.read_string((request.workspace.root / self.path).read_text(encoding="utf-8"))
-        return nullcontext(IniPull([{**parser[name], "section": name} for name in parser.sections()]))
-
-
-class IniPull(Pull):
-    def __init__(self, records):
-        super().__init__()
-        self.records = records
-
-    def read(self, stream):
-        from pipeline.sources.text import text_table  # Late, since it loads pyarrow.
-
-        # "complete" says that these are all the records, so a mirror may delete the rest.
-        return Stream("complete", [Chunk(text_table(self.records))])
+def saved_as(name, text, monkeypatch):
+    monkeypatch.setitem(sys.modules, name, module := ModuleType(name))
+    exec(text, vars(module))
+    return module
 
 
 HOSTS = {"key": ["section"], "columns": {"section": "text", "port": "integer"}}
 
 
 @pytest.fixture
-def hosts(local):
-    registry.TYPES.append(f"{__name__}:IniSource")
+def hosts(local, monkeypatch):
+    saved_as("pipeline.sources.ini", SOURCE, monkeypatch)
+    registry.TYPES.append("pipeline.sources.ini:IniSource")
     DatasetSettings.model_rebuild(force=True)
     local.define({"type": "ini", "path": "hosts.ini"}, hosts=HOSTS)
     local.write("hosts.ini", "[mail]\nport = 25\n[web]\nport = 80\n")
@@ -75,9 +63,16 @@ def test_a_mistake_in_the_settings_of_a_new_type_is_told_with_its_line(hosts):
     assert "dataset.yml, line 2: sources.db.pth: there is no such setting" in finding.message
 
 
-def test_the_types_load_no_heavy_library_until_a_source_is_opened(local):
-    local.define(hosts=HOSTS)
-    result = local.process("status", python=["-X", "importtime"])
-    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
-    assert result.returncode == 0 and "pipeline.sources.web" in imported
-    assert not imported & {"sqlalchemy", "httpx", "pandas", "pyarrow"}
+def test_a_new_check_holds_a_run_and_can_be_set(people, monkeypatch):
+    monkeypatch.setattr(catalogue, "FAMILIES", [*catalogue.FAMILIES, saved_as("growth", CHECK, monkeypatch)])
+    people.fill("people", "id INTEGER, name TEXT", [(n, f"person {n}") for n in range(1, 251)])
+    output = people.cli("run", code=4).output
+    assert all(line.strip() in output for line in PAGE.blocks[-1].text.splitlines())
+    people.define(people=PEOPLE | {"checks": {"doubling": "warn"}})
+    people.run()
+
+
+def test_the_table_of_checks_is_that_of_the_catalogue():
+    page = (CHECKOUT / "docs/checks.md").read_text(encoding="utf-8")
+    assert "| `deletion_limit` |" in page
+    assert with_reference(page) == page, "Run python -m pipeline.checks.reference"

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 from tests.conftest import PEOPLE
-from tests.harness import CHECKOUT
+from tests.support.harness import CHECKOUT
 
 
 def imported_by(project, *arguments):
@@ -36,3 +36,11 @@ def test_a_command_spares_python_its_last_search_for_garbage(local):
 def test_workers_leave_the_imports_that_they_share_out_of_their_search_for_garbage():
     script = "import gc, pipeline.rows.warm; assert gc.get_freeze_count() > 100 * len(gc.get_objects())"
     subprocess.run([sys.executable, "-c", script], cwd=CHECKOUT, check=True)
+
+
+def test_the_types_load_no_heavy_library_until_a_source_is_opened(local):
+    local.define(t={"columns": {"id": "integer"}})
+    result = local.process("status", python=["-X", "importtime"])
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert result.returncode == 0 and "pipeline.sources.web" in imported
+    assert not imported & {"sqlalchemy", "httpx", "pandas", "pyarrow"}
