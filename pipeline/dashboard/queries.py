@@ -15,7 +15,7 @@ from pipeline.dashboard.panels import Dashboard, DashboardSettings, Filter, Pane
 from pipeline.definition.settings import Location
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
-from pipeline.steward.masks import marked_columns
+from pipeline.report.masks import marked_columns
 from pipeline.steward.writers import write_rows
 from pipeline.store.production import Production
 from pipeline.store.screen import Query, Screen

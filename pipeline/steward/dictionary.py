@@ -7,7 +7,7 @@ from pipeline import store
 from pipeline.definition.dataset import Dataset, load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
-from pipeline.steward.masks import sensitive_columns
+from pipeline.report.masks import sensitive_columns
 from pipeline.store.contracts import contract_of
 from pipeline.store.production import Production
 from pipeline.store.shapes import Contract, DictionaryEntry

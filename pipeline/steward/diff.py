@@ -10,7 +10,7 @@ from pipeline import store
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.quoting import masked
-from pipeline.steward.masks import sensitive_columns
+from pipeline.report.masks import sensitive_columns
 from pipeline.steward.waiting import under_review
 from pipeline.store import history, row_pairs
 from pipeline.store.changeset import ChangeSet

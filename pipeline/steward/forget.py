@@ -8,11 +8,11 @@ from pipeline.checks.events import ERASURE
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.records import Decision, RunRecord
+from pipeline.run.erasure.erasure_plan import ErasurePlan, read_sources_again
+from pipeline.run.erasure.forgotten_keys import TypedKey
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.session import Session
 from pipeline.steward.decisions import decide
-from pipeline.steward.erasure_plan import ErasurePlan, read_sources_again
-from pipeline.steward.forgotten_keys import TypedKey
 from pipeline.store.contracts import contract_of
 
 

@@ -17,7 +17,7 @@ from pipeline.errors import Invalid
 from pipeline.quoting import masked, unsafe_cells
 from pipeline.reasons import from_stored, reasons
 from pipeline.records import Cause
-from pipeline.steward.masks import sensitive_columns
+from pipeline.report.masks import sensitive_columns
 from pipeline.steward.waiting import under_review
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Record

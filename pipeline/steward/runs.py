@@ -8,7 +8,7 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.quoting import masked, unsafe_cells
 from pipeline.records import Finding, RunRecord
-from pipeline.steward.masks import marked_columns
+from pipeline.report.masks import marked_columns
 from pipeline.steward.waiting import under_review
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production

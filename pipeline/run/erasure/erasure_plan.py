@@ -6,14 +6,14 @@ from pipeline.definition.schema import OWN_KEY
 from pipeline.errors import Failure, Invalid, Refused
 from pipeline.records import Decision, RunRecord
 from pipeline.report import logs
+from pipeline.run.erasure.derived_rows import seen_by_models, trace_record
+from pipeline.run.erasure.forgotten_keys import TypedKey
+from pipeline.run.erasure.mentions import Mentions
 from pipeline.run.known_records import forget_all
 from pipeline.run.model_table import build_model
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.session import Session
 from pipeline.run.steps import in_dependency_order, judge_tables, keep_referenced_rows
-from pipeline.steward.derived_rows import seen_by_models, trace_record
-from pipeline.steward.forgotten_keys import TypedKey
-from pipeline.steward.mentions import Mentions
 from pipeline.store.erasure import OwnRecord
 from pipeline.store.kept_rows import KeptRows, Patterns, fits
 from pipeline.store.quarantine import StagedQuarantine
