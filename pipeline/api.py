@@ -4,7 +4,8 @@
 >>> record.outcome, record.tables["orders"].inserted
 ('promoted', 120)
 
-A run that fails or is stopped returns its record too. Only a workspace that cannot be opened raises `Invalid`.
+A run that fails or is stopped returns its record too. `Invalid` is raised before any run begins: for a workspace that
+cannot be opened, or for `files`, `since` and `until` that make no backfill.
 """
 
 from datetime import date, datetime

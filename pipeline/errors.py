@@ -1,8 +1,36 @@
 """The failures that callers treat differently. Their messages are written for the user."""
 
+from collections.abc import Iterator
 from datetime import datetime
 
 from pipeline import exit_codes
+
+
+class Advice(str):
+    """What to do after a run. `doctor` and `add` put it otherwise: they have no next run, and `add` no dataset.yml."""
+
+    in_doctor: str
+    in_add: str
+
+    @classmethod
+    def _worded(cls, in_run: str, in_doctor: str, in_add: str) -> "Advice":
+        advice = cls(in_run)
+        advice.in_doctor, advice.in_add = in_doctor, in_add
+        return advice
+
+    @classmethod
+    def retrying(cls, text: str = "") -> "Advice":
+        return cls._worded(f"{text} The next run tries again.".lstrip(), text, text)
+
+    @classmethod
+    def to_set(cls, setting: str, text: str) -> "Advice":
+        """`text` has {} in place of the source's setting."""
+        in_run = text.replace("{}", f"{setting} for the source")
+        return cls._worded(in_run, in_run, text.replace("{}", f"{setting} with `--set {setting}=…`"))
+
+    def then(self, more: "Advice") -> "Advice":
+        pairs = (self, more), (self.in_doctor, more.in_doctor), (self.in_add, more.in_add)
+        return self._worded(*(" ".join(pair).strip() for pair in pairs))
 
 
 class Failure(Exception):
@@ -43,3 +71,9 @@ class Throttled(Failure):
     def __init__(self, message: str, until: datetime) -> None:
         super().__init__(message)
         self.until = until
+
+
+def with_causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__

@@ -3,11 +3,21 @@
 from typing import NamedTuple
 
 _OF_THE_PULL = " of the pull"
+_OF_A_TABLE = "table "
 _WITH_NAMED_FIELDS = (".json", ".jsonl", ".ndjson", ".parquet")
 
 
 def place_in_pull(index: int) -> str:
     return f"row {index + 1:,}{_OF_THE_PULL}"
+
+
+def _promises_fields(file: str) -> bool:
+    return file.lower().removesuffix(".gz").endswith(_WITH_NAMED_FIELDS)
+
+
+def place_in_table(file: str, unit: str) -> str:
+    """Without its number. If `format` overrules the file's name, the place says that its cells go by position."""
+    return f"{file}, {_OF_A_TABLE if _promises_fields(file) else ''}{unit}"
 
 
 class Place(NamedTuple):
@@ -25,5 +35,5 @@ class Place(NamedTuple):
     def has_named_fields(self) -> bool:
         """Then no value can have slipped into a neighbour's column."""
         if self.file:
-            return self.file.lower().removesuffix(".gz").endswith(_WITH_NAMED_FIELDS)
+            return _promises_fields(self.file) and not self.position.startswith(_OF_A_TABLE)
         return self.position.endswith(_OF_THE_PULL)

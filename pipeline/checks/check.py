@@ -67,6 +67,7 @@ class Check:
                 "table": table,
                 "advice": measure.advice or self.advice,
                 "summary": measure.summary or measure.message,
+                "topic": measure.topic or measure.subject,
                 "signature": digest(self.name, table, measure.column, measure.signature or measure.message),
             }
         )

@@ -47,6 +47,7 @@ def column_added(source: SourceColumns) -> Iterator[Measure]:
         f"The source has a new column: {', '.join(drift.added)}.",
         len(drift.added),
         len(drift.present),
+        topic=", ".join(drift.added),
         advice=drift.renaming + _how_to_add(source, {column: drift.present[column] for column in drift.added}),
         pulls=[pull for pull, columns in source.pulls if columns.keys() - drift.expected.keys()],
     )
@@ -60,6 +61,7 @@ def column_missing(source: SourceColumns) -> Iterator[Measure]:
         f"The source no longer has the column {', '.join(missing)}.",
         len(missing),
         len(drift.expected),
+        topic=", ".join(missing),
         advice=drift.renaming + _how_to_do_without(source, missing),
         pulls=[pull for pull, columns in source.pulls if set(missing) - columns.keys()],
     )
@@ -79,6 +81,7 @@ def column_retyped(source: SourceColumns) -> Iterator[Measure]:
         " ".join(f"The source's column {name} changed from {usual[name]} to {kind}." for name, kind in retyped.items()),
         len(retyped),
         len(drift.present),
+        topic=", ".join(retyped),
         advice="\n".join(
             [f"If that is intended, write this under tables.{source.name}.expects in {source.dataset.file}:", *lines]
         ),

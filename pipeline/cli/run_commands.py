@@ -102,7 +102,7 @@ def _each(action: str, datasets: Sequence[str], **options: Any) -> Answer:
     )
     for name in chosen(place, datasets):
         with progress(name) as report:
-            records.append(getattr(commands, action)(place, name, Options(progress=report, **options)))
+            records.append(getattr(commands, action)(place, name, Options(on_progress=report, **options)))
         click.echo("\n".join(describe(records[-1], action)))
     if action != "promote":
         look_after_others(place, [record.dataset for record in records])

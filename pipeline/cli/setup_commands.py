@@ -93,7 +93,8 @@ def _invocation(folder: Path | None = None) -> str:
 def doctor(datasets: Sequence[str]) -> Answer:
     """Check definitions, suites, secrets, sources and the database.
 
-    It changes nothing. The exit code is the one that a run would have for the same problem.
+    It publishes nothing, but like any command it migrates a store of an older format. The exit code is the one that a
+    run would have for the same problem.
     """
     from pipeline.setup.doctor import doctor
 

@@ -56,7 +56,7 @@ def _status_lines(found: "Status", now: datetime) -> list[str]:
         "quarantine": found.quarantined and count(found.quarantined),
         "freshness": "; ".join(f"{name} is {f.state} ({ago(f.as_of)})" for name, f in found.freshness.items()),
         "rolled back": found.rolled_back_to and f"to version {found.rolled_back_to}, so the next change is held",
-        "saved": found.saved_pulls and f"{count(found.saved_pulls, 'live pull')}, not yet published",
+        "saved": found.saved_pulls and f"{count(found.saved_pulls, 'pull')}, not yet published",
         "still held": found.held_run != found.run and found.held_run and f"run {found.held_run}",
         "waiting": found.waiting or "nothing",
         "next": found.next,

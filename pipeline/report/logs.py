@@ -13,6 +13,7 @@ from typing import Protocol
 from filelock import FileLock
 
 from pipeline.definition.workspace import Workspace
+from pipeline.errors import with_causes
 from pipeline.records import Finding, RunRecord
 from pipeline.report import prose
 from pipeline.secrets import scrub
@@ -77,14 +78,9 @@ def write_outcome(workspace: Workspace, record: RunRecord) -> None:
 def write_traceback(workspace: Workspace, dataset: str, error: BaseException, message: str) -> None:
     """Frames and exception types only: an exception's own text may quote a sensitive value."""
     lines = [f"{moment(utc_now())}  {dataset}: {message}\n"]
-    link: BaseException | None = error
-    while link:
-        lines += [
-            "Traceback (most recent call last):\n",
-            *traceback.format_tb(link.__traceback__),
-            f"{type(link).__name__}\n",
-        ]
-        link = link.__cause__ or link.__context__
+    for link in with_causes(error):
+        frames = traceback.format_tb(link.__traceback__)
+        lines += ["Traceback (most recent call last):\n", *frames, f"{type(link).__name__}\n"]
     _append(workspace, TRACEBACKS, "".join(lines))
 
 

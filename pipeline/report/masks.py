@@ -1,12 +1,15 @@
-"""Which columns the reviewing commands and the console hide."""
+"""Which columns `status`, the reviewing commands and the console hide."""
 
 from collections import defaultdict
 
 from pipeline.definition.dataset import load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
+from pipeline.quoting import masked, unsafe_cells
+from pipeline.records import Finding, RunRecord
 from pipeline.store.production import Production
 from pipeline.store.shapes import Contract, Shape
+from pipeline.wording import count
 
 
 def _shapes(production: Production, *contracts: Contract) -> list[Shape]:
@@ -38,3 +41,26 @@ def sensitive_columns(workspace: Workspace, production: Production, *contracts: 
         for shape in _shapes(production, *contracts):
             hidden[shape.name].update(shape.columns)
         return hidden
+
+
+def masked_runs(workspace: Workspace, production: Production, records: list[RunRecord]) -> list[RunRecord]:
+    """Masks them in place. A column may have been marked since a run. While the definitions cannot be read, any may."""
+    try:
+        marked = marked_columns(workspace, production)
+    except Invalid:
+        marked = None
+    for finding in (finding for record in records for finding in record.findings):
+        quoted = {finding.column or "", *(name for row in finding.examples for name in row.key | row.values)}
+        _mask(finding, quoted if marked is None else marked[finding.table or ""])
+    return records
+
+
+def _mask(finding: Finding, hidden: set[str]) -> None:
+    if finding.column in hidden and finding.summary not in ("", finding.message):
+        finding.topic = finding.summary
+        finding.message = f"{finding.summary} ({count(finding.rows)})" if finding.rows else finding.summary
+    for row in finding.examples:
+        row.key = masked(row.key, hidden)
+        # A value that does not fit its type may have slipped there from a column that is marked now.
+        unfit = dict.fromkeys(row.values if finding.check == "cast" else (), "text")
+        row.values = masked(row.values, unsafe_cells(unfit, (), hidden, row.place, ()))

@@ -222,11 +222,11 @@ class Evidence:
             return side
         first = next(iter(own.doubts.values()))
         if setting == "day_first":
-            advice = "Set day_first for the source to true or false."
+            advice = "Set {} to true or false."
             return Stop(first, "could have the day or the month first", advice)
         if self._point_is_usual(name) and own.bears_out(False) and whole.votes[True] == own.votes[True]:
             return False
-        return Stop(first, "could have a decimal or a thousands mark", 'Set decimal for the source to "." or ",".')
+        return Stop(first, "could have a decimal or a thousands mark", 'Set {} to "." or ",".')
 
     def _point_is_usual(self, name: str) -> bool:
         doubts = self._tallies[name].doubts.keys()
@@ -244,7 +244,7 @@ class Evidence:
             problem = (
                 f"has {_WAYS[setting][not stated]}, and such values contradict {setting}: {_STATED[setting][stated]}"
             )
-            return Stop(judge.witness(not stated), problem, f"Correct the file, or {setting} for the source.")
+            return Stop(judge.witness(not stated), problem, "Correct the file, or {}.")
         return stated if setting == "day_first" else None
 
     def _message(self, stop: Stop) -> str:

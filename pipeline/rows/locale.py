@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from pipeline.definition.schema import Column
-from pipeline.errors import Failure
+from pipeline.errors import Advice, Failure
 from pipeline.rows.spelling import (
     CLEARLY_POINT,
     PLAIN_NUMBER,
@@ -84,7 +84,7 @@ def respell(values: pa.Array, name: str, column: Column, records: pa.Table, as_r
         for text in odd.to_pylist():
             read = readings(text, column)
             if stop and _needs_decision(text, read, setting):
-                raise Undecided(*stop)
+                raise Undecided(stop[0], Advice.to_set(setting, stop[1]))
             plain.append(read.on(side))
             if side is not None and plain[-1] is None and any(read):
                 strays[text.strip()] = _UNEXPECTED[setting, side]

@@ -12,6 +12,7 @@ from pipeline.definition.workspace import Workspace
 from pipeline.exit_codes import BLOCKED, ERROR
 from pipeline.records import RunRecord
 from pipeline.report import prose
+from pipeline.report.masks import masked_runs
 from pipeline.report.standing import Condition, Standing, problem_name
 from pipeline.run.overdue import LONGEST_SILENCE, overdue
 from pipeline.store.database import Database
@@ -36,7 +37,7 @@ def assess(workspace: Workspace, db: Database, dataset: Dataset | None, now: dat
     journal = Journal(db)
     if failed := _failed_start(workspace, journal):
         return Standing.after(failed)
-    standing = _after_runs(db, journal)
+    standing = _after_runs(workspace, db, journal)
     if not db.writable and (trouble := _unreported_trouble(workspace, db, journal, standing.record, now)):
         return trouble
     if dataset is None:
@@ -57,7 +58,7 @@ def _failed_start(workspace: Workspace, journal: Journal) -> RunRecord | None:
     return None if is_over else record
 
 
-def _after_runs(db: Database, journal: Journal) -> Standing:
+def _after_runs(workspace: Workspace, db: Database, journal: Journal) -> Standing:
     """Only a run that reads the sources can show that their problem is over. A steward's decision cannot."""
     name, production = db.dataset, Production(db)
     version, promoted = production.state().version, production.last_promotion()
@@ -75,6 +76,8 @@ def _after_runs(db: Database, journal: Journal) -> Standing:
         severities = {finding.severity for finding in last.findings}
         if severities & {"error", "block"}:
             last = last.model_copy(update={"outcome": "error" if "error" in severities else "blocked"})
+    if last.exit_code:
+        masked_runs(workspace, production, [last])
     return Standing.after(last)
 
 

@@ -23,4 +23,10 @@ class Options:
     owns_process: bool = False
     stop: threading.Event = field(default_factory=threading.Event)
     # Told what the run is doing, in a few words.
-    progress: Callable[[str], None] = lambda activity: None
+    on_progress: Callable[[str], None] = lambda activity: None
+    # Told the step alone, for the watchdog. The detail may be a source's own words, which no log should keep.
+    on_step: Callable[[str], None] = lambda step: None
+
+    def progress(self, step: str, detail: str = "") -> None:
+        self.on_step(step)
+        self.on_progress(f"{step}: {detail}" if detail else step)

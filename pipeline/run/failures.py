@@ -1,17 +1,18 @@
 """Turns whatever went wrong into a finding that a steward can read."""
 
-import re
+import traceback
 
 from pipeline.checks.check import Measure
 from pipeline.checks.events import DEFINITION, PROMOTION, RUN
 from pipeline.definition.dataset import quoting_for
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import Failure, Invalid, Refused
+from pipeline.errors import Failure, Invalid, Refused, with_causes
 from pipeline.quoting import error_kind, quoted, quoted_os_error
 from pipeline.records import Finding
 from pipeline.report.logs import TRACEBACKS, write_traceback
 from pipeline.secrets import scrub
 from pipeline.store.database import Database
+from pipeline.values import digest
 
 _OWN_FILES = ("prod", "staging", "logs", "changelog.md")
 
@@ -37,5 +38,10 @@ def as_finding(
             message = _explain(error, workspace, db)
     if check is RUN or error.__cause__:
         write_traceback(workspace, dataset, error, message)
-    message = scrub(message)
-    return check.finding(Measure(message, advice=scrub(advice), topic=re.sub(r"[0-9]+", "", message)), table)
+    return check.finding(Measure(scrub(message), advice=scrub(advice), topic=_origin(error)), table)
+
+
+def _origin(error: Exception) -> str:
+    """The same for as long as a failure is raised at the same lines, whatever figures its message has."""
+    ends = [(type(link), list(traceback.walk_tb(link.__traceback__))[-1:]) for link in with_causes(error)]
+    return digest([(kind, frame.f_code.co_filename, line) for kind, end in ends for frame, line in end])

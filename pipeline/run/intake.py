@@ -153,7 +153,7 @@ class Intake:
             place or place_in_pull(n) for n, (_, place) in zip(examples, self._spool.records(examples), strict=True)
         ]
         self.checked_by_rule.update(prepared.checked)
-        self._run.options.progress(f"{self._name}: {self.read:,} rows checked")
+        self._run.options.progress(self._name, f"{self.read:,} rows checked")
 
     def batch_at(self, position: int) -> int:
         return self._pull_of(self._spool.batch_of(position // ROWS_PER_RECORD))

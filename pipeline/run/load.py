@@ -24,7 +24,8 @@ def poll_live_sources(run: Run, draft: Draft) -> Draft:
         except (run.changes.db.ERRORS, OSError):
             raise
         except Exception as error:
-            run.gate.report(as_finding(run.workspace, run.dataset.name, error, run.changes.db))
+            finding = as_finding(run.workspace, run.dataset.name, error, run.changes.db)
+            run.gate.report(finding.model_copy(update={"topic": f"{source} {finding.topic}"}))
     return draft
 
 

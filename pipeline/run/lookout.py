@@ -5,6 +5,7 @@ from contextlib import ExitStack, suppress
 from datetime import datetime
 
 from pipeline import store
+from pipeline.checks.events import NOTIFICATION
 from pipeline.definition.dataset import load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
@@ -27,7 +28,7 @@ def look_after_others(workspace: Workspace, own: Collection[str] = ()) -> None:
             try:
                 tell_of(workspace, name, utc_now())
             except Exception as error:
-                finding = as_finding(workspace, name, error, None).model_copy(update={"check": "notification"})
+                finding = as_finding(workspace, name, error, None).model_copy(update={"check": NOTIFICATION.name})
                 record = RunRecord(dataset=name, outcome="error", started=utc_now(), findings=[finding])
                 logs.write_run(workspace, record)
 

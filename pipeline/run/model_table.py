@@ -20,7 +20,7 @@ def build_model(run: Run, draft: Draft, name: str, *, from_nothing: bool = False
     afresh = from_nothing or run.must_recheck(name) or run.options.full or reshaped
     if not afresh and not any(map(changes.has_changed, run.dataset.reads(name))):
         return note_definition(run, draft, name)
-    run.options.progress(f"{name}: building")
+    run.options.progress(name, "building")
     changes.create(name)
     rows, touched = TableChanges(changes, name), None if afresh else _touched(run, name)
     failure = Invalid if run.is_redefined(name) else Failure

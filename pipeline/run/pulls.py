@@ -208,7 +208,7 @@ class Pulls:
         for chunk in stream.chunks:
             spool.append(chunk)
             self._workers.expect(spool.length)
-            self._options.progress(f"{name}: {spool.length:,} records read")
+            self._options.progress(name, f"{spool.length:,} records read")
         return Fetched(pull, stream, was_asked, lambda: spool)
 
     def _new_spool(self) -> "Spool":

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+from pipeline.checks.check import Check, Measure
+from pipeline.checks.events import CHANGELOG, LOCK, NOTIFICATION, RUN, STALLED
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Busy, Failure, Invalid
-from pipeline.records import Finding, RunRecord
+from pipeline.records import RunRecord
 from pipeline.report import logs
 from pipeline.report.changelog import write_changelog
 from pipeline.report.notifications import notify
@@ -21,16 +23,12 @@ from pipeline.watchdog import CutShort, Stalled
 def failed_outside_session(workspace: Workspace, record: RunRecord, error: Exception) -> RunRecord:
     """Nobody is watching a schedule, so even a run that cannot start is logged and notified."""
     if isinstance(error, Busy):
-        record.outcome = "busy"
-        record.findings = [
-            Finding(check="lock", severity="warn", message=error.message, advice="Try again when it has ended.")
-        ]
+        record.outcome, record.findings = "busy", [LOCK.finding(Measure(error.message))]
     else:
-        record.outcome = "error"
-        record.findings = [as_finding(workspace, record.dataset, error, None)]
+        record.outcome, record.findings = "error", [as_finding(workspace, record.dataset, error, None)]
     logs.write_run(workspace, record)
     if record.dataset in workspace.defined_datasets and workspace.settings.notify:
-        _attempt(workspace, record, "notification", lambda: _tell_without_lock(workspace, record))
+        _attempt(workspace, record, NOTIFICATION, lambda: _tell_without_lock(workspace, record))
     return record
 
 
@@ -52,9 +50,9 @@ def close_unfinished(session: Session, was_cut_short: bool, cause: CutShort | No
 
 
 def end_as_error(session: Session, record: RunRecord, cause: Failure) -> RunRecord:
-    check = "stalled" if isinstance(cause, Stalled) else "run"
+    check = STALLED if isinstance(cause, Stalled) else RUN
     record.outcome = "error"
-    record.findings.append(Finding(check=check, severity="error", message=cause.message, advice=cause.advice))
+    record.findings.append(check.finding(Measure(cause.message, advice=cause.advice)))
     logs.write_run(session.workspace, record)
     session.journal.save(record)
     return record
@@ -62,11 +60,11 @@ def end_as_error(session: Session, record: RunRecord, cause: Failure) -> RunReco
 
 def notify_of(session: Session, record: RunRecord) -> None:
     if session.workspace.settings.notify:
-        _attempt(session.workspace, record, "notification", lambda: _tell(session, record))
+        _attempt(session.workspace, record, NOTIFICATION, lambda: _tell(session, record))
 
 
 def update_changelog(workspace: Workspace, record: RunRecord) -> None:
-    _attempt(workspace, record, "changelog", lambda: write_changelog(workspace))
+    _attempt(workspace, record, CHANGELOG, lambda: write_changelog(workspace))
 
 
 def _tell(session: Session, record: RunRecord) -> None:
@@ -84,14 +82,12 @@ def _tell(session: Session, record: RunRecord) -> None:
     notify(workspace, standing, session.journal)
 
 
-def _attempt(workspace: Workspace, record: RunRecord, what: str, report: Callable[[], None]) -> None:
+def _attempt(workspace: Workspace, record: RunRecord, check: Check, report: Callable[[], None]) -> None:
     """The outcome stands whatever becomes of a report, and the next run tries that again."""
     try:
         report()
     except Exception as error:
         cause = as_finding(workspace, record.dataset, error, None).message
-        finding = Finding(
-            check=what, severity="warn", message=f"The {what} failed. {cause}", advice="The next run tries again."
-        )
+        finding = check.finding(Measure(f"The {check.name} failed. {cause}"))
         record.findings.append(finding)
         logs.write_run(workspace, record.model_copy(update={"findings": [finding]}))

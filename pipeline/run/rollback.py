@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pipeline.checks.check import Measure
-from pipeline.checks.events import APPEND_ONLY
+from pipeline.checks.events import APPEND_ONLY, SOURCE
 from pipeline.checks.row_checks import reference, required
 from pipeline.checks.thresholds import still_referenced
 from pipeline.definition.schema import Table
@@ -13,6 +13,7 @@ from pipeline.run.contract_change import copy_recast
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.session import Session
 from pipeline.store import history
+from pipeline.store.file_ledger import loaded_files
 from pipeline.store.quarantine import count_entries, of_tables
 from pipeline.store.selections import NEW_OR_UPDATED, everything, without_value
 from pipeline.store.shapes import QUARANTINE
@@ -42,7 +43,8 @@ class Rollback:
         self._progress: Progress = progress
 
     def plan(self, decision: Decision) -> Plan:
-        return Plan("rollback", [self.restore_rows, self.restore_state, self.report_faults], decision)
+        steps = [self.restore_rows, self.restore_state, self.report_faults, self.report_lost_files]
+        return Plan("rollback", steps, decision)
 
     def restore_rows(self, run: Run, draft: Draft) -> Draft:
         for name, past in self._pasts.items():
@@ -111,4 +113,21 @@ class Rollback:
         if self._left:
             message = f"Left as they are, since --remove-appended was not given: {', '.join(self._left)}."
             run.gate.report(APPEND_ONLY.finding(Measure(message)))
+        return draft
+
+    def report_lost_files(self, run: Run, draft: Draft) -> Draft:
+        """The next run loads the later files again, but only those that are still in place."""
+        for name, source in run.before.sources.items() if self._restored else ():
+            kept = {
+                file.digest for file in loaded_files(run.changes.db, name, draft.state.sources[name].last_file or 0)
+            }
+            later = [
+                file.name
+                for file in loaded_files(run.changes.db, name, source.last_file or 0)
+                if file.digest not in kept
+            ]
+            if lost := [file for file in dict.fromkeys(later) if not (run.workspace.root / file).exists()]:
+                summary = f"{name}: {count(len(lost), 'file')} loaded since version {self._to} cannot be found."
+                message = f"{summary} Supply again any whose rows you want back: {', '.join(lost)}."
+                run.gate.report(SOURCE.finding(Measure(message, summary=summary)))
         return draft

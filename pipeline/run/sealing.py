@@ -1,12 +1,16 @@
 """The end of every plan: the run's record, and the seal of its change set."""
 
+import re
+
 from pipeline.checks.consent import contract_change, migration
+from pipeline.checks.events import SOURCE
 from pipeline.definition.dataset import Dataset
 from pipeline.records import Finding, RunRecord
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.store.changeset import Manifest
 from pipeline.store.formats import current_format
 from pipeline.store.state import MissingData, Summary
+from pipeline.values import digest
 
 _RUNS_RECALLED = 20
 
@@ -98,4 +102,11 @@ def _summary(record: RunRecord, plan: Plan, run: Run, draft: Draft) -> Summary:
         after=MissingData.of(draft.state),
         notes=[*draft.notes, *run.changes.contract.differences(run.changes.published), *holds],
         warnings=[text for severity, text in told if severity == "warn"],
+        topics=[_topic(finding) for finding in record.findings if finding.severity == "warn"],
     )
+
+
+def _topic(warning: Finding) -> str:
+    # A source's warning is its own topic, in words that are not ours and with figures that vary.
+    topic = re.sub("[0-9.,]+", "", warning.topic) if warning.check == SOURCE.name else warning.topic
+    return digest(warning.check, warning.table, warning.column, topic)

@@ -61,7 +61,7 @@ def _settle(run: Run, draft: Draft, name: str, fetched: Fetched, stream: Stream)
         if not _read(run, name, stream, intake):
             return None
         skipped = cache.settle()
-        run.options.progress(f"{name}: comparing with production")
+        run.options.progress(name, "comparing with production")
         run.changes.index(name)
         _mend_gaps(run, rows, intake)
         profile = _profile(stream, intake, skipped)

@@ -17,10 +17,6 @@ def watched(workspace: Workspace, db: Database, options: Options) -> Iterator[tu
     """Gives the watchdog, and the options whose `progress` reaches it."""
     pulse = PulseFile(workspace.root, db.dataset)
 
-    def progress(activity: str) -> None:
-        watchdog.hear(activity.partition(":")[0])  # The rest may be a source's own words, which no log should keep.
-        options.progress(activity)
-
     def show_life() -> None:
         pulse.touch()
         put_off_the_end()
@@ -32,6 +28,6 @@ def watched(workspace: Workspace, db: Database, options: Options) -> Iterator[tu
         else nullcontext(lambda: None) as put_off_the_end
     ):
         try:
-            yield watchdog, replace(options, progress=progress)
+            yield watchdog, replace(options, on_step=watchdog.hear)
         finally:
             pulse.remove()

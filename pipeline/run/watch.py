@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from pipeline import store
+from pipeline.checks.events import STALLED
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure
 from pipeline.records import RunRecord
@@ -61,7 +62,7 @@ class _Watched:
                 else min(self.pace, _FIRST_RETRY_SECONDS) * 2 ** min(self.failures - 1, 20)
             )
             self.next_run = began + min(backoff, _LONGEST_RETRY_SECONDS) if self.failures else 0
-            if any(finding.check == "stalled" for finding in record.findings):
+            if any(finding.check == STALLED.name for finding in record.findings):
                 self.rest(workspace)
                 return record
         if self.failures or not self.due:

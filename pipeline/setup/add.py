@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,7 +16,7 @@ from pipeline.definition.dataset import check_dataset_name
 from pipeline.definition.schema import DatasetSettings, Zone
 from pipeline.definition.settings import Document, read_text
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import Failure, Invalid
+from pipeline.errors import Advice, Failure, Invalid
 from pipeline.quoting import quoting_if
 from pipeline.rows.evidence import stated_sides
 from pipeline.setup.column_profile import Circumstances, ColumnProfile
@@ -80,9 +79,8 @@ def add(
             )
             tables = _propose_tables(name, origin, key, circumstances, progress)
     except Failure as failure:
-        # There is no dataset.yml yet in which to follow the advice.
-        advice = re.sub(r"([Ss]et) (\w+) for the source", r"\1 \2 with `--set \2=…`", failure.advice)
-        raise type(failure)(failure.message, advice.replace(" The next run tries again.", "")) from failure
+        advice = failure.advice.in_add if isinstance(failure.advice, Advice) else failure.advice
+        raise type(failure)(failure.message, advice) from failure
 
     hidden = _set_secrets_aside(workspace, name, origin.settings)
     files = {f"datasets/{name}/dataset.yml": dataset_text(name, origin, tables)}

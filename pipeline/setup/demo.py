@@ -62,7 +62,7 @@ class Demo:
         options = Options(
             now=self.clock,
             backfill=since,
-            progress=lambda activity: self.progress(f"{self.dataset} at {self.clock:%d %b %H:%M}, {activity}"),
+            on_progress=lambda activity: self.progress(f"{self.dataset} at {self.clock:%d %b %H:%M}, {activity}"),
         )
         self.last = commands.run(self.workspace, self.dataset, options)
         if self.last.outcome != ends if ends else self.last.exit_code:

@@ -1,4 +1,4 @@
-"""`lockgate doctor`: would a run get going? It changes nothing."""
+"""`lockgate doctor`: would a run get going? It publishes nothing."""
 
 import re
 import stat
@@ -14,7 +14,7 @@ from pipeline.checks.phases import Opened, SourceColumns
 from pipeline.dashboard.queries import answer_dashboard
 from pipeline.definition.dataset import Dataset, load_dataset, quoting_for
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import Failure, Invalid, Refused
+from pipeline.errors import Advice, Failure, Invalid, Refused
 from pipeline.quoting import quoted_os_error
 from pipeline.secrets import MASK, scrub
 from pipeline.sources.pull import UNREADABLE, Request
@@ -41,9 +41,10 @@ def _examine(dataset: str | None, subject: str, look: Callable[[], str]) -> Diag
     try:
         return Diagnosis(dataset=dataset, subject=subject, result="ok", message=scrub(look()))
     except (Failure, OSError) as error:
-        message = scrub(f"{error} {getattr(error, 'advice', '')}".replace(" The next run tries again.", "").strip())
-        code = 2 if isinstance(error, Invalid) else 3 if isinstance(error, Refused) else 1
-        return Diagnosis(dataset=dataset, subject=subject, result="problem", message=message, exit_code=code)
+        failure = error if isinstance(error, Failure) else Failure(str(error))
+    advice = failure.advice.in_doctor if isinstance(failure.advice, Advice) else failure.advice
+    message = scrub(f"{failure} {advice}".strip())
+    return Diagnosis(dataset=dataset, subject=subject, result="problem", message=message, exit_code=failure.exit_code)
 
 
 def doctor(workspace: Workspace, datasets: Sequence[str]) -> Iterator[Diagnosis]:

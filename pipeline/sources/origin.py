@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from pipeline.definition.schema import Column
 from pipeline.definition.settings import S
-from pipeline.errors import Failure, Invalid
+from pipeline.errors import Advice, Failure, Invalid
 from pipeline.sources.pull import Chunk
 
 # Reads the table. With columns it gives the records that a run would see under that contract.
@@ -59,7 +59,8 @@ class Origin:
         usual = [path for path in paths if path.rpartition(".")[2] in _USUAL_LISTS]
         if len(paths) > 1 and len(usual) != 1:
             raise Failure(
-                f"The records could be at {' or '.join(paths[:10])}.", "Set records for the source to one of them."
+                f"The records could be at {' or '.join(paths[:10])}.",
+                Advice.to_set("records", "Set {} to one of them."),
             )
         self.settings["records"] = path = (usual or paths)[0]
         self.notes.append(f"The records are the list at {path}, and what stands beside it is left out.")

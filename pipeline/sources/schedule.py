@@ -35,7 +35,7 @@ class Schedule:
     continuing: bool
     paced: bool
     stop: threading.Event
-    progress: Callable[[str], None]
+    progress: Callable[[str, str], None]
 
     def saved(self, source: str) -> SavedPulls:
         return SavedPulls(self.journal, source, self.promoted(source).saved_through)
@@ -87,7 +87,7 @@ class Schedule:
             expected=self.dataset.expected(source),
             code=self.dataset.code,
             tables=tables,
-            progress=lambda activity: self.progress(f"{source}: {activity}"),
+            progress=lambda activity: self.progress(source, activity),
             stop=self.stop,
             full=self.full,
             read_by=[self.dataset.tables[name] for name in self.dataset.tables_of(source)],

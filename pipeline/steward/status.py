@@ -1,5 +1,6 @@
 """Where a dataset stands. Reading needs no lock and changes nothing."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Literal
 
@@ -61,6 +62,9 @@ def status(workspace: Workspace, name: str, now: datetime) -> Status:
             found.saved_pulls = count_waiting(db, saved) if journal.exists else 0
             waiting = journal.waiting(state.version)
             standing = assess(workspace, db, dataset, now)
+            if found.saved_pulls and not standing.message and not db.is_locked():
+                message = "A run is due, to publish what is saved."
+                standing = replace(standing, condition="due", message=message, next=f"lockgate run {name}")
         found.version, found.last_change = state.version, promoted and promoted[1]
         found.rows = {table: figures.rows for table, figures in state.tables.items()}
         found.quarantined = sum(figures.quarantined for figures in state.tables.values())

@@ -1,6 +1,5 @@
 """What production remembers between runs, beside its rows."""
 
-import re
 from collections import Counter
 from datetime import datetime, timedelta
 from typing import Any, Literal
@@ -10,7 +9,7 @@ from pydantic import BaseModel
 from pipeline.records import Counts, Decision
 from pipeline.store.file_ledger import LoadedFile
 from pipeline.store.shapes import Shape
-from pipeline.values import ColumnType
+from pipeline.values import ColumnType, digest
 
 _MOST_ROLLED_UP_WARNINGS = 20
 
@@ -141,6 +140,8 @@ class Summary(BaseModel):
     after: MissingData = MissingData()
     notes: list[str] = []
     warnings: list[str] = []
+    # For each warning, what it is about. An entry from format 1 has none.
+    topics: list[str] = []
     decision: Decision | None = None
 
     def followed_by(self, later: "Summary") -> "Summary":
@@ -153,8 +154,8 @@ class Summary(BaseModel):
             name: dict(Counter(self.quarantined.get(name)) + Counter(later.quarantined.get(name)))
             for name in self.quarantined | later.quarantined
         }
-        # Of warnings that differ only in their figures, the latest.
-        warnings = {re.sub(r"[0-9.,]+|s\b", "", warning): warning for warning in (*self.warnings, *later.warnings)}
+        # Of the warnings on one topic, the latest.
+        warnings = self._warnings_by_topic() | later._warnings_by_topic()
         return Summary(
             tables=tables,
             quarantined=quarantined,
@@ -162,7 +163,11 @@ class Summary(BaseModel):
             before=self.before,
             after=later.after,
             warnings=list(warnings.values())[-_MOST_ROLLED_UP_WARNINGS:],
+            topics=list(warnings)[-_MOST_ROLLED_UP_WARNINGS:],
         )
+
+    def _warnings_by_topic(self) -> dict[str, str]:
+        return dict(zip(self.topics or map(digest, self.warnings), self.warnings, strict=True))
 
     @property
     def is_routine(self) -> bool:

@@ -185,6 +185,25 @@ def test_a_newly_marked_column_stays_hidden_while_the_definitions_have_a_typo(pr
     assert "born is not" in text and MARKER not in text and "1999-09-09" not in text
 
 
+def test_status_hides_what_a_table_rule_found_once_its_column_is_marked(local):
+    local.define(people={"columns": {"id": "integer", "pay": "integer"}})
+    local.fill("people", "id, pay", [(1, 987654)])
+    local.suite("people", ("column_max_to_be_between", {"column": "pay", "max_value": 10}))
+    local.run("blocked")
+    assert "987654" in local.cli("status", code=3).output
+    local.define(people={"columns": {"id": "integer", "pay": {"type": "integer", "sensitive": True}}})
+    told = local.cli("status", code=3).output
+    assert "pay breaks the rule" in told and "987654" not in told
+
+
+def test_a_shifted_cell_is_hidden_in_a_csv_file_that_is_named_like_json(local):
+    local.define(FILE | {"path": "people.json", "format": "csv"}, people={"columns": COLUMNS})
+    local.write("people.json", f"{HEADER}{LINES}6,Smith, Jo, Jr,{MARKER}\n")
+    local.run()
+    told = local.log + local.cli("show", "shop").output + local.cli("quarantine", "shop", "--json").output
+    assert "people.json, table line 7" in told and MARKER not in told
+
+
 PEOPLE = "{{ ref('people') }} AS p"
 
 

@@ -219,3 +219,27 @@ def test_a_late_file_is_held_also_for_a_row_that_is_set_aside_and_in_a_backfill(
     folder.cli("reject", "shop")
     folder.drop("2027-01-01", "1,none", "2,1")
     assert found(folder.run("held"), "hold") == [("late_file", "hold")]
+
+
+def test_a_rollback_names_the_later_files_that_have_been_moved_away(folder):
+    folder.use(KEYED)
+    for number in (1, 2, 3):
+        folder.drop(f"part-{number}", f"{number},0")
+        folder.run()
+    folder.archive("part-1")
+    folder.archive("part-2")
+    told = folder.cli("rollback", "shop", "--to", 1).output
+    assert "1 file loaded since version 1 cannot be found" in told and "want back: in/part-2.csv." in told
+
+
+def test_status_says_that_a_run_is_due_while_saved_files_wait(folder):
+    folder.use(KEYED)
+    folder.drop("part-1", "1,0")
+    folder.write("in/part-2.csv", "id\n2\n")
+    folder.run(None)
+    folder.cli("reject", "shop")
+    told = folder.cli("status").output
+    assert "1 pull, not yet published" in told and "A run is due" in told and "lockgate run shop" in told
+    folder.archive("part-2")
+    folder.run()
+    assert folder.json("status")[0]["condition"] == "well"

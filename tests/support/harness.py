@@ -130,9 +130,9 @@ class Project:
     def workspace(self):
         return Workspace.open(self.root)
 
-    def _do(self, command, expect, now=None, **options):
+    def _do(self, command, expect, now=None, progress=lambda activity: None, **options):
         clock = datetime.fromisoformat(now) if isinstance(now, str) else now
-        record = command(self.workspace, self.dataset, Options(now=clock, **options))
+        record = command(self.workspace, self.dataset, Options(now=clock, on_progress=progress, **options))
         if expect:
             assert record.outcome == expect, (record.findings, self.read("logs/tracebacks.log"))
         assert all(counts.balanced for counts in record.tables.values())

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from itertools import islice
 
 from pipeline import limits
-from pipeline.errors import Failure
+from pipeline.errors import Advice, Failure
 from pipeline.sources.files import FileSource, Quoting
 from pipeline.sources.files.cells import Line, is_blank, is_value
 from pipeline.sources.files.file_text import Opener, lines
@@ -17,9 +17,10 @@ from pipeline.sources.files.layout import LINES_SEARCHED
 
 _SEPARATORS = ",;\t|"
 _HINT = re.compile(r'"?sep=(.)"?\s*')  # Excel's own way of saying it.
-_SET_QUOTING = (
-    'Set quoting for the source to none if quotes are ordinary text, to backslash if one is written as \\",'
-    ' or to double if as "". Otherwise correct the file.'
+_SET_QUOTING = Advice.to_set(
+    "quoting",
+    'Set {} to none if quotes are ordinary text, to backslash if one is written as \\",'
+    ' or to double if as "". Otherwise correct the file.',
 )
 
 
@@ -150,7 +151,7 @@ def _find_separator(first: list[str], expected: Collection[str], usual: str) -> 
     best = [separator for separator, score in scores.items() if score == max(scores.values()) and score[0]]
     if len(best) > 1:
         either = " or ".join("a tab" if separator == "\t" else f'"{separator}"' for separator in best)
-        raise Failure(f"its cells could be parted by {either}", "Set separator for the source.")
+        raise Failure(f"its cells could be parted by {either}", Advice.to_set("separator", "Set {}."))
     return best[0] if best else usual
 
 

@@ -11,7 +11,7 @@ from typing import IO, Any
 import chardet
 
 from pipeline import limits
-from pipeline.errors import Failure
+from pipeline.errors import Advice, Failure
 from pipeline.quoting import quoted
 from pipeline.wording import shown
 
@@ -73,7 +73,7 @@ def encoding_of(path: Path, stated: str | None) -> str:
         one, other = quoted(_word_at(likely, at), "one way"), quoted(_word_at(western, at), "another")
         raise Failure(
             f"line {number:,} reads {one} in {found}, but {other} in {WESTERN}",
-            "Save it as UTF-8, or set encoding for the source to the right one.",
+            Advice.to_set("encoding", "Save it as UTF-8, or set {} to the right one."),
         )
     return WESTERN
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pipeline.errors import Failure
+from pipeline.errors import Advice, Failure
 from pipeline.sources.files.sequence import name_order
 from pipeline.sources.paths import is_pattern
 from pipeline.store.saved_pulls import File, SavedPulls
@@ -20,7 +20,7 @@ def matching_files(root: Path, pattern: str) -> list[str]:
     """In the order of their names. Office's lock files are left out."""
     fixed = root / Path(re.split(r"[*?[]", pattern)[0] + "x").parent
     if not fixed.is_dir():
-        raise Failure(f"The folder of {pattern} does not exist.", "Check the path. The next run tries again.")
+        raise Failure(f"The folder of {pattern} does not exist.", Advice.retrying("Check the path."))
     names = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
     files = [name for name in names if (root / name).is_file() and not Path(name).name.startswith("~$")]
     return sorted(files, key=name_order)
@@ -42,9 +42,7 @@ class Listing:
     def __init__(self, root: Path, path: str, saved: SavedPulls | None) -> None:
         self.root, self.is_folder = root, is_pattern(root, path)
         if not self.is_folder and not (root / path).is_file():
-            raise Failure(
-                f"The file {path} does not exist.", "Put it in place, or correct the path. The next run tries again."
-            )
+            raise Failure(f"The file {path} does not exist.", Advice.retrying("Put it in place, or correct the path."))
         # A folder of old files is not hashed again at every run.
         journal, note = (saved.journal, f"digests {saved.source}") if saved and self.is_folder else (None, "")
         cached = json.loads((journal and journal.note(note)) or "{}")
@@ -69,4 +67,4 @@ class Listing:
 
     def check_unchanged(self, file: File) -> None:
         if not (self.root / file.name).exists() or self._stamp(file.name) != self._stamps[file.name]:
-            raise Failure(f"{file.name} changed while it was being read.", "The next run tries again.")
+            raise Failure(f"{file.name} changed while it was being read.", Advice.retrying())

@@ -8,16 +8,17 @@ from itertools import chain, pairwise, takewhile
 from typing import Literal
 
 from pipeline import limits
-from pipeline.errors import Failure
+from pipeline.errors import Advice, Failure
 from pipeline.sources.files.cells import Line, cell_at, extent, filled, is_blank, is_value, is_words, shape
 from pipeline.sources.files.column_words import names_columns
 from pipeline.sources.files.headers import check_width, known_names
 
 LINES_SEARCHED = 100
 _YEAR = re.compile("(19|20)[0-9]{2}")
-_SET_HEADER = (
-    "Set header_line for the source to the line that has the column names,"
-    " to several such as [1, 2] if they share them, or to none if the file has no header."
+_SET_HEADER = Advice.to_set(
+    "header_line",
+    "Set {} to the line that has the column names,"
+    " to several such as [1, 2] if they share them, or to none if the file has no header.",
 )
 
 

@@ -14,7 +14,8 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from pipeline.errors import Failure, Invalid
+from pipeline.errors import Advice, Failure, Invalid
+from pipeline.places import place_in_table
 from pipeline.quoting import quoted
 from pipeline.sources.files import FileFormat, FileSource, file_text
 from pipeline.sources.files.cells import Line
@@ -55,7 +56,7 @@ class FileReader:
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
-        advice = "Correct the file, or save it again. The next run tries again."
+        advice = Advice.retrying("Correct the file, or save it again.")
         try:
             yield
         except Invalid:
@@ -64,7 +65,7 @@ class FileReader:
             raise Failure(f"{self.label} cannot be read: {failure.message}.", failure.advice or advice) from None
         except UnicodeError:
             problem = f"{self.label} cannot be read: not all of it is {self.encoding} text."
-            raise Failure(problem, "Save it as UTF-8, or set encoding for the source.") from None
+            raise Failure(problem, Advice.to_set("encoding", "Save it as UTF-8, or set {}.")) from None
         except (EOFError, zlib.error, OSError, pa.ArrowException, SyntaxError) as error:
             if getattr(error, "errno", None):
                 raise  # The disk's fault, not the file's.
@@ -103,7 +104,7 @@ class FileReader:
                     self._unpacked() as file,
                     open_sheet(file, self.settings.sheet, self._expected) as (self.sheet, lines),
                 ):
-                    yield from self._grid(lines).chunks(f"{self.label}, row", self._size, padded=True)
+                    yield from self._grid(lines).chunks(place_in_table(self.label, "row"), self._size, padded=True)
             case "json" | "jsonl":
                 yield from self._json()
             case "parquet":
@@ -113,7 +114,7 @@ class FileReader:
                     self.declared_types, records = read_parquet(file)
                     yield from self._records(enumerate(records, 1), "row")
             case _:
-                advice = "Save it as one of these, or set format for the source."
+                advice = Advice.to_set("format", "Save it as one of these, or set {}.")
                 raise Failure("its name does not end in .csv, .tsv, .json, .jsonl, .parquet or .xlsx", advice)
 
     @contextmanager
@@ -136,7 +137,9 @@ class FileReader:
         self.separator = file.separator
         with closing(file.lines()) as lines:
             grid = self._grid(lines)
-            yield from grid.chunks(f"{self.label}, line", self._size, padded=False, ends_open=lambda: file.ends_open)
+            yield from grid.chunks(
+                place_in_table(self.label, "line"), self._size, padded=False, ends_open=lambda: file.ends_open
+            )
         if file.separator != ",":
             self.guesses["separator"] = file.separator
         if file.quoting != "double" or file.has_line_breaks:

@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
-from pipeline.errors import Failure
+from pipeline.errors import Advice, Failure
 from pipeline.store.file_ledger import LoadedFile
 from pipeline.store.saved_pulls import File
 
@@ -112,7 +112,7 @@ class Sequencer:
             if one != other:
                 raise Failure(
                     f"Either {one.name} or {other.name} could be the older, as their dates can be read in two ways.",
-                    "Set day_first for the source to true or false, or name the files like 2025-03-04.",
+                    Advice.to_set("day_first", "Set {} to true or false, or name the files like 2025-03-04."),
                 )
         return first
 

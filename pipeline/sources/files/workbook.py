@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from pipeline.errors import Failure
+from pipeline.errors import Advice, Failure
 from pipeline.sources.files.cells import Line, filled
 from pipeline.sources.files.file_text import check_unpacked_size
 from pipeline.sources.files.headers import known_names
@@ -116,7 +116,7 @@ def _choose(book: CalamineWorkbook, xml: SheetXml, expected: Collection[str]) ->
             scores[name] = 2 * max(known_names(cells, expected) for cells in rows) + (is_table and not expected)
     best = [name for name, score in scores.items() if score == max(scores.values())]
     if len(best) > 1:
-        raise Failure(f"any of its sheets {', '.join(best)} could be meant", "Set sheet for the source.")
+        raise Failure(f"any of its sheets {', '.join(best)} could be meant", Advice.to_set("sheet", "Set {}."))
     if not best:
         raise Failure("it is empty")
     return best[0]

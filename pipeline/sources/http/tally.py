@@ -5,17 +5,18 @@ from collections import Counter
 from decimal import Decimal
 from typing import Any
 
-from pipeline.errors import Failure
+from pipeline.errors import Advice, Failure
 from pipeline.sources.http import HttpSource
 from pipeline.sources.http.envelope import Envelope, at_path, has_path, whole_number
 from pipeline.sources.web.client import Response
 from pipeline.values import Row, digest
 
-_SET_PAGING = (
-    "Set paging for the source to {next: PATH}, {next: link} or {offset: PARAMETER}, or to false if the first page"
-    " is all that you want. Other kinds of paging need a Python source."
+_SET_PAGING = Advice.to_set(
+    "paging",
+    "Set {} to {next: PATH}, {next: link} or {offset: PARAMETER}, or to false if the first page"
+    " is all that you want. Other kinds of paging need a Python source.",
 )
-_SET_TOTAL = "If that number does not count the records, set total for the source to false."
+_SET_TOTAL = Advice.to_set("total", "If that number does not count the records, set {} to false.")
 
 
 def mark_of(record: Any) -> int:
@@ -70,8 +71,8 @@ class Tally:
             raise Failure(f"it has more records than its first answer, since {self._sign_of_more}", _SET_PAGING)
         place, total = max(self._totals, key=lambda stated: stated[1], default=("", 0))
         if self._read < total and len(self._totals) == 1:
-            advice = "The next run tries again." if is_paged else _SET_PAGING
-            raise Failure(f"{place} is {total:,}, but it sent {self._read:,}", f"{advice} {_SET_TOTAL}")
+            advice = Advice.retrying() if is_paged else _SET_PAGING
+            raise Failure(f"{place} is {total:,}, but it sent {self._read:,}", advice.then(_SET_TOTAL))
         return self._read >= total
 
     def summary(self, is_whole: bool) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from pipeline.errors import Failure, Invalid
+from pipeline.errors import Advice, Failure, Invalid
 from pipeline.quoting import error_kind, quoted
 from pipeline.records import Coverage
 from pipeline.sources.pull import Chunk, Pull, Request, Stream
@@ -39,7 +39,7 @@ def _reading(source: str, *, rows: bool = True) -> Iterator[None]:
             cause = quoted(cause, error_kind(getattr(error, "orig", error)))
         raise Failure(
             f"The source {source} cannot be read: {cause}.",
-            "Check that the source is in place, whole and reachable. The next run tries again.",
+            Advice.retrying("Check that the source is in place, whole and reachable."),
         ) from error
 
 

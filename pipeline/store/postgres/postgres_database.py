@@ -14,7 +14,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.string import TextLoader
 
 from pipeline import secrets
-from pipeline.errors import Busy, Failure, Invalid
+from pipeline.errors import Advice, Busy, Failure, Invalid
 from pipeline.quoting import error_kind, quoted
 from pipeline.store.database import Record
 from pipeline.store.ownership import INVENTORY, split_name
@@ -64,7 +64,7 @@ class Postgres(PostgresSchema):
         except psycopg.Error as error:
             raise Failure(
                 f"Postgres cannot be reached: {self.explain(error)}",
-                "Check the database URL, and that the server is up. The next run tries again.",
+                Advice.retrying("Check the database URL, and that the server is up."),
             ) from error
         try:
             self._set_up(write, wait)

@@ -1,0 +1,26 @@
+"""No finding has a name that the catalogue, and so the manual, lacks."""
+
+import ast
+
+from pipeline.checks.catalogue import catalogue
+from tests.support.harness import CHECKOUT
+
+
+def calls_of(*names):
+    for path in sorted((CHECKOUT / "pipeline").rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Call) and ast.unparse(node.func).partition(".")[0] in names:
+                yield path, node
+
+
+def test_only_a_check_makes_a_finding():
+    assert {path.name for path, _ in calls_of("Finding")} == {"check.py"}
+
+
+def test_every_check_that_the_engine_defines_is_in_the_catalogue():
+    defined = {call.args[0].value for path, call in calls_of("Check") if path.name != "check.py"}
+    for path in (CHECKOUT / "pipeline").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if any(ast.unparse(decorator).startswith("check(") for decorator in getattr(node, "decorator_list", ())):
+                defined.add(node.name)
+    assert defined == set(catalogue())
