@@ -1,4 +1,4 @@
-"""Where a record was read. Chunks and quarantine hold that as text, which is taken apart here and nowhere else."""
+"""Where a record was read. Quarantine holds that as text, which is taken apart here and nowhere else."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,9 @@ class Place(NamedTuple):
     file: str
     # Such as "line 88".
     position: str
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, self))
 
     @classmethod
     def from_stored(cls, text: str) -> "Place":

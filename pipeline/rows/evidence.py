@@ -29,6 +29,7 @@ from pipeline.rows.spelling import (
     setting_for,
 )
 from pipeline.sources.pull import UNREADABLE, Chunk
+from pipeline.sources.record_places import place_at
 from pipeline.sources.source import Source
 from pipeline.sources.text import is_real_number, separator_of
 from pipeline.values import LOCALE, REAL_NUMBERS, Row
@@ -149,8 +150,7 @@ class Evidence:
         tally.filled += len(written) - written.null_count
 
         def sighting(text: str) -> Sighting:
-            place = places[pc.index(written, text).as_py()].as_py() if places else ""
-            return Sighting(name, text, Place.from_stored(place))
+            return Sighting(name, text, place_at(places, pc.index(written, text).as_py()))
 
         def note(text: str, times: int) -> None:
             read = readings(text, column)

@@ -21,6 +21,7 @@ from pipeline.run.cache import RecordCache
 from pipeline.run.plan import Run
 from pipeline.run.pulls import Fetched
 from pipeline.sources.pull import UNREADABLE, Chunk, Stream
+from pipeline.sources.record_places import stored_places
 from pipeline.sources.text import text_table
 from pipeline.store.quarantine import StagedQuarantine, Stored
 from pipeline.store.table_changes import TableChanges
@@ -106,7 +107,7 @@ class Intake:
             # A record from before the source renamed a column would otherwise come back without its value.
             renamed = self.job.table.renamed_since(self._run.state_of(self._name).origins)
         for stored in batches:
-            places = pa.array([entry.place for entry in stored], pa.string())
+            places = stored_places([entry.place for entry in stored])
             records = [
                 {new: e.record[old] for old, new in renamed.items() if old in e.record} | e.record for e in stored
             ]

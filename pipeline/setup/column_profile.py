@@ -18,6 +18,7 @@ from pipeline.rows.cast import LONGEST_KEY_BYTES, cast, cast_respelt, survives_a
 from pipeline.rows.locale import STRAY_PROBLEMS, Respelt
 from pipeline.rows.spelling import Setting, read_number, read_time
 from pipeline.setup.names import suggests
+from pipeline.sources.record_places import place_at
 from pipeline.values import NUMBERS, ColumnType
 
 FEW_VALUES = 12
@@ -125,7 +126,7 @@ class ColumnProfile:
                 self.has_fraction |= kind == "number" and _may_have_fraction(text)
                 if kind == "text":
                     self.stray = text
-                    self.stray_place = places[pc.index(values, text).as_py()].as_py() if places else ""
+                    self.stray_place = str(place_at(places, pc.index(values, text).as_py()))
                     break
         if "timestamp" in self.kinds and "text" not in self.kinds:
             self.has_nanoseconds |= _any(distinct, _NANOSECONDS)

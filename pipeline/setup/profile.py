@@ -16,6 +16,7 @@ from pipeline.setup.column_profile import Circumstances, ColumnProfile
 from pipeline.setup.names import column_names
 from pipeline.sources.origin import Reader
 from pipeline.sources.pull import UNREADABLE, Chunk
+from pipeline.sources.record_places import place_at
 from pipeline.sources.spool import Spool
 from pipeline.sources.text import had_strings
 from pipeline.values import NOTES
@@ -104,7 +105,9 @@ def _measure(
         table.unreadable += len(chunk.records) - len(records)
         if table.unreadable and not table.first_unreadable and chunk.places:
             row = pc.index(chunk.records[UNREADABLE].is_valid(), True).as_py()
-            table.first_unreadable = f"{chunk.places[row]}: {chunk.records[UNREADABLE][row]}".partition("\n")[0]
+            table.first_unreadable = f"{place_at(chunk.places, row)}: {chunk.records[UNREADABLE][row]}".partition("\n")[
+                0
+            ]
         blank = blank_records(records, {name for name, column in contract.items() if column.empty_is_value})
         table.null_rows += int(blank.sum())
         table.rows += len(records) - int(blank.sum())

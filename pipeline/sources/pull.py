@@ -54,7 +54,7 @@ class Request:
 class Chunk:
     # Every column is text, so that nothing is guessed and the size of a chunk changes nothing.
     records: "pa.Table"
-    # Where each record stands, such as "orders.csv, line 88".
+    # Where each record stands, such as line 88 of orders.csv. See `record_places`.
     places: "pa.Array | None" = None
     # Which of several pulls or files it belongs to. A later one supersedes an earlier one.
     batch: int = 0
@@ -65,7 +65,9 @@ class Chunk:
 
     def filled(self) -> list[tuple[Row, str | None]]:
         """Each record without its empty fields, and with its place."""
-        places = [None] * len(self.records) if self.places is None else self.places.to_pylist()
+        from pipeline.sources.record_places import places_in
+
+        places = [None] * len(self.records) if self.places is None else [str(p) or None for p in places_in(self.places)]
         rows = ({name: value for name, value in row.items() if value is not None} for row in self.records.to_pylist())
         return list(zip(rows, places, strict=True))
 

@@ -20,9 +20,10 @@ from pipeline.sources.files import FileFormat, FileSource, file_text
 from pipeline.sources.files.cells import Line
 from pipeline.sources.files.documents import BLANK, read_json, read_json_lines
 from pipeline.sources.files.headers import match_names
-from pipeline.sources.files.tables import Grid, numbered_places
+from pipeline.sources.files.tables import Grid
 from pipeline.sources.nested import Flattener
 from pipeline.sources.pull import Chunk, Request
+from pipeline.sources.record_places import Unit, numbered_places
 from pipeline.sources.text import from_file, may_feed_number, text_table, with_real_numbers
 
 _FORMATS: dict[str, FileFormat] = {
@@ -103,7 +104,7 @@ class FileReader:
                     self._unpacked() as file,
                     open_sheet(file, self.settings.sheet, self._expected) as (self.sheet, lines),
                 ):
-                    yield from self._grid(lines).chunks(f"{self.label}, row", self._size, padded=True)
+                    yield from self._grid(lines).chunks((self.label, "row"), self._size, padded=True)
             case "json" | "jsonl":
                 yield from self._json()
             case "parquet":
@@ -136,7 +137,7 @@ class FileReader:
         self.separator = file.separator
         with closing(file.lines()) as lines:
             grid = self._grid(lines)
-            yield from grid.chunks(f"{self.label}, line", self._size, padded=False, ends_open=lambda: file.ends_open)
+            yield from grid.chunks((self.label, "line"), self._size, padded=False, ends_open=lambda: file.ends_open)
         if file.separator != ",":
             self.guesses["separator"] = file.separator
         if file.quoting != "double" or file.has_line_breaks:
@@ -156,7 +157,7 @@ class FileReader:
             return self._records(read_json_lines(self.open_text), "line")
         return self._records(read_json(self.open_text, self.settings.records), "record")
 
-    def _records(self, numbered: Iterator[tuple[int, Any]], unit: str) -> Iterator[Chunk]:
+    def _records(self, numbered: Iterator[tuple[int, Any]], unit: Unit) -> Iterator[Chunk]:
         flattener = Flattener(self._expected)
         names = lru_cache(64)(partial(match_names, expected=self._expected))
         numeric = [name for name in self._expected if may_feed_number(self._expected, name)]
@@ -167,5 +168,5 @@ class FileReader:
                 flat = flattener.flatten(record)
                 rows.append(dict(zip(names(tuple(flat)), flat.values(), strict=True)))
             real = {name: [isinstance(row.get(name), float | Decimal) for row in rows] for name in numeric}
-            places = numbered_places(f"{self.label}, {unit}", [number for number, _ in batch])
+            places = numbered_places(self.label, unit, [number for number, _ in batch])
             yield Chunk(with_real_numbers(text_table(rows), real), places, filtered=len(lines) - len(batch))

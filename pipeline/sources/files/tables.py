@@ -1,6 +1,6 @@
 """Lines of cells, from CSV or a worksheet, to chunks of records."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, islice
 
@@ -15,6 +15,7 @@ from pipeline.sources.files.headers import header_names
 from pipeline.sources.files.layout import find_layout
 from pipeline.sources.files.margins import Margins, Verdict
 from pipeline.sources.pull import UNREADABLE, Chunk
+from pipeline.sources.record_places import Unit, numbered_places
 from pipeline.sources.text import may_feed_number, with_real_numbers
 from pipeline.values import json_text
 
@@ -45,7 +46,7 @@ class Grid:
         self._short_lines: dict[int, tuple[int, int]] = {}
 
     def chunks(
-        self, place: str, size: int, *, padded: bool, ends_open: Callable[[], bool] = lambda: False
+        self, place: tuple[str, Unit], size: int, *, padded: bool, ends_open: Callable[[], bool] = lambda: False
     ) -> Iterator[Chunk]:
         """`padded` says that a row may end early, as in a worksheet. In CSV that is a sign of damage.
 
@@ -103,7 +104,7 @@ class Grid:
             problem = _CUT_OFF if problem in (None, _SHORT) else problem
         return (number, cells, problem), name
 
-    def _chunk(self, batch: list[Verdict], place: str) -> Chunk:
+    def _chunk(self, batch: list[Verdict], place: tuple[str, Unit]) -> Chunk:
         records = [line for line in batch if line[1] is not None]
         numbers, rows, problems = zip(*records, strict=True) if records else ((), (), ())
         columns, real = {}, {}
@@ -117,8 +118,4 @@ class Grid:
         if any(problems):
             columns[UNREADABLE] = pa.array(problems, pa.string())
         table = with_real_numbers(pa.table(columns), real)
-        return Chunk(table, numbered_places(place, numbers), filtered=len(batch) - len(records))
-
-
-def numbered_places(place: str, numbers: Collection[int]) -> pa.Array:
-    return pc.binary_join_element_wise(place, pa.array(numbers, pa.int64()).cast(pa.string()), " ")
+        return Chunk(table, numbered_places(*place, numbers), filtered=len(batch) - len(records))
