@@ -1,4 +1,4 @@
-"""Where a record was read. Chunks and quarantine hold that as text, which is taken apart here and nowhere else."""
+"""Where a record was read. Quarantine holds that as text, which is taken apart here and nowhere else."""
 
 from typing import NamedTuple
 
@@ -15,9 +15,9 @@ def _promises_fields(file: str) -> bool:
     return file.lower().removesuffix(".gz").endswith(_WITH_NAMED_FIELDS)
 
 
-def place_in_table(file: str, unit: str) -> str:
+def place_in_table(file: str, unit: str) -> tuple[str, str]:
     """Without its number. If `format` overrules the file's name, the place says that its cells go by position."""
-    return f"{file}, {_OF_A_TABLE if _promises_fields(file) else ''}{unit}"
+    return file, _OF_A_TABLE + unit if _promises_fields(file) else unit
 
 
 class Place(NamedTuple):
@@ -25,6 +25,9 @@ class Place(NamedTuple):
     file: str
     # Such as "line 88".
     position: str
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, self))
 
     @classmethod
     def from_stored(cls, text: str) -> "Place":

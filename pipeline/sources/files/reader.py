@@ -21,9 +21,10 @@ from pipeline.sources.files import FileFormat, FileSource, file_text
 from pipeline.sources.files.cells import Line
 from pipeline.sources.files.documents import BLANK, read_json, read_json_lines
 from pipeline.sources.files.headers import match_names
-from pipeline.sources.files.tables import Grid, numbered_places
+from pipeline.sources.files.tables import Grid
 from pipeline.sources.nested import Flattener
 from pipeline.sources.pull import Chunk, Request
+from pipeline.sources.record_places import Unit, numbered_places
 from pipeline.sources.text import from_file, may_feed_number, text_table, with_real_numbers
 
 _FORMATS: dict[str, FileFormat] = {
@@ -159,7 +160,7 @@ class FileReader:
             return self._records(read_json_lines(self.open_text), "line")
         return self._records(read_json(self.open_text, self.settings.records), "record")
 
-    def _records(self, numbered: Iterator[tuple[int, Any]], unit: str) -> Iterator[Chunk]:
+    def _records(self, numbered: Iterator[tuple[int, Any]], unit: Unit) -> Iterator[Chunk]:
         flattener = Flattener(self._expected)
         names = lru_cache(64)(partial(match_names, expected=self._expected))
         numeric = [name for name in self._expected if may_feed_number(self._expected, name)]
@@ -170,5 +171,5 @@ class FileReader:
                 flat = flattener.flatten(record)
                 rows.append(dict(zip(names(tuple(flat)), flat.values(), strict=True)))
             real = {name: [isinstance(row.get(name), float | Decimal) for row in rows] for name in numeric}
-            places = numbered_places(f"{self.label}, {unit}", [number for number, _ in batch])
+            places = numbered_places(self.label, unit, [number for number, _ in batch])
             yield Chunk(with_real_numbers(text_table(rows), real), places, filtered=len(lines) - len(batch))
