@@ -3,21 +3,17 @@
 from typing import NamedTuple
 
 _OF_THE_PULL = " of the pull"
-_OF_A_TABLE = "table "
 _WITH_NAMED_FIELDS = (".json", ".jsonl", ".ndjson", ".parquet")
+# Where `format` overrules such a name, a place says that its cells go by position: "x.json, table line 7".
+_OF_A_TABLE = "table "
 
 
 def place_in_pull(index: int) -> str:
     return f"row {index + 1:,}{_OF_THE_PULL}"
 
 
-def _promises_fields(file: str) -> bool:
+def is_named_for_fields(file: str) -> bool:
     return file.lower().removesuffix(".gz").endswith(_WITH_NAMED_FIELDS)
-
-
-def place_in_table(file: str, unit: str) -> tuple[str, str]:
-    """Without its number. If `format` overrules the file's name, the place says that its cells go by position."""
-    return file, _OF_A_TABLE + unit if _promises_fields(file) else unit
 
 
 class Place(NamedTuple):
@@ -38,5 +34,5 @@ class Place(NamedTuple):
     def has_named_fields(self) -> bool:
         """Then no value can have slipped into a neighbour's column."""
         if self.file:
-            return _promises_fields(self.file) and not self.position.startswith(_OF_A_TABLE)
+            return is_named_for_fields(self.file) and not self.position.startswith(_OF_A_TABLE)
         return self.position.endswith(_OF_THE_PULL)

@@ -46,7 +46,7 @@ def quoted_message(text: str, code: Code) -> str:
 def quoted_failure(failure: Failure, code: Code) -> Failure:
     """Only one that the dataset's code has raised needs it. Lockgate's own quote with care."""
     *_, (frame, _) = traceback.walk_tb(failure.__traceback__)
-    if not frame.f_code.co_filename.startswith(code.folder):
+    if not frame.f_code.co_filename.startswith(code.folder) or not code.modules:
         return failure
     return Failure(quoted_message(failure.message, code), quoted_message(failure.advice, code))
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from pipeline.places import Place
 
-Unit = Literal["line", "row", "record"]
+Unit = Literal["line", "row", "record", "table line", "table row"]
 _PARTS = ("file", "unit", "number")
 
 

@@ -15,7 +15,7 @@ from typing import IO, Any
 import pyarrow as pa
 
 from pipeline.errors import Advice, Failure, Invalid
-from pipeline.places import place_in_table
+from pipeline.places import is_named_for_fields
 from pipeline.quoting import quoted
 from pipeline.sources.files import FileFormat, FileSource, file_text
 from pipeline.sources.files.cells import Line
@@ -105,7 +105,8 @@ class FileReader:
                     self._unpacked() as file,
                     open_sheet(file, self.settings.sheet, self._expected) as (self.sheet, lines),
                 ):
-                    yield from self._grid(lines).chunks(place_in_table(self.label, "row"), self._size, padded=True)
+                    unit: Unit = "table row" if is_named_for_fields(self.label) else "row"
+                    yield from self._grid(lines).chunks((self.label, unit), self._size, padded=True)
             case "json" | "jsonl":
                 yield from self._json()
             case "parquet":
@@ -138,9 +139,8 @@ class FileReader:
         self.separator = file.separator
         with closing(file.lines()) as lines:
             grid = self._grid(lines)
-            yield from grid.chunks(
-                place_in_table(self.label, "line"), self._size, padded=False, ends_open=lambda: file.ends_open
-            )
+            unit: Unit = "table line" if is_named_for_fields(self.label) else "line"
+            yield from grid.chunks((self.label, unit), self._size, padded=False, ends_open=lambda: file.ends_open)
         if file.separator != ",":
             self.guesses["separator"] = file.separator
         if file.quoting != "double" or file.has_line_breaks:
