@@ -1,5 +1,6 @@
 """Times a whole process, and watches the memory of all that it starts."""
 
+import os
 import re
 import subprocess
 import sys
@@ -17,17 +18,25 @@ class Cost:
     seconds: float
     # The peak of its largest process.
     megabytes: int
+    # With those of its children, and without a database server's.
+    processor_seconds: float
 
     def __str__(self):
         return f"{self.seconds:.2f} s, {self.megabytes} MB"
 
 
+def _spent_by_children():
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def measure(*command):
+    spent = _spent_by_children()
     began, peaks, ended = time.monotonic(), [0], threading.Event()
     process = psutil.Popen([str(word) for word in command], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
     def watch():
-        while not ended.wait(0.2):
+        while not ended.wait(0.05):
             with suppress(psutil.Error, OSError, TypeError):
                 for member in (process, *process.children(recursive=True)):
                     status = Path(f"/proc/{member.pid}/status").read_text()
@@ -39,7 +48,7 @@ def measure(*command):
     ended.set()
     if process.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{output}")
-    return Cost(seconds, max(peaks))
+    return Cost(seconds, max(peaks), _spent_by_children() - spent)
 
 
 def lockgate(project, *arguments):
