@@ -100,7 +100,8 @@ def _each(action: str, datasets: Sequence[str], **options: Any) -> Answer:
     options["backfill"] = _backfill(
         **{name: options.pop(name) for name in ("files", "since", "until") if name in options}
     )
-    for name in chosen(place, datasets):
+    for name in (names := chosen(place, datasets)):
+        options["is_last"] = options["owns_process"] and name == names[-1]
         with progress(name) as report:
             records.append(getattr(commands, action)(place, name, Options(progress=report, **options)))
         click.echo("\n".join(describe(records[-1], action)))

@@ -1,10 +1,9 @@
 """Runs a dataset's cleaning function, and holds it to its side of the bargain."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -15,6 +14,9 @@ from pipeline.errors import Failure
 from pipeline.quoting import quoting_if
 from pipeline.sources.text import text_array
 from pipeline.values import NUMBERS
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # A cleaning function sets a row aside by giving the reason in this column.
 REJECT = "_reject"
@@ -35,6 +37,8 @@ def clean(records: pa.Table, table: Table, code: Code) -> Cleaned:
     if not table.clean:
         columns = {name: _one_piece(records[origin]) for name, origin in table.inputs.items()}
         return Cleaned(columns, np.arange(len(records)))
+
+    import pandas as pd
 
     function = code.function(table.clean)
     frame = records.to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
@@ -71,7 +75,7 @@ def _crash(error: Exception, table: Table, code: Code) -> Failure:
 
 
 def _array(series: "pd.Series[Any]") -> pa.Array:
-    if not pd.api.types.is_object_dtype(series):
+    if series.dtype != object:
         values = _one_piece(pa.array(series, from_pandas=True))
         if not pa.types.is_nested(values.type):
             return values

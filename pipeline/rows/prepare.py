@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -19,13 +20,15 @@ from pipeline.records import Cause
 from pipeline.rows.cast import arrow_field, cast_respelt
 from pipeline.rows.clean import REJECT, Cleaned, clean
 from pipeline.rows.content_keys import with_content_keys
-from pipeline.rows.expectations import RowAnswer, check_rows, is_row_rule
 from pipeline.rows.locale import Cells, Respelt, respell
-from pipeline.rows.record_digests import Digests, record_digests
 from pipeline.rows.spelling import setting_for
 from pipeline.sources.pull import UNREADABLE
+from pipeline.sources.record_digests import Digests, record_digests
 from pipeline.store.selections import broken_mark
 from pipeline.values import LOCALE, NOTES
+
+if TYPE_CHECKING:
+    from pipeline.rows.expectations import RowAnswer
 
 # A row's position is its record's number times this, plus which of the record's rows it is.
 ROWS_PER_RECORD = 2**20
@@ -40,6 +43,11 @@ class Job:
     code: Code
     decimal_digits: int
     wants_digests: bool = False
+
+    @property
+    def runs_python(self) -> bool:
+        """Otherwise Arrow does the work, and lets other threads run meanwhile."""
+        return bool(self.table.clean or self.rules)
 
 
 @dataclass
@@ -157,6 +165,7 @@ def cast_rows(
     # A rejected record leaves columns empty, and saying so for each would bury the real reason.
     rejected = set(causes)
     indexed = {*table.key, *table.references, *(name for index in table.indexes for name in index)}
+    required = set(table.required)
     arrays, absent = [], pa.nulls(len(next(iter(columns.values()))), pa.string())
     for name, column in table.columns.items():
         written = columns.get(name, absent)
@@ -170,7 +179,7 @@ def cast_rows(
         for row, (problem, value) in result.failures.items():
             shown = None if column.sensitive else value[:200].replace("\0", "\\0")
             causes[row].append(Cause(check="cast", column=name, problem=problem, value=shown))
-        if name in table.required and result.values.null_count:
+        if name in required and result.values.null_count:
             missing = Cause(check="required", column=name, problem="is missing")
             for row in _where(result.values.is_null()):
                 if row not in result.failures and row not in rejected:
@@ -179,8 +188,12 @@ def cast_rows(
     return pa.table(arrays, pa.schema([arrow_field(name, column.type) for name, column in table.columns.items()]))
 
 
-def apply_rules(rows: pa.Table, job: Job) -> dict[int, RowAnswer]:
+def apply_rules(rows: pa.Table, job: Job) -> dict[int, "RowAnswer"]:
     """The answers of the suite's row rules, by their place in it."""
+    if not job.rules:
+        return {}
+    from pipeline.rows.expectations import check_rows, is_row_rule
+
     with _ONE_THREAD:
         rules = {number: rule for number, rule in enumerate(job.rules) if len(rows) and is_row_rule(rule)}
         return dict(zip(rules, check_rows(rows, list(rules.values()), job.table), strict=True)) if rules else {}

@@ -2,8 +2,9 @@
 
 import gc
 
-from pipeline.rows import entries, expectations  # noqa: F401
+import pandas  # noqa: F401
 
-expectations.warm_up()
+from pipeline.rows import entries  # noqa: F401
+
 # So that the workers forked from here share these objects' memory, and their collector skips them.
 gc.freeze()

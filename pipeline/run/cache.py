@@ -15,11 +15,11 @@ from pipeline.records import Counts
 from pipeline.rows.cast import arrow_field
 from pipeline.rows.prepare import ROWS_PER_RECORD, Prepared
 from pipeline.rows.recast import recast
-from pipeline.rows.record_digests import record_digests
 from pipeline.run import known_records
 from pipeline.run.known_records import BAD, DIGEST, Known, keys_of
 from pipeline.run.plan import Run
 from pipeline.sources.pull import Chunk, Stream
+from pipeline.sources.record_digests import record_digests
 from pipeline.sources.spool import Spool
 from pipeline.store.production import Production
 from pipeline.store.quarantine import StagedQuarantine

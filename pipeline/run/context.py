@@ -21,6 +21,8 @@ class Options:
     wait: float = 0
     # The process is a command's own, so it may be ended if nothing else stops a stalled run.
     owns_process: bool = False
+    # The process ends after this dataset.
+    is_last: bool = False
     stop: threading.Event = field(default_factory=threading.Event)
     # Told what the run is doing, in a few words.
     progress: Callable[[str], None] = lambda activity: None

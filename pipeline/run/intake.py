@@ -122,7 +122,8 @@ class Intake:
                     self._under_way.append((chunk.batch, numbers[0]))
                     yield self.job, chunk.records, numbers
 
-        for prepared in self._run.workers.map(prepare, calls()):
+        each = self._run.workers.map if self.job.runs_python else self._run.workers.ahead
+        for prepared in each(prepare, calls()):
             prepared = without_forgotten(prepared, self.job.table, self._name, self._run.before, self._spool.records)
             rows, (batch, first) = prepared.rows, self._under_way.popleft()
             if batch:

@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from pipeline.rows.record_digests import Digests
+from pipeline.sources.record_digests import Digests, record_digests
 
 DIGEST, BAD = "_digest", "_bad"
 # One for production, and one for each run that may be waiting.
@@ -24,8 +23,9 @@ MOST_RECORDS = 2**31
 
 
 def _key_digests(keys: pa.Table) -> Digests:
-    frame = keys.to_pandas(date_as_object=False)
-    return np.asarray(pd.util.hash_pandas_object(frame, index=False, categorize=False), np.uint64)
+    if keys.schema.types == [pa.int64()]:
+        return np.asarray(keys.column(0).to_numpy().view(np.uint64))
+    return record_digests(keys)
 
 
 def among(values: NDArray[Any], ordered: NDArray[Any]) -> NDArray[np.bool_]:

@@ -21,6 +21,7 @@ from pipeline.store.candidate import published_in
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.journal import Journal
 from pipeline.store.state import SourceState, State
+from pipeline.without_pandas import do_without_pandas
 
 if TYPE_CHECKING:
     from pipeline.sources.spool import Spool
@@ -76,6 +77,11 @@ def schedule_for(
     )
 
 
+def _may_use_pandas(workspace: Workspace, dataset: Dataset) -> bool:
+    in_sources = any(source.may_use_pandas(workspace) for source in dataset.settings.sources.values())
+    return in_sources or any(dataset.suites.values()) or any(table.clean for table in dataset.tables.values())
+
+
 class Pulls:
     def __init__(
         self,
@@ -99,6 +105,8 @@ class Pulls:
         self._fetched: dict[str, Fetched | Exception] = {}
         self._asked: set[str] = set()
         self._polled: dict[str, SourceState] = {}
+        if options.is_last and not _may_use_pandas(workspace, dataset):
+            do_without_pandas()
 
     def __enter__(self) -> Self:
         return self
@@ -189,8 +197,8 @@ class Pulls:
 
     def _fetch_all(self, source: str, pull: Pull) -> None:
         """All the source's tables are read at once. Any workers start up meanwhile."""
-        self._workers.expect(pull.likely_records)
         for name in self._dataset.tables_of(source):
+            self._expect(name, pull.likely_records)
             try:
                 self._fetched[name] = self._fetch(name, pull)
             except OSError:
@@ -207,9 +215,13 @@ class Pulls:
         spool = self._new_spool()
         for chunk in stream.chunks:
             spool.append(chunk)
-            self._workers.expect(spool.length)
+            self._expect(name, spool.length)
             self._options.progress(f"{name}: {spool.length:,} records read")
         return Fetched(pull, stream, was_asked, lambda: spool)
+
+    def _expect(self, name: str, records: int) -> None:
+        runs_python = bool(self._dataset.tables[name].clean or self._dataset.suites.get(name))
+        self._workers.expect(records, runs_python=runs_python, with_suites=any(self._dataset.suites.values()))
 
     def _new_spool(self) -> "Spool":
         from pipeline.sources.spool import Spool

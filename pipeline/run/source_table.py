@@ -48,7 +48,7 @@ def stage_source_table(run: Run, draft: Draft, name: str) -> Draft:
 
 def _settle(run: Run, draft: Draft, name: str, fetched: Fetched, stream: Stream) -> TableResult | None:
     """Give every record its fate. None if the source's columns do not let it be cleaned."""
-    # Imported late, so that a run with nothing new does not pay for pandas.
+    # Imported late, so that a run with nothing new does not pay for pyarrow.
     from pipeline.run.cache import RecordCache
     from pipeline.run.intake import Intake
 

@@ -1,4 +1,4 @@
-"""Where the per-chunk work runs: in this process, in local ones, or on a Dask cluster."""
+"""Where the per-chunk work runs: in this process, in a thread beside it, in local processes, or on a Dask cluster."""
 
 import multiprocessing
 import os
@@ -7,7 +7,9 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
 from multiprocessing import forkserver
 from multiprocessing.context import ForkServerContext, ForkServerProcess
 from types import ModuleType
@@ -55,20 +57,21 @@ class Workers:
         if self._client:
             self._client.close()
 
-    def expect(self, records: int) -> None:
+    def expect(self, records: int, *, runs_python: bool, with_suites: bool) -> None:
         """Call it while reading. A pool's slow imports then overlap with the rest of the reading."""
         if self._count or not records:
             return
         if isinstance(self._setting, str) and self._setting != "auto":
             self._join_cluster(self._workspace.expand(self._setting))
-        elif records >= WORTH_A_POOL:
+        elif runs_python and records >= WORTH_A_POOL:
             cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
             self._count = (
                 self._setting if isinstance(self._setting, int) else min(cores, _MOST_LOCAL_WORKERS) * (cores > 1)
             )
             if self._count:
                 # Forked from a server that has done the imports, they start at once, and share none of our connections.
-                multiprocessing.set_forkserver_preload(["pipeline.rows.warm"])
+                suites = ["pipeline.rows.warm_suites"] if with_suites else []
+                multiprocessing.set_forkserver_preload([*suites, "pipeline.rows.warm"])
                 forkserver.ensure_running()
 
     def _join_cluster(self, address: str) -> None:
@@ -106,22 +109,34 @@ class Workers:
         if not self._count:
             yield from with_heartbeats(function(*arguments) for arguments in calls)
             return
-        pending: deque[Future[T]] = deque()
         try:
-            for arguments in calls:
-                pending.append(self._submit(function, arguments))
-                if len(pending) > self._count:
-                    yield _result(pending.popleft())
-            while pending:
-                yield _result(pending.popleft())
+            yield from _in_order(partial(self._submit, function), calls, self._count)
         except BrokenExecutor as error:
             raise Failure(
                 "A worker process died, perhaps for lack of memory.", "Lower chunk_rows or workers in lockgate.yml."
             ) from error
 
+    def ahead(self, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+        """Like `map`, for work that Arrow does. A thread makes the next result while the caller uses this one."""
+        if self._client:
+            yield from self.map(function, calls)
+            return
+        with ThreadPoolExecutor(1) as thread:
+            yield from _in_order(lambda arguments: thread.submit(copy_context().run, function, *arguments), calls, 1)
+
     def nearby(self, function: Callable[..., T], *arguments: Any) -> T:
         """On this machine, for work that needs the store. A local worker has already imported what it needs."""
         return function(*arguments) if self._client else next(self.map(function, [arguments]))
+
+
+def _in_order(submit: Callable[[Any], Future[T]], calls: Iterable[tuple[Any, ...]], ahead: int) -> Iterator[T]:
+    pending: deque[Future[T]] = deque()
+    for arguments in calls:
+        pending.append(submit(arguments))
+        if len(pending) > ahead:
+            yield _result(pending.popleft())
+    while pending:
+        yield _result(pending.popleft())
 
 
 def _result(future: Future[T]) -> T:

@@ -89,6 +89,10 @@ class Source(Settings):
         """The decimal mark, and whether the day comes first, as far as it states them."""
         return None, None
 
+    def may_use_pandas(self, workspace: Workspace) -> bool:
+        """Whether its reading runs code that might. A run that has no use for pandas keeps it from being imported."""
+        return True
+
     def is_drop_folder(self, workspace: Workspace) -> bool:
         return False
 

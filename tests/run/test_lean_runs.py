@@ -44,3 +44,16 @@ def test_the_types_load_no_heavy_library_until_a_source_is_opened(local):
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert result.returncode == 0 and "pipeline.sources.web" in imported
     assert not imported & {"sqlalchemy", "httpx", "pandas", "pyarrow"}
+
+
+def test_pandas_is_imported_only_for_a_cleaning_function_and_great_expectations_only_for_a_suite(local):
+    local.configure(chunk_rows=2)
+    columns = {"id": "integer", "seen": "timestamp", "price": "decimal"}
+    local.define(t={"columns": columns})
+    local.fill("t", "id, seen, price", [(n, "2026-01-01T00:00:00Z", "1.50") for n in range(40)] + [(40, "?", "?")])
+    assert not imported_by(local, "run") & {"pandas.core", "great_expectations"}
+    local.sql("DELETE FROM t WHERE id = 3")
+    assert not imported_by(local, "run") & {"pandas.core", "great_expectations"}
+    local.define(t={"columns": columns, "clean": "clean.t"})
+    local.write("datasets/shop/clean.py", "def t(frame):\n    return frame\n")
+    assert imported_by(local, "run") & {"pandas.core", "great_expectations"} == {"pandas.core"}

@@ -64,6 +64,9 @@ class FileSource(Source):
     def locale(self) -> tuple[str | None, bool | None]:
         return self.decimal, self.day_first
 
+    def may_use_pandas(self, workspace: Workspace) -> bool:
+        return "parquet" in f"{self.path} {self.format}"
+
     def is_drop_folder(self, workspace: Workspace) -> bool:
         return is_pattern(workspace.root, workspace.expand(self.path))
 

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from pipeline.definition.code import Code
 from pipeline.definition.settings import Settings
+from pipeline.definition.workspace import Workspace
 from pipeline.sources.origin import Origin
 from pipeline.sources.pull import Request
 from pipeline.sources.source import Source
@@ -55,6 +56,9 @@ class HttpSource(WebSource):
         from pipeline.sources.http.paging import pull_pages
 
         return pull_pages(self, feed)
+
+    def may_use_pandas(self, workspace: Workspace) -> bool:
+        return False
 
     def stand_in(self, file: Path) -> Source:
         return super().stand_in(file).model_copy(update={"records": self.records})

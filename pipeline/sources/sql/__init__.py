@@ -1,7 +1,7 @@
 """The source type `sql`: any database that SQLAlchemy can reach."""
 
 import re
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from pipeline.definition.settings import Duration
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Failure
 from pipeline.sources.origin import Origin
 from pipeline.sources.paths import from_workspace
 from pipeline.sources.pull import Pull, Request
@@ -38,6 +40,12 @@ class SqlSource(Source):
         from pipeline.sources.sql.sql_pull import open_sql
 
         return open_sql(self, request)
+
+    def may_use_pandas(self, workspace: Workspace) -> bool:
+        """The drivers of some warehouses do."""
+        with suppress(Failure):  # It is reported when the source is opened.
+            return not re.match(r"(sqlite|postgresql|mysql|mariadb)[:+]", workspace.expand(self.url))
+        return True
 
     def stand_in(self, file: Path) -> Source:
         return SqlSource(type="sql", url=f"sqlite:///{file}")
