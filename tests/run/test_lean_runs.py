@@ -54,6 +54,6 @@ def test_pandas_is_imported_only_for_a_cleaning_function_and_great_expectations_
     assert not imported_by(local, "run") & {"pandas.core", "great_expectations"}
     local.sql("DELETE FROM t WHERE id = 3")
     assert not imported_by(local, "run") & {"pandas.core", "great_expectations"}
-    local.define(t={"columns": columns, "clean": "clean.t"})
+    local.define(t={"columns": columns, "expects": list(columns), "clean": "clean.t"})
     local.write("datasets/shop/clean.py", "def t(frame):\n    return frame\n")
     assert imported_by(local, "run") & {"pandas.core", "great_expectations"} == {"pandas.core"}
