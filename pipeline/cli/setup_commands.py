@@ -45,7 +45,7 @@ def init(folder: Path, examples: Sequence[str]) -> Answer:
 def add(name: str, location: str, key: Sequence[str], timezone: str | None, settings: Sequence[str]) -> Answer:
     """Define the dataset NAME from its data.
 
-    It writes a dataset.yml and a starter suite for you to adjust, and says what it decided.
+    It writes a dataset.yml for you to adjust, and says what it decided.
     """
     from pipeline.setup.add import add
 
@@ -93,7 +93,8 @@ def _invocation(folder: Path | None = None) -> str:
 def doctor(datasets: Sequence[str]) -> Answer:
     """Check definitions, suites, secrets, sources and the database.
 
-    It changes nothing. The exit code is the one that a run would have for the same problem.
+    It publishes nothing, but like any command it migrates a store of an older format. The exit code is the one that a
+    run would have for the same problem.
     """
     from pipeline.setup.doctor import doctor
 

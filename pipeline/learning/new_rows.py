@@ -229,7 +229,8 @@ class NewValues:
         for label in sorted(labels.shares.keys() - values.counts.keys(), key=lambda label: -lowest(labels, label))[:1]:
             # A small group may come and go, unless it has been there for long, and always of one size.
             is_fixture = labels.pulls >= 2 * SETTLED and lowest(labels, label) > 0.6 * highest(labels, label)
-            if -surprise(labels, label, 0, values.filled, 0.02 if is_fixture else 0.05) > limit:
+            is_large = lowest(labels, label) > max(0.15, 20 / values.filled)
+            if is_large or -surprise(labels, label, 0, values.filled, 0.02 if is_fixture else 0.05) > limit:
                 share, rows = usual(labels, label), len(values.cells)
                 statement = f"lacks a value that every earlier pull had, usually in {percent(share)} of the new rows"
                 guess, missing = "Is part of the source missing, or filtered out?", round(share * rows)

@@ -29,6 +29,7 @@ from pipeline.rows.spelling import (
     setting_for,
 )
 from pipeline.sources.pull import UNREADABLE, Chunk
+from pipeline.sources.record_places import place_at
 from pipeline.sources.source import Source
 from pipeline.sources.text import is_real_number, separator_of
 from pipeline.values import LOCALE, REAL_NUMBERS, Row
@@ -58,6 +59,7 @@ class Sighting(NamedTuple):
 class Stop(NamedTuple):
     sighting: Sighting
     problem: str
+    # As `Advice.to_set` takes it.
     advice: str
 
 
@@ -149,8 +151,7 @@ class Evidence:
         tally.filled += len(written) - written.null_count
 
         def sighting(text: str) -> Sighting:
-            place = places[pc.index(written, text).as_py()].as_py() if places else ""
-            return Sighting(name, text, Place.from_stored(place))
+            return Sighting(name, text, place_at(places, pc.index(written, text).as_py()))
 
         def note(text: str, times: int) -> None:
             read = readings(text, column)
@@ -222,11 +223,11 @@ class Evidence:
             return side
         first = next(iter(own.doubts.values()))
         if setting == "day_first":
-            advice = "Set day_first for the source to true or false."
+            advice = "Set {} to true or false."
             return Stop(first, "could have the day or the month first", advice)
         if self._point_is_usual(name) and own.bears_out(False) and whole.votes[True] == own.votes[True]:
             return False
-        return Stop(first, "could have a decimal or a thousands mark", 'Set decimal for the source to "." or ",".')
+        return Stop(first, "could have a decimal or a thousands mark", 'Set {} to "." or ",".')
 
     def _point_is_usual(self, name: str) -> bool:
         doubts = self._tallies[name].doubts.keys()
@@ -244,7 +245,7 @@ class Evidence:
             problem = (
                 f"has {_WAYS[setting][not stated]}, and such values contradict {setting}: {_STATED[setting][stated]}"
             )
-            return Stop(judge.witness(not stated), problem, f"Correct the file, or {setting} for the source.")
+            return Stop(judge.witness(not stated), problem, "Correct the file, or {}.")
         return stated if setting == "day_first" else None
 
     def _message(self, stop: Stop) -> str:

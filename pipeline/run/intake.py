@@ -21,6 +21,7 @@ from pipeline.run.cache import RecordCache
 from pipeline.run.plan import Run
 from pipeline.run.pulls import Fetched
 from pipeline.sources.pull import UNREADABLE, Chunk, Stream
+from pipeline.sources.record_places import stored_places
 from pipeline.sources.text import text_table
 from pipeline.store.quarantine import StagedQuarantine, Stored
 from pipeline.store.table_changes import TableChanges
@@ -106,7 +107,7 @@ class Intake:
             # A record from before the source renamed a column would otherwise come back without its value.
             renamed = self.job.table.renamed_since(self._run.state_of(self._name).origins)
         for stored in batches:
-            places = pa.array([entry.place for entry in stored], pa.string())
+            places = stored_places([entry.place for entry in stored])
             records = [
                 {new: e.record[old] for old, new in renamed.items() if old in e.record} | e.record for e in stored
             ]
@@ -122,7 +123,8 @@ class Intake:
                     self._under_way.append((chunk.batch, numbers[0]))
                     yield self.job, chunk.records, numbers
 
-        for prepared in self._run.workers.map(prepare, calls()):
+        each = self._run.workers.map if self.job.runs_python else self._run.workers.ahead
+        for prepared in each(prepare, calls()):
             prepared = without_forgotten(prepared, self.job.table, self._name, self._run.before, self._spool.records)
             rows, (batch, first) = prepared.rows, self._under_way.popleft()
             if batch:
@@ -153,7 +155,7 @@ class Intake:
             place or place_in_pull(n) for n, (_, place) in zip(examples, self._spool.records(examples), strict=True)
         ]
         self.checked_by_rule.update(prepared.checked)
-        self._run.options.progress(f"{self._name}: {self.read:,} rows checked")
+        self._run.options.progress(self._name, f"{self.read:,} rows checked")
 
     def batch_at(self, position: int) -> int:
         return self._pull_of(self._spool.batch_of(position // ROWS_PER_RECORD))

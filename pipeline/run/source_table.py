@@ -46,7 +46,7 @@ def stage_source_table(run: Run, draft: Draft, name: str) -> Draft:
 
 def _settle(run: Run, draft: Draft, name: str, fetched: Fetched, stream: Stream) -> TableResult | None:
     """Give every record its fate. None if the source's columns do not let it be cleaned."""
-    # Imported late, so that a run with nothing new does not pay for pandas.
+    # Imported late, so that a run with nothing new does not pay for pyarrow.
     from pipeline.run.cache import RecordCache
     from pipeline.run.intake import Intake
 
@@ -59,7 +59,7 @@ def _settle(run: Run, draft: Draft, name: str, fetched: Fetched, stream: Stream)
         if not _read(run, name, stream, intake):
             return None
         skipped = cache.settle()
-        run.options.progress(f"{name}: comparing with production")
+        run.options.progress(name, "comparing with production")
         run.changes.index(name)
         _mend_gaps(run, rows, intake)
         profile = _profile(stream, intake, skipped)

@@ -1,7 +1,6 @@
 """What a column's data is like: first the type that all its values fit, then their figures."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -18,9 +17,9 @@ from pipeline.rows.cast import LONGEST_KEY_BYTES, cast, cast_respelt, survives_a
 from pipeline.rows.locale import STRAY_PROBLEMS, Respelt
 from pipeline.rows.spelling import Setting, read_number, read_time
 from pipeline.setup.names import suggests
+from pipeline.sources.record_places import place_at
 from pipeline.values import NUMBERS, ColumnType
 
-FEW_VALUES = 12
 # What SQLite keeps exactly, so that the definition suits both databases.
 _DECIMAL_DIGITS = 15
 _NULL_MARKERS = ("NA", "N/A", "n/a", "na", "NULL", "null", "None", "none", "NaN", "nan", "#N/A", "-", "--", "?", "\\N")
@@ -101,8 +100,6 @@ class ColumnProfile:
     least: Decimal | None = None
     most: Decimal | None = None
     longest: int = 0
-    # Dropped once there are more than a few.
-    values: Counter[str] | None = field(default_factory=Counter)
     hashes: list[NDArray[np.uint64]] = field(default_factory=list)
 
     def look_at(self, values: pa.Array, places: pa.Array | None) -> None:
@@ -125,7 +122,7 @@ class ColumnProfile:
                 self.has_fraction |= kind == "number" and _may_have_fraction(text)
                 if kind == "text":
                     self.stray = text
-                    self.stray_place = places[pc.index(values, text).as_py()].as_py() if places else ""
+                    self.stray_place = str(place_at(places, pc.index(values, text).as_py()))
                     break
         if "timestamp" in self.kinds and "text" not in self.kinds:
             self.has_nanoseconds |= _any(distinct, _NANOSECONDS)
@@ -210,9 +207,6 @@ class ColumnProfile:
         if self.type == "timestamp":
             without_zone = cast(values, contract.model_copy(update={"timezone": None}), decimal_digits=0)
             self.lacks_offset |= len(without_zone.failures) > len(result.failures)
-        if self.values is not None:
-            self.values.update({entry["values"]: entry["counts"] for entry in pc.value_counts(text).to_pylist()})
-            self.values = self.values if len(self.values) <= FEW_VALUES else None
         if may_be_key:
             self.hashes.append(pd.util.hash_array(text.to_numpy(zero_copy_only=False)))
         return True

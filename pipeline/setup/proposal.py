@@ -1,4 +1,4 @@
-"""From a table's profile to its definition and starter suite, with the reasons."""
+"""From a table's profile to its definition, with the reasons."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,9 +15,8 @@ from pipeline.sources.origin import Declared
 from pipeline.sources.text import bare
 from pipeline.wording import count, suggestion
 
-# With fewer rows, that a column is unique, complete or has few values may well be chance.
+# With fewer rows, that a column is unique or complete may well be chance.
 _MANY_ROWS = 1000
-_SOME_ROWS = 50
 
 
 @dataclass
@@ -29,7 +28,6 @@ class Proposal:
     key: list[str] = field(default_factory=list)
     # Everything under each column in dataset.yml.
     columns: dict[str, dict[str, Any]] = field(default_factory=dict)
-    expectations: list[dict[str, Any]] = field(default_factory=list)
     decided: list[str] = field(default_factory=list)
     undecided: list[str] = field(default_factory=list)
 
@@ -61,7 +59,6 @@ def propose(
             settings |= {"timezone": timezone or "UTC"} if column.lacks_offset or timezone else {}
         if column.markers and column.type != "text":
             settings["null_markers"] = sorted(column.markers)
-        _expect(table, column, settings)
     _explain(table, timezone)
 
 
@@ -108,40 +105,6 @@ def _choose_key(table: Proposal, asked: Sequence[str]) -> None:
             else "No column is clearly a key. If some identify a row"
         )
         table.undecided.append(f"{hint}, set key, and edits will count as updates.")
-
-
-def _expect(table: Proposal, column: ColumnProfile, settings: dict[str, Any]) -> None:
-    def warn_unless(kind: str, description: str, **arguments: Any) -> None:
-        kwargs = {"column": column.name} | arguments
-        table.expectations.append(
-            {
-                "type": f"expect_column_values_to_{kind}",
-                "description": description,
-                "kwargs": kwargs,
-                "severity": "warning",
-            }
-        )
-
-    rows, seen = table.profile.rows, column.values
-    if column.name in table.key or not column.filled:
-        return
-    if column.filled == rows >= _SOME_ROWS and not settings.get("required"):
-        warn_unless("not_be_null", "never empty so far")
-    if settings.get("sensitive") or suggests(column.name, "id"):
-        return  # The suite would quote personal values, and ids grow.
-    if (
-        column.type == "text"
-        and seen
-        and column.filled >= 10 * len(seen)
-        and rows >= _SOME_ROWS
-        and column.longest <= 60
-    ):
-        warn_unless("be_in_set", "one of the values seen so far", value_set=sorted(seen))
-    if column.least is not None and column.most is not None:
-        limit = 10 ** (len(str(int(max(abs(column.least), abs(column.most))))) + 1)
-        lowest = 0 if column.least >= 0 else -limit
-        if limit <= 10**15:
-            warn_unless("be_between", f"between {lowest:,} and {limit:,}", min_value=lowest, max_value=limit)
 
 
 def _explain(table: Proposal, timezone: str | None) -> None:

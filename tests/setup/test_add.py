@@ -56,10 +56,10 @@ def test_types_are_chosen_so_that_nothing_is_lost_now_or_next_month(local):
     table = add(local, "x.csv")["shop"]
     assert list(table["columns"].values()) == [settings for _, settings in columns.values()]
     assert counts(local.run(), "shop") == {"read": 2, "inserted": 2}
-    assert "a@b.example" not in local.read("expectations/shop/shop.json")
+    assert not list((local.root / "expectations").glob("*/*"))
 
 
-def test_next_months_ordinary_file_goes_through_and_a_surprise_only_warns(local):
+def test_next_months_ordinary_file_goes_through_in_silence(local):
     def month(first, day, kinds):
         lines = [
             f"{n},{day(n)},{kinds[n % len(kinds)]},{n % 7},{'' if n == 190 else 'x'}{n % 97 or ''}"
@@ -71,7 +71,7 @@ def test_next_months_ordinary_file_goes_through_and_a_surprise_only_warns(local)
     add(local, "o.csv")
     assert found(local.run()) == []
     month(100, lambda n: "03/02/2025", "abc")
-    assert found(local.run()) == [("expectation", "warn")]
+    assert found(local.run()) == []
     assert len(local.rows("shop")) == 200 and local.rows("shop")[-1][1] == "2025-02-03"
 
 
@@ -259,12 +259,12 @@ def test_parquet_keeps_the_types_that_it_declares(local):
     ]
 
 
-def test_secrets_and_personal_values_reach_neither_the_suite_nor_a_message(local):
+def test_secrets_and_personal_values_reach_neither_the_definition_nor_a_message(local):
     header = "id,api_key,token,Nachname,card_number,email_sent,dob\n"
     local.write("o.csv", header + "".join(f"{n},Hush1,Hush2,Hush3,Hush4,true,03/04/1980\n" for n in range(60)))
     assert "1980" not in local.cli("add", "shop", "--from", "o.csv", code=1).output
     assert add(local, "o.csv", "--set", "day_first=true")["shop"]["columns"]["email_sent"] == {"type": "boolean"}
-    assert "Hush" not in local.read("expectations/shop/shop.json")
+    assert "Hush" not in local.read("datasets/shop/dataset.yml")
 
 
 @pytest.mark.parametrize(

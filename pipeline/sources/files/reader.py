@@ -14,15 +14,17 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from pipeline.errors import Failure, Invalid
+from pipeline.errors import Advice, Failure, Invalid
+from pipeline.places import is_named_for_fields
 from pipeline.quoting import quoted
 from pipeline.sources.files import FileFormat, FileSource, file_text
 from pipeline.sources.files.cells import Line
 from pipeline.sources.files.documents import BLANK, read_json, read_json_lines
 from pipeline.sources.files.headers import match_names
-from pipeline.sources.files.tables import Grid, numbered_places
+from pipeline.sources.files.tables import Grid
 from pipeline.sources.nested import Flattener
 from pipeline.sources.pull import Chunk, Request
+from pipeline.sources.record_places import Unit, numbered_places
 from pipeline.sources.text import from_file, may_feed_number, text_table, with_real_numbers
 
 _FORMATS: dict[str, FileFormat] = {
@@ -55,7 +57,7 @@ class FileReader:
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
-        advice = "Correct the file, or save it again. The next run tries again."
+        advice = Advice.retrying("Correct the file, or save it again.")
         try:
             yield
         except Invalid:
@@ -64,7 +66,7 @@ class FileReader:
             raise Failure(f"{self.label} cannot be read: {failure.message}.", failure.advice or advice) from None
         except UnicodeError:
             problem = f"{self.label} cannot be read: not all of it is {self.encoding} text."
-            raise Failure(problem, "Save it as UTF-8, or set encoding for the source.") from None
+            raise Failure(problem, Advice.to_set("encoding", "Save it as UTF-8, or set {}.")) from None
         except (EOFError, zlib.error, OSError, pa.ArrowException, SyntaxError) as error:
             if getattr(error, "errno", None):
                 raise  # The disk's fault, not the file's.
@@ -103,7 +105,8 @@ class FileReader:
                     self._unpacked() as file,
                     open_sheet(file, self.settings.sheet, self._expected) as (self.sheet, lines),
                 ):
-                    yield from self._grid(lines).chunks(f"{self.label}, row", self._size, padded=True)
+                    unit: Unit = "table row" if is_named_for_fields(self.label) else "row"
+                    yield from self._grid(lines).chunks((self.label, unit), self._size, padded=True)
             case "json" | "jsonl":
                 yield from self._json()
             case "parquet":
@@ -113,7 +116,7 @@ class FileReader:
                     self.declared_types, records = read_parquet(file)
                     yield from self._records(enumerate(records, 1), "row")
             case _:
-                advice = "Save it as one of these, or set format for the source."
+                advice = Advice.to_set("format", "Save it as one of these, or set {}.")
                 raise Failure("its name does not end in .csv, .tsv, .json, .jsonl, .parquet or .xlsx", advice)
 
     @contextmanager
@@ -136,7 +139,8 @@ class FileReader:
         self.separator = file.separator
         with closing(file.lines()) as lines:
             grid = self._grid(lines)
-            yield from grid.chunks(f"{self.label}, line", self._size, padded=False, ends_open=lambda: file.ends_open)
+            unit: Unit = "table line" if is_named_for_fields(self.label) else "line"
+            yield from grid.chunks((self.label, unit), self._size, padded=False, ends_open=lambda: file.ends_open)
         if file.separator != ",":
             self.guesses["separator"] = file.separator
         if file.quoting != "double" or file.has_line_breaks:
@@ -156,7 +160,7 @@ class FileReader:
             return self._records(read_json_lines(self.open_text), "line")
         return self._records(read_json(self.open_text, self.settings.records), "record")
 
-    def _records(self, numbered: Iterator[tuple[int, Any]], unit: str) -> Iterator[Chunk]:
+    def _records(self, numbered: Iterator[tuple[int, Any]], unit: Unit) -> Iterator[Chunk]:
         flattener = Flattener(self._expected)
         names = lru_cache(64)(partial(match_names, expected=self._expected))
         numeric = [name for name in self._expected if may_feed_number(self._expected, name)]
@@ -167,5 +171,5 @@ class FileReader:
                 flat = flattener.flatten(record)
                 rows.append(dict(zip(names(tuple(flat)), flat.values(), strict=True)))
             real = {name: [isinstance(row.get(name), float | Decimal) for row in rows] for name in numeric}
-            places = numbered_places(f"{self.label}, {unit}", [number for number, _ in batch])
+            places = numbered_places(self.label, unit, [number for number, _ in batch])
             yield Chunk(with_real_numbers(text_table(rows), real), places, filtered=len(lines) - len(batch))
