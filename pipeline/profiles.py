@@ -2,10 +2,21 @@
 
 from collections.abc import Callable, Collection
 from datetime import datetime
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from pipeline.values import ColumnType
+
+
+class Undoing(NamedTuple):
+    """The recent version that a change undoes most fully: how many rows it changed, and how many of them go back."""
+
+    version: int = 0
+    changed: int = 0
+    undone: int = 0
+    # One of the run's pulls that does it.
+    pull: int = 0
 
 
 class ColumnFigures(BaseModel):
@@ -54,6 +65,8 @@ class Norm(BaseModel):
     # Traits of whole rows, new and updated.
     new_rows: Habit = Habit()
     updated_rows: Habit = Habit()
+    # The columns that have lost all the rows of a label.
+    losing_labels: list[str] = []
     # For each of the latest pulls, checksums of a few of its rows, without their keys and sensitive columns.
     witnesses: list[list[int]] = []
     # The rows in the latest pulls, by coverage, and the seconds between those of a cursor.

@@ -96,7 +96,7 @@ def _measure(table: Learned, pull: ReviewedPull | None, anomaly: Anomaly, more: 
         signature=digest(anomaly.trait, anomaly.rows, anomaly.among),
         topic=anomaly.trait,
     )
-    if not (pull and column):
+    if not (pull and column) or anomaly.trait == "vanished":
         return measure
     sample, field = pull.review.pull, pull.review.values[column].field
     before, after = (sample.before, sample.after) if anomaly.is_update else (table.published(), sample.new)

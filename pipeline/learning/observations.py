@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+from pipeline.profiles import Undoing
 from pipeline.values import NUMBERS, TIMES, ColumnType
 
 Kind = Literal["number", "time", "text", "other"]
@@ -44,8 +45,11 @@ class PullSample:
     inserted: int = 0
     updated: int = 0
     matched: int = 0
-    # The earlier version whose replaced rows it brings back most fully, how many those are, and how many return.
-    reverts: tuple[int, int, int] = (0, 0, 0)
+    # How many the table had before it.
+    published: int = 0
+    undoing: Undoing = field(default_factory=Undoing)
+    # A column and a label that no row would have any more, and how many rows go with it.
+    vanished: tuple[str, str, int] | None = None
     # The pulls whose size it can be compared with. None for a backfill or a step of catching up.
     series: str | None = None
     # For a cursor, which brings more the longer it has waited.

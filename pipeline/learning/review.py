@@ -53,7 +53,8 @@ class Review:
                 told |= {one, other}
                 yield swap
         yield from (anomaly for name, anomaly in found.items() if name not in told)
-        if is_ordinary:
+        if is_ordinary and not self.edited:
+            yield from filter(None, [whole_pull.vanished_group(self._norm, pull)])
             yield from filter(
                 None, (self._new[name].missing_group(self._limit) for name in judged if name not in found)
             )
@@ -105,9 +106,9 @@ class Review:
             if updated and name not in self.edited:
                 column.changes = updated.learned(past.changes)
             column.definition, columns[name] = field.definition, column
-        taught.columns, taught.updated_rows = columns, whole_pull.with_reversion(norm, self.pull)
+        taught.columns = columns
         self._repeats.teach(taught)
-        whole_pull.note_size(taught, self.pull)
+        whole_pull.note_pull(taught, self.pull)
         return taught
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from pipeline.learning.habits import FEWEST_ROWS, highest, surprise, taught, usual
@@ -91,11 +92,7 @@ class UpdatedValues:
             yield self._where(
                 "beheaded", "has lost its start", "Was it read as a number?", 0.03, lambda a, b: a.endswith(b)
             )
-            if (
-                2 < len(old.counts) <= old.filled / 3
-                and len(new.counts) > 2
-                and len(set(self._pairs)) < 1.5 * len(old.counts)
-            ):
+            if 2 < len(old.counts) <= old.filled / 3 and len(new.counts) > 2:
                 yield self._where(
                     "recoded", "has a new label", "Were its labels changed?", 0.07, lambda _, b: b not in old.counts
                 )
@@ -150,14 +147,29 @@ class UpdatedValues:
             if surprise(habit, change.name, change.rows / among, among, change.drift) > limit:
                 return self._told(change)
         # A small pull may be one deliberate correction, and nothing else.
-        among, rewritten = max(rows, usual_size * len(self._all) // (self.pull.updated or 1)), len(self._pairs)
-        if habit.pulls < _KNOWN_TO_STAY or rewritten < 2 * FEWEST_ROWS:
+        among, rewritten = (
+            max(rows, (usual_size or self.pull.published) * len(self._all) // (self.pull.updated or 1)),
+            len(self._pairs),
+        )
+        if rewritten < 2 * FEWEST_ROWS:
+            return None
+        if habit.pulls < _KNOWN_TO_STAY and not (rewritten > among / 2 and self._is_lasting()):
             return None
         if surprise(habit, "rewritten", rewritten / among, among, 0.04) <= limit:
             return None
-        how = "seldom changes so much" if highest(habit, "rewritten") else "has never changed before"
+        how = "seldom changes so much" if highest(habit, "rewritten") else "has not changed before"
         guess = "Was it corrected on purpose, or does it no longer line up with its keys?"
         return self._told(Change("rewritten", f"{how}, and is rewritten", guess, 0, lambda a, b: a != b, rewritten))
+
+    def _is_lasting(self) -> bool:
+        """Whether its values look like what seldom changes: names, or dates that are not moving on to the present."""
+        old, new = self._old, self._new
+        if min(len(old.counts), len(new.counts)) < len(self._pairs) / 2:
+            return False
+        if self.field.kind == "time":
+            return percentile(new.ordered, 0.75) < old.ordered[-1] and any(b < a for a, b in self._pairs)
+        text = "".join(islice(old.counts, 20)) if self.field.kind == "text" else "0"
+        return sum(map(str.isdigit, text)) < len(text) / 4
 
     def _told(self, change: Change) -> Anomaly:
         pull, candidates = self.pull, set(self._changed if change.name == "empty" else self._pairs)

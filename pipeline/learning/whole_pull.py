@@ -1,14 +1,14 @@
 """A pull as a whole, against earlier ones: its size, rows that come again, and a table that dwindles."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import exp, log, sqrt
 from statistics import median
 from zlib import crc32
 
 from pipeline.learning.habits import highest, surprise, taught
 from pipeline.learning.observations import Anomaly, Field, PullSample
-from pipeline.profiles import Habit, Norm
-from pipeline.wording import count, percent
+from pipeline.profiles import Norm
+from pipeline.wording import count, percent, shown
 
 _PULLS_KEPT, _WITNESSES = 30, 12
 _FEWEST_REPEATS = 10
@@ -39,14 +39,6 @@ def unusual_size(norm: Norm, pull: PullSample, tolerated: float) -> Anomaly | No
         return None
     statement = f"The pull brought {count(pull.rows)}, where {usual:,} are usual"
     return Anomaly("volume", "size", round(off), round(among), statement, guess)
-
-
-def note_size(norm: Norm, pull: PullSample) -> None:
-    if pull.series and pull.rows:
-        norm.sizes = norm.sizes | {pull.series: [*norm.sizes.get(pull.series, ()), pull.rows][-_PULLS_KEPT:]}
-    if pull.pulled_at and norm.pulled_at:
-        norm.pauses = [*norm.pauses, (pull.pulled_at - norm.pulled_at).total_seconds()][-_PULLS_KEPT:]
-    norm.pulled_at = pull.pulled_at or norm.pulled_at
 
 
 class Repeats:
@@ -81,32 +73,47 @@ class Repeats:
             norm.witnesses = [*norm.witnesses, sorted(self._sums)[:_WITNESSES]][-_PULLS_KEPT:]
 
 
-def _reverted_share(pull: PullSample) -> float:
-    _, replaced, returned = pull.reverts
-    return returned / replaced if returned >= _FEWEST_REPEATS else 0
+def _undone_share(pull: PullSample) -> float:
+    return pull.undoing.undone / pull.undoing.changed if pull.undoing.undone >= _FEWEST_REPEATS else 0
 
 
 def reversion(norm: Norm, pull: PullSample) -> Anomaly | None:
-    version, replaced, returned = pull.reverts
+    version, changed, undone, _ = pull.undoing
     # Where rows switch between a few states, many are always going back to one.
-    if _reverted_share(pull) < 0.9 or highest(norm.updated_rows, "reverted") > 0.3:
+    if _undone_share(pull) < 0.9 or highest(norm.updated_rows, "undone") > 0.3:
         return None
-    statement = f"{returned:,} of the {count(replaced)} that version {version} changed would go back to what they were"
-    return Anomaly("reverted_rows", "reverted", returned, replaced, statement, "Was an old export sent again?")
+    statement = f"{count(undone)} would go back to how they were before version {version}"
+    return Anomaly("reverted_rows", "undone", undone, changed, statement, "Was an old export sent again?")
 
 
-def with_reversion(norm: Norm, pull: PullSample) -> Habit:
-    return taught(norm.updated_rows, {"reverted": _reverted_share(pull)}, pull.reverts[1])
+def vanished_group(norm: Norm, pull: PullSample) -> Anomaly | None:
+    if not pull.vanished or pull.vanished[0] in norm.losing_labels:
+        return None
+    column, label, rows = pull.vanished
+    statement, guess = f"would lose all {count(rows)} that have one value", "Is part of the source missing?"
+    return Anomaly("missing_group", "vanished", rows, pull.published, statement, guess, column, f": {shown(label)}")
 
 
-def erosion(norm: Norm, before: int, after: int, tolerated: float) -> tuple[Anomaly | None, Norm]:
+def note_pull(norm: Norm, pull: PullSample) -> None:
+    if pull.series and pull.rows:
+        norm.sizes = norm.sizes | {pull.series: [*norm.sizes.get(pull.series, ()), pull.rows][-_PULLS_KEPT:]}
+    if pull.pulled_at and norm.pulled_at:
+        norm.pauses = [*norm.pauses, (pull.pulled_at - norm.pulled_at).total_seconds()][-_PULLS_KEPT:]
+    norm.pulled_at = pull.pulled_at or norm.pulled_at
+    norm.updated_rows = taught(norm.updated_rows, {"undone": _undone_share(pull)}, pull.undoing.changed)
+    if pull.vanished:
+        norm.losing_labels = sorted({*norm.losing_labels, pull.vanished[0]})
+
+
+def erosion(norm: Norm, before: int, after: int, tolerated: Callable[[int, int], bool]) -> tuple[Anomaly | None, Norm]:
     """A table that shrinks run after run, each time by less than would be held. Also returns what that teaches."""
-    if after > 0.99 * before:
+    if after > 0.99 * before or not before:
         return None, norm.model_copy(update={"peak": 0 if after > before else norm.peak})
     peak = max(norm.peak, before)
-    fall, found = 1 - after / peak, None
-    if peak > before and fall > max(tolerated, 1.5 * norm.deepest_fall):
-        statement = f"The table has shrunk run after run, from {peak:,} to {count(after)} ({percent(fall)})"
-        found = Anomaly("erosion", "erosion", peak - after, peak, statement, "Is the source losing rows?")
-    deepest = max(norm.deepest_fall, fall) if found or fall > tolerated else norm.deepest_fall
-    return found, norm.model_copy(update={"peak": 0 if fall > tolerated else peak, "deepest_fall": deepest})
+    if tolerated(peak - after, peak) or (fall := 1 - after / peak) <= 1.5 * norm.deepest_fall:
+        return None, norm.model_copy(update={"peak": peak})
+    if peak == before:  # One large step is for `deletion_limit` to judge.
+        return None, norm.model_copy(update={"peak": 0})
+    statement = f"The table has shrunk run after run, from {peak:,} to {count(after)} ({percent(fall)})"
+    found = Anomaly("erosion", "erosion", peak - after, peak, statement, "Is the source losing rows?")
+    return found, norm.model_copy(update={"peak": 0, "deepest_fall": fall})

@@ -2,26 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 from pipeline.checks.learned import erosion, volume
-from pipeline.checks.phases import Learned, Reading, ReviewedPull, TableResult
+from pipeline.checks.phases import Learned, ReviewedPull, TableResult
 from pipeline.checks.thresholds import deletion_limit
 from pipeline.learning import whole_pull
-from pipeline.learning.observations import Columns, Field, PullSample
+from pipeline.learning.observations import Anomaly, Columns, Field
 from pipeline.learning.pictures import figures_of
 from pipeline.learning.review import Review
 from pipeline.learning.traits import Values
 from pipeline.profiles import ColumnFigures, Norm, Profile
 from pipeline.run.plan import Draft, Run
+from pipeline.run.sampler import PULLS_LEARNED, Sampler
 from pipeline.store.row_samples import RowSamples
-from pipeline.store.selections import INSERTED, UPDATED
 from pipeline.store.stored_profiles import StoredProfiles
 from pipeline.store.table_changes import TableChanges
 
-# A sample has at most so many rows, and fewer if the table is wide or the run has many pulls.
-_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 1000, 100, 12_000
-_PULLS_LEARNED = 12
+_ROWS_OF_A_MODEL = 200
 
 
 def _fields(run: Run, name: str) -> list[Field]:
@@ -51,96 +49,66 @@ def _with_profile(draft: Draft, name: str, profile: Profile) -> Draft:
 def profile_model(run: Run, draft: Draft, rows: TableChanges) -> Draft:
     """A model is not judged: what it does follows from its inputs, which are, or from an edit."""
     fields = _fields(run, rows.name)
-    figures = _figures(fields, [RowSamples(rows, [field.name for field in fields]).first_changed(2 * _FEWEST_ROWS)])
+    figures = _figures(fields, [RowSamples(rows, [field.name for field in fields]).first_changed(_ROWS_OF_A_MODEL)])
     return _with_profile(draft, rows.name, Profile(figures=figures)) if figures else draft
 
 
 def judge_by_the_past(run: Run, draft: Draft, result: TableResult, *, has_more: bool) -> Draft:
-    name, reading, counts = result.name, result.reading, result.counts
+    name, reading = result.name, result.reading
     assert reading
-    if not counts.changed and (reading.stream.coverage != "complete" or result.table.write == "mirror"):
+    # A whole export that is cut short changes nothing in a table that never deletes, but is still worth a word.
+    has_changed = result.counts.changed or (result.deleted and result.deleted.rows)
+    if not has_changed and (reading.stream.coverage != "complete" or result.table.write == "mirror"):
         return draft
     fields = _fields(run, name)
-    samples = RowSamples(result.rows, [field.name for field in fields])
-    size = max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_CELLS // len(fields)))
-    norm = StoredProfiles(run.changes.db).norm(name) or _from_published(run, result, fields, samples, size)
+    sampler = Sampler(result, fields)
+    norm = StoredProfiles(run.changes.db).norm(name) or _from_published(run, result, fields, sampler)
     is_ordinary = not (run.options.backfill or run.options.continuing or has_more)
-    pulls = _sample_pulls(run, result, reading, samples, size, norm, is_ordinary=is_ordinary)
-    tolerance = volume.setting(run.dataset, name).share or 0
-    reviews = {number: Review(fields, pull, norm, tolerance) for number, pull in pulls.items()}
+    deletions = deletion_limit.setting(run.dataset, name)
+    is_cut = not deletions.tolerates(sampler.deleted, result.covered) or not reading.records
+    judges_deletions = is_ordinary and result.deleted is not None and deletions.severity != "off"
+    pulls = sampler.pulls(norm, run.now, is_ordinary=is_ordinary, with_deletions=judges_deletions and not is_cut)
+    reviews = [Review(fields, pull, norm, volume.setting(run.dataset, name).share or 0) for pull in pulls.values()]
 
-    taught, shrinking, batches = norm, None, reading.stream.batches
-    for place, review in enumerate(reviews.values()):
-        if review.anomalies or place >= len(reviews) - _PULLS_LEARNED:
-            taught = review.teach(taught)
-    if is_edited := any(review.edited for review in reviews.values()):
+    taught, shrinking = _taught(norm, reviews), None
+    if is_edited := any(review.edited for review in reviews):
         taught.edited_in = run.changes.version
-    deleted, limit = result.deleted.rows if result.deleted else 0, deletion_limit.setting(run.dataset, name)
-    if is_ordinary and result.deleted is not None and limit.severity != "off":
-        allowed = max(erosion.setting(run.dataset, name).share or 0, 1.5 * (limit.share or 0))
-        before = result.before.rows
-        shrinking, taught = whole_pull.erosion(taught, before, before + counts.inserted - deleted, allowed)
-    is_cut = not limit.tolerates(deleted, result.covered) or not reading.records
-    reviewed = [
-        ReviewedPull(review, batches[number] if number < len(batches) else None, reading.new[number])
-        for number, review in reviews.items()
-    ]
-    published = cache(partial(samples.some_published, size))
+    if judges_deletions:
+        shrinking, taught = _erosion(run, result, taught, sampler.deleted)
     if result.before.rows:
-        run.gate.judge(
-            Learned(run.dataset, name, reviewed, None if is_cut or is_edited else shrinking, is_cut, published)
-        )
-    latest = list(pulls.values())[-_PULLS_LEARNED:]
-    figures = _figures(fields, [sample for pull in latest for sample in (pull.new, pull.after)])
-    return _with_profile(draft, name, Profile(figures=figures, norm=taught))
+        reviewed = [
+            ReviewedPull(review, sampler.file(number), reading.new[number])
+            for number, review in zip(pulls, reviews, strict=True)
+        ]
+        shrinking = None if is_cut or is_edited else shrinking
+        run.gate.judge(Learned(run.dataset, name, reviewed, shrinking, is_cut, cache(sampler.published)))
+    latest = [sample for pull in list(pulls.values())[-PULLS_LEARNED:] for sample in (pull.new, pull.after)]
+    return _with_profile(draft, name, Profile(figures=_figures(fields, latest), norm=taught))
 
 
-def _from_published(run: Run, result: TableResult, fields: Sequence[Field], samples: RowSamples, size: int) -> Norm:
-    """For a table that has rows and no norm. What an edited definition would make of them is not known."""
-    norm = Norm()
-    if result.before.rows and not run.is_redefined(result.name):
-        for sample in samples.published_by_version(size, _PULLS_LEARNED):
-            norm = Review(fields, PullSample(new=sample), norm).teach(norm)
+def _taught(norm: Norm, reviews: Sequence[Review]) -> Norm:
+    """Of a long backlog, the latest pulls teach enough, together with those that a steward had to approve."""
+    for place, review in enumerate(reviews):
+        if review.anomalies or place >= len(reviews) - PULLS_LEARNED:
+            norm = review.teach(norm)
     return norm
 
 
-def _sample_pulls(
-    run: Run, result: TableResult, reading: Reading, samples: RowSamples, size: int, norm: Norm, *, is_ordinary: bool
-) -> dict[int, PullSample]:
-    """Each file or saved pull by itself, so that good ones cannot hide a bad one."""
-    stream, counts = reading.stream, result.counts
-    if len(stream.batches) > 1:
-        inserted, updated = result.rows.count_by_batch(INSERTED), result.rows.count_by_batch(UPDATED)
-        sizes = {number: reading.loaded.get(number, 0) for number in range(len(stream.batches))}
-        if result.table.write == "mirror" or not result.before.rows:
-            sizes = dict([entry for entry in sizes.items() if entry[1]][-_PULLS_LEARNED:])
-        matched = {n: rows - inserted.get(n, 0) - reading.new[n] for n, rows in sizes.items()}
-        size = max(_FEWEST_ROWS, min(size, 4 * size // (len(sizes) or 1)))
-    else:
-        inserted, updated, matched = {0: counts.inserted}, {0: counts.updated}, {0: counts.updated + counts.unchanged}
-        sizes = {0: counts.read - counts.filtered}
-    new = samples.new({n: rows for n, rows in inserted.items() if rows and n in sizes}, size)
-    # Rows from before an edit differ by that edit, whenever they are read again.
-    since = norm.edited_in if result.before.outdated else 0
-    pairs = samples.updated({n: rows for n, rows in updated.items() if rows and n in sizes}, size, since)
-    version, replaced, returned, reverting = samples.reverts() if pairs else (0, 0, 0, 0)
-    is_cursor = stream.coverage != "complete" and not stream.batches and not stream.live
-    pulls = {}
-    for number, rows in sizes.items():
-        file = stream.batches[number] if number < len(stream.batches) else None
-        # A file that is late, or corrects another, need not be like the latest.
-        is_in_turn = is_ordinary and not (file and (file.behind or file.copy_of))
-        before, after = pairs.get(number, ({}, {}))
-        pulls[number] = PullSample(
-            new=new.get(number, {}),
-            before=before,
-            after=after,
-            rows=rows,
-            inserted=inserted.get(number, 0),
-            updated=updated.get(number, 0),
-            matched=max(matched[number], updated.get(number, 0)),
-            reverts=(version, replaced, returned) if number == reverting else (0, 0, 0),
-            series=stream.coverage if is_in_turn else None,
-            pulled_at=run.now if is_cursor else None,
-        )
-    return pulls
+def _erosion(run: Run, result: TableResult, norm: Norm, deleted: int) -> tuple[Anomaly | None, Norm]:
+    """Who allows one run to delete much allows several to delete more."""
+    own, single = (check.setting(run.dataset, result.name) for check in (erosion, deletion_limit))
+    before = result.before.rows
+    return whole_pull.erosion(
+        norm,
+        before,
+        before + result.counts.inserted - deleted,
+        lambda lost, of: own.tolerates(lost, of) or single.tolerates(round(lost / 1.5), of),
+    )
+
+
+def _from_published(run: Run, result: TableResult, fields: Sequence[Field], sampler: Sampler) -> Norm:
+    """For a table that has rows and no norm. What an edited definition would make of them is not known."""
+    norm = Norm()
+    for pull in sampler.earlier_pulls() if result.before.rows and not run.is_redefined(result.name) else ():
+        norm = Review(fields, pull, norm).teach(norm)
+    return norm

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
+from pipeline.profiles import Undoing
 from pipeline.store.database import Record
 from pipeline.store.sql_text import equal, names
 from pipeline.store.table_changes import TableChanges
@@ -96,33 +97,48 @@ class RowSamples:
             found.append(self._as_columns(self._db.query(f"SELECT * FROM ({numbered}) AS n WHERE {chosen}")))
         return found
 
-    def reverts(self) -> tuple[int, int, int, int]:
-        """The recent version that the change undoes most fully: its number, the rows that it replaced, how many of
-        those come back, and a pull that brings them. A few rows of each are tried, and only a likely one is counted.
-        """
+    def deleted(self, size: int) -> Columns:
+        sql = f"SELECT {names(self._columns)} FROM {self._rows.table} WHERE _op = 'd' LIMIT {size:d}"
+        return self._as_columns(self._db.query(sql))
+
+    def is_deleted_whole(self, column: str, label: str) -> bool:
+        """Whether the deleted rows are exactly those with this label."""
+        rows, name = self._rows, names([column])
+        stays = f"SELECT 1 FROM {rows.changes.candidate(rows.name)} AS t WHERE {name} = $1 LIMIT 1"
+        others = f"SELECT 1 FROM {rows.table} WHERE _op = 'd' AND NOT coalesce({name} = $1, 1 = 0) LIMIT 1"
+        return not (self._db.query(others, label) or self._db.query(stays, label))
+
+    def _recent_versions(self) -> list[Record]:
+        sql = f"SELECT version, inserted, updated, deleted FROM {self._db.published('_changes')} WHERE table_name = $1"
+        return self._db.query(f"{sql} ORDER BY version DESC LIMIT {_VERSIONS_SEARCHED}", self._rows.name)
+
+    def undone_updates(self) -> Undoing:
+        """A few of the rows that each recent version replaced are tried, and only a likely version is counted."""
         rows, db = self._rows, self._db
-        if rows.changes.is_reshaped(rows.name) or rows.changes.is_rebuilt(rows.name):
-            return 0, 0, 0, 0
-        history = db.published(rows.shape.history)
-        recent = db.query(
-            f"SELECT version, updated + deleted FROM {db.published('_changes')} WHERE table_name = $1"
-            f" AND version > {rows.changes.version - 1000} AND updated > 0 ORDER BY version DESC LIMIT {_VERSIONS_SEARCHED}",
-            rows.name,
-        )
+        sizes = {version: updated + deleted for version, _, updated, deleted in self._recent_versions() if updated}
+        if not sizes or rows.changes.is_reshaped(rows.name) or rows.changes.is_rebuilt(rows.name):
+            return Undoing()
 
         def returning(version: int, limit: int) -> str:
-            replaced = f"SELECT * FROM {history} WHERE _until = {version:d} LIMIT {limit:d}"
+            replaced = f"SELECT * FROM {db.published(rows.shape.history)} WHERE _until = {version:d} LIMIT {limit:d}"
             return (
-                f"SELECT count(*), {version:d}, max(coalesce(c._batch, 0)) FROM ({replaced}) AS h"
+                f"SELECT count(*), {version:d}, coalesce(max(c._batch), 0) FROM ({replaced}) AS h"
                 f" CROSS JOIN {rows.table} AS c WHERE {equal(rows.shape.key, 'c', 'h')} AND c._op <> 'd'"
                 f" AND {db.all_same(rows.shape.compared, 'c', 'h')}"
             )
 
-        if not (sizes := dict(recent)):
-            return 0, 0, 0, 0
-        tried = db.query(" UNION ALL ".join(returning(version, _ROWS_TRIED) for version in sizes))
-        returned, version, pull = max(tried, key=lambda found: found[:2])
-        if 2 * returned < _ROWS_TRIED:
-            return version, min(sizes[version], _ROWS_TRIED), returned, pull or 0
-        returned, _, pull = db.query(returning(version, sizes[version]))[0]
-        return version, sizes[version], returned, pull
+        undone, version, pull = max(db.query(" UNION ALL ".join(returning(version, _ROWS_TRIED) for version in sizes)))
+        if 2 * undone < _ROWS_TRIED:
+            return Undoing(version, min(sizes[version], _ROWS_TRIED), undone, pull)
+        undone, _, pull = db.query(returning(version, sizes[version]))[0]
+        return Undoing(version, sizes[version], undone, pull)
+
+    def undone_inserts(self, deleted: int) -> Undoing:
+        """If the deleted rows are just those that the latest versions added."""
+        rows, added = self._rows, 0
+        for version, inserted, _, _ in self._recent_versions():
+            if (added := added + inserted) == deleted:
+                pairs = f"{rows.table} AS c CROSS JOIN {rows.base} AS p WHERE {equal(rows.shape.key, 'p', 'c')}"
+                sql = f"SELECT count(*) FROM {pairs} AND c._op = 'd' AND p._version >= {version:d}"
+                return Undoing(version, added, self._db.value(sql))
+        return Undoing()
