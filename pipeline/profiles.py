@@ -54,6 +54,8 @@ class ColumnNorm(BaseModel):
     labels: Habit = Habit()
     # The lowest and highest that some rounded figures of a pull have been, such as its median.
     ranges: dict[str, tuple[float, float]] = {}
+    # Whether the last pull was unusual.
+    was_news: bool = False
     # Of rows that were already published: what pulls did to their values.
     changes: Habit = Habit()
 

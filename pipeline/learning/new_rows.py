@@ -6,7 +6,17 @@ from typing import Any
 
 from pipeline.learning.habits import FEWEST_ROWS, highest, lowest, surprise, taught, usual
 from pipeline.learning.observations import Anomaly
-from pipeline.learning.traits import EMPTY, TRAITS, UNIT, Trait, Values, label_of, percentile, rounded
+from pipeline.learning.traits import (
+    EMPTY,
+    TRAITS,
+    UNIT,
+    Trait,
+    Values,
+    label_of,
+    percentile,
+    rounded,
+    with_a_digit_less,
+)
 from pipeline.profiles import ColumnNorm
 from pipeline.wording import percent, shown
 
@@ -85,8 +95,9 @@ def _against(values: Values, norm: ColumnNorm) -> dict[str, Trait]:
         statement = f"is exactly {longest:.0f} characters long"
         cut = Trait(statement, "Was it cut off?", 0.06, lambda s: len(s) == longest and s not in known)
         found = ({"cut": cut} if longest < norm.ranges.get("largest", (0, 0))[0] else {}) | found
+        strange = {form for form in values.outlines if form not in outlines and with_a_digit_less(form) not in outlines}
         found["outline"] = Trait(
-            "is written in a new way", "Has its format changed?", 0.06, lambda s: outline_of[s] not in outlines
+            "is written in a new way", "Has its format changed?", 0.06, lambda s: outline_of[s] in strange
         )
     common = values.counts.most_common(5)
     gainer = max(common, key=lambda entry: entry[1] / values.filled - highest(norm.labels, label_of(entry[0])))[0]
@@ -158,9 +169,15 @@ class NewValues:
         ):
             return False
         if name == "heaped":
+            # Pulls have always had some commonest value, and only one that is well beyond that is a heap.
+            if self._shares[name] < 1.3 * usual(norm.traits, "commonest") and field.kind == "number":
+                return False
             return norm.traits.pulls >= SETTLED and is_ordinary and not field.is_identifier
         if name == "unknown":
-            return not field.is_identifier and len(self.values.counts) > 2 and highest(norm.traits, name) < 0.6
+            # Labels with digits may be dates or periods, which only some pulls can show.
+            may_move_on = norm.traits.pulls < SETTLED and any("9" in form for form in norm.outlines.shares)
+            is_label = not field.is_identifier and len(self.values.counts) > 2 and highest(norm.traits, name) < 0.6
+            return is_label and not may_move_on
         if name in ("positive", "negative"):
             return self._has_changed_sign(name)
         if name in ("whole", "round", "coarse") and len(self.values.counts) < 2:
@@ -263,7 +280,11 @@ class NewValues:
                 if len(label := label_of(value)) <= _LONGEST_LABEL and (count > 1 or label in norm.labels.shares)
             }
             norm.labels = taught(norm.labels, labels, filled, most)
-        shares = _shares(values, _against(values, norm)) if is_news or not norm.traits.pulls else self._shares
+        shares = self._shares
+        # If news follows news, it is the way of this column to bring what it never has.
+        if not norm.traits.pulls or (is_news and not norm.was_news):
+            shares = _shares(values, _against(values, norm))
+        norm.was_news = is_news and bool(norm.traits.pulls)
         norm.traits = taught(norm.traits, shares, filled)
         return norm
 

@@ -18,6 +18,8 @@ _GARBLED = re.compile(r"[ÃÂ][\x80-\xbf]|â€|\ufffd|\w\?+\w+\b(?!=)|&#?\w{2,6
 _NINES = {sign * (10**digits - 1) for sign in (1, -1) for digits in range(3, 13)} | {2**31 - 1, -(2**31), 65535}
 _CLASSES = str.maketrans("0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", "9" * 10 + "a" * 52)
 _WORDS = re.compile(r"[^\W\d_](?:[^\W\d_]| )*")
+# The 3rd of a month is written like the 13th.
+_ONE_DIGIT = re.compile(r"(?<!9)9(?!9)")
 _LONGEST_OUTLINE = 24
 _EPOCH = datetime.fromisoformat("1970-01-01")
 
@@ -86,7 +88,12 @@ TRAITS: dict[Kind, dict[str, Trait]] = {
 
 def outline(text: str) -> str:
     """Its digits as 9, its words as a, and all else as it is: "AB-1042" gives "a-9999"."""
-    return _WORDS.sub("a", text[:100].translate(_CLASSES))[:_LONGEST_OUTLINE]
+    return _ONE_DIGIT.sub("99", _WORDS.sub("a", text[:60].translate(_CLASSES)))[:_LONGEST_OUTLINE]
+
+
+def with_a_digit_less(outline: str) -> str:
+    """A serial number outgrows its digits."""
+    return "".join(outline.rsplit("9", 1))
 
 
 def in_days(time: str) -> float:

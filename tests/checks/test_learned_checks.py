@@ -192,9 +192,9 @@ def test_an_edit_of_one_column_excuses_no_other(paid):
 
 def test_a_backfill_is_judged_on_its_values_and_not_on_its_dates_or_size(sales):
     drop(sales, 7, lambda row: row | {"day": "1999-05-01"}, rows=15, name="old.csv")
-    assert sales.json("run", "shop", "--file", sales.root / "old.csv")[0]["findings"] == []
+    assert sales.json("run", "shop", "--source", f"db={sales.root}/old.csv")[0]["findings"] == []
     drop(sales, 8, in_cents, name="old.csv")
-    sales.cli("run", "shop", "--file", sales.root / "old.csv", code=4)
+    sales.cli("run", "shop", "--source", f"db={sales.root}/old.csv", code=4)
 
 
 @pytest.fixture
