@@ -1,9 +1,10 @@
 """The failures that callers treat differently. Their messages are written for the user."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime
 
 from pipeline import exit_codes
+from pipeline.wording import suggestion
 
 
 class Advice(str):
@@ -77,3 +78,9 @@ def with_causes(error: BaseException | None) -> Iterator[BaseException]:
     while error:
         yield error
         error = error.__cause__ or error.__context__
+
+
+def require_known(kind: str, name: str | None, known: Collection[str]) -> None:
+    """None passes, as the name was not given."""
+    if name is not None and name not in known:
+        raise Invalid(f"There is no {kind} {name}. {suggestion(name, known)}")

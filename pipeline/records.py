@@ -97,6 +97,11 @@ class Counts(BaseModel):
         return self.read == kept + self.duplicate + self.filtered + self.quarantined
 
 
+def added(earlier: dict[str, Counts], later: dict[str, Counts]) -> dict[str, Counts]:
+    """Table by table."""
+    return {name: earlier.get(name, Counts()) + later.get(name, Counts()) for name in earlier | later}
+
+
 class PullProfile(BaseModel):
     """The figures by which one pull is compared with earlier ones."""
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from difflib import get_close_matches
 
-from pipeline.values import as_utc
+from pipeline.values import Row, as_utc
 
 LONGEST_VALUE = 80
 
@@ -59,3 +59,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if close := get_close_matches(name, names, n=1):
         return f"Did you mean {close[0]}?"
     return f"Choose from: {', '.join(names)}." if names else "There are none."
+
+
+def cells(row: Row, verb: str = "") -> str:
+    return ", ".join(f"{one_line(name)} {verb}{shown(value)}" for name, value in row.items())

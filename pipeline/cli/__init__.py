@@ -1,21 +1,12 @@
-"""The command line. Commands import what they need when they run, so that the quick ones stay quick."""
+"""The command line. Commands import the heavier parts when they run, so that the quick ones stay quick."""
 
-from pipeline.cli import (
-    decision_commands,
-    review_commands,
-    run_commands,
-    serve_command,
-    setup_commands,
-    status_commands,
-)
+from importlib import import_module
+
 from pipeline.cli.command import main
 
-__all__ = [
-    "decision_commands",
-    "main",
-    "review_commands",
-    "run_commands",
-    "serve_command",
-    "setup_commands",
-    "status_commands",
-]
+__all__ = ["main"]
+
+# Each registers its commands, and `--help` lists them in this order.
+for _group in ("setup", "run", "status", "review", "decision"):
+    import_module(f"pipeline.cli.{_group}_commands")
+import_module("pipeline.cli.serve_command")

@@ -9,17 +9,16 @@ from contextlib import contextmanager, redirect_stdout
 from datetime import datetime
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import click
+from pydantic_core import to_jsonable_python
 
+from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.exit_codes import ERROR
 from pipeline.secrets import scrub
 from pipeline.values import as_utc
-
-if TYPE_CHECKING:
-    from pipeline.definition.workspace import Workspace
 
 NUMBER = click.IntRange(1, 2**31)
 
@@ -34,9 +33,7 @@ class Answer(NamedTuple):
 
 class _InOrderOfUse(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        groups = ["setup", "run", "status", "review", "decision", "serve"]
-        modules = {name: command.callback.__module__.split(".")[-1] for name, command in self.commands.items()}
-        return sorted(modules, key=lambda name: groups.index(modules[name].partition("_")[0]))
+        return list(self.commands)
 
 
 @click.group(cls=_InOrderOfUse, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -72,8 +69,6 @@ def command(function: Callable[..., Answer]) -> click.Command:
             click.echo(message, err=True)
             answer = Answer({"error": message}, exit_code=error.exit_code if isinstance(error, Failure) else ERROR)
         if as_json:
-            from pydantic_core import to_jsonable_python
-
             click.echo(json.dumps(to_jsonable_python(answer.data), indent=2))
         elif answer.lines:
             click.echo("\n".join(answer.lines))
@@ -84,13 +79,11 @@ def command(function: Callable[..., Answer]) -> click.Command:
     return registered
 
 
-def workspace() -> "Workspace":
-    from pipeline.definition.workspace import Workspace
-
+def workspace() -> Workspace:
     return Workspace.open(click.get_current_context().obj)
 
 
-def chosen(place: "Workspace", datasets: Sequence[str]) -> list[str]:
+def chosen(place: Workspace, datasets: Sequence[str]) -> list[str]:
     if not (names := datasets or place.settings.datasets):
         raise Invalid(
             "No dataset is named, and lockgate.yml enables none.", "Name one, or list it there under datasets."

@@ -1,22 +1,18 @@
 """approve, reject, rollback and forget."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import click
 
 from pipeline.cli.command import NUMBER, Answer, command, workspace
+from pipeline.records import RunRecord
+from pipeline.report import prose
 from pipeline.wording import count
-
-if TYPE_CHECKING:
-    from pipeline.records import RunRecord
 
 _note_option = click.option("--note", default="", metavar="TEXT", help="Why. It is kept with your name and the time.")
 
 
-def _told(record: "RunRecord", done: str, *after: str) -> Answer:
-    from pipeline.report import prose
-
+def _told(record: RunRecord, done: str, *after: str) -> Answer:
     if record.exit_code:
         lines = [f"{prose.title(record)}: {record.outcome}", *(f"  {line}" for line in prose.account(record))]
         return Answer(record, lines, record.exit_code)
@@ -50,11 +46,8 @@ def reject(dataset: str, run: int | None, note: str) -> Answer:
     """Discard a held, staged or blocked run, and the saved pulls that stopped it."""
     from pipeline.steward.decisions import reject
 
-    return _told(
-        reject(workspace(), dataset, run, note),
-        "rejected",
-        "If the source still has the fault, the next run stops again.",
-    )
+    record = reject(workspace(), dataset, run, note)
+    return _told(record, "rejected", "If the source still has the fault, the next run stops again.")
 
 
 @command
@@ -68,11 +61,8 @@ def rollback(dataset: str, to: int, remove_appended: bool, note: str) -> Answer:
     """Publish an earlier version's rows again, as a new version."""
     from pipeline.steward.decisions import rollback
 
-    return _told(
-        rollback(workspace(), dataset, to, note, remove_appended),
-        f"rolled back to version {to}",
-        "The next change will be held for your approval.",
-    )
+    record = rollback(workspace(), dataset, to, note, remove_appended)
+    return _told(record, f"rolled back to version {to}", "The next change will be held for your approval.")
 
 
 @command

@@ -7,18 +7,13 @@ import click
 
 from pipeline.cli.command import NUMBER, Answer, command, table, workspace
 from pipeline.errors import Invalid
-from pipeline.values import Row
-from pipeline.wording import count, one_line, shown
+from pipeline.wording import cells, count, one_line, shown
 
 if TYPE_CHECKING:
     from pipeline.steward.diff import RowChange, TableDiff
 
 _reveal_option = click.option("--reveal", is_flag=True, help="Show sensitive values too.")
 _SIGNS = {"added": "+", "updated": "~", "removed": "-"}
-
-
-def _cells(row: Row) -> str:
-    return ", ".join(f"{one_line(name)} {shown(value)}" for name, value in row.items())
 
 
 @command
@@ -48,10 +43,8 @@ def diff(
 
     if old is None and new is None:
         found = diff_run(workspace(), dataset, run, table=only, limit=limit, reveal=reveal)
-        lines = [
-            f"{dataset} run {found.run}, against "
-            + (f"version {found.from_version}" if found.from_version else "nothing published")
-        ]
+        against = f"version {found.from_version}" if found.from_version else "nothing published"
+        lines = [f"{dataset} run {found.run}, against {against}"]
     elif run:
         raise Invalid("Give either a run, or --from and --to.")
     else:
@@ -65,13 +58,11 @@ def diff(
 def _table_lines(name: str, changes: "TableDiff") -> list[str]:
     lines = ["", f"{name}: {changes.added:,} added, {changes.updated:,} updated, {changes.removed:,} removed"]
     if changes.columns:
-        lines.append(
-            "  updated columns: "
-            + ", ".join(f"{one_line(column)} ({rows:,})" for column, rows in changes.columns.items())
-        )
+        columns = ", ".join(f"{one_line(column)} ({rows:,})" for column, rows in changes.columns.items())
+        lines.append(f"  updated columns: {columns}")
     for change, sign in _SIGNS.items():
         rows = [row for row in changes.rows if row.change == change]
-        lines += [f"  {sign} {_cells(row.key)}: {_row_text(row)}".removesuffix(": ") for row in rows]
+        lines += [f"  {sign} {cells(row.key)}: {_row_text(row)}".removesuffix(": ") for row in rows]
         if rows and (more := getattr(changes, change) - len(rows)):
             lines.append(f"  {sign} and {more:,} more")
     return lines
@@ -79,7 +70,7 @@ def _table_lines(name: str, changes: "TableDiff") -> list[str]:
 
 def _row_text(row: "RowChange") -> str:
     if row.change != "updated":
-        return _cells(row.before or row.after)
+        return cells(row.before or row.after)
     return ", ".join(
         f"{one_line(name)} {shown(row.before[name])} -> {shown(value)}" for name, value in row.after.items()
     )
@@ -107,21 +98,15 @@ def quarantine(
     found = quarantine(workspace(), choice, limit=limit, reveal=reveal)
     lines = [f"{dataset}: {count(found.total)} in quarantine" + (" with that reason" if reason else "")]
     if found.total:
-        lines += [
-            "",
-            *table(("table", "rows", "reason"), [(r.table, r.rows, one_line(r.reason)) for r in found.reasons]),
-            "",
-        ]
+        reasons = [(r.table, r.rows, one_line(r.reason)) for r in found.reasons]
+        lines += ["", *table(("table", "rows", "reason"), reasons), ""]
     for entry in found.rows:
         place = f" ({one_line(entry.place)})" if entry.place else ""
-        lines.append(f"{entry.table}, {_cells(entry.key)}{place}: {one_line(entry.reasons)}")
+        lines.append(f"{entry.table}, {cells(entry.key)}{place}: {one_line(entry.reasons)}")
         if reveal:
-            lines.append(f"  {_cells(entry.record or {})}")
-    if found.total > len(found.rows):
-        lines.append(
-            f"and {found.total - len(found.rows):,} more. Narrow them with --reason, or write them all to a"
-            " file with -o."
-        )
+            lines.append(f"  {cells(entry.record or {})}")
+    if (more := found.total - len(found.rows)) > 0:
+        lines.append(f"and {more:,} more. Narrow them with --reason, or write them all to a file with -o.")
     return Answer(found, lines)
 
 

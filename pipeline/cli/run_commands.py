@@ -14,10 +14,12 @@ import click
 from pipeline.cli.command import Answer, chosen, command, datasets_argument, now_option, progress, workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.exit_codes import worst_exit_code
+from pipeline.records import RunRecord
+from pipeline.report import prose
+from pipeline.watchdog import has_left_work_behind
 from pipeline.wording import moment
 
 if TYPE_CHECKING:
-    from pipeline.records import RunRecord
     from pipeline.run.backfill import Backfill
 
 # How `watch` tells the process that replaces it which dataset has stalled.
@@ -38,9 +40,7 @@ def _backfill_options(function: Callable[..., Answer]) -> Callable[..., Answer]:
     return function
 
 
-def _backfill(
-    files: Sequence[str] = (), since: datetime | None = None, until: datetime | None = None
-) -> "Backfill | None":
+def _backfill(files: Sequence[str], since: datetime | None, until: datetime | None) -> "Backfill | None":
     from pipeline.run.backfill import Backfill
 
     paths = {name: file for name, _, file in (text.partition("=") for text in files)}
@@ -49,8 +49,7 @@ def _backfill(
     return Backfill.of(paths, since.date() if since else None, until.date() if until else None)
 
 
-def describe(record: "RunRecord", action: str) -> list[str]:
-    from pipeline.report import prose
+def describe(record: RunRecord, action: str) -> list[str]:
     from pipeline.report.logs import ERRORS
 
     refused = "not promoted, " if action == "promote" and record.exit_code else ""
@@ -93,13 +92,10 @@ def _each(action: str, datasets: Sequence[str], **options: Any) -> Answer:
     from pipeline.run import commands
     from pipeline.run.context import Options
     from pipeline.run.lookout import look_after_others
-    from pipeline.watchdog import has_left_work_behind
 
     place, records = workspace(), []
     options["owns_process"] = _owns_process()
-    options["backfill"] = _backfill(
-        **{name: options.pop(name) for name in ("files", "since", "until") if name in options}
-    )
+    options["backfill"] = _backfill(options.pop("files", ()), options.pop("since", None), options.pop("until", None))
     for name in (names := chosen(place, datasets)):
         options["is_last"] = options["owns_process"] and name == names[-1]
         with progress(name) as report:
@@ -171,11 +167,8 @@ def watch(datasets: Sequence[str], **settings: Any) -> Answer:
     SIGTERM or Ctrl-C ends it after the run under way. Other commands get their turn between polls.
     """
     from pipeline.definition.dataset import load_dataset
-    from pipeline.records import RunRecord
-    from pipeline.report import prose
     from pipeline.run.context import Options
     from pipeline.run.watch import watch
-    from pipeline.watchdog import has_left_work_behind
 
     place, options, latest = workspace(), Options(**settings, owns_process=_owns_process()), dict[str, RunRecord]()
     names = [load_dataset(place, name).name for name in chosen(place, datasets)]

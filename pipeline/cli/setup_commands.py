@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import click
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from pipeline.cli.command import Answer, chosen, command, datasets_argument, progress, table, workspace
 from pipeline.errors import Invalid
 from pipeline.exit_codes import worst_exit_code
+from pipeline.report import prose
 from pipeline.wording import count, one_line
 
 
@@ -50,15 +53,8 @@ def add(name: str, location: str, key: Sequence[str], timezone: str | None, sett
     from pipeline.setup.add import add
 
     with progress(name) as report:
-        added = add(
-            workspace(),
-            name,
-            location,
-            key=key,
-            timezone=timezone,
-            settings=dict(map(_setting, settings)),
-            progress=report,
-        )
+        stated = dict(map(_setting, settings))
+        added = add(workspace(), name, location, key=key, timezone=timezone, settings=stated, progress=report)
     lines = list(added.notes)
     for title, found in added.tables.items():
         lines.append(f"{title}: {count(found.rows)}, {count(len(found.columns), 'column')}; write: {found.write}")
@@ -68,17 +64,13 @@ def add(name: str, location: str, key: Sequence[str], timezone: str | None, sett
 
 
 def _setting(text: str) -> tuple[str, Any]:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
     name, equals, value = text.partition("=")
     if not equals:
         raise Invalid("Write --set as NAME=VALUE.")
+    if not value.startswith("{") and value not in ("true", "false"):
+        return name, value.replace("\\t", "\t")
     try:
-        return name, YAML(typ="safe").load(value) if value.startswith("{") or value in (
-            "true",
-            "false",
-        ) else value.replace("\\t", "\t")
+        return name, YAML(typ="safe").load(value)
     except YAMLError:
         raise Invalid(f"The value of --set {name} is not valid YAML.") from None
 
@@ -115,7 +107,6 @@ def demo(folder: Path) -> Answer:
 
     It needs no network and no key, and takes about a minute.
     """
-    from pipeline.report import prose
     from pipeline.setup.demo import demo
 
     folder = click.get_current_context().obj / folder

@@ -10,6 +10,8 @@ import click
 from pipeline.cli.command import NUMBER, Answer, chosen, command, datasets_argument, now_option, table, workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.exit_codes import worst_exit_code
+from pipeline.records import Counts
+from pipeline.report import prose
 from pipeline.secrets import scrub
 from pipeline.values import utc_now
 from pipeline.wording import count, duration, moment, one_line
@@ -72,7 +74,6 @@ def _status_lines(found: "Status", now: datetime) -> list[str]:
 @click.option("-n", "--limit", type=NUMBER, default=20, show_default=True, help="How many runs to list.")
 def log(datasets: Sequence[str], limit: int) -> Answer:
     """List recent runs, newest first."""
-    from pipeline.report import prose
     from pipeline.steward.runs import recent_runs
 
     place = workspace()
@@ -94,8 +95,6 @@ def show(dataset: str, run: int | None, html: Path | None) -> Answer:
 
     Without RUN, it shows the latest.
     """
-    from pipeline.records import Counts
-    from pipeline.report import prose
     from pipeline.steward.runs import find_run
 
     if html:

@@ -58,17 +58,16 @@ def _trend_panels(found: Trends, table: str | None) -> list[Result]:
     def panel(name: str, rows: list[Row], **settings: Any) -> Result:
         return Result(name, Panel(sql="", **settings), [], rows)
 
-    runs = [{"run": f"Run {run.run}", **run.counts.model_dump()} for run in found.runs]
-    versions = [{"version": f"v{v.version}", "rows": v.rows, "quarantined": v.quarantined} for v in found.versions]
+    runs, versions = found.runs, found.versions
     worst: dict[str, float] = {}
-    for name, share in (item for version in found.versions for item in version.missing.items()):
+    for name, share in (item for shares in found.missing.values() for item in shares.items()):
         worst[name] = max(share, worst.get(name, 0))
     named = sorted(filter(worst.get, worst), key=lambda name: -worst[name])[:_MOST_LINES]
     missing = [
-        {"version": f"v{version.version}", "name": name, "percent_empty": 100 * version.missing[name]}
-        for version in found.versions
+        {"version": f"v{version}", "name": name, "percent_empty": 100 * shares[name]}
+        for version, shares in found.missing.items()
         for name in named
-        if name in version.missing
+        if name in shares
     ]
     gaps = f"Percent of published cells that are empty, in the {'columns' if table else 'tables'} with most."
     by_run, by_version = {"kind": "bar", "label": "run"}, {"kind": "line", "label": "version"}

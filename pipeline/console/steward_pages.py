@@ -30,7 +30,7 @@ _deciding = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Standing:
+class _Overview:
     status: Status
     runs: list[RunRecord]
     enabled: bool
@@ -41,11 +41,11 @@ class Standing:
         return bool(in_use and (self.status.waiting or self.status.held_run))
 
 
-def _standing(dataset: str, runs: int) -> Standing:
+def _standing(dataset: str, runs: int) -> _Overview:
     place, records = workspace(), []
     with suppress(Failure):  # The status tells why.
         records = recent_runs(place, dataset, runs)
-    return Standing(status(place, dataset, utc_now()), records, dataset in place.settings.datasets)
+    return _Overview(status(place, dataset, utc_now()), records, dataset in place.settings.datasets)
 
 
 def _start() -> int:

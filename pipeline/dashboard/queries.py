@@ -14,7 +14,7 @@ from pipeline import store
 from pipeline.dashboard.panels import Dashboard, DashboardSettings, Filter, Panel, load_dashboard
 from pipeline.definition.settings import Location
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import Invalid
+from pipeline.errors import Invalid, require_known
 from pipeline.report.masks import marked_columns
 from pipeline.steward.writers import write_rows
 from pipeline.store.production import Production
@@ -169,8 +169,7 @@ def answer_dashboard(workspace: Workspace, dataset: str, filters: Mapping[str, s
 def export_panel(workspace: Workspace, dataset: str, name: str, filters: Mapping[str, str], path: Path) -> int:
     """All of a panel's rows, as text. Returns how many."""
     dashboard = load_dashboard(workspace, dataset)
-    if name not in dashboard.settings.panels:
-        raise Invalid(f"There is no panel {name}. {suggestion(name, dashboard.settings.panels)}")
+    require_known("panel", name, dashboard.settings.panels)
     with store.reading(workspace, dataset) as db:
         reader = _Reader(workspace, Production(db), dashboard, _parse(dashboard.settings, filters))
         with reader.at(("panels", name, "sql")) as query:

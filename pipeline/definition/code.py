@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.abc import Loader, MetaPathFinder
@@ -37,12 +38,8 @@ class Code(MetaPathFinder, Loader):
 
     def line_of(self, error: BaseException) -> str | None:
         """The last of the dataset's own lines that the error passed through."""
-        place, step = None, error.__traceback__
-        while step:
-            if (file := step.tb_frame.f_code.co_filename).startswith(self.folder):
-                place = f"{file}, line {step.tb_lineno}"
-            step = step.tb_next
-        return place
+        lines = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+        return next((f"{file}, line {line}" for file, line in reversed(lines) if file.startswith(self.folder)), None)
 
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None

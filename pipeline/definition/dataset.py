@@ -17,7 +17,7 @@ from pipeline.definition.suites import Rule, parse_suite
 from pipeline.definition.templates import SqlFile
 from pipeline.definition.tolerances import CheckSetting
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import Invalid
+from pipeline.errors import Invalid, require_known
 from pipeline.quoting import quoting_if
 from pipeline.values import digest
 from pipeline.wording import suggestion
@@ -121,8 +121,7 @@ class Dataset:
 
 
 def require_dataset(workspace: Workspace, name: str) -> None:
-    if name not in workspace.defined_datasets:
-        raise Invalid(f"There is no dataset {name}. {suggestion(name, workspace.defined_datasets)}")
+    require_known("dataset", name, workspace.defined_datasets)
     check_dataset_name(name)
 
 
@@ -189,14 +188,19 @@ def load_dataset(workspace: Workspace, name: str) -> Dataset:
     )
 
 
+def dataset_if_valid(workspace: Workspace, name: str) -> Dataset | None:
+    try:
+        return load_dataset(workspace, name)
+    except Invalid:
+        return None
+
+
 def quoting_for(workspace: Workspace, name: str) -> AbstractContextManager[None]:
     """Wraps work on a dataset, whose messages may quote anything if it is known to have no sensitive column."""
 
     def is_harmless() -> bool:
-        try:
-            return not any(table.sensitive for table in load_dataset(workspace, name).tables.values())
-        except Invalid:
-            return False
+        dataset = dataset_if_valid(workspace, name)
+        return dataset is not None and not any(table.sensitive for table in dataset.tables.values())
 
     return quoting_if(is_harmless)
 

@@ -73,9 +73,7 @@ class Column(Settings):
     """The source may lack the column altogether."""
     sensitive: bool = False
     """Mask the values in logs, reports and notifications. By default, if it derives from a column that is."""
-    references: Annotated[
-        Reference | None, BeforeValidator(shorthand("to"), json_schema_input_type=str | Reference)
-    ] = None
+    references: Annotated[Reference | None, shorthand("to", str | Reference)] = None
     stamp: Literal["version", "time", "operation", "user"] | None = None
     """Filled at promotion with the version, its time, I or U for insert or update, or the user who ran it."""
     format: str | None = None
@@ -130,12 +128,7 @@ class Table(Settings):
     """Instead of `from`: a file of Jinja SQL, relative to the dataset's folder."""
     per: str | None = None
     """For a mirror model: its rows for one value of this column depend only on input rows with that value."""
-    expects: (
-        tuple[
-            Annotated[SourceColumn, BeforeValidator(shorthand("name"), json_schema_input_type=str | SourceColumn)], ...
-        ]
-        | None
-    ) = None
+    expects: tuple[Annotated[SourceColumn, shorthand("name", str | SourceColumn)], ...] | None = None
     """The source's columns. By default, those under `columns`."""
     clean: str | None = Field(default=None, pattern=r"^\w+\.\w+$")
     """A function beside this file, as module.function: DataFrame in, DataFrame out."""
@@ -149,9 +142,9 @@ class Table(Settings):
     """For an append table: keep a row only if it differs from its entity's previous one."""
     latest_by: str | None = None
     """Of two rows with one key, keep the one with the greater value here."""
-    columns: dict[
-        ColumnName, Annotated[Column, BeforeValidator(shorthand("type"), json_schema_input_type=ColumnType | Column)]
-    ] = Field(min_length=1, max_length=limits.COLUMNS + 2)
+    columns: dict[ColumnName, Annotated[Column, shorthand("type", ColumnType | Column)]] = Field(
+        min_length=1, max_length=limits.COLUMNS + 2
+    )
     indexes: tuple[Names, ...] = ()
     """Indexes besides those on the key and on references."""
     timezone: Zone | None = None
@@ -279,7 +272,7 @@ class DatasetSettings(Settings):
     """How long after its scheduled time a run is overdue. Without a schedule, how long after the last run."""
     sources: dict[Name, AnySource] = Field(min_length=1)
     tables: dict[Name, Table] = Field(min_length=1)
-    views: dict[Name, Annotated[View, BeforeValidator(shorthand("sql"), json_schema_input_type=str | View)]] = {}
+    views: dict[Name, Annotated[View, shorthand("sql", str | View)]] = {}
     checks: CheckSettings = {}
     approval: Literal["when_held", "always"] = "when_held"
     """`always` holds every change for a steward."""

@@ -45,9 +45,9 @@ Duration = Annotated[
 ]
 
 
-def shorthand(field: str, schema: Any = str) -> Any:
-    """Lets a bare value stand for a mapping that sets only `field`."""
-    return lambda value: {field: value} if isinstance(value, schema) else value
+def shorthand(field: str, either: Any) -> BeforeValidator:
+    """Lets a bare text stand for a mapping that sets only `field`. `either` is the type of both, for editors."""
+    return BeforeValidator(lambda value: {field: value} if isinstance(value, str) else value, either)
 
 
 class Settings(BaseModel):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from pipeline.definition.settings import Settings, shorthand
 from pipeline.wording import suggestion
@@ -33,6 +33,5 @@ def _tunable(name: str) -> str:
 
 
 CheckSettings = dict[
-    Annotated[str, AfterValidator(_tunable)],
-    Annotated[CheckSetting, BeforeValidator(shorthand("severity"), json_schema_input_type=Strictness | CheckSetting)],
+    Annotated[str, AfterValidator(_tunable)], Annotated[CheckSetting, shorthand("severity", Strictness | CheckSetting)]
 ]

@@ -7,6 +7,7 @@ from filelock import FileLock
 
 from pipeline import store
 from pipeline.definition.workspace import Workspace
+from pipeline.report.prose import signed
 from pipeline.secrets import scrub
 from pipeline.store.production import Entry, Production
 from pipeline.store.state import Summary
@@ -65,19 +66,15 @@ def render(entry: Entry) -> str:
 
 def facts(summary: Summary) -> list[str]:
     found = list(summary.notes)
-    if decision := summary.decision:
-        verb = "Approved" if summary.kind == "load" else "Done"
-        found.append(
-            f"{verb} by {decision.by} at {moment(decision.at)}" + (f": {decision.note}" if decision.note else ".")
-        )
+    if summary.decision:
+        found.append(signed("Approved" if summary.kind == "load" else "Done", summary.decision))
     for table, reasons in summary.quarantined.items():
         found += [f"Quarantined in {table}: {reason} ({count(rows)})" for reason, rows in reasons.items()]
     found += [f"Left quarantine in {table}: {count(rows)}" for table, rows in summary.resolved.items()]
     before, after = summary.before, summary.after
-    if after.rows + after.quarantined + before.rows + before.quarantined:
-        aside = _moved(
-            after.quarantined, after.rows + after.quarantined, before.quarantined, before.rows + before.quarantined
-        )
+    rows, earlier_rows = after.rows + after.quarantined, before.rows + before.quarantined
+    if rows or earlier_rows:
+        aside = _moved(after.quarantined, rows, before.quarantined, earlier_rows)
         empty = _moved(after.empty_cells, after.cells, before.empty_cells, before.cells)
         found.append(
             f"Missing data: {count(after.quarantined)} in quarantine, {aside[0]} of all rows{aside[1]};"

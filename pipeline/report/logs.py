@@ -6,6 +6,7 @@ import re
 import sys
 import traceback
 from collections.abc import Iterator
+from contextlib import closing
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import Protocol
@@ -36,14 +37,12 @@ def write_run(workspace: Workspace, record: RunRecord, previous: RunRecord | Non
         return
     heading = f"{moment(record.started)}  {prose.title(record)}:"
     if previous and _problems(previous) == _problems(record):
-        _append(
-            workspace, ERRORS, f"{heading} {prose.gist(record)} (As in run {previous.run}.) {prose.effect(record)}\n"
-        )
+        story = f"{prose.gist(record)} (As in run {previous.run}.) {prose.effect(record)}"
     else:
-        body = "".join(f"  {line}\n" for line in prose.account(record))
-        _append(
-            workspace, ERRORS, f"{heading} {'PASSED' if record.outcome == 'staged' else record.outcome.upper()}\n{body}"
+        story = "\n  ".join(
+            ["PASSED" if record.outcome == "staged" else record.outcome.upper(), *prose.account(record)]
         )
+    _append(workspace, ERRORS, f"{heading} {story}\n")
 
 
 def news_of_the_day(record: RunRecord, logged: str | None) -> tuple[list[Finding], str]:
@@ -67,12 +66,8 @@ def _problems(record: RunRecord) -> tuple[str, set[str]]:
 def write_outcome(workspace: Workspace, record: RunRecord) -> None:
     """Closes the story of a run whose findings were logged when it was staged."""
     time = record.started if record.clock_was_set else utc_now()
-    story = " ".join(
-        filter(
-            None, (f"{record.outcome.upper()}.", prose.discarded(record), prose.effect(record), prose.decided(record))
-        )
-    )
-    _append(workspace, ERRORS, f"{moment(time)}  {prose.title(record)}: {story}\n")
+    parts = f"{record.outcome.upper()}.", prose.discarded(record), prose.effect(record), prose.decided(record)
+    _append(workspace, ERRORS, f"{moment(time)}  {prose.title(record)}: {' '.join(filter(None, parts))}\n")
 
 
 def write_traceback(workspace: Workspace, dataset: str, error: BaseException, message: str) -> None:
@@ -142,10 +137,8 @@ def _append(workspace: Workspace, name: str, text: str) -> None:
         # The file is opened under the lock, so that no run writes to a log that another has just rotated.
         with FileLock(path.parent / ".lock"):
             handler = _Handler(path, "a", ROTATE_AT_BYTES, OLD_LOGS_KEPT, "utf-8", errors="backslashreplace")
-            try:
+            with closing(handler):
                 handler.emit(logging.makeLogRecord({"msg": scrub(text)}))
-            finally:
-                handler.close()
     except OSError as error:
         # A full disk must not turn a promotion into a failure, or hide what the run has to say.
         print(f"{name} could not be written: {error.strerror}.", file=sys.stderr)

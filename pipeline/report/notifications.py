@@ -103,11 +103,8 @@ def _wording(standing: Standing) -> tuple[str, list[str]]:
     if standing.condition == "well":
         return f"{prose.title(record)} has recovered", [prose.effect(record)]
     findings = [prose.brief(finding) for finding in prose.by_severity(record.findings)[:10]]
-    return f"{prose.title(record)} ended as {record.outcome}", [
-        *findings,
-        prose.effect(record),
-        prose.next_step(record),
-    ]
+    lines = [*findings, prose.effect(record), prose.next_step(record)]
+    return f"{prose.title(record)} ended as {record.outcome}", lines
 
 
 def _send(workspace: Workspace, address: str, standing: Standing) -> bool:

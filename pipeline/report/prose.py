@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from pipeline.records import Counts, Example, Finding, RunRecord, Severity
-from pipeline.wording import count, moment, one_line, shown
+from pipeline.records import Counts, Decision, Example, Finding, RunRecord, Severity
+from pipeline.wording import cells, count, moment, one_line
 
 LABELS: dict[Severity, str] = {
     "error": "Error",
@@ -33,9 +33,7 @@ def changes(counts: Counts) -> str:
 
 
 def example(row: Example) -> str:
-    key = ", ".join(f"{one_line(name)} {shown(value)}" for name, value in row.key.items())
-    values = ", ".join(f"{one_line(name)} is {shown(value)}" for name, value in row.values.items())
-    text, place = ": ".join(filter(None, (key, values))), one_line(row.place or "")
+    text, place = ": ".join(filter(None, (cells(row.key), cells(row.values, "is ")))), one_line(row.place or "")
     return f"{text} ({place})" if text and place else text or place
 
 
@@ -66,12 +64,12 @@ def effect(record: RunRecord) -> str:
     return f"Production is unchanged{present}."
 
 
+def signed(verb: str, decision: Decision) -> str:
+    return f"{verb} by {decision.by} at {moment(decision.at)}" + (f": {decision.note}" if decision.note else ".")
+
+
 def decided(record: RunRecord) -> str:
-    if not (decision := record.decision):
-        return ""
-    return one_line(
-        f"Decided by {decision.by} at {moment(decision.at)}" + (f": {decision.note}" if decision.note else ".")
-    )
+    return one_line(signed("Decided", record.decision)) if record.decision else ""
 
 
 def discarded(record: RunRecord) -> str:

@@ -53,8 +53,7 @@ class Standing:
         step = f"lockgate show {run}" if record.run else f"lockgate run {name}"
         if record.outcome == "held":
             step = f"lockgate diff {run}, then lockgate approve {run} or lockgate reject {run}"
-        stopping = [f for f in record.findings if f.severity in ("error", "block", "hold")]
-        problem = problem_name(record.outcome, ((f.check, f.table or "", f.column or "") for f in stopping))
+        problem = problem_name(record.outcome, ((f.check, f.table or "", f.column or "") for f in record.stopping))
         return cls(name, record.outcome, record, record.exit_code, message, step, problem)
 
 

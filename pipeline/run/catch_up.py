@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from pipeline.errors import Failure
-from pipeline.records import Counts, RunRecord
+from pipeline.records import RunRecord, added
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 from pipeline.values import digest
@@ -26,10 +26,7 @@ class _Steps(BaseModel):
 
 def combined(earlier: RunRecord, step: RunRecord) -> RunRecord:
     """The step's record, with the rows and findings of those before it too."""
-    tables = {
-        name: earlier.tables.get(name, Counts()) + step.tables.get(name, Counts())
-        for name in earlier.tables | step.tables
-    }
+    tables = added(earlier.tables, step.tables)
     findings = [
         finding for finding in earlier.findings if finding.check != "freshness" and finding not in step.findings
     ]

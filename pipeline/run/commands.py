@@ -14,7 +14,6 @@ from pipeline.run.context import Options
 from pipeline.run.session import Session
 from pipeline.run.supervision import watched
 from pipeline.store.run_files import PulseFile
-from pipeline.values import utc_now
 from pipeline.watchdog import CutShort
 
 Work = Callable[[Session], RunRecord]
@@ -36,7 +35,7 @@ def stage(workspace: Workspace, dataset: str, options: Options) -> RunRecord:
 
 
 def promote(workspace: Workspace, dataset: str, options: Options) -> RunRecord:
-    unstarted = _unstarted(dataset, options)
+    unstarted = options.new_record(dataset)
     try:
         return in_session(workspace, dataset, options, Session.promote_latest)
     except Exception as error:
@@ -52,7 +51,7 @@ def load(workspace: Workspace, dataset: str, options: Options, work: Work) -> Ru
             return reporting.end_as_error(session, session.begin(), failure)
         return work(session)
 
-    unstarted = _unstarted(dataset, options)
+    unstarted = options.new_record(dataset)
     try:
         return in_session(workspace, dataset, options, begin)
     except Exception as error:
@@ -60,10 +59,6 @@ def load(workspace: Workspace, dataset: str, options: Options, work: Work) -> Ru
     if record.outcome == "error" and dataset in workspace.defined_datasets:
         failed_start(workspace, dataset).write(record.model_dump_json())
     return record
-
-
-def _unstarted(dataset: str, options: Options) -> RunRecord:
-    return RunRecord(dataset=dataset, started=options.now or utc_now(), clock_was_set=options.now is not None)
 
 
 def in_session(
@@ -75,11 +70,7 @@ def in_session(
     """
     require_dataset(workspace, dataset)
     try:
-        with (
-            quoting_for(workspace, dataset),
-            store.connect(workspace, dataset, write=True, wait=options.wait) as db,
-            store.explaining_errors(db),
-        ):
+        with quoting_for(workspace, dataset), store.connect(workspace, dataset, write=True, wait=options.wait) as db:
             was_cut_short = bool(cause or PulseFile(workspace.root, dataset).last_touched())
             with watched(workspace, db, options) as (watchdog, watched_options):
                 session = watchdog.run(lambda: Session(workspace, db, watched_options))

@@ -4,8 +4,11 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
+from pipeline.records import RunRecord
 from pipeline.run.backfill import Backfill
+from pipeline.values import utc_now
 
 
 @dataclass(frozen=True)
@@ -32,3 +35,6 @@ class Options:
     def progress(self, step: str, detail: str = "") -> None:
         self.on_step(step)
         self.on_progress(f"{step}: {detail}" if detail else step)
+
+    def new_record(self, dataset: str, **facts: Any) -> RunRecord:
+        return RunRecord(dataset=dataset, started=self.now or utc_now(), clock_was_set=self.now is not None, **facts)

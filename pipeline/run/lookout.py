@@ -1,14 +1,14 @@
 """Tells of a dataset from outside its own runs, since a run that never comes cannot tell of itself."""
 
 from collections.abc import Collection
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import datetime
 
 from pipeline import store
 from pipeline.checks.events import NOTIFICATION
-from pipeline.definition.dataset import load_dataset
+from pipeline.definition.dataset import dataset_if_valid
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import Failure, Invalid
+from pipeline.errors import Failure
 from pipeline.records import RunRecord
 from pipeline.report import logs
 from pipeline.report.notifications import has_news, notify
@@ -35,9 +35,7 @@ def look_after_others(workspace: Workspace, own: Collection[str] = ()) -> None:
 
 def tell_of(workspace: Workspace, name: str, now: datetime, *, everything: bool = False) -> None:
     """By default only of what the dataset's own runs cannot tell."""
-    dataset = None
-    with suppress(Invalid):
-        dataset = load_dataset(workspace, name)
+    dataset = dataset_if_valid(workspace, name)
     try:
         with store.reading(workspace, name) as db:
             standing, latest = assess(workspace, db, dataset, now), Journal(db).latest()
@@ -56,6 +54,5 @@ def tell_of(workspace: Workspace, name: str, now: datetime, *, everything: bool 
             db = opened.enter_context(store.connect(workspace, name, write=True, wait=2))
         except (Failure, OSError):
             db = opened.enter_context(store.connect(workspace, name))
-        opened.enter_context(store.explaining_errors(db))
         if (journal := Journal(db)).latest() == latest:  # Otherwise a run has come meanwhile, and tells for itself.
             notify(workspace, standing, journal)

@@ -1,7 +1,7 @@
 """Tells how a run ended, also where the run itself could not: in the log, the changelog and notifications."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from pipeline.checks.check import Check, Measure
 from pipeline.checks.events import CHANGELOG, LOCK, NOTIFICATION, RUN, STALLED
@@ -28,15 +28,12 @@ def failed_outside_session(workspace: Workspace, record: RunRecord, error: Excep
         record.outcome, record.findings = "error", [as_finding(workspace, record.dataset, error, None)]
     logs.write_run(workspace, record)
     if record.dataset in workspace.defined_datasets and workspace.settings.notify:
-        _attempt(workspace, record, NOTIFICATION, lambda: _tell_without_lock(workspace, record))
+        with _attempting(workspace, record, NOTIFICATION):
+            if record.outcome == "busy":
+                lookout.tell_of(workspace, record.dataset, utc_now())  # The run that has the lock may be stuck.
+            else:
+                notify(workspace, Standing.after(record), None)
     return record
-
-
-def _tell_without_lock(workspace: Workspace, record: RunRecord) -> None:
-    if record.outcome == "busy":
-        lookout.tell_of(workspace, record.dataset, utc_now())  # The run that has the lock may be stuck.
-    else:
-        notify(workspace, Standing.after(record), None)
 
 
 def close_unfinished(session: Session, was_cut_short: bool, cause: CutShort | None) -> RunRecord | None:
@@ -60,32 +57,35 @@ def end_as_error(session: Session, record: RunRecord, cause: Failure) -> RunReco
 
 def notify_of(session: Session, record: RunRecord) -> None:
     if session.workspace.settings.notify:
-        _attempt(session.workspace, record, NOTIFICATION, lambda: _tell(session, record))
+        with _attempting(session.workspace, record, NOTIFICATION):
+            notify(session.workspace, _standing(session, record), session.journal)
 
 
 def update_changelog(workspace: Workspace, record: RunRecord) -> None:
-    _attempt(workspace, record, CHANGELOG, lambda: write_changelog(workspace))
+    with _attempting(workspace, record, CHANGELOG):
+        write_changelog(workspace)
 
 
-def _tell(session: Session, record: RunRecord) -> None:
-    workspace, dataset = session.workspace, None
+def _standing(session: Session, record: RunRecord) -> Standing:
+    dataset = None
     with suppress(Invalid):  # A run reports it.
         dataset = session.dataset
     try:
         # A run has come, so as of its own time none is overdue. A decision says nothing of that.
         now = utc_now() if record.decision and not record.clock_was_set else record.started
-        standing = assess(workspace, session.db, dataset, now)
+        standing = assess(session.workspace, session.db, dataset, now)
     except session.db.ERRORS:
-        standing = Standing.after(record)
+        return Standing.after(record)
     if record.outcome == "error" and not record.by_steward and not standing.problem:
-        standing = Standing.after(record)  # The journal could not take it, or it was about an earlier run.
-    notify(workspace, standing, session.journal)
+        return Standing.after(record)  # The journal could not take it, or it was about an earlier run.
+    return standing
 
 
-def _attempt(workspace: Workspace, record: RunRecord, check: Check, report: Callable[[], None]) -> None:
+@contextmanager
+def _attempting(workspace: Workspace, record: RunRecord, check: Check) -> Iterator[None]:
     """The outcome stands whatever becomes of a report, and the next run tries that again."""
     try:
-        report()
+        yield
     except Exception as error:
         cause = as_finding(workspace, record.dataset, error, None).message
         finding = check.finding(Measure(f"The {check.name} failed. {cause}"))

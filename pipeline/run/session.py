@@ -52,12 +52,10 @@ class Session:
     def begin(self) -> RunRecord:
         # The ledger counts too, in case staging was deleted.
         promoted = self.production.last_promotion()
-        record = RunRecord(
-            dataset=self.db.dataset,
+        record = self.options.new_record(
+            self.db.dataset,
             run=max(self.journal.last_number(), promoted[0] if promoted else 0) + 1,
             version=self.production.state().version,
-            started=self.options.now or utc_now(),
-            clock_was_set=self.options.now is not None,
             backfill=str(self.options.backfill or ""),
         )
         self.journal.save(record)

@@ -98,7 +98,6 @@ class _Watched:
         try:
             with (
                 store.connect(workspace, self.name, write=True, wait=self.options.wait) as db,
-                store.explaining_errors(db),
                 watched(workspace, db, self.options) as (watchdog, options),
             ):
                 if watchdog.run(lambda: self._poll(Session(workspace, db, options))):

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from pipeline import store
 from pipeline.checks.gate import Gate
 from pipeline.checks.phases import Opened, SourceColumns
+from pipeline.dashboard.panels import has_dashboard
 from pipeline.dashboard.queries import answer_dashboard
 from pipeline.definition.dataset import Dataset, load_dataset, quoting_for
 from pipeline.definition.workspace import Workspace
@@ -78,7 +79,7 @@ def _dataset(workspace: Workspace, name: str) -> Iterator[Diagnosis]:
     yield (database := _examine(name, "database", lambda: _database(workspace, dataset)))
     for source in dataset.sources_in_use:
         yield _examine(name, f"source {source}", partial(_source, workspace, dataset, source, database.result == "ok"))
-    if database.result == "ok" and (workspace.root / "datasets" / name / "dashboard.yml").exists():
+    if database.result == "ok" and has_dashboard(workspace, name):
         yield _examine(name, "dashboard", lambda: _dashboard(workspace, name))
     written = "".join(source.model_dump_json(exclude={"description"}) for source in dataset.settings.sources.values())
     if MASK in scrub(re.sub(r"\$\{\w+(:-)?\}", "", written)):

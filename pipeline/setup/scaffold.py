@@ -9,9 +9,8 @@ from functools import cache
 from pathlib import Path
 
 from pipeline.definition.schema import DatasetSettings
-from pipeline.errors import Invalid
+from pipeline.errors import Invalid, require_known
 from pipeline.report.changelog import HEADING
-from pipeline.wording import suggestion
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the examples inside the package, and in a checkout they lie beside it.
@@ -51,8 +50,7 @@ def init(root: Path, examples: Sequence[str]) -> list[str]:
     if (root / "lockgate.yml").exists():
         raise Invalid(f"{root} is already a workspace, and nothing was changed.")
     for name in examples:
-        if name not in example_names():
-            raise Invalid(f"There is no example {name}. {suggestion(name, example_names())}")
+        require_known("example", name, example_names())
     copies = [
         f"{kind}/{name}"
         for name in examples

@@ -11,7 +11,7 @@ from pipeline.run.context import Options
 from pipeline.run.publication import current_user
 from pipeline.run.rollback import Rollback
 from pipeline.run.session import Session
-from pipeline.steward.waiting import no_longer_waiting
+from pipeline.steward.runs import no_longer_waiting
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.saved_pulls import SavedPulls, drop_spare_copies
 from pipeline.store.table_changes import content_digest

@@ -1,12 +1,10 @@
 """The data dictionary: tables and views, their columns, and how they hang together."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pipeline import store
-from pipeline.definition.dataset import Dataset, load_dataset
+from pipeline.definition.dataset import Dataset, dataset_if_valid, load_dataset
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import Invalid
 from pipeline.report.masks import sensitive_columns
 from pipeline.store.contracts import contract_of
 from pipeline.store.production import Production
@@ -42,9 +40,8 @@ class Dictionary:
 
 
 def dictionary(workspace: Workspace, name: str) -> Dictionary:
-    dataset = None
-    with suppress(Invalid):  # What is published can be looked up whatever has become of the definition.
-        dataset = load_dataset(workspace, name)
+    # What is published can be looked up whatever has become of the definition.
+    dataset = dataset_if_valid(workspace, name)
     with store.reading(workspace, name) as db:
         production = Production(db)
         state, hidden = production.state(), sensitive_columns(workspace, production)

@@ -8,15 +8,14 @@ from pydantic import BaseModel
 
 from pipeline import store
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import Invalid
+from pipeline.errors import require_known
 from pipeline.quoting import masked
 from pipeline.report.masks import sensitive_columns
-from pipeline.steward.waiting import under_review
+from pipeline.steward.runs import under_review
 from pipeline.store import history, row_pairs
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.production import Production
 from pipeline.values import Row
-from pipeline.wording import suggestion
 
 Change = Literal["added", "updated", "removed"]
 
@@ -104,8 +103,7 @@ def diff_versions(
 
 
 def _chosen(table: str | None, tables: list[str]) -> list[str]:
-    if table and table not in tables:
-        raise Invalid(f"There is no table {table}. {suggestion(table, tables)}")
+    require_known("table", table or None, tables)
     return [table] if table else tables
 
 

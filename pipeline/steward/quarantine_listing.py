@@ -13,19 +13,18 @@ from pydantic import BaseModel
 
 from pipeline import store
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import Invalid
+from pipeline.errors import require_known
 from pipeline.quoting import masked, unsafe_cells
 from pipeline.reasons import from_stored, reasons
 from pipeline.records import Cause
 from pipeline.report.masks import sensitive_columns
-from pipeline.steward.waiting import under_review
+from pipeline.steward.runs import under_review
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Record
 from pipeline.store.production import Production
 from pipeline.store.quarantine_entries import QuarantineEntries
 from pipeline.store.shapes import QUARANTINE, Contract
 from pipeline.values import ColumnType, Row, as_text, json_text
-from pipeline.wording import suggestion
 
 
 @dataclass(frozen=True)
@@ -109,8 +108,7 @@ def _reader(workspace: Workspace, choice: Choice, reveal: bool) -> Iterator[_Rea
         if run:
             changes, _ = ChangeSet.finished(db, contract)
             contract, rows = changes.contract, changes.candidate(QUARANTINE.name)
-        if choice.table and choice.table not in contract.tables:
-            raise Invalid(f"There is no table {choice.table}. {suggestion(choice.table, contract.tables)}")
+        require_known("table", choice.table or None, contract.tables)
         hidden = {} if reveal else sensitive_columns(workspace, production, contract)
         yield _Reader(QuarantineEntries(db, rows, choice.table), contract, choice.reason, hidden)
 

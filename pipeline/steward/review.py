@@ -8,8 +8,7 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.records import RunRecord
 from pipeline.steward.diff import Diff, diff_run, diff_versions
-from pipeline.steward.runs import find_run
-from pipeline.steward.waiting import under_review
+from pipeline.steward.runs import find_run, under_review
 from pipeline.store.production import Production
 
 # A diff reads every changed row, which for more than this takes seconds.

@@ -1,43 +1,28 @@
 """A dataset over time: volume, missing values, quarantine and the changelog, from the figures that runs kept."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from itertools import islice
 
 from pipeline import store
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import Invalid
+from pipeline.errors import require_known
 from pipeline.records import Counts
 from pipeline.store.journal import Journal
 from pipeline.store.production import Entry, Production
 from pipeline.store.state import TableState
-from pipeline.wording import suggestion
+from pipeline.values import Row
 
 LATEST = 60
 
 
 @dataclass(frozen=True)
-class RunVolume:
-    run: int
-    started: datetime
-    counts: Counts
-
-
-@dataclass(frozen=True)
-class VersionFigures:
-    version: int
-    rows: int
-    quarantined: int
-    # The share of empty cells per table or, if one table is asked for, per column.
-    missing: dict[str, float]
-
-
-@dataclass(frozen=True)
 class Trends:
     tables: list[str]
-    # Oldest first.
-    runs: list[RunVolume]
-    versions: list[VersionFigures]
+    # Each oldest first: what became of the rows that a run read, and a version's rows and quarantine.
+    runs: list[Row]
+    versions: list[Row]
+    # Per version, the share of empty cells in each table or, if one table is asked for, in each column.
+    missing: dict[int, dict[str, float]]
 
 
 def trends(workspace: Workspace, dataset: str, table: str | None = None) -> Trends:
@@ -45,28 +30,27 @@ def trends(workspace: Workspace, dataset: str, table: str | None = None) -> Tren
     with store.reading(workspace, dataset) as db:
         production = Production(db)
         tables, last = list(production.contract().tables), production.state().version
-        if table and table not in tables:
-            raise Invalid(f"There is no table {table}. {suggestion(table, tables)}")
+        require_known("table", table, tables)
         records = Journal(db).recent(LATEST)
         states = {version: production.progress_at(version) for version in range(max(0, last - LATEST) + 1, last + 1)}
-    runs = [
-        RunVolume(r.number, r.started, sum((c for name, c in r.tables.items() if table in (None, name)), Counts()))
-        for r in reversed(records)
-        if not r.by_steward
-    ]
-    return Trends(tables, runs, [_figures(version, state.tables, table) for version, state in states.items() if state])
+    found = Trends(tables, [], [], {})
+    for record in (record for record in reversed(records) if not record.by_steward):
+        counts = sum((counts for name, counts in record.tables.items() if table in (None, name)), Counts())
+        found.runs.append({"run": f"Run {record.run}", **counts.model_dump()})
+    for version, progress in states.items():
+        if progress:
+            chosen = {name: state for name, state in progress.tables.items() if table in (None, name)}
+            rows, quarantined = sum(s.rows for s in chosen.values()), sum(s.quarantined for s in chosen.values())
+            found.versions.append({"version": f"v{version}", "rows": rows, "quarantined": quarantined})
+            found.missing[version] = _missing(chosen, by_column=bool(table))
+    return found
 
 
-def _figures(version: int, states: dict[str, TableState], table: str | None) -> VersionFigures:
-    chosen = {name: state for name, state in states.items() if table in (None, name)}
-    missing: dict[str, float] = {}
-    for name, state in chosen.items():
-        if state.rows and table:
-            missing |= {column: empty / state.rows for column, empty in state.nulls.items()}
-        elif state.rows and state.nulls:
-            missing[name] = sum(state.nulls.values()) / (state.rows * len(state.nulls))
-    rows, quarantined = sum(s.rows for s in chosen.values()), sum(s.quarantined for s in chosen.values())
-    return VersionFigures(version, rows, quarantined, missing)
+def _missing(tables: dict[str, TableState], *, by_column: bool) -> dict[str, float]:
+    filled = {name: state for name, state in tables.items() if state.rows and state.nulls}
+    if by_column:
+        return {column: empty / state.rows for state in filled.values() for column, empty in state.nulls.items()}
+    return {name: sum(state.nulls.values()) / (state.rows * len(state.nulls)) for name, state in filled.items()}
 
 
 def changelog_entries(workspace: Workspace, dataset: str, offset: int, limit: int) -> list[Entry]:

@@ -1,7 +1,7 @@
 """Staging and production. `sqlite/` and `postgres/` hold every difference between the databases."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from pipeline.definition.dataset import quoting_for, require_dataset
 from pipeline.definition.workspace import Workspace
@@ -12,27 +12,26 @@ from pipeline.store.database import Database
 _MIGRATION_WAIT_SECONDS = 2
 
 
-def connect(workspace: Workspace, dataset: str, *, write: bool = False, wait: float = 0) -> Database:
+@contextmanager
+def connect(workspace: Workspace, dataset: str, *, write: bool = False, wait: float = 0) -> Iterator[Database]:
     """Open a dataset's store, in the present format.
 
     A writer holds the dataset's lock, for which it waits up to `wait` seconds.
     """
-    with ExitStack() as on_failure:
-        db = on_failure.enter_context(_open(workspace, dataset, write=write, wait=wait))
-        with explaining_errors(db):
-            if formats.is_outdated(db):
-                if write:
-                    formats.migrate(db)
-                else:
-                    _migrate_for(db, workspace)
-        on_failure.pop_all()
-        return db
+    with _open(workspace, dataset, write=write, wait=wait) as db, _explaining_errors(db):
+        if formats.is_outdated(db):
+            if write:
+                formats.migrate(db)
+            else:
+                _migrate_for(db, workspace)
+        yield db
 
 
 def _migrate_for(reader: Database, workspace: Workspace) -> None:
     name = reader.dataset
     try:
-        connect(workspace, name, write=True, wait=_MIGRATION_WAIT_SECONDS).close()
+        with connect(workspace, name, write=True, wait=_MIGRATION_WAIT_SECONDS):
+            return
     except (Failure, OSError) as error:
         if formats.is_outdated(reader):  # Otherwise the run that holds the lock has seen to it.
             raise Failure(
@@ -55,7 +54,7 @@ def _open(workspace: Workspace, dataset: str, *, write: bool, wait: float) -> Da
 
 
 @contextmanager
-def explaining_errors(db: Database) -> Iterator[None]:
+def _explaining_errors(db: Database) -> Iterator[None]:
     try:
         yield
     except db.ERRORS as error:
@@ -66,7 +65,7 @@ def explaining_errors(db: Database) -> Iterator[None]:
 def reading(workspace: Workspace, dataset: str, change_set: int | None = None) -> Iterator[Database]:
     """One snapshot of the store, without the lock."""
     require_dataset(workspace, dataset)
-    with quoting_for(workspace, dataset), connect(workspace, dataset) as db, explaining_errors(db):
+    with quoting_for(workspace, dataset), connect(workspace, dataset) as db:
         if change_set is not None:
             db.open_change_set(change_set)
         with db.transaction():
@@ -76,6 +75,6 @@ def reading(workspace: Workspace, dataset: str, change_set: int | None = None) -
 @contextmanager
 def reading_changelog(workspace: Workspace, dataset: str) -> Iterator[Database]:
     """Every format keeps the changelog alike, so the run of one dataset need not migrate the others."""
-    with _open(workspace, dataset, write=False, wait=0) as db, explaining_errors(db), db.transaction():
+    with _open(workspace, dataset, write=False, wait=0) as db, _explaining_errors(db), db.transaction():
         formats.is_outdated(db)  # Only to refuse a newer one.
         yield db

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from pipeline.records import Counts, Decision
+from pipeline.records import Counts, Decision, added
 from pipeline.store.file_ledger import LoadedFile
 from pipeline.store.shapes import Shape
 from pipeline.values import ColumnType, digest
@@ -146,10 +146,6 @@ class Summary(BaseModel):
 
     def followed_by(self, later: "Summary") -> "Summary":
         """Two routine loads as one."""
-        tables = {
-            name: self.tables.get(name, Counts()) + later.tables.get(name, Counts())
-            for name in self.tables | later.tables
-        }
         quarantined = {
             name: dict(Counter(self.quarantined.get(name)) + Counter(later.quarantined.get(name)))
             for name in self.quarantined | later.quarantined
@@ -157,7 +153,7 @@ class Summary(BaseModel):
         # Of the warnings on one topic, the latest.
         warnings = self._warnings_by_topic() | later._warnings_by_topic()
         return Summary(
-            tables=tables,
+            tables=added(self.tables, later.tables),
             quarantined=quarantined,
             resolved=dict(Counter(self.resolved) + Counter(later.resolved)),
             before=self.before,
