@@ -93,13 +93,14 @@ def _each(action: str, datasets: Sequence[str], **options: Any) -> Answer:
     from pipeline.run.context import Options
     from pipeline.run.lookout import look_after_others
 
+    carry_out = {"run": commands.run, "stage": commands.stage, "promote": commands.promote}[action]
     place, records = workspace(), []
     options["owns_process"] = _owns_process()
     options["backfill"] = _backfill(options.pop("files", ()), options.pop("since", None), options.pop("until", None))
     for name in (names := chosen(place, datasets)):
         options["is_last"] = options["owns_process"] and name == names[-1]
         with progress(name) as report:
-            records.append(getattr(commands, action)(place, name, Options(on_progress=report, **options)))
+            records.append(carry_out(place, name, Options(on_progress=report, **options)))
         click.echo("\n".join(describe(records[-1], action)))
     if action != "promote":
         look_after_others(place, [record.dataset for record in records])
@@ -140,9 +141,8 @@ def stage(datasets: Sequence[str], passed: Path | None, unfinished: Path | None,
     if passed:
         passed.write_text("".join(f"{record.dataset}\n" for record in answer.data if record.outcome == "staged"))
     if unfinished:
-        unfinished.write_text(
-            "".join(f"{record.dataset}\n" for record in answer.data if record.more and not record.exit_code)
-        )
+        behind = [record for record in answer.data if record.more and not record.exit_code]
+        unfinished.write_text("".join(f"{record.dataset}\n" for record in behind))
     return answer
 
 

@@ -63,10 +63,8 @@ def _status_lines(found: "Status", now: datetime) -> list[str]:
         "waiting": found.waiting or "nothing",
         "next": found.next,
     }
-    heading = f"{found.dataset}: " + {None: "unknown", 0: "nothing published"}.get(
-        found.version, f"version {found.version}"
-    )
-    return [heading, *(f"  {label:<12} {fact}" for label, fact in facts.items() if fact)]
+    published = {None: "unknown", 0: "nothing published"}.get(found.version, f"version {found.version}")
+    return [f"{found.dataset}: {published}", *(f"  {label:<12} {fact}" for label, fact in facts.items() if fact)]
 
 
 @command

@@ -29,10 +29,8 @@ def as_record(begun: RunRecord, plan: Plan, run: Run, draft: Draft) -> RunRecord
             "checks": run.gate.results,
             "pulls": dict(draft.profiles),
             "more": bool(draft.pulled and draft.pulled.more),
-            "saved_pulls": {},
-            "faulty_pulls": {},
-            "sound_sources": [],
-        }
+        },
+        deep=True,
     )
     for source, numbers in draft.pulled.saved.items() if draft.pulled else ():
         record.saved_pulls[source] = numbers[0], numbers[-1]

@@ -56,12 +56,9 @@ class _Watched:
             self.options = replace(self.options, full=False)
             self.failures = self.failures + 1 if record.exit_code else 0
             self.held = record.run if record.outcome == "held" else None
-            backoff = (
-                _LONGEST_RETRY_SECONDS
-                if self.held
-                else min(self.pace, _FIRST_RETRY_SECONDS) * 2 ** min(self.failures - 1, 20)
-            )
-            self.next_run = began + min(backoff, _LONGEST_RETRY_SECONDS) if self.failures else 0
+            backoff = min(self.pace, _FIRST_RETRY_SECONDS) * 2 ** min(self.failures - 1, 20)
+            pause = _LONGEST_RETRY_SECONDS if self.held else min(backoff, _LONGEST_RETRY_SECONDS)
+            self.next_run = began + pause if self.failures else 0
             if any(finding.check == STALLED.name for finding in record.findings):
                 self.rest(workspace)
                 return record
@@ -86,10 +83,8 @@ class _Watched:
             schedule, sources = self._schedule(session), session.dataset.sources_in_use
             self.definitions = session.dataset.fingerprint
             self.pace = min(map(schedule.pace, sources), default=timedelta(minutes=5)).total_seconds()
-            self.due = (
-                time.monotonic()
-                + min(map(schedule.time_until_due, sources), default=timedelta(minutes=5)).total_seconds()
-            )
+            wait = min(map(schedule.time_until_due, sources), default=timedelta(minutes=5))
+            self.due = time.monotonic() + wait.total_seconds()
         return record
 
     def _poll_only(self, workspace: Workspace) -> bool:

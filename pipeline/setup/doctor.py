@@ -156,15 +156,10 @@ def _try_source(workspace: Workspace, dataset: Dataset, source: str, database_wo
             stream = pull.read_newest(dataset.tables[name].stream)
             gate.judge(Opened(dataset, name, stream, pull.streams))
             if stream and stream.coverage != "skipped":
-                columns = stream.columns or {
-                    c: ""
-                    for chunk in stream.chunks
-                    for c in chunk.records.column_names
-                    if c not in ("", UNREADABLE, *NOTES)
-                }
-                gate.judge(
-                    SourceColumns(dataset, name, [(0, columns)], state.tables.get(name, TableState()).source_types)
-                )
+                found = (column for chunk in stream.chunks for column in chunk.records.column_names)
+                columns = stream.columns or {column: "" for column in found if column not in ("", UNREADABLE, *NOTES)}
+                usual = state.tables.get(name, TableState()).source_types
+                gate.judge(SourceColumns(dataset, name, [(0, columns)], usual))
     if blocks := [f"{f.table}: {f.message}\n{f.advice}" for f in gate.findings if f.severity == "block"]:
         raise Refused("\n".join(blocks))
     return "it can be read, and has the expected columns"

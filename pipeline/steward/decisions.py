@@ -88,15 +88,10 @@ def reject(workspace: Workspace, dataset: str, run: int | None, note: str) -> Ru
                 f"Run {record.run} is not waiting: it ended as {record.outcome}, or later runs have replaced it."
             )
         # Earlier runs go too, and later ones with the same holds, or the rejection would be pointless.
-        repeats = [
-            other
-            for other in waiting
-            if record.holds
-            and other.run != record.run
-            and (other.number < record.number or other.holds == record.holds)
-        ]
+        others = [other for other in waiting if other.run != record.run and other.backfill == record.backfill]
+        repeats = [other for other in others if other.number < record.number or other.holds == record.holds]
         discarded = _discard_saved_pulls(session, record)
-        for rejected in (record, *(other for other in repeats if other.backfill == record.backfill)):
+        for rejected in [record, *repeats] if record.holds else [record]:
             rejected.outcome, rejected.decision = "rejected", decision
             session.journal.save(rejected)
             session.db.drop_change_set(rejected.number)

@@ -89,9 +89,8 @@ def _add_freshness(found: Status, dataset: Dataset, state: State, now: datetime)
     for name, table in dataset.tables.items():
         if table.freshness and name in state.tables:
             severity = staleness(table.freshness, state.tables[name], now)
-            as_of = (
-                None if table.freshness.column in table.sensitive else fresh_as_of(table.freshness, state.tables[name])
-            )
+            is_hidden = table.freshness.column in table.sensitive
             found.freshness[name] = TableFreshness(
-                as_of=as_of, state="stale" if severity == "block" else "late" if severity else "fresh"
+                as_of=None if is_hidden else fresh_as_of(table.freshness, state.tables[name]),
+                state="stale" if severity == "block" else "late" if severity else "fresh",
             )
