@@ -1,7 +1,6 @@
 """Pyarrow imports pandas by itself if it can, which takes longer than all the work of a small run."""
 
 import sys
-from functools import cache
 
 
 class _NoPandas:
@@ -10,10 +9,23 @@ class _NoPandas:
             raise ModuleNotFoundError("This command does without pandas", name=name)
 
 
-@cache
+_REFUSAL = _NoPandas()
+
+
 def do_without_pandas() -> None:
     """From here on it is as if pandas were not installed, unless it is already imported.
 
-    There is no way back, since pyarrow looks only once. So call it only in a command's own process, for its last work.
+    Pyarrow looks for pandas' missing values only once, so no DataFrame can be trusted afterwards. Call it only in a
+    command's own process, for its last work.
     """
-    sys.meta_path.insert(0, _NoPandas())
+    if _REFUSAL not in sys.meta_path:
+        sys.meta_path.insert(0, _REFUSAL)
+
+
+def import_pandas_for_nanoseconds() -> None:
+    """Without it, pyarrow has no Python value for them."""
+    import pyarrow as pa
+
+    if _REFUSAL in sys.meta_path:
+        sys.meta_path.remove(_REFUSAL)
+    pa.nulls(0).to_pandas()  # This makes it look again.
