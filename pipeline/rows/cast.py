@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -17,24 +16,14 @@ import pyarrow.compute as pc
 
 from pipeline.definition.schema import Column
 from pipeline.rows.locale import Respelt
-from pipeline.values import TIMES, ColumnType, decimal_text, json_text
+from pipeline.rows.usual_values import has_nul, only_where, trimmed, usual_values, without
+from pipeline.sources.typed_columns import ARROW_TYPES, is_cast_already
+from pipeline.values import ColumnType, decimal_text, json_text
 
-ARROW_TYPES: dict[ColumnType, pa.DataType] = {
-    "text": pa.string(),
-    "integer": pa.int64(),
-    "float": pa.float64(),
-    "decimal": pa.string(),
-    "boolean": pa.bool_(),
-    "date": pa.date32(),
-    "timestamp": pa.timestamp("us", "UTC"),
-    "local_timestamp": pa.timestamp("us"),
-    "json": pa.string(),
-}
 # Postgres cannot index a longer value.
 LONGEST_KEY_BYTES = 800
 
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?$"
-_USUAL_LOCAL_TIME = r"^[12]\d{3}-\d\d-\d\d[T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?$"
 _NOT_TEXT = "contains a NUL character, or bytes that are not UTF-8"
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "on", "wahr", "vrai", "1", "1.0"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "off", "falsch", "faux", "0", "0.0"), False
@@ -57,21 +46,20 @@ def arrow_field(name: str, kind: ColumnType) -> pa.Field:
 
 
 def cast(values: pa.Array, column: Column, *, decimal_digits: int, indexed: bool = False) -> Cast:
-    already_typed = values.type == ARROW_TYPES[column.type] and column.type in ("integer", "boolean", *TIMES)
-    if already_typed and not column.null_markers:
+    # A format says how text is read, and a time that cleaning has made is none.
+    if is_cast_already(values, column.model_copy(update={"format": None}) if column.format else column):
         return Cast(values, {})
     if pa.types.is_floating(values.type) and column.type != "float":
         return _from_floats(values, column, decimal_digits, indexed)
     text = values.cast(pa.string())
-    if column.type != "text":
-        text = pc.utf8_trim_whitespace(text)
-    no_value = [*column.null_markers, *([] if column.empty_is_value else [""])]
-    text = pc.if_else(pc.is_in(text, pa.array(no_value, pa.string())), None, text)
-    if not column.format and (quick := _in_arrow(text, column.type, indexed)) is not None:
-        return Cast(quick, {})
+    text = text if column.type == "text" else trimmed(text)
+    text = without(text, [*column.null_markers, *([] if column.empty_is_value else [""])])
+    usual = _usual_texts(text, indexed) if column.type == "text" else usual_values(text, column, decimal_digits)
+    if usual.null_count == text.null_count:
+        return Cast(usual, {})
 
     parse = _parser(column, decimal_digits, indexed)
-    encoded = text.dictionary_encode()
+    encoded = only_where(usual.is_null(), text).dictionary_encode()
     parsed: list[Any] = []
     unfit: dict[int, tuple[str, str]] = {}
     for number, distinct in enumerate(encoded.dictionary.to_pylist()):
@@ -80,9 +68,9 @@ def cast(values: pa.Array, column: Column, *, decimal_digits: int, indexed: bool
         except Unfit as problem:
             parsed.append(None)
             unfit[number] = str(problem), distinct
-    numbers = encoded.indices.to_pylist() if unfit else []
-    failures = {row: unfit[number] for row, number in enumerate(numbers) if number in unfit}
-    return Cast(pa.array(parsed, ARROW_TYPES[column.type]).take(encoded.indices), failures)
+    rows = pc.indices_nonzero(pc.is_in(encoded.indices, pa.array(unfit, encoded.indices.type)))
+    failures = dict(zip(rows.to_pylist(), map(unfit.__getitem__, encoded.indices.take(rows).to_pylist()), strict=True))
+    return Cast(pc.coalesce(usual, pa.array(parsed, usual.type).take(encoded.indices)), failures)
 
 
 def cast_respelt(
@@ -113,21 +101,10 @@ def _from_floats(values: pa.Array, column: Column, decimal_digits: int, indexed:
     return Cast(result.values, result.failures | lost)
 
 
-def _in_arrow(text: pa.Array, kind: ColumnType, indexed: bool) -> pa.Array | None:
-    """The usual spellings, without Python per value. It gives what `_parser` would give."""
-    if kind == "text" and not pc.any(pc.match_substring(text, "\0")).as_py():
-        return text if not indexed or _all(pc.less_equal(pc.binary_length(text), LONGEST_KEY_BYTES)) else None
-    if kind == "integer" and _all(pc.match_substring_regex(text, r"^-?[0-9]{1,18}$")):
-        return text.cast(pa.int64())
-    if kind == "float" and _all(pc.match_substring_regex(text, r"^-?[0-9]{1,15}(\.[0-9]{1,30})?$")):
-        return text.cast(pa.float64())
-    if kind == "date" and _all(pc.match_substring_regex(text, r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}$")):
-        with suppress(pa.ArrowInvalid):  # Such as 30 February.
-            return text.cast(pa.date32())
-    if kind == "local_timestamp" and _all(pc.match_substring_regex(text, _USUAL_LOCAL_TIME)):
-        with suppress(pa.ArrowInvalid):
-            return text.cast(ARROW_TYPES[kind])
-    return None
+def _usual_texts(text: pa.Array, indexed: bool) -> pa.Array:
+    if has_nul(text):
+        text = only_where(pc.invert(pc.match_substring(text, "\0")), text)
+    return only_where(pc.less_equal(pc.binary_length(text), LONGEST_KEY_BYTES), text) if indexed else text
 
 
 def _parser(column: Column, decimal_digits: int, indexed: bool) -> Callable[[str], Any]:

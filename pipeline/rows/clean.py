@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from pipeline.definition.code import Code
 from pipeline.definition.literals import quoted_crash
-from pipeline.definition.schema import Table
+from pipeline.definition.schema import Column, Table
 from pipeline.errors import Failure
 from pipeline.quoting import quoting_if
 from pipeline.sources.text import text_array
+from pipeline.sources.typed_columns import as_texts, is_cast_already, one_piece, texts_of
 from pipeline.values import NUMBERS
 
 if TYPE_CHECKING:
@@ -35,13 +36,13 @@ class Cleaned:
 
 def clean(records: pa.Table, table: Table, code: Code) -> Cleaned:
     if not table.clean:
-        columns = {name: _one_piece(records[origin]) for name, origin in table.inputs.items()}
+        columns = {name: _as_read(records[origin], table.column_as_cast(name)) for name, origin in table.inputs.items()}
         return Cleaned(columns, np.arange(len(records)))
 
     import pandas as pd
 
     function = code.function(table.clean)
-    frame = records.to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
+    frame = as_texts(records).to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
     frame.index = pd.RangeIndex(len(frame), name=_INDEX)
     try:
         result = function(frame)
@@ -68,6 +69,10 @@ def clean(records: pa.Table, table: Table, code: Code) -> Cleaned:
     return Cleaned(columns, result.index.to_numpy(np.int64), were_text)
 
 
+def _as_read(values: pa.ChunkedArray, column: Column) -> pa.Array:
+    return one_piece(values) if is_cast_already(values, column) else texts_of(values)
+
+
 def _crash(error: Exception, table: Table, code: Code) -> Failure:
     with quoting_if(lambda: not table.sensitive):
         place, detail = code.line_of(error) or code.folder, quoted_crash(error, code)
@@ -76,11 +81,7 @@ def _crash(error: Exception, table: Table, code: Code) -> Failure:
 
 def _array(series: "pd.Series[Any]") -> pa.Array:
     if series.dtype != object:
-        values = _one_piece(pa.array(series, from_pandas=True))
+        values = one_piece(pa.array(series, from_pandas=True))
         if not pa.types.is_nested(values.type):
             return values
     return text_array(series.astype(object).where(series.notna(), None).tolist())
-
-
-def _one_piece(values: pa.Array | pa.ChunkedArray) -> pa.Array:
-    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values

@@ -1,11 +1,13 @@
 """Keys for a table that has none: a digest of each row's values."""
 
 import hashlib
-from collections.abc import Mapping
+from operator import methodcaller
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.definition.schema import OWN_KEY, Table
+from pipeline.sources.typed_columns import ARROW_TYPES, one_piece
 
 _DIGEST_LENGTH = 24
 
@@ -20,18 +22,20 @@ def content_of(key: str) -> str:
     return key.partition("-")[0][-_DIGEST_LENGTH:]
 
 
-def with_content_keys(rows: pa.Table, table: Table, causes: Mapping[int, str]) -> pa.Table:
+def with_content_keys(rows: pa.Table, table: Table, causes: pa.Array) -> pa.Table:
     """Empty values and the order of columns do not count, so that a new column changes no key by itself."""
-    names = sorted(table.inputs)
-    columns = [rows[name].cast(pa.string()).to_pylist() for name in names]
-    keys = []
-    for row, values in enumerate(zip(*columns, strict=True)):
-        # With its causes, or a bad row would pass for a good one that lacks the value. No cast text has a NUL.
-        text = "\0".join(
-            [
-                *(f"{name}\0{value}" for name, value in zip(names, values, strict=True) if value is not None),
-                causes.get(row, ""),
-            ]
-        )
-        keys.append(hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_LENGTH])
-    return rows.set_column(rows.column_names.index(OWN_KEY), rows.field(OWN_KEY), pa.array(keys, pa.string()))
+    pieces = []
+    for name in sorted(table.inputs):
+        values = _spelt(one_piece(rows[name]))
+        pieces += [pc.if_else(values.is_valid(), name, None) if values.null_count else name, values]
+    # With its causes, or a bad row would pass for a good one that lacks the value. No cast text has a NUL.
+    texts = pc.binary_join_element_wise(*pieces, pc.fill_null(causes, ""), "\0", null_handling="skip")
+    digests = map(methodcaller("hexdigest"), map(hashlib.sha256, texts.view(pa.binary()).to_numpy(False)))
+    keys = pc.utf8_slice_codeunits(pa.array(digests, pa.string(), size=len(rows)), 0, _DIGEST_LENGTH)
+    return rows.set_column(rows.column_names.index(OWN_KEY), rows.field(OWN_KEY), keys)
+
+
+def _spelt(values: pa.Array) -> pa.Array:
+    if values.type == ARROW_TYPES["timestamp"]:  # The same text, many times sooner than through the zone's rules.
+        return pc.binary_join_element_wise(values.cast(pa.timestamp("us")).cast(pa.string()), "Z", "")
+    return values.cast(pa.string())

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from pipeline.definition.schema import Column, Table
 from pipeline.places import Place
 from pipeline.quoting import quoted
+from pipeline.rows.alike import Alike
 from pipeline.rows.locale import Locale, Side, without_unit
 from pipeline.rows.spelling import (
     CLEARLY_POINT,
@@ -28,10 +29,12 @@ from pipeline.rows.spelling import (
     readings,
     setting_for,
 )
+from pipeline.rows.usual_values import only_where, trimmed
 from pipeline.sources.pull import UNREADABLE, Chunk
 from pipeline.sources.record_places import place_at
 from pipeline.sources.source import Source
 from pipeline.sources.text import is_real_number, separator_of
+from pipeline.sources.typed_columns import as_file_texts, is_cast_already, one_piece, texts_of
 from pipeline.values import LOCALE, REAL_NUMBERS, Row
 from pipeline.wording import shown
 
@@ -132,20 +135,28 @@ class Evidence:
 
     def learn(self, chunk: Chunk) -> None:
         records = chunk.records
-        pairs = ((name, origin) for name in self._settings for origin in self._origins[name])
-        for name, origin in (pair for pair in pairs if pair[1] in records.column_names):
-            values = pc.if_else(is_real_number(records, origin), None, records[origin].combine_chunks())
+        present = set(records.column_names)
+        pairs = ((name, origin) for name in self._settings for origin in self._origins[name] if origin in present)
+        for name, origin in pairs:
+            values = one_piece(records[origin])
+            if values.type == pa.float64():  # A real number has no spelling.
+                continue
+            if origin == name and is_cast_already(values, self._columns[name]):
+                self._tallies[name].filled += len(values) - values.null_count
+                continue
+            values = texts_of(values)
+            if REAL_NUMBERS in present:
+                values = only_where(pc.invert(is_real_number(records, origin)), values)
             if origin != name and self._settings[name] == "decimal":
                 values = pc.if_else(pc.match_substring_regex(values, _NUMBER_WITH_UNIT), values, None)
-            if UNREADABLE in records.column_names:  # Its cells may stand in the wrong columns.
+            if UNREADABLE in present:  # Its cells may stand in the wrong columns.
                 values = pc.if_else(records[UNREADABLE].combine_chunks().is_null(), values, None)
             self._learn(name, values, chunk.places)
 
     def _learn(self, name: str, written: pa.Array, places: pa.Array | None) -> None:
         tally, column, setting = self._tallies[name], self._columns[name], self._settings[name]
         if column.null_markers:
-            is_marker = pc.is_in(pc.utf8_trim_whitespace(written), pa.array(column.null_markers))
-            written = pc.if_else(is_marker, None, written)
+            written = only_where(pc.invert(pc.is_in(trimmed(written), pa.array(column.null_markers))), written)
         if self._cleaned and setting == "decimal":
             written = without_unit(written)
         tally.filled += len(written) - written.null_count
@@ -153,8 +164,7 @@ class Evidence:
         def sighting(text: str) -> Sighting:
             return Sighting(name, text, place_at(places, pc.index(written, text).as_py()))
 
-        def note(text: str, times: int) -> None:
-            read = readings(text, column)
+        def note(text: str, read: Readings, times: int) -> None:
             if read.is_ambiguous:
                 tally.ambiguous += times
                 if (doubt := _doubt(text, read, setting)) not in tally.doubts:
@@ -166,16 +176,19 @@ class Evidence:
             elif setting == "day_first" and not tally.short_year and SHORT_YEAR.fullmatch(text):
                 tally.short_year = sighting(text)
 
-        values = _split(written, r"^-?[0-9]+$" if setting == "decimal" else PLAIN_TIME)[1]
         if setting == "decimal":
             # Healthy fractions are many and mostly distinct, so one or two of each kind stand for the rest.
-            fractions, values = _split(values, PLAIN_NUMBER)
-            for alike in _split(fractions, CLEARLY_POINT):
-                for number, text in enumerate(pc.unique(alike)[:2].to_pylist()):
-                    note(text, 0 if number else len(alike))
-        tally.odd |= len(values) > 0
-        for text, times in (entry.values() for entry in pc.value_counts(values).to_pylist()):
-            note(text, times)
+            fractions, values = _plain_fractions(written)
+            for alike in filter(len, fractions):
+                note(alike[0].as_py(), readings(alike[0].as_py(), column), len(alike))
+                if (second := pc.index(pc.equal(alike, alike[0]), False).as_py()) >= 0:
+                    note(alike[second].as_py(), readings(alike[second].as_py(), column), 0)
+        else:
+            values = _split(written, PLAIN_TIME)[1]
+        if len(values):
+            tally.odd = True
+            for example in Alike(values, setting).examples():
+                note(*example)
 
     def _whole(self, setting: Setting) -> _Tally:
         return _Tally.pooled(tally for name, tally in self._tallies.items() if self._settings[name] == setting)
@@ -254,6 +267,16 @@ class Evidence:
         return f"{file} cannot be read: {value} in the column {name} ({line}) {stop.problem}."
 
 
+def _plain_fractions(numbers: pa.Array) -> tuple[list[pa.Array], pa.Array]:
+    """Those that clearly have a decimal point and those that may, and then the values that are no plain numbers."""
+    if not pc.ascii_is_decimal(numbers).false_count:
+        return [], numbers[:0]
+    numbers = numbers.filter(pc.invert(pc.ascii_is_decimal(pc.ascii_ltrim(numbers, "-"))))
+    clear, others = _split(numbers, CLEARLY_POINT)
+    unclear, odd = _split(others, PLAIN_NUMBER)
+    return [clear, unclear], odd
+
+
 def _split(values: pa.Array, pattern: str) -> tuple[pa.Array, pa.Array]:
     """Those that match, and the others."""
     matches = pc.match_substring_regex(values, pattern)
@@ -315,7 +338,7 @@ class Locales:
         if separator_of(records) is None:
             return chunk
         if note := self._notes.get(chunk.batch):
-            return replace(chunk, records=records.append_column(LOCALE, pa.repeat(note, len(records))))
+            return replace(chunk, records=as_file_texts(records).append_column(LOCALE, pa.repeat(note, len(records))))
         return replace(chunk, records=records.select([name for name in records.column_names if name != REAL_NUMBERS]))
 
 

@@ -5,7 +5,7 @@ The record keeps the file's own text. One without a note is cast by the contract
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,16 +13,9 @@ from pydantic import BaseModel
 
 from pipeline.definition.schema import Column
 from pipeline.errors import Advice, Failure
-from pipeline.rows.spelling import (
-    CLEARLY_POINT,
-    PLAIN_NUMBER,
-    PLAIN_TIME,
-    SHORT_YEAR,
-    Readings,
-    Setting,
-    readings,
-    setting_for,
-)
+from pipeline.rows.alike import Alike
+from pipeline.rows.spelling import CLEARLY_POINT, PLAIN_NUMBER, PLAIN_TIME, SHORT_YEAR, Readings, Setting, setting_for
+from pipeline.rows.usual_values import trimmed
 from pipeline.sources.text import is_real_number
 from pipeline.values import LOCALE, NOTES
 
@@ -80,20 +73,20 @@ def respell(values: pa.Array, name: str, column: Column, records: pa.Table, as_r
         side, stop = locale.columns.get(name, locale.sides.get(setting)), locale.stops.get(name)
         settled = PLAIN_TIME if setting == "day_first" else CLEARLY_POINT if side or stop else PLAIN_NUMBER
         odd = pc.unique(own.filter(pc.invert(pc.match_substring_regex(own, settled))))
-        plain = []
-        for text in odd.to_pylist():
-            read = readings(text, column)
-            if stop and _needs_decision(text, read, setting):
-                raise Undecided(stop[0], Advice.to_set(setting, stop[1]))
-            plain.append(read.on(side))
-            if side is not None and plain[-1] is None and any(read):
+        odd = odd.filter(pc.invert(pc.is_in(trimmed(odd), pa.array(column.null_markers, pa.string()))))
+        if not len(odd):
+            continue
+        alike = Alike(odd, setting)
+        if stop and any(map(partial(_needs_decision, setting), alike.patterns, alike.readings)):
+            raise Undecided(stop[0], Advice.to_set(setting, stop[1]))
+        if side is not None:
+            for text in alike.members([read.on(side) is None and any(read) for read in alike.readings]):
                 strays[text.strip()] = _UNEXPECTED[setting, side]
-        if plain:
-            values = pc.coalesce(pa.array(plain, pa.string()).take(pc.index_in(own, odd)), values)
+        values = pc.coalesce(alike.on(side).take(pc.index_in(own, odd)), values)
     return Respelt(values, strays)
 
 
-def _needs_decision(text: str, read: Readings, setting: Setting) -> bool:
+def _needs_decision(setting: Setting, text: str, read: Readings) -> bool:
     return read.is_ambiguous if setting == "decimal" else read.usual != read.other or bool(SHORT_YEAR.fullmatch(text))
 
 

@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -70,10 +71,9 @@ def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64]) -> Prepared
     blank, digests = blank_records(records, keeping_empty), record_digests(records) if job.wants_digests else None
     kept = np.flatnonzero(~blank)
     records = records.filter(~blank) if blank.any() else records
+    present = set(records.column_names)
     expected = {
-        column.name: records[column.name]
-        if column.name in records.column_names
-        else pa.nulls(len(records), pa.string())
+        column.name: records[column.name] if column.name in present else pa.nulls(len(records), pa.string())
         for column in table.source_columns
     }
     cleaned = clean(pa.table(expected), table, job.code)
@@ -81,24 +81,25 @@ def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64]) -> Prepared
     causes: dict[int, list[Cause]] = defaultdict(list)
     if REJECT in cleaned.columns:
         reasons = cleaned.columns[REJECT].cast(pa.string())
-        for row in _where(pc.not_equal(reasons, "")):
-            problem = reasons[row].as_py().replace("\0", "")
-            causes[row].append(
-                Cause(check="cleaning", problem=as_authored(problem, job.code) if table.sensitive else problem)
-            )
+        rejected = pc.indices_nonzero(pc.not_equal(reasons, ""))
+        given = reasons.take(rejected).dictionary_encode()
+        problems = [text.replace("\0", "") for text in given.dictionary.to_pylist()]
+        found = [Cause(check="cleaning", problem=as_authored(p, job.code) if table.sensitive else p) for p in problems]
+        for row, number in zip(rejected.to_pylist(), given.indices.to_pylist(), strict=True):
+            causes[row].append(found[number])
     if UNREADABLE in records.column_names:
-        problems = records[UNREADABLE].combine_chunks().take(cleaned.origins)
-        for row in _where(problems.is_valid()):
-            causes[row] = [Cause(check="unreadable", problem=problems[row].as_py().partition("\n")[0])]
+        unread = records[UNREADABLE].combine_chunks().take(cleaned.origins)
+        for row in _where(unread.is_valid()):
+            causes[row] = [Cause(check="unreadable", problem=unread[row].as_py().partition("\n")[0])]
     rows = cast_rows(cleaned.columns, table, job.decimal_digits, causes, _respelt(cleaned, records, table))
     answers = apply_rules(rows, job)
     broken: dict[int, str] = defaultdict(str)
     for number, answer in answers.items():
-        rule = job.rules[number]
+        mark, cause = broken_mark(number), job.rules[number].cause if job.rules[number].quarantines else None
         for row in answer.failed:
-            broken[row] += broken_mark(number)
-            if rule.quarantines:
-                causes[row].append(rule.cause)
+            broken[row] += mark
+            if cause:
+                causes[row].append(cause)
 
     # Origins are sorted, so a row's distance from the first of its record numbers it within the record.
     parts = np.arange(len(rows)) - np.searchsorted(cleaned.origins, cleaned.origins)
@@ -106,14 +107,12 @@ def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64]) -> Prepared
         raise Failure(f"{table.clean} made more than {ROWS_PER_RECORD:,} rows of one record.")
     positions = numbers[kept[cleaned.origins]] * ROWS_PER_RECORD + parts
     rows = rows.append_column("_position", pa.array(positions))
-    lines = {row: "".join(cause.line for cause in found) for row, found in causes.items()}
+    lines = _by_row({row: "".join(map(_line, own)) for row, own in causes.items()}, len(rows))
     if table.is_keyless:
         rows = with_content_keys(rows, table, lines)
-    for name, texts in (("_causes", lines), ("_broken", broken)):
-        if texts:
-            lookup = np.zeros(len(rows), np.int32)
-            lookup[list(texts)] = np.arange(len(texts)) + 1
-            rows = rows.append_column(name, pa.array([None, *texts.values()], pa.string()).take(lookup))
+    for name, texts in (("_causes", lines), ("_broken", _by_row(broken, len(rows)))):
+        if texts.null_count < len(rows):
+            rows = rows.append_column(name, texts)
     return Prepared(
         rows=rows,
         filtered=len(kept) - int((parts == 0).sum()),
@@ -121,6 +120,17 @@ def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64]) -> Prepared
         digests=None if digests is None else digests[kept[cleaned.origins]],
         checked={number: answer.checked for number, answer in answers.items()},
     )
+
+
+@lru_cache(256)
+def _line(cause: Cause) -> str:
+    return cause.line
+
+
+def _by_row(texts: Mapping[int, str], rows: int) -> pa.Array:
+    lookup = np.zeros(rows, np.int32)
+    lookup[list(texts)] = np.arange(len(texts)) + 1
+    return pa.array([None, *texts.values()], pa.string()).take(lookup)
 
 
 def _respelt(cleaned: Cleaned, records: pa.Table, table: Table) -> dict[str, Respelt]:
@@ -144,7 +154,8 @@ def blank_records(records: pa.Table, keeping_empty: Container[str]) -> NDArray[n
     blank = np.ones(len(records), dtype=bool)
     for name, column in zip(records.column_names, records.columns, strict=True):
         if blank.any() and name not in NOTES:
-            empty = column.is_null() if name in keeping_empty else pc.equal(pc.utf8_trim_whitespace(column), "")
+            may_be_empty = column.type == pa.string() and name not in keeping_empty
+            empty = pc.equal(pc.utf8_trim_whitespace(column), "") if may_be_empty else column.is_null()
             blank &= pc.fill_null(empty, True).to_numpy()
     return blank
 

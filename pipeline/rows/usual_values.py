@@ -1,6 +1,7 @@
 """Casts the usual spellings of each type in Arrow. Each gives what `cast` would make of it value by value."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
@@ -18,6 +19,7 @@ _OFFSET = r"(Z|[+-]([01]\d|2[0-3])(:?[0-5]\d)?)"
 _FLOAT = r"-?\d{1,15}(\.\d{1,30})?([eE][+-]?\d{1,2})?"
 _DIRECTIVES = ("%Y", "%m", "%d", "%H", "%M", "%S")
 _DIGITS = b"0123456789"
+_VISIBLE = bytes(range(ord("!"), ord("~") + 1))
 
 
 def _bytes_of(text: pa.Array) -> bytes:
@@ -42,6 +44,17 @@ def has_nul(text: pa.Array) -> bool:
 def only_where(condition: pa.Array, values: pa.Array) -> pa.Array:
     """Null elsewhere."""
     return pc.if_else(condition, values, pa.scalar(None, values.type)) if condition.false_count else values
+
+
+def trimmed(text: pa.Array) -> pa.Array:
+    return text if is_made_of(text, _VISIBLE) else pc.utf8_trim_whitespace(text)
+
+
+def without(text: pa.Array, markers: Sequence[str]) -> pa.Array:
+    """Null in their place."""
+    if any(markers):
+        return only_where(pc.invert(pc.is_in(text, pa.array(markers, pa.string()))), text)
+    return only_where(pc.binary_length(text).cast(pa.bool_()), text) if markers else text
 
 
 def _matching(text: pa.Array, pattern: str) -> pa.Array:
@@ -97,7 +110,11 @@ def _in_iso_order(text: pa.Array, form: str) -> pa.Array:
     """For a format of numbers alone, the values that write each in full."""
     pieces = re.split("(%.)", form)
     used = pieces[1::2]
-    if len(used) < 3 or sorted(used) != sorted(_DIRECTIVES[: len(used)]) or re.search(r"[^-/.:, T]", "".join(pieces[::2])):
+    if (
+        len(used) < 3
+        or sorted(used) != sorted(_DIRECTIVES[: len(used)])
+        or re.search(r"[^-/.:, T]", "".join(pieces[::2]))
+    ):
         return pa.nulls(len(text), pa.string())
     pattern = "".join(
         r"(\d{4})" if piece == "%Y" else r"(\d\d)" if piece in used else piece.replace(".", r"\.") for piece in pieces
@@ -109,7 +126,11 @@ def _in_iso_order(text: pa.Array, form: str) -> pa.Array:
 def _times(text: pa.Array, column: Column) -> pa.Array:
     kind = ARROW_TYPES[column.type]
     if column.type == "date":
-        return pc.binary_slice(_matching(text, _DAY + "([T ]00:00:00)?").cast(pa.binary()), 0, 10).cast(pa.string()).cast(kind)
+        return (
+            pc.binary_slice(_matching(text, _DAY + "([T ]00:00:00)?").cast(pa.binary()), 0, 10)
+            .cast(pa.string())
+            .cast(kind)
+        )
     if column.type == "local_timestamp":
         return _matching(text, f"({_TIME}|{_DAY})").cast(kind)
     moments = _matching(text, _TIME + _OFFSET).cast(kind)

@@ -23,6 +23,7 @@ from pipeline.run.pulls import Fetched
 from pipeline.sources.pull import UNREADABLE, Chunk, Stream
 from pipeline.sources.record_places import stored_places
 from pipeline.sources.text import text_table
+from pipeline.sources.typed_columns import joined
 from pipeline.store.quarantine import StagedQuarantine, Stored
 from pipeline.store.table_changes import TableChanges
 from pipeline.values import NOTES
@@ -194,18 +195,18 @@ def _gathered(parts: Iterable[Part], size: int) -> Iterator[Part]:
     """Joins small parts of one batch, since a chunk costs a run of the suite however small it is."""
     waiting: list[Part] = []
 
-    def joined() -> Part:
+    def gathered() -> Part:
         chunks = [chunk for chunk, _ in waiting]
         if len(chunks) == 1:
             return waiting[0]
-        records = pa.concat_tables((chunk.records for chunk in chunks), promote_options="default").combine_chunks()
+        records = joined([chunk.records for chunk in chunks])
         places = None if chunks[0].places is None else pa.concat_arrays([chunk.places for chunk in chunks])
         return Chunk(records, places, chunks[0].batch), np.concatenate([numbers for _, numbers in waiting])
 
     for part in parts:
         if waiting and (waiting[0][0].batch != part[0].batch or sum(len(n) for _, n in (*waiting, part)) > size):
-            yield joined()
+            yield gathered()
             waiting = []
         waiting.append(part)
     if waiting:
-        yield joined()
+        yield gathered()

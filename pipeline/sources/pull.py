@@ -42,7 +42,7 @@ class Request:
     until: date | None = None
     # See `Feed.published`.
     published: Callable[[str, "Window"], tuple[Any, Any] | None] = lambda table, window: None
-    # The tables that the source feeds.
+    # The tables that the source feeds. Without any, as for `add`, every column of a chunk must be text.
     read_by: Sequence[Table] = ()
     # Where to keep what cannot be had again. None if this pull is not to wait.
     saved: SavedPulls | None = None
@@ -52,7 +52,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Chunk:
-    # Every column is text, so that nothing is guessed and the size of a chunk changes nothing.
+    # Every column is text, or stands for text as `typed_columns` tells. So the size of a chunk changes nothing.
     records: "pa.Table"
     # Where each record stands, such as line 88 of orders.csv. See `record_places`.
     places: "pa.Array | None" = None
@@ -66,9 +66,11 @@ class Chunk:
     def filled(self) -> list[tuple[Row, str | None]]:
         """Each record without its empty fields, and with its place."""
         from pipeline.sources.record_places import places_in
+        from pipeline.sources.typed_columns import as_texts
 
         places = [None] * len(self.records) if self.places is None else [str(p) or None for p in places_in(self.places)]
-        rows = ({name: value for name, value in row.items() if value is not None} for row in self.records.to_pylist())
+        records = as_texts(self.records).to_pylist()
+        rows = ({name: value for name, value in row.items() if value is not None} for row in records)
         return list(zip(rows, places, strict=True))
 
     def take(self, offsets: Any) -> "Chunk":

@@ -68,6 +68,10 @@ def text_table(records: Sequence[Row]) -> pa.Table:
     return table
 
 
+def text_field(name: str, *, had_strings: bool) -> pa.Field:
+    return pa.field(name, pa.string(), metadata={_HAD_STRINGS: ""} if had_strings else None)
+
+
 def had_strings(records: pa.Table, name: str) -> bool:
     """For a table that `text_table` made: whether any of the column's values was text to begin with."""
     return _HAD_STRINGS in (records.field(name).metadata or {})

@@ -30,9 +30,11 @@ def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def is_cast_already(kind: pa.DataType, column: Column) -> bool:
+def is_cast_already(values: pa.Array | pa.ChunkedArray, column: Column) -> bool:
     """Whether the column would make the very same values of their text."""
-    return kind == ARROW_TYPES[column.type] and not is_text(kind) and not column.null_markers and not column.format
+    if values.type != ARROW_TYPES[column.type] or is_text(values.type) or column.null_markers or column.format:
+        return False
+    return column.type != "float" or bool(pc.all(pc.is_finite(values), min_count=0).as_py())
 
 
 def texts_of(values: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -81,7 +83,9 @@ def as_texts(records: pa.Table, names: Sequence[str] | None = None) -> pa.Table:
 
 def as_file_texts(records: pa.Table) -> pa.Table:
     """All as text, with the note on which cells held real numbers, since a file's decimal mark is not for those."""
-    floats = {field.name: records[field.name].is_valid() for field in records.schema if field.type == pa.float64()}
+    floats = {
+        field.name: records[field.name].is_valid().to_numpy() for field in records.schema if field.type == pa.float64()
+    }
     noted = as_texts(records)
     if REAL_NUMBERS not in records.column_names:
         return with_real_numbers(noted, floats)

@@ -85,7 +85,7 @@ def _parquet(
     import pyarrow as pa
     import pyarrow.parquet
 
-    from pipeline.rows.cast import ARROW_TYPES
+    from pipeline.sources.typed_columns import ARROW_TYPES
 
     exact = {
         name: pa.decimal128(_WIDEST_DECIMAL, after)

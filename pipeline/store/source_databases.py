@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 import sqlalchemy as sa
 
 from pipeline.errors import Failure
+from pipeline.values import ColumnType
 from pipeline.watchdog import on_stall
 from pipeline.wording import duration
 
@@ -61,6 +62,13 @@ class Layout:
 
     tables: list[str]
     only: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Copied:
+    kinds: list[ColumnType]
+    # Each has whole rows, as CSV.
+    batches: Iterator[bytes]
 
 
 class SourceDatabase:
@@ -171,6 +179,10 @@ class SourceDatabase:
             )
             for key in self._inspector.get_foreign_keys(*self._locate(name))
         ]
+
+    def copy(self, query: sa.Select[Any], size: int) -> Copied | None:
+        """The rows in bulk. None if they must be fetched."""
+        return None
 
     def fetch(self, query: sa.Select[Any], size: int) -> Iterator[Sequence[Sequence[Any]]]:
         """Rows in batches, through a server-side cursor where there is one."""

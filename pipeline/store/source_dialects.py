@@ -8,13 +8,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
 from pipeline.errors import Failure
-from pipeline.store.source_databases import Form, Layout, Reference, SourceColumn, SourceDatabase
+from pipeline.store.source_databases import Copied, Form, Layout, Reference, SourceColumn, SourceDatabase
+from pipeline.values import ColumnType
 
 
 def _milliseconds(timeout: timedelta) -> int:
@@ -65,6 +67,16 @@ class SqliteSource(SourceDatabase):
 
 
 class PostgresSource(SourceDatabase):
+    # The types whose values are the same from COPY as from the driver.
+    _COPIED: dict[str, ColumnType] = {
+        **dict.fromkeys(("text", "varchar", "bpchar", "name", "numeric", "uuid", "json", "jsonb", "interval"), "text"),
+        **dict.fromkeys(("int2", "int4", "int8"), "integer"),
+        **dict.fromkeys(("float4", "float8"), "float"),
+        "bool": "boolean",
+        "date": "date",
+        "timestamp": "local_timestamp",
+        "timestamptz": "timestamp",
+    }
     # Partitions are heirs too.
     _HEIRS = """
         WITH tables AS (
@@ -127,6 +139,33 @@ class PostgresSource(SourceDatabase):
         # Parsing would take JSON's numbers through floats, and an interval's months through days.
         for name in ("json", "jsonb", "interval"):
             driver.adapters.register_loader(name, TextLoader)
+
+    def copy(self, query: sa.Select[Any], size: int) -> Copied | None:
+        import psycopg
+
+        driver = self.connection.connection.driver_connection
+        if not isinstance(driver, psycopg.Connection) or driver.info.encoding != "utf-8":
+            return None
+        with self.attempt(), self.connection.execute(query.where(sa.false())) as result:
+            codes = [column[1] for column in result.cursor.description or ()]
+        # The driver leaves a type that it does not know, such as an enum, as text.
+        names = [known.name if (known := driver.adapters.types.get(code)) else "text" for code in codes]
+        arrays = {known.array_oid for known in driver.adapters.types}
+        if not codes or arrays.intersection(codes) or not self._COPIED.keys() >= set(names):
+            return None
+        compiled = query.compile(self.connection)
+        select = psycopg.ClientCursor(driver).mogrify(str(compiled), compiled.params)
+
+        def batches() -> Iterator[bytes]:
+            with self.attempt(), driver.cursor() as cursor:
+                try:
+                    with cursor.copy(f"COPY ({select}) TO STDOUT (FORMAT csv)".encode()) as copy:
+                        rows = iter(copy)
+                        yield from iter(lambda: b"".join(islice(rows, size)), b"")
+                except psycopg.Error as error:
+                    raise sa.exc.DBAPIError(None, None, error) from error
+
+        return Copied([self._COPIED[name] for name in names], batches())
 
     def layout(self) -> Layout:
         """A parent stands for its heirs, unless one has more columns or parents. Then each has its own rows."""

@@ -8,7 +8,7 @@ import pytest
 from pipeline.definition.schema import Table
 from pipeline.definition.suites import Rule
 from pipeline.rows import expectations
-from pipeline.rows.cast import ARROW_TYPES
+from pipeline.sources.typed_columns import ARROW_TYPES
 from tests.support.harness import counts, found
 
 NOT_NEGATIVE = ("column_values_to_be_between", {"column": "n", "min_value": 0})

@@ -65,7 +65,7 @@ class FileSource(Source):
         return self.decimal, self.day_first
 
     def may_use_pandas(self, workspace: Workspace) -> bool:
-        return "parquet" in f"{self.path} {self.format}"
+        return False
 
     def is_drop_folder(self, workspace: Workspace) -> bool:
         return is_pattern(workspace.root, workspace.expand(self.path))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pipeline.errors import Failure
 from pipeline.sources.pull import UNREADABLE, Chunk
 from pipeline.sources.record_digests import record_digests
+from pipeline.sources.typed_columns import as_texts
 
 _SAMPLED_LINES = 1000
 _BLOCK_BYTES = 1 << 20
@@ -39,7 +40,7 @@ def _key_digests(chunks: Iterable[Chunk], key: Sequence[str]) -> tuple[NDArray[n
         keyed = records.filter(pc.is_null(records[UNREADABLE])) if UNREADABLE in records.column_names else records
         keys = keyed.select(key).drop_null() if key and set(key) <= set(records.column_names) else records.slice(0, 0)
         all_have_one &= len(keys) == len(records)
-        found.append(record_digests(keys) if len(keys) else found[0])
+        found.append(record_digests(as_texts(keys)) if len(keys) else found[0])
     return np.concatenate(found), all_have_one
 
 

@@ -14,7 +14,7 @@ from pipeline.definition.schema import Column
 from pipeline.errors import Failure
 from pipeline.sources.files.file_text import check_unpacked_size
 from pipeline.sources.files.headers import match_names
-from pipeline.sources.text import check_lengths, may_feed_number, text_field, with_real_numbers
+from pipeline.sources.text import may_feed_number, text_field, with_real_numbers
 from pipeline.sources.typed_columns import ARROW_TYPES, is_text, texts_of
 
 _TYPES = {
@@ -55,7 +55,9 @@ def _records(batch: pa.RecordBatch, expected: Mapping[str, Column | None]) -> pa
         for name, values in zip(batch.schema.names, batch.columns, strict=True)
         for column in _flattened(name, _widened(values), expected, limits.NESTING)
     ]
-    columns = dict(zip(match_names([name for name, _ in found], expected), (values for _, values in found), strict=True))
+    columns = dict(
+        zip(match_names([name for name, _ in found], expected), (values for _, values in found), strict=True)
+    )
     try:
         arrays = [_as_chunk_column(values) for values in columns.values()]
     except OverflowError:
@@ -65,10 +67,13 @@ def _records(batch: pa.RecordBatch, expected: Mapping[str, Column | None]) -> pa
         for (name, values), array in zip(columns.items(), arrays, strict=True)
     ]
     records = pa.table(arrays, pa.schema(fields))
-    check_lengths(records)
+    texts = (values for values in arrays if values.type == pa.string())
+    if any((pc.max(pc.utf8_length(values)).as_py() or 0) > limits.FIELD_CHARACTERS for values in texts):
+        raise Failure(f"a field is longer than the limit of {limits.FIELD_CHARACTERS:,} characters")
     decimals = (name for name, values in columns.items() if pa.types.is_decimal(values.type))
     return with_real_numbers(
-        records, {name: columns[name].is_valid() for name in decimals if may_feed_number(expected, name)}
+        records,
+        {name: columns[name].is_valid().to_numpy(False) for name in decimals if may_feed_number(expected, name)},
     )
 
 

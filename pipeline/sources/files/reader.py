@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 
 from pipeline.errors import Advice, Failure, Invalid
@@ -26,6 +27,7 @@ from pipeline.sources.nested import Flattener
 from pipeline.sources.pull import Chunk, Request
 from pipeline.sources.record_places import Unit, numbered_places
 from pipeline.sources.text import from_file, may_feed_number, text_table, with_real_numbers
+from pipeline.sources.typed_columns import as_file_texts
 
 _FORMATS: dict[str, FileFormat] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".psv"), "csv"),
@@ -45,6 +47,7 @@ class FileReader:
         self.path, self.label, self.settings = path, label, settings
         self._expected, self._staging = request.expected, request.workspace.root / "staging"
         self._size = request.workspace.settings.chunk_rows
+        self._keeps_types = bool(request.read_by)
         self.format = settings.format or _FORMATS.get(_suffix(label))
         # What it found out by itself.
         self.encoding = ""
@@ -110,11 +113,7 @@ class FileReader:
             case "json" | "jsonl":
                 yield from self._json()
             case "parquet":
-                from pipeline.sources.files.parquet import read_parquet
-
-                with self._unpacked() as file:
-                    self.declared_types, records = read_parquet(file)
-                    yield from self._records(enumerate(records, 1), "row")
+                yield from self._parquet()
             case _:
                 advice = Advice.to_set("format", "Save it as one of these, or set {}.")
                 raise Failure("its name does not end in .csv, .tsv, .json, .jsonl, .parquet or .xlsx", advice)
@@ -130,6 +129,15 @@ class FileReader:
             with tempfile.TemporaryFile(dir=self._staging) as copy:
                 shutil.copyfileobj(file, copy)
                 yield copy
+
+    def _parquet(self) -> Iterator[Chunk]:
+        from pipeline.sources.files.parquet import read_parquet
+
+        with self._unpacked() as file:
+            (self.declared_types, tables), first = read_parquet(file, self._expected, self._size), 1
+            for records in tables:
+                places = numbered_places(self.label, "row", np.arange(first, first := first + len(records)))
+                yield Chunk(records if self._keeps_types else as_file_texts(records), places)
 
     def _delimited(self) -> Iterator[Chunk]:
         from pipeline.sources.files.delimited import Delimited

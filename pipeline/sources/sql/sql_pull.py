@@ -1,10 +1,9 @@
 """Reads a database's tables from one snapshot, each from its cursor on."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,12 +13,9 @@ from pipeline.records import Coverage
 from pipeline.sources.pull import Chunk, Pull, Request, Stream
 from pipeline.sources.sql import SqlSource
 from pipeline.sources.sql.sql_cursor import SqlCursor
-from pipeline.store.source_databases import Form, SourceColumn, SourceDatabase, SourceTable
+from pipeline.store.source_databases import SourceColumn, SourceDatabase, SourceTable
 from pipeline.store.source_dialects import dialect_of
 from pipeline.store.source_files import database_digests, database_file, file_stamp
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 _USUAL_RECORD_BYTES = 200
 # So few Python values stay in the processor's cache, and their memory is used again.
@@ -100,13 +96,22 @@ class SqlPull(Pull):
     def _chunks(self, stream: str, table: SourceTable, query: sa.Select[Any]) -> Iterator[Chunk]:
         import pyarrow as pa
 
+        from pipeline.sources.sql.sql_columns import from_csv, from_values
+        from pipeline.sources.typed_columns import as_texts
+
         forms, fetched = [column.form for column in table.columns.values()], 0
+        size = min(self._request.workspace.settings.chunk_rows, _FETCHED_ROWS)
         with _reading(self._request.source):
-            for rows in self.database.fetch(query, min(self._request.workspace.settings.chunk_rows, _FETCHED_ROWS)):
-                fetched += len(rows)
+            if copied := self.database.copy(query, size):
+                batches = (from_csv(lines, copied.kinds) for lines in copied.batches)
+            else:
+                rows = self.database.fetch(query, size)
+                batches = (list(map(from_values, zip(*batch, strict=True), forms)) for batch in rows)
+            for arrays in batches:
+                records = pa.table(arrays, names=list(table.columns))
+                fetched += len(records)
                 self._request.progress(f"{fetched:,} rows of {stream} fetched")
-                arrays = [_texts(values, form) for form, values in zip(forms, zip(*rows, strict=True), strict=True)]
-                yield Chunk(pa.table(arrays, names=list(table.columns)))
+                yield Chunk(records if self._request.read_by else as_texts(records))
 
     def _newer_rows(self, stream: str, table: SourceTable) -> sa.ColumnElement[bool] | None:
         """Move the table's cursor, and return the condition for the rows from the old one on."""
@@ -130,15 +135,3 @@ class SqlPull(Pull):
             )
             return None
         return cursor.rows_from(earlier)
-
-
-def _texts(values: Sequence[Any], form: Form) -> "pa.Array":
-    import pyarrow as pa
-
-    from pipeline.sources.text import decoded_array, text_array
-
-    if form == "widened":  # Back to the shortest digits that name the same float of four bytes.
-        values = pa.array(values, pa.float32()).cast(pa.string()).cast(pa.float64()).to_pylist()
-    elif form == "plain" and isinstance(values[0], date):  # Much quicker than the general way, with the same result.
-        values = [value.isoformat() if isinstance(value, date) else value for value in values]
-    return decoded_array(values) if form == "encoded" else text_array(values)
