@@ -37,7 +37,8 @@ def moment(chance):
 
 
 def formatted(chance):
-    return f"{chance.randint(1, 29):02}.{chance.randint(1, 12):02}.{chance.choice([2024, 999])} {chance.randint(0, 24):02}:07"
+    day = f"{chance.randint(1, 29):02}.{chance.randint(1, 12):02}.{chance.choice([2024, 999])}"
+    return f"{day} {chance.randint(0, 24):02}:07"
 
 
 ZONES = [None, "UTC", "America/New_York", "Pacific/Apia", "America/Sao_Paulo"]

@@ -24,12 +24,13 @@ def test_postgres_rows_are_the_same_whether_copied_or_fetched(tmp_path, server, 
     columns = {name.strip("%"): {"type": kind, "from": name} for name, kind in kinds.items()}
     with server.database() as url, psycopg.connect(url, autocommit=True) as owner:
         owner.execute("""
+            CREATE SCHEMA pipeline;
             CREATE TYPE mood AS ENUM ('ok');
             CREATE TABLE t (id int, "t%" text, f real, n numeric, b bool, d date, z timestamptz, l timestamp, j jsonb,
                 e mood, bad text);
             INSERT INTO t VALUES
-                (1, E'\\uFEFFa,"b"\\r\\n', 1.1, 1.50, true, '2024-02-29', '2024-01-01 10:00:00.5+02', '0001-01-01', '[1]',
-                    'ok', NULL),
+                (1, E'\\uFEFFa,"b"\\r\\n', 1.1, 1.50, true, '2024-02-29', '2024-01-01 10:00:00.5+02', '0001-01-01',
+                    '[1]', 'ok', NULL),
                 (2, '', 1e15, 0.00000001, false, NULL, NULL, '2024-01-01 10:00:00.25', NULL, NULL, NULL),
                 (3, '\\.', 'NaN', 'NaN', NULL, 'infinity', '0044-03-15 BC', '10000-01-01', NULL, NULL, NULL);
             INSERT INTO t SELECT id + 3, "t%", f, n, b, d, z, l, j, e, 'x' FROM t;
