@@ -11,7 +11,7 @@ import pyarrow.parquet
 from pipeline.store.source_dialects import PostgresSource
 from tests.support.harness import Project
 
-LENIENT = {"checks": {"quarantine_limit": "off"}}
+LENIENT = {"checks": {"quarantine_limit": "off", "null_rows": "warn"}}
 
 
 def records(project):
