@@ -18,14 +18,14 @@ def exported(project, table, version):
 
 
 def test_the_documented_query_and_export_read_any_version(project):
-    project.define(students={"key": ["uuid"], "columns": {"uuid": "integer", "name": "text"}})
-    versions = [[(1, "a"), (2, "b")], [(1, "changed"), (3, "c")], [(1, "a"), (2, "back")]]
+    project.define(orders={"columns": {"id": "integer", "total": "integer"}})
+    versions = [[(1, 10), (2, 20)], [(1, 11), (3, 30)], [(1, 10), (2, 21)]]
     for rows in versions:
-        project.fill("students", "uuid, name", rows)
+        project.fill("orders", "id, total", rows)
         project.run()
     (pattern,) = re.findall(r"```sql\n(.*?)```", (CHECKOUT / "docs/analysts.md").read_text(), re.DOTALL)
     for number, rows in enumerate(versions, 1):
-        assert sorted(project.query(pattern.replace("7", str(number)))) == exported(project, "students", number) == rows
+        assert sorted(project.query(pattern.replace("1", str(number)))) == exported(project, "orders", number) == rows
 
 
 def test_retain_counts_versions_per_table_and_spares_published_rows_and_open_entries(project):
