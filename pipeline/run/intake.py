@@ -21,8 +21,8 @@ from pipeline.run.cache import RecordCache
 from pipeline.run.plan import Run
 from pipeline.run.pulls import Fetched
 from pipeline.sources.pull import UNREADABLE, Chunk, Stream
+from pipeline.sources.python_values import text_table
 from pipeline.sources.record_places import stored_places
-from pipeline.sources.text import text_table
 from pipeline.store.quarantine import StagedQuarantine, Stored
 from pipeline.store.table_changes import TableChanges
 from pipeline.values import NOTES

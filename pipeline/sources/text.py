@@ -6,20 +6,21 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from pipeline import limits
 from pipeline.definition.schema import Column
-from pipeline.errors import Failure
-from pipeline.values import NUMBERS, REAL_NUMBERS, Row, as_text
+from pipeline.values import NUMBERS, REAL_NUMBERS, as_text
 
 _BETWEEN_NAMES = "\x1f"
 _SEPARATOR, _HAD_STRINGS = b"separator", b"had strings"
 
 
-def text_array(values: Sequence[Any]) -> pa.Array:
-    kinds = set(map(type, values)) - {type(None)}
+def text_array(values: Sequence[Any], kinds: set[type] | None = None) -> pa.Array:
+    """`kinds` has the types of those that are not None, if they are known."""
+    kinds = kinds or set(map(type, values)) - {type(None)}
     if kinds == {int}:
         with suppress(OverflowError):
             return pa.array(values, pa.int64()).cast(pa.string())
@@ -48,28 +49,12 @@ def _decode(value: bytes) -> str:
         return value.decode(errors="backslashreplace") + "\0"
 
 
-def text_table(records: Sequence[Row]) -> pa.Table:
-    columns = dict.fromkeys(name for record in records for name in record) or {"": None}
-    if len(columns) > limits.COLUMNS:
-        raise Failure(f"its records have {len(columns):,} different fields, and the limit is {limits.COLUMNS:,}")
-    try:
-        fields, arrays = [], []
-        for name in columns:
-            values = [record.get(name) for record in records]
-            fields.append(
-                pa.field(name, pa.string(), metadata={_HAD_STRINGS: ""} if str in map(type, values) else None)
-            )
-            arrays.append(text_array(values))
-        table = pa.table(arrays, pa.schema(fields))
-    except UnicodeEncodeError:
-        raise Failure("a record has text that is not valid Unicode") from None
-    if any((pc.max(pc.utf8_length(values)).as_py() or 0) > limits.FIELD_CHARACTERS for values in table.columns):
-        raise Failure(f"a field is longer than the limit of {limits.FIELD_CHARACTERS:,} characters")
-    return table
+def text_field(name: str, *, had_strings: bool) -> pa.Field:
+    return pa.field(name, pa.string(), metadata={_HAD_STRINGS: ""} if had_strings else None)
 
 
 def had_strings(records: pa.Table, name: str) -> bool:
-    """For a table that `text_table` made: whether any of the column's values was text to begin with."""
+    """For a table of Python values: whether any of the column's values was text to begin with."""
     return _HAD_STRINGS in (records.field(name).metadata or {})
 
 
@@ -85,12 +70,12 @@ def separator_of(records: pa.Table) -> str | None:
 
 
 def may_feed_number(expected: Mapping[str, Column | None], name: str) -> bool:
-    return name in expected and ((column := expected[name]) is None or column.type in NUMBERS)
+    return (column := expected.get(name)) is None or column.type in NUMBERS
 
 
-def with_real_numbers(records: pa.Table, cells: Mapping[str, Sequence[bool]]) -> pa.Table:
+def with_real_numbers(records: pa.Table, cells: Mapping[str, NDArray[np.bool_]]) -> pa.Table:
     """Note which cells of these columns held a real number, whose point is a decimal point in any language."""
-    marks = [pc.if_else(pa.array(real, pa.bool_()), _mark(name), "") for name, real in cells.items() if any(real)]
+    marks = [pc.if_else(pa.array(real, pa.bool_()), _mark(name), "") for name, real in cells.items() if real.any()]
     if not marks:
         return records
     joined = pc.binary_join_element_wise(*marks, "")

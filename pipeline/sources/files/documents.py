@@ -1,23 +1,42 @@
-"""JSON and JSON Lines, a record at a time."""
+"""JSON and JSON Lines, many records at a time.
+
+Jiter reads them, as pyarrow would lose how a number is spelt. The standard library reads what jiter rejects: it takes
+NaN and half an emoji, and names any fault.
+"""
 
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
-from typing import IO, Any
+from functools import partial
+from typing import IO, Any, NamedTuple
+
+import jiter
+import numpy as np
+from numpy.typing import NDArray
 
 from pipeline import limits
 from pipeline.errors import Failure
 from pipeline.quoting import quoted
 from pipeline.secrets import MASK
-from pipeline.sources.files.file_text import Opener, lines
+from pipeline.sources.files.file_text import Opener, whole_lines
 from pipeline.wording import shown
 
-BLANK = object()
 _BLOCK = 1 << 20
+_CHARACTERS_PER_CHUNK = 12_000_000
 # More than the longest token that is neither text nor a number, so that one cut in two is never taken for a fault.
 _MARGIN = 16
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
+
+
+_parse = partial(jiter.from_json, allow_inf_nan=False, catch_duplicate_keys=True, float_mode="decimal")
+
+
+class Numbered(NamedTuple):
+    records: list[Any]
+    numbers: NDArray[np.int64]
+    blank_lines: int = 0
 
 
 def _object(fields: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -59,6 +78,9 @@ class _Document:
 
     def __init__(self, text: IO[str]) -> None:
         self._text, self._block, self._at, self._lines_before = text, "", 0, 0
+        self.characters_read = 0
+        # The quick parser has rejected the rest of this block.
+        self._is_odd = False
 
     def _line(self, at: int) -> int:
         return self._lines_before + self._block.count("\n", 0, at) + 1
@@ -72,6 +94,7 @@ class _Document:
             )
         if more := self._text.read(max(_BLOCK, len(rest))):
             self._lines_before, self._block, self._at = self._line(self._at) - 1, rest + more, 0
+            self.characters_read, self._is_odd = self.characters_read + len(more), False
         return bool(more)
 
     def peek(self) -> str:
@@ -114,10 +137,32 @@ class _Document:
             yield
             mark = self._take(f",{brackets[1]}")
 
-    def items(self) -> Iterator[Any]:
-        return (self.value() for _ in self._members("[]"))
+    def _last_object_end(self) -> int:
+        """Where all the braces opened from here on are closed. One within a text misleads it, and parsing fails."""
+        block, end = self._block, len(self._block)
+        depth = block.count("{", self._at) - block.count("}", self._at)
+        while (brace := block.rfind("}", self._at, end)) >= 0:
+            if not (depth := depth - block.count("{", brace, end)):
+                return brace + 1
+            depth, end = depth + 1, brace
+        return 0
 
-    def lists(self, above: tuple[str, ...] = ()) -> Iterator[tuple[str, Iterator[Any]]]:
+    def values(self, *, in_list: bool) -> list[Any]:
+        """The next one, or at best all that are whole in this block. Outside a list, those have a line each."""
+        self.peek()
+        if not self._is_odd and (end := self._last_object_end()):
+            with suppress(ValueError):
+                text = self._block[self._at : end].encode()
+                found = _parse(b"[%b]" % text) if in_list else list(map(_parse, text.splitlines()))
+                self._at = end
+                return found
+        self._is_odd = True
+        return [self.value()]
+
+    def items(self) -> Iterator[list[Any]]:
+        return (self.values(in_list=True) for _ in self._members("[]"))
+
+    def lists(self, above: tuple[str, ...] = ()) -> Iterator[tuple[str, Iterator[list[Any]]]]:
         """Each list in the next value that is not within another, with its path."""
         if len(above) > limits.NESTING:
             raise _too_deep(self._line(self._at))
@@ -143,16 +188,16 @@ def lists_of_records(open_text: Opener) -> list[str]:
         document = _Document(text)
         if document.peek() != "{":
             return []
-        paths = [path for path, items in document.lists() if any(isinstance(item, dict) for item in items)]
+        paths = [path for path, items in document.lists() if any(dict in map(type, some) for some in items)]
         return [] if document.peek() else paths
 
 
-def _records(document: _Document, path: str) -> Iterator[Any]:
+def _records(document: _Document, path: str) -> Iterator[list[Any]]:
     found = False
     is_series = not path and document.peek() != "["
     while document.peek():
         if is_series:
-            yield document.value()
+            yield document.values(in_list=False)
         elif not path:
             yield from document.items()
         else:
@@ -164,26 +209,62 @@ def _records(document: _Document, path: str) -> Iterator[Any]:
         raise Failure(f"it has no list of records at {path}", "Correct records for the source.")
 
 
-def read_json(open_text: Opener, path: str) -> Iterator[tuple[int, Any]]:
+def read_json(open_text: Opener, path: str, size: int) -> Iterator[Numbered]:
     """The items of the list at `path`. Without one, a series of objects will do too."""
-    number = 0
+    waiting: list[Any] = []
+    given = characters = 0
+
+    def chunk() -> Numbered:
+        nonlocal given, characters
+        records, waiting[:size] = waiting[:size], []
+        given, characters = given + len(records), document.characters_read
+        return Numbered(records, np.arange(given - len(records), given) + 1)
+
     with open_text() as text:
+        document = _Document(text)
         try:
-            for number, record in enumerate(_records(_Document(text), path), 1):
-                yield number, record
+            for records in _records(document, path):
+                waiting += records
+                while len(waiting) >= size or document.characters_read - characters > _CHARACTERS_PER_CHUNK:
+                    yield chunk()
         except Failure as failure:
+            number = given + len(waiting)
             raise Failure(f"after record {number:,}, {failure.message}") if number else failure from None
+    if waiting:
+        yield chunk()
 
 
-def read_json_lines(open_text: Opener) -> Iterator[tuple[int, Any]]:
-    """A blank line gives `BLANK`."""
-    with open_text() as text:
-        for number, line in enumerate(lines(text), 1):
-            try:
-                yield number, _DECODER.decode(line) if line.strip() else BLANK
-            except Failure as failure:
-                raise Failure(f"in line {number:,}, {failure.message}") from None
-            except RecursionError:
-                raise _too_deep(number) from None
-            except (ValueError, ArithmeticError) as error:
-                raise _invalid(number, _problem(error)) from None
+def read_json_lines(open_text: Opener, size: int) -> Iterator[Numbered]:
+    number = 1
+    with open_text() as file:
+        for lines in (text.encode().splitlines() for text in whole_lines(file, _CHARACTERS_PER_CHUNK)):
+            for start in range(0, len(lines), size):
+                yield _parsed_lines(lines[start : start + size], number + start)
+            number += len(lines)
+
+
+def _parsed_lines(lines: list[bytes], first: int) -> Numbered:
+    records: list[Any] = []
+    blank: list[int] = []
+    parsed = map(_parse, lines)
+    while len(records) + len(blank) < len(lines):
+        try:
+            records.extend(parsed)  # It keeps those before a line that is rejected, and goes on after that.
+        except ValueError:
+            offset = len(records) + len(blank)
+            if (line := lines[offset].decode()).strip():
+                records.append(_parsed_line(line, first + offset))
+            else:
+                blank.append(offset)
+    return Numbered(records, np.delete(np.arange(len(lines)) + first, blank), len(blank))
+
+
+def _parsed_line(line: str, number: int) -> Any:
+    try:
+        return _DECODER.decode(line)
+    except Failure as failure:
+        raise Failure(f"in line {number:,}, {failure.message}") from None
+    except RecursionError:
+        raise _too_deep(number) from None
+    except (ValueError, ArithmeticError) as error:
+        raise _invalid(number, _problem(error)) from None

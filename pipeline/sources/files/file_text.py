@@ -4,6 +4,7 @@ import codecs
 import gzip
 import io
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -93,3 +94,14 @@ def lines(text: IO[str]) -> Iterator[str]:
         if len(line) >= limits.LINE_CHARACTERS:
             raise Failure(f"line {number:,} is longer than the limit of {limits.LINE_CHARACTERS:,} characters")
         yield line.removeprefix("\ufeff") if number == 1 else line
+
+
+def whole_lines(text: IO[str], characters: int) -> Iterator[str]:
+    """Many of those lines at a time, as one text of about this length."""
+    mark = "\ufeff"
+    while start := text.read(characters):
+        if len(end := text.readline(limits.LINE_CHARACTERS)) >= limits.LINE_CHARACTERS:
+            text.seek(0)
+            deque(lines(text), 0)  # It names the line.
+        yield start.removeprefix(mark) + end
+        mark = ""

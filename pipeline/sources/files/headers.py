@@ -1,10 +1,12 @@
 """The names in a header, matched to those that the contract expects."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from pipeline import limits
 from pipeline.errors import Failure
 from pipeline.quoting import quoted
+from pipeline.sources.nested import Clash, Columns
 from pipeline.sources.pull import UNREADABLE
 from pipeline.sources.text import bare
 from pipeline.wording import shown
@@ -39,6 +41,14 @@ def match_names(found: Sequence[str], expected: Collection[str]) -> list[str]:
             )
         taken[candidates[0]] = name
     return list(taken)
+
+
+def with_expected_names(columns: Columns, records: int, expected: Collection[str]) -> Columns:
+    """For records with named fields, each of which is matched by itself."""
+    spellings, wanted = Counter(map(bare, columns)), set(map(bare, expected))
+    if records > 1 and any(spellings[bare(name)] > 1 and bare(name) in wanted for name in columns.keys() - expected):
+        raise Clash("a field is spelt in two ways")
+    return dict(zip(match_names(list(columns), expected), columns.values(), strict=True))
 
 
 def known_names(cells: Sequence[str], expected: Collection[str]) -> int:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise, takewhile
+from itertools import pairwise, takewhile
 from typing import Literal
 
 from pipeline import limits
@@ -27,6 +27,7 @@ class Layout:
     header: list[str]
     # 0 if there is none.
     header_line: int
+    header_end: int
     # The header is not the first line, or only its wording tells it from a row.
     is_guess: bool
     # Blank ones too, and a rule under the header.
@@ -41,8 +42,7 @@ class Layout:
 
 def find_layout(
     lines: Iterator[Line], expected: Collection[str], stated: int | list[int] | Literal["none"] | None
-) -> tuple[Layout, Iterator[Line]]:
-    """The layout, and the lines below the header."""
+) -> Layout:
     numbers = [] if stated is None or stated == "none" else [stated] if isinstance(stated, int) else sorted(stated)
     first, written = _first_lines(lines, numbers[-1] if numbers else 0)
     if not written:
@@ -61,9 +61,10 @@ def find_layout(
     header = _joined([cells for _, cells in heads]) if heads else [""] * _usual_length(rows)
     value_columns = _value_columns(_first_block(first, bottom) or rows)
     titles = [cells for number, cells in written if number < top]
-    layout = Layout(
+    return Layout(
         header=header,
         header_line=top,
+        header_end=bottom,
         is_guess=stated is None and (bool(titles) or not _has_words_in(header, value_columns)),
         lines_above=sum(number <= bottom for number, _ in first) - len(heads),
         titles=titles,
@@ -71,7 +72,6 @@ def find_layout(
         value_columns=value_columns,
         is_spaced_out=len(rows) > 1 and _is_spaced_out([line for line in first if line[0] >= rows[0][0]]),
     )
-    return layout, chain((line for line in first if line[0] > bottom), lines)
 
 
 def _first_lines(lines: Iterator[Line], header_line: int) -> tuple[list[Line], list[Line]]:

@@ -3,29 +3,31 @@
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from decimal import Decimal
-from functools import lru_cache, partial
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 
 from pipeline.errors import Advice, Failure, Invalid
 from pipeline.places import is_named_for_fields
 from pipeline.quoting import quoted
 from pipeline.sources.files import FileFormat, FileSource, file_text
-from pipeline.sources.files.cells import Line
-from pipeline.sources.files.documents import BLANK, read_json, read_json_lines
-from pipeline.sources.files.headers import match_names
+from pipeline.sources.files.blocks import Block
+from pipeline.sources.files.documents import read_json, read_json_lines
+from pipeline.sources.files.headers import with_expected_names
 from pipeline.sources.files.tables import Grid
 from pipeline.sources.nested import Flattener
 from pipeline.sources.pull import Chunk, Request
+from pipeline.sources.python_values import values_table
 from pipeline.sources.record_places import Unit, numbered_places
-from pipeline.sources.text import from_file, may_feed_number, text_table, with_real_numbers
+from pipeline.sources.text import from_file, may_feed_number, with_real_numbers
 
 _FORMATS: dict[str, FileFormat] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".psv"), "csv"),
@@ -103,10 +105,10 @@ class FileReader:
 
                 with (
                     self._unpacked() as file,
-                    open_sheet(file, self.settings.sheet, self._expected) as (self.sheet, lines),
+                    open_sheet(file, self.settings.sheet, self._expected) as (self.sheet, blocks),
                 ):
                     unit: Unit = "table row" if is_named_for_fields(self.label) else "row"
-                    yield from self._grid(lines).chunks((self.label, unit), self._size, padded=True)
+                    yield from self._grid(blocks).chunks(self.label, unit, self._size)
             case "json" | "jsonl":
                 yield from self._json()
             case "parquet":
@@ -114,7 +116,10 @@ class FileReader:
 
                 with self._unpacked() as file:
                     self.declared_types, records = read_parquet(file)
-                    yield from self._records(enumerate(records, 1), "row")
+                    batches = enumerate(iter(lambda: list(islice(records, self._size)), []))
+                    yield from self._records(
+                        ((rows, np.arange(len(rows)) + n * self._size + 1, 0) for n, rows in batches), "row"
+                    )
             case _:
                 advice = Advice.to_set("format", "Save it as one of these, or set {}.")
                 raise Failure("its name does not end in .csv, .tsv, .json, .jsonl, .parquet or .xlsx", advice)
@@ -137,39 +142,35 @@ class FileReader:
         usual = "\t" if _suffix(self.label) in (".tsv", ".tab") else ","
         file = Delimited(self.open_text, self.settings, self._expected, usual)
         self.separator = file.separator
-        with closing(file.lines()) as lines:
-            grid = self._grid(lines)
+        with closing(file.blocks()) as blocks:
             unit: Unit = "table line" if is_named_for_fields(self.label) else "line"
-            yield from grid.chunks((self.label, unit), self._size, padded=False, ends_open=lambda: file.ends_open)
+            yield from self._grid(blocks).chunks(self.label, unit, self._size, lambda: file.ends_open)
         if file.separator != ",":
             self.guesses["separator"] = file.separator
         if file.quoting != "double" or file.has_line_breaks:
             self.guesses["quoting"] = file.quoting
 
-    def _grid(self, lines: Iterator[Line]) -> Grid:
-        grid = Grid(lines, self._expected, self.settings)
+    def _grid(self, blocks: Iterator[Block]) -> Grid:
+        grid = Grid(blocks, self._expected, self.settings)
         if grid.layout.is_guess:
             self.guesses["header_line"] = grid.layout.header_line
         return grid
 
     def _json(self) -> Iterator[Chunk]:
+
         with self.open_text() as text:
             start = text.readline(4096).strip("\ufeff \t\r\n")
         # People give either kind of file either ending.
         if self.format == "jsonl" and not start.startswith("[") and start != "{":
-            return self._records(read_json_lines(self.open_text), "line")
-        return self._records(read_json(self.open_text, self.settings.records), "record")
+            return self._records(read_json_lines(self.open_text, self._size), "line")
+        return self._records(read_json(self.open_text, self.settings.records, self._size), "record")
 
-    def _records(self, numbered: Iterator[tuple[int, Any]], unit: Unit) -> Iterator[Chunk]:
-        flattener = Flattener(self._expected)
-        names = lru_cache(64)(partial(match_names, expected=self._expected))
-        numeric = [name for name in self._expected if may_feed_number(self._expected, name)]
-        while lines := list(islice(numbered, self._size)):
-            batch = [line for line in lines if line[1] is not BLANK]
-            rows = []
-            for _, record in batch:
-                flat = flattener.flatten(record)
-                rows.append(dict(zip(names(tuple(flat)), flat.values(), strict=True)))
-            real = {name: [isinstance(row.get(name), float | Decimal) for row in rows] for name in numeric}
-            places = numbered_places(self.label, unit, [number for number, _ in batch])
-            yield Chunk(with_real_numbers(text_table(rows), real), places, filtered=len(lines) - len(batch))
+    def _records(self, batches: Iterable[tuple[list[Any], Any, int]], unit: Unit) -> Iterator[Chunk]:
+        """Each batch has records, their numbers, and how many lines were blank."""
+        flattener = Flattener(self._expected, partial(with_expected_names, expected=self._expected))
+        for records, numbers, blank_lines in batches:
+            columns = flattener.columns(records)
+            numeric = (name for name in columns if may_feed_number(self._expected, name))
+            real = {name: columns[name].are([float, Decimal]) for name in numeric}
+            table = with_real_numbers(values_table(columns, len(records)), real)
+            yield Chunk(table, numbered_places(self.label, unit, numbers), filtered=blank_lines)

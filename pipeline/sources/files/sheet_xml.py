@@ -16,6 +16,7 @@ _BLOCK = 1 << 22
 _BUILT_IN = dict.fromkeys((14, 15, 16, 17, 22), "yyyy") | dict.fromkeys((18, 19, 20, 21, 45, 47), "h:mm")
 # More days than this in a cell that shows only a time are a date, and no duration.
 _MOST_DAYS = 1000
+_UNCALCULATED = "a formula has no result until the workbook is saved by a spreadsheet program"
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
 _NO_RESULT = re.compile(rb"f>(?:<v ?/>|<v></v>)?</c>")
 _LONG_NUMBER = re.compile(rb"v>-?[0-9]{16,}<")
@@ -24,8 +25,11 @@ _REFERENCE = re.compile("([A-Z]+)([0-9]+)")
 
 
 @dataclass(frozen=True)
-class Uncalculated:
-    formula: str
+class Doubtful:
+    """A cell that makes its row unreadable."""
+
+    value: Any
+    problem: str
 
 
 def _column_number(letters: str) -> int:
@@ -127,7 +131,7 @@ class SheetXml:
         space = cell.tag.removesuffix("c")
         formula, text = cell.findtext(f"{space}f"), cell.findtext(f"{space}v", "")
         if formula is not None and not (self._calculated and (text or cell.get("t") == "str")):
-            return Uncalculated(f"={formula}")
+            return Doubtful(f"={formula}", _UNCALCULATED)
         if cell.get("t", "n") != "n" or not re.fullmatch(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?", text):
             return None
         kind, days = self._kinds.get(cell.get("s", ""), ""), float(text)

@@ -2,29 +2,30 @@
 
 import os
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
-from itertools import islice
+from itertools import chain, compress, islice, zip_longest
 from typing import IO, Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from pipeline.errors import Advice, Failure
-from pipeline.sources.files.cells import Line, filled
+from pipeline.sources.files.blocks import Block, without_empty
+from pipeline.sources.files.cells import filled
 from pipeline.sources.files.file_text import check_unpacked_size
 from pipeline.sources.files.headers import known_names
 from pipeline.sources.files.layout import LINES_SEARCHED
-from pipeline.sources.files.sheet_xml import SheetXml, Uncalculated
-from pipeline.sources.files.tables import Doubtful, Number
-from pipeline.values import as_text
+from pipeline.sources.files.sheet_xml import Doubtful, SheetXml
+from pipeline.sources.files.tables import CELLS_PER_CHUNK
+from pipeline.sources.python_values import Converter, Values
+from pipeline.sources.text import text_array
 from pipeline.wording import suggestion
-
-
-def _doubtful(text: str, problem: str) -> Doubtful:
-    cell = Doubtful(text)
-    cell.problem = problem
-    return cell
 
 
 def _duration(length: timedelta) -> str:
@@ -34,56 +35,79 @@ def _duration(length: timedelta) -> str:
     return f"{'-' * (length < timedelta())}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}{fraction}"
 
 
-def _text(value: Any) -> str:
-    if type(value) is str:
-        return value
-    if type(value) is float:
-        return str(int(value)) if value.is_integer() and abs(value) < 10**15 else Number(value)
-    if isinstance(value, timedelta):
-        return _duration(value)
-    if isinstance(value, CellError):
-        return value.value
-    if isinstance(value, Uncalculated):
-        return _doubtful(value.formula, "a formula has no result until the workbook is saved by a spreadsheet program")
-    return as_text(value) or ""
+def _is_whole(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
+    return np.asarray((numbers == np.floor(numbers)) & (np.abs(numbers) < 10**15))
 
 
-def _lines(book: CalamineWorkbook, xml: SheetXml, name: str) -> Iterator[Line]:
+def _floats(values: Sequence[float]) -> pa.Array:
+    numbers = np.array(values, np.float64)
+    whole = _is_whole(numbers)
+    texts = pa.array(np.where(whole, numbers, 0).astype(np.int64)).cast(pa.string())
+    return pc.replace_with_mask(texts, pa.array(~whole), Values(numbers[~whole].tolist()).text())
+
+
+_CONVERTERS: dict[type, Converter] = {
+    float: _floats,
+    timedelta: lambda lengths: text_array(list(map(_duration, lengths))),
+    CellError: lambda errors: text_array([error.value for error in errors]),
+    Doubtful: lambda cells: Values([cell.value for cell in cells]).text(_CONVERTERS),
+}
+
+
+def _block(start: int, columns: list[list[Any]]) -> Block:
+    block = Block(np.arange(len(columns[0])) + start + 1)
+    for column, cells in enumerate(map(Values, columns)):
+        block.columns.append(without_empty(cells.text(_CONVERTERS)))
+        if (real := cells.are([float])).any():
+            real[real] = ~_is_whole(np.fromiter(compress(cells.values, real.tobytes()), np.float64))
+            block.real[column] = real
+        for row in np.flatnonzero(cells.are([Doubtful])).tolist():
+            block.problems.setdefault(start + row + 1, cells.values[row].problem)
+    return block
+
+
+def _blocks(book: CalamineWorkbook, xml: SheetXml, name: str) -> Iterator[Block]:
     corrections = xml.corrections(name)
     sheet = book.get_sheet_by_name(name, load_merged_cells=True)
     # The library starts at the first row, but only at the first column that has a value.
-    margin = [""] * (sheet.start[1] if sheet.start else 0)
-    merges: dict[int, list[tuple[int, int]]] = {}
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-        merges.setdefault(top, []).append((left, bottom))
-    # By column, a merged cell's last row and what it gives the rows below its first.
-    reaching: dict[int, tuple[int, Any]] = {}
-    rows = sheet.iter_rows(preserve_errors=True)
-    last = max([sheet.end[0] if sheet.end else -1, *corrections])
-    for index in range(last + 1):
-        values: list[Any] = margin + next(rows, [])
-        for column, value in corrections.get(index, {}).items():
-            values += [""] * (column + 1 - len(values))
-            values[column] = value
-        cells = list(map(_text, values))
-        if reaching := reaching and {column: merge for column, merge in reaching.items() if merge[0] >= index}:
-            _fill_merged(cells, reaching)
-        for column, bottom in merges.get(index, ()):
-            reaching |= {column: (bottom, values[column])} if column < len(values) else {}
-        yield index + 1, cells
+    margin = sheet.start[1] if sheet.start else 0
+    corners = [sheet.end or (-1, 0), *((row, max(cells)) for row, cells in corrections.items())]
+    height, width = (max(extents) + 1 for extents in zip(*corners, strict=True))
+    merges = [_Merge(left, top, bottom) for (top, left), (bottom, _) in sheet.merged_cell_ranges if left < width]
+    rows, size = sheet.iter_rows(preserve_errors=True), max(LINES_SEARCHED, CELLS_PER_CHUNK // width)
+    for start in range(0, height, size):
+        own = range(start, min(start + size, height))
+        columns = [[""] * len(own) for _ in range(width)]
+        for column, cells in zip(columns[margin:], zip_longest(*islice(rows, size), fillvalue=""), strict=False):
+            column[: len(cells)] = cells
+        for row in filter(own.__contains__, corrections):
+            for column_number, value in corrections[row].items():
+                columns[column_number][row - start] = value
+        for merge in merges:
+            merge.fill(columns, own)
+        yield _block(start, columns)
 
 
-def _fill_merged(cells: list[str], reaching: dict[int, tuple[int, Any]]) -> None:
-    """A label holds for each of its rows. A number may be their sum, which would count twice if it were repeated."""
-    for column, (_, value) in reaching.items() if any(cells) else ():
-        if column < len(cells):
-            text = _text(value)
+@dataclass
+class _Merge:
+    column: int
+    top: int
+    bottom: int
+    value: Any = ""
+
+    def fill(self, columns: list[list[Any]], rows: range) -> None:
+        """A label holds for each of its rows. A number may be their sum, which would count twice if repeated."""
+        if self.top in rows:
+            value = columns[self.column][self.top - rows.start]
             is_number = type(value) in (int, float)
-            cells[column] = _doubtful(text, "a number is merged over several rows") if is_number else text
+            self.value = Doubtful(value, "a number is merged over several rows") if is_number else value
+        for row in range(max(self.top + 1, rows.start), min(self.bottom + 1, rows.stop)):
+            if any(cells[row - rows.start] != "" for cells in columns):
+                columns[self.column][row - rows.start] = self.value
 
 
 @contextmanager
-def open_sheet(file: IO[bytes], wanted: str | None, expected: Collection[str]) -> Iterator[tuple[str, Iterator[Line]]]:
+def open_sheet(file: IO[bytes], wanted: str | None, expected: Collection[str]) -> Iterator[tuple[str, Iterator[Block]]]:
     """The sheet's name, and its rows."""
     try:
         archive = zipfile.ZipFile(file)
@@ -91,15 +115,14 @@ def open_sheet(file: IO[bytes], wanted: str | None, expected: Collection[str]) -
         xml = SheetXml(archive)
         file.seek(0)
         with CalamineWorkbook.from_filelike(file) as book:
-            name = wanted or _choose(book, xml, expected)
-            if name not in book.sheet_names:
-                raise Failure(f"it has no sheet {name}", suggestion(name, book.sheet_names))
-            yield name, _lines(book, xml, name)
+            if wanted and wanted not in book.sheet_names:
+                raise Failure(f"it has no sheet {wanted}", suggestion(wanted, book.sheet_names))
+            yield (wanted, _blocks(book, xml, wanted)) if wanted else _choose(book, xml, expected)
     except (zipfile.BadZipFile, CalamineError):
         raise Failure("it is not an xlsx workbook, or is cut off or has a password") from None
 
 
-def _choose(book: CalamineWorkbook, xml: SheetXml, expected: Collection[str]) -> str:
+def _choose(book: CalamineWorkbook, xml: SheetXml, expected: Collection[str]) -> tuple[str, Iterator[Block]]:
     """The one with the most expected names or, without a contract, the only one that holds a table."""
     names = [
         sheet.name
@@ -107,16 +130,20 @@ def _choose(book: CalamineWorkbook, xml: SheetXml, expected: Collection[str]) ->
         if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
     ]
     if len(names) == 1:
-        return names[0]
+        return names[0], _blocks(book, xml, names[0])
     scores: dict[str, int] = {}
     for name in names:
-        rows = [cells for _, cells in islice(_lines(book, xml, name), LINES_SEARCHED) if filled(cells)]
+        blocks = _blocks(book, xml, name)
+        first = next(blocks, Block())
+        rows = [cells for _, cells in islice(first.lines(), LINES_SEARCHED) if filled(cells)]
         is_table = sum(filled(cells) > 1 for cells in rows) > 1
         if rows:
             scores[name] = 2 * max(known_names(cells, expected) for cells in rows) + (is_table and not expected)
+            if scores[name] == max(scores.values()):
+                chosen = chain([first], blocks)  # So that it is not loaded again.
     best = [name for name, score in scores.items() if score == max(scores.values())]
     if len(best) > 1:
         raise Failure(f"any of its sheets {', '.join(best)} could be meant", Advice.to_set("sheet", "Set {}."))
     if not best:
         raise Failure("it is empty")
-    return best[0]
+    return best[0], chosen

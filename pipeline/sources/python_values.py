@@ -1,0 +1,122 @@
+"""Columns of Python values to Arrow text. The values of one type are converted together, not one by one."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import date, datetime, time
+from decimal import Decimal
+from itertools import chain, compress, repeat
+from operator import is_
+from types import NoneType
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from pipeline import limits
+from pipeline.errors import Failure
+from pipeline.sources.text import text_array, text_field
+from pipeline.values import json_text
+
+Converter = Callable[[Sequence[Any]], pa.Array]
+_AS_JSON = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", ":"), check_circular=False).encode
+
+
+def _each(function: Callable[[Any], str]) -> Converter:
+    return lambda values: text_array(list(map(function, values)))
+
+
+def _decimals(values: Sequence[Decimal]) -> pa.Array:
+    texts = list(map(str, values))
+    return text_array(values if "E" in "".join(texts) else texts)
+
+
+def _documents(values: Sequence[Any]) -> pa.Array:
+    """The standard encoder is the quicker, and spells them alike unless they hold more than it knows."""
+    level, is_plain = values, True
+    for _ in range(limits.NESTING):
+        if not level:
+            return _each(_AS_JSON if is_plain else json_text)(values)
+        objects, lists = (list(compress(level, map(isinstance, level, repeat(kind)))) for kind in (dict, list))
+        inner = [*chain.from_iterable(map(dict.values, objects)), *chain.from_iterable(lists)]
+        is_plain &= set(map(type, inner)) <= {str, int, float, bool, NoneType, dict, list}
+        is_plain &= set(map(type, chain.from_iterable(objects))) <= {str}
+        level = list(compress(inner, map(isinstance, inner, repeat((dict, list)))))
+    raise too_deep()
+
+
+def too_deep() -> Failure:
+    return Failure(f"a record is nested deeper than the limit of {limits.NESTING} levels")
+
+
+# Each gives what `as_text` would.
+_CONVERTERS: dict[type, Converter] = {
+    bool: lambda values: pa.array(values, pa.bool_()).cast(pa.string()),
+    float: _each(repr),
+    Decimal: _decimals,
+    dict: _documents,
+    list: _documents,
+    **{kind: _each(kind.isoformat) for kind in (date, datetime, time)},
+}
+
+
+class Values:
+    def __init__(self, values: Sequence[Any]) -> None:
+        self.values, self.kinds = values, set(map(type, values))
+
+    def kinds_of(self, *bases: type) -> list[type]:
+        return [kind for kind in self.kinds if issubclass(kind, bases)]
+
+    def are(self, kinds: Iterable[type]) -> NDArray[np.bool_]:
+        """Which have exactly one of these types."""
+        found = np.zeros(len(self.values), np.bool_)
+        for kind in self.kinds.intersection(kinds):
+            found |= len(self.kinds) == 1 or np.frombuffer(bytes(map(is_, map(type, self.values), repeat(kind))), bool)
+        return found
+
+    def text(self, converters: Mapping[type, Converter] = {}) -> pa.Array:
+        converters, kinds = {**_CONVERTERS, **converters}, self.kinds - {NoneType}
+        if len(kinds) == 1 and not kinds & converters.keys():
+            return text_array(self.values, kinds)
+        if len(self.kinds) == len(kinds) == 1:
+            return converters[kinds.pop()](self.values)
+        texts = pa.nulls(len(self.values), pa.string())
+        for kind in kinds:
+            own = self.are([kind])
+            converted = converters.get(kind, text_array)(list(compress(self.values, own.tobytes())))
+            texts = pc.replace_with_mask(texts, pa.array(own), converted)
+        return texts
+
+
+def values_table(columns: Mapping[str, Values], length: int) -> pa.Table:
+    columns = columns or {"": Values([None] * length)}
+    try:
+        fields = [text_field(name, had_strings=str in values.kinds) for name, values in columns.items()]
+        table = pa.table([values.text() for values in columns.values()], pa.schema(fields))
+    except UnicodeEncodeError:
+        raise Failure("a record has text that is not valid Unicode") from None
+    long = (texts for texts in table.columns if texts.nbytes > limits.FIELD_CHARACTERS)
+    if any((pc.max(pc.utf8_length(texts)).as_py() or 0) > limits.FIELD_CHARACTERS for texts in long):
+        raise Failure(f"a field is longer than the limit of {limits.FIELD_CHARACTERS:,} characters")
+    return table
+
+
+def check_fields(count: int) -> None:
+    if count > limits.COLUMNS:
+        raise Failure(f"its records have {count:,} different fields, and the limit is {limits.COLUMNS:,}")
+
+
+def by_field(records: Sequence[dict[Any, Any]]) -> dict[Any, Values]:
+    """In the order in which the fields first come. A record that lacks one has None."""
+    shapes = dict.fromkeys(map(tuple, records))
+    names = dict.fromkeys(chain.from_iterable(shapes))
+    check_fields(len(names))
+    if len(shapes) == 1 and set(map(type, records)) == {dict}:
+        cells = list(chain.from_iterable(map(dict.values, records)))
+        return {name: Values(cells[column :: len(names)]) for column, name in enumerate(names)}
+    return {name: Values(list(map(dict.get, records, repeat(name)))) for name in names}
+
+
+def text_table(records: Sequence[dict[str, Any]]) -> pa.Table:
+    return values_table(by_field(records), len(records))
