@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from pipeline.values import ColumnType
+from pipeline.values import NUMBERS, ColumnType
 
 
 class Undoing(NamedTuple):
@@ -87,16 +87,33 @@ class Profile(BaseModel):
     # Only the latest versions keep theirs, and a model has none.
     norm: Norm | None = None
 
-    def without(self, columns: Collection[str] = (), labels: Callable[[str], bool] = lambda label: False) -> "Profile":
-        """With no value of these columns, and without these labels in any."""
+    def without_columns(self, columns: Collection[str]) -> "Profile":
+        """With no value of theirs."""
         profile = self.model_copy(deep=True)
-        for name, figures in profile.figures.items():
-            figures.labels = {label: share for label, share in figures.labels.items() if not labels(label)}
-            if name in columns:
-                profile.figures[name] = ColumnFigures(rows=figures.rows, empty=figures.empty, distinct=figures.distinct)
+        for name in profile.figures.keys() & columns:
+            profile.figures[name] = ColumnFigures(
+                **profile.figures[name].model_dump(include={"rows", "empty", "distinct"})
+            )
         if norm := profile.norm:
             norm.columns = {name: column for name, column in norm.columns.items() if name not in columns}
             norm.witnesses = []
-            for known in (column.labels for column in norm.columns.values()):
-                known.shares = {label: shares for label, shares in known.shares.items() if not labels(label)}
         return profile
+
+    def without_values(self, is_named: Callable[[str], object], numbers: Collection[float]) -> "Profile":
+        """Without the labels that name something, and with no figure that is one of these numbers."""
+        profile, spellings = self.without_columns(()), set(map(label_of, numbers))
+        for figures in profile.figures.values():
+            figures.labels = {label: share for label, share in figures.labels.items() if not is_named(label)}
+            if any(figure in numbers for figure in (figures.low, figures.median, figures.high)):
+                figures.low = figures.median = figures.high = None
+        for column in profile.norm.columns.values() if profile.norm else ():
+            known = column.labels.shares
+            column.labels.shares = {text: known[text] for text in known if not is_named(text) and text not in spellings}
+            for name, (low, high) in column.ranges.items() if column.type in NUMBERS else ():
+                column.ranges[name] = low - abs(low) / 64 * (low in numbers), high + abs(high) / 64 * (high in numbers)
+        return profile
+
+
+def label_of(value: object) -> str:
+    """One spelling for 7 and 7.0."""
+    return value if isinstance(value, str) else str(value).lower().removesuffix(".0")

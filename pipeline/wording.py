@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from difflib import get_close_matches
 
-from pipeline.values import as_utc
+from pipeline.values import Row, as_utc
 
 LONGEST_VALUE = 80
 
@@ -53,9 +53,18 @@ def shown(value: object) -> str:
     return one_line(json.dumps(value, ensure_ascii=False, default=str))
 
 
+def spelt_out(value: object) -> str:
+    """Like `shown`, for the middle of a sentence: 8,600,000."""
+    return f"{value:,.12g}" if isinstance(value, int | float) and not isinstance(value, bool) else shown(value)
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A hint to follow the news that `name` is unknown."""
     names = list(known)
     if close := get_close_matches(name, names, n=1):
         return f"Did you mean {close[0]}?"
     return f"Choose from: {', '.join(names)}." if names else "There are none."
+
+
+def cells(row: Row, verb: str = "") -> str:
+    return ", ".join(f"{one_line(name)} {verb}{shown(value)}" for name, value in row.items())

@@ -10,6 +10,8 @@ import click
 from pipeline.cli.command import NUMBER, Answer, chosen, command, datasets_argument, now_option, table, workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.exit_codes import worst_exit_code
+from pipeline.records import Counts
+from pipeline.report import prose
 from pipeline.secrets import scrub
 from pipeline.values import utc_now
 from pipeline.wording import count, duration, moment, one_line
@@ -61,10 +63,8 @@ def _status_lines(found: "Status", now: datetime) -> list[str]:
         "waiting": found.waiting or "nothing",
         "next": found.next,
     }
-    heading = f"{found.dataset}: " + {None: "unknown", 0: "nothing published"}.get(
-        found.version, f"version {found.version}"
-    )
-    return [heading, *(f"  {label:<12} {fact}" for label, fact in facts.items() if fact)]
+    published = {None: "unknown", 0: "nothing published"}.get(found.version, f"version {found.version}")
+    return [f"{found.dataset}: {published}", *(f"  {label:<12} {fact}" for label, fact in facts.items() if fact)]
 
 
 @command
@@ -72,7 +72,6 @@ def _status_lines(found: "Status", now: datetime) -> list[str]:
 @click.option("-n", "--limit", type=NUMBER, default=20, show_default=True, help="How many runs to list.")
 def log(datasets: Sequence[str], limit: int) -> Answer:
     """List recent runs, newest first."""
-    from pipeline.report import prose
     from pipeline.steward.runs import recent_runs
 
     place = workspace()
@@ -94,8 +93,6 @@ def show(dataset: str, run: int | None, html: Path | None) -> Answer:
 
     Without RUN, it shows the latest.
     """
-    from pipeline.records import Counts
-    from pipeline.report import prose
     from pipeline.steward.runs import find_run
 
     if html:

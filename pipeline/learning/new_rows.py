@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from math import log2
-from typing import Any
 
 from pipeline.learning.habits import FEWEST_ROWS, highest, lowest, surprise, taught, usual
 from pipeline.learning.observations import Anomaly
@@ -12,13 +11,13 @@ from pipeline.learning.traits import (
     UNIT,
     Trait,
     Values,
-    label_of,
     percentile,
     rounded,
+    times_as_large,
     with_a_digit_less,
 )
-from pipeline.profiles import ColumnNorm
-from pipeline.wording import percent, shown
+from pipeline.profiles import ColumnNorm, label_of
+from pipeline.wording import percent, shown, spelt_out
 
 _MOST_LABELS, _MOST_NUMBERS, _MOST_OUTLINES, _LONGEST_LABEL = 60, 16, 20, 80
 # From so many pulls on, the past says how much a column moves by itself.
@@ -204,7 +203,7 @@ class NewValues:
         else:
             past = f", where {percent(usually) if usually else 'none'} is usual"
         statement += f" in {percent(len(places) / rows)} of the new rows{past}"
-        instance = "" if name == "empty" else f", such as {quoted_value(values.cells[places[0]])}"
+        instance = "" if name == "empty" else f", such as {spelt_out(values.cells[places[0]])}"
         return Anomaly(check, name, len(places), rows, statement, trait.guess, self.name, instance, places=places)
 
     def distance(self) -> float:
@@ -223,9 +222,7 @@ class NewValues:
             return None
         (low, high), median = norm.ranges["median"], percentile(values.ordered, 0.5)
         statement = f"is far {'higher' if median > high else 'lower'} in the new rows than in any earlier pull"
-        instance = (
-            f": about {quoted_value(rounded(median))}, where {quoted_value(low)} to {quoted_value(high)} is usual"
-        )
+        instance = f": about {spelt_out(rounded(median))}, where {spelt_out(low)} to {spelt_out(high)} is usual"
         rows = len(values.cells)
         return Anomaly("unusual_values", "shift", rows, rows, statement, UNIT, self.name, instance)
 
@@ -235,7 +232,7 @@ class NewValues:
             return None
         if not _is_steady(self.norm) or surprise(self.norm.traits, "commonest", 1, values.filled, 0.08) <= limit:
             return None
-        statement, instance = "has the same value in every new row", f": {quoted_value(next(iter(values.counts)))}"
+        statement, instance = "has the same value in every new row", f": {spelt_out(next(iter(values.counts)))}"
         guess = "Is it a default, or is the source stuck?"
         return Anomaly("unusual_values", "constant", values.filled, rows, statement, guess, self.name, instance)
 
@@ -287,12 +284,3 @@ class NewValues:
         norm.was_news = is_news and bool(norm.traits.pulls)
         norm.traits = taught(norm.traits, shares, filled)
         return norm
-
-
-def quoted_value(value: Any) -> str:
-    return f"{value:,.12g}" if isinstance(value, int | float) and not isinstance(value, bool) else shown(value)
-
-
-def times_as_large(factor: float, than: str, digits: int = 3) -> str:
-    about, size = "about " * (digits < 3), quoted_value(rounded(max(factor, 1 / factor), digits))
-    return f"is {about}{size} times what {than}" if factor > 1 else f"is {about}1/{size} of what {than}"

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from math import floor, log10
 from typing import Any
 
-from pipeline.learning.new_rows import quoted_value
-from pipeline.learning.traits import Values, label_of, percentile, rounded
-from pipeline.profiles import ColumnFigures
+from pipeline.learning.traits import Values, percentile, rounded
+from pipeline.profiles import ColumnFigures, label_of
 from pipeline.records import Bar, Distribution
+from pipeline.wording import spelt_out
 
 _MOST_BARS, _LABELS_KEPT, _LONGEST_LABEL = 12, 5, 80
 _EMPTY, _OTHER = "(empty)", "(other)"
@@ -88,7 +88,7 @@ def _number_bars(ordered: Sequence[float], may_quote: bool) -> tuple[Callable[[f
 
         def in_step(number: float) -> str:
             start = floor(number / step + 1e-9) * step
-            return f"{quoted_value(start)} to {quoted_value(start + step)}"
+            return f"{spelt_out(start)} to {spelt_out(start + step)}"
 
         return in_step, list(
             dict.fromkeys(
@@ -100,6 +100,6 @@ def _number_bars(ordered: Sequence[float], may_quote: bool) -> tuple[Callable[[f
         if not number:
             return "0"
         start = 10.0 ** floor(log10(abs(number))) * (1 if number > 0 else -1)
-        return " to ".join(map(quoted_value, sorted((start, start * 10))))
+        return " to ".join(map(spelt_out, sorted((start, start * 10))))
 
     return in_power, list(dict.fromkeys(map(in_power, ordered)))

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cached_property
-from math import isfinite
 from typing import Any, NamedTuple
 
 from pipeline.learning.observations import Field, Kind
+from pipeline.wording import spelt_out
 
 _PLACEHOLDER = re.compile(
     r"\W*(unknown|undefined|null|nil|none|nan|nat|n/?a|missing|not available|tbd|error|redacted|object \w+|x{3,})?\W*",
@@ -100,11 +100,6 @@ def in_days(time: str) -> float:
     return (datetime.fromisoformat(time) - _EPOCH).total_seconds() / 86400
 
 
-def label_of(value: Any) -> str:
-    """One spelling for 7 and 7.0."""
-    return value if isinstance(value, str) else str(value).lower().removesuffix(".0")
-
-
 def percentile(ordered: Sequence[float], share: float) -> float:
     return ordered[min(int(share * len(ordered)), len(ordered) - 1)]
 
@@ -119,7 +114,12 @@ class Values:
     def __init__(self, field: Field, cells: Sequence[Any]) -> None:
         self.field, self.cells, self.counts = field, cells, Counter(cells)
         self.empty = self.counts.pop(None, 0)
-        for value in [value for value in self.counts if not isfinite(value)] if field.type == "float" else ():
+        # Sums and ratios of the others stay finite.
+        for value in (
+            [value for value in self.counts if value and not 1e-100 < abs(value) < 1e100]
+            if field.kind == "number"
+            else ()
+        ):
             del self.counts[value]
         self.filled = self.counts.total()
 
@@ -154,3 +154,8 @@ class Values:
 
     def places(self, holds: Callable[[Any], object]) -> tuple[int, ...]:
         return tuple(place for place, cell in enumerate(self.cells) if cell in self.counts and holds(cell))
+
+
+def times_as_large(factor: float, than: str, digits: int = 3) -> str:
+    about, size = "about " * (digits < 3), spelt_out(rounded(max(factor, 1 / factor), digits))
+    return f"is {about}{size} times what {than}" if factor > 1 else f"is {about}1/{size} of what {than}"

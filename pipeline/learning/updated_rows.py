@@ -6,11 +6,10 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from pipeline.learning.habits import FEWEST_ROWS, highest, surprise, taught, usual
-from pipeline.learning.new_rows import quoted_value, times_as_large
 from pipeline.learning.observations import Anomaly, Field, PullSample
-from pipeline.learning.traits import EMPTY, TRAITS, UNIT, Values, percentile, rounded
+from pipeline.learning.traits import EMPTY, TRAITS, UNIT, Values, percentile, rounded, times_as_large
 from pipeline.profiles import Habit
-from pipeline.wording import count
+from pipeline.wording import count, spelt_out
 
 # From so many pulls on, that a column has not changed says that it does not.
 _KNOWN_TO_STAY = 2
@@ -189,7 +188,7 @@ class UpdatedValues:
             f"{change.statement} in {extent}",
             change.guess,
             self.field.name,
-            "" if new is None else f", such as {quoted_value(old)} to {quoted_value(new)}",
+            "" if new is None else f", such as {spelt_out(old)} to {spelt_out(new)}",
             is_update=True,
             places=places,
         )

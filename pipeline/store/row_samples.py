@@ -63,13 +63,12 @@ class RowSamples:
 
     def updated(self, counts: Mapping[int, int], size: int, since: int) -> dict[int, tuple[Columns, Columns]]:
         """As published and as they would be, leaving out rows that were last written before version `since`."""
-        rows, columns = self._rows, self._columns
-        select = f"{names(columns, 'p')}, {names(columns, 'c')} FROM {rows.table} AS c CROSS JOIN {rows.base} AS p"
+        rows = self._rows
+        pairs = f"FROM {rows.table} AS c CROSS JOIN {rows.base} AS p"
         condition = f"c._op = 'u' AND {equal(rows.shape.key, 'p', 'c')} AND p._version >= {since:d}"
-        return {
-            pull: (self._as_columns(records, 1), self._as_columns(records, 1 + len(columns)))
-            for pull, records in self._by_pull(select, condition, counts, size).items()
-        }
+        # One side at a time, as a result cannot have twice the columns of the widest table.
+        old, new = (self._by_pull(f"{names(self._columns, side)} {pairs}", condition, counts, size) for side in "pc")
+        return {pull: (self._as_columns(old[pull], 1), self._as_columns(new[pull], 1)) for pull in new}
 
     def first_changed(self, size: int) -> Columns:
         """For a model, whose rows have no position."""

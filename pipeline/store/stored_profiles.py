@@ -70,4 +70,4 @@ class StoredProfiles:
             if (now := new.tables.get(name)) is None:
                 self._db.execute(f"DELETE FROM {self._table} WHERE table_name = $1", name)
             elif gone := {*now.sensitive} - {*shape.sensitive} | shape.columns.keys() - now.columns.keys():
-                self.rewrite(name, partial(Profile.without, columns=gone))
+                self.rewrite(name, partial(Profile.without_columns, columns=gone))

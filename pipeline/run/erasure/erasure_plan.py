@@ -144,7 +144,14 @@ class ErasurePlan:
         names[self.name] = [self.own.target.typed, *(key for keys in self.own.keys.values() for key in keys)]
         for name, patterns in self._references().items():
             names.setdefault(name, []).extend(patterns)
-        return Mentions(names, self.own.values)
+        kinds = self.own.shape.columns
+        cells = {
+            float(value) if kinds[name] == "decimal" else value
+            for row in self.own.rows
+            for name, value in row.items()
+            if value is not None
+        }
+        return Mentions(names, self.own.values, cells)
 
     @property
     def _gone(self) -> dict[str, Patterns]:

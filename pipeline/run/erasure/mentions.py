@@ -9,12 +9,20 @@ from pipeline.records import Example, RunRecord
 from pipeline.secrets import MASK
 from pipeline.store.state import Summary
 from pipeline.values import Row
-from pipeline.wording import LONGEST_VALUE, one_line, shown
+from pipeline.wording import LONGEST_VALUE, one_line, shown, spelt_out
+
+_VALUE = r'("(?:[^"\\]|\\.)*"|-?[0-9][0-9,.e+-]*(?<![.,]))'
+_INSTANCE = re.compile(rf", such as {_VALUE}(?: to {_VALUE})?")
 
 
 class Mentions:
-    def __init__(self, names: Mapping[str, list[Row]], values: Collection[str]) -> None:
-        """`names` has, per table, the sets of cells that each name the record. `values` are texts that only it has."""
+    def __init__(self, names: Mapping[str, list[Row]], values: Collection[str], cells: Collection[object] = ()) -> None:
+        """`names` has, per table, the sets of cells that each name the record. `values` are texts that only it has.
+
+        `cells` are all its values, with numbers as numbers. A learned check may have quoted any as an instance.
+        """
+        self._numbers = {cell for cell in cells if isinstance(cell, int | float)}
+        self._instances = {_without_time_marks(spelt_out(cell)) for cell in cells}
         self._names = {table: [name for name in found if name] for table, found in names.items()}
         spellings = {
             spelling
@@ -36,7 +44,10 @@ class Mentions:
             if all(phrase.search(text) for phrase in phrases):
                 for phrase in phrases:
                     text = phrase.sub(rf"\1{MASK}", text)
-        return self._values.sub(MASK, text)
+        return self._values.sub(MASK, _INSTANCE.sub(self._unless_own, text))
+
+    def _unless_own(self, instance: re.Match[str]) -> str:
+        return "" if self._instances & {_without_time_marks(value) for value in instance.groups("")} else instance[0]
 
     def out_of_example(self, line: str, table: str | None) -> str | None:
         """None if the whole line is about the record."""
@@ -59,7 +70,7 @@ class Mentions:
         return any(name.items() <= (row.key | row.values).items() for name in self._names.get(table or "", ()))
 
     def out_of_profile(self, profile: Profile) -> Profile:
-        return profile.without(labels=lambda label: bool(self._values.search(label)))
+        return profile.without_values(self._values.search, self._numbers)
 
     def out_of_summary(self, summary: Summary) -> Summary:
         summary = summary.model_copy(deep=True)
@@ -70,6 +81,10 @@ class Mentions:
                 if (without := self.out_of_text(reason, table)) != reason:
                     reasons[without] = reasons.get(without, 0) + reasons.pop(reason)
         return summary
+
+
+def _without_time_marks(text: str) -> str:
+    return text.replace("T", " ").replace("Z", "")
 
 
 def _phrase(column: str, value: object) -> re.Pattern[str]:
