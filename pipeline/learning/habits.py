@@ -59,7 +59,7 @@ def taught(habit: Habit, shares: Mapping[str, float], rows: int, most: int | Non
     if not rows:
         return habit
     weight, chance, found = rows / (habit.rows + rows), 1 / sqrt(4 * rows), {}
-    for trait in {**habit.shares, **shares}:
+    for trait in {**habit.shares, **{trait: share for trait, share in shares.items() if share}}:
         share = shares.get(trait, 0)
         mean, low, high = habit.shares.get(trait) or (_NEVER if habit.pulls else (0, 1, 0))
         if share < low:

@@ -98,7 +98,7 @@ def _against(values: Values, norm: ColumnNorm) -> dict[str, Trait]:
         found["outline"] = Trait(
             "is written in a new way", "Has its format changed?", 0.06, lambda s: outline_of[s] in strange
         )
-    common = values.counts.most_common(5)
+    common = values.commonest[:5]
     gainer = max(common, key=lambda entry: entry[1] / values.filled - highest(norm.labels, label_of(entry[0])))[0]
     # A value that is not listed may have been as common as the rarest that is.
     unlisted = min(shares[0] for shares in known.values()) if len(known) >= _MOST_NUMBERS else 0
@@ -272,7 +272,7 @@ class NewValues:
             most = _MOST_LABELS if values.field.kind == "text" else _MOST_NUMBERS
             labels = {
                 label: count / filled
-                for value, count in values.counts.most_common(most)
+                for value, count in values.commonest[:most]
                 # A value that only one row has is no label, and may tell who that is.
                 if len(label := label_of(value)) <= _LONGEST_LABEL and (count > 1 or label in norm.labels.shares)
             }

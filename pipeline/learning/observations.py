@@ -1,6 +1,6 @@
 """What the measures are given, and what they give back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
@@ -50,6 +50,8 @@ class PullSample:
     undoing: Undoing = field(default_factory=Undoing)
     # A column and a label that no row would have any more, and how many rows go with it.
     vanished: tuple[str, str, int] | None = None
+    # Whether a column has the values that it had, each as often, in all the updated rows. It reads them all.
+    keeps_values: Callable[[str], bool] = lambda column: False
     # The pulls whose size it can be compared with. None for a backfill or a step of catching up.
     series: str | None = None
     # For a cursor, which brings more the longer it has waited.

@@ -46,7 +46,7 @@ class Review:
                 self._limit, is_alike=is_alike, is_ordinary=is_ordinary
             ):
                 found[name] = anomaly
-        suspects = [name for name in judged if name in found or (is_ordinary and self._new[name].distance())]
+        suspects = [name for name in judged if name in found or (is_ordinary and self._new[name].distance() > 0.1)]
         told: set[str] = set()
         for one, other in combinations(suspects[:12], 2):
             if not told & {one, other} and (swap := self._swap(one, other, found.get(one) or found.get(other))):

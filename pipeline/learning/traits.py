@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
+from operator import not_
 from typing import Any, NamedTuple
 
 from pipeline.learning.observations import Field, Kind
@@ -14,7 +15,8 @@ _PLACEHOLDER = re.compile(
     r"\W*(unknown|undefined|null|nil|none|nan|nat|n/?a|missing|not available|tbd|error|redacted|object \w+|x{3,})?\W*",
     re.IGNORECASE,
 )
-_GARBLED = re.compile(r"[ÃÂ][\x80-\xbf]|â€|\ufffd|\w\?+\w+\b(?!=)|&#?\w{2,6};|\\u[0-9a-f]{4}|%20|^b'|^\".*\"$")
+# Text in the wrong encoding, and escapes of HTML, JSON and URLs.
+_GARBLED = re.compile(r"Ã[\x80-\xbf]|Â[\x80-\xbf]|â€|\ufffd|\?(?<=\w\?)\?*\w+\b(?!=)|&#?\w{2,6};|\\u[0-9a-f]{4}|%20")
 _NINES = {sign * (10**digits - 1) for sign in (1, -1) for digits in range(3, 13)} | {2**31 - 1, -(2**31), 65535}
 _CLASSES = str.maketrans("0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", "9" * 10 + "a" * 52)
 _WORDS = re.compile(r"[^\W\d_](?:[^\W\d_]| )*")
@@ -53,7 +55,7 @@ TRAITS: dict[Kind, dict[str, Trait]] = {
             "is negative", "Has its sign changed, or does that stand for no value?", 0.02, lambda x: x < 0
         ),
         "positive": Trait("is positive", "Has its sign changed?", 0.03, lambda x: x > 0),
-        "zero": Trait("is zero", _FILLED_IN, 0.025, lambda x: x == 0),
+        "zero": Trait("is zero", _FILLED_IN, 0.025, not_),
         "whole": Trait("has no decimals", "Was it rounded, or has its unit changed?", 0.08, lambda x: x and not x % 1),
         "round": Trait("ends in 00", "Was it rounded, or has its unit changed?", 0.08, lambda x: x and not x % 100),
         "coarse": Trait("has one decimal at most", "Was it rounded?", 0.12, lambda x: x and round(x, 1) == x),
@@ -88,7 +90,12 @@ TRAITS: dict[Kind, dict[str, Trait]] = {
 
 def outline(text: str) -> str:
     """Its digits as 9, its words as a, and all else as it is: "AB-1042" gives "a-9999"."""
-    return _ONE_DIGIT.sub("99", _WORDS.sub("a", text[:60].translate(_CLASSES)))[:_LONGEST_OUTLINE]
+    return _condensed(text[:60].translate(_CLASSES))
+
+
+@lru_cache(maxsize=4096)
+def _condensed(classes: str) -> str:
+    return _ONE_DIGIT.sub("99", _WORDS.sub("a", classes))[:_LONGEST_OUTLINE]
 
 
 def with_a_digit_less(outline: str) -> str:
@@ -114,17 +121,18 @@ class Values:
     def __init__(self, field: Field, cells: Sequence[Any]) -> None:
         self.field, self.cells, self.counts = field, cells, Counter(cells)
         self.empty = self.counts.pop(None, 0)
-        # Sums and ratios of the others stay finite.
-        for value in (
-            [value for value in self.counts if value and not 1e-100 < abs(value) < 1e100]
-            if field.kind == "number"
-            else ()
-        ):
-            del self.counts[value]
+        if field.kind == "number":
+            # Without these, sums and ratios stay finite.
+            for extreme in [value for value in self.counts if value and not 1e-100 < abs(value) < 1e100]:
+                del self.counts[extreme]
         self.filled = self.counts.total()
 
     def count(self, holds: Callable[[Any], object]) -> int:
         return sum(map(self.counts.__getitem__, filter(holds, self.counts)))
+
+    @cached_property
+    def commonest(self) -> list[tuple[Any, int]]:
+        return self.counts.most_common()
 
     @cached_property
     def traits(self) -> dict[str, int]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
+from operator import ne
 from typing import Any, NamedTuple
 
 from pipeline.learning.habits import FEWEST_ROWS, highest, surprise, taught, usual
@@ -53,7 +54,8 @@ class UpdatedValues:
             return
         if kind == "number" and not self.field.is_identifier:
             yield from self._factor()
-        yield from self._shuffle()
+        if kind != "other":
+            yield from self._shuffle()
         # Values that fill a gap are no change of form.
         old, new = (Values(self.field, [pair[side] for pair in self._pairs]) for side in (0, 1))
         gains = [
@@ -128,12 +130,18 @@ class UpdatedValues:
 
     def _shuffle(self) -> Iterator[Change]:
         """The same values as before, at other keys. Labels that change in step, and ranks, do that by right."""
-        old, new = self._old, self._new
-        kept, lost = (old.counts & new.counts).total(), len(self._pairs)
-        is_ranking = self.field.type == "integer" and old.ordered[-1] - old.ordered[0] < 2 * max(old.filled, 30)
-        is_same = kept >= (0.97 * lost if len(old.counts) > lost / 4 else lost) - 1
-        if is_same and len(old.counts) >= FEWEST_ROWS and not is_ranking:
-            yield self._where("shuffled", "has another row's value", _MISALIGNED, 0.06, lambda _, b: b in old.counts)
+        old, new, lost = self._old, self._new, len(self._pairs)
+        is_varied = len(old.counts) > lost / 4
+        if self.field.type == "integer" and is_varied and old.ordered[-1] - old.ordered[0] < 2 * self.pull.matched:
+            return
+        if len(self._all) == self.pull.updated:
+            is_same = (old.counts & new.counts).total() >= (0.97 * lost if is_varied else lost) - 1
+        else:
+            # A sample cannot show it, and reading every row is only worth it for a surprise.
+            is_usual = self.habit.pulls >= _KNOWN_TO_STAY and usual(self.habit, "rewritten") > 0.3
+            is_same = lost > self._rows / 4 and not is_usual and self.pull.keeps_values(self.field.name)
+        if is_same and len(old.counts) >= FEWEST_ROWS:
+            yield self._where("shuffled", "has another row's value", _MISALIGNED, 0.06, ne)
 
     def anomaly(self, limit: float, usual_size: int) -> Anomaly | None:
         habit, rows = self.habit, self._rows
@@ -158,7 +166,7 @@ class UpdatedValues:
             return None
         how = "seldom changes so much" if highest(habit, "rewritten") else "has not changed before"
         guess = "Was it corrected on purpose, or does it no longer line up with its keys?"
-        return self._told(Change("rewritten", f"{how}, and is rewritten", guess, 0, lambda a, b: a != b, rewritten))
+        return self._told(Change("rewritten", f"{how}, and is rewritten", guess, 0, ne, rewritten))
 
     def _is_lasting(self) -> bool:
         """Whether its values look like what seldom changes: names, or dates that are not moving on to the present."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 
 from pipeline.checks.phases import TableResult
 from pipeline.learning.observations import Columns, Field, PullSample
@@ -12,8 +13,8 @@ from pipeline.store.row_samples import RowSamples
 from pipeline.store.selections import INSERTED, UPDATED
 
 PULLS_LEARNED = 12
-# A sample has at most so many rows, and fewer if the table is wide or the run has many pulls.
-_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 1000, 100, 12_000
+# A sample is a twentieth of a pull, so that its cost stays a small part of the run's, within these bounds.
+_ONE_IN, _FEWEST_ROWS, _MOST_ROWS = 20, 200, 2000
 _SMALLEST_GROUP = 20
 
 
@@ -22,7 +23,7 @@ class Sampler:
         assert result.reading
         self._result, self._reading, self._fields = result, result.reading, fields
         self._rows = RowSamples(result.rows, [field.name for field in fields])
-        self._size = max(_FEWEST_ROWS, min(_MOST_ROWS, _MOST_CELLS // len(fields)))
+        self._size = max(_FEWEST_ROWS, min(_MOST_ROWS, result.counts.changed // _ONE_IN))
         self.deleted = result.deleted.rows if result.deleted else 0
 
     def file(self, number: int) -> Batch | None:
@@ -58,7 +59,7 @@ class Sampler:
     def pulls(self, norm: Norm, now: datetime, *, is_ordinary: bool, with_deletions: bool) -> dict[int, PullSample]:
         """Each file or saved pull by itself, so that good ones cannot hide a bad one."""
         result, stream, pulls = self._result, self._reading.stream, self._counted()
-        size = max(_FEWEST_ROWS, min(self._size, 4 * self._size // (len(pulls) or 1)))
+        size = max(_FEWEST_ROWS, self._size // (len(pulls) or 1))
         new = self._rows.new({number: pull.inserted for number, pull in pulls.items() if pull.inserted}, size)
         # Rows from before an edit differ by that edit, whenever they are read again.
         since = norm.edited_in if result.before.outdated else 0
@@ -66,6 +67,7 @@ class Sampler:
         undoing = self._rows.undone_updates() if pairs else Undoing()
         if with_deletions and self.deleted > undoing.undone and not result.counts.inserted:
             undoing = max(undoing, self._rows.undone_inserts(self.deleted), key=lambda found: found.undone)
+        keeps_values = cache(self._rows.keeps_values)
         is_cursor = stream.coverage != "complete" and not stream.batches and not stream.live
         for number, pull in pulls.items():
             # A file that is late, or a copy, need not be like the latest.
@@ -79,6 +81,7 @@ class Sampler:
                 published=result.before.rows,
                 undoing=undoing if len(pulls) == 1 or number == undoing.pull else Undoing(),
                 vanished=self._vanished(norm) if with_deletions and len(pulls) == 1 else None,
+                keeps_values=keeps_values,
                 series=stream.coverage if is_in_turn else None,
                 pulled_at=now if is_cursor and is_in_turn else None,
             )

@@ -29,6 +29,11 @@ def _comparable(cells: Sequence[Any], kind: ColumnType) -> Sequence[Any]:
     return [None if cell is None else convert(cell) for cell in cells] if convert else cells
 
 
+def _percent(size: int, rows: int) -> float:
+    """To two digits, so that many pulls need few cases in a statement."""
+    return float(f"{min(100, 100 * size / rows):.2g}")
+
+
 class RowSamples:
     def __init__(self, rows: TableChanges, columns: Sequence[str]) -> None:
         self._rows, self._db, self._columns = rows, rows.db, columns
@@ -40,12 +45,12 @@ class RowSamples:
 
     def _by_pull(self, select: str, condition: str, counts: Mapping[int, int], size: int) -> dict[int, list[Record]]:
         """About `size` rows of each pull, in one reading. `counts` has how many there are to choose from."""
-        by_share: dict[int, list[int]] = defaultdict(list)
+        by_share: dict[float, list[int]] = defaultdict(list)
         for pull, rows in counts.items():
-            by_share[-(-rows // size)].append(pull)
+            by_share[_percent(size, rows)].append(pull)
         chosen = " ".join(
-            f"WHEN coalesce(c._batch, 0) IN ({', '.join(map(str, pulls))}) THEN {_PRIME // one_in}"
-            for one_in, pulls in by_share.items()
+            f"WHEN coalesce(c._batch, 0) IN ({', '.join(map(str, pulls))}) THEN {_PRIME * share / 100:.0f}"
+            for share, pulls in by_share.items()
         )
         sql = (
             f"SELECT coalesce(c._batch, 0), {select} WHERE {condition} AND c._replayed IS NULL"
@@ -70,6 +75,18 @@ class RowSamples:
         old, new = (self._by_pull(f"{names(self._columns, side)} {pairs}", condition, counts, size) for side in "pc")
         return {pull: (self._as_columns(old[pull], 1), self._as_columns(new[pull], 1)) for pull in new}
 
+    def keeps_values(self, column: str) -> bool:
+        """Whether some of the column's values are in as many updated rows as before, give or take a row."""
+        rows, name = self._rows, names([column])
+        pairs = f"{rows.table} AS c CROSS JOIN {rows.base} AS p WHERE c._op = 'u' AND {equal(rows.shape.key, 'p', 'c')}"
+        tried = f"SELECT DISTINCT p.{name} AS v FROM {pairs} AND p.{name} <> c.{name} LIMIT {_ROWS_TRIED}"
+        sides = " UNION ALL ".join(
+            f"SELECT {side}.{name} AS v, {sign} AS n FROM {pairs} AND {side}.{name} IN (SELECT v FROM tried)"
+            for side, sign in (("p", -1), ("c", 1))
+        )
+        gains = self._db.query(f"WITH tried AS ({tried}) SELECT sum(n) FROM ({sides}) AS s GROUP BY v")
+        return sum(abs(gain) for (gain,) in gains) <= 2 * (len(gains) > 4)
+
     def first_changed(self, size: int) -> Columns:
         """For a model, whose rows have no position."""
         sql = f"SELECT {names(self._columns)} FROM {self._rows.table} WHERE _op IN ('i', 'u') LIMIT {size:d}"
@@ -92,7 +109,7 @@ class RowSamples:
                 f"SELECT {names(self._columns)}, row_number() OVER (ORDER BY {self._db.key_order(self._rows.shape)})"
                 f" AS _number FROM {base} AS p WHERE _version = {version:d}"
             )
-            chosen = f"_number % {_PRIME} * {_STEP} % {_PRIME} < {_PRIME // -(-rows // size)}"
+            chosen = f"_number % {_PRIME} * {_STEP} % {_PRIME} < {_PRIME * _percent(size, rows) / 100:.0f}"
             found.append(self._as_columns(self._db.query(f"SELECT * FROM ({numbered}) AS n WHERE {chosen}")))
         return found
 

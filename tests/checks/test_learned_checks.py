@@ -249,6 +249,12 @@ def test_an_old_export_that_is_sent_again_is_held(stock, forward, back):
     assert finding.check == "reverted_rows" and "before version 2" in finding.message
 
 
+def test_a_column_that_is_sorted_by_itself_is_held_in_a_table_larger_than_the_sample(stock):
+    stock.sql("UPDATE stock SET shop = 'Shop ' || char(65 + id / 25)")
+    (finding,) = stock.run("held").findings
+    assert finding.message.startswith("shop has another row's value in about")
+
+
 def test_a_table_that_loses_nine_percent_a_run_is_held(stock):
     stock.sql("DELETE FROM stock WHERE id < 45")
     assert found(stock.run()) == []
