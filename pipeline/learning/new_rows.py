@@ -173,8 +173,9 @@ class NewValues:
                 return False
             return norm.traits.pulls >= SETTLED and is_ordinary and not field.is_identifier
         if name == "unknown":
-            # Labels with digits may be dates or periods, which only some pulls can show.
-            may_move_on = norm.traits.pulls < SETTLED and any("9" in form for form in norm.outlines.shares)
+            # Until some pulls have shown otherwise, labels may come in turns, and those with digits may be dates.
+            has_digits = any("9" in form for form in norm.outlines.shares)
+            may_move_on = norm.traits.pulls < SETTLED and (has_digits or self._shares[name] < 0.98)
             is_label = not field.is_identifier and len(self.values.counts) > 2 and highest(norm.traits, name) < 0.6
             return is_label and not may_move_on
         if name in ("positive", "negative"):
