@@ -14,7 +14,7 @@ from pipeline.errors import Failure
 from pipeline.store import selections
 from pipeline.store.candidate import as_query
 from pipeline.store.rule_queries import RuleQuery
-from pipeline.store.selections import ACCEPTED, ALL, NEW_OR_UPDATED, Sample
+from pipeline.store.selections import ACCEPTED, ALL, NEW_OR_UPDATED, Sample, Selection
 from pipeline.wording import count, percent, shown
 
 
@@ -67,8 +67,10 @@ def expectation(result: TableResult) -> Iterator[Measure]:
 
 def _on_pulled_rows(result: TableResult, reading: Reading) -> Iterator[Measure]:
     broken = result.rows.count_broken(reading.checked_by_rule)
-    for number, values in sorted(reading.checked_by_rule.items()):
-        rule = result.dataset.suites[result.name][number]
+    rules = {number: result.dataset.suites[result.name][number] for number in sorted(reading.checked_by_rule)}
+    sizes = result.rows.count_each(_checked_by(rule, reading) for rule in rules.values() if not rule.quarantines)
+    for number, rule in rules.items():
+        values = reading.checked_by_rule[number]
         is_whole = reading.stream.coverage == "complete" and not reading.skipped_any
         # Values that failed their cast have been reported.
         if not values and is_whole and not reading.failed["cast"]:
@@ -76,22 +78,33 @@ def _on_pulled_rows(result: TableResult, reading: Reading) -> Iterator[Measure]:
         if rule.quarantines:
             yield Measure(failed=broken[number], checked=values, severity="quarantine", subject=_subject(rule))
         else:
-            yield _pulled_share(result, reading, number, values)
+            checked = min(values, sizes[_checked_by(rule, reading)])
+            yield (
+                _pulled_share(result, reading, number, checked)
+                if broken[number]
+                else _share(result, rule, Sample(), checked)
+            )
+
+
+def _counted(reading: Reading) -> Selection:
+    """Only what the pull adds to production counts: not duplicates, bad rows, or rows that were read before."""
+    return NEW_OR_UPDATED if reading.stream.overlaps else ACCEPTED
+
+
+def _checked_by(rule: Rule, reading: Reading) -> Selection:
+    return _counted(reading) & (ALL if "null" in rule.type else selections.with_any_value(rule.columns))
 
 
 def _pulled_share(result: TableResult, reading: Reading, number: int, values: int) -> Measure:
     rule, rows, batches = result.dataset.suites[result.name][number], result.rows, reading.stream.batches
-    # Only what the pull adds to production counts: not duplicates, bad rows, or rows that were read before.
-    counted = NEW_OR_UPDATED if reading.stream.overlaps else ACCEPTED
-    checked = counted & (ALL if "null" in rule.type else selections.with_any_value(rule.columns))
-    failing = counted & selections.breaking(number)
+    checked, failing = _checked_by(rule, reading), _counted(reading) & selections.breaking(number)
     if len(batches) > 1 and (failed := rows.count_by_batch(failing)):
         tally = worst_pull(batches, failed, rows.count_by_batch(checked), partial(_is_within, rule))
         if tally.pulls:
             worst = rows.sample(failing & selections.in_batch(tally.batch))
             return replace(_share(result, rule, worst, tally.checked, tally.where), pulls=tally.pulls)
     sample = rows.sample(failing)
-    return _share(result, rule, sample, max(sample.rows, min(values, rows.count(checked))))
+    return _share(result, rule, sample, max(sample.rows, values))
 
 
 def _on_model_rows(result: TableResult) -> Iterator[Measure]:

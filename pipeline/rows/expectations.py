@@ -4,21 +4,22 @@ import json
 import logging
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pipeline.definition.schema import Table
 from pipeline.definition.suites import Rule
 from pipeline.errors import Failure, Invalid
 from pipeline.quoting import quoted
 from pipeline.rows.type_names import is_name_of
+from pipeline.rows.verdicts import Verdicts
+from pipeline.sources.typed_columns import one_piece
 from pipeline.values import TIMES, ColumnType, as_utc
 
 # Great Expectations treats these as row by row, yet their answer for one row depends on the others.
@@ -33,7 +34,12 @@ _ORDERED = ("expect_column_values_to_be_increasing", "expect_column_values_to_be
 _MATCHING_PAIRS = ("expect_column_pair_values_to_be_equal", "expect_column_pair_values_to_be_in_set")
 # Each with the argument that names the types.
 _ABOUT_TYPES = {"expect_column_values_to_be_of_type": "type_", "expect_column_values_to_be_in_type_list": "type_list"}
+_RULES_REMEMBERED = 1024
 CORRECT_IT = "Correct the expectation. Nothing is published until it can be evaluated."
+
+
+class _Crash(Failure):
+    """The other rules are still evaluated, so that all such are reported at once."""
 
 
 @dataclass(frozen=True)
@@ -163,7 +169,7 @@ def _validate(batch: Any, rules: Sequence[Rule], built: list[Any], table: Table,
             cause = "" if table.sensitive else cause if rule.columns else quoted(cause, "")
             crashes.append(f"{rule.type} on {', '.join(rule.columns) or 'the table'} ({rule.file}) crashed{cause}")
     if crashes:
-        raise Failure("\n".join(crashes), CORRECT_IT)
+        raise _Crash("\n".join(crashes), CORRECT_IT)
     return ordered
 
 
@@ -176,59 +182,63 @@ def _exception(result: Any) -> str | None:
 
 
 def check_rows(rows: pa.Table, rules: Sequence[Rule], table: Table) -> list[RowAnswer]:
-    about_values = [rule for rule in rules if rule.type not in _ABOUT_TYPES]
     check_arguments([rule for rule in rules if rule.type in _ABOUT_TYPES], table)
-    answers = iter(_check_values(rows, about_values, table) if about_values else ())
-    return [RowAnswer(len(rows), []) if rule.type in _ABOUT_TYPES else next(answers) for rule in rules]
-
-
-def _check_values(rows: pa.Table, rules: Sequence[Rule], table: Table) -> list[RowAnswer]:
-    # It copies whatever it is given, so give it only the columns that the rules name.
-    mentioned = json.dumps([rule.arguments for rule in rules if not _sees_one_value(rule)], ensure_ascii=False)
-    columns = {
-        name: _series(rows[name].combine_chunks(), column.type)
-        for name, column in table.columns.items()
-        if name in mentioned or any(name in rule.columns and not _sees_one_value(rule) for rule in rules)
-    }
-    built, distinct = [], {}
-    for number, rule in enumerate(rules):
-        # `mostly` is judged over the whole run, not per chunk.
-        overrides: dict[str, Any] = {"mostly": 1} if "mostly" in rule.arguments else {}
-        kind = _kind(rule, table)
-        # A set of times stays text inside Great Expectations, so it would match no time at all.
-        as_text = "value_set" in rule.arguments and kind in TIMES
-        if _sees_one_value(rule) or as_text:
-            values = rows[rule.columns[0]].combine_chunks()
-            if _sees_one_value(rule):
-                # It calls Python for each value but skips nulls, so each value comes once and nulls fill the rest.
-                distinct[number] = values.dictionary_encode()
-                once = distinct[number].dictionary
-                values = pa.concat_arrays([once, pa.nulls(len(rows) - len(once), once.type)])
-            if as_text:
-                values = pa.array([time and time.isoformat() for time in values.to_pylist()], pa.string())
-            overrides["column"] = f"_{number}_{rule.columns[0]}"
-            columns[overrides["column"]] = _series(values, kind)
-        if rule.type in _MATCHING_PAIRS:
-            for side in rule.arguments.keys() & {"column_A", "column_B"}:
-                # Compared with anything, pandas' own missing value gives no answer, and None gives "different".
-                overrides[side], series = f"_{number}_{side}", columns[rule.arguments[side]]
-                columns[overrides[side]] = series.astype(object).where(series.notna(), None)
-        built.append(_build(rule, number, table, **overrides))
-    context, definition = _frames()
-    _gx().data_context.data_context.context_factory.set_context(context)
-    batch = definition.get_batch({"dataframe": pd.DataFrame(columns)})
-    results = _validate(batch, rules, built, table, "COMPLETE")
-    answers = [_row_answer(rule, result) for rule, result in zip(rules, results, strict=True)]
-    for number, encoded in distinct.items():
-        failing = pc.is_in(encoded.indices, pa.array(answers[number].failed, encoded.indices.type))
-        answers[number] = RowAnswer(len(rows) - encoded.null_count, pc.indices_nonzero(failing).to_pylist())
+    answers, crashes = [], []
+    for rule in rules:
+        try:
+            answers.append(_check_rule(rows, rule, table))
+        except _Crash as crash:
+            crashes.append(crash.message)
+    if crashes:
+        raise Failure("\n".join(crashes), CORRECT_IT)
     return answers
 
 
+def _check_rule(rows: pa.Table, rule: Rule, table: Table) -> RowAnswer:
+    if rule.type in _ABOUT_TYPES:
+        return RowAnswer(len(rows), [])
+    if not _sees_one_value(rule):
+        # It copies whatever it is given, so give it only the columns that the rule names.
+        mentioned = json.dumps(rule.arguments, ensure_ascii=False, default=str)
+        named = (name for name in table.columns if name in mentioned or name in rule.columns)
+        return _evaluate(rule, table, {name: (one_piece(rows[name]), table.columns[name].type) for name in named})
+
+    def ask(values: pa.Array, kind: ColumnType) -> list[int]:
+        return _evaluate(rule, table, {name: (values, kind)}).failed
+
+    name = rule.columns[0]
+    arguments = repr({key: value for key, value in rule.arguments.items() if key != "column"})
+    return RowAnswer(*_verdicts(rule.type, arguments, table.columns[name].type).judge(one_piece(rows[name]), ask))
+
+
 def _sees_one_value(rule: Rule) -> bool:
-    """Whether equal values get the same answer, and a missing value none."""
-    about_values = "column" in rule.arguments and "null" not in rule.type
-    return about_values and not rule.arguments.get("row_condition")
+    """Whether equal values get the same answer."""
+    return "column" in rule.arguments and not rule.arguments.get("row_condition")
+
+
+@lru_cache(_RULES_REMEMBERED)
+def _verdicts(rule_type: str, arguments: str, kind: ColumnType) -> Verdicts:
+    return Verdicts(rule_type, kind)
+
+
+def _evaluate(rule: Rule, table: Table, given: Mapping[str, tuple[pa.Array, ColumnType]]) -> RowAnswer:
+    columns = {name: _series(values, kind) for name, (values, kind) in given.items()}
+    # `mostly` is judged over the whole run, not per chunk.
+    overrides: dict[str, Any] = {"mostly": 1} if "mostly" in rule.arguments else {}
+    if "value_set" in rule.arguments and _kind(rule, table) in TIMES:
+        # A set of times stays text inside Great Expectations, so it would match no time at all.
+        times = pa.array([time and time.isoformat() for time in given[rule.columns[0]][0].to_pylist()], pa.string())
+        overrides["column"], columns["_times"] = "_times", _series(times, "text")
+    if rule.type in _MATCHING_PAIRS:
+        for side in rule.arguments.keys() & {"column_A", "column_B"}:
+            # Compared with anything, pandas' own missing value gives no answer, and None gives "different".
+            overrides[side], series = f"_{side}", columns[rule.arguments[side]]
+            columns[overrides[side]] = series.astype(object).where(series.notna(), None)
+    context, definition = _frames()
+    _gx().data_context.data_context.context_factory.set_context(context)
+    expectation = _build(rule, 0, table, **overrides)
+    batch = definition.get_batch({"dataframe": pd.DataFrame(columns)})
+    return _row_answer(rule, _validate(batch, [rule], [expectation], table, "COMPLETE")[0])
 
 
 def _series(values: pa.Array, kind: ColumnType | None) -> Any:

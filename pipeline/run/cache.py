@@ -1,4 +1,4 @@
-"""Lets a complete pull of a large mirror skip the records that it brought last time.
+"""Lets a complete pull of a large table skip the records that it brought last time.
 
 Production's state names the cache together with a digest of all that it depends on, so nothing else need drop it.
 """
@@ -44,11 +44,15 @@ class RecordCache:
         counts_rows = any(
             "mostly" in r.arguments or r.severity in ("hold", "block") for r in run.dataset.suites.get(name, ())
         )
-        is_whole = stream.coverage == "complete" and self._table.write == "mirror" and not stream.live
+        table, is_whole = self._table, stream.coverage == "complete" and not stream.live
+        # There a row's fate depends on its neighbours, or its key on its file.
+        is_from_folder = any(batch.load for batch in stream.batches)
+        stands_alone = not table.only_changes and not (table.is_keyless and table.write != "mirror" and is_from_folder)
         is_large = run.workspace.settings.chunk_rows < records < known_records.MOST_RECORDS
-        self.is_used = is_whole and is_large and not self._table.is_keyless and not counts_rows
+        self.is_used = is_whole and is_large and stands_alone and not counts_rows
         premises, _, file = (run.state_of(name).known or "").partition(" ")
-        holds = self.is_used and not run.options.full and premises == self._premises(staged=False)
+        is_afresh = run.options.full or run.must_recheck(name)
+        holds = self.is_used and not is_afresh and premises == self._premises(staged=False)
         self._known = Known.open(self._folder, name, file) if holds else None
         # The key, digest and position of each row that was cleaned.
         self._cleaned = Spool(run.workspace.root / "staging")
@@ -106,8 +110,9 @@ class RecordCache:
         keys = [arrow_field(name, self._table.types[name]) for name in self._table.key]
         schema = pa.schema([*keys, (DIGEST, pa.uint64()), (BAD, pa.bool_())])
         skipped = self._known.rows(skipped=True) if self._known else ()
-        missing = self._missing_rows() if self._rows.changes.is_published(self._rows.name) else ()
-        file = known_records.save(self._folder, self._rows.name, schema, chain(skipped, self._cleaned_rows(), missing))
+        file = known_records.save(
+            self._folder, self._rows.name, schema, chain(skipped, self._cleaned_rows(), self._other_keys())
+        )
         return f"{self._premises(staged=True)} {file}"
 
     def _cleaned_rows(self) -> Iterator[pa.Table]:
@@ -120,9 +125,10 @@ class RecordCache:
             flags = pa.array(known_records.among(positions, bad))
             yield rows.select(self._table.key).append_column(DIGEST, pa.array(digests)).append_column(BAD, flags)
 
-    def _missing_rows(self) -> Iterator[pa.Table]:
-        """Those that the pull lacks. Some of them may yet be kept, and the next pull must look at them again."""
+    def _other_keys(self) -> Iterator[pa.Table]:
+        """Those that the pull lacks, which may yet be kept, and numbered repeats. The next pull must look at them."""
         kinds = {name: self._table.types[name] for name in self._table.key}
-        for batch in self._rows.read(NOT_PULLED, kinds):
+        repeats = self._rows.read(self._rows.repeats, kinds) if self._table.is_keyless else iter(())
+        for batch in chain(self._rows.read(NOT_PULLED, kinds), repeats):
             keys = recast(batch, kinds, self._table, self._rows.db.DECIMAL_DIGITS)[0].select(self._table.key)
             yield keys.append_column(DIGEST, pa.repeat(0, len(keys))).append_column(BAD, pa.repeat(False, len(keys)))

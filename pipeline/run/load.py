@@ -60,7 +60,7 @@ def _judge_history_of(run: Run, draft: Draft, name: str) -> Draft:
         newest = newest_value(run.changes, name, table, column, run.now)
         draft = draft.with_table(name, newest={column: newest} if newest else {})
     profile = draft.profiles.get(name) if name in run.changes.tables else None
-    if profile and profile.coverage == "complete" and table.write == "mirror":
+    if profile and profile.coverage == "complete":
         # From the table, as records that are known to be unchanged are not looked at.
         rates = {column: round(nulls / state.rows, 4) for column, nulls in state.nulls.items() if state.rows}
         profile = profile.model_copy(update={"null_rates": rates})

@@ -159,10 +159,10 @@ def _retire_and_replay(
     table, is_complete = run.dataset.tables[quarantine.rows.name], stream.coverage == "complete"
     if stream.overlaps and (rivals := quarantine.rivals_of_reread_rows(intake.record_at)):
         intake.replay(quarantine.replay(rivals), intake.last_batch)
-    if skipped.still_bad:
-        quarantine.retire_all_but(skipped.still_bad)
-    elif is_complete and not (table.write == "mirror" or table.is_keyless):
+    if is_complete and not (table.write == "mirror" or table.is_keyless):
         quarantine.retire_keyless()
+    elif skipped.still_bad:
+        quarantine.retire_all_but(skipped.still_bad)
     elif is_complete or scope:
         quarantine.retire_within(scope or everything)
     quarantine.retire_superseded(None if is_complete else table.latest_by)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from pipeline.definition.schema import OWN_KEY
 from pipeline.records import EXAMPLES, Cause, Counts
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, Record
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _COUNTED_AS = {"i": "inserted", "u": "updated", "=": "unchanged", "x": "duplicate", "q": "quarantined", "d": "deleted"}
 _ROWS_READ_AT_ONCE = 50_000
+_COUNTED_AT_ONCE = 1000
 
 
 class TableChanges:
@@ -47,6 +49,11 @@ class TableChanges:
     def published_key(self) -> Selection:
         return Selection(f"EXISTS (SELECT 1 FROM {self._published_twin})")
 
+    @property
+    def repeats(self) -> Selection:
+        """The rows that `number_repeats` has numbered."""
+        return Selection(f"{self._key} LIKE '%-%'" if self.shape.key == (OWN_KEY,) else "1 = 0")
+
     def load(self, rows: "pa.Table") -> None:
         self.db.load(self.table, rows)
 
@@ -63,6 +70,14 @@ class TableChanges:
 
     def count(self, selection: str = ALL) -> int:
         return int(self.db.value(f"SELECT count(*) FROM {self.table} AS c WHERE {selection}"))
+
+    def count_each(self, selections: Iterable[Selection]) -> dict[Selection, int]:
+        """In one pass for many."""
+        wanted, found = list(dict.fromkeys(selections)), []
+        for start in range(0, len(wanted), _COUNTED_AT_ONCE):
+            counts = (f"count(CASE WHEN {one} THEN 1 END)" for one in wanted[start : start + _COUNTED_AT_ONCE])
+            found += self.db.query(f"SELECT {', '.join(counts)} FROM {self.table} AS c")[0]
+        return dict(zip(wanted, found, strict=True))
 
     def counts(self, read: int) -> Counts:
         return Counts(read=read, **{_COUNTED_AS[op]: rows for op, rows in self.changes.operations(self.name).items()})
@@ -104,10 +119,11 @@ class TableChanges:
         return self.db.batches(sql, size=_ROWS_READ_AT_ONCE)
 
     def positions_set_aside(self) -> Iterator[list[Record]]:
-        """Those of the bad and duplicate rows, each with 1 if its fate depends on other rows, or else 0."""
+        """Those of the bad, duplicate and repeated rows, each with 1 if its fate depends on other rows, or else 0."""
         depends = "_op = 'x' OR _causes LIKE '%\"reference\"%' OR _causes LIKE '%\"duplicate_key\"%'"
+        depends += f" OR _causes LIKE '%\"unreadable\"%' OR {self.repeats}"
         flag = f"CASE WHEN {depends} THEN 1 ELSE 0 END"
-        return self.db.batches(f"SELECT _position, {flag} FROM {self.table} WHERE _op IN ('q', 'x')")
+        return self.db.batches(f"SELECT _position, {flag} FROM {self.table} WHERE _op IN ('q', 'x') OR {self.repeats}")
 
     def stage_keys(self, prefix: str, parts: Iterable["pa.Table"]) -> str:
         """Puts a list of this table's keys into the change set, and returns its name."""

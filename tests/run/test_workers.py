@@ -163,14 +163,28 @@ def test_a_damaged_cache_only_costs_time(tmp_path):
     assert counts(job.run(), "people") == {"read": 99, "unchanged": 97, "quarantined": 2, "deleted": 1}
 
 
-@pytest.mark.parametrize("settings", [{}, {"latest_by": "v"}])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"latest_by": "v"},
+        {"write": "merge"},
+        {"write": "merge", "latest_by": "v"},
+        {"write": "append"},
+        {"key": []},
+        {"key": [], "write": "append"},
+    ],
+)
 def test_skipping_known_records_gives_what_cleaning_them_all_gives(tmp_path, settings):
     chance, rows = random.Random(3), [(n, 1, 0, None) for n in range(8)]
     cached, plain = Project(tmp_path / "cached"), Project(tmp_path / "plain")
-    columns = {"id": "integer", "v": "integer", "w": "integer", "boss": {"type": "integer", "references": "t.id"}}
+    boss = {"type": "integer"} | ({} if "key" in settings else {"references": "t.id"})
+    columns = {"id": "integer", "v": "integer", "w": "integer", "boss": boss}
     for project, size in ((cached, 2), (plain, 1000)):
         project.configure(chunk_rows=size)
-        project.define(settings={"checks": {"quarantine_limit": "off"}}, t={"columns": columns} | settings)
+        project.define(
+            settings={"checks": {"quarantine_limit": "off", "deletion_limit": "off"}}, t={"columns": columns} | settings
+        )
     for _ in range(40):
         new = (
             chance.randrange(10),
@@ -184,8 +198,10 @@ def test_skipping_known_records_gives_what_cleaning_them_all_gives(tmp_path, set
         ends = []
         for project in (cached, plain):
             project.fill("t", "id, v, w, boss", rows)
-            project.run(None)
-            ends.append((project.rows("t"), sorted(entry[3] for entry in project.contents()["quarantine"])))
+            record = project.run(None)
+            assert record.outcome != "error", record.findings
+            entries = sorted(entry[3] for entry in project.contents()["quarantine"])
+            ends.append((record.outcome, counts(record, "t"), project.rows("t"), entries))
         assert ends[0] == ends[1]
     assert list(cached.root.glob("staging/shop/known-*")) and not list(plain.root.glob("staging/shop/known-*"))
 
