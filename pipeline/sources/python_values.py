@@ -96,10 +96,14 @@ def values_table(columns: Mapping[str, Values], length: int) -> pa.Table:
         table = pa.table([values.text() for values in columns.values()], pa.schema(fields))
     except UnicodeEncodeError:
         raise Failure("a record has text that is not valid Unicode") from None
-    long = (texts for texts in table.columns if texts.nbytes > limits.FIELD_CHARACTERS)
+    check_lengths(table)
+    return table
+
+
+def check_lengths(records: pa.Table) -> None:
+    long = (texts for texts in records.columns if texts.type == pa.string() and texts.nbytes > limits.FIELD_CHARACTERS)
     if any((pc.max(pc.utf8_length(texts)).as_py() or 0) > limits.FIELD_CHARACTERS for texts in long):
         raise Failure(f"a field is longer than the limit of {limits.FIELD_CHARACTERS:,} characters")
-    return table
 
 
 def check_fields(count: int) -> None:

@@ -52,7 +52,9 @@ class TableChanges:
     @property
     def repeats(self) -> Selection:
         """The rows that `number_repeats` has numbered."""
-        return Selection(f"{self._key} LIKE '%-%'" if self.shape.key == (OWN_KEY,) else "1 = 0")
+        return Selection(
+            f"(_position IS NOT NULL AND {self._key} LIKE '%-%')" if self.shape.key == (OWN_KEY,) else "1 = 0"
+        )
 
     def load(self, rows: "pa.Table") -> None:
         self.db.load(self.table, rows)

@@ -1,5 +1,6 @@
 """Suites, evaluated by Great Expectations itself."""
 
+import random
 from datetime import date
 
 import pyarrow as pa
@@ -172,6 +173,28 @@ def test_checking_each_value_once_gives_the_answer_of_checking_each_row(
     monkeypatch.setattr(expectations, "_sees_one_value", lambda rule: False)
     assert [once] == expectations.check_rows(rows, rules, table)
     assert (once.checked, len(once.failed)) == (2 * len(values), 2)
+
+
+def test_what_earlier_chunks_have_shown_changes_no_answer(monkeypatch):
+    chance, table = random.Random(4), Table.model_validate({"from": "db.t", "columns": {"n": "integer", "t": "text"}})
+    rules = [
+        Rule("suite.json", f"expect_column_{name}", arguments, "", None)
+        for name, arguments in [
+            ("values_to_be_between", {"column": "n", "min_value": -40, "max_value": 300, "strict_max": True}),
+            ("values_to_not_be_null", {"column": "n"}),
+            ("values_to_not_be_null", {"column": "t"}),
+            ("values_to_be_null", {"column": "t"}),
+            ("value_lengths_to_be_between", {"column": "t", "min_value": 1, "max_value": 3}),
+        ]
+    ]
+    chunks = []
+    for reach in (0, 30, 500, 100, 500):
+        numbers = [chance.choice([None, chance.randint(-reach, reach)]) if reach else None for _ in range(400)]
+        texts = [n if n is None else "é" * (n % 5) for n in numbers]
+        chunks.append(pa.table({"n": pa.array(numbers, pa.int64()), "t": pa.array(texts, pa.string())}))
+    remembered = [expectations.check_rows(rows, rules, table) for rows in chunks]
+    monkeypatch.setattr(expectations, "_sees_one_value", lambda rule: False)
+    assert remembered == [expectations.check_rows(rows, rules, table) for rows in chunks]
 
 
 @pytest.mark.parametrize(

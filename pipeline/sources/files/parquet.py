@@ -14,6 +14,7 @@ from pipeline.definition.schema import Column
 from pipeline.errors import Failure
 from pipeline.sources.files.file_text import check_unpacked_size
 from pipeline.sources.files.headers import match_names
+from pipeline.sources.python_values import check_lengths
 from pipeline.sources.text import may_feed_number, text_field, with_real_numbers
 from pipeline.sources.typed_columns import ARROW_TYPES, is_text, texts_of
 
@@ -67,9 +68,7 @@ def _records(batch: pa.RecordBatch, expected: Mapping[str, Column | None]) -> pa
         for (name, values), array in zip(columns.items(), arrays, strict=True)
     ]
     records = pa.table(arrays, pa.schema(fields))
-    texts = (values for values in arrays if values.type == pa.string())
-    if any((pc.max(pc.utf8_length(values)).as_py() or 0) > limits.FIELD_CHARACTERS for values in texts):
-        raise Failure(f"a field is longer than the limit of {limits.FIELD_CHARACTERS:,} characters")
+    check_lengths(records)
     decimals = (name for name, values in columns.items() if pa.types.is_decimal(values.type))
     return with_real_numbers(
         records,
