@@ -161,6 +161,8 @@ class NewValues:
             # Hours can only be compared between pulls that each cover a day.
             covers_days = min(norm.ranges.get("span", (0, 0))[0], _figures(self.values).get("span", 0)) > 0.6
             return is_ordinary and norm.traits.pulls >= SETTLED and (name == "astray" or covers_days)
+        if name in ("larger", "large", "huge", "outline") and norm.traits.pulls < SETTLED and self._is_serial():
+            return False
         if name in ("larger", "smaller"):
             return self._shares[name] > 0.5 * len(self.values.magnitudes) / self.values.filled
         if name in ("heaped", "unknown", "zero", "cut", "short", "long", "midnight", "unspaced") and not _is_steady(
@@ -183,6 +185,15 @@ class NewValues:
         if name in ("whole", "round", "coarse") and len(self.values.counts) < 2:
             return False
         return is_alike or usual(norm.traits, name) < 0.005 or name == "outline"
+
+    def _is_serial(self) -> bool:
+        """Numbers that count up grow manifold while a table is young."""
+        values, largest = self.values, self.norm.ranges.get("largest", (0, 0))[1]
+        if values.field.is_identifier or self.name.lower().endswith("_id"):
+            return values.field.type == "integer" or (
+                values.traits.get("digits") == values.filled and values.ordered[0] > largest
+            )
+        return values.field.type == "integer" and 0.9 * largest <= values.ordered[0] <= 1.5 * largest
 
     def _has_changed_sign(self, sign: str) -> bool:
         """Not as a temperature does, which slides through zero, but to one code or to the mirror of the old values."""
