@@ -7,6 +7,7 @@ from pipeline.learning.habits import FEWEST_ROWS, highest, lowest, surprise, tau
 from pipeline.learning.observations import Anomaly
 from pipeline.learning.traits import (
     EMPTY,
+    ROUNDNESS,
     TRAITS,
     UNIT,
     Trait,
@@ -25,7 +26,8 @@ SETTLED = 4
 # Whole numbers up to here may be parts of a date or a time, which leap and wrap around.
 _CALENDAR = 60
 _YEAR = 366
-_VAGUE = ("whole", "round", "coarse", "unspaced", "outline", "unknown")
+_LEVELS = {"median": 0.5, "low": 0.1, "high": 0.9}
+_VAGUE = (*ROUNDNESS, "unspaced", "outline", "unknown")
 
 
 def _figures(values: Values) -> dict[str, float]:
@@ -38,12 +40,11 @@ def _figures(values: Values) -> dict[str, float]:
         return {"first": first // 10 * 10, "last": last // 10 * 10 + 10, "span": rounded(last - first, 2)}
     cuts = {"small": 0.1, "middle": 0.5, "large": 0.9, "largest": 0.99}
     found = {name: percentile(sizes, share) for name, share in cuts.items() if sizes}
-    if kind == "text":
-        return found
     if values.field.is_sensitive:
-        return {name: 2.0 ** min(round(log2(size)), 1000) for name, size in found.items()}
-    found |= {"median": percentile(ordered, 0.5), "spread": percentile(ordered, 0.9) - percentile(ordered, 0.1)}
-    return {name: rounded(figure, 4 if name == "median" else 2) for name, figure in found.items()}
+        return found if kind == "text" else {name: 2.0 ** round(log2(size)) for name, size in found.items()}
+    levels = {name: percentile(ordered, share) for name, share in _LEVELS.items()}
+    found["spread"] = levels["high"] - levels["low"]
+    return {name: rounded(figure, 4 if name in levels else 2) for name, figure in (found | levels).items()}
 
 
 def _is_steady(norm: ColumnNorm) -> bool:
@@ -180,9 +181,11 @@ class NewValues:
             may_move_on = norm.traits.pulls < SETTLED and (has_digits or self._shares[name] < 0.98)
             is_label = not field.is_identifier and len(self.values.counts) > 2 and highest(norm.traits, name) < 0.6
             return is_label and not may_move_on
+        if name == "outline" and len(norm.outlines.shares) > 2 and self._shares[name] < 0.3:
+            return False  # Where there are several ways to write it, there may be one more.
         if name in ("positive", "negative"):
             return self._has_changed_sign(name)
-        if name in ("whole", "round", "coarse") and len(self.values.counts) < 2:
+        if name in ROUNDNESS and len(self.values.counts) < (4 if name == "tens" else 2):
             return False
         return is_alike or usual(norm.traits, name) < 0.005 or name == "outline"
 
@@ -221,22 +224,44 @@ class NewValues:
     def distance(self) -> float:
         """How far the median is outside its range, measured by that range and the spread within a pull."""
         ranges, values = self.norm.ranges, self.values
-        if "median" not in ranges or values.field.is_identifier or values.filled < 20:
+        if values.field.kind != "number" or "median" not in ranges or values.field.is_identifier or values.filled < 20:
             return 0
         (low, high), median = ranges["median"], percentile(values.ordered, 0.5)
         # The ranges are rounded.
         reach = high - low + ranges["spread"][1] + abs(high) / 500
         return max(low - median, median - high, 0) / reach if reach else 0
 
+    def _has_moved(self, level: str) -> bool:
+        """For a column that has kept its place, pull after pull, much less counts than for one that wanders."""
+        norm, values = self.norm, self.values
+        (low, high), now = norm.ranges[level], percentile(values.ordered, _LEVELS[level])
+        spread, (least, most) = norm.ranges["spread"][1], norm.ranges["median"]
+        if most - least > 0.35 * spread or norm.traits.pulls < 6 or values.filled < 50:
+            return False
+        step = 1 if values.field.type in ("integer", "text") else 0
+        # The ends of a distribution jump about, so they count only once they have crossed its middle.
+        if (level == "low" and now < least) or (level == "high" and now > most):
+            return False
+        reach = 1.5 * (high - low) + spread * (0.08 if level == "median" else 0.15) + step + abs(high) / 500
+        return max(low - now, now - high) > reach * (0.8 + 6 / norm.traits.pulls)
+
     def _shift(self) -> Anomaly | None:
-        values, norm = self.values, self.norm
-        if len(values.counts) < 10 or not _is_steady(norm) or self.distance() < 0.8 + 6 / norm.traits.pulls:
+        values, norm, rows = self.values, self.norm, len(self.values.cells)
+        if len(values.counts) < 5 or "median" not in norm.ranges or values.field.is_identifier or not _is_steady(norm):
             return None
-        (low, high), median = norm.ranges["median"], percentile(values.ordered, 0.5)
-        statement = f"is far {'higher' if median > high else 'lower'} in the new rows than in any earlier pull"
-        instance = f": about {spelt_out(rounded(median))}, where {spelt_out(low)} to {spelt_out(high)} is usual"
-        rows = len(values.cells)
-        return Anomaly("unusual_values", "shift", rows, rows, statement, UNIT, self.name, instance)
+        is_far = len(values.counts) >= 10 and self.distance() > 0.8 + 6 / norm.traits.pulls
+        if not (level := "median" if is_far else next(filter(self._has_moved, _LEVELS), None)):
+            return None
+        (low, high), now = norm.ranges[level], rounded(percentile(values.ordered, _LEVELS[level]))
+        words, guess = (
+            (("longer", "shorter"), "Has its format changed?")
+            if values.field.kind == "text"
+            else (("higher", "lower"), "Has its unit changed, or were the rows filtered?")
+        )
+        statement = f"is far {words[now < high]} in the new rows than in any earlier pull"
+        figure = "median" if level == "median" else f"{_LEVELS[level] * 100:.0f}th percentile"
+        instance = f": its {figure} is {spelt_out(now)}, where {spelt_out(low)} to {spelt_out(high)} is usual"
+        return Anomaly("unusual_values", "shift", rows, rows, statement, guess, self.name, instance)
 
     def _collapse(self, limit: float) -> Anomaly | None:
         values, rows = self.values, len(self.values.cells)

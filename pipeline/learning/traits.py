@@ -58,6 +58,7 @@ TRAITS: dict[Kind, dict[str, Trait]] = {
         "zero": Trait("is zero", _FILLED_IN, 0.025, not_),
         "whole": Trait("has no decimals", "Was it rounded, or has its unit changed?", 0.08, lambda x: x and not x % 1),
         "round": Trait("ends in 00", "Was it rounded, or has its unit changed?", 0.08, lambda x: x and not x % 100),
+        "tens": Trait("ends in 0", "Was it rounded, or has its unit changed?", 0.1, lambda x: x and not x % 10),
         "coarse": Trait("has one decimal at most", "Was it rounded?", 0.12, lambda x: x and round(x, 1) == x),
     },
     "text": {
@@ -72,6 +73,7 @@ TRAITS: dict[Kind, dict[str, Trait]] = {
         "upper": Trait("is in upper case", _REFORMATTED, 0.06, str.isupper),
         "lower": Trait("is in lower case", _REFORMATTED, 0.06, str.islower),
         "mixed": Trait("is in mixed case", _REFORMATTED, 0.06, lambda s: s != s.upper() and s != s.lower()),
+        "small start": Trait("starts with a small letter", _REFORMATTED, 0.08, lambda s: s[:1].islower()),
         "unspaced": Trait("has no spaces", _REFORMATTED, 0.1, lambda s: " " not in s),
     },
     "time": {
@@ -86,6 +88,10 @@ TRAITS: dict[Kind, dict[str, Trait]] = {
     },
     "other": {},
 }
+
+
+# Signs of rounding, which a few values may all show by chance.
+ROUNDNESS = ("whole", "round", "tens", "coarse")
 
 
 def outline(text: str) -> str:

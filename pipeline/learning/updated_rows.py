@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pipeline.learning.habits import FEWEST_ROWS, highest, surprise, taught, usual
 from pipeline.learning.observations import Anomaly, Field, PullSample
-from pipeline.learning.traits import EMPTY, TRAITS, UNIT, Values, percentile, rounded, times_as_large
+from pipeline.learning.traits import EMPTY, ROUNDNESS, TRAITS, UNIT, Values, percentile, rounded, times_as_large
 from pipeline.profiles import Habit
 from pipeline.wording import count, spelt_out
 
@@ -65,7 +65,7 @@ class UpdatedValues:
             # What was zero, and is no longer, has only begun to count.
             if (gain := new.traits[name] - old.traits[name] - (name != "zero") * old.traits.get("zero", 0)) > 0
         ]
-        yield from (gain for gain in gains if gain.name not in ("whole", "round", "coarse"))
+        yield from (gain for gain in gains if gain.name not in ROUNDNESS)
         if kind == "number" and not self.field.is_identifier:
             yield self._where(
                 "grown", "has leapt up", UNIT, 0.04, lambda a, b: a and abs(b) > max(_LEAP * abs(a), self._noise)
@@ -73,7 +73,7 @@ class UpdatedValues:
             yield self._where(
                 "shrunk", "has leapt down", UNIT, 0.04, lambda a, b: b and abs(a) > max(_LEAP * abs(b), self._noise)
             )
-        yield from (gain for gain in gains if gain.name in ("whole", "round", "coarse"))
+        yield from (gain for gain in gains if gain.name in ROUNDNESS and len(old.counts) > 2)
         if kind == "number" and len(old.counts) >= 2 * FEWEST_ROWS:
             far = (percentile(old.ordered, 0.75) - percentile(old.ordered, 0.25)) / 2
             # Only against the others, since all may rise at once.

@@ -33,7 +33,7 @@ def unusual_size(norm: Norm, pull: PullSample, tolerated: float) -> Anomaly | No
     doubt = 1 if is_snapshot else exp(1.5 / len(sizes) + 1.5 / sqrt(low) + log(median(recent) / low))
     if pull.rows < (1 - tolerated) * min(least * 1.4, low / doubt) * min(pace, 1) and pull.rows < 0.9 * least:
         off, among, guess = low - pull.rows, low, "Was the export cut short?"
-    elif len(sizes) >= 5 and pull.rows * (1 - tolerated) > most * doubt * max(pace, 1) * (1 if is_snapshot else 1.5):
+    elif len(sizes) >= 5 and pull.rows * (1 - tolerated) > most * doubt * max(pace, 1) * (1 if is_snapshot else 1.1):
         off, among, guess = pull.rows - most, pull.rows, "Does it repeat rows, or cover more than it should?"
     else:
         return None
