@@ -14,7 +14,7 @@ from pipeline.errors import Failure
 from pipeline.store import selections
 from pipeline.store.candidate import as_query
 from pipeline.store.rule_queries import RuleQuery
-from pipeline.store.selections import ACCEPTED, ALL, NEW_OR_UPDATED, Sample
+from pipeline.store.selections import ACCEPTED, ALL, NEW_OR_UPDATED, Sample, Selection
 from pipeline.wording import count, percent, shown
 
 
@@ -66,32 +66,49 @@ def expectation(result: TableResult) -> Iterator[Measure]:
 
 
 def _on_pulled_rows(result: TableResult, reading: Reading) -> Iterator[Measure]:
-    broken = result.rows.count_broken(reading.checked_by_rule)
+    rules, broken = result.dataset.suites.get(result.name, ()), result.rows.count_broken(reading.checked_by_rule)
+    shared = [
+        _checked_by(rules[number], reading) for number in reading.checked_by_rule if not rules[number].quarantines
+    ]
+    # Where every row counts, so does every value that a rule has checked.
+    leaves_out = shared and result.rows.count(_counted(reading)) != sum(reading.loaded.values())
+    counted = result.rows.count_each(shared) if leaves_out else {}
     for number, values in sorted(reading.checked_by_rule.items()):
-        rule = result.dataset.suites[result.name][number]
+        rule = rules[number]
         is_whole = reading.stream.coverage == "complete" and not reading.skipped_any
         # Values that failed their cast have been reported.
         if not values and is_whole and not reading.failed["cast"]:
             yield _idle(rule)
         if rule.quarantines:
             yield Measure(failed=broken[number], checked=values, severity="quarantine", subject=_subject(rule))
-        else:
-            yield _pulled_share(result, reading, number, values)
+            continue
+        checked = min(values, counted.get(_checked_by(rule, reading), values))
+        yield (
+            _pulled_share(result, reading, number, checked)
+            if broken[number]
+            else _share(result, rule, Sample(), checked)
+        )
+
+
+def _counted(reading: Reading) -> Selection:
+    """Only what the pull adds to production counts: not duplicates, bad rows, or rows that were read before."""
+    return NEW_OR_UPDATED if reading.stream.overlaps else ACCEPTED
+
+
+def _checked_by(rule: Rule, reading: Reading) -> Selection:
+    return _counted(reading) & (ALL if "null" in rule.type else selections.with_any_value(rule.columns))
 
 
 def _pulled_share(result: TableResult, reading: Reading, number: int, values: int) -> Measure:
     rule, rows, batches = result.dataset.suites[result.name][number], result.rows, reading.stream.batches
-    # Only what the pull adds to production counts: not duplicates, bad rows, or rows that were read before.
-    counted = NEW_OR_UPDATED if reading.stream.overlaps else ACCEPTED
-    checked = counted & (ALL if "null" in rule.type else selections.with_any_value(rule.columns))
-    failing = counted & selections.breaking(number)
+    checked, failing = _checked_by(rule, reading), _counted(reading) & selections.breaking(number)
     if len(batches) > 1 and (failed := rows.count_by_batch(failing)):
         tally = worst_pull(batches, failed, rows.count_by_batch(checked), partial(_is_within, rule))
         if tally.pulls:
             worst = rows.sample(failing & selections.in_batch(tally.batch))
             return replace(_share(result, rule, worst, tally.checked, tally.where), pulls=tally.pulls)
     sample = rows.sample(failing)
-    return _share(result, rule, sample, max(sample.rows, min(values, rows.count(checked))))
+    return _share(result, rule, sample, max(sample.rows, values))
 
 
 def _on_model_rows(result: TableResult) -> Iterator[Measure]:

@@ -80,8 +80,9 @@ class ChangeSet:
         return self.db.staged(f"c_{name}")
 
     def create(self, name: str) -> None:
-        columns = self.db.column_definitions(self.shape(name).columns | WORKING_COLUMNS)
-        self.db.create_staged(f"c_{name}", f"{columns}, _op {self.db.TYPES['text']} DEFAULT 'i'")
+        # The working columns come first: most passes read no others, and a database decodes a row from its start.
+        columns = self.db.column_definitions(WORKING_COLUMNS | self.shape(name).columns)
+        self.db.create_staged(f"c_{name}", f"_op {self.db.TYPES['text']} DEFAULT 'i', {columns}")
         self.tables.append(name)
 
     def index(self, name: str) -> None:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _COUNTED_AS = {"i": "inserted", "u": "updated", "=": "unchanged", "x": "duplicate", "q": "quarantined", "d": "deleted"}
 _ROWS_READ_AT_ONCE = 50_000
+_COUNTS_PER_PASS = 1000
 
 
 class TableChanges:
@@ -63,6 +64,14 @@ class TableChanges:
 
     def count(self, selection: str = ALL) -> int:
         return int(self.db.value(f"SELECT count(*) FROM {self.table} AS c WHERE {selection}"))
+
+    def count_each(self, selections: Iterable[Selection]) -> dict[Selection, int]:
+        """Many to a pass over the table."""
+        wanted, found = list(dict.fromkeys(selections)), list[int]()
+        for start in range(0, len(wanted), _COUNTS_PER_PASS):
+            counts = ", ".join(f"count(*) FILTER (WHERE {each})" for each in wanted[start : start + _COUNTS_PER_PASS])
+            found += self.db.query(f"SELECT {counts} FROM {self.table} AS c")[0]
+        return dict(zip(wanted, found, strict=True))
 
     def counts(self, read: int) -> Counts:
         return Counts(read=read, **{_COUNTED_AS[op]: rows for op, rows in self.changes.operations(self.name).items()})
@@ -209,8 +218,10 @@ class TableChanges:
 
     def purge(self) -> None:
         """Leave only what changes production."""
-        self.db.execute(f"DELETE FROM {self.table} WHERE _op NOT IN ('i', 'u', 'd')")
-        self.db.analyze(self.table)
+        # A new table's rows are all inserts, as they were when it was indexed and analysed.
+        is_published = self.changes.is_published(self.name)
+        if self.db.execute(f"DELETE FROM {self.table} WHERE _op NOT IN ('i', 'u', 'd')") or is_published:
+            self.db.analyze(self.table)
 
     def number_new_rows(self, last: int) -> int:
         """Fill the surrogate of a settled table. Returns the last number that it has given out."""

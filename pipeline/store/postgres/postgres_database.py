@@ -272,7 +272,10 @@ class Postgres(PostgresSchema):
                 table = self.journal(name)
                 self.execute(f"LOCK TABLE {table} IN SHARE MODE")
                 # Any write gives a row a newer xmin, and summing those is far cheaper than hashing the rows.
-                rows = self.query(f"SELECT count(*), sum(CAST(CAST(xmin AS text) AS bigint)) FROM {table}")
+                rows = self.query(
+                    "SELECT CAST(coalesce(sum(n), 0) AS bigint), sum(n * CAST(CAST(writer AS text) AS numeric))"
+                    f" FROM (SELECT xmin AS writer, count(*) AS n FROM {table} GROUP BY xmin) AS w"
+                )
                 columns = self.query(
                     "SELECT attname, atttypid FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 ORDER BY attnum",
                     identity,

@@ -22,7 +22,6 @@ from pipeline.store.database import Record
 from pipeline.store.ownership import split_name
 from pipeline.store.sql_text import names, quote
 from pipeline.store.sqlite.sqlite_schema import SqliteSchema
-from pipeline.values import timestamp_text
 from pipeline.watchdog import heartbeat, on_stall
 
 if TYPE_CHECKING:
@@ -32,9 +31,9 @@ _OLDEST = (3, 35)
 _BUSY_SECONDS = 10
 # `is_locked` takes the lock for an instant.
 _LEAST_WAIT_SECONDS = 0.1
-_VALUES_PER_INSERT = 600
+_VALUES_PER_INSERT = 2000
 # So few Python values stay in the processor's cache, and their memory is used again.
-_ROWS_PER_CONVERSION = 4000
+_VALUES_PER_CONVERSION = 60_000
 
 # What SQLite says before it has read a row, and those of its later complaints that have a fixed text.
 _QUOTES_NO_ROW = re.compile(
@@ -155,17 +154,19 @@ class Sqlite(SqliteSchema):
             return [column[0] for column in cursor.description]
 
     def load(self, table: str, rows: "pa.Table") -> None:
+        insert = f"INSERT INTO {table} ({names(rows.column_names)}) VALUES "
+        columns = list(map(_as_stored, rows.columns, rows.schema))
+        step = max(1, _VALUES_PER_CONVERSION // len(columns))
         with self.savepoint():
-            for start in range(0, len(rows), _ROWS_PER_CONVERSION):
-                self._insert(table, rows.slice(start, _ROWS_PER_CONVERSION))
+            for start in range(0, len(rows), step):
+                self._insert(insert, [column.slice(start, step).to_pylist() for column in columns])
 
-    def _insert(self, table: str, rows: "pa.Table") -> None:
+    def _insert(self, insert: str, columns: list[list[Any]]) -> None:
         heartbeat()
-        columns = [_stored(column, field) for column, field in zip(rows.columns, rows.schema, strict=True)]
-        insert, row = f"INSERT INTO {table} ({names(rows.column_names)}) VALUES ", f"({', '.join('?' * len(columns))})"
+        row = f"({', '.join('?' * len(columns))})"
         # Many rows to a statement take a third less time than one each.
         together, values = max(1, _VALUES_PER_INSERT // len(columns)), chain.from_iterable(zip(*columns, strict=True))
-        whole = islice(values, len(rows) // together * together * len(columns))
+        whole = islice(values, len(columns[0]) // together * together * len(columns))
         self._connection.executemany(
             insert + ", ".join([row] * together), zip(*[whole] * (together * len(columns)), strict=True)
         )
@@ -319,11 +320,14 @@ def _numbered(parameters: Sequence[object]) -> dict[str, object]:
     return {str(number): value for number, value in enumerate(parameters, 1)}
 
 
-def _stored(column: "pa.ChunkedArray", field: "pa.Field") -> list[Any]:
+def _as_stored(column: "pa.ChunkedArray", field: "pa.Field") -> "pa.ChunkedArray":
+    """In one of SQLite's own types, which the driver binds without looking for an adapter."""
     import pyarrow as pa
+    import pyarrow.compute as pc
 
     if pa.types.is_timestamp(field.type):
-        return [value and timestamp_text(value) for value in column.cast(pa.timestamp("us")).to_pylist()]
+        # As `timestamp_text` writes it.
+        return pc.replace_substring(column.cast(pa.timestamp("us")).cast(pa.string()), ".000000", "")
     if field.metadata == {b"type": b"decimal"}:
-        return [value and float(value) for value in column.to_pylist()]
-    return list((column.cast(pa.string()) if pa.types.is_date(field.type) else column).to_pylist())
+        return column.cast(pa.float64())
+    return column.cast({pa.date32(): pa.string(), pa.bool_(): pa.int8()}.get(field.type, field.type))
