@@ -36,9 +36,10 @@ def compare(
     *,
     replaces_all: bool,
     few_values: Mapping[str, Collection[int | str]] = {},
+    may_repeat: bool = True,
 ) -> None:
     """Give each row its operation, or a cause. `few_values` has all the values of some `enforced` references."""
-    duplicates = Duplicates(rows, table.latest_by)
+    duplicates = Duplicates(rows, table.latest_by, may_repeat=may_repeat)
     duplicates.within_pulls(_CONFLICT)
     if table.write != "append":
         rows.diff()

@@ -20,6 +20,7 @@ from pipeline.rows.prepare import ROWS_PER_RECORD, Job, Prepared, prepare
 from pipeline.run.cache import RecordCache
 from pipeline.run.plan import Run
 from pipeline.run.pulls import Fetched
+from pipeline.run.seen_keys import SeenKeys
 from pipeline.sources.pull import UNREADABLE, Chunk, Stream
 from pipeline.sources.record_places import stored_places
 from pipeline.sources.text import text_table
@@ -45,6 +46,7 @@ class Intake:
         self.job = Job(table, rules, dataset.code, rows.db.DECIMAL_DIGITS, wants_digests=cache.is_used)
         self.pulled = spool.length
         self.last_batch = 0
+        self.keys = SeenKeys(rows.shape)
         # By batch.
         self.columns_seen: dict[int, dict[str, str]] = {}
         # For each file that lacks its last line end: the source's column, the value there, and its rows' positions.
@@ -136,6 +138,7 @@ class Intake:
             elif self.marks:
                 rows = _marked(rows, self.marks[batch])
             self._rows.load(rows)
+            self.keys.note(rows)
             self._tally(prepared, batch)
 
     def _tally(self, prepared: Prepared, batch: int) -> None:

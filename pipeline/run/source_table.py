@@ -62,16 +62,20 @@ def _settle(run: Run, draft: Draft, name: str, fetched: Fetched, stream: Stream)
             return None
         skipped = cache.settle()
         run.options.progress(name, "comparing with production")
-        run.changes.index(name)
+        may_repeat = intake.keys.may_repeat()
+        if may_repeat or intake.marks or _is_looked_up(run, name):
+            run.changes.index(name)
         _mend_gaps(run, rows, intake)
         profile = _profile(stream, intake, skipped)
-        if table.is_keyless:
+        if table.is_keyless and may_repeat:
             rows.number_repeats()
         reuses = settle_namesakes(rows, stream.batches, fetched.pull.marks) if intake.marks else []
         scope = _spoken_for(run, rows, stream, intake.marks, fetched.pull.marks)
         _retire_and_replay(run, quarantine, stream, intake, scope, skipped)
         enforced, replaces_all = references(run, draft, name, tolerant=False), _is_snapshot(run, name, stream)
-        compare(rows, table, enforced, replaces_all=replaces_all, few_values=intake.few_values)
+        # Since then records may have been replayed, and a file may have taken over the keys of its namesake.
+        may_repeat = bool(intake.marks) or intake.keys.may_repeat()
+        compare(rows, table, enforced, replaces_all=replaces_all, few_values=intake.few_values, may_repeat=may_repeat)
         if table.only_changes:
             quarantine.drop_repeats(table.only_changes)
         failed = intake.set_aside(quarantine)
@@ -100,6 +104,14 @@ def _settle(run: Run, draft: Draft, name: str, fetched: Fetched, stream: Stream)
     return TableResult(
         run.dataset, name, rows, counts, before, state, deleted, covered, reading, False, profile, reasons, tolerated
     )
+
+
+def _is_looked_up(run: Run, name: str) -> bool:
+    """Whether anything looks for a staged row by its key. Nothing does in the first load of a table on its own."""
+    dataset, table = run.dataset, run.dataset.tables[name]
+    has_queries = dataset.views or dataset.models or any(r.query for rules in dataset.suites.values() for r in rules)
+    is_parent = any(to.table == name for other in dataset.tables.values() for to in other.references.values())
+    return bool(run.changes.is_published(name) or has_queries or is_parent or table.surrogate or table.only_changes)
 
 
 def _is_snapshot(run: Run, name: str, stream: Stream) -> bool:

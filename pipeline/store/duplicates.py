@@ -8,10 +8,10 @@ _PULL = "coalesce(_batch, 0)"
 
 
 class Duplicates:
-    def __init__(self, rows: TableChanges, latest_by: str | None) -> None:
+    def __init__(self, rows: TableChanges, latest_by: str | None, *, may_repeat: bool) -> None:
         self._rows, self._key, self._latest_by = rows, names(rows.shape.key), latest_by
         repeats = f"SELECT 1 FROM {rows.table} GROUP BY {self._key} HAVING count(*) > 1 LIMIT 1"
-        self._any = bool(rows.db.query(repeats))
+        self._any = may_repeat and bool(rows.db.query(repeats))
 
     def _age(self, alias: str = "") -> str:
         column = self._latest_by or ""

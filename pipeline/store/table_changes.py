@@ -218,7 +218,7 @@ class TableChanges:
 
     def purge(self) -> None:
         """Leave only what changes production."""
-        # A new table's rows are all inserts, as they were when it was indexed and analysed.
+        # A new table's rows are all inserts, so statistics that were taken of them still hold.
         is_published = self.changes.is_published(self.name)
         if self.db.execute(f"DELETE FROM {self.table} WHERE _op NOT IN ('i', 'u', 'd')") or is_published:
             self.db.analyze(self.table)

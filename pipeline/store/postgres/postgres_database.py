@@ -46,6 +46,7 @@ _SESSION = {
 # Long enough for the server to notice that the last holder of the lock was killed.
 _LEAST_WAIT_SECONDS = 0.7
 _PART_BYTES = 8 << 20
+_COPY_BYTES = 1 << 20
 
 
 class Postgres(PostgresSchema):
@@ -149,12 +150,13 @@ class Postgres(PostgresSchema):
 
         heartbeat()
         # Arrow quotes every string and leaves a null bare, which is just how COPY tells them apart.
-        sink = pa.BufferOutputStream()
-        pyarrow.csv.write_csv(rows, sink, pyarrow.csv.WriteOptions(include_header=False))
-        with self._connection.cursor().copy(
-            f"COPY {table} ({names(rows.column_names)}) FROM STDIN (FORMAT csv)"
-        ) as copy:
-            copy.write(memoryview(sink.getvalue()))
+        statement = f"COPY {table} ({names(rows.column_names)}) FROM STDIN (FORMAT csv)"
+        with self._connection.cursor().copy(statement) as copy:
+            # In parts, so that the server reads one while the next is written.
+            for part in rows.to_batches(max(1, len(rows) * _COPY_BYTES // (rows.nbytes or 1))):
+                sink = pa.BufferOutputStream()
+                pyarrow.csv.write_csv(part, sink, pyarrow.csv.WriteOptions(include_header=False))
+                copy.write(memoryview(sink.getvalue()))
 
     def transaction(self) -> AbstractContextManager[Any]:
         return self._connection.transaction()
