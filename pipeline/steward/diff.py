@@ -110,24 +110,22 @@ def _chosen(table: str | None, tables: list[str]) -> list[str]:
 
 
 def _summarise(pairs: Iterator[row_pairs.Pair], hidden: set[str], limit: int) -> TableDiff:
-    def cells(row: Row | None, columns: list[str]) -> Row:
-        return masked({name: row.get(name) for name in columns}, hidden) if row else {}
+    def cells(pair: row_pairs.Pair, side: int, columns: list[str] | None) -> Row:
+        row = pair.row(side, columns)
+        return masked({name: value for name, value in row.items() if name not in pair.layout.key}, hidden)
 
     totals = dict.fromkeys(get_args(Change), 0)
     touched: Counter[str] = Counter()
     rows = []
-    for key, before, after in pairs:
-        change: Change = "added" if before is None else "removed" if after is None else "updated"
-        columns = [name for name in (before or {}) | (after or {}) if name not in key]
-        if before and after:
-            if not (columns := [name for name in columns if before.get(name) != after.get(name)]):
+    for pair in pairs:
+        change: Change = "added" if pair.before is None else "removed" if pair.after is None else "updated"
+        columns = None
+        if change == "updated":
+            if not (columns := pair.differing()):
                 continue
             touched.update(columns)
         totals[change] += 1
         if totals[change] <= limit:
-            rows.append(
-                RowChange(
-                    change=change, key=masked(key, hidden), before=cells(before, columns), after=cells(after, columns)
-                )
-            )
+            key, before, after = masked(pair.key, hidden), cells(pair, 0, columns), cells(pair, 1, columns)
+            rows.append(RowChange(change=change, key=key, before=before, after=after))
     return TableDiff(**totals, columns=dict(touched.most_common()), rows=rows)

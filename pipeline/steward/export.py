@@ -1,9 +1,10 @@
 """Any table or view, at any retained version, as a file."""
 
-from collections.abc import Iterator
+from contextlib import closing
 from datetime import date, datetime
 from decimal import Decimal
-from itertools import chain
+from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from pipeline import store
 from pipeline.definition.dataset import load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
-from pipeline.steward.writers import check_suffix, write_rows
+from pipeline.steward.writers import check_suffix, write_rows, write_tables
 from pipeline.store import history
 from pipeline.store.contracts import contract_of, with_views
 from pipeline.store.database import Database
@@ -45,21 +46,13 @@ def export(workspace: Workspace, dataset: str, name: str, path: Path, as_of: int
     check_suffix(path)
     with store.reading(workspace, dataset) as db:
         relation, shape, columns = _find(workspace, Production(db), name, as_of)
-
-        def rows() -> Iterator[list[Any]]:
-            for row in chain.from_iterable(db.read(relation, shape)):
-                yield [
-                    as_text(value) if kind == "text" else plain(value, kind)
-                    for value, kind in zip(row, columns.values(), strict=True)
-                ]
-
-        decimals = {column: (0, 0) for column, kind in columns.items() if kind == "decimal"}
-        for row in rows() if decimals and path.suffix.lower() == ".parquet" else ():
-            for column, value in zip(columns, row, strict=True):
-                if column in decimals and value:
-                    before, _, after = value.partition(".")
-                    decimals[column] = max(decimals[column][0], len(before)), max(decimals[column][1], len(after))
-        return write_rows(path, columns, rows(), decimals)
+        if shape:
+            with closing(db.read_plain(relation, shape)) as tables:
+                return write_tables(path, columns, tables)
+        # A view's values may be of any type.
+        spellings = [as_text if kind == "text" else partial(plain, kind=kind) for kind in columns.values()]
+        rows = (map(call, spellings, row) for batch in db.read(relation) for row in batch)
+        return write_rows(path, columns, rows)
 
 
 def _find(

@@ -1,24 +1,23 @@
-"""Streams rows of plain values into CSV, JSON Lines or Parquet."""
+"""Streams tables of plain values into CSV, JSON Lines or Parquet."""
 
-import csv
-import json
-import re
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from decimal import Decimal
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline.errors import Invalid
-from pipeline.values import TIMES, ColumnType, as_text, json_text
+from pipeline.plain_columns import has_exponent, patched, plain_schema, table_of
+from pipeline.values import TIMES, ColumnType, json_text
 
 Columns = Mapping[str, ColumnType]
-Rows = Iterable[Sequence[Any]]
 
-_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
-_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
-_PARQUET_BATCH = 50_000
+_FORMULA = r"^([\s\v\p{Z}\x{1c}-\x{1f}\x{85}]*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]|[\t\r\n])"
+_NUMBER = r"^-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
+_ROWS_AT_ONCE = 10_000
 _WIDEST_DECIMAL = 38
 
 
@@ -29,77 +28,122 @@ def check_suffix(path: Path) -> None:
         raise Invalid(f"There is no folder {path.parent}.")
 
 
-def write_rows(path: Path, columns: Columns, rows: Rows, decimals: Mapping[str, tuple[int, int]] = {}) -> int:
-    """Returns how many. `decimals` has each decimal column's most digits before and after the point."""
-    check_suffix(path)
-    total = 0
+def write_rows(path: Path, columns: Columns, rows: Iterable[Iterable[Any]]) -> int:
+    """Returns how many."""
+    remaining = map(tuple, rows)
+    batches = iter(lambda: list(islice(remaining, _ROWS_AT_ONCE)), [])
+    return write_tables(path, columns, (table_of(batch, plain_schema(columns)) for batch in batches))
 
-    def counted() -> Iterator[Sequence[Any]]:
+
+def write_tables(path: Path, columns: Columns, tables: Iterable[pa.Table]) -> int:
+    """Returns how many rows."""
+    check_suffix(path)
+    write, total = {".csv": _csv, ".parquet": _parquet}.get(path.suffix.lower(), _json_lines), 0
+
+    def counted() -> Iterator[pa.RecordBatch]:
         nonlocal total
-        for row in rows:
-            total += 1
-            yield row
+        for table in tables:
+            total += len(table)
+            yield from filter(len, table.to_batches())
 
     # An export that fails must leave neither half a file nor a damaged earlier one.
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".lockgate-") as folder:
         draft = Path(folder, path.name)
-        match path.suffix.lower():
-            case ".csv":
-                _csv(draft, columns, counted())
-            case ".parquet":
-                _parquet(draft, columns, counted(), decimals)
-            case _:
-                _json_lines(draft, columns, counted())
+        with draft.open("wb") as file:
+            write(file, columns, counted())
         draft.replace(path)
     return total
 
 
-def _cell(value: Any) -> str | None:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
-    text = as_text(value)
-    return f"'{text}" if text and _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+def _joined(*parts: pa.Array | str) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "")
 
 
-def _csv(path: Path, columns: Columns, rows: Rows) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_cell, columns))
-        writer.writerows(map(_cell, row) for row in rows)
+def _write_lines(file: IO[bytes], lines: pa.Array) -> None:
+    file.write(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer())
 
 
-def _json_lines(path: Path, columns: Columns, rows: Rows) -> None:
-    # Decimals and JSON are already JSON text, with digits that parsing would lose.
-    fields = [(json.dumps(name, ensure_ascii=False), kind in ("decimal", "json")) for name, kind in columns.items()]
-    with path.open("w", encoding="utf-8") as file:
-        for row in rows:
-            pairs = (
-                f"{name}: {value if verbatim and value is not None else json_text(value)}"
-                for (name, verbatim), value in zip(fields, row, strict=True)
-            )
-            file.write(f"{{{', '.join(pairs)}}}\n")
+def _float_texts(floats: pa.Array) -> pa.Array:
+    """As Python writes them, unless they have an exponent."""
+    texts = floats.cast(pa.string())
+    return pc.if_else(pc.equal(pc.floor(floats), floats), _joined(texts, ".0"), texts)
 
 
-def _parquet(
-    path: Path, columns: Columns, rows: Iterator[Sequence[Any]], decimals: Mapping[str, tuple[int, int]]
-) -> None:
-    import pyarrow as pa
+def _cells(values: pa.Array, kind: ColumnType) -> pa.Array:
+    if kind == "float":
+        return patched(_float_texts(values), has_exponent(values), values, lambda v: repr(v).replace("-inf", "'-inf"))
+    if kind not in ("text", "json"):
+        return values.cast(pa.string())
+    if pc.any(is_formula := pc.match_substring_regex(values, _FORMULA)).as_py():
+        # An apostrophe keeps a spreadsheet from running text as a formula.
+        is_formula = pc.and_not(is_formula, pc.match_substring_regex(values, _NUMBER))
+        values = pc.if_else(is_formula, _joined("'", values), values)
+    if pc.any(needs_quotes := pc.match_substring_regex(values, r'[",\r\n]')).as_py():
+        values = pc.if_else(needs_quotes, _joined('"', pc.replace_substring(values, '"', '""'), '"'), values)
+    return values
+
+
+def _csv(file: IO[bytes], columns: Columns, batches: Iterable[pa.RecordBatch]) -> None:
+    header = _cells(pa.array(list(columns), pa.string()), "text").to_pylist()
+    file.write(f"{','.join(header)}\r\n".encode())
+    for batch in batches:
+        cells = map(_cells, batch.columns, columns.values())
+        lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
+        # A reader would pass over a blank line.
+        _write_lines(file, _joined(pc.if_else(pc.equal(lines, ""), '""', lines), "\r\n"))
+
+
+def _json_values(values: pa.Array, kind: ColumnType) -> pa.Array:
+    if kind == "float":
+        return patched(_float_texts(values), has_exponent(values), values, json_text)
+    if kind in TIMES:
+        return _joined('"', values, '"')
+    if kind != "text":
+        return values.cast(pa.string())  # Decimals and JSON are already JSON text.
+    escaped = values
+    for character in '\\"\n':
+        escaped = pc.replace_substring(escaped, character, json_text(character)[1:-1])
+    return patched(_joined('"', escaped, '"'), pc.match_substring_regex(escaped, r"[\x00-\x1f]"), values, json_text)
+
+
+def _json_lines(file: IO[bytes], columns: Columns, batches: Iterable[pa.RecordBatch]) -> None:
+    labels = [f"{', ' if number else '{'}{json_text(name)}: " for number, name in enumerate(columns)]
+    for batch in batches:
+        pairs = zip(labels, map(_json_values, batch.columns, columns.values()), strict=True)
+        parts = [part for pair in pairs for part in pair]
+        _write_lines(
+            file, pc.binary_join_element_wise(*parts, "}\n", "", null_handling="replace", null_replacement="null")
+        )
+
+
+def _parquet(file: IO[bytes], columns: Columns, batches: Iterable[pa.RecordBatch]) -> None:
     import pyarrow.parquet
 
     from pipeline.rows.cast import ARROW_TYPES
 
-    exact = {
-        name: pa.decimal128(_WIDEST_DECIMAL, after)
-        for name, (before, after) in decimals.items()
-        if before + after <= _WIDEST_DECIMAL
-    }
-    schema = pa.schema([(name, exact.get(name, ARROW_TYPES[kind])) for name, kind in columns.items()])
+    # A decimal's type follows from all its values, so the rows wait in a file until those have been seen.
+    digits = {name: (0, 0) for name, kind in columns.items() if kind == "decimal"}
+    with tempfile.TemporaryFile(dir=Path(file.name).parent) as spool:
+        with pa.ipc.new_stream(spool, plain_schema(columns)) as stream:
+            for batch in batches:
+                stream.write_batch(batch)
+                for name, (before, after) in digits.items():
+                    whole, fraction = _most_digits(batch[name])
+                    digits[name] = max(before, whole), max(after, fraction)
+        exact = {
+            name: pa.decimal128(_WIDEST_DECIMAL, after)
+            for name, (before, after) in digits.items()
+            if before + after <= _WIDEST_DECIMAL
+        }
+        schema = pa.schema([(name, exact.get(name, ARROW_TYPES[kind])) for name, kind in columns.items()])
+        spool.seek(0)
+        with pyarrow.parquet.ParquetWriter(file, schema) as writer:
+            for batch in pa.ipc.open_stream(spool):
+                writer.write_batch(batch.cast(schema))
 
-    def array(values: Sequence[Any], field: pa.Field) -> pa.Array:
-        if field.name in exact:
-            return pa.array([value and Decimal(value) for value in values], field.type)
-        is_time = columns[field.name] in TIMES
-        return pa.array(values, pa.string()).cast(field.type) if is_time else pa.array(values, field.type)
 
-    with pyarrow.parquet.ParquetWriter(path, schema) as writer:
-        while batch := list(islice(rows, _PARQUET_BATCH)):
-            writer.write_table(pa.table(list(map(array, zip(*batch, strict=True), schema)), schema))
+def _most_digits(decimals: pa.Array) -> tuple[int, int]:
+    """Before and after the point."""
+    whole = pc.find_substring(_joined(decimals, "."), ".")
+    fraction = pc.subtract(pc.binary_length(decimals), pc.add(whole, 1))
+    return pc.max(whole).as_py() or 0, max(pc.max(fraction).as_py() or 0, 0)

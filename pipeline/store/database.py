@@ -1,7 +1,7 @@
 """What the engine asks of a database. All other SQL in the engine is common to SQLite and Postgres."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -114,9 +114,14 @@ class Database(ABC):
 
     def read(self, rows: str, shape: Shape | None = None) -> Iterator[list[Record]]:
         """A table or view in batches. With a shape, that shape's columns in key order."""
-        if not shape:
-            return self.batches(f"SELECT * FROM {rows} AS t")
-        return self.batches(f"SELECT {names(shape.columns)} FROM {rows} AS t ORDER BY {self.key_order(shape)}")
+        return self.batches(self._in_key_order(rows, shape) if shape else f"SELECT * FROM {rows} AS t")
+
+    def _in_key_order(self, rows: str, shape: Shape) -> str:
+        return f"SELECT {names(shape.columns)} FROM {rows} AS t ORDER BY {self.key_order(shape)}"
+
+    @abstractmethod
+    def read_plain(self, rows: str, shape: Shape) -> Generator["pa.Table", None, None]:
+        """A table in key order, as plain values. No other statement may run until the generator is closed."""
 
     def read_whole(self, shape: Shape, rows: str) -> list[Row]:
         """A small table as plain values, in key order."""

@@ -1,18 +1,56 @@
 """A table's rows side by side, before and after a change. Most of those that stay as they are never come up."""
 
-from collections.abc import Iterator
-from itertools import chain, groupby
+from collections.abc import Iterable, Iterator
+from itertools import chain, compress, groupby
+from operator import itemgetter, ne
+from typing import NamedTuple
 
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import Database
+from pipeline.store.database import Database, Record
 from pipeline.store.history import Past, as_of
 from pipeline.store.shapes import Contract
 from pipeline.store.sql_text import equal, names, quote
 from pipeline.store.state import State
-from pipeline.values import Row, plain
+from pipeline.values import ColumnType, Row, plain
 
-# A key, its row before, and its row after.
-Pair = tuple[Row, Row | None, Row | None]
+
+class Layout(NamedTuple):
+    """Of the records of both sides. A column that has changed its type has a place for each."""
+
+    key: tuple[str, ...]
+    # Each place's column, or None for one that only serves to sort.
+    names: list[str | None]
+    # For each side, where its columns are.
+    places: dict[int, dict[str, tuple[int, ColumnType]]]
+
+
+class Pair(NamedTuple):
+    """One key's row before and after, as stored. Few are shown, so values are made plain only when asked for."""
+
+    layout: Layout
+    before: Record | None
+    after: Record | None
+
+    def row(self, side: int, columns: Iterable[str] | None = None) -> Row:
+        """Side 0 is before, and side 1 after. A column that the side lacks is null."""
+        record, places = (self.before, self.after)[side], self.layout.places.get(side, {})
+        if record is None:
+            return {}
+        return {
+            name: plain(record[places[name][0]], places[name][1]) if name in places else None
+            for name in (places if columns is None else columns)
+        }
+
+    @property
+    def key(self) -> Row:
+        return self.row(int(self.after is not None), self.layout.key)
+
+    def differing(self) -> list[str]:
+        """The columns in which the two rows differ."""
+        unequal = dict.fromkeys(compress(self.layout.names, map(ne, self.before or (), self.after or ())))
+        columns = [name for name in unequal if name is not None and name not in self.layout.key]
+        before, after = self.row(0, columns), self.row(1, columns)
+        return [name for name in columns if before[name] != after[name]]
 
 
 def of_change_set(changes: ChangeSet, name: str) -> Iterator[Pair]:
@@ -58,9 +96,12 @@ def _pairs(db: Database, before: Past | None, after: Past | None) -> Iterator[Pa
         arms.append(f"SELECT {', '.join(keys)}, {side} AS _side, {', '.join(cells)} FROM {past.rows} AS r")
     order = ", ".join(db.in_byte_order(f"_k{n}", kind or "text") for n, kind in enumerate(shared))
     records = chain.from_iterable(db.batches(f"SELECT * FROM ({' UNION ALL '.join(arms)}) AS u ORDER BY {order}"))
-    for _, group in groupby(records, key=lambda record: record[: len(key)]):
-        rows: dict[int, Row] = {}
-        for record in group:
-            side, stored = record[len(key)], dict(zip(typed, record[len(key) + 1 :], strict=True))
-            rows[side] = {name: plain(stored[name, kind], kind) for name, kind in sides[side].shape.columns.items()}
-        yield {name: rows[max(rows)][name] for name in key}, rows.get(0), rows.get(1)
+    first = len(key) + 1
+    places = {
+        side: {name: (first + typed.index((name, kind)), kind) for name, kind in past.shape.columns.items()}
+        for side, past in sides.items()
+    }
+    layout = Layout(key, [*[None] * first, *(name for name, _ in typed)], places)
+    for _, group in groupby(records, key=itemgetter(slice(len(key)))):
+        rows = {record[len(key)]: record for record in group}
+        yield Pair(layout, rows.get(0), rows.get(1))

@@ -3,7 +3,7 @@
 import itertools
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from pipeline.quoting import error_kind, quoted
 from pipeline.store.database import Record
 from pipeline.store.ownership import INVENTORY, split_name
 from pipeline.store.postgres.postgres_schema import PostgresSchema
+from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import names, quote
 from pipeline.values import digest
 from pipeline.watchdog import heartbeat, on_stall
@@ -46,6 +47,7 @@ _SESSION = {
 # Long enough for the server to notice that the last holder of the lock was killed.
 _LEAST_WAIT_SECONDS = 0.7
 _PART_BYTES = 8 << 20
+_ROWS_PER_PART = 10_000
 _COPY_BYTES = 1 << 20
 
 
@@ -139,6 +141,31 @@ class Postgres(PostgresSchema):
             while rows := cursor.fetchmany(size):
                 heartbeat()
                 yield rows
+
+    def read_plain(self, rows: str, shape: Shape) -> Generator["pa.Table", None, None]:
+        import pyarrow as pa
+        import pyarrow.csv
+
+        from pipeline.plain_columns import plain_schema, plain_table
+
+        conversion = pyarrow.csv.ConvertOptions(
+            column_types=plain_schema(shape.columns),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+            true_values=["t"],
+            false_values=["f"],
+        )
+        parsing = pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
+        statement = f"COPY ({self._in_key_order(rows, shape)}) TO STDOUT (FORMAT csv, HEADER)"
+        with self._connection.cursor().copy(statement) as copy:
+            lines = iter(copy)
+            header = next(lines)
+            while part := list(itertools.islice(lines, _ROWS_PER_PART)):
+                heartbeat()
+                text = pa.py_buffer(b"".join([header, *part]))
+                stored = pyarrow.csv.read_csv(text, pyarrow.csv.ReadOptions(block_size=len(text)), parsing, conversion)
+                yield plain_table(stored, shape.columns)
 
     def column_names(self, relation: str) -> list[str]:
         cursor = self._connection.execute(f"SELECT * FROM {relation} AS r LIMIT 0")

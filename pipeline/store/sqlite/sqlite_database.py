@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from functools import partial
 from io import FileIO
@@ -20,8 +20,10 @@ from pipeline.errors import Busy, Failure
 from pipeline.quoting import error_kind, quoted
 from pipeline.store.database import Record
 from pipeline.store.ownership import split_name
+from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import names, quote
 from pipeline.store.sqlite.sqlite_schema import SqliteSchema
+from pipeline.values import ColumnType, plain_row
 from pipeline.watchdog import heartbeat, on_stall
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ _LEAST_WAIT_SECONDS = 0.1
 _VALUES_PER_INSERT = 2000
 # So few Python values stay in the processor's cache, and their memory is used again.
 _VALUES_PER_CONVERSION = 60_000
+_STORED_AS: dict[ColumnType, ColumnType] = {"decimal": "float", "boolean": "integer"}
 
 # What SQLite says before it has read a row, and those of its later complaints that have a fixed text.
 _QUOTES_NO_ROW = re.compile(
@@ -148,6 +151,20 @@ class Sqlite(SqliteSchema):
         finally:
             with suppress(sqlite3.ProgrammingError):  # An abandoned generator can outlive the connection.
                 cursor.close()
+
+    def read_plain(self, rows: str, shape: Shape) -> Generator["pa.Table", None, None]:
+        import pyarrow as pa
+
+        from pipeline.plain_columns import plain_schema, plain_table, table_of
+
+        kinds = shape.columns
+        stored = plain_schema({name: _STORED_AS.get(kind, kind) for name, kind in kinds.items()})
+        for batch in self.read(rows, shape):
+            try:
+                table = plain_table(table_of(batch, stored), kinds)
+            except pa.ArrowInvalid:  # A decimal of format 1 may be a whole number that no float holds.
+                table = table_of([tuple(plain_row(row, kinds).values()) for row in batch], plain_schema(kinds))
+            yield table
 
     def column_names(self, relation: str) -> list[str]:
         with closing(self._cursor(f"SELECT * FROM {relation} AS r LIMIT 0", ())) as cursor:
