@@ -4,6 +4,7 @@ import atexit
 import gc
 import json
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from datetime import datetime
@@ -30,6 +31,11 @@ class Answer(NamedTuple):
     data: Any
     lines: Sequence[str] = ()
     exit_code: int = 0
+
+
+def owns_process() -> bool:
+    """A program that calls a command as a function, and captures what it prints, must live on."""
+    return sys.stderr is sys.__stderr__ and threading.current_thread() is threading.main_thread()
 
 
 class _InOrderOfUse(click.Group):

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pipeline.cli.command import NUMBER, Answer, command, table, workspace
+from pipeline.cli.command import NUMBER, Answer, command, owns_process, table, workspace
 from pipeline.errors import Invalid
 from pipeline.values import Row
+from pipeline.without_pandas import do_without_pandas
 from pipeline.wording import count, one_line, shown
 
 if TYPE_CHECKING:
@@ -134,6 +135,8 @@ def export(dataset: str, name: str, as_of: int | None, output: Path) -> Answer:
     """Write a table or view to a file, sensitive values included."""
     from pipeline.steward.export import export
 
+    if owns_process():
+        do_without_pandas()
     return _written(output, export(workspace(), dataset, name, output, as_of))
 
 

@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pipeline.cli.command import Answer, chosen, command, datasets_argument, now_option, progress, workspace
+from pipeline.cli.command import (
+    Answer,
+    chosen,
+    command,
+    datasets_argument,
+    now_option,
+    owns_process,
+    progress,
+    workspace,
+)
 from pipeline.errors import Failure, Invalid
 from pipeline.exit_codes import worst_exit_code
 from pipeline.wording import moment
@@ -68,11 +77,6 @@ def describe(record: "RunRecord", action: str) -> list[str]:
     return [*lines, f"  {prose.effect(record)}{details}"]
 
 
-def _owns_process() -> bool:
-    """A program that calls a command as a function, and captures what it prints, must live on."""
-    return sys.stderr is sys.__stderr__ and threading.current_thread() is threading.main_thread()
-
-
 def _exit_at_once(code: int) -> None:
     """At its exit Python would wait for any pool of threads that a stalled run has left."""
     sys.stdout.flush()
@@ -96,7 +100,7 @@ def _each(action: str, datasets: Sequence[str], **options: Any) -> Answer:
     from pipeline.watchdog import has_left_work_behind
 
     place, records = workspace(), []
-    options["owns_process"] = _owns_process()
+    options["owns_process"] = owns_process()
     options["backfill"] = _backfill(
         **{name: options.pop(name) for name in ("files", "since", "until") if name in options}
     )
@@ -177,7 +181,7 @@ def watch(datasets: Sequence[str], **settings: Any) -> Answer:
     from pipeline.run.watch import watch
     from pipeline.watchdog import has_left_work_behind
 
-    place, options, latest = workspace(), Options(**settings, owns_process=_owns_process()), dict[str, RunRecord]()
+    place, options, latest = workspace(), Options(**settings, owns_process=owns_process()), dict[str, RunRecord]()
     names = [load_dataset(place, name).name for name in chosen(place, datasets)]
 
     def report(event: RunRecord | Failure) -> None:
