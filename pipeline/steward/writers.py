@@ -119,7 +119,7 @@ def _json_lines(file: IO[bytes], columns: Columns, batches: Iterable[pa.RecordBa
 def _parquet(file: IO[bytes], columns: Columns, batches: Iterable[pa.RecordBatch]) -> None:
     import pyarrow.parquet
 
-    from pipeline.rows.cast import ARROW_TYPES
+    from pipeline.sources.typed_columns import ARROW_TYPES
 
     # A decimal's type follows from all its values, so the rows wait in a file until those have been seen.
     digits = {name: (0, 0) for name, kind in columns.items() if kind == "decimal"}
