@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from pipeline.definition.workspace import Workspace
 
 NUMBER = click.IntRange(1, 2**31)
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 class Answer(NamedTuple):
@@ -61,6 +62,9 @@ def main(context: click.Context, folder: Path) -> None:
       2  wrong command or definition        5  busy: another run has the lock
     """
     context.obj = folder
+    if owns_process():
+        # Imports and batches of rows make many objects and hardly a cycle, so Python's usual searches are wasted.
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)  # Spares Python a last search for garbage, which is a sixth of a short run.
 
 

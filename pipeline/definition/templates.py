@@ -3,18 +3,27 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
-
-from jinja2 import Environment, StrictUndefined, Template, TemplateError, TemplateSyntaxError, nodes
+from typing import TYPE_CHECKING
 
 from pipeline.errors import Invalid
 
+if TYPE_CHECKING:
+    from jinja2 import Environment, Template
+
 _READERS = ("ref", "changed", "quarantined")
-_JINJA = Environment(undefined=StrictUndefined)
 
 
 @cache
-def _compile(text: str) -> Template:
-    return _JINJA.from_string(text)
+def _jinja() -> "Environment":
+    """Imported late, since most datasets have no SQL."""
+    from jinja2 import Environment, StrictUndefined
+
+    return Environment(undefined=StrictUndefined)
+
+
+@cache
+def _compile(text: str) -> "Template":
+    return _jinja().from_string(text)
 
 
 @dataclass(frozen=True)
@@ -29,8 +38,10 @@ class SqlFile:
     @classmethod
     @lru_cache(256)
     def parse(cls, name: str, text: str) -> "SqlFile":
+        from jinja2 import TemplateSyntaxError, nodes
+
         try:
-            tree = _JINJA.parse(text)
+            tree = _jinja().parse(text)
         except TemplateSyntaxError as error:
             raise Invalid(f"{name}, line {error.lineno}: {error.message}") from None
         reads: dict[str, int] = {}
@@ -45,6 +56,8 @@ class SqlFile:
 
     def render(self, macros: Mapping[str, Callable[..., str]]) -> str:
         """The query, ending in a line break so that a last comment cannot swallow what follows."""
+        from jinja2 import TemplateError
+
         try:
             return _compile(self.text).render(macros).strip().removesuffix(";") + "\n"
         except (TemplateError, TypeError, KeyError) as error:

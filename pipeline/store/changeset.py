@@ -1,6 +1,7 @@
 """A run's change set, and the candidate: production as it would be with the change set applied."""
 
 from collections.abc import Collection, Mapping
+from itertools import chain
 
 from pydantic import BaseModel
 
@@ -87,7 +88,17 @@ class ChangeSet:
 
     def index(self, name: str) -> None:
         self.db.create_index(self.table(name), self.shape(name).key)
-        self.db.analyze(self.table(name))
+        self.analyze(name)
+
+    def analyze(self, name: str) -> None:
+        self.db.analyze(self.table(name), ["_op", *WORKING_COLUMNS, *self.searched_columns(name)])
+
+    def searched_columns(self, name: str) -> list[str]:
+        """Those worth statistics, which take Postgres long for each. A model or view may search by any."""
+        shape, contract = self.shape(name), self.contract
+        if contract.views or contract.downstream([name]):
+            return list(shape.columns)
+        return list(dict.fromkeys([*shape.key, *shape.references, *chain.from_iterable(shape.indexes)]))
 
     def begin(self, name: str) -> None:
         """For a change table that several steps add to, as all tables do to that of quarantine."""

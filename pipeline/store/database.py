@@ -314,8 +314,9 @@ class Database(ABC):
         definition = f"{self.column_definitions(columns)}, PRIMARY KEY ({key})"
         self.inventory.create("table", table, f"CREATE TABLE {table} ({definition})")
 
-    def analyze(self, table: str) -> None:
-        self.execute(f"ANALYZE {table}")
+    @abstractmethod
+    def analyze(self, table: str, columns: Sequence[str] = ()) -> None:
+        """Take statistics for the planner, of at least these columns. By default, of all."""
 
     # Expressions
 

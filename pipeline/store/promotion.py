@@ -50,7 +50,7 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
                 db.create_index(db.published(name), columns)
             if shape.surrogate:
                 db.create_index(db.published(name), [shape.surrogate], unique=True)
-            db.analyze(db.published(name))
+            db.analyze(db.published(name), [*changes.searched_columns(name), "_version"])
         if shape.append_only and (shape in opened or shape != old.tables.get(name)):
             db.guard(shape, on=True)
 

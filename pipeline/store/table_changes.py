@@ -221,7 +221,7 @@ class TableChanges:
         # A new table's rows are all inserts, so statistics that were taken of them still hold.
         is_published = self.changes.is_published(self.name)
         if self.db.execute(f"DELETE FROM {self.table} WHERE _op NOT IN ('i', 'u', 'd')") or is_published:
-            self.db.analyze(self.table)
+            self.changes.analyze(self.name)
 
     def number_new_rows(self, last: int) -> int:
         """Fill the surrogate of a settled table. Returns the last number that it has given out."""

@@ -323,6 +323,9 @@ class Postgres(PostgresSchema):
             "kwargs": {"creator": connect},
         }
 
+    def analyze(self, table: str, columns: Sequence[str] = ()) -> None:
+        self.execute(f"ANALYZE {table} ({names(columns)})" if columns else f"ANALYZE {table}")
+
     def compact(self) -> None:
         tables = [self.published(name) for kind, name in self.inventory.in_production() if kind == "table"]
         tables += [self.journal(name) for _, name in self.inventory.in_journal()]

@@ -314,10 +314,10 @@ class Sqlite(SqliteSchema):
             "kwargs": {"creator": connect},
         }
 
-    def analyze(self, table: str) -> None:
+    def analyze(self, table: str, columns: Sequence[str] = ()) -> None:
         # Not production: statistics taken while a table is small would have SQLite scan it once it is large.
         if table.startswith("stage."):
-            super().analyze(table)
+            self.execute(f"ANALYZE {table}")
 
     def compact(self) -> None:
         for schema in ("main", "journal"):
