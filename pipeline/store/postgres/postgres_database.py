@@ -48,7 +48,6 @@ _SESSION = {
 _LEAST_WAIT_SECONDS = 0.7
 _PART_BYTES = 8 << 20
 _ROWS_PER_PART = 10_000
-_COPY_BYTES = 1 << 20
 
 
 class Postgres(PostgresSchema):
@@ -172,18 +171,15 @@ class Postgres(PostgresSchema):
         return [column.name for column in cursor.description or ()]
 
     def load(self, table: str, rows: "pa.Table") -> None:
-        import pyarrow as pa
-        import pyarrow.csv
+        from pipeline.store.postgres.binary_copy import encoded
 
         heartbeat()
-        # Arrow quotes every string and leaves a null bare, which is just how COPY tells them apart.
-        statement = f"COPY {table} ({names(rows.column_names)}) FROM STDIN (FORMAT csv)"
-        with self._connection.cursor().copy(statement) as copy:
-            # In parts, so that the server reads one while the next is written.
-            for part in rows.to_batches(max(1, len(rows) * _COPY_BYTES // (rows.nbytes or 1))):
-                sink = pa.BufferOutputStream()
-                pyarrow.csv.write_csv(part, sink, pyarrow.csv.WriteOptions(include_header=False))
-                copy.write(memoryview(sink.getvalue()))
+        columns, cursor = names(rows.column_names), self._connection.cursor()
+        described = cursor.execute(f"SELECT {columns} FROM {table} LIMIT 0").description or ()
+        types = [cursor.adapters.types[column.type_code].name for column in described]
+        with cursor.copy(f"COPY {table} ({columns}) FROM STDIN (FORMAT binary)") as copy:
+            for part in encoded(rows, types):
+                copy.write(part)
 
     def transaction(self) -> AbstractContextManager[Any]:
         return self._connection.transaction()

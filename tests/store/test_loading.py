@@ -1,0 +1,51 @@
+"""Each store takes a table from Arrow by its own means. Every value must arrive as it was."""
+
+import random
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+
+from pipeline import store
+from pipeline.rows.cast import arrow_field
+from pipeline.values import decimal_text, plain
+
+MOMENTS = [datetime(1, 1, 1), datetime(1999, 12, 31, 23, 59, 59, 999999), datetime(9999, 12, 31, 0, 0, 0, 500)]  # noqa: DTZ001
+VALUES = {
+    "text": ["", 'é\n"\\.,', "x" * 70_000],
+    "integer": [0, -1, -(2**63), 2**63 - 1],
+    "float": [0.0, 0.1 + 0.2, -1.5e308, 5e-324],
+    "decimal": ["0", "-0.0001", "0.00001", "9999", "10000", "-12345.678901", "100000000000000"],
+    "boolean": [True, False],
+    "date": [date(1, 1, 1), date(2000, 1, 1), date(9999, 12, 31)],
+    "timestamp": [moment.replace(tzinfo=UTC) for moment in MOMENTS],
+    "local_timestamp": MOMENTS,
+    "json": ['{"a":[1.5,"é"]}', "null"],
+}
+
+
+def loaded(db, kind, values):
+    db.create_staged(kind, db.column_definitions({"n": "integer", "value": kind}))
+    schema = pa.schema([arrow_field("n", "integer"), arrow_field("value", kind)])
+    rows = pa.table([range(len(values)), values], schema)
+    for part in (rows[:0], rows[:1], rows[1:]):
+        db.load(db.staged(kind), part)
+    return [plain(value, kind) for (value,) in db.query(f"SELECT value FROM {db.staged(kind)} ORDER BY n")]
+
+
+def test_every_type_arrives_as_it_was(people):
+    with store.connect(people.workspace, "shop", write=True) as db:
+        db.open_change_set(99)
+        for kind, values in VALUES.items():
+            values = [None, *values, None]
+            assert loaded(db, kind, values) == [plain(value, kind) for value in values]
+
+
+def test_decimals_of_any_length_keep_their_digits(people):
+    with store.connect(people.workspace, "shop", write=True) as db:
+        db.open_change_set(99)
+        chance, most = random.Random(1), min(db.DECIMAL_DIGITS, 60)
+        sizes = [10 ** chance.randint(1, most) for _ in range(3000)]
+        numbers = [Decimal(f"{chance.randrange(1 - size, size)}e{chance.randint(-40, 5)}") for size in sizes]
+        texts = list(map(decimal_text, numbers))
+        assert loaded(db, "decimal", texts) == texts
