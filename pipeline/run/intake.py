@@ -22,8 +22,8 @@ from pipeline.run.plan import Run
 from pipeline.run.pulls import Fetched
 from pipeline.run.seen_keys import SeenKeys
 from pipeline.sources.pull import UNREADABLE, Chunk, Stream
+from pipeline.sources.python_values import text_table
 from pipeline.sources.record_places import stored_places
-from pipeline.sources.text import text_table
 from pipeline.sources.typed_columns import joined
 from pipeline.store.quarantine import StagedQuarantine, Stored
 from pipeline.store.table_changes import TableChanges
