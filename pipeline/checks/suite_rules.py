@@ -66,28 +66,24 @@ def expectation(result: TableResult) -> Iterator[Measure]:
 
 
 def _on_pulled_rows(result: TableResult, reading: Reading) -> Iterator[Measure]:
-    rules, broken = result.dataset.suites.get(result.name, ()), result.rows.count_broken(reading.checked_by_rule)
-    shared = [
-        _checked_by(rules[number], reading) for number in reading.checked_by_rule if not rules[number].quarantines
-    ]
-    # Where every row counts, so does every value that a rule has checked.
-    leaves_out = shared and result.rows.count(_counted(reading)) != sum(reading.loaded.values())
-    counted = result.rows.count_each(shared) if leaves_out else {}
-    for number, values in sorted(reading.checked_by_rule.items()):
-        rule = rules[number]
+    broken = result.rows.count_broken(reading.checked_by_rule)
+    rules = {number: result.dataset.suites[result.name][number] for number in sorted(reading.checked_by_rule)}
+    sizes = result.rows.count_each(_checked_by(rule, reading) for rule in rules.values() if not rule.quarantines)
+    for number, rule in rules.items():
+        values = reading.checked_by_rule[number]
         is_whole = reading.stream.coverage == "complete" and not reading.skipped_any
         # Values that failed their cast have been reported.
         if not values and is_whole and not reading.failed["cast"]:
             yield _idle(rule)
         if rule.quarantines:
             yield Measure(failed=broken[number], checked=values, severity="quarantine", subject=_subject(rule))
-            continue
-        checked = min(values, counted.get(_checked_by(rule, reading), values))
-        yield (
-            _pulled_share(result, reading, number, checked)
-            if broken[number]
-            else _share(result, rule, Sample(), checked)
-        )
+        else:
+            checked = min(values, sizes[_checked_by(rule, reading)])
+            yield (
+                _pulled_share(result, reading, number, checked)
+                if broken[number]
+                else _share(result, rule, Sample(), checked)
+            )
 
 
 def _counted(reading: Reading) -> Selection:

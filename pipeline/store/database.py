@@ -80,7 +80,7 @@ class Database(ABC):
 
     @abstractmethod
     def load(self, table: str, rows: "pa.Table") -> None:
-        """Bulk insert."""
+        """Bulk insert into a table of the open change set. Not in a transaction."""
 
     @abstractmethod
     def transaction(self) -> AbstractContextManager[Any]:

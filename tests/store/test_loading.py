@@ -28,7 +28,7 @@ def loaded(db, kind, values):
     db.create_staged(kind, db.column_definitions({"n": "integer", "value": kind}))
     schema = pa.schema([arrow_field("n", "integer"), arrow_field("value", kind)])
     rows = pa.table([range(len(values)), values], schema)
-    for part in (rows[:0], rows[:1], rows[1:]):
+    for part in (rows[:0], rows[:1], pa.Table.from_pylist(rows[1:2].to_pylist(), schema), rows[2:]):
         db.load(db.staged(kind), part)
     return [plain(value, kind) for (value,) in db.query(f"SELECT value FROM {db.staged(kind)} ORDER BY n")]
 
@@ -49,3 +49,13 @@ def test_decimals_of_any_length_keep_their_digits(people):
         numbers = [Decimal(f"{chance.randrange(1 - size, size)}e{chance.randint(-40, 5)}") for size in sizes]
         texts = list(map(decimal_text, numbers))
         assert loaded(db, "decimal", texts) == texts
+
+
+def test_rows_can_be_loaded_while_others_are_being_read(people):
+    with store.connect(people.workspace, "shop", write=True) as db:
+        db.open_change_set(99)
+        loaded(db, "integer", list(range(100)))
+        table = db.staged("integer")
+        for batch in db.batches(f"SELECT n FROM {table}", size=7):
+            db.load(table, pa.table({"n": [n + 100 for (n,) in batch]}))
+        assert db.query(f"SELECT n FROM {table} ORDER BY n") == [(n,) for n in range(200)]

@@ -10,7 +10,6 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from functools import partial
 from io import FileIO
-from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +20,8 @@ from pipeline.quoting import error_kind, quoted
 from pipeline.store.database import Record
 from pipeline.store.ownership import split_name
 from pipeline.store.shapes import Shape
-from pipeline.store.sql_text import names, quote
+from pipeline.store.sql_text import quote
+from pipeline.store.sqlite.held_cursor import HeldCursor
 from pipeline.store.sqlite.sqlite_schema import SqliteSchema
 from pipeline.values import ColumnType, plain_row
 from pipeline.watchdog import heartbeat, on_stall
@@ -33,9 +33,6 @@ _OLDEST = (3, 35)
 _BUSY_SECONDS = 10
 # `is_locked` takes the lock for an instant.
 _LEAST_WAIT_SECONDS = 0.1
-_VALUES_PER_INSERT = 2000
-# So few Python values stay in the processor's cache, and their memory is used again.
-_VALUES_PER_CONVERSION = 60_000
 _STORED_AS: dict[ColumnType, ColumnType] = {"decimal": "float", "boolean": "integer"}
 
 # What SQLite says before it has read a row, and those of its later complaints that have a fixed text.
@@ -57,6 +54,7 @@ class Sqlite(SqliteSchema):
         self._staging = root / "staging" / dataset
         self._run: int | None = None
         self._sealed_file: FileIO | None = None
+        self._open_cursors: set[HeldCursor] = set()
         with ExitStack() as resources:
             if write:
                 self._lock(resources, wait)
@@ -143,14 +141,13 @@ class Sqlite(SqliteSchema):
         return self._cursor(sql, parameters).fetchall()
 
     def batches(self, sql: str, *parameters: object, size: int = 10_000) -> Iterator[list[Record]]:
-        cursor = self._cursor(sql, parameters)
+        cursor = HeldCursor(self._cursor(sql, parameters), size)
+        self._open_cursors.add(cursor)
         try:
-            while rows := cursor.fetchmany(size):
-                heartbeat()
-                yield rows
+            yield from iter(cursor.next_batch, [])
         finally:
-            with suppress(sqlite3.ProgrammingError):  # An abandoned generator can outlive the connection.
-                cursor.close()
+            self._open_cursors.remove(cursor)
+            cursor.close()
 
     def read_plain(self, rows: str, shape: Shape) -> Generator["pa.Table", None, None]:
         import pyarrow as pa
@@ -171,23 +168,18 @@ class Sqlite(SqliteSchema):
             return [column[0] for column in cursor.description]
 
     def load(self, table: str, rows: "pa.Table") -> None:
-        insert = f"INSERT INTO {table} ({names(rows.column_names)}) VALUES "
-        columns = list(map(_as_stored, rows.columns, rows.schema))
-        step = max(1, _VALUES_PER_CONVERSION // len(columns))
-        with self.savepoint():
-            for start in range(0, len(rows), step):
-                self._insert(insert, [column.slice(start, step).to_pylist() for column in columns])
+        from pipeline.store.sqlite.bulk_insert import insert_into_file
 
-    def _insert(self, insert: str, columns: list[list[Any]]) -> None:
-        heartbeat()
-        row = f"({', '.join('?' * len(columns))})"
-        # Many rows to a statement take a third less time than one each.
-        together, values = max(1, _VALUES_PER_INSERT // len(columns)), chain.from_iterable(zip(*columns, strict=True))
-        whole = islice(values, len(columns[0]) // together * together * len(columns))
-        self._connection.executemany(
-            insert + ", ".join([row] * together), zip(*[whole] * (together * len(columns)), strict=True)
-        )
-        self._connection.executemany(insert + row, zip(*[values] * len(columns), strict=True))
+        run = self._run
+        assert run is not None, "rows are loaded only into a change set"
+        for cursor in list(self._open_cursors):
+            cursor.hold(self._staging)
+        # SQLite refuses this while a statement or a transaction still uses the file.
+        self._close_change_set()
+        try:
+            insert_into_file(self._uri(self._change_file(run), write=True), split_name(table)[1], rows)
+        finally:
+            self.open_change_set(run)
 
     def transaction(self) -> AbstractContextManager[None]:
         return self._between("BEGIN IMMEDIATE" if self.writable else "BEGIN", "COMMIT")
@@ -335,16 +327,3 @@ def _reader(production: str, change_set: str) -> sqlite3.Connection:
 
 def _numbered(parameters: Sequence[object]) -> dict[str, object]:
     return {str(number): value for number, value in enumerate(parameters, 1)}
-
-
-def _as_stored(column: "pa.ChunkedArray", field: "pa.Field") -> "pa.ChunkedArray":
-    """In one of SQLite's own types, which the driver binds without looking for an adapter."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    if pa.types.is_timestamp(field.type):
-        # As `timestamp_text` writes it.
-        return pc.replace_substring(column.cast(pa.timestamp("us")).cast(pa.string()), ".000000", "")
-    if field.metadata == {b"type": b"decimal"}:
-        return column.cast(pa.float64())
-    return column.cast({pa.date32(): pa.string(), pa.bool_(): pa.int8()}.get(field.type, field.type))
