@@ -1,6 +1,7 @@
 """Times each command that touches rows, beside dlt where it has the job: python -m benchmarks.commands --help"""
 
 import argparse
+import compileall
 import json
 import os
 import re
@@ -20,7 +21,7 @@ from ruamel.yaml import YAML
 from benchmarks import inputs
 from benchmarks.inputs import TABLE
 from benchmarks.processes import Cost, best, measure
-from tests.support.harness import Project
+from tests.support.harness import CHECKOUT, Project
 from tests.support.postgres_server import throwaway_postgres
 from tests.support.web import Reply, serve
 
@@ -247,6 +248,7 @@ def main():
     options = parser.parse_args()
     for name in [name for name in os.environ if name.startswith(("LOCKGATE_", "PG"))]:
         del os.environ[name]  # They could name a real database.
+    compileall.compile_dir(CHECKOUT / "pipeline", quiet=1)  # As pip has done for dlt.
     print("| Case | Rows | Lockgate | Processor | dlt | Ratio to dlt | Ratio to first load |")
     print("| --- | ---: | --- | ---: | --- | ---: | ---: |")
     with ExitStack() as resources:

@@ -36,7 +36,7 @@ def measure(*command):
     process = psutil.Popen([str(word) for word in command], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
     def watch():
-        while not ended.wait(0.05):
+        while not ended.wait(0.1):
             with suppress(psutil.Error, OSError, TypeError):
                 for member in (process, *process.children(recursive=True)):
                     status = Path(f"/proc/{member.pid}/status").read_text()
