@@ -63,7 +63,7 @@ def _settle(run: Run, draft: Draft, name: str, fetched: Fetched, stream: Stream)
         skipped = cache.settle()
         run.options.progress(name, "comparing with production")
         may_repeat = intake.keys.may_repeat()
-        if may_repeat or intake.marks or _is_looked_up(run, name):
+        if may_repeat or len(stream.batches) > 1 or _is_looked_up(run, name):
             run.changes.index(name)
         _mend_gaps(run, rows, intake)
         profile = _profile(stream, intake, skipped)

@@ -75,7 +75,7 @@ class TableChanges:
 
     def count_each(self, selections: Iterable[Selection]) -> dict[Selection, int]:
         """In one pass for many."""
-        wanted, found = list(dict.fromkeys(selections)), []
+        wanted, found = list(dict.fromkeys(selections)), list[int]()
         for start in range(0, len(wanted), _COUNTED_AT_ONCE):
             counts = (f"count(CASE WHEN {one} THEN 1 END)" for one in wanted[start : start + _COUNTED_AT_ONCE])
             found += self.db.query(f"SELECT {', '.join(counts)} FROM {self.table} AS c")[0]

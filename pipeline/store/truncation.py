@@ -24,9 +24,8 @@ def set_aside_if_cut_off(rows: TableChanges, column: str, written: str | None, p
     select = f"SELECT c.{quote(column)}, p.{quote(column)} FROM {rows.table} AS c"
     twin = f"AS p WHERE {last} AND {equal(rows.shape.key, 'p', 'c')}"
     published = rows.db.query(f"{select} CROSS JOIN {rows.base} {twin}")
-    earlier = rows.db.query(
-        f"{select} CROSS JOIN {rows.table} {twin} AND coalesce(p._batch, 0) < coalesce(c._batch, 0)"
-    )
+    in_earlier_file = f"{select} CROSS JOIN {rows.table} {twin} AND coalesce(p._batch, 0) < coalesce(c._batch, 0)"
+    earlier = rows.db.query(in_earlier_file) if rows.has_several_batches() else []
     for new, old in (*published, *earlier):
         was = _bare(as_text(plain(old, kind)))
         if new != old and was.startswith(_bare(written)) and len(was) > len(_bare(written)):
