@@ -33,6 +33,7 @@ class HeldCursor:
             self._rest = rest
 
     def close(self) -> None:
-        self._resources.close()
+        with suppress(OSError):  # After a full disk, it tries once more to write what nobody will read.
+            self._resources.close()
         with suppress(sqlite3.ProgrammingError):  # An abandoned generator can outlive the connection.
             self._cursor.close()
