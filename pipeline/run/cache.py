@@ -110,25 +110,26 @@ class RecordCache:
         keys = [arrow_field(name, self._table.types[name]) for name in self._table.key]
         schema = pa.schema([*keys, (DIGEST, pa.uint64()), (BAD, pa.bool_())])
         skipped = self._known.rows(skipped=True) if self._known else ()
-        file = known_records.save(
-            self._folder, self._rows.name, schema, chain(skipped, self._cleaned_rows(), self._other_keys())
-        )
-        return f"{self._premises(staged=True)} {file}"
-
-    def _cleaned_rows(self) -> Iterator[pa.Table]:
         batches = (np.array(batch, np.int64) for batch in self._rows.positions_set_aside())
         aside = np.concatenate([np.empty((0, 2), np.int64), *batches])
         bad, dependent = (np.sort(aside[aside[:, 1] == flag, 0]) for flag in (0, 1))
+        others = self._other_keys(with_repeats=self._table.is_keyless and len(dependent) > 0)
+        parts = chain(skipped, self._cleaned_rows(bad, dependent), others)
+        file = known_records.save(self._folder, self._rows.name, schema, parts)
+        return f"{self._premises(staged=True)} {file}"
+
+    def _cleaned_rows(self, bad: NDArray[np.int64], dependent: NDArray[np.int64]) -> Iterator[pa.Table]:
         for rows in (chunk.records for chunk in self._cleaned):
             positions = rows["_position"].to_numpy()
             digests = rows[DIGEST].to_numpy() * ~known_records.among(positions, dependent)
             flags = pa.array(known_records.among(positions, bad))
             yield rows.select(self._table.key).append_column(DIGEST, pa.array(digests)).append_column(BAD, flags)
 
-    def _other_keys(self) -> Iterator[pa.Table]:
+    def _other_keys(self, *, with_repeats: bool) -> Iterator[pa.Table]:
         """Those that the pull lacks, which may yet be kept, and numbered repeats. The next pull must look at them."""
         kinds = {name: self._table.types[name] for name in self._table.key}
-        repeats = self._rows.read(self._rows.repeats, kinds) if self._table.is_keyless else iter(())
-        for batch in chain(self._rows.read(NOT_PULLED, kinds), repeats):
+        missing = self._rows.read(NOT_PULLED, kinds) if self._rows.changes.is_published(self._rows.name) else ()
+        repeats = self._rows.read(self._rows.repeats, kinds) if with_repeats else ()
+        for batch in chain(missing, repeats):
             keys = recast(batch, kinds, self._table, self._rows.db.DECIMAL_DIGITS)[0].select(self._table.key)
             yield keys.append_column(DIGEST, pa.repeat(0, len(keys))).append_column(BAD, pa.repeat(False, len(keys)))

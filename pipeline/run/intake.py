@@ -29,6 +29,7 @@ from pipeline.store.table_changes import TableChanges
 from pipeline.values import NOTES
 
 _FEW_VALUES = 200
+_MOST_BYTES_GATHERED = 2**24
 # A chunk, with the numbers of its records in the spool.
 Part = tuple[Chunk, NDArray[np.int64]]
 
@@ -203,8 +204,11 @@ def _gathered(parts: Iterable[Part], size: int) -> Iterator[Part]:
         places = None if chunks[0].places is None else pa.concat_arrays([chunk.places for chunk in chunks])
         return Chunk(records, places, chunks[0].batch), np.concatenate([numbers for _, numbers in waiting])
 
+    rows = weight = 0
     for part in parts:
-        if waiting and (waiting[0][0].batch != part[0].batch or sum(len(n) for _, n in (*waiting, part)) > size):
+        rows, weight = rows + len(part[1]), weight + (own := part[0].records.get_total_buffer_size())
+        if waiting and (waiting[0][0].batch != part[0].batch or rows > size or weight > _MOST_BYTES_GATHERED):
+            rows, weight = len(part[1]), own
             yield gathered()
             waiting = []
         waiting.append(part)

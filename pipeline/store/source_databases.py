@@ -1,6 +1,6 @@
 """Reading somebody else's database on one snapshot, in standard SQL. `source_dialects` has each engine's ways."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -47,6 +47,8 @@ class SourceColumn:
 class SourceTable:
     columns: dict[str, SourceColumn]
     rows: sa.Select[Any]
+    # Empty for a table outside the default schema.
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,9 @@ class SourceDatabase:
         # Under its own name, a column that is selected as text would also be sorted as text.
         selected = (column.selected.label(f"lockgate_{n}") for n, column in enumerate(columns.values()))
         rows = sa.select(*selected).select_from(clause)
-        return SourceTable(columns, rows.with_hint(clause, "ONLY", "postgresql") if only else rows)
+        return SourceTable(
+            columns, rows.with_hint(clause, "ONLY", "postgresql") if only else rows, "" if schema else table
+        )
 
     def _columns(self, table: str, schema: str | None) -> dict[str, SourceColumn]:
         columns = {}
@@ -183,6 +187,10 @@ class SourceDatabase:
     def copy(self, query: sa.Select[Any], size: int) -> Copied | None:
         """The rows in bulk. None if they must be fetched."""
         return None
+
+    def fetch_columns(self, table: SourceTable, query: sa.Select[Any], size: int) -> Iterator[Iterable[Any]]:
+        """Batches of columns, each a tuple of values or an Arrow array. The query is for some or all of the table."""
+        return (zip(*rows, strict=True) for rows in self.fetch(query, size))
 
     def fetch(self, query: sa.Select[Any], size: int) -> Iterator[Sequence[Sequence[Any]]]:
         """Rows in batches, through a server-side cursor where there is one."""

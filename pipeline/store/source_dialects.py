@@ -4,7 +4,7 @@ import math
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
@@ -15,12 +15,21 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipeline.errors import Failure
-from pipeline.store.source_databases import Copied, Form, Layout, Reference, SourceColumn, SourceDatabase
+from pipeline.store.source_databases import Copied, Form, Layout, Reference, SourceColumn, SourceDatabase, SourceTable
 from pipeline.values import ColumnType
 
 
 def _milliseconds(timeout: timedelta) -> int:
     return min(max(1, math.ceil(timeout.total_seconds() * 1000)), 2**31 - 1)  # To most engines, 0 means no limit.
+
+
+@contextmanager
+def _as_sqlalchemy_errors(kind: type[Exception]) -> Iterator[None]:
+    """Around a direct use of the driver."""
+    try:
+        yield
+    except kind as error:
+        raise sa.exc.DBAPIError(None, None, error) from error
 
 
 class SqliteSource(SourceDatabase):
@@ -51,16 +60,24 @@ class SqliteSource(SourceDatabase):
             found.append(key)
         return found
 
+    def fetch_columns(self, table: SourceTable, query: sa.Select[Any], size: int) -> Iterator[Iterable[Any]]:
+        from pipeline.store.source_scan import can_scan, scan
+
+        driver: Any = self.connection.connection.driver_connection
+        with self.attempt(), _as_sqlalchemy_errors(sqlite3.Error):
+            if query is table.rows and can_scan(driver, table.name):
+                yield from scan(driver, table, size)
+            else:
+                yield from super().fetch_columns(table, query, size)
+
     def fetch(self, query: sa.Select[Any], size: int) -> Iterator[Sequence[Sequence[Any]]]:
+        from pipeline.store.source_scan import text_as_bytes
+
         driver: Any = self.connection.connection.driver_connection
         with self.connection.execute(query) as result:
             while True:
-                # SQLite does not check its text, and one cell that is not UTF-8 would fail the whole read.
-                driver.text_factory = bytes
-                try:
+                with text_as_bytes(driver):
                     rows = result.cursor.fetchmany(size)
-                finally:
-                    driver.text_factory = str
                 if not rows:
                     return
                 yield rows
@@ -157,13 +174,10 @@ class PostgresSource(SourceDatabase):
         select = psycopg.ClientCursor(driver).mogrify(str(compiled), compiled.params)
 
         def batches() -> Iterator[bytes]:
-            with self.attempt(), driver.cursor() as cursor:
-                try:
-                    with cursor.copy(f"COPY ({select}) TO STDOUT (FORMAT csv)".encode()) as copy:
-                        rows = iter(copy)
-                        yield from iter(lambda: b"".join(islice(rows, size)), b"")
-                except psycopg.Error as error:
-                    raise sa.exc.DBAPIError(None, None, error) from error
+            statement = f"COPY ({select}) TO STDOUT (FORMAT csv)".encode()
+            with self.attempt(), _as_sqlalchemy_errors(psycopg.Error), driver.cursor().copy(statement) as copy:
+                rows = iter(copy)
+                yield from iter(lambda: b"".join(islice(rows, size)), b"")
 
         return Copied([self._COPIED[name] for name in names], batches())
 

@@ -8,6 +8,7 @@ import psycopg
 import pyarrow as pa
 import pyarrow.parquet
 
+from pipeline.store import source_scan
 from pipeline.store.source_dialects import PostgresSource
 from tests.support.harness import Project
 
@@ -58,6 +59,26 @@ def test_a_sqlite_column_may_change_its_type_from_chunk_to_chunk(local):
     local.run()
     assert local.rows("t") == [(0, 1), (1, 2), (2, 3), (4, 5), (5, 6), (6, None), (7, None), (8, 2**53)]
     assert records(local) == [{"id": "3", "v": "4.5"}, {"id": "9", "v": "inf"}]
+
+
+def test_sqlite_rows_are_the_same_whether_scanned_or_fetched(tmp_path, monkeypatch):
+    texts = ["'a\"\\\n'", "'é😀'", "''", "'2024-01-01'", "'1'", "NULL", "'a' || char(0) || 'b'", "CAST(x'ff' AS text)"]
+    numbers = ["1", "-9223372036854775808", "NULL", "7", "1.0", "0.1 + 0.2", "2", "'x'"]
+    pairs = list(enumerate(zip(texts, numbers, strict=True)))
+    rows = [f"({n * 1000 - 5}, {text}, {number}, {n}, NULL)" for n, (text, number) in pairs]
+    rows += ["(9000, 5, 5, 5, 'y')", "(9001, 'b', 6, x'00', 'y')", "(9223372036854775807, 'c', 7, 7, 'y')"]
+    columns, ends = {"id": "integer", "bad": {"type": "integer", "required": True}} | dict.fromkeys("abc", "text"), []
+    for name in ("scanned", "fetched"):
+        project = Project(tmp_path / name)
+        project.configure(chunk_rows=2)
+        project.define(settings=LENIENT, t={"columns": columns})
+        project.sql(
+            f"CREATE TABLE t (id INTEGER PRIMARY KEY, a TEXT, b INT, c INT, bad TEXT); INSERT INTO t VALUES {', '.join(rows)}"
+        )
+        project.run(None)
+        ends.append(records(project))
+        monkeypatch.setattr(source_scan, "can_scan", lambda driver, table: False)
+    assert ends[0] == ends[1] and len(ends[0]) == len(rows)
 
 
 def test_a_parquet_record_is_set_aside_as_text_and_its_real_numbers_keep_their_point(local):

@@ -17,8 +17,10 @@ from pipeline.values import TIMES, ColumnType
 _NUMBERS = {int: pa.int64(), float: pa.float64()}
 
 
-def from_values(values: Sequence[Any], form: Form) -> pa.Array:
+def from_values(values: Sequence[Any] | pa.Array, form: Form) -> pa.Array:
     """SQLite's columns promise no type, so the values decide."""
+    if isinstance(values, pa.Array):
+        return values
     if form == "widened":  # Back to the shortest digits that name the same float of four bytes.
         return pa.array(values, pa.float32()).cast(pa.string()).cast(pa.float64())
     kinds = set(map(type, values)) - {type(None)}

@@ -105,8 +105,8 @@ class SqlPull(Pull):
             if copied := self.database.copy(query, size):
                 batches = (from_csv(lines, copied.kinds) for lines in copied.batches)
             else:
-                rows = self.database.fetch(query, size)
-                batches = (list(map(from_values, zip(*batch, strict=True), forms)) for batch in rows)
+                columns = self.database.fetch_columns(table, query, size)
+                batches = (list(map(from_values, batch, forms)) for batch in columns)
             for arrays in batches:
                 records = pa.table(arrays, names=list(table.columns))
                 fetched += len(records)
