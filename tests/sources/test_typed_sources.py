@@ -72,9 +72,8 @@ def test_sqlite_rows_are_the_same_whether_scanned_or_fetched(tmp_path, monkeypat
         project = Project(tmp_path / name)
         project.configure(chunk_rows=2)
         project.define(settings=LENIENT, t={"columns": columns})
-        project.sql(
-            f"CREATE TABLE t (id INTEGER PRIMARY KEY, a TEXT, b INT, c INT, bad TEXT); INSERT INTO t VALUES {', '.join(rows)}"
-        )
+        project.sql("CREATE TABLE t (id INTEGER PRIMARY KEY, a TEXT, b INT, c INT, bad TEXT)")
+        project.sql(f"INSERT INTO t VALUES {', '.join(rows)}")
         project.run(None)
         ends.append(records(project))
         monkeypatch.setattr(source_scan, "can_scan", lambda driver, table: False)
