@@ -64,10 +64,14 @@ def _without(values: pa.Array, mark: str) -> pa.Array:
 
 def _shapes(numbers: pa.Array) -> pa.Array:
     # More than three digits in a row are no group of thousands, whichever they are.
-    short = pc.replace_substring_regex(numbers, "[0-9]{4,}", "1111")
-    _, offsets, data = short.buffers()
-    ones = pa.py_buffer(data.to_pybytes().translate(_TO_ONES))
-    return pa.Array.from_buffers(pa.string(), len(short), [None, offsets, ones], offset=short.offset)
+    return translated(pc.replace_substring_regex(numbers, "[0-9]{4,}", "1111"), _TO_ONES)
+
+
+def translated(values: pa.Array, table: bytes) -> pa.Array:
+    """As by `bytes.translate`. None of them is null."""
+    _, offsets, data = values.buffers()
+    letters = pa.py_buffer(data.to_pybytes().translate(table))
+    return pa.Array.from_buffers(pa.string(), len(values), [None, offsets, letters], offset=values.offset)
 
 
 def _days_and_clocks(times: pa.Array) -> tuple[pa.Array, pa.Array]:

@@ -8,16 +8,18 @@ from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipeline.definition.schema import Column
+from pipeline.rows.alike import translated
 from pipeline.rows.cast import LONGEST_KEY_BYTES, cast, cast_respelt, survives_as_float
 from pipeline.rows.locale import STRAY_PROBLEMS, Respelt
 from pipeline.rows.spelling import Setting, read_number, read_time
+from pipeline.rows.usual_values import is_made_of, trimmed
 from pipeline.setup.names import suggests
+from pipeline.sources.record_digests import record_digests
 from pipeline.sources.record_places import place_at
 from pipeline.values import NUMBERS, ColumnType
 
@@ -34,6 +36,19 @@ _STORED_NUMBER = _CAST_NUMBER + r"|^-?[0-9]+\.0$|^-?[0-9](\.[0-9]+)?e[+-][0-9]+$
 # Neither database keeps them.
 _NANOSECONDS = r":[0-9]{2}[.,][0-9]{6}0*[1-9]"
 _PLAIN_NUMBER = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$"
+_DOCUMENT = r"(?s)^(\{.*\}|\[.*\])$"
+_DIGITS_TO_ONES = bytes.maketrans(b"023456789", b"111111111")
+
+
+def _one_of_each_form(texts: pa.Array) -> list[str]:
+    """The first of those that differ only in digits which do not bear on their kind. The cast judges the rest."""
+    if not len(texts):
+        return []
+    is_code = pc.match_substring_regex(texts, rf"^\D*0|^{_IP_ADDRESS}$").cast(pa.string())
+    forms = pc.binary_join_element_wise(translated(texts, _DIGITS_TO_ONES), is_code, "")
+    forms = pc.if_else(pc.match_substring_regex(texts, _DOCUMENT), "", forms)
+    firsts: list[str] = texts.take(pc.index_in(pc.unique(forms), forms)).to_pylist()
+    return firsts
 
 
 def _any(values: pa.Array, pattern: str) -> bool:
@@ -85,6 +100,8 @@ class ColumnProfile:
     markers: set[str] = field(default_factory=set)
     truths: set[str] = field(default_factory=set)
     has_fraction: bool = False
+    # Some number surely has too many digits, which spares trying that type on all.
+    exceeds_decimal: bool = False
     has_email: bool = False
     has_offset: bool = False
     has_nanoseconds: bool = False
@@ -107,16 +124,18 @@ class ColumnProfile:
     hashes: list[NDArray[np.uint64]] = field(default_factory=list)
 
     def look_at(self, values: pa.Array, places: pa.Array | None) -> None:
-        values = pc.utf8_trim_whitespace(values)
-        distinct = pc.unique(values).drop_null()
-        numbers = pc.sum(pc.match_substring_regex(values, r"^-?[0-9][0-9.,]*$")).as_py() or 0
-        self.numbers_lead += 2 * numbers - len(values) + values.null_count
-        self.has_email = self.has_email or _any(distinct, r"[\w.+-]+@[\w-]+\.[A-Za-z]")
-        plain = pc.match_substring_regex(distinct, _PLAIN_NUMBER)
-        if pc.any(plain).as_py():
+        values = trimmed(values)
+        is_text = "text" in self.kinds
+        distinct, counts = (values, 1) if is_text else pc.value_counts(values).flatten()
+        numbers = pc.match_substring_regex(distinct, r"^-?[0-9][0-9.,]*$")
+        self.numbers_lead += pc.sum(pc.multiply(pc.if_else(numbers, 1, -1), counts), min_count=0).as_py()
+        plain = numbers if not numbers.true_count else pc.match_substring_regex(distinct, _PLAIN_NUMBER)
+        others = distinct.filter(pc.invert(plain))
+        self.has_email = self.has_email or _any(others, r"[\w.+-]@[\w-]+\.[A-Za-z]")
+        if plain.true_count:
             self.kinds.add("number")
-            self.has_fraction |= _any(distinct.filter(plain), r"\.")
-        for text in () if "text" in self.kinds else distinct.filter(pc.invert(plain)).to_pylist():
+            self._look_at_plain_numbers(distinct.filter(plain))
+        for text in () if is_text else _one_of_each_form(others):
             if text in _NULL_MARKERS:
                 self.markers.add(text)
             elif text:
@@ -129,7 +148,13 @@ class ColumnProfile:
                     self.stray_place = str(place_at(places, pc.index(values, text).as_py()))
                     break
         if "timestamp" in self.kinds and "text" not in self.kinds:
-            self.has_nanoseconds |= _any(distinct, _NANOSECONDS)
+            self.has_nanoseconds |= _any(others, _NANOSECONDS)
+
+    def _look_at_plain_numbers(self, numbers: pa.Array) -> None:
+        self.has_fraction = self.has_fraction or not is_made_of(numbers, b"-0123456789")
+        lengths = pc.binary_length(numbers)
+        longest = numbers.slice(pc.index(lengths, pc.max(lengths)).as_py(), 1)
+        self.exceeds_decimal |= bool(cast(longest, Column(type="decimal"), decimal_digits=_DECIMAL_DIGITS).failures)
 
     def look_at_spelling(self, values: pa.Array, *, surely_text: bool) -> None:
         """For values that the source may have as text. Times are exempt, as JSON and SQLite can only have them so."""
@@ -161,7 +186,7 @@ class ColumnProfile:
             # A version 1.10 is not 1.1, but a mobile_share of 0.10 is a number.
             if suggests(self.name, "code") and (not self.has_fraction or suggests(self.name.split("_")[-1], "code")):
                 return "text"
-            return "decimal" if self.has_fraction else "integer"
+            return "integer" if not self.has_fraction else "float" if self.exceeds_decimal else "decimal"
         if self.kinds == {"boolean"}:
             # A lone "no" could be Norway.
             return "boolean" if len(self.truths) > 1 or self.truths & {"true", "false", "yes"} else "text"
@@ -183,39 +208,45 @@ class ColumnProfile:
             null_markers=tuple(sorted(self.markers)) if self.type != "text" else (),
         )
 
-    def measure(self, written: pa.Array, respelt: Respelt, contract: Column, may_be_key: bool) -> bool:
+    def measure(
+        self, written: pa.Array, places: pa.Array | None, respelt: Respelt, contract: Column, may_be_key: bool
+    ) -> bool:
         """Returns whether they fit the type as they are, but for strays."""
         result, values = cast_respelt(written, respelt, contract, decimal_digits=_DECIMAL_DIGITS), respelt.values
-        problems = {problem for problem, _ in result.failures.values()}
-        if (problems - STRAY_PROBLEMS and self.type != "text") or (
-            self.type == "float" and not _exact_as_floats(values)
-        ):
+        unfit = (row for row, (problem, _) in result.failures.items() if problem not in STRAY_PROBLEMS)
+        if self.type != "text" and (row := next(unfit, None)) is not None:
+            if _kind_of(text := result.failures[row][1]) == "text":  # Such as 30 February.
+                self.stray, self.stray_place = text, str(place_at(places, row))
+            return False
+        if self.type == "float" and not _exact_as_floats(values):
             return False
         self.misspelt += len(result.failures) if self.type != "text" else 0
         good = result.values.drop_null()
         self.filled += len(good)
         if not len(good):
             return True
-        text = good.cast(pa.string())
-        self.longest = max(self.longest, pc.max(pc.binary_length(text)).as_py())
         if self.type in NUMBERS:
-            least, most = (
-                Decimal(str(bound)) for bound in pc.min_max(good.cast(pa.float64(), safe=False)).as_py().values()
-            )
+            ends = pc.min_max(good if self.type == "integer" else good.cast(pa.float64())).as_py().values()
+            least, most = (Decimal(str(float(end))) for end in ends)
             self.least, self.most = (
                 min(least, self.least if self.least is not None else least),
                 max(most, self.most or most),
             )
-            self.kinds |= {"fraction"} if _any(text, r"\.") else set()
-            self.kinds |= {"fine fraction"} if _any(text, r"\.[0-9]{3}") else set()
-        if self.type == "timestamp":
-            without_zone = cast(values, contract.model_copy(update={"timezone": None}), decimal_digits=0)
-            self.lacks_offset |= len(without_zone.failures) > len(result.failures)
-        if self.values is not None:
-            self.values.update({entry["values"]: entry["counts"] for entry in pc.value_counts(text).to_pylist()})
+            self.longest = max(self.longest, *(len(str(end)) for end in ends))
+        if self.type == "text":
+            self.longest = max(self.longest, pc.max(pc.binary_length(good)).as_py())
+        for kind, pattern in (("fraction", r"\."), ("fine fraction", r"\.[0-9]{3}")):
+            if self.type == "decimal" and kind not in self.kinds and _any(good, pattern):
+                self.kinds.add(kind)
+        if self.type == "timestamp" and not self.lacks_offset:
+            times = pc.unique(values.filter(result.values.is_valid()))
+            self.lacks_offset = not all(map(_names_offset, _one_of_each_form(trimmed(times))))
+        if self.values is not None and self.type == "text":
+            counts = pc.value_counts(good)[: FEW_VALUES + 1].to_pylist()
+            self.values.update({entry["values"]: entry["counts"] for entry in counts})
             self.values = self.values if len(self.values) <= FEW_VALUES else None
         if may_be_key:
-            self.hashes.append(pd.util.hash_array(text.to_numpy(zero_copy_only=False)))
+            self.hashes.append(record_digests(pa.table({"key": good.cast(pa.string())})))
         return True
 
     def settle(self) -> None:
@@ -248,4 +279,7 @@ class ColumnProfile:
 
 def _exact_as_floats(values: pa.Array) -> bool:
     long = values.filter(pc.match_substring_regex(values, r"^\s*[+-]?[0-9][0-9.]{15,}([eE][+-]?[0-9]+)?\s*$"))
-    return all(survives_as_float(text.strip()) for text in pc.unique(long).to_pylist())
+    long = trimmed(long)
+    # One that is the shortest spelling of a float needs no closer look.
+    others = long.filter(pc.not_equal(long.cast(pa.float64()).cast(pa.string()), long))
+    return all(map(survives_as_float, pc.unique(others).to_pylist()))

@@ -1,9 +1,11 @@
 """What a table's data is like, from reading it until each column has a type that loses nothing."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,7 +21,10 @@ from pipeline.sources.pull import UNREADABLE, Chunk
 from pipeline.sources.record_places import place_at
 from pipeline.sources.spool import Spool
 from pipeline.sources.text import had_strings
+from pipeline.sources.typed_columns import one_piece
 from pipeline.values import NOTES
+
+_MOST_THREADS = 4
 
 
 @dataclass
@@ -35,52 +40,74 @@ class TableProfile:
     keeps_empty: bool = False
 
 
-def _readable(chunk: Chunk) -> pa.Table:
-    records = chunk.records
-    if UNREADABLE in records.column_names:
-        records = records.filter(records[UNREADABLE].is_null()).drop_columns(UNREADABLE)
-    return records.drop_columns("") if "" in records.column_names else records
+def _readable(chunk: Chunk) -> Chunk:
+    if UNREADABLE in chunk.records.column_names:
+        chunk = chunk.take(pc.indices_nonzero(one_piece(chunk.records[UNREADABLE]).is_null()))
+    unused = [name for name in chunk.records.column_names if name in ("", UNREADABLE)]
+    return replace(chunk, records=chunk.records.drop_columns(unused))
 
 
 def profile(
     read: Reader, declared: Mapping[str, str], circumstances: Circumstances, may_be_key: Callable[[ColumnProfile], bool]
 ) -> TableProfile:
-    columns = _first_guesses(read({}), declared, circumstances)
-    with closing(Spool(circumstances.folder)) as spool:
-        for chunk in read({name: column.contract(circumstances) for name, column in columns.items()}):
-            spool.append(chunk)
+    """Every value is seen, however late it comes. Arrow lets several threads work, each on a column of its own."""
+    with ExitStack() as resources:
+        pool = resources.enter_context(ThreadPoolExecutor(min(_MOST_THREADS, pa.cpu_count())))
+        spool = resources.enter_context(closing(Spool(circumstances.folder)))
+        columns = _first_guesses(_spooled(read({}), spool), declared, circumstances, pool)
+        if _objects(columns) & columns.keys():
+            # The contract keeps such an object whole, so a run would see other records than these.
+            spool = resources.enter_context(closing(Spool(circumstances.folder)))
+            for chunk in read({name: column.contract(circumstances) for name, column in columns.items()}):
+                spool.append(chunk)
         while True:
-            table, unfit = _measure(spool, columns, circumstances, may_be_key)
+            table, unfit = _measure(spool, columns, circumstances, may_be_key, pool)
             if not unfit:
                 break
-            for name in unfit:
-                columns[name].type = (
-                    "float" if columns[name].type in ("decimal", "integer") and columns[name].has_fraction else "text"
-                )
+            for name, measured in unfit.items():
+                column = columns[name]
+                column.type = "float" if column.type in ("decimal", "integer") and column.has_fraction else "text"
+                column.stray, column.stray_place = measured.stray, measured.stray_place
     for column in table.columns.values():
         column.settle()
     return table
 
 
+def _spooled(chunks: Iterable[Chunk], spool: Spool) -> Iterator[Chunk]:
+    for chunk in chunks:
+        spool.append(chunk)
+        yield chunk
+
+
+def _objects(names: Iterable[str]) -> set[str]:
+    """The names under which these are nested."""
+    return {name[:end] for name in names for end, character in enumerate(name) if character == "."}
+
+
+def _look_at(column: ColumnProfile, chunk: Chunk, circumstances: Circumstances) -> None:
+    values = one_piece(chunk.records[column.original])
+    column.look_at(values, chunk.places)
+    surely_text = had_strings(chunk.records, column.original) or column.declared == "text"
+    # A SQLite column without a type may hold anything.
+    if circumstances.typed and (surely_text or column.declared == "other"):
+        column.look_at_spelling(values, surely_text=surely_text)
+
+
 def _first_guesses(
-    chunks: Iterable[Chunk], declared: Mapping[str, str], circumstances: Circumstances
+    chunks: Iterable[Chunk], declared: Mapping[str, str], circumstances: Circumstances, pool: Executor
 ) -> dict[str, ColumnProfile]:
     columns = {name: ColumnProfile(name, declared=kind) for name, kind in declared.items()}
-    for chunk in chunks:
-        records, places = _readable(chunk), chunk.places
-        if places and UNREADABLE in chunk.records.column_names:
-            places = places.filter(chunk.records[UNREADABLE].combine_chunks().is_null())
-        for name in (name for name in records.column_names if name not in NOTES):
-            column, values = columns.setdefault(name, ColumnProfile(name)), records[name].combine_chunks()
-            column.look_at(values, places)
-            surely_text = had_strings(records, name) or column.declared == "text"
-            # A SQLite column without a type may hold anything.
-            if circumstances.typed and (surely_text or column.declared == "other"):
-                column.look_at_spelling(values, surely_text=surely_text)
+    under_way: Iterable[None] = ()
+    for chunk in map(_readable, chunks):
+        list(under_way)  # The chunk before was looked at while this one was read.
+        own = [
+            columns.setdefault(name, ColumnProfile(name)) for name in chunk.records.column_names if name not in NOTES
+        ]
+        under_way = pool.map(partial(_look_at, chunk=chunk, circumstances=circumstances), own)
+    list(under_way)
     # A null in place of an object is no column of its own.
-    columns = {
-        name: c for name, c in columns.items() if c.kinds or not any(other.startswith(f"{name}.") for other in columns)
-    }
+    objects = _objects(columns)
+    columns = {name: column for name, column in columns.items() if column.kinds or name not in objects}
     for column, name in zip(columns.values(), column_names(columns), strict=True):
         # A file tells its types only once it is being read.
         column.name, column.declared = name, declared.get(column.original, "")
@@ -93,30 +120,36 @@ def _measure(
     guesses: dict[str, ColumnProfile],
     circumstances: Circumstances,
     may_be_key: Callable[[ColumnProfile], bool],
-) -> tuple[TableProfile, set[str]]:
-    table, unfit = TableProfile(copy.deepcopy(guesses), keeps_empty=circumstances.typed), set[str]()
+    pool: Executor,
+) -> tuple[TableProfile, dict[str, ColumnProfile]]:
+    """And the columns that do not fit their type."""
+    table = TableProfile(copy.deepcopy(guesses), keeps_empty=circumstances.typed)
+    unfit: dict[str, ColumnProfile] = {}
     contract = {name: column.contract(circumstances) for name, column in guesses.items()}
     files = gather(spool, contract)
     for setting in SETTINGS:
         if setting not in circumstances.stated and (side := guess(files.values(), setting)) is not None:
             table.guessed[setting] = side
-    for chunk in map(Locales(files, {**table.guessed, **circumstances.stated}).noted, spool):
-        records = _readable(chunk)
-        table.unreadable += len(chunk.records) - len(records)
-        if table.unreadable and not table.first_unreadable and chunk.places:
-            row = pc.index(chunk.records[UNREADABLE].is_valid(), True).as_py()
-            table.first_unreadable = f"{place_at(chunk.places, row)}: {chunk.records[UNREADABLE][row]}".partition("\n")[
-                0
-            ]
-        blank = blank_records(records, {name for name, column in contract.items() if column.empty_is_value})
+
+    def measure(column: ColumnProfile, chunk: Chunk) -> None:
+        name, written = column.original, one_piece(chunk.records[column.original])
+        respelt = respell(written, name, contract[name], chunk.records)
+        if not column.measure(written, chunk.places, respelt, contract[name], may_be_key(column)):
+            unfit[name] = column
+
+    for whole in map(Locales(files, {**table.guessed, **circumstances.stated}).noted, spool):
+        chunk = _readable(whole)
+        table.unreadable += len(whole.records) - len(chunk.records)
+        if table.unreadable and not table.first_unreadable and whole.places:
+            row = pc.index(whole.records[UNREADABLE].is_valid(), True).as_py()
+            problem = whole.records[UNREADABLE][row].as_py().partition("\n")[0]
+            table.first_unreadable = f"{place_at(whole.places, row)}: {problem}"
+        blank = blank_records(chunk.records, {name for name, column in contract.items() if column.empty_is_value})
         table.null_rows += int(blank.sum())
-        table.rows += len(records) - int(blank.sum())
+        table.rows += len(chunk.records) - int(blank.sum())
+        present = set(chunk.records.column_names)
         for name, column in table.columns.items():
-            if name not in records.column_names:
-                column.sometimes_absent = True
-            elif name not in unfit:
-                written = records[name].combine_chunks()
-                respelt = respell(written, name, contract[name], records)
-                if not column.measure(written, respelt, contract[name], may_be_key(column)):
-                    unfit.add(name)
+            column.sometimes_absent |= name not in present
+        own = [column for name, column in table.columns.items() if name in present and name not in unfit]
+        list(pool.map(partial(measure, chunk=chunk), own))
     return table, unfit

@@ -68,8 +68,11 @@ class Flattener:
             nested, whole, below = values.kinds_of(dict), name in self._expected, self._below.get(name)
             # As against a field that is only absent.
             has_null = (nested or below) and NoneType in map(type, map(dict.get, objects, repeat(field), repeat(0)))
-            if whole or values.kinds - {NoneType, *nested} or (not below and (has_null or not nested)):
-                flat[name] = values if whole or not nested else Values(_only(values, ~values.are(nested), None))
+            has_others = bool(values.kinds - {NoneType, *nested})
+            if whole or has_others or (not below and (has_null or not nested)):
+                # Without a contract, an empty object among other values would go unseen.
+                as_they_are = whole or not nested or (has_others and not self._expected)
+                flat[name] = values if as_they_are else Values(_only(values, ~values.are(nested), None))
             if nested and (below or not whole):
                 self._add(flat, f"{name}.", _only(values, values.are(nested), {}), levels - 1)
             for inner in below if below and has_null else ():

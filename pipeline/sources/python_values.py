@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
 from itertools import chain, compress, repeat
@@ -88,15 +89,26 @@ class Values:
             texts = pc.replace_with_mask(texts, pa.array(own), converted)
         return texts
 
+    def typed(self) -> pa.Array:
+        """Integers as they are, and anything else as text."""
+        if self.kinds - {NoneType} == {int}:
+            with suppress(OverflowError):
+                return pa.array(self.values, pa.int64())
+        return self.text()
 
-def values_table(columns: Mapping[str, Values], length: int) -> pa.Table:
+
+def values_table(columns: Mapping[str, Values], length: int, *, keeps_integers: bool = False) -> pa.Table:
     columns = columns or {"": Values([None] * length)}
     try:
-        fields = [text_field(name, had_strings=str in values.kinds) for name, values in columns.items()]
-        table = pa.table([values.text() for values in columns.values()], pa.schema(fields))
+        arrays = [values.typed() if keeps_integers else values.text() for values in columns.values()]
+        fields = [
+            text_field(name, had_strings=str in values.kinds).with_type(array.type)
+            for (name, values), array in zip(columns.items(), arrays, strict=True)
+        ]
+        table = pa.table(arrays, pa.schema(fields))
     except UnicodeEncodeError:
         raise Failure("a record has text that is not valid Unicode") from None
-    long = (texts for texts in table.columns if texts.nbytes > limits.FIELD_CHARACTERS)
+    long = (texts for texts in table.columns if texts.type == pa.string() and texts.nbytes > limits.FIELD_CHARACTERS)
     if any((pc.max(pc.utf8_length(texts)).as_py() or 0) > limits.FIELD_CHARACTERS for texts in long):
         raise Failure(f"a field is longer than the limit of {limits.FIELD_CHARACTERS:,} characters")
     return table

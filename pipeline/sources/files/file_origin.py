@@ -1,7 +1,6 @@
 """What `add` learns from files: their records, and the guesses that are worth writing down."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -39,12 +38,11 @@ def explore_files(origin: Origin, request: Request) -> None:
         known, guesses = dict(columns), []
         for batch, name in enumerate(names):
             file = reader(name, known)
-            with file.explaining() if not columns else nullcontext():
-                for chunk in file.chunks(batch) if columns else file.raw_chunks():
-                    # Later files may spell the header differently.
-                    known = dict.fromkeys(chunk.records.column_names) | known
-                    origin.parts[""].types |= file.declared_types
-                    yield chunk
+            for chunk in file.chunks(batch):
+                # Later files may spell the header differently.
+                known = dict.fromkeys(chunk.records.column_names) | known
+                origin.parts[""].types |= file.declared_types
+                yield chunk
             _note_layout(file, origin)
             guesses.append(file.guesses)
         if not columns:

@@ -19,7 +19,7 @@ from pipeline.places import is_named_for_fields
 from pipeline.quoting import quoted
 from pipeline.sources.files import FileFormat, FileSource, file_text
 from pipeline.sources.files.blocks import Block
-from pipeline.sources.files.documents import read_json, read_json_lines
+from pipeline.sources.files.documents import Numbered, read_json, read_json_lines
 from pipeline.sources.files.headers import with_expected_names
 from pipeline.sources.files.tables import Grid
 from pipeline.sources.nested import Flattener
@@ -80,7 +80,7 @@ class FileReader:
 
     def chunks(self, batch: int = 0) -> Iterator[Chunk]:
         with self.explaining():
-            for chunk in self.raw_chunks():
+            for chunk in self._chunks():
                 yield replace(chunk, records=from_file(chunk.records, self.separator), batch=batch)
 
     def open_text(self) -> IO[str]:
@@ -94,7 +94,7 @@ class FileReader:
                 )
         return file_text.open_text(self.path, self.encoding)
 
-    def raw_chunks(self) -> Iterator[Chunk]:
+    def _chunks(self) -> Iterator[Chunk]:
         """With the contract's column names, but every value as it is written."""
         if not self.path.stat().st_size:
             raise Failure("it is empty")
@@ -168,12 +168,11 @@ class FileReader:
             return self._records(read_json_lines(self.open_text, self._size), "line")
         return self._records(read_json(self.open_text, self.settings.records, self._size), "record")
 
-    def _records(self, batches: Iterable[tuple[list[Any], Any, int]], unit: Unit) -> Iterator[Chunk]:
-        """Each batch has records, their numbers, and how many lines were blank."""
+    def _records(self, batches: Iterable[Numbered], unit: Unit) -> Iterator[Chunk]:
         flattener = Flattener(self._expected, partial(with_expected_names, expected=self._expected))
         for records, numbers, blank_lines in batches:
             columns = flattener.columns(records)
             numeric = (name for name in columns if may_feed_number(self._expected, name))
             real = {name: columns[name].are([float, Decimal]) for name in numeric}
-            table = with_real_numbers(values_table(columns, len(records)), real)
+            table = with_real_numbers(values_table(columns, len(records), keeps_integers=self._keeps_types), real)
             yield Chunk(table, numbered_places(self.label, unit, numbers), filtered=blank_lines)

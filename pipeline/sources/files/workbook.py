@@ -46,11 +46,15 @@ def _floats(values: Sequence[float]) -> pa.Array:
     return pc.replace_with_mask(texts, pa.array(~whole), Values(numbers[~whole].tolist()).text())
 
 
+def _held_values(cells: Sequence[CellError | Doubtful]) -> pa.Array:
+    return Values([cell.value for cell in cells]).text(_CONVERTERS)
+
+
 _CONVERTERS: dict[type, Converter] = {
     float: _floats,
     timedelta: lambda lengths: text_array(list(map(_duration, lengths))),
-    CellError: lambda errors: text_array([error.value for error in errors]),
-    Doubtful: lambda cells: Values([cell.value for cell in cells]).text(_CONVERTERS),
+    CellError: _held_values,
+    Doubtful: _held_values,
 }
 
 
@@ -74,7 +78,8 @@ def _blocks(book: CalamineWorkbook, xml: SheetXml, name: str) -> Iterator[Block]
     corners = [sheet.end or (-1, 0), *((row, max(cells)) for row, cells in corrections.items())]
     height, width = (max(extents) + 1 for extents in zip(*corners, strict=True))
     merges = [_Merge(left, top, bottom) for (top, left), (bottom, _) in sheet.merged_cell_ranges if left < width]
-    rows, size = sheet.iter_rows(preserve_errors=True), max(LINES_SEARCHED, CELLS_PER_CHUNK // width)
+    rows: Iterator[Any] = sheet.iter_rows(preserve_errors=True)
+    size = max(LINES_SEARCHED, CELLS_PER_CHUNK // width)
     for start in range(0, height, size):
         own = range(start, min(start + size, height))
         columns = [[""] * len(own) for _ in range(width)]
