@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -82,10 +84,33 @@ def with_real_numbers(records: pa.Table, cells: Mapping[str, NDArray[np.bool_]])
     return records.append_column(REAL_NUMBERS, pc.if_else(pc.equal(joined, ""), None, joined))
 
 
+@dataclass(frozen=True)
+class _Notes:
+    """Equal to those that lie in the same memory. It keeps that memory from being used again."""
+
+    where: tuple[Any, ...]
+    notes: pa.ChunkedArray = field(compare=False)
+
+
+@lru_cache(2)
+def _real_numbers(held: _Notes) -> dict[str, pa.Array]:
+    """For all columns at once, since a search for each would take the square of their number."""
+    notes = held.notes.combine_chunks().dictionary_encode()
+    lists = pc.split_pattern(pc.utf8_slice_codeunits(notes.dictionary, 1, -1), 2 * _BETWEEN_NAMES)
+    names = lists.flatten().dictionary_encode()
+    has = np.zeros((len(names.dictionary), len(lists)), np.bool_)
+    has[names.indices.to_numpy(), pc.list_parent_indices(lists).to_numpy()] = True
+    cells = (pc.fill_null(pa.array(own).take(notes.indices), False) for own in has)
+    return dict(zip(names.dictionary.to_pylist(), cells, strict=True))
+
+
 def is_real_number(records: pa.Table, name: str) -> pa.Array:
-    if REAL_NUMBERS not in records.column_names:
-        return pa.repeat(False, len(records))
-    return pc.fill_null(pc.match_substring(records[REAL_NUMBERS].combine_chunks(), _mark(name)), False)
+    none = pa.repeat(False, len(records))
+    if records.schema.get_field_index(REAL_NUMBERS) < 0:
+        return none
+    notes = records[REAL_NUMBERS]
+    where = ((part.offset, len(part), *(held.address for held in part.buffers() if held)) for part in notes.chunks)
+    return _real_numbers(_Notes(tuple(where), notes)).get(name, none)
 
 
 def _mark(name: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 from pipeline import limits
 from pipeline.errors import Failure
@@ -51,8 +52,13 @@ def with_expected_names(columns: Columns, records: int, expected: Collection[str
     return dict(zip(match_names(list(columns), expected), columns.values(), strict=True))
 
 
+@lru_cache(8)
+def _bare_names(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(bare, names))
+
+
 def known_names(cells: Sequence[str], expected: Collection[str]) -> int:
-    return len({bare(cell) for cell in cells if cell.strip()} & {bare(name) for name in expected})
+    return len({bare(cell) for cell in cells if cell.strip()} & _bare_names(tuple(expected)))
 
 
 def header_names(header: Sequence[str], expected: Collection[str]) -> list[str]:

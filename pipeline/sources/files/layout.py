@@ -204,7 +204,8 @@ def _unknown_header(written: list[Line]) -> int:
         raise Failure(f"its header could be line {number} or line {rows[0][0]}, or both", _SET_HEADER)
     if not value_columns and extent(header) < width:
         raise Failure(f"line {number} should be its header, but has fewer cells than the rows below it", _SET_HEADER)
-    others = [cells for _, cells in rows if known_names(cells, header) < known_names(header, header)]
+    all_names = known_names(header, header)
+    others = [cells for _, cells in rows if known_names(cells, header) < all_names]
     if rows and not _stands_out(header, others, value_columns):
         raise Failure(f"line {number} could be its header or a row", _SET_HEADER)
     _check_titles(written, index)
