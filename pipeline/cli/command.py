@@ -139,3 +139,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
         ).rstrip()
         for row in cells
     ]
+
+
+def owns_process() -> bool:
+    """A program that calls a command as a function, and captures what it prints, must live on."""
+    return sys.stderr is sys.__stderr__ and threading.current_thread() is threading.main_thread()
