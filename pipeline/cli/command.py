@@ -33,11 +33,6 @@ class Answer(NamedTuple):
     exit_code: int = 0
 
 
-def owns_process() -> bool:
-    """A program that calls a command as a function, and captures what it prints, must live on."""
-    return sys.stderr is sys.__stderr__ and threading.current_thread() is threading.main_thread()
-
-
 class _InOrderOfUse(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
