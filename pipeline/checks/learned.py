@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
-from pipeline.checks.check import Check, Measure
+from pipeline.checks.check import Measure, check
 from pipeline.checks.phases import Learned, ReviewedPull
 from pipeline.definition.tolerances import LEARNED
 from pipeline.learning.observations import Anomaly
@@ -16,11 +14,6 @@ from pipeline.values import digest, plain
 
 # So many unusual columns in one pull have one cause.
 _MANY_COLUMNS = 4
-
-
-def _learned(name: str, fails_when: str, **tuning: Any) -> Check:
-    evaluate = partial(_measures, name)
-    return Check(name, "hold", fails_when, is_tunable=True, family=LEARNED, phase=Learned, evaluate=evaluate, **tuning)
 
 
 def _severity(table: Learned, anomaly: Anomaly) -> str | None:
@@ -62,12 +55,12 @@ def _with_others(anomalies: list[Anomaly], words: str, guess: str) -> Anomaly:
     return replace(first, guess=f"{words}: {', '.join(others)}. {guess}") if others else first
 
 
-def _measures(check: str, table: Learned) -> Iterator[Measure]:
+def _measures(name: str, table: Learned) -> Iterator[Measure]:
     if not table.causes:
         table.causes.extend((pull, _causes(table, pull)) for pull in table.pulls)
     found: dict[tuple[str | None, str], list[tuple[ReviewedPull | None, Anomaly]]] = {}
     for pull, anomalies in [*table.causes, (None, [table.erosion] if table.erosion else [])]:
-        for anomaly in (anomaly for anomaly in anomalies if anomaly.check == check):
+        for anomaly in (anomaly for anomaly in anomalies if anomaly.check == name):
             found.setdefault((anomaly.column, anomaly.trait), []).append((pull, anomaly))
     for cases in found.values():
         saved = [pull.file.saved for pull, _ in cases if pull and pull.file]
@@ -124,23 +117,104 @@ def _may_quote(table: Learned, pull: ReviewedPull, column: str) -> bool:
     return not table.table.sensitive or (is_typed and column not in table.table.sensitive and _is_in_place(table, pull))
 
 
-unusual_values = _learned(
-    "unusual_values", "a column of the new rows is unlike anything in its past", is_per_column=True
+@check(
+    Learned,
+    "hold",
+    "a column of the new rows is unlike anything in its past",
+    is_tunable=True,
+    family=LEARNED,
+    is_per_column=True,
 )
-rewritten_values = _learned(
-    "rewritten_values", "a column of published rows would change as it never has", is_per_column=True
+def unusual_values(table: Learned) -> Iterator[Measure]:
+    return _measures("unusual_values", table)
+
+
+@check(
+    Learned,
+    "hold",
+    "a column of published rows would change as it never has",
+    is_tunable=True,
+    family=LEARNED,
+    is_per_column=True,
 )
-null_rate = _learned("null_rate", "a column is empty in far more rows than it has been", is_per_column=True)
-volume = _learned(
-    "volume",
-    "the pull has far fewer rows than the smallest comparable one, or far more than the largest",
+def rewritten_values(table: Learned) -> Iterator[Measure]:
+    return _measures("rewritten_values", table)
+
+
+@check(
+    Learned,
+    "hold",
+    "a column is empty in far more rows than it has been",
+    is_tunable=True,
+    family=LEARNED,
+    is_per_column=True,
+)
+def null_rate(table: Learned) -> Iterator[Measure]:
+    return _measures("null_rate", table)
+
+
+@check(
+    Learned,
+    "hold",
+    "the rows with one label, which has always been there, are missing",
+    is_tunable=True,
+    family=LEARNED,
+    is_per_column=True,
+)
+def missing_group(table: Learned) -> Iterator[Measure]:
+    return _measures("missing_group", table)
+
+
+@check(
+    Learned,
+    "hold",
+    "the pull has far fewer rows than comparable ones, or far more",
+    is_tunable=True,
+    family=LEARNED,
     rows=20,
     share=0.5,
 )
-missing_group = _learned(
-    "missing_group", "the new rows lack a label that every earlier pull had plenty of", is_per_column=True
+def volume(table: Learned) -> Iterator[Measure]:
+    return _measures("volume", table)
+
+
+@check(
+    Learned,
+    "hold",
+    "the new rows repeat an earlier pull, or each other, under other keys",
+    is_tunable=True,
+    family=LEARNED,
 )
-repeated_rows = _learned("repeated_rows", "the new rows repeat an earlier pull, or each other, under other keys")
-reverted_rows = _learned("reverted_rows", "the rows that a recent version changed would go back to what they were")
-erosion = _learned("erosion", "the table has shrunk run after run", rows=20, share=0.15)
-_BY_NAME = {check.name: check for check in list(globals().values()) if isinstance(check, Check)}
+def repeated_rows(table: Learned) -> Iterator[Measure]:
+    return _measures("repeated_rows", table)
+
+
+@check(
+    Learned,
+    "hold",
+    "the rows that a recent version changed would go back to what they were",
+    is_tunable=True,
+    family=LEARNED,
+)
+def reverted_rows(table: Learned) -> Iterator[Measure]:
+    return _measures("reverted_rows", table)
+
+
+@check(Learned, "hold", "the table has shrunk run after run", is_tunable=True, family=LEARNED, rows=20, share=0.15)
+def erosion(table: Learned) -> Iterator[Measure]:
+    return _measures("erosion", table)
+
+
+_BY_NAME = {
+    entry.name: entry
+    for entry in (
+        unusual_values,
+        rewritten_values,
+        null_rate,
+        missing_group,
+        volume,
+        repeated_rows,
+        reverted_rows,
+        erosion,
+    )
+}

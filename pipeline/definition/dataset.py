@@ -117,7 +117,7 @@ class Dataset:
         table = self.tables[name]
         source = self.settings.sources.get(table.source)
         shared = digest(
-            table.model_dump(include={"origin", "clean", "key", "write", "timezone", "null_markers", "keep_empty"}),
+            table.model_dump(include={"origin", "clean", "key", "timezone", "null_markers", "keep_empty"}),
             source and source.model_dump(exclude={"every"}, exclude_defaults=True),
             self.code.modules if table.clean or (source and source.functions) else None,
         )

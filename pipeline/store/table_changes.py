@@ -75,7 +75,7 @@ class TableChanges:
 
     def count_each(self, selections: Iterable[Selection]) -> dict[Selection, int]:
         """In one pass for many."""
-        wanted, found = list(dict.fromkeys(selections)), []
+        wanted, found = list(dict.fromkeys(selections)), list[int]()
         for start in range(0, len(wanted), _COUNTED_AT_ONCE):
             counts = (f"count(CASE WHEN {one} THEN 1 END)" for one in wanted[start : start + _COUNTED_AT_ONCE])
             found += self.db.query(f"SELECT {', '.join(counts)} FROM {self.table} AS c")[0]
@@ -227,8 +227,10 @@ class TableChanges:
 
     def purge(self) -> None:
         """Leave only what changes production."""
-        self.db.execute(f"DELETE FROM {self.table} WHERE _op NOT IN ('i', 'u', 'd')")
-        self.db.analyze(self.table)
+        # A new table's rows are all inserts, so statistics that were taken of them still hold.
+        is_published = self.changes.is_published(self.name)
+        if self.db.execute(f"DELETE FROM {self.table} WHERE _op NOT IN ('i', 'u', 'd')") or is_published:
+            self.changes.analyze(self.name)
 
     def number_new_rows(self, last: int) -> int:
         """Fill the surrogate of a settled table. Returns the last number that it has given out."""

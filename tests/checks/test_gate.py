@@ -45,6 +45,7 @@ def test_a_change_at_the_limit_goes_through(people, change):
 
 
 def test_many_bad_rows_among_many_more_good_ones_go_through(people):
+    people.define(people=PEOPLE | {"checks": {"learned": "off"}})
     people.fill("people", "id INTEGER, name TEXT", [(n, None if n > 370 else "x") for n in range(1, 401)])
     people.run()
 

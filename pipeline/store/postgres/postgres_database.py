@@ -3,7 +3,7 @@
 import itertools
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from pipeline.quoting import error_kind, quoted
 from pipeline.store.database import Record
 from pipeline.store.ownership import INVENTORY, split_name
 from pipeline.store.postgres.postgres_schema import PostgresSchema
+from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import names, quote
 from pipeline.values import digest
 from pipeline.watchdog import heartbeat, on_stall
@@ -46,6 +47,7 @@ _SESSION = {
 # Long enough for the server to notice that the last holder of the lock was killed.
 _LEAST_WAIT_SECONDS = 0.7
 _PART_BYTES = 8 << 20
+_ROWS_PER_PART = 10_000
 
 
 class Postgres(PostgresSchema):
@@ -139,22 +141,45 @@ class Postgres(PostgresSchema):
                 heartbeat()
                 yield rows
 
+    def read_plain(self, rows: str, shape: Shape) -> Generator["pa.Table", None, None]:
+        import pyarrow as pa
+        import pyarrow.csv
+
+        from pipeline.plain_columns import plain_schema, plain_table
+
+        conversion = pyarrow.csv.ConvertOptions(
+            column_types=plain_schema(shape.columns),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+            true_values=["t"],
+            false_values=["f"],
+        )
+        parsing = pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
+        statement = f"COPY ({self._in_key_order(rows, shape)}) TO STDOUT (FORMAT csv, HEADER)"
+        with self._connection.cursor().copy(statement) as copy:
+            lines = iter(copy)
+            header = next(lines)
+            while part := list(itertools.islice(lines, _ROWS_PER_PART)):
+                heartbeat()
+                text = pa.py_buffer(b"".join([header, *part]))
+                stored = pyarrow.csv.read_csv(text, pyarrow.csv.ReadOptions(block_size=len(text)), parsing, conversion)
+                yield plain_table(stored, shape.columns)
+
     def column_names(self, relation: str) -> list[str]:
         cursor = self._connection.execute(f"SELECT * FROM {relation} AS r LIMIT 0")
         return [column.name for column in cursor.description or ()]
 
     def load(self, table: str, rows: "pa.Table") -> None:
-        import pyarrow as pa
-        import pyarrow.csv
+        from pipeline.store.postgres.binary_copy import encoded
 
         heartbeat()
-        # Arrow quotes every string and leaves a null bare, which is just how COPY tells them apart.
-        sink = pa.BufferOutputStream()
-        pyarrow.csv.write_csv(rows, sink, pyarrow.csv.WriteOptions(include_header=False))
-        with self._connection.cursor().copy(
-            f"COPY {table} ({names(rows.column_names)}) FROM STDIN (FORMAT csv)"
-        ) as copy:
-            copy.write(memoryview(sink.getvalue()))
+        columns, cursor = names(rows.column_names), self._connection.cursor()
+        described = cursor.execute(f"SELECT {columns} FROM {table} LIMIT 0").description or ()
+        types = [cursor.adapters.types[column.type_code].name for column in described]
+        with cursor.copy(f"COPY {table} ({columns}) FROM STDIN (FORMAT binary)") as copy:
+            for part in encoded(rows, types):
+                copy.write(part)
 
     def transaction(self) -> AbstractContextManager[Any]:
         return self._connection.transaction()
@@ -272,7 +297,10 @@ class Postgres(PostgresSchema):
                 table = self.journal(name)
                 self.execute(f"LOCK TABLE {table} IN SHARE MODE")
                 # Any write gives a row a newer xmin, and summing those is far cheaper than hashing the rows.
-                rows = self.query(f"SELECT count(*), sum(CAST(CAST(xmin AS text) AS bigint)) FROM {table}")
+                rows = self.query(
+                    "SELECT CAST(coalesce(sum(n), 0) AS bigint), sum(n * CAST(CAST(writer AS text) AS numeric))"
+                    f" FROM (SELECT xmin AS writer, count(*) AS n FROM {table} GROUP BY xmin) AS w"
+                )
                 columns = self.query(
                     "SELECT attname, atttypid FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 ORDER BY attnum",
                     identity,
@@ -290,6 +318,9 @@ class Postgres(PostgresSchema):
             "connection_string": url,
             "kwargs": {"creator": connect},
         }
+
+    def analyze(self, table: str, columns: Sequence[str] = ()) -> None:
+        self.execute(f"ANALYZE {table} ({names(columns)})" if columns else f"ANALYZE {table}")
 
     def compact(self) -> None:
         tables = [self.published(name) for kind, name in self.inventory.in_production() if kind == "table"]
