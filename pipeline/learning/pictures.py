@@ -29,36 +29,47 @@ def figures_of(values: Values) -> ColumnFigures:
 
 def distribution(before: Values, after: Values, *, of_updates: bool, may_quote: bool) -> Distribution:
     """Without `may_quote` the bars are named for the form of the values, or the number of their digits."""
-    kind, both = after.field.kind, [*before.counts, *after.counts]
-    if kind == "number":
-        bar_of, names = _number_bars(sorted([*before.ordered, *after.ordered]), may_quote)
-    elif kind == "time" and may_quote:
-        width = next((n for n in (10, 7, 4) if len({time[:n] for time in both}) <= _MOST_BARS), 3)
-        bar_of = lambda time: time[:width] + "0s" * (width == 3)  # noqa: E731
-        names = sorted(set(map(bar_of, both)))
-    else:
-        repeats = all(2 * len(side.counts) <= side.filled for side in (before, after))
-        bar_of = label_of if may_quote and repeats and after.field.type != "json" else _form
-        names = []
-    sides = [Counter(map(bar_of, side.counts.elements())) for side in (before, after)]
-    weights = [
-        {name: n / len(side.cells) for name, n in bars.items()}
-        for side, bars in zip((before, after), sides, strict=True)
-    ]
-    heaviest = sorted({**weights[0], **weights[1]}, key=lambda name: -max(w.get(name, 0) for w in weights))[:_MOST_BARS]
-    shown = [name for name in names if name in heaviest or len(names) <= _MOST_BARS] or heaviest
-    bars = [(name, *(side.get(name, 0) for side in weights)) for name in shown]
-    bars.append((_OTHER, *(sum(share for name, share in side.items() if name not in shown) for side in weights)))
-    bars.append((_EMPTY, *(side.empty / (len(side.cells) or 1) for side in (before, after))))
+    bar_of, ranges = _bars(before, after, may_quote)
+    old, new = (_shares(side, bar_of) for side in (before, after))
+    heaviest = sorted(old | new, key=lambda name: -max(old.get(name, 0), new.get(name, 0)))[:_MOST_BARS]
+    shown = [name for name in ranges if name in heaviest or len(ranges) <= _MOST_BARS] or heaviest
+
+    def rest(shares: dict[str, float]) -> float:
+        return sum(share for name, share in shares.items() if name not in shown)
+
+    bars = [(name, old.get(name, 0), new.get(name, 0)) for name in shown]
+    bars.append((_OTHER, rest(old), rest(new)))
+    bars.append((_EMPTY, before.empty / (len(before.cells) or 1), after.empty / (len(after.cells) or 1)))
     return Distribution(
         of="updated" if of_updates else "new",
-        is_ordered=bool(names),
+        is_ordered=bool(ranges),
         bars=[
-            Bar(label=name[:_LONGEST_LABEL], before=round(old, 4), after=round(new, 4))
-            for name, old, new in bars
-            if old or new or name in names
+            Bar(label=name[:_LONGEST_LABEL], before=round(was, 4), after=round(now, 4))
+            for name, was, now in bars
+            if was or now or name in ranges
         ],
     )
+
+
+def _shares(values: Values, bar_of: Callable[[Any], str]) -> dict[str, float]:
+    return {name: rows / len(values.cells) for name, rows in Counter(map(bar_of, values.counts.elements())).items()}
+
+
+def _bars(before: Values, after: Values, may_quote: bool) -> tuple[Callable[[Any], str], list[str]]:
+    """The name of each value's bar and, if the bars are ranges, their order."""
+    if after.field.kind == "number":
+        return _number_bars(sorted([*before.ordered, *after.ordered]), may_quote)
+    if after.field.kind == "time" and may_quote:
+        times = [*before.counts, *after.counts]
+        width = next((n for n in (10, 7, 4) if len({time[:n] for time in times}) <= _MOST_BARS), 3)
+
+        def period(time: str) -> str:
+            """A day, month, year or decade."""
+            return time[:width] + "0s" * (width == 3)
+
+        return period, sorted(set(map(period, times)))
+    repeats = all(2 * len(side.counts) <= side.filled for side in (before, after))
+    return label_of if may_quote and repeats and after.field.type != "json" else _form, []
 
 
 def _form(value: Any) -> str:

@@ -1,6 +1,5 @@
 """One column of the updated rows, against their own published values."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
 from operator import ne
@@ -206,7 +205,7 @@ class UpdatedValues:
         return same > len(self._changed) / 2
 
     def learned(self, habit: Habit) -> Habit:
-        counts = Counter({change.name: change.rows for change in self._changes}, rewritten=len(self._pairs))
+        counts = {change.name: change.rows for change in self._changes} | {"rewritten": len(self._pairs)}
         shares = {name: rows / self._rows for name, rows in counts.items() if rows > 0}
         return taught(habit, shares, self._rows, most=30)
 
