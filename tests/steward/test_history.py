@@ -138,7 +138,7 @@ def test_a_collapse_in_volume_is_held_and_can_be_made_to_warn(steady):
 
 
 def test_check_results_are_a_table_passes_included(steady):
-    steady.sql("INSERT INTO people VALUES (101, NULL)")
+    steady.sql("INSERT INTO people VALUES (101, NULL); UPDATE people SET name = 'x' WHERE id = 1")
     steady.run()
     with store.reading(steady.workspace, "shop") as db:
         results = db.query(f"SELECT check_name, checked, failed, result FROM {db.journal('checks')} WHERE run = 6")
