@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -24,6 +25,7 @@ from pipeline.values import ColumnType, decimal_text, json_text
 LONGEST_KEY_BYTES = 800
 
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?$"
+_SURELY_SHALLOW = 100
 _NOT_TEXT = "contains a NUL character, or bytes that are not UTF-8"
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "on", "wahr", "vrai", "1", "1.0"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "off", "falsch", "faux", "0", "0.0"), False
@@ -220,14 +222,27 @@ def _local_timestamp(column: Column, text: str) -> datetime:
         raise Unfit("is not a valid time") from None
 
 
-def _json(text: str) -> str | None:
-    def number(written: str) -> Decimal:
-        _number(written)
-        return Decimal(written)
+def _exact(written: str) -> Decimal:
+    _number(written)
+    return Decimal(written)
 
+
+_read_json = json.JSONDecoder(parse_float=_exact, parse_constant=_exact).decode
+_write_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
+
+
+def _json_text(document: Any, brackets: int) -> str:
+    """The library is quicker, but knows no Decimal, and takes deeper nesting than `json_text` could show later."""
+    if brackets < _SURELY_SHALLOW:
+        with suppress(TypeError):
+            return _write_json(document)
+    return json_text(document)
+
+
+def _json(text: str) -> str | None:
     try:
-        document = json.loads(text, parse_float=number, parse_constant=number)
-        written = json_text(document)
+        document = _read_json(text)
+        written = _json_text(document, text.count("[") + text.count("{"))
         written.encode()
     except (ValueError, RecursionError, Unfit):
         raise Unfit("is not valid JSON") from None

@@ -209,7 +209,7 @@ def _check_rule(rows: pa.Table, rule: Rule, table: Table) -> RowAnswer:
         return _evaluate(rule, table, {name: (values, kind)}).failed
 
     name = rule.columns[0]
-    arguments = repr({key: value for key, value in rule.arguments.items() if key != "column"})
+    arguments = json.dumps({key: value for key, value in rule.arguments.items() if key != "column"})
     return RowAnswer(*_verdicts(rule.type, arguments, table.columns[name].type).judge(one_piece(rows[name]), ask))
 
 
@@ -220,7 +220,7 @@ def _sees_one_value(rule: Rule) -> bool:
 
 @lru_cache(_RULES_REMEMBERED)
 def _verdicts(rule_type: str, arguments: str, kind: ColumnType) -> Verdicts:
-    return Verdicts(rule_type, kind)
+    return Verdicts(rule_type, json.loads(arguments), kind)
 
 
 def _evaluate(rule: Rule, table: Table, given: Mapping[str, tuple[pa.Array, ColumnType]]) -> RowAnswer:

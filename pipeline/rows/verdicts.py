@@ -3,7 +3,8 @@
 It calls Python for each value, and each question costs milliseconds. So a rule about single values sees each one once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ _ABOUT_LENGTHS = ("expect_column_value_lengths_to_be_between", "expect_column_va
 _ABOUT_A_RANGE = "expect_column_values_to_be_between"
 _BYTES_REMEMBERED = 100_000
 _PROBES = 32
+_FAR = 10**15
 
 # Takes values and their type, and returns the offsets of those that fail.
 Ask = Callable[[pa.Array, ColumnType], list[int]]
@@ -25,11 +27,13 @@ Ask = Callable[[pa.Array, ColumnType], list[int]]
 class Verdicts:
     """Those of one rule with its arguments, on any column of one type."""
 
-    def __init__(self, rule_type: str, kind: ColumnType) -> None:
+    def __init__(self, rule_type: str, arguments: Mapping[str, Any], kind: ColumnType) -> None:
         self._kind = kind
         self._sees_nulls = rule_type in _ABOUT_NULLS
         self._sees_lengths = rule_type in _ABOUT_LENGTHS and kind == "text"
         self._is_range = rule_type == _ABOUT_A_RANGE and kind in (*NUMBERS, *TIMES)
+        bounds = (arguments.get(name, far) for name, far in (("min_value", -_FAR), ("max_value", _FAR)))
+        self._ends = [int(bound) for bound in bounds if isinstance(bound, int | float) and abs(bound) <= _FAR]
         self._judged: pa.Array | None = None
         self._failed: pa.Array | None = None
         # The least and the greatest value that passed a range. All between them do.
@@ -42,6 +46,9 @@ class Verdicts:
             self._ask(values[:0], ask)  # So that a wrong rule is found even without a value.
         if self._judged is None:
             self._judged = self._failed = self._passed = pa.array([], values.type)
+            if self._is_range and self._kind in NUMBERS:
+                # If the ends of the range pass, no healthy value needs another question.
+                self._ask(pa.array([end + step for end in self._ends for step in (-1, 0, 1)], values.type), ask)
         judged, failed, new = self._judged, self._failed, self._beyond_range(values)
         new = pc.unique(new if self._sees_nulls else new.drop_null())
         new = new.filter(pc.invert(pc.is_in(new, judged)))

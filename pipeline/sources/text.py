@@ -117,6 +117,7 @@ def _mark(name: str) -> str:
     return f"{_BETWEEN_NAMES}{name}{_BETWEEN_NAMES}"
 
 
+@lru_cache(4096)
 def bare(name: str) -> str:
     """Without case, spacing or punctuation. A currency sign stays, as Price ($) is not Price (€)."""
     return re.sub(r"[^\w$€£¥]|_", "", unicodedata.normalize("NFKC", name).casefold()) or name
