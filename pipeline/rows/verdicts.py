@@ -59,7 +59,7 @@ class Verdicts:
             judged, failed = pa.concat_arrays([judged, new]), pa.concat_arrays([failed, self._ask(new, ask)])
             if judged.nbytes < _BYTES_REMEMBERED:
                 self._judged, self._failed = judged, failed
-        offsets = pc.indices_nonzero(pc.is_in(values, failed)).to_pylist() if len(failed) else []
+        offsets = pc.indices_nonzero(pc.is_in(values, failed)).to_pylist() if failed else []
         return len(values) - (0 if self._sees_nulls else values.null_count), offsets
 
     def _as_seen(self, column: pa.Array) -> pa.Array:

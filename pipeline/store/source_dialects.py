@@ -164,7 +164,7 @@ class PostgresSource(SourceDatabase):
         if not isinstance(driver, psycopg.Connection) or driver.info.encoding != "utf-8":
             return None
         with self.attempt(), self.connection.execute(query.where(sa.false())) as result:
-            codes = [column[1] for column in result.cursor.description or ()]
+            codes: list[Any] = [column[1] for column in result.cursor.description or ()]
         # The driver leaves a type that it does not know, such as an enum, as text.
         names = [known.name if (known := driver.adapters.types.get(code)) else "text" for code in codes]
         arrays = {known.array_oid for known in driver.adapters.types}
