@@ -1,5 +1,12 @@
 """Imported before `warm` for a dataset that has a suite."""
 
+import gc
+
 from pipeline.rows import expectations
 
-expectations.warm_up()
+gc.disable()  # Importing makes many objects and no garbage.
+try:
+    expectations.warm_up()
+    gc.freeze()
+finally:
+    gc.enable()
