@@ -26,6 +26,8 @@ from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.selections import NOT_PULLED, Scope, among, everything
 from pipeline.values import digest
 
+_COLUMNS_OF_A_USUAL_ROW = 20
+
 
 class Skipped(NamedTuple):
     counts: Counts = Counts()
@@ -48,7 +50,8 @@ class RecordCache:
         # There a row's fate depends on its neighbours, or its key on its file.
         is_from_folder = any(batch.load for batch in stream.batches)
         stands_alone = not table.only_changes and not (table.is_keyless and table.write != "mirror" and is_from_folder)
-        is_large = run.workspace.settings.chunk_rows < records < known_records.MOST_RECORDS
+        weight = max(1, len(table.columns) // _COLUMNS_OF_A_USUAL_ROW)
+        is_large = run.workspace.settings.chunk_rows < records * weight and records < known_records.MOST_RECORDS
         self.is_used = is_whole and is_large and stands_alone and not counts_rows
         premises, _, file = (run.state_of(name).known or "").partition(" ")
         is_afresh = run.options.full or run.must_recheck(name)

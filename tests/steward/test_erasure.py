@@ -242,6 +242,7 @@ def test_forget_takes_the_record_out_of_the_statistics_that_postgres_shows(tmp_p
     project.fill("customers", "id, email, town", [ANN, ZEB, BOB])
     project.run()
     samples = "SELECT most_common_vals::text, histogram_bounds::text FROM pg_stats WHERE schemaname = 'shop'"
+    project.query("ANALYZE customers")  # As autovacuum would.
     assert "zebediah" in str(project.query(samples))
     project.cli("forget", "shop", "customers", 2)
     assert "zebediah" not in str(project.query(samples))
