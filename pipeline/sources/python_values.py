@@ -65,6 +65,7 @@ _CONVERTERS: dict[type, Converter] = {
 class Values:
     def __init__(self, values: Sequence[Any]) -> None:
         self.values, self.kinds = values, set(map(type, values))
+        self._masks: dict[type, NDArray[np.bool_]] = {}
 
     def kinds_of(self, *bases: type) -> list[type]:
         return [kind for kind in self.kinds if issubclass(kind, bases)]
@@ -73,8 +74,16 @@ class Values:
         """Which have exactly one of these types."""
         found = np.zeros(len(self.values), np.bool_)
         for kind in self.kinds.intersection(kinds):
-            found |= len(self.kinds) == 1 or np.frombuffer(bytes(map(is_, map(type, self.values), repeat(kind))), bool)
+            found |= len(self.kinds) == 1 or self._mask(kind)
         return found
+
+    def _mask(self, kind: type) -> NDArray[np.bool_]:
+        if kind not in self._masks:
+            if len(self._masks) == len(self.kinds) - 1:
+                self._masks[kind] = ~np.logical_or.reduce(list(self._masks.values()))
+            else:
+                self._masks[kind] = np.frombuffer(bytes(map(is_, map(type, self.values), repeat(kind))), np.bool_)
+        return self._masks[kind]
 
     def text(self, converters: Mapping[type, Converter] = {}) -> pa.Array:
         converters, kinds = {**_CONVERTERS, **converters}, self.kinds - {NoneType}
@@ -113,7 +122,8 @@ def values_table(columns: Mapping[str, Values], length: int, *, keeps_integers: 
 
 
 def check_lengths(records: pa.Table) -> None:
-    long = (texts for texts in records.columns if texts.type == pa.string() and texts.nbytes > limits.FIELD_CHARACTERS)
+    strings = (values for values in records.columns if values.type == pa.string())
+    long = (texts for texts in strings if texts.get_total_buffer_size() > limits.FIELD_CHARACTERS)
     if any((pc.max(pc.utf8_length(texts)).as_py() or 0) > limits.FIELD_CHARACTERS for texts in long):
         raise Failure(f"a field is longer than the limit of {limits.FIELD_CHARACTERS:,} characters")
 

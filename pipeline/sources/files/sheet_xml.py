@@ -6,8 +6,11 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from xml.etree import ElementTree
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pipeline import limits
 from pipeline.errors import Failure
@@ -17,9 +20,9 @@ _BUILT_IN = dict.fromkeys((14, 15, 16, 17, 22), "yyyy") | dict.fromkeys((18, 19,
 # More days than this in a cell that shows only a time are a date, and no duration.
 _MOST_DAYS = 1000
 _UNCALCULATED = "a formula has no result until the workbook is saved by a spreadsheet program"
-_FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
-_NO_RESULT = re.compile(rb"f>(?:<v ?/>|<v></v>)?</c>")
-_LONG_NUMBER = re.compile(rb"v>-?[0-9]{16,}<")
+_FORMULA = r"<(?:\w+:)?f[ >]"
+_NO_RESULT = r"f>(?:<v ?/>|<v></v>)?</c>"
+_LONG_NUMBER = r"v>-?[0-9]{16,}<"
 _FAR_COLUMN = re.compile(rb' r="([A-Z]{2,3})[0-9]+"[^<>]*(?<!/)>')
 _REFERENCE = re.compile("([A-Z]+)([0-9]+)")
 
@@ -30,6 +33,13 @@ class Doubtful:
 
     value: Any
     problem: str
+
+
+class Survey(NamedTuple):
+    # The right values of such cells, by row and column from 0.
+    corrections: dict[int, dict[int, Any]]
+    # To find them, the library reads the whole sheet a second time.
+    has_merges: bool
 
 
 def _column_number(letters: str) -> int:
@@ -86,13 +96,14 @@ class SheetXml:
             raise zipfile.BadZipFile
         return self._archive.open(self._paths[sheet])
 
-    def corrections(self, sheet: str) -> dict[int, dict[int, Any]]:
-        """The right values of such cells, by row and column from 0. It refuses a sheet that is too large to load."""
-        signs = [_LONG_NUMBER, _NO_RESULT if self._calculated else _FORMULA, *self._signs_of_formats()]
-        has_any, rows, columns = False, 0, 26
+    def survey(self, sheet: str) -> Survey:
+        """It refuses a sheet that is too large to load."""
+        signs = "|".join([_LONG_NUMBER, _NO_RESULT if self._calculated else _FORMULA, *self._signs_of_formats()])
+        has_any, has_merges, rows, columns = False, False, 0, 26
         with self._open(sheet) as file:
             for block in _blocks(file):
-                has_any = has_any or any(sign.search(block) for sign in signs)
+                has_any = has_any or pc.match_substring_regex(pa.scalar(block), signs).as_py()
+                has_merges = has_merges or b"mergeCell" in block
                 far = set(_FAR_COLUMN.findall(block))
                 columns = max([columns, *(_column_number(letters.decode()) for letters in far)])
                 last_cell = block.rfind(b' r="', 0, max(block.rfind(b"v>"), block.rfind(b"is>"), 0))
@@ -106,14 +117,14 @@ class SheetXml:
         for row, column, cell in self._cells(sheet) if has_any else ():
             if (value := self._corrected(cell)) is not None:
                 found.setdefault(row, {})[column] = value
-        return found
+        return Survey(found, has_merges)
 
-    def _signs_of_formats(self) -> Iterator[re.Pattern[bytes]]:
+    def _signs_of_formats(self) -> Iterator[str]:
         values = {"date": "-", "clock": r"-|[1-9][0-9.]*<"}
         for kind in set(self._kinds.values()):
             styles = "|".join(style for style, own in self._kinds.items() if own == kind)
             start = values.get(kind, "")
-            yield re.compile(rf' s="(?:{styles})"[^<>]*>\s*(?:<f[^<]*(?:</f>)?)?<(?:\w+:)?v>(?:{start})'.encode())
+            yield rf' s="(?:{styles})"[^<>]*>\s*(?:<f[^<]*(?:</f>)?)?<(?:\w+:)?v>(?:{start})'
 
     def _cells(self, sheet: str) -> Iterator[tuple[int, int, ElementTree.Element]]:
         row = 0

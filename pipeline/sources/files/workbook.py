@@ -71,13 +71,14 @@ def _block(start: int, columns: list[list[Any]]) -> Block:
 
 
 def _blocks(book: CalamineWorkbook, xml: SheetXml, name: str) -> Iterator[Block]:
-    corrections = xml.corrections(name)
-    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    corrections, has_merges = xml.survey(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
     # The library starts at the first row, but only at the first column that has a value.
     margin = sheet.start[1] if sheet.start else 0
     corners = [sheet.end or (-1, 0), *((row, max(cells)) for row, cells in corrections.items())]
     height, width = (max(extents) + 1 for extents in zip(*corners, strict=True))
-    merges = [_Merge(left, top, bottom) for (top, left), (bottom, _) in sheet.merged_cell_ranges if left < width]
+    ranges = sheet.merged_cell_ranges if has_merges else []
+    merges = [_Merge(left, top, bottom) for (top, left), (bottom, _) in ranges if left < width]
     rows: Iterator[Any] = sheet.iter_rows(preserve_errors=True)
     size = max(LINES_SEARCHED, CELLS_PER_CHUNK // width)
     for start in range(0, height, size):

@@ -42,7 +42,7 @@ def pull_pages(settings: HttpSource, feed: Feed) -> Iterator[Records]:
             seams.append((page, mark_of(records[-1]) if records else None))
         if not paging or not following:
             break
-        if (mark := digest(records if paging.offset else following.url)) in seen:
+        if (mark := digest(tally.outline(records) if paging.offset else following.url)) in seen:
             raise Failure("the server repeats a page, so paging would never end")
         seen.add(mark)
         if tally.pages >= paging.max_pages:

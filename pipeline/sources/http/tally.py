@@ -49,6 +49,10 @@ class Tally:
             if (records or self.pages == 1) and (total := self._total(response, envelope, records)):
                 self._totals.add(total)
 
+    def outline(self, page: list[Row]) -> list[Any]:
+        """Of the latest page, which is not empty. It is enough to know the page if it comes again."""
+        return [page[0], self._marks[-len(page) :], page[-1]]
+
     def _total(self, response: Response, envelope: Envelope, records: list[Row]) -> tuple[str, int] | None:
         if (path := self._settings.total) is None:
             total = envelope.total()
