@@ -1,6 +1,7 @@
 """A run's change set, and the candidate: production as it would be with the change set applied."""
 
 from collections.abc import Collection, Mapping
+from itertools import chain
 
 from pydantic import BaseModel
 
@@ -80,13 +81,24 @@ class ChangeSet:
         return self.db.staged(f"c_{name}")
 
     def create(self, name: str) -> None:
-        columns = self.db.column_definitions(self.shape(name).columns | WORKING_COLUMNS)
-        self.db.create_staged(f"c_{name}", f"{columns}, _op {self.db.TYPES['text']} DEFAULT 'i'")
+        # The working columns come first: most passes read no others, and a database decodes a row from its start.
+        columns = self.db.column_definitions(WORKING_COLUMNS | self.shape(name).columns)
+        self.db.create_staged(f"c_{name}", f"_op {self.db.TYPES['text']} DEFAULT 'i', {columns}")
         self.tables.append(name)
 
     def index(self, name: str) -> None:
         self.db.create_index(self.table(name), self.shape(name).key)
-        self.db.analyze(self.table(name))
+        self.analyze(name)
+
+    def analyze(self, name: str) -> None:
+        self.db.analyze(self.table(name), ["_op", *WORKING_COLUMNS, *self.searched_columns(name)])
+
+    def searched_columns(self, name: str) -> list[str]:
+        """Those worth statistics, which take Postgres long for each. A model or view may search by any."""
+        shape, contract = self.shape(name), self.contract
+        if contract.views or contract.downstream([name]):
+            return list(shape.columns)
+        return list(dict.fromkeys([*shape.key, *shape.references, *chain.from_iterable(shape.indexes)]))
 
     def begin(self, name: str) -> None:
         """For a change table that several steps add to, as all tables do to that of quarantine."""
