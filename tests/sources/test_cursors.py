@@ -128,7 +128,7 @@ WORDS = {"write": "merge", "columns": {"id": "integer", "word": "text"}}
 
 @pytest.mark.parametrize(("kept", "last"), [(0, 10), (0, 950), (0, 1010), (500, 1010)])
 def test_ids_that_start_again_or_are_wound_back_all_arrive(project, source, kept, last):
-    project.define(source | {"cursor": "id"}, t=WORDS | {"checks": {"rewritten_values": "warn"}})
+    project.define(source | {"cursor": "id"}, t=WORDS | {"checks": {"learned": "warn"}})
     project.sql(f"CREATE TABLE t (id integer, word text); {numbered(1, 1000, 'old')}")
     project.run()
     project.sql(f"DELETE FROM t WHERE id > {kept}; {numbered(kept + 1, last, 'new')}")
