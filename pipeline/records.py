@@ -116,6 +116,11 @@ class Counts(BaseModel):
         return self.read == kept + self.duplicate + self.filtered + self.quarantined
 
 
+def added(earlier: dict[str, Counts], later: dict[str, Counts]) -> dict[str, Counts]:
+    """Table by table."""
+    return {name: earlier.get(name, Counts()) + later.get(name, Counts()) for name in earlier | later}
+
+
 class PullProfile(BaseModel):
     """A pull's figures, for the journal's table of pulls."""
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from pipeline.definition.settings import Settings, shorthand
 from pipeline.wording import suggestion
@@ -42,8 +42,6 @@ def _about_a_column(name: str) -> str:
     return name
 
 
-_Setting = Annotated[
-    CheckSetting, BeforeValidator(shorthand("severity"), json_schema_input_type=Strictness | CheckSetting)
-]
+_Setting = Annotated[CheckSetting, shorthand("severity", Strictness | CheckSetting)]
 ColumnCheckSettings = dict[Annotated[str, AfterValidator(_about_a_column)], _Setting]
 CheckSettings = dict[Annotated[str, AfterValidator(_tunable)], _Setting]

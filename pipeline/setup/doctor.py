@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from pipeline import store
 from pipeline.checks.gate import Gate
 from pipeline.checks.phases import Opened, SourceColumns
+from pipeline.dashboard.panels import has_dashboard
 from pipeline.dashboard.queries import answer_dashboard
 from pipeline.definition.dataset import Dataset, load_dataset, quoting_for
 from pipeline.definition.workspace import Workspace
@@ -78,7 +79,7 @@ def _dataset(workspace: Workspace, name: str) -> Iterator[Diagnosis]:
     yield (database := _examine(name, "database", lambda: _database(workspace, dataset)))
     for source in dataset.sources_in_use:
         yield _examine(name, f"source {source}", partial(_source, workspace, dataset, source, database.result == "ok"))
-    if database.result == "ok" and (workspace.root / "datasets" / name / "dashboard.yml").exists():
+    if database.result == "ok" and has_dashboard(workspace, name):
         yield _examine(name, "dashboard", lambda: _dashboard(workspace, name))
     written = "".join(source.model_dump_json(exclude={"description"}) for source in dataset.settings.sources.values())
     if MASK in scrub(re.sub(r"\$\{\w+(:-)?\}", "", written)):
@@ -155,15 +156,10 @@ def _try_source(workspace: Workspace, dataset: Dataset, source: str, database_wo
             stream = pull.read_newest(dataset.tables[name].stream)
             gate.judge(Opened(dataset, name, stream, pull.streams))
             if stream and stream.coverage != "skipped":
-                columns = stream.columns or {
-                    c: ""
-                    for chunk in stream.chunks
-                    for c in chunk.records.column_names
-                    if c not in ("", UNREADABLE, *NOTES)
-                }
-                gate.judge(
-                    SourceColumns(dataset, name, [(0, columns)], state.tables.get(name, TableState()).source_types)
-                )
+                found = (column for chunk in stream.chunks for column in chunk.records.column_names)
+                columns = stream.columns or {column: "" for column in found if column not in ("", UNREADABLE, *NOTES)}
+                usual = state.tables.get(name, TableState()).source_types
+                gate.judge(SourceColumns(dataset, name, [(0, columns)], usual))
     if blocks := [f"{f.table}: {f.message}\n{f.advice}" for f in gate.findings if f.severity == "block"]:
         raise Refused("\n".join(blocks))
     return "it can be read, and has the expected columns"
