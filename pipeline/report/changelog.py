@@ -2,6 +2,7 @@
 
 import heapq
 import re
+from collections import Counter
 
 from filelock import FileLock
 
@@ -16,6 +17,7 @@ from pipeline.wording import count, moment, one_line, percent
 HEADING = (
     "# Changelog\n\nWhat changed in the data, newest first. Lockgate writes this file anew, so edits to it are lost.\n"
 )
+_COLUMNS_NAMED = 8
 
 
 def read_entries(workspace: Workspace) -> list[Entry]:
@@ -68,6 +70,11 @@ def facts(summary: Summary) -> list[str]:
     found = list(summary.notes)
     if summary.decision:
         found.append(signed("Approved" if summary.kind == "load" else "Done", summary.decision))
+    found += [
+        f"{table}: {summary.tables[table].updated:,} updated ({_most_changed(columns)})"
+        for table, columns in summary.columns.items()
+        if columns
+    ]
     for table, reasons in summary.quarantined.items():
         found += [f"Quarantined in {table}: {reason} ({count(rows)})" for reason, rows in reasons.items()]
     found += [f"Left quarantine in {table}: {count(rows)}" for table, rows in summary.resolved.items()]
@@ -81,6 +88,12 @@ def facts(summary: Summary) -> list[str]:
             f" {empty[0]} of published cells are empty{empty[1]}."
         )
     return found + [f"Warning: {warning}" for warning in summary.warnings]
+
+
+def _most_changed(columns: dict[str, int]) -> str:
+    named = [f"{column} {rows:,}" for column, rows in Counter(columns).most_common(_COLUMNS_NAMED)]
+    others = len(columns) - len(named)
+    return ", ".join(named) + f", and {count(others, 'more column')}" * bool(others)
 
 
 def _moved(part: int, whole: int, earlier_part: int, earlier_whole: int) -> tuple[str, str]:

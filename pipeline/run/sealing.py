@@ -10,6 +10,7 @@ from pipeline.run.plan import Draft, Plan, Run
 from pipeline.store.changeset import Manifest
 from pipeline.store.formats import current_format
 from pipeline.store.state import MissingData, Summary
+from pipeline.store.table_changes import TableChanges
 from pipeline.values import digest
 
 _RUNS_RECALLED = 20
@@ -90,11 +91,14 @@ def _summary(record: RunRecord, plan: Plan, run: Run, draft: Draft) -> Summary:
     resolved = {name: rows for name, rows in draft.resolved.items() if rows > 0}
     told = [(f.severity, f"{f.table}: {f.summary}" if f.table else f.summary) for f in record.findings]
     holds = [f"Held: {text}" for severity, text in told if severity == "hold"]
+    updated = [name for name, counts in record.tables.items() if counts.updated and name in run.changes.tables]
     return Summary(
         kind=plan.kind,
         tables={
             name: counts for name, counts in record.tables.items() if counts.changed or name in quarantined | resolved
         },
+        columns={name: TableChanges(run.changes, name).updates_by_column() for name in updated},
+        restored=draft.state.rolled_back_to if plan.kind == "rollback" else None,
         quarantined=quarantined,
         resolved=resolved,
         before=MissingData.of(run.before),

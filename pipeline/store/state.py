@@ -132,6 +132,10 @@ class Summary(BaseModel):
 
     kind: Literal["load", "rollback", "erasure"] = "load"
     tables: dict[str, Counts] = {}
+    # Table, then column, to the number of updated rows that differ in it. An entry from format 1 has none.
+    columns: dict[str, dict[str, int]] = {}
+    # The version that a rollback went back to.
+    restored: int | None = None
     # Table, then reason, to the number of rows newly set aside for it.
     quarantined: dict[str, dict[str, int]] = {}
     # Entries that left quarantine, per table.
@@ -146,15 +150,14 @@ class Summary(BaseModel):
 
     def followed_by(self, later: "Summary") -> "Summary":
         """Two routine loads as one."""
-        quarantined = {
-            name: dict(Counter(self.quarantined.get(name)) + Counter(later.quarantined.get(name)))
-            for name in self.quarantined | later.quarantined
-        }
         # Of the warnings on one topic, the latest.
         warnings = self._warnings_by_topic() | later._warnings_by_topic()
+        uncounted = {name for name, counts in self.tables.items() if counts.updated and name not in self.columns}
+        columns = _added_up(self.columns, later.columns)
         return Summary(
             tables=added(self.tables, later.tables),
-            quarantined=quarantined,
+            columns={name: counts for name, counts in columns.items() if name not in uncounted},
+            quarantined=_added_up(self.quarantined, later.quarantined),
             resolved=dict(Counter(self.resolved) + Counter(later.resolved)),
             before=self.before,
             after=later.after,
@@ -168,3 +171,7 @@ class Summary(BaseModel):
     @property
     def is_routine(self) -> bool:
         return self.kind == "load" and not self.notes and not self.decision
+
+
+def _added_up(earlier: dict[str, dict[str, int]], later: dict[str, dict[str, int]]) -> dict[str, dict[str, int]]:
+    return {table: dict(Counter(earlier.get(table)) + Counter(later.get(table))) for table in earlier | later}

@@ -84,6 +84,15 @@ class TableChanges:
     def counts(self, read: int) -> Counts:
         return Counts(read=read, **{_COUNTED_AS[op]: rows for op, rows in self.changes.operations(self.name).items()})
 
+    def updates_by_column(self) -> dict[str, int]:
+        """How many of the updated rows differ in each column, by the comparison that made them updates."""
+        columns, same = self.shape.compared, self.db.all_same
+        tallies = "".join(f", count(CASE WHEN NOT {same([name], 'p', 'c')} THEN 1 END)" for name in columns)
+        _, *counts = self.db.query(
+            f"SELECT count(*){tallies} FROM {self.table} AS c CROSS JOIN {self._published_twin} AND c._op = 'u'"
+        )[0]
+        return {name: rows for name, rows in zip(columns, counts, strict=True) if rows}
+
     def has_several_batches(self) -> bool:
         """The first batch is stored as null."""
         return bool(self.db.query(f"SELECT 1 FROM {self.table} WHERE _batch IS NOT NULL LIMIT 1"))
