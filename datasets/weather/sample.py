@@ -195,6 +195,13 @@ def _astro(city: City, day: date) -> dict[str, object]:
 
 
 def play(demo: "Demo") -> None:
-    """A year of history, and then a week of mornings."""
-    for days in range(6, -1, -1):
+    """A year of history, a week of mornings, and then one on which the service gives visibility in metres."""
+    for days in range(7, 0, -1):
         demo.run(timedelta(days=days))
+
+    def in_metres(answer: Any) -> Any:
+        for day in answer.get("forecast", {}).get("forecastday", ()):
+            day["day"]["avgvis_km"] *= 1000
+        return answer
+
+    demo.run(timedelta(), mishap=in_metres, ends="held")

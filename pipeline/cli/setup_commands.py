@@ -116,7 +116,10 @@ def demo(folder: Path) -> Answer:
     steps = {f"{start} serve": "the console and the dashboards", f"{start} status": "what needs you"}
     for record in records:
         run = f"{record.dataset} {record.run}"
-        if record.outcome == "held":
+        if any(finding.distribution for finding in record.stopping):
+            steps[f"{start} show {run}"] = "what a learned check found, though no rule covers it"
+            steps[f"{start} reject {run}"] = "discard that run"
+        elif record.outcome == "held":
             steps |= {f"{start} diff {run}": "what the held run would change", f"{start} approve {run}": "publish it"}
         elif record.outcome == "blocked":
             steps[f"{start} show {run}"] = "why that run is blocked"
