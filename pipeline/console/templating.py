@@ -11,6 +11,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from pipeline import wording
+from pipeline.checks.catalogue import catalogue
+from pipeline.definition.tolerances import LEARNED
+from pipeline.records import Finding
 from pipeline.report import changelog, prose
 from pipeline.secrets import MASK, scrub
 from pipeline.steward.review import Review
@@ -52,6 +55,10 @@ def _ago(time: datetime) -> Markup:
     return Markup('<time datetime="{}" title="{}">{}</time>').format(time.isoformat(), wording.moment(time), words)
 
 
+def _is_learned(finding: Finding) -> bool:
+    return finding.check in catalogue() and catalogue()[finding.check].family == LEARNED
+
+
 @cache
 def _templates() -> Environment:
     templates = Environment(
@@ -67,6 +74,7 @@ def _templates() -> Environment:
         "prose": prose,
         "changelog": changelog,
         "count": wording.count,
+        "is_learned": _is_learned,
     }
     templates.filters |= {"cell": _cell, "words": _prose, "ago": _ago, "moment": wording.moment}
     templates.filters |= {"number": wording.number, "heading": wording.heading, "percent": wording.percent}

@@ -59,6 +59,8 @@ def _mask(finding: Finding, hidden: set[str]) -> None:
     if finding.column in hidden and finding.summary not in ("", finding.message):
         finding.topic = finding.summary
         finding.message = f"{finding.summary} ({count(finding.rows)})" if finding.rows else finding.summary
+    if finding.column in hidden:
+        finding.distribution = None
     for row in finding.examples:
         row.key = masked(row.key, hidden)
         # A value that does not fit its type may have slipped there from a column that is marked now.

@@ -17,7 +17,8 @@ LATEST = 60
 
 @dataclass(frozen=True)
 class Trends:
-    tables: list[str]
+    # Each with its columns.
+    tables: dict[str, list[str]]
     # Each oldest first: what became of the rows that a run read, and a version's rows and quarantine.
     runs: list[Row]
     versions: list[Row]
@@ -29,7 +30,8 @@ def trends(workspace: Workspace, dataset: str, table: str | None = None) -> Tren
     """Of one table, or of all together."""
     with store.reading(workspace, dataset) as db:
         production = Production(db)
-        tables, last = list(production.contract().tables), production.state().version
+        tables = {name: shape.measured for name, shape in production.contract().tables.items()}
+        last = production.state().version
         require_known("table", table, tables)
         records = Journal(db).recent(LATEST)
         states = {version: production.progress_at(version) for version in range(max(0, last - LATEST) + 1, last + 1)}

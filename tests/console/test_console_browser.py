@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.checks.test_learned_checks import define_sales, drop, in_cents
 from tests.console.test_console import hold
 from tests.dashboard.test_dashboards import example
 from tests.support.console import chromium, drawn, serving
@@ -166,3 +167,71 @@ def test_markup_in_data_is_shown_as_text(local, visit):
     assert page.locator("main img, main b, .chart a").count() == 0
     click_bar(page, "bar", 0)
     assert page.locator("#filter-name").input_value() == MARKUP
+
+
+def five_days_of_sales(project, change=dict):
+    define_sales(project)
+    for day in range(1, 6):
+        drop(project, day, change)
+        project.run()
+
+
+def picture(page):
+    """Each label, with the lengths of its two bars."""
+    rows = page.get_by_role("table", name="before and after").locator("tbody tr").all()
+    lengths = "bars => bars.map(bar => bar.position * bar.clientWidth)"
+    return {row.locator("th").inner_text(): row.locator("progress").evaluate_all(lengths) for row in rows}
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(1200, "light"), (360, "dark")])
+def test_a_learned_finding_shows_its_column_before_and_after_on_the_page_and_in_the_file(local, visit, width, scheme):
+    five_days_of_sales(local)
+    drop(local, 6, in_cents)
+    local.run("held")
+    local.cli("show", "shop", 6, "--html", local.root / "run.html")
+    page = visit(local)
+    page.set_viewport_size({"width": width, "height": 700})
+    page.emulate_media(color_scheme=scheme)
+
+    def is_pictured():
+        lengths = picture(page)
+        assert lengths["10 to 100"][0] > 50 and lengths["10 to 100"][1] == 0
+        assert lengths["1,000 to 10,000"][0] == 0 and lengths["1,000 to 10,000"][1] > 50
+        assert "0.0%" in page.get_by_role("row", name="10 to 100").inner_text()
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+    page.goto("datasets/shop/runs/6")
+    is_pictured()
+    page.get_by_role("link", name="See the history of total").click()
+    drawn(page)
+    assert page.inner_text("h1") == "total in sales" and page.evaluate("document.documentElement.scrollWidth") <= width
+    page.goto("about:blank")
+    page.set_content(local.read("run.html"))
+    is_pictured()
+    assert page.locator("a, script").count() == 0
+
+
+def test_trends_draws_any_column_and_shows_markup_in_its_values_as_text(local, visit):
+    five_days_of_sales(local, lambda row: row | {"town": MARKUP if row["id"] % 4 else "York"})
+    drop(local, 6, lambda row: row | {"town": ""})
+    local.run("held")
+    page = visit(local)
+    page.goto("datasets/shop/runs/6")
+    assert list(picture(page)) == [MARKUP, "York", "(empty)"] and page.locator("main img").count() == 0
+
+    def choose(name, option):
+        page.select_option(f"#filter-{name}", option)
+        page.wait_for_url(f"**{name}={option}")
+        drawn(page)
+
+    page.goto("datasets/shop/trends")
+    drawn(page)
+    choose("table", "sales")
+    choose("column", "total")
+    high, median, low = page.eval_on_selector("#spread .chart", "chart => chart.data")
+    assert median["x"] == ["v1", "v2", "v3", "v4", "v5"]
+    assert all(5 < a < b < c < 90 for a, b, c in zip(low["y"], median["y"], high["y"], strict=True))
+    assert page.locator("#figures tbody tr").count() == 5
+    choose("column", "town")
+    assert set(page.locator("#labels .legendtext").all_text_contents()) == {MARKUP, "York"}
+    assert f"{MARKUP} 75.0%, York 25.0%" in page.inner_text("#figures") and page.locator("main img").count() == 0
