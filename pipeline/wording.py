@@ -53,6 +53,11 @@ def shown(value: object) -> str:
     return one_line(json.dumps(value, ensure_ascii=False, default=str))
 
 
+def spelt_out(value: object) -> str:
+    """Like `shown`, for the middle of a sentence: 8,600,000."""
+    return f"{value:,.12g}" if isinstance(value, int | float) and not isinstance(value, bool) else shown(value)
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A hint to follow the news that `name` is unknown."""
     names = list(known)

@@ -12,7 +12,7 @@ FIRST_DAY = date(2018, 1, 1)
 DAY = timedelta(days=1)
 # The days that every run reads again, today included.
 TRAILING = timedelta(days=42)
-# What a run reads at most. Twice TRAILING or more would let healthy runs differ enough to trip the volume check.
+# What a run reads at most.
 STEP = timedelta(days=63)
 BACKFILL_STEP = timedelta(days=91)
 ATTEMPTS = 3

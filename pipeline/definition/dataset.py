@@ -121,9 +121,12 @@ class Dataset:
             source and source.model_dump(exclude={"every"}, exclude_defaults=True),
             self.code.modules if table.clean or (source and source.functions) else None,
         )
-        shaping = {"type", "origin", "format", "timezone", "null_markers", "keep_empty", "sensitive"}
         return {
-            column: digest(shared, table.columns[column].model_dump(include=shaping, exclude_defaults=True))[:12]
+            column: digest(
+                shared,
+                table.columns[column].model_dump(exclude={"description", "checks"}, exclude_defaults=True),
+                [rule for rule in self.suites.get(name, ()) if column in rule.columns],
+            )[:12]
             for column in table.inputs
         }
 

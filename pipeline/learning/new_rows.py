@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from math import log2
-from typing import Any
 
 from pipeline.learning.habits import FEWEST_ROWS, highest, lowest, surprise, taught, usual
 from pipeline.learning.observations import Anomaly
@@ -12,13 +11,13 @@ from pipeline.learning.traits import (
     UNIT,
     Trait,
     Values,
-    label_of,
     percentile,
     rounded,
+    times_as_large,
     with_a_digit_less,
 )
-from pipeline.profiles import ColumnNorm
-from pipeline.wording import percent, shown
+from pipeline.profiles import ColumnNorm, label_of
+from pipeline.wording import percent, shown, spelt_out
 
 _MOST_LABELS, _MOST_NUMBERS, _MOST_OUTLINES, _LONGEST_LABEL = 60, 16, 20, 80
 # From so many pulls on, the past says how much a column moves by itself.
@@ -99,7 +98,7 @@ def _against(values: Values, norm: ColumnNorm) -> dict[str, Trait]:
         found["outline"] = Trait(
             "is written in a new way", "Has its format changed?", 0.06, lambda s: outline_of[s] in strange
         )
-    common = values.counts.most_common(5)
+    common = values.commonest[:5]
     gainer = max(common, key=lambda entry: entry[1] / values.filled - highest(norm.labels, label_of(entry[0])))[0]
     # A value that is not listed may have been as common as the rarest that is.
     unlisted = min(shares[0] for shares in known.values()) if len(known) >= _MOST_NUMBERS else 0
@@ -162,6 +161,8 @@ class NewValues:
             # Hours can only be compared between pulls that each cover a day.
             covers_days = min(norm.ranges.get("span", (0, 0))[0], _figures(self.values).get("span", 0)) > 0.6
             return is_ordinary and norm.traits.pulls >= SETTLED and (name == "astray" or covers_days)
+        if name in ("larger", "large", "huge", "outline") and norm.traits.pulls < SETTLED and self._is_serial():
+            return False
         if name in ("larger", "smaller"):
             return self._shares[name] > 0.5 * len(self.values.magnitudes) / self.values.filled
         if name in ("heaped", "unknown", "zero", "cut", "short", "long", "midnight", "unspaced") and not _is_steady(
@@ -174,8 +175,9 @@ class NewValues:
                 return False
             return norm.traits.pulls >= SETTLED and is_ordinary and not field.is_identifier
         if name == "unknown":
-            # Labels with digits may be dates or periods, which only some pulls can show.
-            may_move_on = norm.traits.pulls < SETTLED and any("9" in form for form in norm.outlines.shares)
+            # Until some pulls have shown otherwise, labels may come in turns, and those with digits may be dates.
+            has_digits = any("9" in form for form in norm.outlines.shares)
+            may_move_on = norm.traits.pulls < SETTLED and (has_digits or self._shares[name] < 0.98)
             is_label = not field.is_identifier and len(self.values.counts) > 2 and highest(norm.traits, name) < 0.6
             return is_label and not may_move_on
         if name in ("positive", "negative"):
@@ -183,6 +185,15 @@ class NewValues:
         if name in ("whole", "round", "coarse") and len(self.values.counts) < 2:
             return False
         return is_alike or usual(norm.traits, name) < 0.005 or name == "outline"
+
+    def _is_serial(self) -> bool:
+        """Numbers that count up grow manifold while a table is young."""
+        values, largest = self.values, self.norm.ranges.get("largest", (0, 0))[1]
+        if values.field.is_identifier or self.name.lower().endswith("_id"):
+            return values.field.type == "integer" or (
+                values.traits.get("digits") == values.filled and values.ordered[0] > largest
+            )
+        return values.field.type == "integer" and 0.9 * largest <= values.ordered[0] <= 1.5 * largest
 
     def _has_changed_sign(self, sign: str) -> bool:
         """Not as a temperature does, which slides through zero, but to one code or to the mirror of the old values."""
@@ -204,7 +215,7 @@ class NewValues:
         else:
             past = f", where {percent(usually) if usually else 'none'} is usual"
         statement += f" in {percent(len(places) / rows)} of the new rows{past}"
-        instance = "" if name == "empty" else f", such as {quoted_value(values.cells[places[0]])}"
+        instance = "" if name == "empty" else f", such as {spelt_out(values.cells[places[0]])}"
         return Anomaly(check, name, len(places), rows, statement, trait.guess, self.name, instance, places=places)
 
     def distance(self) -> float:
@@ -223,9 +234,7 @@ class NewValues:
             return None
         (low, high), median = norm.ranges["median"], percentile(values.ordered, 0.5)
         statement = f"is far {'higher' if median > high else 'lower'} in the new rows than in any earlier pull"
-        instance = (
-            f": about {quoted_value(rounded(median))}, where {quoted_value(low)} to {quoted_value(high)} is usual"
-        )
+        instance = f": about {spelt_out(rounded(median))}, where {spelt_out(low)} to {spelt_out(high)} is usual"
         rows = len(values.cells)
         return Anomaly("unusual_values", "shift", rows, rows, statement, UNIT, self.name, instance)
 
@@ -235,7 +244,7 @@ class NewValues:
             return None
         if not _is_steady(self.norm) or surprise(self.norm.traits, "commonest", 1, values.filled, 0.08) <= limit:
             return None
-        statement, instance = "has the same value in every new row", f": {quoted_value(next(iter(values.counts)))}"
+        statement, instance = "has the same value in every new row", f": {spelt_out(next(iter(values.counts)))}"
         guess = "Is it a default, or is the source stuck?"
         return Anomaly("unusual_values", "constant", values.filled, rows, statement, guess, self.name, instance)
 
@@ -275,7 +284,7 @@ class NewValues:
             most = _MOST_LABELS if values.field.kind == "text" else _MOST_NUMBERS
             labels = {
                 label: count / filled
-                for value, count in values.counts.most_common(most)
+                for value, count in values.commonest[:most]
                 # A value that only one row has is no label, and may tell who that is.
                 if len(label := label_of(value)) <= _LONGEST_LABEL and (count > 1 or label in norm.labels.shares)
             }
@@ -287,12 +296,3 @@ class NewValues:
         norm.was_news = is_news and bool(norm.traits.pulls)
         norm.traits = taught(norm.traits, shares, filled)
         return norm
-
-
-def quoted_value(value: Any) -> str:
-    return f"{value:,.12g}" if isinstance(value, int | float) and not isinstance(value, bool) else shown(value)
-
-
-def times_as_large(factor: float, than: str, digits: int = 3) -> str:
-    about, size = "about " * (digits < 3), quoted_value(rounded(max(factor, 1 / factor), digits))
-    return f"is {about}{size} times what {than}" if factor > 1 else f"is {about}1/{size} of what {than}"

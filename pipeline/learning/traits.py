@@ -4,17 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from functools import cached_property
-from math import isfinite
+from functools import cached_property, lru_cache
+from operator import not_
 from typing import Any, NamedTuple
 
 from pipeline.learning.observations import Field, Kind
+from pipeline.wording import spelt_out
 
 _PLACEHOLDER = re.compile(
     r"\W*(unknown|undefined|null|nil|none|nan|nat|n/?a|missing|not available|tbd|error|redacted|object \w+|x{3,})?\W*",
     re.IGNORECASE,
 )
-_GARBLED = re.compile(r"[ÃÂ][\x80-\xbf]|â€|\ufffd|\w\?+\w+\b(?!=)|&#?\w{2,6};|\\u[0-9a-f]{4}|%20|^b'|^\".*\"$")
+# Text in the wrong encoding, and escapes of HTML, JSON and URLs.
+_GARBLED = re.compile(r"Ã[\x80-\xbf]|Â[\x80-\xbf]|â€|\ufffd|\?(?<=\w\?)\?*\w+\b(?!=)|&#?\w{2,6};|\\u[0-9a-f]{4}|%20")
 _NINES = {sign * (10**digits - 1) for sign in (1, -1) for digits in range(3, 13)} | {2**31 - 1, -(2**31), 65535}
 _CLASSES = str.maketrans("0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", "9" * 10 + "a" * 52)
 _WORDS = re.compile(r"[^\W\d_](?:[^\W\d_]| )*")
@@ -53,7 +55,7 @@ TRAITS: dict[Kind, dict[str, Trait]] = {
             "is negative", "Has its sign changed, or does that stand for no value?", 0.02, lambda x: x < 0
         ),
         "positive": Trait("is positive", "Has its sign changed?", 0.03, lambda x: x > 0),
-        "zero": Trait("is zero", _FILLED_IN, 0.025, lambda x: x == 0),
+        "zero": Trait("is zero", _FILLED_IN, 0.025, not_),
         "whole": Trait("has no decimals", "Was it rounded, or has its unit changed?", 0.08, lambda x: x and not x % 1),
         "round": Trait("ends in 00", "Was it rounded, or has its unit changed?", 0.08, lambda x: x and not x % 100),
         "coarse": Trait("has one decimal at most", "Was it rounded?", 0.12, lambda x: x and round(x, 1) == x),
@@ -88,7 +90,12 @@ TRAITS: dict[Kind, dict[str, Trait]] = {
 
 def outline(text: str) -> str:
     """Its digits as 9, its words as a, and all else as it is: "AB-1042" gives "a-9999"."""
-    return _ONE_DIGIT.sub("99", _WORDS.sub("a", text[:60].translate(_CLASSES)))[:_LONGEST_OUTLINE]
+    return _condensed(text[:60].translate(_CLASSES))
+
+
+@lru_cache(maxsize=4096)
+def _condensed(classes: str) -> str:
+    return _ONE_DIGIT.sub("99", _WORDS.sub("a", classes))[:_LONGEST_OUTLINE]
 
 
 def with_a_digit_less(outline: str) -> str:
@@ -98,11 +105,6 @@ def with_a_digit_less(outline: str) -> str:
 
 def in_days(time: str) -> float:
     return (datetime.fromisoformat(time) - _EPOCH).total_seconds() / 86400
-
-
-def label_of(value: Any) -> str:
-    """One spelling for 7 and 7.0."""
-    return value if isinstance(value, str) else str(value).lower().removesuffix(".0")
 
 
 def percentile(ordered: Sequence[float], share: float) -> float:
@@ -119,12 +121,18 @@ class Values:
     def __init__(self, field: Field, cells: Sequence[Any]) -> None:
         self.field, self.cells, self.counts = field, cells, Counter(cells)
         self.empty = self.counts.pop(None, 0)
-        for value in [value for value in self.counts if not isfinite(value)] if field.type == "float" else ():
-            del self.counts[value]
+        if field.kind == "number":
+            # Without these, sums and ratios stay finite.
+            for extreme in [value for value in self.counts if value and not 1e-100 < abs(value) < 1e100]:
+                del self.counts[extreme]
         self.filled = self.counts.total()
 
     def count(self, holds: Callable[[Any], object]) -> int:
         return sum(map(self.counts.__getitem__, filter(holds, self.counts)))
+
+    @cached_property
+    def commonest(self) -> list[tuple[Any, int]]:
+        return self.counts.most_common()
 
     @cached_property
     def traits(self) -> dict[str, int]:
@@ -154,3 +162,8 @@ class Values:
 
     def places(self, holds: Callable[[Any], object]) -> tuple[int, ...]:
         return tuple(place for place, cell in enumerate(self.cells) if cell in self.counts and holds(cell))
+
+
+def times_as_large(factor: float, than: str, digits: int = 3) -> str:
+    about, size = "about " * (digits < 3), spelt_out(rounded(max(factor, 1 / factor), digits))
+    return f"is {about}{size} times what {than}" if factor > 1 else f"is {about}1/{size} of what {than}"

@@ -1,7 +1,7 @@
 """A pull as a whole, against earlier ones: its size, rows that come again, and a table that dwindles."""
 
 from collections.abc import Callable, Sequence
-from math import exp, log, sqrt
+from math import exp, log, prod, sqrt
 from statistics import median
 from zlib import crc32
 
@@ -51,6 +51,8 @@ class Repeats:
         self._twins = 1 - len(self._sums) / (len(sums) or 1) if sums else 0
         # Rows that are often alike within a pull say nothing by being alike in two.
         self._is_telling = len(content) > 1 and len(self._sums) >= _FEWEST_REPEATS and self._twins < 0.1
+        # Few columns with few values each must repeat, once there are rows enough.
+        self._could_differ = len(content) > 1 and prod(len(set(cells)) for cells in content) > 20 * len(sums)
         self._again = max((len(self._sums.intersection(old)) / len(old) for old in norm.witnesses), default=0)
 
     def anomaly(self, limit: float) -> Anomaly | None:
@@ -60,8 +62,9 @@ class Repeats:
         if self._is_telling and self._again >= enough and highest(habit, "again") < enough / 3:
             statement = "The new rows repeat those of an earlier pull, under other keys"
             return Anomaly("repeated_rows", "again", rows, rows, statement, "Was it sent twice, or numbered anew?")
-        is_new = habit.pulls and self._twins * self._rows >= _FEWEST_REPEATS and highest(habit, "twins") < 0.15
-        if is_new and surprise(habit, "twins", self._twins, self._rows, 0.05) > limit:
+        is_new = 3 * habit.rows >= self._rows and highest(habit, "twins") < 0.15
+        is_plain = self._could_differ and self._twins * self._rows >= _FEWEST_REPEATS
+        if is_new and is_plain and surprise(habit, "twins", self._twins, self._rows, 0.05) > limit:
             statement = f"{percent(self._twins)} of the new rows repeat another new row in all but the key"
             guess = "Has a join at the source multiplied them?"
             return Anomaly("repeated_rows", "twins", round(self._twins * rows), rows, statement, guess)

@@ -184,6 +184,32 @@ def test_what_follows_from_an_edit_of_the_cleaning_is_not_held_and_the_next_faul
     paid.run("held")
 
 
+def test_an_edit_that_changed_nothing_excuses_nothing_later(paid):
+    paid.define({"timeout": "45s"}, jobs=JOBS)
+    paid.run("unchanged")
+    jobs(paid, 100)
+    paid.run("held")
+
+
+def test_a_column_that_moves_on_with_every_file_is_not_held(project):
+    define_sales(project, columns=SALES["columns"] | {"day": "text"})
+    for week in range(1, 9):
+        drop(project, week, lambda row, week=week: row | {"day": f"{week + 7}/{row['id'] % 7 + 6}/26"})
+        assert found(project.run()) == []
+
+
+def test_forget_takes_a_records_number_out_of_a_finding_and_the_profiles(paid):
+    paid.define(jobs=JOBS | {"write": "merge"})
+    paid.run(None)
+    jobs(paid, 100)
+    paid.run("held")
+    paid.cli("approve", "shop")
+    assert "8,600,000" in paid.log and "13500000" in profiles(paid)
+    for key in (0, 8):
+        paid.cli("forget", "shop", "jobs", key)
+    assert "8,600,000" not in paid.log + paid.cli("show", "shop", 3).output and "13500000" not in profiles(paid)
+
+
 def test_an_edit_of_one_column_excuses_no_other(paid):
     paid.define(jobs={"columns": JOBS["columns"] | {"title": {"type": "text", "null_markers": TITLES}}})
     jobs(paid, 100)
@@ -221,6 +247,12 @@ def test_an_old_export_that_is_sent_again_is_held(stock, forward, back):
     stock.sql(back)
     (finding,) = stock.run("held").findings
     assert finding.check == "reverted_rows" and "before version 2" in finding.message
+
+
+def test_a_column_that_is_sorted_by_itself_is_held_in_a_table_larger_than_the_sample(stock):
+    stock.sql("UPDATE stock SET shop = 'Shop ' || char(65 + id / 25)")
+    (finding,) = stock.run("held").findings
+    assert finding.message.startswith("shop has another row's value in about")
 
 
 def test_a_table_that_loses_nine_percent_a_run_is_held(stock):
