@@ -4,6 +4,7 @@ import atexit
 import gc
 import json
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from datetime import datetime
@@ -21,6 +22,7 @@ from pipeline.secrets import scrub
 from pipeline.values import as_utc
 
 NUMBER = click.IntRange(1, 2**31)
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 class Answer(NamedTuple):
@@ -52,6 +54,9 @@ def main(context: click.Context, folder: Path) -> None:
       2  wrong command or definition        5  busy: another run has the lock
     """
     context.obj = folder
+    if owns_process():
+        # Imports and batches of rows make many objects and hardly a cycle, so Python's usual searches are wasted.
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)  # Spares Python a last search for garbage, which is a sixth of a short run.
 
 
@@ -129,3 +134,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
         ).rstrip()
         for row in cells
     ]
+
+
+def owns_process() -> bool:
+    """A program that calls a command as a function, and captures what it prints, must live on."""
+    return sys.stderr is sys.__stderr__ and threading.current_thread() is threading.main_thread()

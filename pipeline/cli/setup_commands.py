@@ -11,10 +11,11 @@ import click
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from pipeline.cli.command import Answer, chosen, command, datasets_argument, progress, table, workspace
+from pipeline.cli.command import Answer, chosen, command, datasets_argument, owns_process, progress, table, workspace
 from pipeline.errors import Invalid
 from pipeline.exit_codes import worst_exit_code
 from pipeline.report import prose
+from pipeline.without_pandas import do_without_pandas
 from pipeline.wording import count, one_line
 
 
@@ -50,6 +51,8 @@ def add(name: str, location: str, key: Sequence[str], timezone: str | None, sett
 
     It writes a dataset.yml for you to adjust, and says what it decided.
     """
+    if owns_process():
+        do_without_pandas()
     from pipeline.setup.add import add
 
     with progress(name) as report:

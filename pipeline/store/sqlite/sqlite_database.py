@@ -6,11 +6,10 @@ import os
 import re
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from functools import partial
 from io import FileIO
-from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,9 +19,11 @@ from pipeline.errors import Busy, Failure
 from pipeline.quoting import error_kind, quoted
 from pipeline.store.database import Record
 from pipeline.store.ownership import split_name
-from pipeline.store.sql_text import names, quote
+from pipeline.store.shapes import Shape
+from pipeline.store.sql_text import quote
+from pipeline.store.sqlite.held_cursor import HeldCursor
 from pipeline.store.sqlite.sqlite_schema import SqliteSchema
-from pipeline.values import timestamp_text
+from pipeline.values import ColumnType, plain_row
 from pipeline.watchdog import heartbeat, on_stall
 
 if TYPE_CHECKING:
@@ -32,9 +33,7 @@ _OLDEST = (3, 35)
 _BUSY_SECONDS = 10
 # `is_locked` takes the lock for an instant.
 _LEAST_WAIT_SECONDS = 0.1
-_VALUES_PER_INSERT = 600
-# So few Python values stay in the processor's cache, and their memory is used again.
-_ROWS_PER_CONVERSION = 4000
+_STORED_AS: dict[ColumnType, ColumnType] = {"decimal": "float", "boolean": "integer"}
 
 # What SQLite says before it has read a row, and those of its later complaints that have a fixed text.
 _QUOTES_NO_ROW = re.compile(
@@ -55,6 +54,7 @@ class Sqlite(SqliteSchema):
         self._staging = root / "staging" / dataset
         self._run: int | None = None
         self._sealed_file: FileIO | None = None
+        self._open_cursors: set[HeldCursor] = set()
         with ExitStack() as resources:
             if write:
                 self._lock(resources, wait)
@@ -141,35 +141,45 @@ class Sqlite(SqliteSchema):
         return self._cursor(sql, parameters).fetchall()
 
     def batches(self, sql: str, *parameters: object, size: int = 10_000) -> Iterator[list[Record]]:
-        cursor = self._cursor(sql, parameters)
+        cursor = HeldCursor(self._cursor(sql, parameters), size)
+        self._open_cursors.add(cursor)
         try:
-            while rows := cursor.fetchmany(size):
-                heartbeat()
-                yield rows
+            yield from iter(cursor.next_batch, [])
         finally:
-            with suppress(sqlite3.ProgrammingError):  # An abandoned generator can outlive the connection.
-                cursor.close()
+            self._open_cursors.remove(cursor)
+            cursor.close()
+
+    def read_plain(self, rows: str, shape: Shape) -> Generator["pa.Table", None, None]:
+        import pyarrow as pa
+
+        from pipeline.plain_columns import plain_schema, plain_table, table_of
+
+        kinds = shape.columns
+        stored = plain_schema({name: _STORED_AS.get(kind, kind) for name, kind in kinds.items()})
+        for batch in self.read(rows, shape):
+            try:
+                table = plain_table(table_of(batch, stored), kinds)
+            except pa.ArrowInvalid:  # A decimal of format 1 may be a whole number that no float holds.
+                table = table_of([tuple(plain_row(row, kinds).values()) for row in batch], plain_schema(kinds))
+            yield table
 
     def column_names(self, relation: str) -> list[str]:
         with closing(self._cursor(f"SELECT * FROM {relation} AS r LIMIT 0", ())) as cursor:
             return [column[0] for column in cursor.description]
 
     def load(self, table: str, rows: "pa.Table") -> None:
-        with self.savepoint():
-            for start in range(0, len(rows), _ROWS_PER_CONVERSION):
-                self._insert(table, rows.slice(start, _ROWS_PER_CONVERSION))
+        from pipeline.store.sqlite.bulk_insert import insert_into_file
 
-    def _insert(self, table: str, rows: "pa.Table") -> None:
-        heartbeat()
-        columns = [_stored(column, field) for column, field in zip(rows.columns, rows.schema, strict=True)]
-        insert, row = f"INSERT INTO {table} ({names(rows.column_names)}) VALUES ", f"({', '.join('?' * len(columns))})"
-        # Many rows to a statement take a third less time than one each.
-        together, values = max(1, _VALUES_PER_INSERT // len(columns)), chain.from_iterable(zip(*columns, strict=True))
-        whole = islice(values, len(rows) // together * together * len(columns))
-        self._connection.executemany(
-            insert + ", ".join([row] * together), zip(*[whole] * (together * len(columns)), strict=True)
-        )
-        self._connection.executemany(insert + row, zip(*[values] * len(columns), strict=True))
+        run = self._run
+        assert run is not None, "rows are loaded only into a change set"
+        for cursor in list(self._open_cursors):
+            cursor.hold(self._staging)
+        # SQLite refuses this while a statement or a transaction still uses the file.
+        self._close_change_set()
+        try:
+            insert_into_file(self._uri(self._change_file(run), write=True), split_name(table)[1], rows)
+        finally:
+            self.open_change_set(run)
 
     def transaction(self) -> AbstractContextManager[None]:
         return self._between("BEGIN IMMEDIATE" if self.writable else "BEGIN", "COMMIT")
@@ -296,10 +306,10 @@ class Sqlite(SqliteSchema):
             "kwargs": {"creator": connect},
         }
 
-    def analyze(self, table: str) -> None:
+    def analyze(self, table: str, columns: Sequence[str] = ()) -> None:
         # Not production: statistics taken while a table is small would have SQLite scan it once it is large.
         if table.startswith("stage."):
-            super().analyze(table)
+            self.execute(f"ANALYZE {table}")
 
     def compact(self) -> None:
         for schema in ("main", "journal"):
@@ -317,13 +327,3 @@ def _reader(production: str, change_set: str) -> sqlite3.Connection:
 
 def _numbered(parameters: Sequence[object]) -> dict[str, object]:
     return {str(number): value for number, value in enumerate(parameters, 1)}
-
-
-def _stored(column: "pa.ChunkedArray", field: "pa.Field") -> list[Any]:
-    import pyarrow as pa
-
-    if pa.types.is_timestamp(field.type):
-        return [value and timestamp_text(value) for value in column.cast(pa.timestamp("us")).to_pylist()]
-    if field.metadata == {b"type": b"decimal"}:
-        return [value and float(value) for value in column.to_pylist()]
-    return list((column.cast(pa.string()) if pa.types.is_date(field.type) else column).to_pylist())
