@@ -20,6 +20,7 @@ from pipeline.rows.prepare import ROWS_PER_RECORD, Job, Prepared, prepare
 from pipeline.run.cache import RecordCache
 from pipeline.run.plan import Run
 from pipeline.run.pulls import Fetched
+from pipeline.run.seen_keys import SeenKeys
 from pipeline.sources.pull import UNREADABLE, Chunk, Stream
 from pipeline.sources.python_values import text_table
 from pipeline.sources.record_places import stored_places
@@ -29,6 +30,7 @@ from pipeline.store.table_changes import TableChanges
 from pipeline.values import NOTES
 
 _FEW_VALUES = 200
+_MOST_BYTES_GATHERED = 2**24
 # A chunk, with the numbers of its records in the spool.
 Part = tuple[Chunk, NDArray[np.int64]]
 
@@ -46,6 +48,7 @@ class Intake:
         self.job = Job(table, rules, dataset.code, rows.db.DECIMAL_DIGITS, wants_digests=cache.is_used)
         self.pulled = spool.length
         self.last_batch = 0
+        self.keys = SeenKeys(rows.shape)
         # By batch.
         self.columns_seen: dict[int, dict[str, str]] = {}
         # For each file that lacks its last line end: the source's column, the value there, and its rows' positions.
@@ -137,6 +140,7 @@ class Intake:
             elif self.marks:
                 rows = _marked(rows, self.marks[batch])
             self._rows.load(rows)
+            self.keys.note(rows)
             self._tally(prepared, batch)
 
     def _tally(self, prepared: Prepared, batch: int) -> None:
@@ -203,8 +207,11 @@ def _gathered(parts: Iterable[Part], size: int) -> Iterator[Part]:
         places = None if chunks[0].places is None else pa.concat_arrays([chunk.places for chunk in chunks])
         return Chunk(records, places, chunks[0].batch), np.concatenate([numbers for _, numbers in waiting])
 
+    rows = weight = 0
     for part in parts:
-        if waiting and (waiting[0][0].batch != part[0].batch or sum(len(n) for _, n in (*waiting, part)) > size):
+        rows, weight = rows + len(part[1]), weight + (own := part[0].records.get_total_buffer_size())
+        if waiting and (waiting[0][0].batch != part[0].batch or rows > size or weight > _MOST_BYTES_GATHERED):
+            rows, weight = len(part[1]), own
             yield gathered()
             waiting = []
         waiting.append(part)
