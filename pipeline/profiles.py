@@ -80,6 +80,8 @@ class Norm(BaseModel):
     deepest_fall: float = 0
     # The last version that followed an edit of the definition.
     edited_in: int = 0
+    # For each column, `Dataset.admission_digests`.
+    admission: dict[str, list[str]] = {}
 
 
 class Profile(BaseModel):

@@ -57,6 +57,8 @@ class Distribution(BaseModel):
     of: Literal["new", "updated"]
     # The bars are ranges of numbers or times, in their order.
     is_ordered: bool = False
+    # Otherwise the bars are named only for the form or the size of the values.
+    quotes_values: bool = False
     bars: list[Bar] = []
 
 

@@ -16,6 +16,9 @@ from pipeline.values import digest, plain
 
 # So many unusual columns in one pull have one cause.
 _MANY_COLUMNS = 4
+# The traits that a change of null markers brings, and those that any part of a healthy pull may have.
+_GAPS = ("empty", "placeholder", "nines")
+_NARROWED = ("from ", "heaped", "constant")
 
 
 def _learned(name: str, fails_when: str, **tuning: Any) -> Check:
@@ -23,13 +26,17 @@ def _learned(name: str, fails_when: str, **tuning: Any) -> Check:
     return Check(name, "hold", fails_when, is_tunable=True, family=LEARNED, phase=Learned, evaluate=evaluate, **tuning)
 
 
-def _severity(table: Learned, anomaly: Anomaly) -> str | None:
-    """None if it is switched off, or tolerated."""
-    settings = [
-        _BY_NAME[anomaly.check].setting(table.dataset, table.name, c) for c in (anomaly.column, *anomaly.others)
-    ]
-    is_excused = any(s.severity == "off" or s.tolerates(anomaly.rows, anomaly.among) for s in settings)
-    return None if is_excused else settings[0].severity
+def _graded(table: Learned, anomaly: Anomaly) -> tuple[str, Anomaly] | None:
+    """Its severity, with the column that has the strictest setting first. None if all excuse it."""
+    if anomaly.column in table.emptied and anomaly.trait in _GAPS:
+        return None
+    check, columns = _BY_NAME[anomaly.check], (anomaly.column, *anomaly.others)
+    settings = {column: check.setting(table.dataset, table.name, column) for column in columns}
+    for severity in ("block", "hold", "warn"):
+        for column, setting in settings.items():
+            if setting.severity == severity and not setting.tolerates(anomaly.rows, anomaly.among):
+                return severity, replace(anomaly, column=column, others=tuple(c for c in columns if c and c != column))
+    return None
 
 
 def _causes(table: Learned, pull: ReviewedPull) -> list[Anomaly]:
@@ -38,14 +45,21 @@ def _causes(table: Learned, pull: ReviewedPull) -> list[Anomaly]:
     for anomaly in pull.review.anomalies:
         # Rows that are missing as they are deleted or set aside have their own checks.
         is_told = table.is_cut or (anomaly.check == "missing_group" and pull.set_aside >= anomaly.rows / 2)
-        if not (is_told and anomaly.check in ("volume", "missing_group")) and (severity := _severity(table, anomaly)):
-            by_severity.setdefault(severity, []).append(anomaly)
+        if not (is_told and anomaly.check in ("volume", "missing_group")) and (graded := _graded(table, anomaly)):
+            by_severity.setdefault(graded[0], []).append(graded[1])
     return [cause for anomalies in by_severity.values() for cause in _joined(anomalies)]
 
 
 def _joined(anomalies: list[Anomaly]) -> list[Anomaly]:
-    if not anomalies[0].column:
-        return anomalies[:1]  # What is wrong with the whole pull shows in its columns too.
+    if not anomalies:
+        return []
+    first = anomalies[0]
+    if first.check == "volume":
+        # A pull's size explains that it has only some of the usual values, but none that are unusual.
+        rest = [a for a in anomalies if a.column and a.check != "missing_group" and not a.trait.startswith(_NARROWED)]
+        return [first, *_joined(rest)]
+    if not first.column:
+        return [first]  # What is wrong with the whole pull shows in its columns too.
     groups = [anomaly for anomaly in anomalies if anomaly.check == "missing_group"]
     if not (anomalies := [anomaly for anomaly in anomalies if anomaly not in groups]):
         return [max(groups, key=lambda group: group.rows)]
@@ -81,7 +95,7 @@ def _measure(table: Learned, pull: ReviewedPull | None, anomaly: Anomaly, more: 
     if pull and pull.file and len(table.pulls) > 1:
         where = f"In {pull.file.label}{f' and {more:,} more' * bool(more)}: "
     may_quote = bool(pull and column and _may_quote(table, pull, column))
-    opening = f"{where}{f'{column} ' if column else ''}{anomaly.statement}"
+    opening = where + f"{' and '.join(filter(None, (column, *anomaly.others)))} {anomaly.statement}".lstrip()
     place = f"tables.{table.name}" + (f".columns.{column}" if column else "")
     measure = Measure(
         f"{opening}{anomaly.instance * may_quote}. {anomaly.guess}",

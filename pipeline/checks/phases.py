@@ -166,6 +166,8 @@ class Learned(Phase):
     is_cut: bool
     # Reads a sample of the published rows.
     published: Callable[[], Columns]
+    # The columns whose settings for missing values have just been edited.
+    emptied: Collection[str]
     # What is to be told of each pull, once the first check has worked that out for all.
     causes: list[tuple[ReviewedPull, list[Anomaly]]] = field(default_factory=list)
 

@@ -1,10 +1,12 @@
 """A dataset's Python files, run from the text that was fingerprinted rather than from disk."""
 
+import ast
 import importlib
 import sys
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -24,6 +26,11 @@ class Code(MetaPathFinder, Loader):
     @property
     def package(self) -> str:
         return f"lockgate_dataset_{digest(self.folder, self.modules)}"
+
+    @cached_property
+    def statements(self) -> str:
+        """A digest that comments and layout leave as it is."""
+        return digest({name: ast.unparse(ast.parse(text)) for name, text in self.modules.items()})
 
     def function(self, name: str) -> Callable[..., Any]:
         module, _, attribute = name.partition(".")

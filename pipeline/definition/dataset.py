@@ -19,7 +19,7 @@ from pipeline.definition.tolerances import CheckSetting
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid, require_known
 from pipeline.quoting import quoting_if
-from pipeline.values import digest
+from pipeline.values import TIMES, digest
 from pipeline.wording import suggestion
 
 
@@ -116,19 +116,27 @@ class Dataset:
         """For each column that records supply. It changes when an edit could give that column other values."""
         table = self.tables[name]
         source = self.settings.sources.get(table.source)
+        runs_code = table.clean or (source and source.functions)
         shared = digest(
-            table.model_dump(include={"origin", "clean", "key", "write", "timezone", "null_markers", "keep_empty"}),
-            source and source.model_dump(exclude={"every"}, exclude_defaults=True),
-            self.code.modules if table.clean or (source and source.functions) else None,
+            table.model_dump(include={"origin", "clean", "key", "write"}),
+            source and source.way_of_reading,
+            self.code.statements if runs_code else None,
         )
+        columns = {column: table.column_as_cast(column) for column in table.inputs}
         return {
-            column: digest(
-                shared,
-                table.columns[column].model_dump(exclude={"description", "checks"}, exclude_defaults=True),
-                [rule for rule in self.suites.get(name, ()) if column in rule.columns],
-            )[:12]
-            for column in table.inputs
+            name: digest(shared, column.type, column.origin, column.format, column.type in TIMES and column.timezone)[
+                :12
+            ]
+            for name, column in columns.items()
         }
+
+    def admission_digests(self, name: str, column: str) -> list[str]:
+        """One of the settings that say which of a column's values are missing, and then one of each rule about it."""
+        gaps = self.tables[name].column_as_cast(column).model_dump(include={"null_markers", "keep_empty", "required"})
+        rules = (
+            (rule.type, rule.arguments, rule.severity) for rule in self.suites.get(name, ()) if column in rule.columns
+        )
+        return [digest(part)[:12] for part in (gaps, *rules)]
 
     def check_setting(
         self, names: Sequence[str], table: str | None, column: str | None, default: CheckSetting

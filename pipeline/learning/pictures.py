@@ -53,6 +53,7 @@ def distribution(before: Values, after: Values, *, of_updates: bool, may_quote: 
     return Distribution(
         of="updated" if of_updates else "new",
         is_ordered=bool(names),
+        quotes_values=may_quote,
         bars=[
             Bar(label=name[:_LONGEST_LABEL], before=round(old, 4), after=round(new, 4))
             for name, old, new in bars

@@ -87,7 +87,7 @@ class Review:
             trait=f"swapped {one}",
             column=one,
             others=(other,),
-            statement=f"and {other} each look like the other",
+            statement="each look like the other",
             instance="",
             guess="Were they swapped?",
         )

@@ -57,8 +57,12 @@ def masked_runs(workspace: Workspace, production: Production, records: list[RunR
 
 def _mask(finding: Finding, hidden: set[str]) -> None:
     if finding.column in hidden and finding.summary not in ("", finding.message):
+        # A finding with a picture states its rows in its summary.
+        is_counted = finding.distribution or not finding.rows
         finding.topic = finding.summary
-        finding.message = f"{finding.summary} ({count(finding.rows)})" if finding.rows else finding.summary
+        finding.message = finding.summary if is_counted else f"{finding.summary} ({count(finding.rows or 0)})"
+    if finding.column in hidden and finding.distribution and finding.distribution.quotes_values:
+        finding.distribution = None
     for row in finding.examples:
         row.key = masked(row.key, hidden)
         # A value that does not fit its type may have slipped there from a column that is marked now.

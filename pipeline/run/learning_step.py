@@ -13,6 +13,7 @@ from pipeline.learning.pictures import figures_of
 from pipeline.learning.review import Review
 from pipeline.learning.traits import Values
 from pipeline.profiles import ColumnFigures, Norm, Profile
+from pipeline.run.edits import weigh_edits
 from pipeline.run.plan import Draft, Run
 from pipeline.run.sampler import PULLS_LEARNED, Sampler
 from pipeline.store.row_samples import RowSamples
@@ -63,9 +64,7 @@ def judge_by_the_past(run: Run, draft: Draft, result: TableResult, *, has_more: 
     fields = _fields(run, name)
     sampler = Sampler(result, fields)
     norm = StoredProfiles(run.changes.db).norm(name) or _from_published(run, result, fields, sampler)
-    if _edits_changed_nothing(run, result):
-        for field in (field for field in fields if field.name in norm.columns):
-            norm.columns[field.name].definition = field.definition
+    emptied = weigh_edits(run, result, fields, norm)
     is_ordinary = not (run.options.backfill or run.options.continuing or has_more)
     deletions = deletion_limit.setting(run.dataset, name)
     is_cut = not deletions.tolerates(sampler.deleted, result.covered) or not reading.records
@@ -84,20 +83,9 @@ def judge_by_the_past(run: Run, draft: Draft, result: TableResult, *, has_more: 
             for number, review in zip(pulls, reviews, strict=True)
         ]
         shrinking = None if is_cut or is_edited else shrinking
-        run.gate.judge(Learned(run.dataset, name, reviewed, shrinking, is_cut, cache(sampler.published)))
+        run.gate.judge(Learned(run.dataset, name, reviewed, shrinking, is_cut, cache(sampler.published), emptied))
     latest = [sample for pull in list(pulls.values())[-PULLS_LEARNED:] for sample in (pull.new, pull.after)]
     return _with_profile(draft, name, Profile(figures=_figures(fields, latest), norm=taught))
-
-
-def _edits_changed_nothing(run: Run, result: TableResult) -> bool:
-    """The whole source has been read under the present definitions before, so they cannot explain this change."""
-    source = run.before.sources.get(result.table.source)
-    was_read = bool(source and source.definitions == run.dataset.fingerprint) and not run.is_redefined(result.name)
-    return (
-        was_read
-        and not result.before.outdated
-        and bool(result.reading and result.reading.stream.coverage == "complete")
-    )
 
 
 def _taught(norm: Norm, reviews: Sequence[Review]) -> Norm:

@@ -50,6 +50,12 @@ class Source(Settings):
                     values[name] = secrets.MASK
         return digest(workspace.expand(str(settings), masked=True))
 
+    @property
+    def way_of_reading(self) -> dict[str, Any]:
+        """The settings that could give the same data other values: not where it is, nor how it is fetched."""
+        delivery = {"description", "every", "path", "url", "headers", "timeout", "retries", "max_megabytes"}
+        return self.model_dump(exclude=delivery, exclude_defaults=True)
+
     def stand_in(self, file: Path) -> Source:
         """For a backfill: a source that reads the file, and otherwise is as much like this one as can be."""
         from pipeline.sources.files import FileSource

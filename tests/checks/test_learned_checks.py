@@ -184,6 +184,70 @@ def test_what_follows_from_an_edit_of_the_cleaning_is_not_held_and_the_next_faul
     paid.run("held")
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"null_markers": ["NA"]},
+        {"timezone": "Europe/Berlin"},
+        {"columns": JOBS["columns"] | {"salary": {"type": "integer", "required": True}}},
+        {"columns": JOBS["columns"] | {"salary": {"type": "integer", "sensitive": True}}},
+    ],
+)
+def test_an_edit_that_cannot_change_a_number_does_not_excuse_one(paid, edit):
+    paid.define(jobs=JOBS | edit)
+    jobs(paid, 100)
+    assert [finding.column for finding in paid.run("held").findings] == ["salary"]
+
+
+def test_a_new_null_marker_explains_an_empty_column(paid):
+    paid.define(jobs=JOBS | {"null_markers": TITLES})
+    assert found(paid.run()) == []
+
+
+def test_a_comment_in_the_cleaning_excuses_nothing(paid):
+    paid.write("datasets/shop/tidy.py", "def jobs(rows):\n    return rows\n")
+    paid.define(jobs=JOBS | {"write": "merge", "clean": "tidy.jobs", "expects": list(JOBS["columns"])})
+    jobs(paid, titles=["Actor", *TITLES[1:]])
+    paid.run()
+    paid.write("datasets/shop/tidy.py", "def jobs(rows):\n    # Nothing to do.\n    return rows\n")
+    jobs(paid, 100)
+    paid.run("held")
+
+
+def test_an_edit_does_not_excuse_what_was_held_before_it(sales):
+    drop(sales, 6, in_cents)
+    sales.run("held")
+    sales.write("datasets/shop/tidy.py", "def sales(rows):\n    return rows.assign(town=rows.town.str.upper())\n")
+    define_sales(sales, clean="tidy.sales", expects=list(SALES["columns"]))
+    assert [f.column for f in sales.run("held").findings if f.severity == "hold"] == ["total"]
+
+
+def test_a_short_file_in_cents_is_told_as_both(sales):
+    drop(sales, 6, in_cents, rows=15)
+    assert {finding.check for finding in sales.run("held").findings} == {"volume", "unusual_values"}
+
+
+def test_of_two_swapped_columns_the_stricter_setting_decides(project):
+    columns = {"id": "integer", "title": {"type": "text", "checks": {"learned": "off"}}}
+    project.define(jobs={"columns": columns | {"code": {"type": "text", "checks": {"learned": "block"}}}})
+    project.fill("jobs", "id, title, code", [(n, TITLES[n], f"J-{n}00") for n in range(10)])
+    project.run()
+    project.fill("jobs", "id, code, title", [(n, TITLES[n], f"J-{n}00") for n in range(10)])
+    (finding,) = project.run("blocked").findings
+    assert finding.message.startswith("code and title each look like the other")
+
+
+def test_a_picture_is_hidden_once_its_column_is_marked_sensitive(project):
+    project.define(jobs=JOBS)
+    jobs(project, titles=["Leeds", "York"] * 5)
+    project.run()
+    jobs(project, titles=["LEEDS", "YORK"] * 5)
+    assert project.run("held").findings[0].distribution.bars[0].label == "Leeds"
+    project.define(jobs={"columns": JOBS["columns"] | {"title": {"type": "text", "sensitive": True}}})
+    shown = project.cli("show", "shop", 2, "--json").output.lower()
+    assert "upper case" in shown and "leeds" not in shown
+
+
 def test_an_edit_that_changed_nothing_excuses_nothing_later(paid):
     paid.define({"timeout": "45s"}, jobs=JOBS)
     paid.run("unchanged")
