@@ -118,17 +118,17 @@ class Dataset:
         source = self.settings.sources.get(table.source)
         runs_code = table.clean or (source and source.functions)
         shared = digest(
-            table.model_dump(include={"origin", "clean", "key", "write"}),
+            table.model_dump(include={"origin", "clean", "key"}),
             source and source.way_of_reading,
             self.code.statements if runs_code else None,
         )
-        columns = {column: table.column_as_cast(column) for column in table.inputs}
-        return {
-            name: digest(shared, column.type, column.origin, column.format, column.type in TIMES and column.timezone)[
+        found = {}
+        for column in table.inputs:
+            cast = table.column_as_cast(column)
+            found[column] = digest(shared, cast.type, cast.origin, cast.format, cast.type in TIMES and cast.timezone)[
                 :12
             ]
-            for name, column in columns.items()
-        }
+        return found
 
     def admission_digests(self, name: str, column: str) -> list[str]:
         """One of the settings that say which of a column's values are missing, and then one of each rule about it."""

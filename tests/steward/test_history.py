@@ -120,19 +120,21 @@ def steady(people):
     return people
 
 
-def test_a_sudden_rise_in_missing_values_is_reported_with_the_usual_figure(project):
-    project.define(t={"columns": {"id": "integer", "v": "integer"}})
-    for turn, nulls in enumerate([5, 9, 7, 60, 6, 8, 61, 95]):
-        project.fill("t", "id, v", [(n, None if n < nulls else turn) for n in range(100)])
-        messages = [finding.message for finding in project.run().findings]
-        assert messages == (["v is empty in 95.0% of the rows, where 8.0% is usual."] if nulls == 95 else [])
+def test_a_sudden_rise_in_missing_values_is_held_with_the_usual_figure(project):
+    project.define(t={"write": "merge", "columns": {"id": "integer", "v": "integer"}})
+    for turn, nulls in enumerate([5, 9, 7, 11, 6, 10, 95]):
+        project.fill("t", "id, v", [(turn * 100 + n, None if n < nulls else n) for n in range(100)])
+        messages = [finding.message for finding in project.run("held" if nulls == 95 else "promoted").findings]
+    assert messages == ["v is empty in 95.0% of the new rows, where 8.0% is usual. Has the source stopped filling it?"]
 
 
-def test_a_collapse_in_volume_is_reported_and_can_be_made_to_hold(steady):
-    steady.define(people=PEOPLE | {"write": "merge", "checks": {"volume": "hold"}})
+def test_a_collapse_in_volume_is_held_and_can_be_made_to_warn(steady):
+    steady.define(people=PEOPLE | {"write": "merge"})
     steady.sql("DELETE FROM people WHERE id > 40; UPDATE people SET name = 'x' WHERE id = 1")
     assert found(steady.run("held")) == [("volume", "hold")]
     assert "The pull brought 40 rows, where 100 are usual." in steady.log
+    steady.define(people=PEOPLE | {"write": "merge", "checks": {"volume": "warn"}})
+    assert found(steady.run()) == [("volume", "warn")]
 
 
 def test_check_results_are_a_table_passes_included(steady):
@@ -140,7 +142,7 @@ def test_check_results_are_a_table_passes_included(steady):
     steady.run()
     with store.reading(steady.workspace, "shop") as db:
         results = db.query(f"SELECT check_name, checked, failed, result FROM {db.journal('checks')} WHERE run = 6")
-    assert {("required", 101, 1, "quarantine"), ("cast", 101, 0, "pass"), ("volume", 101, 1, "pass")} <= set(results)
+    assert {("required", 101, 1, "quarantine"), ("cast", 101, 0, "pass"), ("volume", 101, 0, "pass")} <= set(results)
 
 
 def test_forget_reaches_a_record_that_is_only_staged_and_a_mistyped_key_discards_nothing(people):
