@@ -183,6 +183,8 @@ class NewValues:
             return is_label and not may_move_on
         if name == "outline" and len(norm.outlines.shares) > 2 and self._shares[name] < 0.3:
             return False  # Where there are several ways to write it, there may be one more.
+        if name == "outline" and len(norm.outlines.shares) > 4 and len(self.values.outlines) > _MOST_OUTLINES:
+            return False  # Digests and free text have no one way.
         if name in ("positive", "negative"):
             return self._has_changed_sign(name)
         if name in ROUNDNESS and len(self.values.counts) < (4 if name == "tens" else 2):
