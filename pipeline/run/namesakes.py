@@ -34,11 +34,14 @@ def settle_namesakes(rows: TableChanges, batches: Sequence[Batch], marks: dict[s
     """`marks` maps a new file's mark to the one that it goes by. It is the source's, so that its tables agree."""
     marked, reuses = MarkedRows(rows), []
     for number, batch in enumerate(batches):
-        if batch.load and batch.namesake:
-            own, earlier = batch.load.mark, marks.get(batch.namesake.mark, batch.namesake.mark)
-            if own not in marks:
-                reuses.append(_judged(number, batch.namesake.fate, *marked.shared_with(number, earlier)))
-                marks[own] = earlier if reuses[-1].is_correction else own
-            if marks[own] != own:
-                marked.take_over(number, marks[own])
+        if not batch.load:
+            continue
+        own = batch.load.mark
+        if batch.namesake and own not in marks:
+            earlier = marks.get(batch.namesake.mark, batch.namesake.mark)
+            reuses.append(_judged(number, batch.namesake.fate, *marked.shared_with(number, earlier)))
+            marks[own] = earlier if reuses[-1].is_correction else own
+        # A copy has its original's mark, and so goes where that went.
+        if marks.get(own, own) != own:
+            marked.take_over(number, marks[own])
     return reuses

@@ -210,6 +210,17 @@ def test_without_a_key_a_file_that_grows_and_is_renamed_does_not_double(folder):
     assert counts(folder.run(), "t") == {"read": 5, "inserted": 1, "unchanged": 4}
 
 
+@pytest.mark.parametrize("write", ["merge", "append"])
+def test_without_a_key_a_file_that_has_grown_and_its_copy_do_not_double(folder, write):
+    folder.use(KEYLESS | {"write": write})
+    folder.drop("log 1", 1, 2, 3, 4)
+    folder.run()
+    for name in ("log 1", "log 2"):
+        folder.drop(name, 1, 2, 3, 4, 5)
+    folder.run()
+    assert folder.value("SELECT count(*) FROM t") == 5
+
+
 def test_a_late_file_is_held_also_for_a_row_that_is_set_aside_and_in_a_backfill(folder):
     folder.use(KEYED)
     folder.drop("2027-01-02", "1,2")
