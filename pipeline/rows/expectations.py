@@ -60,8 +60,6 @@ def _gx() -> Any:
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
     with warnings.catch_warnings(action="ignore"):
         import great_expectations
-    # It would take a fingerprint of each frame, which costs more than most rules.
-    great_expectations.execution_engine.pandas_execution_engine.HASH_THRESHOLD = 0
     logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
     return great_expectations
 
