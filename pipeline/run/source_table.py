@@ -82,10 +82,12 @@ def _settle(run: Run, draft: Draft, name: str, fetched: Fetched, stream: Stream)
         deleted, covered = _delete(run, rows, stream, scope, skipped)
         quarantine.entries.purge()
         state = _next_state(run, name, stream, growth, has_news=bool(new.by_batch or growth), known=cache.save())
+    # Known records count among those checked, or a tolerated share would be of the changed ones alone.
+    last = intake.last_batch
     reading = Reading(
         stream=stream,
         records=intake.pulled,
-        loaded=intake.loaded_by_batch,
+        loaded={**intake.loaded_by_batch, last: intake.loaded_by_batch[last] + skipped.counts.read},
         checked_by_rule=intake.checked_by_rule,
         null_rows=intake.null_rows,
         null_batches=intake.null_batches,

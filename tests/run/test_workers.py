@@ -13,7 +13,7 @@ from distributed import Client
 
 from pipeline.run import workers
 from tests.conftest import PEOPLE
-from tests.support.harness import CHECKOUT, Project, counts
+from tests.support.harness import CHECKOUT, Project, counts, found
 from tests.support.postgres_server import free_port
 
 # It notes which process cleaned each record, and the first to meet record 55 dies if it is told to.
@@ -223,3 +223,18 @@ def test_a_known_record_is_recalled_whatever_the_types_of_its_key(project):
     project.run()
     project.fill("t", "a, b, c, d, e, f, v", [*rows[1:], (*rows[1][:3], "1.50", "true", ".25", 1)])
     assert counts(project.run(), "t") == {"read": 5, "unchanged": 3, "quarantined": 2, "deleted": 1}
+
+
+@pytest.mark.parametrize("write", ["mirror", "merge", "append"])
+@pytest.mark.parametrize(("check", "bad"), [("cast", (101, "junk")), ("null_rows", (None, None))])
+def test_a_tolerated_share_is_of_all_the_rows_read_and_not_only_the_unknown_ones(local, write, check, bad):
+    local.configure(chunk_rows=10)
+    checks = {check: {"severity": "hold", "share": 0.05}}
+    local.define(t={"write": write, "columns": {"id": "integer", "v": "integer"}, "checks": checks})
+    rows = [(n, 1) for n in range(100)]
+    local.fill("t", "id, v", rows)
+    local.run()
+    local.fill("t", "id, v", [*rows, (100, 1), bad])
+    local.run("promoted")
+    local.fill("t", "id, v", [*rows, *[(bad[0] and bad[0] + n, bad[1]) for n in range(10)]])
+    assert found(local.run("held"), "hold") == [(check, "hold")]
