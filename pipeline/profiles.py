@@ -58,6 +58,23 @@ class ColumnNorm(BaseModel):
     was_news: bool = False
     # Of rows that were already published: what pulls did to their values.
     changes: Habit = Habit()
+    # For "new" and for "updated" rows.
+    probations: dict[str, "Probation"] = {}
+
+    def with_alternatives(self) -> list["ColumnNorm"]:
+        return [self, *(norm for p in self.probations.values() for norm in (p.without, p.since) if norm)]
+
+
+class Probation(BaseModel):
+    """Follows an approved surprise, until it is known whether that lasts, recurs, or was the only one."""
+
+    began: datetime
+    # What other pulls have taught, and, while every pull repeats the surprise, what only those have.
+    without: ColumnNorm
+    since: ColumnNorm | None = None
+    # The pulls since then that were like it, and those that were not.
+    repeats: int = 0
+    quiet: int = 0
 
 
 class Norm(BaseModel):
@@ -108,7 +125,8 @@ class Profile(BaseModel):
             figures.labels = {label: share for label, share in figures.labels.items() if not is_named(label)}
             if any(figure in numbers for figure in (figures.low, figures.median, figures.high)):
                 figures.low = figures.median = figures.high = None
-        for column in profile.norm.columns.values() if profile.norm else ():
+        columns = profile.norm.columns.values() if profile.norm else ()
+        for column in (norm for column in columns for norm in column.with_alternatives()):
             known = column.labels.shares
             column.labels.shares = {text: known[text] for text in known if not is_named(text) and text not in spellings}
             for name, (low, high) in column.ranges.items() if column.type in NUMBERS else ():

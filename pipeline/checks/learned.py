@@ -16,7 +16,7 @@ from pipeline.values import digest, plain
 _MANY_COLUMNS = 4
 # The traits that a change of null markers brings, and those that any part of a healthy pull may have.
 _GAPS = ("empty", "placeholder", "nines")
-_NARROWED = ("from ", "heaped", "constant")
+_NARROWED = ("from ", "heaped", "constant", "mix")
 
 
 def _graded(table: Learned, anomaly: Anomaly) -> tuple[str, Anomaly] | None:

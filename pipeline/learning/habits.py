@@ -39,7 +39,11 @@ def highest(habit: Habit, trait: str) -> float:
     return max(habit.shares.get(trait, _NEVER)[::2])
 
 
-def surprise(habit: Habit, trait: str, share: float, rows: int, drift: float) -> float:
+def has_kept_still(habit: Habit, trait: str) -> bool:
+    return _angle(highest(habit, trait)) - _angle(lowest(habit, trait)) < 0.12
+
+
+def surprise(habit: Habit, trait: str, share: float, rows: int, drift: float, spells: float = 0.15) -> float:
     """How far the share is above its highest, or below its lowest (negative), in units of what is to be expected.
 
     That is chance, plus part of the range so far, plus `drift`. The last two weigh more while history is short.
@@ -50,7 +54,7 @@ def surprise(habit: Habit, trait: str, share: float, rows: int, drift: float) ->
     youth = 1 + 2 / max(habit.pulls, 1)
     chance = 1 / (4 * rows) + 1 / (4 * (habit.rows or rows))
     # What is neither rare nor the rule, such as a dry day, comes in spells.
-    drift += 0.15 * min(usual(habit, trait), 1 - usual(habit, trait))
+    drift += spells * min(usual(habit, trait), 1 - usual(habit, trait))
     return (now - (high if now > high else low)) / sqrt(chance + youth**2 * (drift**2 + (0.12 * (high - low)) ** 2))
 
 

@@ -1,9 +1,9 @@
 """One column of the new rows, against that column's past."""
 
 from collections.abc import Callable, Iterator
-from math import log2
+from math import log2, log10, sqrt
 
-from pipeline.learning.habits import FEWEST_ROWS, highest, lowest, surprise, taught, usual
+from pipeline.learning.habits import FEWEST_ROWS, has_kept_still, highest, lowest, surprise, taught, usual
 from pipeline.learning.observations import Anomaly
 from pipeline.learning.traits import (
     EMPTY,
@@ -28,6 +28,24 @@ _CALENDAR = 60
 _YEAR = 366
 _LEVELS = {"median": 0.5, "low": 0.1, "high": 0.9}
 _VAGUE = (*ROUNDNESS, "unspaced", "outline", "unknown")
+# The rows of one moment, such as a day in ten cities, may all have these for one natural reason.
+_COINCIDENCES = (
+    *ROUNDNESS,
+    "empty",
+    "zero",
+    "small",
+    "smaller",
+    "negative",
+    "positive",
+    "heaped",
+    "unknown",
+    "cut",
+    "short",
+    "long",
+    "unspaced",
+)
+_FEWEST_AT_ONE_MOMENT = 20
+_FEW_LABELS = 12
 
 
 def _figures(values: Values) -> dict[str, float]:
@@ -61,7 +79,7 @@ def _by_size(values: Values, ranges: dict[str, tuple[float, float]]) -> Iterator
         yield "late", Trait("is far later than any before", guess, 0.02, lambda t: day[t] > last + slack + 8 * _YEAR)
         # For a column that moves on with every pull, as the time of an event does.
         start, end = ranges["latest"]
-        behind, ahead = start - 2 * ranges["span"][1] - 20, end + max(10 * ranges["span"][1], 0.8 * _YEAR)
+        behind, ahead = start - 2 * ranges["span"][1] - 20, end + max(10 * ranges["span"][1], _YEAR / 3)
         guess = "Are these old rows, or are day and month swapped, or is the year wrong?"
         yield (
             "astray",
@@ -121,9 +139,17 @@ def _shares(values: Values, traits: dict[str, Trait]) -> dict[str, float]:
     return {name: count / values.filled for name, count in counts.items()}
 
 
+def _factor(median: float, lowest: float, highest: float) -> float:
+    """The nearest power of ten, unless earlier medians are close enough together to rule that out."""
+    factor = median / sqrt(lowest * highest)
+    power = 10.0 ** round(log10(factor))
+    return power if highest > 2 * lowest or lowest / 1.25 < median / power < highest * 1.25 else factor
+
+
 class NewValues:
-    def __init__(self, values: Values, norm: ColumnNorm) -> None:
+    def __init__(self, values: Values, norm: ColumnNorm, *, is_one_moment: bool = False) -> None:
         self.values, self.norm, self.name = values, norm, values.field.name
+        self._fewest_alike = _FEWEST_AT_ONE_MOMENT if is_one_moment else FEWEST_ROWS
         self._relative = _against(values, norm) if values.filled else {}
         self._shares = _shares(values, self._relative) if values.filled else {}
 
@@ -134,7 +160,9 @@ class NewValues:
         """
         values, norm, rows = self.values, self.norm, len(self.values.cells)
         may_tell = (
-            values.empty >= FEWEST_ROWS and norm.presence.pulls and (is_alike or not usual(norm.presence, "empty"))
+            values.empty >= self._fewest_alike
+            and norm.presence.pulls
+            and (is_alike or not usual(norm.presence, "empty"))
         )
         if may_tell and surprise(norm.presence, "empty", values.empty / rows, rows, EMPTY.drift) > limit:
             places = tuple(place for place, cell in enumerate(values.cells) if cell is None)
@@ -143,7 +171,8 @@ class NewValues:
             return None
         for name, trait in self._in_order():
             share, past = self._shares[name], "longest" if name == "cut" else name
-            if share * values.filled < FEWEST_ROWS or not self._applies(name, is_alike, is_ordinary):
+            fewest = self._fewest_alike if name in _COINCIDENCES else FEWEST_ROWS
+            if share * values.filled < fewest or not self._applies(name, is_alike, is_ordinary):
                 continue
             if surprise(norm.traits, past, share, values.filled, trait.drift) > limit:
                 return self._told("unusual_values", name, trait, values.places(trait.holds), usual(norm.traits, past))
@@ -160,9 +189,17 @@ class NewValues:
             return is_ordinary
         if name == "astray" or name.startswith("from "):
             # Hours can only be compared between pulls that each cover a day.
-            covers_days = min(norm.ranges.get("span", (0, 0))[0], _figures(self.values).get("span", 0)) > 0.6
+            covers_days = min(norm.ranges.get("span", (0, 0))[0], _figures(self.values).get("span", 0)) > 0.3
             return is_ordinary and norm.traits.pulls >= SETTLED and (name == "astray" or covers_days)
         if name in ("larger", "large", "huge", "outline") and norm.traits.pulls < SETTLED and self._is_serial():
+            return False
+        if name in ("zero", "small", "smaller", "heaped", *ROUNDNESS) and self._has_faded():
+            return False
+        if name == "small":
+            return self._stand_apart()
+        if name == "smaller" and not self._has_shrunk_throughout():
+            return False
+        if name in ("heaped", "unknown") and self._is_newcomer(name):
             return False
         if name in ("larger", "smaller"):
             return self._shares[name] > 0.5 * len(self.values.magnitudes) / self.values.filled
@@ -189,6 +226,46 @@ class NewValues:
             return False
         return is_alike or usual(norm.traits, name) < 0.005 or name == "outline"
 
+    def _has_faded(self) -> bool:
+        """Whether the whole column has been sinking towards zero, pull by pull."""
+        ranges, sizes = self.norm.ranges, self.values.magnitudes
+        if self.values.field.kind != "number" or "latest" not in ranges or "large" not in ranges:
+            return False
+        last = max(map(abs, ranges["latest"]))
+        return 0 < last < ranges["large"][1] / 4 and (not sizes or last / 20 < percentile(sizes, 0.9) < last / 2)
+
+    def _stand_apart(self) -> bool:
+        """Small values in another unit leave a gap below the usual ones. A long lower tail fills it."""
+        least, sizes = self.norm.ranges["small"][0], self.values.magnitudes
+        below, between = sum(size < least / 4 for size in sizes), sum(least / 4 <= size < least for size in sizes)
+        return between < below / 4
+
+    def _has_shrunk_throughout(self) -> bool:
+        """A smaller unit also brings the values closer together. Fog and frost do not."""
+        least, most = self.norm.ranges.get("spread", (0, 0))
+        spread = percentile(self.values.ordered, 0.9) - percentile(self.values.ordered, 0.1)
+        return spread <= max(least / 2, most / 8 or self.norm.ranges["middle"][0] / 8)
+
+    def _has_labels(self) -> bool:
+        return self.values.field.kind == "text" and sum(shares[0] for shares in self.norm.labels.shares.values()) > 0.9
+
+    def _lost_label(self) -> str | None:
+        """The commonest that every pull has had, and that this one lacks."""
+        labels, rows = self.norm.labels, self.values.filled
+        lost = [
+            label for label in labels.shares if label not in self.values.counts and lowest(labels, label) * rows > 4
+        ]
+        return max(lost, key=lambda label: usual(labels, label), default=None)
+
+    def _is_newcomer(self, name: str) -> bool:
+        """One more label, written like the others and replacing none, is a new product or a new version."""
+        values, known = self.values, self.norm.labels.shares
+        found = set(filter(self._relative[name].holds, values.counts))
+        if not self._has_labels() or len(found) != 1 or found <= known.keys() or self._lost_label():
+            return False
+        form = values.outline_of[found.pop()]
+        return form in self.norm.outlines.shares and self._shares[name] < (0.5 if "9" in form else 0.2)
+
     def _is_serial(self) -> bool:
         """Numbers that count up grow manifold while a table is young."""
         values, largest = self.values, self.norm.ranges.get("largest", (0, 0))[1]
@@ -212,14 +289,22 @@ class NewValues:
     def _told(self, check: str, name: str, trait: Trait, places: tuple[int, ...], usually: float) -> Anomaly:
         values, ranges = self.values, self.norm.ranges
         rows, statement = len(values.cells), trait.statement
+        example, guess, lost = values.cells[places[0]], trait.guess, None
+        if name == "heaped":
+            usually = usual(self.norm.labels, label_of(example))
+        if name in ("heaped", "unknown") and self._has_labels() and example not in self.norm.labels.shares:
+            name, trait, lost = "unknown", self._relative["unknown"], self._lost_label()
+            places, statement = values.places(trait.holds), trait.statement
+            guess = "Was a label renamed or translated?" if lost else trait.guess
         if name in ("larger", "smaller"):
-            statement = times_as_large(percentile(values.magnitudes, 0.5) / (sum(ranges["middle"]) / 2), "is usual", 1)
+            statement = times_as_large(_factor(percentile(values.magnitudes, 0.5), *ranges["middle"]), "is usual", 1)
             name, past = f"{name} {self.name}", ""
         else:
             past = f", where {percent(usually) if usually else 'none'} is usual"
         statement += f" in {percent(len(places) / rows)} of the new rows{past}"
-        instance = "" if name == "empty" else f", such as {spelt_out(values.cells[places[0]])}"
-        return Anomaly(check, name, len(places), rows, statement, trait.guess, self.name, instance, places=places)
+        instance = "" if name == "empty" else f", such as {spelt_out(example)}"
+        instance += f", while {shown(lost)} is gone" if lost else ""
+        return Anomaly(check, name, len(places), rows, statement, guess, self.name, instance, places=places)
 
     def distance(self) -> float:
         """How far the median is outside its range, measured by that range and the spread within a pull."""
@@ -267,11 +352,37 @@ class NewValues:
         values, rows = self.values, len(self.values.cells)
         if len(values.counts) > 1 or values.field.kind == "time" or values.field.is_identifier:
             return None
+        if values.filled < self._fewest_alike or self._has_faded():
+            return None
         if not _is_steady(self.norm) or surprise(self.norm.traits, "commonest", 1, values.filled, 0.08) <= limit:
             return None
         statement, instance = "has the same value in every new row", f": {spelt_out(next(iter(values.counts)))}"
         guess = "Is it a default, or is the source stuck?"
         return Anomaly("unusual_values", "constant", values.filled, rows, statement, guess, self.name, instance)
+
+    def new_mix(self, limit: float) -> Anomaly | None:
+        """For a column of a few values, such as true and false, whose shares have kept still."""
+        values, labels, rows = self.values, self.norm.labels, len(self.values.cells)
+        if labels.pulls < SETTLED or values.filled < 50 or values.field.is_identifier:
+            return None
+        steady = [label for label in labels.shares if lowest(labels, label) > 0.02 and has_kept_still(labels, label)]
+        if not 2 <= len(steady) <= _FEW_LABELS or sum(usual(labels, label) for label in steady) < 0.9:
+            return None
+        counts = {label_of(value): count for value, count in values.counts.items()}
+        label = max(steady, key=lambda label: abs(self._surprise_of(label, counts)))
+        if abs(self._surprise_of(label, counts)) <= limit:
+            return None
+        share, usually = counts.get(label, 0) / values.filled, usual(labels, label)
+        statement = f"has one of its values in {percent(share)} of the new rows, where {percent(usually)} is usual"
+        instance = f": {shown(label) if values.field.kind == 'text' else label}"
+        guess = "Is it a default, or has the meaning of its values changed?"
+        return Anomaly(
+            "unusual_values", "mix", round(abs(share - usually) * rows), rows, statement, guess, self.name, instance
+        )
+
+    def _surprise_of(self, label: str, counts: dict[str, int]) -> float:
+        rows = self.values.filled
+        return surprise(self.norm.labels, label, counts.get(label, 0) / rows, rows, 0.055, spells=0)
 
     def missing_group(self, limit: float) -> Anomaly | None:
         values, labels = self.values, self.norm.labels
@@ -290,22 +401,32 @@ class NewValues:
                 )
         return None
 
-    def learned(self, *, is_news: bool, is_ordinary: bool) -> ColumnNorm:
+    def learned(self, *, is_news: bool, is_backfill: bool) -> ColumnNorm:
         """After news, the past is what it has become. Otherwise one approved leap would excuse every later one."""
         values, norm, rows = self.values, self.norm.model_copy(), len(self.values.cells)
-        norm.presence = taught(norm.presence, {"empty": values.empty / (rows or 1)}, rows)
-        if not (filled := values.filled):
+        # What is too small to be judged must not excuse the next pull.
+        if rows >= FEWEST_ROWS or not norm.presence.pulls:
+            norm.presence = taught(norm.presence, {"empty": values.empty / (rows or 1)}, rows)
+        filled, is_time = values.filled, values.field.kind == "time"
+        if not filled or (is_time and is_backfill and norm.ranges):
+            return norm
+        if filled < FEWEST_ROWS and norm.traits.pulls:
             return norm
         if is_news or filled >= 10 or not norm.ranges:
             norm.ranges = dict(norm.ranges)
             for name, figure in _figures(values).items():
                 low, high = norm.ranges.get(name, (figure, figure))
                 norm.ranges[name] = min(low, figure), max(high, figure)
-            if "span" in norm.ranges and (is_ordinary or "latest" not in norm.ranges):
+            if "span" in norm.ranges:
                 norm.ranges["latest"] = percentile(values.ordered, 0.1) // 10 * 10, values.ordered[-1] // 10 * 10
+            elif values.field.kind == "number" and not values.field.is_sensitive:
+                norm.ranges["latest"] = (
+                    rounded(percentile(values.ordered, 0.1), 2),
+                    rounded(percentile(values.ordered, 0.9), 2),
+                )
         outlines = {outline: count / filled for outline, count in values.outlines.most_common(_MOST_OUTLINES)}
         norm.outlines = taught(norm.outlines, outlines, filled, _MOST_OUTLINES) if outlines else norm.outlines
-        if not values.field.is_sensitive and values.field.kind in ("text", "number"):
+        if not values.field.is_sensitive and not is_time and values.field.type != "json":
             most = _MOST_LABELS if values.field.kind == "text" else _MOST_NUMBERS
             labels = {
                 label: count / filled

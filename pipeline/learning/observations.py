@@ -56,6 +56,10 @@ class PullSample:
     series: str | None = None
     # For a cursor, which brings more the longer it has waited.
     pulled_at: datetime | None = None
+    # When it is judged. None for rows that were published long ago.
+    seen_at: datetime | None = None
+    # Or a late file. Its dates say nothing of those to come.
+    is_backfill: bool = False
 
 
 @dataclass(frozen=True)

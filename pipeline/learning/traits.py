@@ -12,7 +12,9 @@ from pipeline.learning.observations import Field, Kind
 from pipeline.wording import spelt_out
 
 _PLACEHOLDER = re.compile(
-    r"\W*(unknown|undefined|null|nil|none|nan|nat|n/?a|missing|not available|tbd|error|redacted|object \w+|x{3,})?\W*",
+    r"\W*(unknown|undefined|null|nil|none|nan|nat|n/?a|missing|not available|tbd|error|redacted|object \w+|x{3,})?\W*"
+    # A spreadsheet's errors, and a database dump's null.
+    r"|#[\w/]+[!?]|Err:\d+|\\N",
     re.IGNORECASE,
 )
 # Text in the wrong encoding, and escapes of HTML, JSON and URLs.
@@ -60,6 +62,7 @@ TRAITS: dict[Kind, dict[str, Trait]] = {
         "round": Trait("ends in 00", "Was it rounded, or has its unit changed?", 0.08, lambda x: x and not x % 100),
         "tens": Trait("ends in 0", "Was it rounded, or has its unit changed?", 0.1, lambda x: x and not x % 10),
         "coarse": Trait("has one decimal at most", "Was it rounded?", 0.12, lambda x: x and round(x, 1) == x),
+        "cents": Trait("has two decimals at most", "Was it rounded?", 0.15, lambda x: x and round(x, 2) == x),
     },
     "text": {
         "placeholder": Trait(
@@ -91,7 +94,7 @@ TRAITS: dict[Kind, dict[str, Trait]] = {
 
 
 # Signs of rounding, which a few values may all show by chance.
-ROUNDNESS = ("whole", "round", "tens", "coarse")
+ROUNDNESS = ("whole", "round", "tens", "coarse", "cents")
 
 
 def outline(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pipeline.learning.habits import FEWEST_ROWS, highest, surprise, taught, usual
 from pipeline.learning.observations import Anomaly, Field, PullSample
 from pipeline.learning.traits import EMPTY, ROUNDNESS, TRAITS, UNIT, Values, percentile, rounded, times_as_large
-from pipeline.profiles import Habit
+from pipeline.profiles import ColumnNorm, Habit, label_of
 from pipeline.wording import count, spelt_out
 
 # From so many pulls on, that a column has not changed says that it does not.
@@ -28,8 +28,8 @@ class Change(NamedTuple):
 
 
 class UpdatedValues:
-    def __init__(self, field: Field, pull: PullSample, habit: Habit) -> None:
-        self.field, self.pull, self.habit = field, pull, habit
+    def __init__(self, field: Field, pull: PullSample, norm: ColumnNorm) -> None:
+        self.field, self.pull, self.habit, self._norm = field, pull, norm.changes, norm
         self._all = list(zip(pull.before.get(field.name, ()), pull.after.get(field.name, ()), strict=True))
         self._changed = [pair for pair in self._all if pair[0] != pair[1]]
         self._old, self._new = (Values(field, [pair[side] for pair in self._changed]) for side in (0, 1))
@@ -57,8 +57,17 @@ class UpdatedValues:
             yield from self._shuffle()
         # Values that fill a gap are no change of form.
         old, new = (Values(self.field, [pair[side] for pair in self._pairs]) for side in (0, 1))
+        # Values come and go where many rows are, as rain does at zero.
+        spells = {"zero": 0.3 * min(usual(self._norm.traits, "zero"), 0.5)}
         gains = [
-            Change(name, f"now {trait.statement}", trait.guess, trait.drift, _gained(trait.holds), gain)
+            Change(
+                name,
+                f"now {trait.statement}",
+                trait.guess,
+                trait.drift + spells.get(name, 0),
+                _gained(trait.holds),
+                gain,
+            )
             for name, trait in TRAITS[kind].items()
             if not name.startswith("from ")
             # What was zero, and is no longer, has only begun to count.
@@ -102,6 +111,20 @@ class UpdatedValues:
                 yield self._where(
                     "heaped", "has turned into one and the same value", guess, 0.07, lambda _, b: b == value
                 )
+        if not self._has_been_seen_to_change and self.pull.matched >= max(20, self.pull.published / 2):
+            yield from self._throughout(old, new)
+
+    def _throughout(self, old: Values, new: Values) -> Iterator[Change]:
+        """What no ordinary day does to every row of a table, and so needs no history."""
+        share, value = len(self._pairs) / self._rows, new.commonest[0][0]
+        if len(new.counts) == 1 and self.field.kind != "number":
+            had = usual(self._norm.labels, label_of(value))
+            # The time of an export is the same in every row, but so it was before.
+            if share + had > 0.93 and (had > 0.05 or len(old.counts) > len(self._pairs) / 4):
+                statement, guess = "has turned into the value that all others have", "Was it reset to a default?"
+                yield self._where("levelled", statement, guess, 0.03, ne)
+        elif share > 0.97 and old.counts.keys() == new.counts.keys() and len(set(self._pairs)) == len(old.counts) < 5:
+            yield self._where("exchanged", "has exchanged its values", "Has their meaning been reversed?", 0.03, ne)
 
     @property
     def _has_been_seen_to_change(self) -> bool:
@@ -205,6 +228,8 @@ class UpdatedValues:
         return same > len(self._changed) / 2
 
     def learned(self, habit: Habit) -> Habit:
+        if self._rows < FEWEST_ROWS:
+            return habit
         counts = {change.name: change.rows for change in self._changes} | {"rewritten": len(self._pairs)}
         shares = {name: rows / self._rows for name, rows in counts.items() if rows > 0}
         return taught(habit, shares, self._rows, most=30)

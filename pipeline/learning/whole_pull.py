@@ -1,6 +1,7 @@
 """A pull as a whole, against earlier ones: its size, rows that come again, and a table that dwindles."""
 
 from collections.abc import Callable, Sequence
+from datetime import date
 from math import exp, log, prod, sqrt
 from statistics import median
 from zlib import crc32
@@ -12,6 +13,18 @@ from pipeline.wording import count, percent, shown
 
 _PULLS_KEPT, _WITNESSES = 30, 12
 _FEWEST_REPEATS = 10
+_WEEK, _SATURDAY = 7, 5
+
+
+def is_first_weekend(norm: Norm, fields: Sequence[Field], pull: PullSample) -> bool:
+    """Whether its new rows are of one Saturday or Sunday, before a whole week has been seen."""
+    if len(norm.sizes.get(pull.series or "", ())) > _WEEK:
+        return False
+    for field in (field for field in fields if field.kind == "time"):
+        days = sorted(time[:10] for time in pull.new.get(field.name, ()) if time)
+        if days and (day := days[len(days) // 10]) == days[len(days) * 9 // 10]:
+            return date.fromisoformat(day).weekday() >= _SATURDAY
+    return False
 
 
 def usual_size(norm: Norm, pull: PullSample) -> int:
@@ -31,7 +44,9 @@ def unusual_size(norm: Norm, pull: PullSample, tolerated: float) -> Anomaly | No
         pace = max((pull.pulled_at - norm.pulled_at).total_seconds(), 1) / max(median(norm.pauses), 1)
     # How far sizes may still stray: more while few are known, or they are small, or have varied.
     doubt = 1 if is_snapshot else exp(1.5 / len(sizes) + 1.5 / sqrt(low) + log(median(recent) / low))
-    if pull.rows < (1 - tolerated) * min(least * 1.4, low / doubt) * min(pace, 1) and pull.rows < 0.9 * least:
+    # The tolerance already allows for what steady sizes do.
+    floor = low / min(doubt, max(1, doubt**2 / 2))
+    if pull.rows < (1 - tolerated) * min(least * 1.4, floor) * min(pace, 1) and pull.rows < 0.9 * least:
         off, among, guess = low - pull.rows, low, "Was the export cut short?"
     elif len(sizes) >= 5 and pull.rows * (1 - tolerated) > most * doubt * max(pace, 1) * (1 if is_snapshot else 1.1):
         off, among, guess = pull.rows - most, pull.rows, "Does it repeat rows, or cover more than it should?"
@@ -53,19 +68,23 @@ class Repeats:
         self._is_telling = len(content) > 1 and len(self._sums) >= _FEWEST_REPEATS and self._twins < 0.1
         # Few columns with few values each must repeat, once there are rows enough.
         self._could_differ = len(content) > 1 and prod(len(set(cells)) for cells in content) > 20 * len(sums)
+        # Under a key such as day and product, the same rows may be due every day.
+        self._may_recur = sum(field.is_key for field in fields) > 1 and norm.new_rows.pulls < 3
         self._again = max((len(self._sums.intersection(old)) / len(old) for old in norm.witnesses), default=0)
 
     def anomaly(self, limit: float) -> Anomaly | None:
         habit, rows = self._norm.new_rows, self._inserted
         # Two samples of the same rows overlap only in part, which is enough where no two rows are alike.
         enough = 0.7 if self._twins else max(0.25, 0.6 * self._rows / (rows or 1))
-        if self._is_telling and self._again >= enough and highest(habit, "again") < enough / 3:
+        if self._is_telling and not self._may_recur and self._again >= enough and highest(habit, "again") < enough / 3:
             statement = "The new rows repeat those of an earlier pull, under other keys"
             return Anomaly("repeated_rows", "again", rows, rows, statement, "Was it sent twice, or numbered anew?")
         is_new = 3 * habit.rows >= self._rows and highest(habit, "twins") < 0.15
         is_plain = self._could_differ and self._twins * self._rows >= _FEWEST_REPEATS
-        if is_new and is_plain and surprise(habit, "twins", self._twins, self._rows, 0.05) > limit:
-            statement = f"{percent(self._twins)} of the new rows repeat another new row in all but the key"
+        drift = 0.05 if highest(habit, "twins") > 0.002 else 0.015
+        if is_new and is_plain and surprise(habit, "twins", self._twins, self._rows, drift) > limit:
+            # A sample has both rows of only some pairs.
+            statement = f"{'At least ' * (self._rows < rows)}{percent(self._twins)} of the new rows repeat another new row in all but the key"
             guess = "Has a join at the source multiplied them?"
             return Anomaly("repeated_rows", "twins", round(self._twins * rows), rows, statement, guess)
         return None
@@ -93,6 +112,9 @@ def vanished_group(norm: Norm, pull: PullSample) -> Anomaly | None:
     if not pull.vanished or pull.vanished[0] in norm.losing_labels:
         return None
     column, label, rows = pull.vanished
+    known, arrivals = norm.columns[column].labels.shares if column in norm.columns else {}, pull.new.get(column, ())
+    if pull.inserted > rows / 4 and sum(value not in known for value in arrivals) > 0.8 * len(arrivals):
+        return None  # A window that moves on, as one day takes the place of another.
     statement, guess = f"would lose all {count(rows)} that have one value", "Is part of the source missing?"
     return Anomaly("missing_group", "vanished", rows, pull.published, statement, guess, column, f": {shown(label)}")
 

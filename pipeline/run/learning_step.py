@@ -69,7 +69,13 @@ def judge_by_the_past(run: Run, draft: Draft, result: TableResult, *, has_more: 
     deletions = deletion_limit.setting(run.dataset, name)
     is_cut = not deletions.tolerates(sampler.deleted, result.covered) or not reading.records
     judges_deletions = is_ordinary and result.deleted is not None and deletions.severity != "off"
-    pulls = sampler.pulls(norm, run.now, is_ordinary=is_ordinary, with_deletions=judges_deletions and not is_cut)
+    pulls = sampler.pulls(
+        norm,
+        run.now,
+        is_ordinary=is_ordinary,
+        is_backfill=bool(run.options.backfill),
+        with_deletions=judges_deletions and not is_cut,
+    )
     reviews = [Review(fields, pull, norm, volume.setting(run.dataset, name).share or 0) for pull in pulls.values()]
 
     taught, shrinking = _taught(norm, reviews), None

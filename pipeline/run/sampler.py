@@ -56,7 +56,9 @@ class Sampler:
             for number, rows in sizes.items()
         }
 
-    def pulls(self, norm: Norm, now: datetime, *, is_ordinary: bool, with_deletions: bool) -> dict[int, PullSample]:
+    def pulls(
+        self, norm: Norm, now: datetime, *, is_ordinary: bool, is_backfill: bool, with_deletions: bool
+    ) -> dict[int, PullSample]:
         """Each file or saved pull by itself, so that good ones cannot hide a bad one."""
         result, stream, pulls = self._result, self._reading.stream, self._counted()
         size = max(_FEWEST_ROWS, self._size // (len(pulls) or 1))
@@ -71,7 +73,8 @@ class Sampler:
         is_cursor = stream.coverage != "complete" and not stream.batches and not stream.live
         for number, pull in pulls.items():
             # A file that is late, or a copy, need not be like the latest.
-            is_in_turn = is_ordinary and not ((file := self.file(number)) and (file.behind or file.copy_of))
+            is_late = bool((file := self.file(number)) and (file.behind or file.copy_of))
+            is_in_turn = is_ordinary and not is_late
             before, after = pairs.get(number, ({}, {}))
             pulls[number] = replace(
                 pull,
@@ -84,6 +87,8 @@ class Sampler:
                 keeps_values=keeps_values,
                 series=stream.coverage if is_in_turn else None,
                 pulled_at=now if is_cursor and is_in_turn else None,
+                seen_at=now,
+                is_backfill=is_backfill or is_late,
             )
         return pulls
 
