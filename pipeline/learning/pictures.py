@@ -43,7 +43,6 @@ def distribution(before: Values, after: Values, *, of_updates: bool, may_quote: 
     return Distribution(
         of="updated" if of_updates else "new",
         is_ordered=bool(ranges),
-        quotes_values=may_quote,
         bars=[
             Bar(label=name[:_LONGEST_LABEL], before=round(was, 4), after=round(now, 4))
             for name, was, now in bars

@@ -61,7 +61,7 @@ def _mask(finding: Finding, hidden: set[str]) -> None:
         is_counted = finding.distribution or not finding.rows
         finding.topic = finding.summary
         finding.message = finding.summary if is_counted else f"{finding.summary} ({count(finding.rows or 0)})"
-    if finding.column in hidden and finding.distribution and finding.distribution.quotes_values:
+    if finding.column in hidden:
         finding.distribution = None
     for row in finding.examples:
         row.key = masked(row.key, hidden)
