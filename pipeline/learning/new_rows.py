@@ -382,6 +382,30 @@ class NewValues:
             "unusual_values", "mix", round(abs(share - usually) * rows), rows, statement, guess, self.name, instance
         )
 
+    def missing_hours(self, limit: float) -> Anomaly | None:
+        traits, filled = self.norm.traits, self.values.filled
+        for name in (name for name in self._shares if name.startswith("from ") and not self._shares[name]):
+            is_due = has_kept_still(traits, name) and self._applies(name, is_alike=True, is_ordinary=True)
+            if is_due and -surprise(traits, name, 0, filled, 0.05, spells=0) > limit:
+                share, rows = usual(traits, name), len(self.values.cells)
+                hours = TRAITS["time"][name].statement.removeprefix("is ")
+                statement = f"is never {hours} in the new rows, where {percent(share)} is usual"
+                guess = "Was the export made early, or has its time zone changed?"
+                return Anomaly("unusual_values", name, round(share * rows), rows, statement, guess, self.name)
+        return None
+
+    def has_become(self, other: "NewValues") -> bool:
+        """Whether it has the values of another column, which has kept its place and has never been like it."""
+        mine, theirs = self.norm.ranges, other.norm.ranges
+        if self.values.filled < 20 or len(self.values.counts) < 5 or self.norm.traits.pulls < SETTLED:
+            return False
+        for level in _LEVELS.keys() & mine.keys() & theirs.keys():
+            (low, high), (least, most) = mine[level], theirs[level]
+            gap, now = max(low - most, least - high), percentile(self.values.ordered, _LEVELS[level])
+            if gap > mine["spread"][1] / 10 and max(low - now, now - high) > gap / 2:
+                return True
+        return False
+
     def _surprise_of(self, label: str, counts: dict[str, int]) -> float:
         rows = self.values.filled
         return surprise(self.norm.labels, label, counts.get(label, 0) / rows, rows, 0.055, spells=0)
@@ -412,6 +436,8 @@ class NewValues:
         filled, is_time = values.filled, values.field.kind == "time"
         if not filled or (is_time and is_backfill and norm.ranges):
             return norm
+        outlines = {outline: count / filled for outline, count in values.outlines.most_common(_MOST_OUTLINES)}
+        norm.outlines = taught(norm.outlines, outlines, filled, _MOST_OUTLINES) if outlines else norm.outlines
         if filled < FEWEST_ROWS and norm.traits.pulls:
             return norm
         if is_news or filled >= 10 or not norm.ranges:
@@ -426,8 +452,6 @@ class NewValues:
                     rounded(percentile(values.ordered, 0.1), 2),
                     rounded(percentile(values.ordered, 0.9), 2),
                 )
-        outlines = {outline: count / filled for outline, count in values.outlines.most_common(_MOST_OUTLINES)}
-        norm.outlines = taught(norm.outlines, outlines, filled, _MOST_OUTLINES) if outlines else norm.outlines
         if not values.field.is_sensitive and not is_time and values.field.type != "json":
             most = _MOST_LABELS if values.field.kind == "text" else _MOST_NUMBERS
             labels = {

@@ -52,6 +52,9 @@ class PullSample:
     vanished: tuple[str, str, int] | None = None
     # Whether a column has the values that it had, each as often, in all the updated rows. It reads them all.
     keeps_values: Callable[[str], bool] = lambda column: False
+    # Of the new rows that share some values of the first column, the share that repeat another in all the columns.
+    # A sample seldom has both rows of a pair. None where that cannot be asked.
+    count_twins: Callable[[Sequence[str]], float] | None = None
     # The pulls whose size it can be compared with. None for a backfill or a step of catching up.
     series: str | None = None
     # For a cursor, which brings more the longer it has waited.

@@ -62,7 +62,7 @@ class Review:
         found = new.anomaly(self._limit, is_alike=is_alike, is_ordinary=self.pull.series is not None)
         if found or not self._is_comparable or self.edited:
             return found
-        return new.missing_group(self._limit) or new.new_mix(self._limit)
+        return new.missing_group(self._limit) or new.new_mix(self._limit) or new.missing_hours(self._limit)
 
     def _of_columns(self) -> Iterator[Anomaly]:
         pull, found, groups = self.pull, {}, []
@@ -86,6 +86,18 @@ class Review:
         if is_ordinary and not self.edited:
             yield from filter(None, [whole_pull.vanished_group(self._norm, pull)])
         yield from groups
+        yield from self._copies([name for name in judged if name not in found and name not in told])
+
+    def _copies(self, names: Sequence[str]) -> Iterator[Anomaly]:
+        alike: dict[tuple[object, ...], list[str]] = {}
+        for name in (name for name in names if self._fields[name].kind == "number"):
+            alike.setdefault(tuple(self.values[name].cells), []).append(name)
+        for cells, (first, *rest) in alike.items():
+            for one, other in (pair for name in rest for pair in ((first, name), (name, first))):
+                if self._new[one].has_become(self._new[other]):
+                    statement, guess = f"equals {other} in every new row", "Is it filled from the wrong column?"
+                    yield Anomaly("unusual_values", f"copy {one}", len(cells), len(cells), statement, guess, one)
+                    break
 
     def _swap(self, one: str, other: str, sign: Anomaly | None) -> Anomaly | None:
         """Two columns that are each unlike their own past, and like the other's."""

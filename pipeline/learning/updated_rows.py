@@ -57,8 +57,8 @@ class UpdatedValues:
             yield from self._shuffle()
         # Values that fill a gap are no change of form.
         old, new = (Values(self.field, [pair[side] for pair in self._pairs]) for side in (0, 1))
-        # Values come and go where many rows are, as rain does at zero.
-        spells = {"zero": 0.3 * min(usual(self._norm.traits, "zero"), 0.5)}
+        # Values come and go where most rows are, as rain does at zero.
+        spells = {"zero": 0.15 * (usual(self._norm.traits, "zero") > 0.5)}
         gains = [
             Change(
                 name,
@@ -120,7 +120,7 @@ class UpdatedValues:
         if len(new.counts) == 1 and self.field.kind != "number":
             had = usual(self._norm.labels, label_of(value))
             # The time of an export is the same in every row, but so it was before.
-            if share + had > 0.93 and (had > 0.05 or len(old.counts) > len(self._pairs) / 4):
+            if share > 0.15 and share + had > 0.93 and (had > 0.05 or len(old.counts) > len(self._pairs) / 4):
                 statement, guess = "has turned into the value that all others have", "Was it reset to a default?"
                 yield self._where("levelled", statement, guess, 0.03, ne)
         elif share > 0.97 and old.counts.keys() == new.counts.keys() and len(set(self._pairs)) == len(old.counts) < 5:

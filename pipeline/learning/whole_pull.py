@@ -13,6 +13,7 @@ from pipeline.wording import count, percent, shown
 
 _PULLS_KEPT, _WITNESSES = 30, 12
 _FEWEST_REPEATS = 10
+_LARGE_PULL = 5000
 _WEEK, _SATURDAY = 7, 5
 
 
@@ -60,10 +61,18 @@ class Repeats:
     """New rows that, but for their keys, are those of an earlier pull or of each other."""
 
     def __init__(self, fields: Sequence[Field], pull: PullSample, norm: Norm) -> None:
-        content = [pull.new[f.name] for f in fields if not (f.is_key or f.is_sensitive) and f.name in pull.new]
+        compared = [f for f in fields if not (f.is_key or f.is_sensitive) and f.name in pull.new]
+        content = [pull.new[f.name] for f in compared]
         sums = [crc32(repr(row).encode(errors="replace")) for row in zip(*content, strict=True)]
         self._norm, self._rows, self._sums, self._inserted = norm, len(sums), set(sums), pull.inserted
         self._twins = 1 - len(self._sums) / (len(sums) or 1) if sums else 0
+        self._is_estimate = len(sums) < pull.inserted
+        variety = {f.name: len(set(pull.new[f.name])) for f in compared if f.type != "json"}
+        by_variety = sorted(variety, key=lambda name: -variety[name])
+        # In a large pull, a few values must select few rows.
+        enough = len(sums) * (0.3 if pull.inserted < _LARGE_PULL else 0.9)
+        if pull.count_twins and self._is_estimate and len(variety) > 1 and variety[by_variety[0]] > enough:
+            self._twins = pull.count_twins(by_variety)
         # Rows that are often alike within a pull say nothing by being alike in two.
         self._is_telling = len(content) > 1 and len(self._sums) >= _FEWEST_REPEATS and self._twins < 0.1
         # Few columns with few values each must repeat, once there are rows enough.
@@ -83,8 +92,7 @@ class Repeats:
         is_plain = self._could_differ and self._twins * self._rows >= _FEWEST_REPEATS
         drift = 0.05 if highest(habit, "twins") > 0.002 else 0.015
         if is_new and is_plain and surprise(habit, "twins", self._twins, self._rows, drift) > limit:
-            # A sample has both rows of only some pairs.
-            statement = f"{'At least ' * (self._rows < rows)}{percent(self._twins)} of the new rows repeat another new row in all but the key"
+            statement = f"{'About ' * self._is_estimate}{percent(self._twins)} of the new rows repeat another new row in all but the key"
             guess = "Has a join at the source multiplied them?"
             return Anomaly("repeated_rows", "twins", round(self._twins * rows), rows, statement, guess)
         return None

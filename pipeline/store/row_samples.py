@@ -17,7 +17,7 @@ Columns = dict[str, Sequence[Any]]
 _PRIME, _STEP = 1_000_003, 618_036
 # A position has the record's number in its upper part, and which of the record's rows it is in the lower.
 _ROW_NUMBER = f"(c._position / {2**20} + c._position % {2**20})"
-_VERSIONS_SEARCHED, _ROWS_TRIED = 12, 20
+_VERSIONS_SEARCHED, _ROWS_TRIED, _VALUES_TRIED = 12, 20, 200
 
 
 def _comparable(cells: Sequence[Any], kind: ColumnType) -> Sequence[Any]:
@@ -86,6 +86,15 @@ class RowSamples:
         )
         gains = self._db.query(f"WITH tried AS ({tried}) SELECT sum(n) FROM ({sides}) AS s GROUP BY v")
         return sum(abs(gain) for (gain,) in gains) <= 2 * (len(gains) > 4)
+
+    def twins(self, inserted: int, columns: Sequence[str]) -> float:
+        """The share of new rows that repeat another in these columns, among those with some values of the first."""
+        new, first = f"{self._rows.table} AS c WHERE c._op = 'i' AND c._replayed IS NULL", names(columns[:1], "c")
+        chosen = f"{_ROW_NUMBER} % {_PRIME} * {_STEP} % {_PRIME} < {_PRIME * _VALUES_TRIED // inserted}"
+        alike = f"SELECT count(*) AS n FROM {new} AND {first} IN (SELECT {first} FROM {new} AND {chosen})"
+        sql = f"SELECT count(*), sum(n) FROM ({alike} GROUP BY {names(columns, 'c')}) AS alike"
+        ((different, rows),) = self._db.query(sql)
+        return 1 - different / int(rows) if rows else 0
 
     def first_changed(self, size: int) -> Columns:
         """For a model, whose rows have no position."""
