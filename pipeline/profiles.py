@@ -126,7 +126,7 @@ class Profile(BaseModel):
             if any(figure in numbers for figure in (figures.low, figures.median, figures.high)):
                 figures.low = figures.median = figures.high = None
         columns = profile.norm.columns.values() if profile.norm else ()
-        for column in (norm for column in columns for norm in column.with_alternatives()):
+        for column in (norm for current in columns for norm in current.with_alternatives()):
             known = column.labels.shares
             column.labels.shares = {text: known[text] for text in known if not is_named(text) and text not in spellings}
             for name, (low, high) in column.ranges.items() if column.type in NUMBERS else ():

@@ -171,7 +171,11 @@ class NewValues:
             return None
         for name, trait in self._in_order():
             share, past = self._shares[name], "longest" if name == "cut" else name
-            fewest = self._fewest_alike if name in _COINCIDENCES else FEWEST_ROWS
+            # What starts from zero soon is many times as large.
+            is_rising = (
+                name in ("larger", "large", "huge") and norm.traits.pulls < SETTLED and usual(norm.traits, "zero")
+            )
+            fewest = self._fewest_alike if name in _COINCIDENCES or is_rising else FEWEST_ROWS
             if share * values.filled < fewest or not self._applies(name, is_alike, is_ordinary):
                 continue
             if surprise(norm.traits, past, share, values.filled, trait.drift) > limit:
@@ -239,7 +243,7 @@ class NewValues:
     def _stand_apart(self) -> bool:
         """Small values in another unit leave a gap below the usual ones. A long lower tail fills it."""
         least, sizes = self.norm.ranges["small"][0], self.values.magnitudes
-        below, between = sum(size < least / 4 for size in sizes), sum(least / 4 <= size < least for size in sizes)
+        below, between = sum(size < least / 4 for size in sizes), sum(least / 4 <= size < 0.8 * least for size in sizes)
         return between < below / 4
 
     def _has_shrunk_throughout(self) -> bool:

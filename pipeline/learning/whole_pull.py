@@ -89,10 +89,12 @@ class Repeats:
             statement = "The new rows repeat those of an earlier pull, under other keys"
             return Anomaly("repeated_rows", "again", rows, rows, statement, "Was it sent twice, or numbered anew?")
         is_new = 3 * habit.rows >= self._rows and highest(habit, "twins") < 0.15
-        is_plain = self._could_differ and self._twins * self._rows >= _FEWEST_REPEATS
+        have_differed = habit.pulls >= 2 and highest(habit, "twins") < 0.02
+        is_plain = (self._could_differ or have_differed) and self._twins * self._rows >= _FEWEST_REPEATS
         drift = 0.05 if highest(habit, "twins") > 0.002 else 0.015
         if is_new and is_plain and surprise(habit, "twins", self._twins, self._rows, drift) > limit:
-            statement = f"{'About ' * self._is_estimate}{percent(self._twins)} of the new rows repeat another new row in all but the key"
+            share = "About " * self._is_estimate + percent(self._twins)
+            statement = f"{share} of the new rows repeat another new row in all but the key"
             guess = "Has a join at the source multiplied them?"
             return Anomaly("repeated_rows", "twins", round(self._twins * rows), rows, statement, guess)
         return None

@@ -119,6 +119,18 @@ def test_a_file_that_comes_again_under_new_keys_is_held(sales):
     assert found(sales.run("held")) == [("repeated_rows", "hold")]
 
 
+def test_rows_that_come_twice_under_new_keys_are_held_in_a_file_far_larger_than_the_sample(project):
+    define_sales(project)
+    for day in (1, 2, 3):
+        drop(project, day * 10, lambda row: row | {"total": Random(row["id"]).randrange(10**7) / 100}, rows=1500)
+        if day < 3:
+            assert found(project.run()) == []
+    file = project.root / "inbox/030.csv"
+    file.write_text(file.read_text() + "".join(f"9{line}" for line in file.read_text().splitlines(True)[1:451]))
+    (finding,) = project.run("held").findings
+    assert finding.check == "repeated_rows" and finding.message.startswith("About ")
+
+
 def test_good_files_do_not_hide_a_bad_one_and_rejecting_discards_only_that(sales):
     for day in range(6, 12):
         drop(sales, day, in_cents if day == 8 else dict)
