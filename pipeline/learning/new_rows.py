@@ -139,11 +139,12 @@ def _shares(values: Values, traits: dict[str, Trait]) -> dict[str, float]:
     return {name: count / values.filled for name, count in counts.items()}
 
 
-def _factor(median: float, lowest: float, highest: float) -> float:
+def _factor(sizes: list[float], least: float, most: float) -> float:
     """The nearest power of ten, unless earlier medians are close enough together to rule that out."""
-    factor = median / sqrt(lowest * highest)
+    median, chance = percentile(sizes, 0.5), 1.1 + 2 / sqrt(len(sizes))
+    factor = median / sqrt(least * most)
     power = 10.0 ** round(log10(factor))
-    return power if highest > 2 * lowest or lowest / 1.25 < median / power < highest * 1.25 else factor
+    return power if most > 2 * least or least / chance < median / power < most * chance else factor
 
 
 class NewValues:
@@ -303,7 +304,7 @@ class NewValues:
             places, statement = values.places(trait.holds), trait.statement
             guess = "Was a label renamed or translated?" if lost else trait.guess
         if name in ("larger", "smaller"):
-            statement = times_as_large(_factor(percentile(values.magnitudes, 0.5), *ranges["middle"]), "is usual", 1)
+            statement = times_as_large(_factor(values.magnitudes, *ranges["middle"]), "is usual", 1)
             name, past = f"{name} {self.name}", ""
         else:
             past = f", where {percent(usually) if usually else 'none'} is usual"

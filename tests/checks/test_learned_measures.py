@@ -196,7 +196,7 @@ def test_a_backfill_teaches_no_dates(shop):
 def test_pulls_that_are_too_small_to_judge_teach_nothing(shop):
     for _ in range(2):
         assert not shop.publish(sales(shop.day, rows=4, total=cents), series=None)
-    assert shop.told(sales(shop.day, rows=8, total=cents), series=None)
+    assert "about 100 times" in shop.told(sales(shop.day, rows=8, total=cents), series=None)[0]
 
 
 @pytest.mark.parametrize(
