@@ -84,7 +84,7 @@ class Repeats:
     def anomaly(self, limit: float) -> Anomaly | None:
         habit, rows = self._norm.new_rows, self._inserted
         # Two samples of the same rows overlap only in part, which is enough where no two rows are alike.
-        enough = 0.7 if self._twins else max(0.25, 0.6 * self._rows / (rows or 1))
+        enough = 0.7 if len(self._sums) < self._rows else max(0.25, 0.6 * self._rows / (rows or 1))
         if self._is_telling and not self._may_recur and self._again >= enough and highest(habit, "again") < enough / 3:
             statement = "The new rows repeat those of an earlier pull, under other keys"
             return Anomaly("repeated_rows", "again", rows, rows, statement, "Was it sent twice, or numbered anew?")

@@ -225,6 +225,12 @@ def test_damage_to_new_rows_is_told_for_what_it_is(shop, changes, words):
     assert words in told
 
 
+def test_a_few_twins_do_not_hide_a_large_pull_that_comes_again(shop):
+    again = [row | {"id": row["id"] + 5000} for row in sales(8)[:120]] + sales(9, rows=80)
+    found = shop.review(again, inserted=700, count_twins=lambda columns: 0.01).anomalies
+    assert [anomaly.trait for anomaly in found] == ["again"]
+
+
 def test_an_export_that_is_capped_below_half_its_steady_size_is_held(shop):
     assert "The pull brought 90 rows" in shop.told(sales(9, rows=90))[0]
 
