@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 
 from pipeline.checks.phases import TableResult
 from pipeline.learning.observations import Columns, Field, PullSample
@@ -56,7 +56,9 @@ class Sampler:
             for number, rows in sizes.items()
         }
 
-    def pulls(self, norm: Norm, now: datetime, *, is_ordinary: bool, with_deletions: bool) -> dict[int, PullSample]:
+    def pulls(
+        self, norm: Norm, now: datetime, *, is_ordinary: bool, is_backfill: bool, with_deletions: bool
+    ) -> dict[int, PullSample]:
         """Each file or saved pull by itself, so that good ones cannot hide a bad one."""
         result, stream, pulls = self._result, self._reading.stream, self._counted()
         size = max(_FEWEST_ROWS, self._size // (len(pulls) or 1))
@@ -71,7 +73,8 @@ class Sampler:
         is_cursor = stream.coverage != "complete" and not stream.batches and not stream.live
         for number, pull in pulls.items():
             # A file that is late, or a copy, need not be like the latest.
-            is_in_turn = is_ordinary and not ((file := self.file(number)) and (file.behind or file.copy_of))
+            is_late = bool((file := self.file(number)) and (file.behind or file.copy_of))
+            is_in_turn = is_ordinary and not is_late
             before, after = pairs.get(number, ({}, {}))
             pulls[number] = replace(
                 pull,
@@ -82,8 +85,11 @@ class Sampler:
                 undoing=undoing if len(pulls) == 1 or number == undoing.pull else Undoing(),
                 vanished=self._vanished(norm) if with_deletions and len(pulls) == 1 else None,
                 keeps_values=keeps_values,
+                count_twins=partial(self._rows.twins, pull.inserted) if len(pulls) == 1 else None,
                 series=stream.coverage if is_in_turn else None,
                 pulled_at=now if is_cursor and is_in_turn else None,
+                seen_at=now,
+                is_backfill=is_backfill or is_late,
             )
         return pulls
 
