@@ -173,5 +173,5 @@ def export_panel(workspace: Workspace, dataset: str, name: str, filters: Mapping
     with store.reading(workspace, dataset) as db:
         reader = _Reader(workspace, Production(db), dashboard, _parse(dashboard.settings, filters))
         with reader.at(("panels", name, "sql")) as query:
-            rows = (list(map(_plain, row)) for batch in query.batches() for row in batch)
+            rows = ([as_text(_plain(cell)) for cell in row] for batch in query.batches() for row in batch)
             return write_rows(path, dict.fromkeys(query.columns, "text"), rows)

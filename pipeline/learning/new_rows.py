@@ -85,7 +85,7 @@ def _by_size(values: Values, ranges: dict[str, tuple[float, float]]) -> Iterator
             "astray",
             Trait("is far from where the last pull ended", guess, 0.06, lambda t: not behind < day[t] < ahead),
         )
-    elif field.kind == "text" and ranges:
+    elif field.kind == "text" and "small" in ranges:
         short, long = ranges["small"][0] * 0.7, ranges["large"][1] * 2
         yield "short", Trait("is far shorter than usual", "Was it cut off?", 0.08, lambda s: len(s) < short)
         yield "long", Trait("is far longer than usual", "Does it hold something else?", 0.08, lambda s: len(s) > long)

@@ -55,6 +55,8 @@ def texts_of(values: pa.Array | pa.ChunkedArray) -> pa.Array:
         texts = pc.replace_substring_regex(texts, "000$", "") if kind.unit == "ns" else texts
         texts = pc.replace_substring_regex(pc.replace_substring(texts, " ", "T"), r"\.000000$", "")
         return pc.binary_join_element_wise(texts, "+00:00", "") if kind.tz else texts
+    if kind == pa.time64("ns"):
+        return pc.replace_substring_regex(values.cast(pa.string()), r"(\.000000)?000$", "")
     if "[ns" in str(kind):
         import_pandas_for_nanoseconds()
     return text_array(values.to_pylist())

@@ -117,7 +117,7 @@ def test_a_worker_that_hangs_is_killed(local, monkeypatch):
 def test_a_lock_on_the_source_table_ends_the_run_and_its_query(people, server):
     with server.database() as url, psycopg.connect(url) as owner, psycopg.connect(url, autocommit=True) as observer:
         owner.execute("CREATE SCHEMA AUTHORIZATION CURRENT_USER")
-        owner.execute("CREATE TABLE people AS SELECT n AS id, 'x' AS name FROM generate_series(1, 100) AS n")
+        owner.execute("CREATE TABLE people AS SELECT n AS id, 'person ' || n AS name FROM generate_series(1, 101) AS n")
         owner.commit()
         people.define({"url": url.replace("postgresql:", "postgresql+psycopg:")}, people=PEOPLE)
         people.configure(stalled_after="2s")

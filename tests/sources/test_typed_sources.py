@@ -102,3 +102,11 @@ def test_a_parquet_record_is_set_aside_as_text_and_its_real_numbers_keep_their_p
         {"id": "2", "price": "junk", "weight": "2.0", "exact": "2.500", "day": "2024-01-02", "size.cm": "4"}
         | {"seen": "2024-01-02T00:00:00+00:00", "took": "0 days 01:00:00"}
     ]
+
+
+def test_a_time_of_day_keeps_its_nanoseconds(local):
+    times = pa.array([3_723_123_456_789, 3_723_500_000_000, 3_723_000_000_000], pa.time64("ns"))
+    pyarrow.parquet.write_table(pa.table({"id": [1, 2, 3], "at": times}), local.root / "t.parquet")
+    local.define({"type": "file", "path": "t.parquet"}, t={"columns": {"id": "integer", "at": "text"}})
+    local.run()
+    assert local.rows("t") == [(1, "01:02:03.123456789"), (2, "01:02:03.500000"), (3, "01:02:03")]

@@ -28,7 +28,9 @@ def test_mirror_inserts_updates_and_deletes(people):
 def test_merge_never_deletes(people):
     people.define(people=PEOPLE | {"write": "merge"})
     people.sql("DELETE FROM people WHERE id > 1; UPDATE people SET name = 'only'")
-    assert counts(people.run(), "people") == {"read": 1, "updated": 1}
+    record = people.run("held")
+    assert (found(record), counts(record, "people")) == ([("volume", "hold")], {"read": 1, "updated": 1})
+    people.cli("approve", "shop")
     assert len(people.rows("people")) == 100
 
 
