@@ -11,7 +11,7 @@ from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Record
 from pipeline.store.selections import ALL, Scope
 from pipeline.store.shapes import QUARANTINE
-from pipeline.store.sql_text import equal, literal, names, quote
+from pipeline.store.sql_text import equal, found_first, literal, names, quote
 from pipeline.store.table_changes import TableChanges
 from pipeline.values import NOTES, Row
 
@@ -71,11 +71,11 @@ class StagedQuarantine:
         """Takes a condition on the open entries, `q`."""
         if not self.any_open:
             return 0
-        return self.db.execute(
-            f"INSERT INTO {self.entries.table} (entry, table_name, _op) SELECT q.entry, q.table_name, '{operation}'"
-            f" FROM {self._open} AND {condition}"
+        retired = found_first(
+            f"SELECT q.entry, q.table_name, '{operation}' AS _op FROM {self._open} AND {condition}"
             f" AND NOT EXISTS (SELECT 1 FROM {self.entries.table} AS c WHERE c.entry = q.entry)"
         )
+        return self.db.execute(f"INSERT INTO {self.entries.table} (entry, table_name, _op) {retired}")
 
     def retire_within(self, scope: Scope) -> None:
         self.retire(scope(self.field))

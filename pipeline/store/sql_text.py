@@ -17,3 +17,11 @@ def names(columns: Iterable[str], alias: str = "") -> str:
 
 def equal(columns: Iterable[str], left: str, right: str) -> str:
     return " AND ".join(f"{left}.{quote(name)} = {right}.{quote(name)}" for name in columns)
+
+
+def found_first(query: str) -> str:
+    """For an INSERT whose query searches the table that it fills. Counting finds all rows before one is written.
+
+    Otherwise Postgres may take that table for empty, and scan all that it has written so far for each further row.
+    """
+    return f"WITH _found AS ({query}) SELECT * FROM _found WHERE (SELECT count(*) FROM _found) > 0"

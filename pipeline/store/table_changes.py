@@ -21,7 +21,7 @@ from pipeline.store.selections import (
     with_cause,
 )
 from pipeline.store.shapes import Shape
-from pipeline.store.sql_text import equal, literal, names, quote
+from pipeline.store.sql_text import equal, found_first, literal, names, quote
 from pipeline.values import digest, plain_row
 
 if TYPE_CHECKING:
@@ -211,10 +211,11 @@ class TableChanges:
         """Delete the published rows that the pull speaks for and did not bring."""
         if not self.changes.is_published(self.name):
             return 0
-        return self.db.execute(
-            f"INSERT INTO {self.table} ({names(self.shape.columns)}, _op) SELECT {names(self.shape.columns, 'p')}, 'd'"
-            f" FROM {self.base} AS p WHERE {scope(_published)} AND NOT EXISTS ({self._staged_twin})"
+        gone = found_first(
+            f"SELECT {names(self.shape.columns, 'p')}, 'd' AS _op FROM {self.base} AS p"
+            f" WHERE {scope(_published)} AND NOT EXISTS ({self._staged_twin})"
         )
+        return self.db.execute(f"INSERT INTO {self.table} ({names(self.shape.columns)}, _op) {gone}")
 
     def cancel_deletions(self, known: Sequence[str], unknown: Sequence[str]) -> None:
         """Keep the rows that agree in `known` with a quarantined row that lacks any of `unknown`."""

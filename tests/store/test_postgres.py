@@ -5,6 +5,7 @@ import shutil
 import psycopg
 import pytest
 
+from pipeline.store.sql_text import found_first
 from tests.conftest import PEOPLE
 from tests.support.harness import Project, real_data
 from tests.support.postgres_server import PASSWORD, free_port
@@ -195,3 +196,12 @@ def test_the_real_subscribers_are_the_same_as_on_sqlite_and_an_analysts_view_sur
             )
         with as_analyst(both[1]) as analyst:
             assert analyst.execute("SELECT count(*) FROM subscribers.mine").fetchone() == (expected,)
+
+
+def test_an_insert_that_searches_its_own_table_finds_every_row_before_it_writes_one(server):
+    with server.database() as url, psycopg.connect(url, autocommit=True) as owner:
+        owner.execute("CREATE SCHEMA AUTHORIZATION CURRENT_USER; CREATE TABLE t (n int); ANALYZE t")
+        query = "SELECT n FROM generate_series(1, 2000) AS n WHERE pg_relation_size('t') = 0 AND n > 0"
+        assert owner.execute(f"INSERT INTO t {found_first(query)}").rowcount == 2000
+        owner.execute("TRUNCATE t")
+        assert owner.execute(f"INSERT INTO t {query}").rowcount == 1
