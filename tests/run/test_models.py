@@ -95,10 +95,10 @@ def test_a_wrong_model_is_a_definition_error(mart, sql, words):
 
 
 def test_a_models_deletions_are_held_only_when_the_model_itself_changed(mart):
-    mart.fill("orders", "id, town, total", [(n, "a", 1) for n in range(100)])
-    with_model(mart, "SELECT id FROM ORDERS WHERE total > 0", {"id": "integer"})
+    mart.fill("orders", "id, town, total", [(n, "a", 3) for n in range(100)])
+    with_model(mart, "SELECT id FROM ORDERS WHERE total > 2", {"id": "integer"})
     mart.run()
-    mart.sql("UPDATE orders SET total = 0 WHERE id < 50")
+    mart.sql("UPDATE orders SET total = 2 WHERE id < 50")
     assert counts(mart.run(), "m")["deleted"] == 50
     with_model(mart, "SELECT id FROM ORDERS WHERE total > 5", {"id": "integer"})
     assert found(mart.run("held"), "hold") == [("deletion_limit", "hold")]
