@@ -10,6 +10,8 @@ from tests.support.crashes import Twins
 from tests.support.machines import explore
 from tests.support.postgres_server import throwaway_postgres
 
+EXAMPLES_IN_A_ROUND = 250
+
 
 def kill(name, database, kills=500, seed=1):
     with tempfile.TemporaryDirectory() as folder:
@@ -23,9 +25,12 @@ def kills(*arguments):
         kill("Postgres", url, *arguments)
 
 
-def folders(examples=5000, seed=1):
-    explore(Folder, None, examples, seed)
-    print(f"SQLite: {examples} examples kept the promises")
+def folders(examples=5000, first_seed=1):
+    """Each round has its own seed, so a failure can be repeated without the rounds before it."""
+    for seed, done in enumerate(range(0, examples, EXAMPLES_IN_A_ROUND), first_seed):
+        count = min(EXAMPLES_IN_A_ROUND, examples - done)
+        explore(Folder, None, count, seed)
+        print(f"SQLite, seed {seed}: {count} examples kept the promises", flush=True)
 
 
 if __name__ == "__main__":
