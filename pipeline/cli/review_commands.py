@@ -1,7 +1,7 @@
 """diff, quarantine and export."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,6 +14,16 @@ if TYPE_CHECKING:
     from pipeline.steward.diff import RowChange, TableDiff
 
 _reveal_option = click.option("--reveal", is_flag=True, help="Show sensitive values too.")
+_key_option = click.option(
+    "--key",
+    default="",
+    metavar="KEY",
+    help="Only rows with this key. Put commas between the values of several columns.",
+)
+_page_option = click.option("--page", type=NUMBER, default=1, metavar="N", help="List the Nth page of rows.")
+_output_option = click.option(
+    "-o", "--output", type=Path, metavar="FILE", help="Write all the rows to a .csv, .jsonl or .parquet file."
+)
 _SIGNS = {"added": "+", "updated": "~", "removed": "-"}
 
 
@@ -80,24 +90,29 @@ def _row_text(row: "RowChange") -> str:
 @command
 @click.argument("dataset")
 @click.argument("only", metavar="[TABLE]", required=False)
-@click.option("--reason", default="", metavar="TEXT", help="Only rows with this text in a reason.")
-@click.option("--run", type=NUMBER, metavar="RUN", help="Quarantine as it would be after this waiting run.")
+@click.option("--reason", default="", metavar="TEXT", help="Only rows with this reason, or with these words in one.")
+@_key_option
+@click.option("--search", default="", metavar="TEXT", help="Only rows with this text in a cell, reason or place.")
+@click.option("--sort", default="", metavar="COLUMN", help="Sort by a column, or by _reasons, _place or _version.")
+@click.option("--descending", is_flag=True, help="With --sort, put the greatest first.")
+@click.option("--run", type=NUMBER, metavar="RUN", help="Quarantine as it would be after this stopped or staged run.")
 @click.option("-n", "--limit", type=click.IntRange(0, NUMBER.max), default=10, show_default=True, help="Rows to list.")
-@click.option(
-    "-o", "--output", type=Path, metavar="FILE", help="Write all the rows to a .csv, .jsonl or .parquet file."
-)
+@_page_option
+@_output_option
 @_reveal_option
 def quarantine(
-    dataset: str, only: str | None, reason: str, run: int | None, limit: int, output: Path | None, reveal: bool
+    dataset: str, only: str | None, limit: int, page: int, output: Path | None, reveal: bool, **narrowing: Any
 ) -> Answer:
     """Show the rows that are set aside, and why."""
     from pipeline.steward.quarantine_listing import Choice, export_quarantine, quarantine
 
-    choice = Choice(dataset, only, reason, run)
+    choice = Choice(dataset, only, **narrowing)
     if output:
         return _written(output, export_quarantine(workspace(), choice, output, reveal=reveal))
-    found = quarantine(workspace(), choice, limit=limit, reveal=reveal)
-    lines = [f"{dataset}: {count(found.total)} in quarantine" + (" with that reason" if reason else "")]
+    found = quarantine(workspace(), choice, limit=limit, offset=(page - 1) * limit, reveal=reveal)
+    asked = " and ".join(name for name in ("reason", "key", "search") if narrowing[name]).replace("search", "text")
+    where = f"would be in quarantine after run {choice.run}" if choice.run else "in quarantine"
+    lines = [f"{dataset}: {count(found.total)} {where}" + (f" with that {asked}" if asked else "")]
     if found.total:
         reasons = [(r.table, r.rows, one_line(r.reason)) for r in found.reasons]
         lines += ["", *table(("table", "rows", "reason"), reasons), ""]
@@ -106,8 +121,10 @@ def quarantine(
         lines.append(f"{entry.table}, {cells(entry.key)}{place}: {one_line(entry.reasons)}")
         if reveal:
             lines.append(f"  {cells(entry.record or {})}")
-    if (more := found.total - len(found.rows)) > 0:
-        lines.append(f"and {more:,} more. Narrow them with --reason, or write them all to a file with -o.")
+        elif choice.key or choice.search or choice.sort:
+            lines.append(f"  {cells(entry.values)}")
+    if (more := found.total - page * limit) > 0:
+        lines.append(f"and {more:,} more. See them with --page {page + 1}, or write them all to a file with -o.")
     return Answer(found, lines)
 
 

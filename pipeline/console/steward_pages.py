@@ -80,14 +80,16 @@ def decide(dataset: str, run: int, verdict: str) -> Redirect:
 
 
 def _choice(dataset: str) -> Choice:
-    return Choice(dataset, request.args.get("table") or None, request.args.get("reason", ""), whole_number("run"))
+    texts = {name: request.args.get(name, "") for name in ("reason", "key", "search", "sort")}
+    table, descending = request.args.get("table") or None, bool(request.args.get("descending"))
+    return Choice(dataset, table, run=whole_number("run"), descending=descending, **texts)
 
 
 @pages.get("/datasets/<dataset>/quarantine")
 def set_aside(dataset: str) -> str:
     choice, start = _choice(dataset), _start()
     found = quarantine(workspace(), choice, limit=PAGE_ROWS, offset=start)
-    narrowed = choice.table or choice.reason
+    narrowed = choice.table or choice.reason or choice.key or choice.search
     whole = quarantine(workspace(), Choice(dataset, run=choice.run), limit=0) if narrowed else found
     return page("quarantine.html", choice=choice, found=found, whole=whole, start=start, size=PAGE_ROWS)
 

@@ -1,30 +1,35 @@
-"""Reading quarantine: by reason, row by row, or into a file."""
+"""Reading quarantine: by reason, row by row, searched and sorted, or into a file."""
 
 import json
+import re
 from collections import Counter
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
+from decimal import Decimal, InvalidOperation
+from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from pipeline import store
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import require_known
 from pipeline.quoting import masked, unsafe_cells
 from pipeline.reasons import from_stored, reasons
-from pipeline.records import Cause
 from pipeline.report.masks import sensitive_columns
+from pipeline.steward.key_search import has_key, require_visible_key
 from pipeline.steward.runs import under_review
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Record
 from pipeline.store.production import Production
 from pipeline.store.quarantine_entries import QuarantineEntries
 from pipeline.store.shapes import QUARANTINE, Contract
-from pipeline.values import ColumnType, Row, as_text, json_text
+from pipeline.values import NUMBERS, ColumnType, Row, as_text, json_text
+
+SORTED_BESIDE_COLUMNS = {"_reasons": "reasons", "_place": "place", "_version": "since_version"}
 
 
 @dataclass(frozen=True)
@@ -33,9 +38,15 @@ class Choice:
 
     dataset: str
     table: str | None = None
-    # Any part of a reason.
+    # A whole reason, or else words of one.
     reason: str = ""
     run: int | None = None
+    key: str = ""
+    # Any part of a cell, a reason or a place.
+    search: str = ""
+    # A column. Without one, the order is by table and key.
+    sort: str = ""
+    descending: bool = False
 
 
 class Reason(BaseModel):
@@ -50,9 +61,13 @@ class Entry(BaseModel):
     reasons: str
     place: str | None
     since_version: int
+    # Cleaned and cast. One that does not fit its type is as it arrived.
     values: Row
     # As the source sent it. Left out while the table's sensitive values are masked.
     record: Row | None
+    # Its reasons without their values, and the columns that they are about.
+    summaries: list[str] = Field(exclude=True)
+    faulty: list[str] = Field(exclude=True)
 
 
 class Quarantine(BaseModel):
@@ -64,39 +79,99 @@ class Quarantine(BaseModel):
 
 @dataclass(frozen=True)
 class _Reader:
+    """It searches and sorts entries only as they are shown, so that neither can tell anything of a masked value."""
+
     stored: QuarantineEntries
     contract: Contract
-    reason: str
+    choice: Choice
     hidden: dict[str, set[str]]
 
-    def _matching(self, found: Iterator[Record]) -> Iterator[tuple[list[Cause], list[Any]]]:
-        """Each chosen entry's causes, and its further columns."""
-        for stored, written, *rest in found:
-            causes = from_stored(stored)
-            if any(self.reason.lower() in text.lower() for text in (written, *(c.summary for c in causes))):
-                yield causes, rest
+    @cached_property
+    def _tallies(self) -> list[tuple[str, set[str], int]]:
+        found = self.stored.tallies()
+        return [(table, {cause.summary for cause in from_stored(causes)}, rows) for table, causes, rows in found]
+
+    @cached_property
+    def _is_whole_reason(self) -> bool:
+        return any(self.choice.reason in summaries for _, summaries, _ in self._tallies)
+
+    @property
+    def _needs_cells(self) -> bool:
+        """Whether the causes alone cannot tell which entries are chosen."""
+        return bool(self.choice.key or self.choice.search or (self.choice.reason and not self._is_whole_reason))
 
     def tally(self) -> tuple[int, Counter[tuple[str, str]]]:
-        total, reasons = 0, Counter[tuple[str, str]]()
-        for causes, (table, rows) in self._matching(self.stored.tallies()):
-            total += rows
-            reasons.update({(table, cause.summary): rows for cause in causes})
-        return total, reasons
+        if self._needs_cells:
+            groups = [(entry.table, set(entry.summaries), 1) for entry in self._found]
+        else:
+            groups = [group for group in self._tallies if not self.choice.reason or self.choice.reason in group[1]]
+        by_reason = Counter[tuple[str, str]]()
+        for table, summaries, rows in groups:
+            by_reason.update({(table, summary): rows for summary in summaries})
+        return sum(rows for *_, rows in groups), by_reason
 
-    def entries(self) -> Generator[Entry, None, None]:
-        for causes, (table, cleaned, record, place, version) in self._matching(self.stored.in_key_order()):
-            shape, stored = self.contract.tables[table], json.loads(cleaned)
-            secret = unsafe_cells(shape.columns, shape.key, self.hidden.get(table, set()), place, causes)
-            values = masked({name: stored.get(name) for name in shape.columns}, secret)
-            yield Entry(
-                table=table,
-                key={name: values[name] for name in shape.key},
-                reasons=reasons(causes, stored, secret),
-                place=place,
-                since_version=version,
-                values=values,
-                record=None if secret else json.loads(record),
-            )
+    def entries(self, start: int = 0, stop: int | None = None) -> Iterator[Entry]:
+        if self.choice.sort:
+            filled = [entry for entry in self._found if self._sorted_by(entry) is not None]
+            filled.sort(key=self._rank, reverse=self.choice.descending)
+            return islice(chain(filled, (e for e in self._found if self._sorted_by(e) is None)), start, stop)
+        if self._needs_cells:
+            return islice(self._found, start, stop)
+        return map(self._entry, islice(self._with_reason(), start, stop))
+
+    @cached_property
+    def _found(self) -> list[Entry]:
+        return list(filter(self._matches, map(self._entry, self._with_reason())))
+
+    def _with_reason(self) -> Iterator[Record]:
+        reason = self.choice.reason if self._is_whole_reason else None
+        return (
+            row
+            for row in self.stored.in_key_order()
+            if reason is None or any(cause.summary == reason for cause in from_stored(row[1]))
+        )
+
+    def _entry(self, row: Record) -> Entry:
+        table, written, cleaned, record, place, version = row
+        shape, stored, causes = self.contract.tables[table], json.loads(cleaned), from_stored(written)
+        secret = unsafe_cells(shape.columns, shape.key, self.hidden.get(table, set()), place, causes)
+        arrived = stored | {cause.column: cause.value for cause in causes if cause.value is not None}
+        values = masked({name: arrived.get(name) for name in shape.columns}, secret)
+        return Entry(
+            table=table,
+            key={name: values[name] for name in shape.key},
+            reasons=reasons(causes, stored, secret),
+            place=place,
+            since_version=version,
+            values=values,
+            record=None if secret else json.loads(record),
+            summaries=[cause.summary for cause in causes],
+            faulty=[cause.column for cause in causes if cause.column],
+        )
+
+    def _matches(self, entry: Entry) -> bool:
+        choice = self.choice
+        if choice.reason and not self._is_whole_reason:
+            words = re.compile(rf"(?<!\w){re.escape(choice.reason)}(?!\w)", re.IGNORECASE)
+            if not any(map(words.search, (entry.reasons, *entry.summaries))):
+                return False
+        if choice.key and not has_key(entry.key, choice.key):
+            return False
+        texts = (as_text(value) or "" for value in (*entry.values.values(), entry.reasons, entry.place))
+        return any(choice.search.casefold() in text.casefold() for text in texts)
+
+    def _sorted_by(self, entry: Entry) -> Any:
+        name = self.choice.sort
+        return getattr(entry, SORTED_BESIDE_COLUMNS[name]) if name in SORTED_BESIDE_COLUMNS else entry.values.get(name)
+
+    def _rank(self, entry: Entry) -> tuple[int, Any]:
+        """Numbers by their size, and then text, in which line 9 comes before line 10."""
+        text = as_text(self._sorted_by(entry)) or ""
+        if self.contract.tables[entry.table].columns.get(self.choice.sort) in NUMBERS:
+            with suppress(InvalidOperation):
+                if (number := Decimal(text)).is_finite():
+                    return 0, number
+        return 1, re.sub("[0-9]+", lambda digits: digits[0].zfill(20), text.casefold())
 
 
 @contextmanager
@@ -109,8 +184,13 @@ def _reader(workspace: Workspace, choice: Choice, reveal: bool) -> Iterator[_Rea
             changes, _ = ChangeSet.finished(db, contract)
             contract, rows = changes.contract, changes.candidate(QUARANTINE.name)
         require_known("table", choice.table or None, contract.tables)
+        shapes = [shape for name, shape in contract.tables.items() if name == (choice.table or name)]
+        columns = dict.fromkeys(name for shape in shapes for name in shape.columns)
+        require_known("column", choice.sort or None, [*columns, *SORTED_BESIDE_COLUMNS])
         hidden = {} if reveal else sensitive_columns(workspace, production, contract)
-        yield _Reader(QuarantineEntries(db, rows, choice.table), contract, choice.reason, hidden)
+        if choice.key:
+            require_visible_key(shapes, hidden)
+        yield _Reader(QuarantineEntries(db, rows, choice.table), contract, choice, hidden)
 
 
 def quarantine(
@@ -118,8 +198,7 @@ def quarantine(
 ) -> Quarantine:
     with _reader(workspace, choice, reveal) as reader:
         total, reasons = reader.tally()
-        with closing(reader.entries()) as entries:
-            rows = list(islice(entries, offset, offset + limit))
+        rows = list(reader.entries(offset, offset + limit))
     ranked = sorted(reasons.items(), key=lambda item: (-item[1], item[0]))
     return Quarantine(
         dataset=choice.dataset,
@@ -147,4 +226,4 @@ def export_quarantine(workspace: Workspace, choice: Choice, path: Path, *, revea
             ]
             for entry in reader.entries()
         )
-        return write_rows(path, columns | {"_record": "json"}, rows)
+        return write_rows(path, columns | {"_record": "json"}, rows, for_spreadsheet=True)

@@ -1,7 +1,9 @@
 """Streams tables of plain values into CSV, JSON Lines or Parquet."""
 
+import codecs
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -14,9 +16,15 @@ from pipeline.plain_columns import has_exponent, patched, plain_schema, table_of
 from pipeline.values import TIMES, ColumnType, json_text
 
 Columns = Mapping[str, ColumnType]
+_Writer = Callable[[IO[bytes], Columns, Iterable[pa.RecordBatch]], None]
 
 _FORMULA = r"^([\s\v\p{Z}\x{1c}-\x{1f}\x{85}]*[=+\-@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}]|[\t\r\n])"
 _NUMBER = r"^-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?$"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
+_MARK = rf"([ .,:/%$€£()+\-etz]|[ap]m|{_MONTH})"
+# What a spreadsheet may take for a number, a time or a truth value, and save in another spelling.
+_REINTERPRETED = rf"(?i)^({_MARK}*[0-9]([0-9]|{_MARK})*|true|false)$"
+_KEPT_NUMBER = r"^(0|-?[1-9][0-9]{0,10}|-?(0|[1-9][0-9]{0,5})\.[0-9]{0,3}[1-9])$"
 _ROWS_AT_ONCE = 10_000
 _WIDEST_DECIMAL = 38
 
@@ -28,17 +36,19 @@ def check_suffix(path: Path) -> None:
         raise Invalid(f"There is no folder {path.parent}.")
 
 
-def write_rows(path: Path, columns: Columns, rows: Iterable[Iterable[Any]]) -> int:
-    """Returns how many."""
+def write_rows(path: Path, columns: Columns, rows: Iterable[Iterable[Any]], *, for_spreadsheet: bool = False) -> int:
+    """Returns how many. A CSV file `for_spreadsheet` is one that a person opens, rather than a program."""
     remaining = map(tuple, rows)
     batches = iter(lambda: list(islice(remaining, _ROWS_AT_ONCE)), [])
-    return write_tables(path, columns, (table_of(batch, plain_schema(columns)) for batch in batches))
+    tables = (table_of(batch, plain_schema(columns)) for batch in batches)
+    return write_tables(path, columns, tables, for_spreadsheet=for_spreadsheet)
 
 
-def write_tables(path: Path, columns: Columns, tables: Iterable[pa.Table]) -> int:
+def write_tables(path: Path, columns: Columns, tables: Iterable[pa.Table], *, for_spreadsheet: bool = False) -> int:
     """Returns how many rows."""
     check_suffix(path)
-    write, total = {".csv": _csv, ".parquet": _parquet}.get(path.suffix.lower(), _json_lines), 0
+    writers: dict[str, _Writer] = {".csv": partial(_csv, for_spreadsheet=for_spreadsheet), ".parquet": _parquet}
+    write, total = writers.get(path.suffix.lower(), _json_lines), 0
 
     def counted() -> Iterator[pa.RecordBatch]:
         nonlocal total
@@ -69,25 +79,43 @@ def _float_texts(floats: pa.Array) -> pa.Array:
     return pc.if_else(pc.equal(pc.floor(floats), floats), _joined(texts, ".0"), texts)
 
 
-def _cells(values: pa.Array, kind: ColumnType) -> pa.Array:
+def _is_formula(texts: pa.Array) -> pa.Array:
+    found = pc.match_substring_regex(texts, _FORMULA)
+    return pc.and_not(found, pc.match_substring_regex(texts, _NUMBER)) if pc.any(found).as_py() else found
+
+
+def _is_at_risk(texts: pa.Array) -> pa.Array:
+    """In a spreadsheet. Apostrophes of its own are passed over, so that the one that is added can be told from them."""
+    bare = pc.utf8_ltrim(texts, "'")
+    changed = pc.and_not(pc.match_substring_regex(bare, _REINTERPRETED), pc.match_substring_regex(bare, _KEPT_NUMBER))
+    return pc.or_(_is_formula(bare), changed)
+
+
+def unguarded(cell: str) -> str:
+    """A text cell of a file for spreadsheets, as it was before it was written."""
+    return cell[1:] if cell.startswith("'") and _is_at_risk(pa.array([cell]))[0].as_py() else cell
+
+
+def _cells(values: pa.Array, kind: ColumnType, needs_guard: Callable[[pa.Array], pa.Array]) -> pa.Array:
     if kind == "float":
         return patched(_float_texts(values), has_exponent(values), values, lambda v: repr(v).replace("-inf", "'-inf"))
     if kind not in ("text", "json"):
         return values.cast(pa.string())
-    if pc.any(is_formula := pc.match_substring_regex(values, _FORMULA)).as_py():
-        # An apostrophe keeps a spreadsheet from running text as a formula.
-        is_formula = pc.and_not(is_formula, pc.match_substring_regex(values, _NUMBER))
-        values = pc.if_else(is_formula, _joined("'", values), values)
+    if pc.any(guarded := needs_guard(values)).as_py():
+        # After an apostrophe, a spreadsheet takes anything for text.
+        values = pc.if_else(guarded, _joined("'", values), values)
     if pc.any(needs_quotes := pc.match_substring_regex(values, r'[",\r\n]')).as_py():
         values = pc.if_else(needs_quotes, _joined('"', pc.replace_substring(values, '"', '""'), '"'), values)
     return values
 
 
-def _csv(file: IO[bytes], columns: Columns, batches: Iterable[pa.RecordBatch]) -> None:
-    header = _cells(pa.array(list(columns), pa.string()), "text").to_pylist()
-    file.write(f"{','.join(header)}\r\n".encode())
+def _csv(file: IO[bytes], columns: Columns, batches: Iterable[pa.RecordBatch], *, for_spreadsheet: bool) -> None:
+    spelt = partial(_cells, needs_guard=_is_at_risk if for_spreadsheet else _is_formula)
+    header = spelt(pa.array(list(columns), pa.string()), "text").to_pylist()
+    # Without the mark, Excel reads UTF-8 as the computer's own code page.
+    file.write(codecs.BOM_UTF8 * for_spreadsheet + f"{','.join(header)}\r\n".encode())
     for batch in batches:
-        cells = map(_cells, batch.columns, columns.values())
+        cells = map(spelt, batch.columns, columns.values())
         lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
         # A reader would pass over a blank line.
         _write_lines(file, _joined(pc.if_else(pc.equal(lines, ""), '""', lines), "\r\n"))

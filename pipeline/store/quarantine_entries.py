@@ -16,16 +16,16 @@ class QuarantineEntries:
     table: str | None
 
     def tallies(self) -> Iterator[Record]:
-        """Causes, reasons and table, with the number of entries that have them."""
-        return self._select("count(*)", "GROUP BY causes, reasons, table_name")
+        """Table and causes, with the number of entries that have them."""
+        return self._select("count(*)", "GROUP BY table_name, causes")
 
     def in_key_order(self) -> Iterator[Record]:
-        """Each entry's causes, reasons, table, cleaned values, record, place and version."""
+        """Each entry's table, causes, cleaned values, record, place and version."""
         table, key = (self.db.in_byte_order(name, "text") for name in ("table_name", "row_key"))
         order = f"ORDER BY {table}, length(row_key) NULLS FIRST, {key}, entry"
         return self._select("cleaned, record, place, _version", order)
 
     def _select(self, columns: str, ending: str) -> Iterator[Record]:
         chosen = f"table_name = {literal(self.table)}" if self.table else "1 = 1"
-        sql = f"SELECT causes, reasons, table_name, {columns} FROM {self.rows} AS q WHERE {chosen} {ending}"
+        sql = f"SELECT table_name, causes, {columns} FROM {self.rows} AS q WHERE {chosen} {ending}"
         return chain.from_iterable(self.db.batches(sql) if self.rows else ())

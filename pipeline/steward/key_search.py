@@ -1,0 +1,30 @@
+"""What a steward means by a key that she types to find a row."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from pipeline.errors import Invalid
+from pipeline.store.shapes import Shape
+from pipeline.values import Row, as_text
+
+
+def readings(typed: str, key: Sequence[str]) -> list[dict[str, str]]:
+    """It is the value of any one of the key's columns, or those of the first few with commas between."""
+    found = [{name: text} for name in key for text in dict.fromkeys((typed, typed.strip()))]
+    if 1 < len(parts := typed.split(",")) <= len(key):
+        found.append({name: part.strip() for name, part in zip(key, parts, strict=False)})
+    return found
+
+
+def has_key(key: Row, typed: str) -> bool:
+    return any(
+        all(as_text(key[name]) == text for name, text in reading.items()) for reading in readings(typed, list(key))
+    )
+
+
+def require_visible_key(shapes: Collection[Shape], hidden: Mapping[str, set[str]]) -> None:
+    """Whether a guess finds a row would give a masked key away."""
+    if shapes and all(hidden.get(shape.name, set()).issuperset(shape.key) for shape in shapes):
+        raise Invalid(
+            f"The key of {' and '.join(shape.name for shape in shapes)} is sensitive, so it cannot be searched here.",
+            "The command can search it, with `--reveal`.",
+        )
