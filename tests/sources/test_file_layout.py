@@ -335,6 +335,14 @@ def test_a_code_page_that_reads_otherwise_than_the_western_one_stops_and_shows_b
     assert "ód" not in local.log
 
 
+@pytest.mark.parametrize(
+    ("city", "encoding"), [("Łódź", "cp1250"), ("Москва", "cp1251"), ("Αθήνα", "cp1253"), ("Klaipėda", "cp1257")]
+)
+def test_one_foreign_word_is_not_outvoted_by_english_ones(local, city, encoding):
+    english = "".join(f"{n},The town of New London\n" for n in range(200))
+    assert f'reads "{city}" in {encoding}' in stop(local, f"id,city\n{english}200,{city}\n".encode(encoding))
+
+
 def test_western_text_loads_with_its_setting_or_where_it_is_beyond_doubt(local):
     load(local, "o.csv", CLEAN.encode("cp1252"), source={"encoding": "cp1252"})
     assert local.rows("t") == ROWS

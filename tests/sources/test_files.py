@@ -65,6 +65,7 @@ SAVED = {
     "clean.csv": CLEAN,
     "excel-utf8.csv": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old-mac.csv": CLEAN.replace("\n", "\r"),
+    "windows.csv": CLEAN.encode("cp1252"),
     "unicode.txt": GERMAN.replace(";", "\t").encode("utf-16"),
     "no-mark.csv": CLEAN.encode("utf-16-le"),
     "german.csv": GERMAN,

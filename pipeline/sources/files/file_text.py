@@ -20,6 +20,9 @@ _EXAMINED_BYTES = 16_000_000
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _WINDOWS = (*(f"cp{number}" for number in range(1250, 1259)), "cp874", "cp932", "cp949", "gb18030")
 WESTERN = "cp1252"
+_ACCENTED_WORD = re.compile(rb"(?<!\w)\w*[\x80-\xff][\w\x80-\xff]*")
+# Names from several Western languages fit no one language well, so that code page may trail the best a little.
+_WESTERN_MARGIN = 0.8
 Opener = Callable[[], IO[str]]
 
 
@@ -68,6 +71,7 @@ def encoding_of(path: Path, stated: str | None) -> str:
         return found
     if stated:
         return stated
+    found = _code_page(start)
     if (likely := start.decode(found, "replace")) != (western := start.decode(WESTERN, "replace")):
         at = next(n for n, (one, other) in enumerate(zip(likely, western, strict=False)) if one != other)
         number = len(re.findall(r"\r\n?|\n", likely[:at])) + 1
@@ -77,6 +81,16 @@ def encoding_of(path: Path, stated: str | None) -> str:
             Advice.to_set("encoding", "Save it as UTF-8, or set {} to the right one."),
         )
     return WESTERN
+
+
+def _code_page(start: bytes) -> str:
+    """By the words that code pages read differently, which the English of all the others would outvote."""
+    words = b" ".join([b"", *_ACCENTED_WORD.findall(start), b""])
+    ranked = chardet.detect_all(
+        words, ignore_threshold=True, include_encodings=_WINDOWS, max_bytes=_EXAMINED_BYTES, compat_names=False
+    )
+    close = [one["encoding"] for one in ranked if one["confidence"] >= _WESTERN_MARGIN * ranked[0]["confidence"]]
+    return WESTERN if WESTERN in close else close[0] or WESTERN
 
 
 def _word_at(text: str, at: int) -> str:
