@@ -137,6 +137,15 @@ def test_ids_that_start_again_or_are_wound_back_all_arrive(project, source, kept
     assert counts(project.run("unchanged"), "t")["read"] == min(last, 100)
 
 
+def test_ids_that_start_again_and_skip_those_behind_the_cursor_all_arrive(project, source):
+    project.define(source | {"cursor": "id"}, t=WORDS | {"checks": {"learned": "warn"}})
+    project.sql(f"CREATE TABLE t (id integer, word text); {numbered(1, 1000, 'old')}")
+    project.run()
+    project.sql(f"DELETE FROM t; {numbered(1, 300, 'new')}; {numbered(2001, 2100, 'new')}")
+    assert ("source", "warn") in found(project.run())
+    assert project.value("SELECT count(*) FROM t WHERE word LIKE 'new%'") == 400
+
+
 def test_a_row_that_appears_just_behind_the_cursor_arrives(local):
     local.define({"cursor": "id", "lookback": 0}, t=WORDS)
     local.sql(f"CREATE TABLE t (id, word); {numbered(1, 50, 'old')}; INSERT INTO t VALUES (1000000, 'typo')")

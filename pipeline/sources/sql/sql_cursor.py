@@ -27,6 +27,8 @@ class Numbered(TypedDict):
     floor: int | None
     # For each, a digest of its number and one of the whole row.
     witnesses: list[list[str]]
+    # The lowest number and a digest of its row, if only one has it. They decide when every witness has gone.
+    oldest: list[Any] | None
 
 
 # A time, or a number with or without its witnesses.
@@ -87,7 +89,15 @@ class SqlCursor:
         if len(rows) > _WITNESSES and math.isfinite(rows[-1][0]):
             floor = math.floor(rows[-1][0]) + 1
         witnesses = sorted(witness for number, witness in rows if floor is None or number >= floor)
-        return {"start": start, "floor": floor, "witnesses": witnesses}
+        return {"start": start, "floor": floor, "witnesses": witnesses, "oldest": self._oldest()}
+
+    def _oldest(self) -> list[Any] | None:
+        column = self._column
+        query = self._rows.add_columns(column.label("lockgate_cursor")).where(column.is_not(None))
+        first, *others = [row for rows in self._database.fetch(query.order_by(column).limit(2), 2) for row in rows]
+        if not math.isfinite(first[-1]) or any(row[-1] == first[-1] for row in others):
+            return None
+        return [math.floor(first[-1]), digest(*map(as_text, first))[:8]]
 
     def was_overtaken(self, position: Position) -> bool:
         """Whether rows that were never read now lie behind it. Edits and deletions of a few do not count."""
@@ -97,7 +107,10 @@ class SqlCursor:
             return bool(self._numbers[0] < position)
         found = [witness for _, witness in self._behind(position["start"], position["floor"])]
         if not found:
-            return bool(self._numbers[0] < position["start"])
+            # A purge only raises the lowest number.
+            was, now = position["oldest"], self._oldest()
+            has_new_beginning = was and now and now[0] <= was[0] and now[1] != was[1]
+            return bool(self._numbers[0] < position["start"] or has_new_beginning)
         numbers = {number for number, _ in position["witnesses"]}
         changed = sum(witness not in position["witnesses"] for witness in found)
         return any(number not in numbers for number, _ in found) or changed > len(found) / 2
