@@ -51,9 +51,10 @@ def repeated_file(result: TableResult) -> Iterator[Measure]:
 def reused_name(result: TableResult) -> Iterator[Measure]:
     for reuse in result.reading.reuses if result.reading else ():
         file, effect = _files(result)[reuse.batch], "replaces them" if reuse.is_correction else "adds its rows to them"
+        likeness = f", and most of them but for {', '.join(reuse.differs_in)}" if reuse.differs_in else ""
         yield Measure(
             f"{file.label} may be a new file or a correction: it has {reuse.shared:,} of the"
-            f" {count(reuse.earlier_rows)} of the earlier file. Approving {effect}.",
+            f" {count(reuse.earlier_rows)} of the earlier file{likeness}. Approving {effect}.",
             failed=int(not reuse.is_sure),
             checked=1,
             subject=file.label,

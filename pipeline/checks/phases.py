@@ -100,6 +100,8 @@ class Reuse(NamedTuple):
     earlier_rows: int
     is_correction: bool
     is_sure: bool
+    # The columns without which it would have most of them.
+    differs_in: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

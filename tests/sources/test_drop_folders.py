@@ -136,6 +136,37 @@ def test_without_a_key_a_file_that_is_saved_anew_with_a_correction_replaces_its_
     assert values(folder) == [1, 2, 4]
 
 
+SALES = {"write": "merge", "key": [], "columns": {"day": "date", "shop": "text", "amount": "integer"}}
+
+
+def sales(day, extra):
+    return [f"2026-03-{day},{shop},{100 + 10 * n + extra}" for n, shop in enumerate("abcde")]
+
+
+@pytest.mark.parametrize("run_between", [False, True])
+def test_without_a_key_a_file_that_is_saved_anew_with_every_row_corrected_does_not_double(folder, run_between):
+    folder.use(SALES)
+    folder.drop("export", *sales(10, 0))
+    folder.run()
+    folder.archive("export")
+    run_between and folder.run("unchanged")
+    folder.drop("export", *sales(10, 1))
+    (finding,) = folder.run("held").findings
+    assert "most of them but for amount. Approving replaces them." in finding.message
+    folder.cli("approve", "shop")
+    assert folder.query("SELECT count(*), min(amount) FROM t") == [(5, 101)]
+
+
+@pytest.mark.parametrize("extra", [0, 1])
+def test_without_a_key_the_same_shops_on_the_next_day_are_new_rows(folder, extra):
+    folder.use(SALES)
+    folder.drop("export", *sales(10, 0))
+    folder.run()
+    folder.archive("export")
+    folder.drop("export", *sales(11, extra))
+    assert found(folder.run()) == [] and folder.value("SELECT count(*) FROM t") == 10
+
+
 def test_without_a_key_a_file_that_is_overwritten_with_other_rows_is_held(folder):
     folder.use(KEYLESS)
     folder.drop("export", 1, 2)
