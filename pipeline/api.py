@@ -8,8 +8,10 @@ A run that fails or is stopped returns its record too. `Invalid` is raised befor
 cannot be opened, or for `files`, `since` and `until` that make no backfill.
 """
 
+from collections.abc import Collection, Mapping
 from datetime import date, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
@@ -22,7 +24,10 @@ from pipeline.steward import status as statuses
 from pipeline.steward.status import Status
 from pipeline.values import as_utc, utc_now
 
-__all__ = ["Counts", "Finding", "Invalid", "RunRecord", "Status", "promote", "run", "stage", "status"]
+if TYPE_CHECKING:
+    from pipeline.setup.adoption.adopt import Adoption
+
+__all__ = ["Counts", "Finding", "Invalid", "RunRecord", "Status", "adopt", "promote", "run", "stage", "status"]
 
 
 def run(
@@ -54,6 +59,21 @@ def stage(dataset: str, *, workspace: Path | str = ".", full: bool = False, now:
 def promote(dataset: str, *, workspace: Path | str = ".") -> RunRecord:
     """Publish what the last run staged."""
     return commands.promote(Workspace.open(workspace), dataset, Options())
+
+
+def adopt(
+    dataset: str,
+    *,
+    workspace: Path | str = ".",
+    rename: Mapping[str, str] | None = None,
+    drop: Collection[str] = (),
+    skip: Collection[str] = (),
+    tables: Collection[str] = (),
+) -> "Adoption":
+    """The edit of dataset.yml that follows the sources and models. Nothing is written until you call its `apply`."""
+    from pipeline.setup.adoption.adopt import Choices, adopt
+
+    return adopt(Workspace.open(workspace), dataset, Choices({**(rename or {}), **dict.fromkeys(drop)}, skip, tables))
 
 
 def status(dataset: str, *, workspace: Path | str = ".") -> Status:

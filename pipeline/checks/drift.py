@@ -1,12 +1,10 @@
 """Schema drift: is the source's table there, with the columns and types that it had?"""
 
-import json
-import re
-from collections.abc import Iterator
-from difflib import get_close_matches
+from collections.abc import Iterator, Mapping
 
 from pipeline.checks.check import Measure, check
-from pipeline.checks.phases import Opened, Phase, SourceColumns
+from pipeline.checks.phases import Opened, SourceColumns
+from pipeline.definition.schema import Table
 from pipeline.quoting import safe_names
 from pipeline.wording import suggestion
 
@@ -36,8 +34,13 @@ class _Drift:
         if any(source.dataset.tables[other].sensitive for other in source.dataset.tables_of(source.table.source)):
             self.present = safe_names(self.present, always, {n: not c.optional for n, c in self.expected.items()})
         self.added = [column for column in self.present if column not in self.expected]
-        self.absent = [column for column in self.expected if column not in always]
-        self.renaming = _how_to_rename(source, self.absent, self.added)
+        self.missing = [name for name, column in self.expected.items() if name not in always and not column.optional]
+        # A renamed column looks like one that went and one that came.
+        self.renaming = (
+            f"A column may have been renamed. {_adopt(source)} compares the values, and shows what to change."
+            if self.added and self.missing
+            else ""
+        )
 
 
 @check(SourceColumns, "block", "the source has a column that is not under `expects`", is_tunable=True)
@@ -48,7 +51,7 @@ def column_added(source: SourceColumns) -> Iterator[Measure]:
         len(drift.added),
         len(drift.present),
         topic=", ".join(drift.added),
-        advice=drift.renaming + _how_to_add(source, {column: drift.present[column] for column in drift.added}),
+        advice=drift.renaming or f"Accept it with {_adopt(source)}, which shows the edit first.",
         pulls=[pull for pull, columns in source.pulls if columns.keys() - drift.expected.keys()],
     )
 
@@ -56,79 +59,35 @@ def column_added(source: SourceColumns) -> Iterator[Measure]:
 @check(SourceColumns, "block", "the source lacks a column that is under `expects`", is_tunable=True)
 def column_missing(source: SourceColumns) -> Iterator[Measure]:
     drift = _Drift(source)
-    missing = [column for column in drift.absent if not drift.expected[column].optional]
+    missing = drift.missing
     yield Measure(
         f"The source no longer has the column {', '.join(missing)}.",
         len(missing),
         len(drift.expected),
         topic=", ".join(missing),
-        advice=drift.renaming + _how_to_do_without(source, missing),
+        advice=drift.renaming or f"Restore it at the source. If it is gone for good, drop it with {_adopt(source)}.",
         pulls=[pull for pull, columns in source.pulls if set(missing) - columns.keys()],
     )
 
 
 @check(SourceColumns, "block", "a source column's declared type is not that at the last promotion", is_tunable=True)
 def column_retyped(source: SourceColumns) -> Iterator[Measure]:
-    drift = _Drift(source)
-    usual = {column.name: column.type or source.earlier.get(column.name) for column in drift.expected.values()}
-    retyped = {name: kind for name, kind in drift.present.items() if kind and usual.get(name) not in (kind, None, "")}
-    lines = (
-        f"  - {{name: {_yaml(column)}, type: {retyped[column]}}}" if column in retyped else f"  - {_yaml(column)}"
-        # A table without that list needs all of it.
-        for column in (retyped if source.table.expects else drift.expected)
-    )
+    present = _Drift(source).present
+    retyped = retyped_columns(source.table, present, source.earlier)
     yield Measure(
-        " ".join(f"The source's column {name} changed from {usual[name]} to {kind}." for name, kind in retyped.items()),
+        " ".join(f"The source's column {name} changed from {was} to {present[name]}." for name, was in retyped.items()),
         len(retyped),
-        len(drift.present),
+        len(present),
         topic=", ".join(retyped),
-        advice="\n".join(
-            [f"If that is intended, write this under tables.{source.name}.expects in {source.dataset.file}:", *lines]
-        ),
+        advice=f"If that is intended, accept it with {_adopt(source)}.",
     )
 
 
-def _how_to_rename(source: Phase, absent: list[str], added: list[str]) -> str:
-    """It comes before any other advice, since a renamed column looks like one that went and one that came."""
-    name, table, file = source.name, source.table, source.dataset.file
-    lines = []
-    for old in absent if added else ():
-        likely = added if len(added) == 1 else get_close_matches(old, added, n=1)
-        new = _yaml(likely[0]) if likely else "NEW_NAME"
-        steps = [f"put {new} in its place under tables.{name}.expects"] if table.expects else []
-        if table.clean:
-            steps.append(f"have {table.clean} read {new}")
-        else:
-            fed = (column for column, origin in table.inputs.items() if origin == old)
-            steps += [f"set `from: {new}` under tables.{name}.columns.{column}" for column in fed]
-        lines.append(f"If the source renamed {old} to {new}, {' and '.join(steps)}.\n")
-    return f"{''.join(lines)}That is all a new name needs in {file}. Otherwise:\n" if lines else ""
+def retyped_columns(table: Table, declared: Mapping[str, str], earlier: Mapping[str, str]) -> dict[str, str]:
+    """Each with the type that it should have. `earlier` has those at the last promotion."""
+    usual = {column.name: column.type or earlier.get(column.name) for column in table.source_columns}
+    return {name: was for name, kind in declared.items() if kind and (was := usual.get(name)) and was != kind}
 
 
-def _how_to_do_without(source: Phase, missing: list[str]) -> str:
-    """Never `optional: true`, under which a run would empty the published column."""
-    name, table = source.name, source.table
-    is_published = bool(table.clean) or any(origin in missing for origin in table.inputs.values())
-    places = [f"tables.{name}.expects"] * bool(table.expects) + [f"tables.{name}.columns"] * is_published
-    advice = f"Restore it at the source. If it is gone for good, remove it from {' and '.join(places)}"
-    held = " Dropping a published column is held for approval." if is_published else ""
-    return f"{advice} in {source.dataset.file}.{held}"
-
-
-def _how_to_add(source: Phase, added: dict[str, str]) -> str:
-    name, table = source.name, source.table
-    publish = "\n".join(
-        f"  {_yaml(column)}: {kind if kind not in ('', 'other', 'binary') else 'text'}"
-        for column, kind in added.items()
-    )
-    if table.expects is None:
-        return f"To publish it, add this under tables.{name}.columns in {source.dataset.file}:\n{publish}"
-    accept = "\n".join(f"  - {_yaml(column)}" for column in added)
-    return (
-        f"To accept it, add this under tables.{name}.expects in {source.dataset.file}:\n{accept}\n"
-        f"To publish it too, add this under tables.{name}.columns:\n{publish}"
-    )
-
-
-def _yaml(name: str) -> str:
-    return name if re.fullmatch(r"[a-z_][a-z0-9_]*", name) else json.dumps(name, ensure_ascii=False)
+def _adopt(source: SourceColumns) -> str:
+    return f"`lockgate adopt {source.dataset.name}`"

@@ -1,11 +1,11 @@
-"""init, add, doctor and demo."""
+"""init, add, adopt, doctor and demo."""
 
 import os
 import shlex
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from ruamel.yaml import YAML
@@ -13,10 +13,15 @@ from ruamel.yaml.error import YAMLError
 
 from pipeline.cli.command import Answer, chosen, command, datasets_argument, owns_process, progress, table, workspace
 from pipeline.errors import Invalid
-from pipeline.exit_codes import worst_exit_code
+from pipeline.exit_codes import HELD, worst_exit_code
 from pipeline.report import prose
 from pipeline.without_pandas import do_without_pandas
-from pipeline.wording import count, one_line
+from pipeline.wording import count, listed, one_line
+
+if TYPE_CHECKING:
+    from pipeline.setup.adoption.adopt import Adoption
+
+_MOST_OPTIONS = 5
 
 
 @command
@@ -46,7 +51,21 @@ def init(folder: Path, examples: Sequence[str]) -> Answer:
 @click.option(
     "--set", "settings", multiple=True, metavar="NAME=VALUE", help="A setting of the source, such as day_first=true."
 )
-def add(name: str, location: str, key: Sequence[str], timezone: str | None, settings: Sequence[str]) -> Answer:
+@click.option(
+    "--table", "tables", multiple=True, metavar="NAME", help="Take this table or view, or those that match a pattern."
+)
+@click.option("--schema", "schemas", multiple=True, metavar="NAME", help="Take the tables of this schema.")
+@click.option("--each-file", is_flag=True, help="Make a table of each file, even if their columns are alike.")
+def add(
+    name: str,
+    location: str,
+    key: Sequence[str],
+    timezone: str | None,
+    settings: Sequence[str],
+    tables: Sequence[str],
+    schemas: Sequence[str],
+    each_file: bool,
+) -> Answer:
     """Define the dataset NAME from its data.
 
     It writes a dataset.yml for you to adjust, and says what it decided.
@@ -54,16 +73,23 @@ def add(name: str, location: str, key: Sequence[str], timezone: str | None, sett
     if owns_process():
         do_without_pandas()
     from pipeline.setup.add import add
+    from pipeline.sources.origin import Pick
 
     with progress(name) as report:
-        stated = dict(map(_setting, settings))
-        added = add(workspace(), name, location, key=key, timezone=timezone, settings=stated, progress=report)
+        stated, pick = dict(map(_setting, settings)), Pick(tables, schemas, each_file)
+        added = add(
+            workspace(), name, location, key=key, timezone=timezone, settings=stated, pick=pick, progress=report
+        )
     lines = list(added.notes)
     for title, found in added.tables.items():
         lines.append(f"{title}: {count(found.rows)}, {count(len(found.columns), 'column')}; write: {found.write}")
         for text in (*found.decided, *(f"To check: {doubt}" for doubt in found.undecided)):
-            lines += textwrap.wrap(one_line(text), 110, initial_indent="  ", subsequent_indent="      ")
+            lines += _wrapped(text)
     return Answer(added, [*lines, f"Wrote {', '.join(added.files)}.", f"Next: {_invocation()} run {name}"])
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(one_line(text), 110, initial_indent="  ", subsequent_indent="      ", break_on_hyphens=False)
 
 
 def _setting(text: str) -> tuple[str, Any]:
@@ -81,6 +107,62 @@ def _setting(text: str) -> tuple[str, Any]:
 def _invocation(folder: Path | None = None) -> str:
     folder = folder or click.get_current_context().obj
     return "lockgate" if folder == Path() else f"lockgate -C {shlex.quote(str(folder))}"
+
+
+@command
+@click.argument("dataset")
+@click.option("--yes", "-y", is_flag=True, help="Apply the edit without asking.")
+@click.option("--rename", "renames", multiple=True, metavar="OLD=NEW", help="Say that the source renamed a column.")
+@click.option("--drop", "drops", multiple=True, metavar="COLUMN", help="Say that a column is gone, and not renamed.")
+@click.option("--skip", "skips", multiple=True, metavar="NAME", help="Do not publish this new column or table.")
+@click.option("--table", "tables", multiple=True, metavar="NAME", help="Also take this table or view of a database.")
+def adopt(
+    dataset: str, yes: bool, renames: Sequence[str], drops: Sequence[str], skips: Sequence[str], tables: Sequence[str]
+) -> Answer:
+    """Edit dataset.yml to follow the sources and the models' queries.
+
+    It shows the edit, and asks before it applies it. It publishes nothing.
+    """
+    from pipeline.setup.adoption.adopt import Choices, adopt
+
+    if not all("=" in rename for rename in renames):
+        raise Invalid("Write --rename as OLD=NEW.")
+    renamed = {old: new for old, _, new in (rename.partition("=") for rename in renames)}
+    with progress(dataset) as report:
+        adoption = adopt(workspace(), dataset, Choices(renamed | dict.fromkeys(drops), skips, tables), report)
+    click.echo("\n".join(_shown(adoption)))
+    if not adoption.diff:
+        return Answer(adoption, exit_code=adoption.exit_code)
+    if not (yes or _agrees()):
+        return Answer(adoption, ["Nothing was changed. To apply the edit without a question, add --yes."], HELD)
+    adoption.apply()
+    next_step = [] if adoption.exit_code else [f"Next: {_invocation()} run {dataset}"]
+    return Answer(adoption, [f"Wrote {adoption.file}.", *next_step], adoption.exit_code)
+
+
+def _agrees() -> bool:
+    try:
+        return click.confirm("Apply this edit?")
+    except click.Abort:  # Nobody is there to answer.
+        click.echo()
+        return False
+
+
+def _shown(adoption: "Adoption") -> list[str]:
+    def option(flag: str, value: str) -> str:
+        return f"{flag} {shlex.quote(value)}"
+
+    texts = [*adoption.changes, *(f"To check: {note}" for note in adoption.notes)]
+    lines = [f"{adoption.dataset}: {adoption.summary}", *(line for text in texts for line in _wrapped(text))]
+    for question in (question for question in adoption.questions if question.is_open):
+        name = f"{question.table}.{question.column}"
+        answers = [option("--rename", f"{name}={new}") for new in question.options[:_MOST_OPTIONS]]
+        lines += _wrapped(f"To decide: {question.text} {question.reason} Adopt again with one of these:")
+        lines += (f"        {one_line(answer)}" for answer in (*answers, option("--drop", name)))
+    lines += (line for task in adoption.for_engineer for line in _wrapped(f"For an engineer: {task}"))
+    if unread := [addition.name for addition in adoption.additions if addition.is_table and not addition.is_taken]:
+        lines += _wrapped(f"Not read: {listed(unread)}. To take one, add `--table NAME`.")
+    return [*lines, "", *map(one_line, adoption.diff.splitlines()), ""] if adoption.diff else lines
 
 
 @command

@@ -1,6 +1,6 @@
 """Checks that the parts of a `dataset.yml` fit each other."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pipeline.definition.schema import Column, DatasetSettings, Table
 from pipeline.definition.settings import Location
@@ -57,17 +57,21 @@ def _origin(settings: DatasetSettings, table: Table) -> Problems:
             yield ("columns", name), f"{origin} is not under expects, and no cleaning function makes it"
 
 
-def _columns(table: Table) -> Problems:
-    aged_by = table.freshness.column if table.freshness else None
-    mentions = {
+def named_columns(table: Table) -> dict[str, Sequence[str | None]]:
+    """By the table's setting that names them."""
+    return {
         "key": table.key,
         "latest_by": [table.latest_by],
         "per": [table.per],
         "indexes": [name for index in table.indexes for name in index],
-        "freshness": [aged_by],
+        "freshness": [table.freshness and table.freshness.column],
         "only_changes": table.only_changes.ignore if table.only_changes else (),
     }
-    for setting, names in mentions.items():
+
+
+def _columns(table: Table) -> Problems:
+    aged_by = table.freshness.column if table.freshness else None
+    for setting, names in named_columns(table).items():
         for name in names:
             if name is not None and name not in table.columns:
                 yield (setting,), f"there is no column {name}. {suggestion(name, table.columns)}"

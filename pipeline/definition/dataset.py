@@ -164,10 +164,11 @@ def check_dataset_name(name: str) -> None:
         raise Invalid(f"A dataset cannot be named {name}: Postgres needs names like pg_… and …_staging for itself.")
 
 
-def load_dataset(workspace: Workspace, name: str) -> Dataset:
+def load_dataset(workspace: Workspace, name: str, text: str | None = None) -> Dataset:
+    """`text` stands in for its dataset.yml."""
     require_dataset(workspace, name)
     root, folder = workspace.root, f"datasets/{name}"
-    document = Document(f"{folder}/dataset.yml", read_text(root, root / folder / "dataset.yml"))
+    document = Document(f"{folder}/dataset.yml", text or read_text(root, root / folder / "dataset.yml"))
     settings = document.parse(DatasetSettings)
     if found := [document.invalid(location, problem).message for location, problem in problems(settings)]:
         raise Invalid("\n".join(found))

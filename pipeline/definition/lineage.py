@@ -6,6 +6,7 @@ Import this module only when it is needed, since sqlglot takes a while to load.
 import logging
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import sqlglot
 from jinja2 import Environment, meta
@@ -17,9 +18,30 @@ from sqlglot.optimizer.scope import Scope, build_scope
 from pipeline.definition.schema import Table
 from pipeline.definition.templates import SqlFile
 from pipeline.errors import Invalid
+from pipeline.values import ColumnType
 
 # What these give says nothing of the values in other rows.
 _RANKINGS = (exp.RowNumber, exp.Rank, exp.DenseRank, exp.Ntile, exp.Count)
+
+SQL_TYPES: dict[ColumnType, str] = {
+    "text": "text",
+    "integer": "bigint",
+    "float": "double",
+    "decimal": "decimal",
+    "boolean": "boolean",
+    "date": "date",
+    "timestamp": "timestamptz",
+    "local_timestamp": "timestamp",
+    "json": "json",
+}
+_MACRO_TYPES: dict[str, ColumnType] = {
+    **dict.fromkeys(("year", "month", "day", "hour", "weekday", "seconds_between", "years_between"), "integer"),
+    "today": "date",
+    "date": "date",
+    "now": "timestamp",
+    "year_month": "text",
+    "round": "float",
+}
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
@@ -47,9 +69,9 @@ def trace_model(
     table: Table, sql: SqlFile, tables: Mapping[str, Table], views: Mapping[str, SqlFile]
 ) -> dict[str, Inputs]:
     """A column that cannot be traced is taken to be made from every column that the model could read."""
-    tracer = _Tracer(tables, views)
+    tracer = Tracer(tables, views)
     try:
-        scope = tracer.scope_of(sql)
+        scope = build_scope(tracer.qualified(tracer.parse(sql)))
     except (_Untraceable, SqlglotError, Invalid):
         scope = None
 
@@ -75,7 +97,7 @@ def _through(step: str, inputs: Iterable[Input]) -> Inputs:
     return frozenset(replace(given, route=(step, *given.route)) for given in inputs)
 
 
-class _Tracer:
+class Tracer:
     def __init__(self, tables: Mapping[str, Table], views: Mapping[str, SqlFile]) -> None:
         self._tables, self._views = tables, views
         self.read: set[str] = set()
@@ -93,30 +115,38 @@ class _Tracer:
 
         def quarantined(name: str) -> str:
             columns = ", ".join(map(_quoted, self._tables[name].columns))
-            return f"(SELECT {columns}, macro({columns}) AS _reasons FROM {relation(name)})"
+            return f"(SELECT {columns}, {cast(columns, 'text')} AS _reasons FROM {relation(name)})"
 
-        def cast(value: object, kind: str) -> str:
-            return f"macro({value})"
+        def cast(value: object, kind: ColumnType | None) -> str:
+            return f"CAST(macro({value}) AS {SQL_TYPES[kind]})" if kind in SQL_TYPES else f"macro({value})"
 
-        def json_value(document: object, field: object, kind: str) -> str:
-            return f"macro({document})"
+        def json_value(document: object, field: object, kind: ColumnType) -> str:
+            return cast(document, kind)
 
-        macros: dict[str, Callable[..., str]] = dict.fromkeys(
-            meta.find_undeclared_variables(Environment().parse(sql.text)),
-            lambda *arguments: f"macro({', '.join(map(str, arguments))})",
-        )
+        def other(name: str, *arguments: object) -> str:
+            return cast(", ".join(map(str, arguments)), _MACRO_TYPES.get(name))
+
+        called = meta.find_undeclared_variables(Environment().parse(sql.text))
+        macros: dict[str, Callable[..., str]] = {name: partial(other, name) for name in called}
         readers = {"ref": relation, "changed": relation, "quarantined": quarantined}
         return sql.render(macros | readers | {"cast": cast, "json_value": json_value})
 
-    def scope_of(self, sql: SqlFile) -> Scope | None:
-        schema: dict[str, object] = {
-            name: dict.fromkeys(map(_quoted, [*table.columns, "_version"]), "text")
+    @property
+    def schema(self) -> dict[str, object]:
+        return {
+            name: {_quoted(column): SQL_TYPES[kind] for column, kind in table.types.items()} | {"_version": "bigint"}
             for name, table in self._tables.items()
         }
+
+    def parse(self, sql: SqlFile) -> exp.Expr:
         # Postgres has the wider syntax, and SQLite the looser names: it ignores their case even in quotes.
         query = sqlglot.parse_one(self._render(sql), dialect="postgres")
         self.read |= {table.name.lower() for table in query.find_all(exp.Table)} & self._tables.keys()
-        return build_scope(qualify(query, schema=schema, dialect="sqlite", validate_qualify_columns=False))
+        return query
+
+    def qualified(self, query: exp.Expr) -> exp.Expr:
+        """With each star spelt out, each column's table named, and all names in lower case."""
+        return qualify(query, schema=self.schema, dialect="sqlite", validate_qualify_columns=False)
 
     def output(self, scope: Scope | None, column: str | int) -> Inputs:
         """Of a query's column, by its name or position."""

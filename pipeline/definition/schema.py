@@ -16,6 +16,7 @@ from pipeline.values import ColumnType
 
 # The key that Lockgate makes for a table that has none.
 OWN_KEY = "_key"
+NO_COLUMNS = "the setting columns is missing. `lockgate adopt` writes it from the model's query"
 
 
 def check_name(name: str) -> str:
@@ -66,6 +67,8 @@ class Column(Settings):
     type: ColumnType
     origin: str | None = Field(default=None, alias="from")
     """Its name at the source, or in the cleaning function's result, if that differs."""
+    formerly: Names = ()
+    """Names that it had at the source before, and may still have in a file or a saved pull."""
     description: str = ""
     required: bool = False
     """Quarantine a row that has no value here."""
@@ -159,6 +162,8 @@ class Table(Settings):
     @model_validator(mode="before")
     @classmethod
     def _add_own_columns(cls, data: Any) -> Any:
+        if isinstance(data, dict) and data.get("model") and not data.get("columns"):
+            raise ValueError(NO_COLUMNS)
         if not isinstance(data, dict) or not isinstance(columns := data.get("columns"), dict) or not columns:
             return data
         if isinstance(surrogate := data.get("surrogate"), str):

@@ -2,7 +2,8 @@
 
 import io
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from dotenv import set_key
@@ -21,10 +22,10 @@ from pipeline.quoting import quoting_if
 from pipeline.rows.evidence import stated_sides
 from pipeline.setup.column_profile import Circumstances, ColumnProfile
 from pipeline.setup.dataset_file import dataset_text, write_mode
-from pipeline.setup.names import snake, suggests, table_names
+from pipeline.setup.names import distinct, snake, suggests, table_names
 from pipeline.setup.profile import profile
-from pipeline.setup.proposal import Proposal, link, propose
-from pipeline.sources.origin import Origin
+from pipeline.setup.proposal import Proposal, ProposedSource, link, propose
+from pipeline.sources.origin import Origin, Pick
 from pipeline.sources.pull import Request
 from pipeline.sources.registry import source_types
 from pipeline.sources.source import Source
@@ -56,6 +57,7 @@ def add(
     key: Sequence[str] = (),
     timezone: str | None = None,
     settings: dict[str, Any] | None = None,
+    pick: Pick | None = None,
     progress: Callable[[str], None] = lambda activity: None,
 ) -> Added:
     """It writes nothing unless all goes well, and overwrites nothing."""
@@ -68,41 +70,77 @@ def add(
     except ValidationError:
         raise Invalid(f"There is no time zone {timezone}.", "Name one such as Europe/Berlin.") from None
     try:
-        kind, origin = _recognise(workspace, location, settings or {})
-        source = origin.source(kind)
-        with source.explore(origin, Request(workspace, name, utc_now(), None, None, {}, Code("", {}), {})):
-            circumstances = Circumstances(
-                typed=not origin.is_tabular,
-                timezone=timezone,
-                stated=stated_sides(*source.locale),
-                folder=workspace.root / "staging",
-            )
-            tables = _propose_tables(name, origin, key, circumstances, progress)
+        sources = _explore(workspace, name, location, settings or {}, pick or Pick(), key, timezone, progress)
     except Failure as failure:
         advice = failure.advice.in_add if isinstance(failure.advice, Advice) else failure.advice
         raise type(failure)(failure.message, advice) from failure
 
-    hidden = _set_secrets_aside(workspace, name, origin.settings)
-    files = {f"datasets/{name}/dataset.yml": dataset_text(name, origin, tables)}
+    hidden = {}
+    for source in sources:
+        hidden |= _set_secrets_aside(workspace, source.name, source.origin.settings)
+    files = {f"datasets/{name}/dataset.yml": dataset_text(sources)}
     Document(*next(iter(files.items()))).parse(DatasetSettings)
     _write(workspace, name, files, hidden)
     return Added(
         dataset=name,
         files=list(files),
-        notes=origin.notes
+        notes=[note for source in sources for note in source.origin.notes]
         + [f"The source's settings have a secret, so it is kept in .env as {variable}." for variable in hidden],
         tables={
             table.name: AddedTable(
                 rows=table.profile.rows,
                 key=table.key,
-                write=write_mode(origin, table),
+                write=write_mode(source.origin, table),
                 columns=table.columns,
                 decided=table.decided,
                 undecided=table.undecided,
             )
-            for table in tables
+            for source in sources
+            for table in source.tables
         },
     )
+
+
+def _explore(
+    workspace: Workspace,
+    name: str,
+    location: str,
+    settings: dict[str, Any],
+    pick: Pick,
+    key: Sequence[str],
+    timezone: str | None,
+    progress: Callable[[str], None],
+) -> list[ProposedSource]:
+    kind, whole = _recognise(workspace, location, settings)
+    if (pick.tables or pick.schemas) and kind.streams != "named":
+        raise Invalid(f"--table and --schema are for a database, and {secrets.scrub(location)} is none.")
+    if pick.each_file and not kind.reads_files:
+        raise Invalid(f"--each-file is for a pattern of files, and {secrets.scrub(location)} is none.")
+    request, sources = Request(workspace, name, utc_now(), None, None, {}, Code("", {}), {}), []
+    origins = whole.source(kind).divide(replace(whole, pick=pick), request)
+    names = table_names(origin.label for origin in origins) if origins[0].label else [name]
+    for own, origin, asked in zip(names, origins, _keys_of(names, key), strict=True):
+        source = origin.source(kind)
+        with source.explore(origin, request):
+            try:
+                tables = propose_tables(workspace, own, source, origin, progress, key=asked, timezone=timezone)
+            except Failure as failure:
+                which = f"{origin.settings['path']}: " if origin.label else ""
+                raise type(failure)(which + failure.message, failure.advice) from failure
+        sources.append(ProposedSource(own, origin, tables))
+    link([table for source in sources for table in source.tables])
+    return sources
+
+
+def _keys_of(tables: Sequence[str], key: Sequence[str]) -> list[list[str]]:
+    """Each table's share of `--key`."""
+    if len(tables) == 1:
+        return [[name.removeprefix(f"{tables[0]}.") for name in key]]
+    for stray in (name for name in key if not any(name.startswith(f"{table}.") for table in tables)):
+        raise Invalid(
+            f"There are several tables, so write --key {stray} as TABLE.COLUMN.", f"They are {', '.join(tables)}."
+        )
+    return [[name.removeprefix(f"{table}.") for name in key if name.startswith(f"{table}.")] for table in tables]
 
 
 def _recognise(workspace: Workspace, location: str, given: dict[str, Any]) -> tuple[type[Source], Origin]:
@@ -120,20 +158,30 @@ def _write_down_guesses(origin: Origin, table: Proposal) -> None:
         table.decided.append(f"{setting}: {json.dumps(origin.settings[setting])}, going by the values")
 
 
-def _propose_tables(
-    name: str, origin: Origin, key: Sequence[str], circumstances: Circumstances, progress: Callable[[str], None]
+def propose_tables(
+    workspace: Workspace,
+    name: str,
+    source: Source,
+    origin: Origin,
+    progress: Callable[[str], None],
+    *,
+    key: Sequence[str] = (),
+    timezone: str | None = None,
+    taken: Collection[str] = (),
 ) -> list[Proposal]:
+    """For a source that is being explored. No table gets a name that is `taken`."""
+    circumstances = Circumstances(
+        typed=not origin.is_tabular,
+        timezone=timezone,
+        stated=stated_sides(*source.locale),
+        folder=workspace.root / "staging",
+    )
     tables, is_database = [], origin.is_database
-    for stray in (k for k in key if len(origin.parts) > 1 and k.partition(".")[0] not in origin.parts):
-        raise Invalid(
-            f"The database has several tables, so write --key {stray} as TABLE.COLUMN.",
-            f"It has {', '.join(origin.parts)}.",
-        )
-    for table_name, (stream, part) in zip(
-        table_names(origin.parts) if is_database else [name], origin.parts.items(), strict=True
+    names = distinct(table_names(origin.parts), taken) if is_database else [name]
+    for table_name, (stream, part), asked in zip(
+        names, origin.parts.items(), _keys_of(list(origin.parts), key), strict=True
     ):
         progress(f"profiling {table_name}")
-        asked = [k.removeprefix(f"{stream}.") for k in key if len(origin.parts) == 1 or k.startswith(f"{stream}.")]
         stated = {*asked, *map(snake, asked), *part.declared.key, *part.declared.references}
 
         def may_be_key(column: ColumnProfile, stated: set[str] = stated) -> bool:
@@ -153,7 +201,6 @@ def _propose_tables(
         )
         _write_down_guesses(origin, table)
         tables.append(table)
-    link(tables)
     return tables
 
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 _WORDS = {
     "id": r"id|uuid|guid|key|sku|number|no|nr|num|code|ref",
@@ -35,17 +35,17 @@ def suggests(name: str, what: str) -> bool:
     return any(re.fullmatch(_WORDS[what], word) for word in words)
 
 
-def _distinct(names: Iterable[str]) -> list[str]:
-    given: dict[str, None] = {}
+def distinct(names: Iterable[str], taken: Collection[str] = ()) -> list[str]:
+    given = dict.fromkeys(taken)
     for name in names:
         given[next(c for c in (name, *(f"{name}_{n}" for n in range(2, len(given) + 3))) if c not in given)] = None
-    return list(given)
+    return list(given)[len(taken) :]
 
 
 def column_names(originals: Iterable[str]) -> list[str]:
-    return _distinct(snake(name).encode()[:58].decode(errors="ignore") or "column" for name in originals)
+    return distinct(snake(name).encode()[:58].decode(errors="ignore") or "column" for name in originals)
 
 
 def table_names(originals: Iterable[str]) -> list[str]:
     plain = (snake(unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()) for name in originals)
-    return _distinct((name if name[:1].isalpha() else f"table_{name}")[:40] for name in plain)
+    return distinct((name if name[:1].isalpha() else f"table_{name}")[:40] for name in plain)

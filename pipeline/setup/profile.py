@@ -40,7 +40,7 @@ class TableProfile:
     keeps_empty: bool = False
 
 
-def _readable(chunk: Chunk) -> Chunk:
+def readable(chunk: Chunk) -> Chunk:
     if UNREADABLE in chunk.records.column_names:
         chunk = chunk.take(pc.indices_nonzero(one_piece(chunk.records[UNREADABLE]).is_null()))
     unused = [name for name in chunk.records.column_names if name in ("", UNREADABLE)]
@@ -98,7 +98,7 @@ def _first_guesses(
 ) -> dict[str, ColumnProfile]:
     columns = {name: ColumnProfile(name, declared=kind) for name, kind in declared.items()}
     under_way: Iterable[None] = ()
-    for chunk in map(_readable, chunks):
+    for chunk in map(readable, chunks):
         list(under_way)  # The chunk before was looked at while this one was read.
         own = [
             columns.setdefault(name, ColumnProfile(name)) for name in chunk.records.column_names if name not in NOTES
@@ -138,7 +138,7 @@ def _measure(
             unfit[name] = column
 
     for whole in map(Locales(files, {**table.guessed, **circumstances.stated}).noted, spool):
-        chunk = _readable(whole)
+        chunk = readable(whole)
         table.unreadable += len(whole.records) - len(chunk.records)
         if table.unreadable and not table.first_unreadable and whole.places:
             row = pc.index(whole.records[UNREADABLE].is_valid(), True).as_py()

@@ -11,7 +11,7 @@ from pipeline.setup.column_profile import ColumnProfile
 from pipeline.setup.doubts import doubts
 from pipeline.setup.names import snake, suggests
 from pipeline.setup.profile import TableProfile
-from pipeline.sources.origin import Declared
+from pipeline.sources.origin import Declared, Origin
 from pipeline.sources.text import bare
 from pipeline.wording import count, suggestion
 
@@ -35,6 +35,13 @@ class Proposal:
         return next(column for column in self.profile.columns.values() if column.name == name)
 
 
+@dataclass
+class ProposedSource:
+    name: str
+    origin: Origin
+    tables: list[Proposal]
+
+
 def propose(
     table: Proposal, asked_key: Sequence[str], *, loose_names: bool, sparse: bool, timezone: str | None
 ) -> None:
@@ -43,23 +50,34 @@ def propose(
     _choose_key(table, asked_key)
     spellings = [bare(column.original) for column in profile.columns.values()]
     for column in profile.columns.values():
-        settings = table.columns[column.name] = {"type": column.type}
-        matches = loose_names and bare(column.original) == bare(column.name) and spellings.count(bare(column.name)) == 1
-        if column.name != column.original and not matches:
-            settings["from"] = column.original
+        is_loose = loose_names and spellings.count(bare(column.name)) == 1
+        settings = table.columns[column.name] = column_settings(column, loose_name=is_loose, timezone=timezone)
         complete = column.filled == profile.rows
         identifies = column.name.split("_")[-1] == "id" and profile.rows >= _MANY_ROWS
         if complete and column.name not in table.key and (column.original in table.declared.not_null or identifies):
             settings["required"] = True
         if not complete and (sparse or column.sometimes_absent or column.original.startswith("column_")):
             settings["optional"] = True
-        if column.sensitive:
-            settings["sensitive"] = True
-        if column.type == "timestamp":
-            settings |= {"timezone": timezone or "UTC"} if column.lacks_offset or timezone else {}
-        if column.markers and column.type != "text":
-            settings["null_markers"] = sorted(column.markers)
     _explain(table, timezone)
+
+
+def column_settings(column: ColumnProfile, *, loose_name: bool, timezone: str | None) -> dict[str, Any]:
+    """Those that follow from its own name and values."""
+    settings: dict[str, Any] = {"type": column.type}
+    if column.name != column.original and not (loose_name and bare(column.original) == bare(column.name)):
+        settings["from"] = column.original
+    if column.sensitive:
+        settings["sensitive"] = True
+    if column.type == "timestamp" and (column.lacks_offset or timezone):
+        settings["timezone"] = timezone or "UTC"
+    if column.markers and column.type != "text":
+        settings["null_markers"] = sorted(column.markers)
+    return settings
+
+
+def shortened(settings: dict[str, Any]) -> Any:
+    """As a person would write a column."""
+    return settings["type"] if len(settings) == 1 else settings
 
 
 def _choose_key(table: Proposal, asked: Sequence[str]) -> None:

@@ -1,8 +1,9 @@
 """Live sources: each pull is saved first, and tables then read all the pulls that are waiting."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
+from pipeline.definition.schema import Column
 from pipeline.errors import Failure
 from pipeline.records import Coverage
 from pipeline.sources.pull import Batch, Chunk, Pull, Stream
@@ -10,7 +11,7 @@ from pipeline.store.saved_pulls import SavedPulls
 
 
 class Backlog(Pull):
-    def __init__(self, saved: SavedPulls, expected: Collection[str], chunk_rows: int) -> None:
+    def __init__(self, saved: SavedPulls, expected: Mapping[str, Column | None], chunk_rows: int) -> None:
         super().__init__(saved=saved.numbers())
         self._content = lru_cache(1)(saved.content)
         self._expected = expected
@@ -31,13 +32,15 @@ class Backlog(Pull):
         return Stream(coverage, self._chunks(stream, numbers), live=True, batches=batches)
 
     def _chunks(self, stream: str, numbers: list[int]) -> Iterator[Chunk]:
+        from pipeline.sources.former_names import FormerNames
         from pipeline.sources.nested import Flattener
 
-        flattener = Flattener(self._expected)
+        former_names = FormerNames(self._expected)
+        flattener = Flattener(former_names.expected)
         for batch, number in enumerate(numbers):
             try:
                 for records in flattener.tables(self._content(number).get(stream, ()), self._chunk_rows):
-                    yield Chunk(records, batch=batch)
+                    yield former_names.replaced(Chunk(records, batch=batch))
             except Failure as failure:
                 self.faulty.add(number)
                 raise Failure(f"A saved pull cannot be read: {failure.message}.") from failure

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -35,10 +35,24 @@ class Part:
     declared: Declared = field(default_factory=Declared)
 
 
+class Pick(NamedTuple):
+    """What the user wants of it."""
+
+    # Of a database: names or patterns of tables and views, and schemas all of whose tables are wanted. Without either,
+    # the tables of its default schema, whose name here is empty.
+    tables: Sequence[str] = ()
+    schemas: Sequence[str] = ()
+    # Of a pattern's files: a table of each, however alike they are.
+    each_file: bool = False
+
+
 @dataclass
 class Origin:
     # As they will stand in dataset.yml. Reading may add what it has found out.
     settings: dict[str, Any]
+    pick: Pick = field(default_factory=Pick)
+    # What its table is called, if it is one of several from one location.
+    label: str = ""
     parts: dict[str, Part] = field(default_factory=dict)
     is_tabular: bool = False
     is_database: bool = False

@@ -107,6 +107,7 @@ class Schedule:
         return state.model_copy(update={"last_file": self.promoted(source).last_file or 0, "new_files": loads})
 
     def state_after(self, source: str, pull: Pull) -> SourceState:
+        promoted = self.promoted(source)
         state = SourceState(
             cursor=pull.cursor,
             validator=pull.validator,
@@ -115,7 +116,8 @@ class Schedule:
             pulled_at=self.now,
             wait=pull.wait,
             more=pull.more,
-            saved_through=max([self.promoted(source).saved_through, *pull.saved]),
+            streams=(promoted.streams if promoted.definitions == self.dataset.fingerprint else []) or pull.streams,
+            saved_through=max([promoted.saved_through, *pull.saved]),
         )
         return self.with_files(state, source, pull)
 

@@ -6,6 +6,7 @@ Every command loads the types, so each imports its libraries only in the methods
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -75,6 +76,10 @@ class Source(Settings):
         """A pull may bring only some rows, as with a cursor, so its tables need a key."""
         return self.is_live
 
+    def cursor_columns(self, streams: Iterable[str]) -> dict[str, str]:
+        """For those of its tables that have one, the column that its setting `cursor` names."""
+        return {}
+
     @property
     def takes_dates(self) -> bool:
         """It honours a backfill's `since` and `until`."""
@@ -110,6 +115,10 @@ class Source(Settings):
     def settings_for(cls, location: str, root: Path) -> dict[str, Any] | None:
         """For `add`: the settings that read this location, if it is of this type. Then `explore` is called."""
         return None
+
+    def divide(self, origin: Origin, request: Request) -> list[Origin]:
+        """For `add`: one origin for each source that the location needs."""
+        return [origin]
 
     def explore(self, origin: Origin, request: Request) -> AbstractContextManager[object]:
         """Fill in the origin's tables, which can be read until the context ends."""

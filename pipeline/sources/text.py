@@ -84,6 +84,12 @@ def with_real_numbers(records: pa.Table, cells: Mapping[str, NDArray[np.bool_]])
     return records.append_column(REAL_NUMBERS, pc.if_else(pc.equal(joined, ""), None, joined))
 
 
+def with_real_numbers_renamed(records: pa.Table, old: str, new: str) -> pa.Table:
+    if (number := records.schema.get_field_index(REAL_NUMBERS)) < 0:
+        return records
+    return records.set_column(number, REAL_NUMBERS, pc.replace_substring(records[number], _mark(old), _mark(new)))
+
+
 @dataclass(frozen=True)
 class _Notes:
     """Equal to those that lie in the same memory. It keeps that memory from being used again."""

@@ -50,7 +50,10 @@ def run_model(dataset: Dataset, rows: TableChanges, *, afresh: bool, narrowed_to
     model = f"({sql.render(macros(db, changes.contract.tables, relation) | {'changed': changed})})"
     if sorted(given := db.column_names(model)) != sorted(set(table.inputs.values())):
         wanted = ", ".join(table.inputs.values())
-        raise Invalid(f"{sql.name} gives the columns {', '.join(given)}, and the contract has {wanted}.")
+        raise Invalid(
+            f"{sql.name} gives the columns {', '.join(given)}, and the contract has {wanted}.",
+            f"Correct the query, or have the contract follow it with `lockgate adopt {dataset.name}`.",
+        )
     values, causes = [], []
     for name, origin in table.inputs.items():
         value, kind = f"m.{quote(origin)}", table.columns[name].type

@@ -18,6 +18,7 @@ from pipeline.wording import duration
 # How a column's values come from the driver: text that may be bytes, floats of four bytes widened to eight, or as is.
 Form = Literal["encoded", "widened", "plain"]
 
+_SYSTEM_SCHEMAS = ("information_schema", "performance_schema", "mysql", "sys", "guest")
 _TYPE_FAMILIES: dict[str, Any] = {
     "boolean": sa.Boolean,
     "integer": sa.Integer,
@@ -71,6 +72,10 @@ class Copied:
     kinds: list[ColumnType]
     # Each has whole rows, as CSV.
     batches: Iterator[bytes]
+
+
+def in_schema(schema: str | None, names: list[str]) -> list[str]:
+    return [f"{schema}.{name}" if schema else name for name in names]
 
 
 class SourceDatabase:
@@ -130,8 +135,20 @@ class SourceDatabase:
         with self.attempt():
             return [*self._inspector.get_table_names(), *self._inspector.get_view_names()]
 
-    def layout(self) -> Layout:
-        return Layout(self._inspector.get_table_names())
+    @property
+    def default_schema(self) -> str:
+        return self._inspector.default_schema_name or "main"
+
+    def schemas(self) -> list[str]:
+        """Besides the default one, and the database's own."""
+        others = (name for name in self._inspector.get_schema_names() if name != self.default_schema)
+        return [name for name in others if name.lower() not in _SYSTEM_SCHEMAS]
+
+    def layout(self, schema: str | None = None) -> Layout:
+        return Layout(in_schema(schema, self._inspector.get_table_names(schema)))
+
+    def views(self, schema: str | None = None) -> list[str]:
+        return in_schema(schema, self._inspector.get_view_names(schema))
 
     def _locate(self, name: str) -> tuple[str, str | None]:
         schema, _, table = ("", "", name) if name in self.names else name.rpartition(".")

@@ -15,7 +15,16 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipeline.errors import Failure
-from pipeline.store.source_databases import Copied, Form, Layout, Reference, SourceColumn, SourceDatabase, SourceTable
+from pipeline.store.source_databases import (
+    Copied,
+    Form,
+    Layout,
+    Reference,
+    SourceColumn,
+    SourceDatabase,
+    SourceTable,
+    in_schema,
+)
 from pipeline.values import ColumnType
 
 
@@ -181,7 +190,7 @@ class PostgresSource(SourceDatabase):
 
         return Copied([self._COPIED[name] for name in names], batches())
 
-    def layout(self) -> Layout:
+    def layout(self, schema: str | None = None) -> Layout:
         """A parent stands for its heirs, unless one has more columns or parents. Then each has its own rows."""
         heirs: dict[str, list[str]] = defaultdict(list)
         distinct = set()
@@ -193,7 +202,7 @@ class PostgresSource(SourceDatabase):
         def descendants(table: str) -> set[str]:
             return {found for heir in heirs[table] for found in (heir, *descendants(heir))}
 
-        listed, only = super().layout().tables, []
+        listed, only = super().layout(schema).tables, []
         inheriting = set().union(*map(descendants, listed))
         tables = [table for table in listed if table not in inheriting]
         for table in tables:  # It grows meanwhile.
@@ -201,6 +210,10 @@ class PostgresSource(SourceDatabase):
                 only.append(table)
                 tables += [heir for heir in heirs[table] if heir not in tables]
         return Layout(tables, only)
+
+    def views(self, schema: str | None = None) -> list[str]:
+        stored = self._inspector.get_materialized_view_names(schema)
+        return [*super().views(schema), *in_schema(schema, stored)]
 
 
 class MariadbSource(SourceDatabase):
@@ -265,6 +278,10 @@ class DuckdbSource(SourceDatabase):
 
     def _begin(self, timeout: timedelta) -> None:
         self.connection.exec_driver_sql("SET TimeZone = 'UTC'")
+
+    def schemas(self) -> list[str]:
+        mine = "database_name = current_database() AND schema_name <> current_schema() AND NOT internal"
+        return list(self.connection.exec_driver_sql(f"SELECT schema_name FROM duckdb_schemas() WHERE {mine}").scalars())
 
     def _catalogue(self, fields: str, function: str, table: str, schema: str | None) -> Sequence[Any]:
         query = sa.text(

@@ -26,6 +26,8 @@ class SourceState(BaseModel):
     pulled_at: datetime | None = None
     wait: timedelta | None = None
     more: bool = False
+    # The source's tables when it was first read under these definitions. To `adopt`, any other is new.
+    streams: list[str] = []
     # The number of the last saved pull that production has.
     saved_through: int = 0
     # For a source of files, its last row in the ledger of files, or 0. Saving the state moves `new_files` there.

@@ -76,6 +76,11 @@ class FileSource(Source):
             return None
         return {"type": "file", "path": path}
 
+    def divide(self, origin: Origin, request: Request) -> list[Origin]:
+        from pipeline.sources.files.file_origin import divide_files
+
+        return divide_files(origin, request)
+
     def explore(self, origin: Origin, request: Request) -> AbstractContextManager[object]:
         from pipeline.sources.files.file_origin import explore_files
 

@@ -22,6 +22,7 @@ from pipeline.sources.files.blocks import Block
 from pipeline.sources.files.documents import Numbered, read_json, read_json_lines
 from pipeline.sources.files.headers import with_expected_names
 from pipeline.sources.files.tables import Grid
+from pipeline.sources.former_names import FormerNames
 from pipeline.sources.nested import Flattener
 from pipeline.sources.pull import Chunk, Request
 from pipeline.sources.python_values import values_table
@@ -45,7 +46,8 @@ def _suffix(name: str) -> str:
 class FileReader:
     def __init__(self, path: Path, label: str, settings: FileSource, request: Request) -> None:
         self.path, self.label, self.settings = path, label, settings
-        self._expected, self._staging = request.expected, request.workspace.root / "staging"
+        self._former_names = FormerNames(request.expected)
+        self._expected, self._staging = self._former_names.expected, request.workspace.root / "staging"
         self._size = request.workspace.settings.chunk_rows
         self._keeps_types = bool(request.read_by)
         self.format = settings.format or _FORMATS.get(_suffix(label))
@@ -80,7 +82,7 @@ class FileReader:
 
     def chunks(self, batch: int = 0) -> Iterator[Chunk]:
         with self.explaining():
-            for chunk in self._chunks():
+            for chunk in map(self._former_names.replaced, self._chunks()):
                 yield replace(chunk, records=from_file(chunk.records, self.separator), batch=batch)
 
     def open_text(self) -> IO[str]:

@@ -1,6 +1,7 @@
 """The source type `sql`: any database that SQLAlchemy can reach."""
 
 import re
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from datetime import timedelta
 from pathlib import Path
@@ -53,6 +54,10 @@ class SqlSource(Source):
     @property
     def comes_in_parts(self) -> bool:
         return bool(self.cursor)
+
+    def cursor_columns(self, streams: Iterable[str]) -> dict[str, str]:
+        named = dict.fromkeys(streams, self.cursor) if isinstance(self.cursor, str) else self.cursor or {}
+        return dict(named)
 
     @classmethod
     def settings_for(cls, location: str, root: Path) -> dict[str, Any]:

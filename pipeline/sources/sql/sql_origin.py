@@ -3,15 +3,18 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from fnmatch import filter as filter_names
 
 import pyarrow.compute as pc
 
 from pipeline.definition.schema import Column
-from pipeline.errors import Failure
+from pipeline.errors import Failure, Invalid, require_known
 from pipeline.sources.origin import Declared, Origin, Part
 from pipeline.sources.pull import Chunk, Request
 from pipeline.sources.sql import SqlSource
 from pipeline.sources.sql.sql_pull import SqlPull, open_sql
+from pipeline.store.source_databases import Layout, SourceDatabase
+from pipeline.wording import count, listed, suggestion
 
 _USUAL_DAY = r"^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[1-3][0-9])([T ][0-9:.+-]+)?$"
 
@@ -26,7 +29,7 @@ def explore_database(source: SqlSource, origin: Origin, request: Request) -> Ite
 
 def _find_tables(pull: SqlPull, origin: Origin) -> None:
     origin.is_database = True
-    settings, database, layout = origin.settings, pull.database, pull.database.layout()
+    settings, database, layout = origin.settings, pull.database, _picked(pull.database, origin)
     if layout.only and "only" not in settings:
         settings["only"] = layout.only
         pull.settings = pull.settings.model_copy(update={"only": tuple(layout.only)})
@@ -57,8 +60,44 @@ def _find_tables(pull: SqlPull, origin: Origin) -> None:
         origin.parts[name] = Part(read, types, declared)
         if any(len(key.columns) > 1 for key in foreign):
             origin.notes.append(f"A reference of {name} has several columns, so it is not checked.")
-    if not origin.parts:
-        raise Failure("The database has no tables.")
+
+
+def _picked(database: SourceDatabase, origin: Origin) -> Layout:
+    """What the user asked for. The notes say what else there is."""
+    pick, others = origin.pick, database.schemas()
+    # The default schema may be named too.
+    schemas = ["" if name == database.default_schema else name for name in pick.schemas]
+    schemas = schemas if schemas or pick.tables else [""]
+    for name in filter(None, schemas):
+        require_known("schema", name, [*others, database.default_schema])
+    named = [name for name in others if name in schemas or any(t.startswith(f"{name}.") for t in pick.tables)]
+    layouts = {name: database.layout(name or None) for name in ("", *named)}
+    tables = [table for layout in layouts.values() for table in layout.tables]
+    views = [view for name in layouts for view in database.views(name or None)]
+    taken = [table for name in schemas for table in layouts[name].tables]
+    for pattern in pick.tables:
+        # A partition is not listed, but can be read.
+        found = [pattern] if pattern in (*tables, *views, *database.names) else filter_names([*tables, *views], pattern)
+        if not found:
+            raise Invalid(f"The database has no table or view {pattern}. {suggestion(pattern, [*tables, *views])}")
+        taken += found
+    left_out = {
+        ("table", "--table"): [table for table in tables if table not in taken],
+        ("view", "--table"): [view for view in views if view not in taken],
+        ("schema", "--schema"): [name for name in others if name not in named],
+    }
+    notes = [
+        f"Left out {count(len(names), kind)}: {listed(names)}. To take one, add `{option} NAME`."
+        for (kind, option), names in left_out.items()
+        if names
+    ]
+    if not taken:
+        raise Failure(
+            "The database has no tables" + (f" in {', '.join(pick.schemas)}." if pick.schemas else "."), " ".join(notes)
+        )
+    origin.notes += notes
+    only = [table for layout in layouts.values() for table in layout.only if table in taken]
+    return Layout(list(dict.fromkeys(taken)), only)
 
 
 def _without_odd_times(chunk: Chunk, table: str, columns: list[str], origin: Origin) -> Chunk:

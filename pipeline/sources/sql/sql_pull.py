@@ -115,12 +115,13 @@ class SqlPull(Pull):
 
     def _newer_rows(self, stream: str, table: SourceTable) -> sa.ColumnElement[bool] | None:
         """Move the table's cursor, and return the condition for the rows from the old one on."""
-        setting = self.settings.cursor
-        name = setting.get(stream) if isinstance(setting, dict) else setting
-        if name is None:
+        if (name := self.settings.cursor_columns([stream]).get(stream)) is None:
             return None
         if name not in table.columns:
-            raise Invalid(f"The cursor of source {self._request.source} is {name}, and {stream} has no such column.")
+            raise Invalid(
+                f"The cursor of source {self._request.source} is {name}, and {stream} has no such column.",
+                "Correct the cursor. If the source has renamed that column, `lockgate adopt` does so.",
+            )
         cursor = SqlCursor(self.database, table, name, self.settings.lookback)
         if (position := cursor.next_position(self._request.now)) is None:
             self.cursor.pop(stream, None)

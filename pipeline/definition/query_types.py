@@ -1,0 +1,95 @@
+"""The columns that a model's query gives, with types that are right on both databases. It runs nothing."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from sqlglot import Dialect, exp
+from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.annotate_types import TypeAnnotator
+from sqlglot.schema import ensure_schema
+
+from pipeline.definition.lineage import SQL_TYPES, Tracer
+from pipeline.definition.schema import Table
+from pipeline.definition.templates import SqlFile
+from pipeline.errors import Invalid
+from pipeline.values import NUMBERS, TIMES, ColumnType
+
+_CONTRACT_TYPES: dict[exp.DType, ColumnType] = {
+    **dict.fromkeys(exp.DataType.TEXT_TYPES, "text"),
+    **dict.fromkeys(exp.DataType.INTEGER_TYPES, "integer"),
+    **dict.fromkeys(exp.DataType.FLOAT_TYPES, "float"),
+    **{exp.DataType.build(spelt).this: kind for kind, spelt in SQL_TYPES.items()},
+    exp.DType.JSONB: "json",
+}
+
+
+def _type_of(node: exp.Expr) -> ColumnType | None:
+    return _CONTRACT_TYPES.get(node.type.this) if node.type else None
+
+
+def _arithmetic(node: exp.Expr) -> ColumnType | None:
+    """SQLite has no arithmetic on times. A quotient has more digits than it keeps of a decimal."""
+    kinds = {_type_of(node.this), _type_of(node.expression)}
+    if not kinds <= set(NUMBERS):
+        return None
+    if kinds == {"integer"}:
+        return "integer"
+    return "float" if "float" in kinds or isinstance(node, exp.Div) else "decimal"
+
+
+# Where sqlglot's answer would suit only one of the databases.
+_RULES: dict[type[exp.Expr], Callable[[exp.Expr], ColumnType | None]] = {
+    **dict.fromkeys((exp.Add, exp.Sub, exp.Mul, exp.Div), _arithmetic),
+    exp.Avg: lambda node: None if _type_of(node.this) in TIMES else "float",
+    exp.Sum: lambda node: "integer" if _type_of(node.this) == "boolean" else _type_of(node.this),
+    exp.Round: lambda node: _type_of(node.this),
+    exp.Abs: lambda node: _type_of(node.this),
+    exp.CurrentTimestamp: lambda node: "timestamp",
+}
+
+
+def _annotating(rule: Callable[[exp.Expr], ColumnType | None]) -> dict[str, Any]:
+    def annotate(annotator: TypeAnnotator, node: exp.Expr) -> None:
+        kind = rule(node)
+        annotator._set_type(node, exp.DataType.build(SQL_TYPES[kind] if kind else "unknown"))
+
+    return {"annotator": annotate}
+
+
+def query_columns(
+    sql: SqlFile, tables: Mapping[str, Table], views: Mapping[str, SqlFile]
+) -> dict[str, ColumnType | None]:
+    """None for a type that the SQL does not tell. `Invalid` if it does not even tell the names."""
+    tracer = Tracer(tables, views)
+    try:
+        written = tracer.parse(sql)
+        if not isinstance(written, exp.Query):
+            raise Invalid(f"{sql.name} is no SELECT.")
+        inner = tracer.qualified(written.copy())
+        # From outside, a union's columns have the type that holds both sides.
+        query = tracer.qualified(exp.select("*").from_(written.subquery("model")))
+        rules = Dialect.get_or_raise("postgres").EXPRESSION_METADATA | {n: _annotating(r) for n, r in _RULES.items()}
+        TypeAnnotator(ensure_schema(tracer.schema, dialect="sqlite"), expression_metadata=rules).annotate(query)
+    except SqlglotError as error:
+        raise Invalid(
+            f"{sql.name} cannot be understood: {str(error).splitlines()[0].partition('. Line')[0]}."
+        ) from None
+    if not isinstance(query, exp.Query) or not isinstance(inner, exp.Query) or inner.is_star:
+        raise Invalid(f"{sql.name} does not tell its columns. Name them in its SELECT.")
+    names = _as_spelt(inner.named_selects, written, {name: tables[name] for name in tracer.read}, sql.name)
+    return dict(zip(names, map(_type_of, query.selects), strict=True))
+
+
+def _as_spelt(names: list[str], written: exp.Expr, tables: Mapping[str, Table], file: str) -> list[str]:
+    spellings = {column.lower(): column for table in tables.values() for column in table.columns}
+    for alias in reversed([node.args["alias"] for node in written.find_all(exp.Alias)]):
+        if alias.name.lower() in names and not alias.quoted and alias.name != alias.name.lower():
+            raise Invalid(f"{file}: only SQLite keeps the capitals of {alias.name}. Write it in lower case.")
+        spellings[alias.name.lower()] = alias.name
+    for number, name in enumerate(names, 1):
+        if name.startswith("_col_") or not name:
+            raise Invalid(f"{file}: column {number} has no name. Give it one with AS.")
+        if name.startswith("_") or names.count(name) > 1:
+            problem = "may not start with _" if name.startswith("_") else "comes twice"
+            raise Invalid(f"{file}: the column {name} {problem}. Name the columns in place of *, or rename it with AS.")
+    return [spellings.get(name, name) for name in names]

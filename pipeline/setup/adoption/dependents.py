@@ -1,0 +1,57 @@
+"""What else in a dataset depends on a column."""
+
+import re
+from collections.abc import Iterator
+
+from pipeline.definition.consistency import named_columns
+from pipeline.definition.dataset import Dataset
+from pipeline.definition.lineage import trace_model
+
+
+def mentions(text: str, name: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE))
+
+
+def rules_about(dataset: Dataset, name: str, column: str) -> list[str]:
+    """The files of the suites that name it."""
+    rules = dataset.suites.get(name, ())
+    return sorted({rule.file for rule in rules if mentions(str(list(rule.arguments.values())), column)})
+
+
+def users_of(dataset: Dataset, name: str, column: str) -> list[str]:
+    """All that would break without it."""
+    settings = [f"tables.{name}.{s}" for s, names in named_columns(dataset.tables[name]).items() if column in names]
+    children = [
+        f"tables.{child}.columns.{referring}"
+        for child, table in dataset.tables.items()
+        for referring, to in table.references.items()
+        if (to.table, to.column) == (name, column)
+    ]
+    readers = [
+        sql
+        for user, sql in (dataset.models | dataset.views).items()
+        if name in (dataset.tables_behind(user) if user in dataset.views else dataset.reads(user))
+    ]
+    queries = [sql.name for sql in readers if mentions(re.sub(r"--.*", "", sql.text), column)]
+    return [*settings, *children, *rules_about(dataset, name, column), *queries]
+
+
+def of_one_type(dataset: Dataset, name: str, column: str) -> list[tuple[str, str]]:
+    """The column, and all that must have its type: those linked to it by references, and models' copies of them."""
+    links, found = list(_links(dataset)), [(name, column)]
+    for one in found:
+        kind = dataset.tables[one[0]].columns[one[1]].type
+        for first, (table, other) in links:
+            if first == one and (table, other) not in found and dataset.tables[table].columns[other].type == kind:
+                found.append((table, other))
+    return found
+
+
+def _links(dataset: Dataset) -> Iterator[tuple[tuple[str, str], tuple[str, str]]]:
+    for name, table in dataset.tables.items():
+        for column, to in table.references.items():
+            yield (name, column), (to.table, to.column)
+            yield (to.table, to.column), (name, column)
+    for name, sql in dataset.models.items():
+        for column, inputs in trace_model(dataset.tables[name], sql, dataset.tables, dataset.views).items():
+            yield from (((given.table, given.column), (name, column)) for given in inputs if given.copied)

@@ -1,0 +1,98 @@
+"""A database's tables that the dataset does not read yet."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from pipeline.definition.dataset import Dataset
+from pipeline.definition.workspace import Workspace
+from pipeline.setup.add import propose_tables
+from pipeline.setup.adoption.edits import Addition, Choices, Edit
+from pipeline.setup.dataset_file import table_settings
+from pipeline.setup.proposal import Proposal, link
+from pipeline.sources.origin import Origin, Pick
+from pipeline.sources.pull import Request
+from pipeline.values import utc_now
+from pipeline.wording import count
+
+
+class NewTables:
+    """A table that was there when the definition was written has been left out on purpose, so it is not new."""
+
+    def __init__(self, workspace: Workspace, dataset: Dataset, source: str, edit: Edit) -> None:
+        self._workspace, self._dataset, self._source, self._edit = workspace, dataset, source, edit
+        self._settings = dataset.settings.sources[source]
+        self._read = {dataset.tables[name].stream: name for name in dataset.tables_of(source)}
+
+    def add(
+        self, listed: Sequence[str], known: Sequence[str], choices: Choices, progress: Callable[[str], None]
+    ) -> list[Proposal]:
+        source, unread = self._source, [stream for stream in listed if stream not in self._read]
+        new = [stream for stream in unread if known and stream not in known]
+        skipped = [stream for stream in new if choices.find(choices.skipped, source, stream)]
+        asked = [
+            stream
+            for stream in (name.removeprefix(f"{source}.") for name in choices.tables)
+            if self._may_have(stream, unread) and choices.find(choices.tables, source, stream)
+        ]
+        tables = self._propose([s for s in new if s not in skipped], asked, progress) if new or asked else []
+        taken = [table.stream for table in tables]
+        self._edit.account.additions += (
+            Addition(name=f"{source}.{s}", is_table=True, is_new=s in new and s not in asked, is_taken=s in taken)
+            for s in dict.fromkeys([*taken, *unread])
+        )
+        return tables
+
+    def _may_have(self, stream: str, unread: Sequence[str]) -> bool:
+        """Tables of other schemas are not listed."""
+        is_others = stream.partition(".")[0] in self._dataset.settings.sources
+        return stream in unread or ("." in stream and not is_others and stream not in self._read)
+
+    def _propose(self, new: Sequence[str], asked: Sequence[str], progress: Callable[[str], None]) -> list[Proposal]:
+        dataset, written = self._dataset, self._edit.content["sources"][self._source]
+        origin = Origin(dict(written), Pick(asked, [""]))
+        request = Request(self._workspace, self._source, utc_now(), None, None, {}, dataset.code, {})
+        with self._settings.explore(origin, request):
+            origin.parts = {stream: part for stream, part in origin.parts.items() if stream in (*new, *asked)}
+            links = {stream: self._take_links(origin, stream) for stream in origin.parts}
+            taken = [*self._edit.content["tables"], *dataset.views]
+            tables = propose_tables(self._workspace, self._source, self._settings, origin, progress, taken=taken)
+        if self._settings.comes_in_parts:
+            for table in (table for table in tables if not table.key):
+                self._edit.account.for_engineer.append(
+                    f"{table.stream} has no key, which each table of a source with a cursor needs. Add it by hand."
+                )
+            tables = [table for table in tables if table.key]
+        link(tables)
+        for table in tables:
+            self._write(table, origin, links[table.stream])
+        return tables
+
+    def _take_links(self, origin: Origin, stream: str) -> dict[str, tuple[str, str]]:
+        """Its references to the dataset's present tables, by the names that those have there."""
+        part, links = origin.parts[stream], {}
+        for column, (parent, key) in part.declared.references.items():
+            if parent in self._read and (table := self._dataset.tables[self._read[parent]]).source_key == (key,):
+                links[column] = self._read[parent], table.key[0]
+        others = {column: to for column, to in part.declared.references.items() if column not in links}
+        part.declared = replace(part.declared, references=others)
+        return links
+
+    def _write(self, table: Proposal, origin: Origin, links: dict[str, tuple[str, str]]) -> None:
+        account, tables = self._edit.account, self._dataset.tables.values()
+        marked = {name for other in tables for column in other.sensitive for name in (column, other.inputs.get(column))}
+        for column in table.profile.columns.values():
+            settings, is_sensitive = table.columns[column.name], bool({column.name, column.original} & marked)
+            if column.original in links:
+                parent, key = links[column.original]
+                target = self._dataset.tables[parent].columns[key]
+                is_sensitive |= target.sensitive
+                if target.type == column.type:  # Whether each parent is published is not known.
+                    settings["references"] = {"to": f"{parent}.{key}", "severity": "warn"}
+            settings |= {"sensitive": True} if is_sensitive else {}
+        self._edit.content["tables"][table.name] = table_settings(self._source, origin, table)
+        hidden = ", ".join(name for name, column in table.columns.items() if column.get("sensitive"))
+        size = f"{count(table.profile.rows)} and {count(len(table.columns), 'column')}"
+        account.changes.append(
+            f"{table.name}: the table is added, with {size}.{f' Sensitive: {hidden}.' * bool(hidden)}"
+        )
+        account.notes += [f"{table.name}: {doubt}" for doubt in table.undecided]
