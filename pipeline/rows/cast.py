@@ -17,7 +17,8 @@ import pyarrow.compute as pc
 
 from pipeline.definition.schema import Column
 from pipeline.rows.locale import Respelt
-from pipeline.rows.usual_values import has_nul, only_where, trimmed, usual_values, without
+from pipeline.rows.usual_values import only_where, trimmed, usual_values, without
+from pipeline.sources.text_bytes import has_nul
 from pipeline.sources.typed_columns import ARROW_TYPES, is_cast_already
 from pipeline.values import ColumnType, decimal_text, json_text
 

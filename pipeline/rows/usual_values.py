@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.definition.schema import Column
+from pipeline.sources.text_bytes import is_made_of
 from pipeline.sources.typed_columns import ARROW_TYPES
 
 _DAY = r"[12]\d{3}-\d\d-\d\d"
@@ -20,25 +20,6 @@ _FLOAT = r"-?\d{1,15}(\.\d{1,30})?([eE][+-]?\d{1,2})?"
 _DIRECTIVES = ("%Y", "%m", "%d", "%H", "%M", "%S")
 _DIGITS = b"0123456789"
 _VISIBLE = bytes(range(ord("!"), ord("~") + 1))
-
-
-def _bytes_of(text: pa.Array) -> bytes:
-    """All the values, end to end."""
-    _, offsets, data = text.buffers()
-    if not len(text) or data is None:
-        return b""
-    start, end = np.frombuffer(offsets, np.int32)[[text.offset, text.offset + len(text)]].tolist()
-    joined: bytes = data[start:end].to_pybytes()
-    return joined
-
-
-def is_made_of(text: pa.Array, characters: bytes) -> bool:
-    """Many times quicker than a pattern."""
-    return not _bytes_of(text).translate(None, characters)
-
-
-def has_nul(text: pa.Array) -> bool:
-    return b"\0" in _bytes_of(text)
 
 
 def only_where(condition: pa.Array, values: pa.Array) -> pa.Array:

@@ -5,10 +5,8 @@ import os
 import sys
 import threading
 import warnings
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextvars import copy_context
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from functools import partial
 from multiprocessing import forkserver
 from multiprocessing.context import ForkServerContext, ForkServerProcess
@@ -17,7 +15,8 @@ from typing import Any, TypeVar
 
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
-from pipeline.watchdog import heartbeat, on_stall, with_heartbeats
+from pipeline.overlap import in_order, in_threads
+from pipeline.watchdog import on_stall, with_heartbeats
 
 T = TypeVar("T")
 # Below this, starting processes costs more than it saves.
@@ -105,12 +104,12 @@ class Workers:
             sys.modules["__main__"] = main
 
     def map(self, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
-        """The results in order. Only a few calls are under way at a time, so that memory follows the chunk."""
+        """The results in order."""
         if not self._count:
             yield from with_heartbeats(function(*arguments) for arguments in calls)
             return
         try:
-            yield from _in_order(partial(self._submit, function), calls, self._count)
+            yield from in_order(partial(self._submit, function), calls, self._count)
         except BrokenExecutor as error:
             raise Failure(
                 "A worker process died, perhaps for lack of memory.", "Lower chunk_rows or workers in lockgate.yml."
@@ -118,31 +117,11 @@ class Workers:
 
     def ahead(self, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
         """Like `map`, for work that Arrow does. A thread makes the next result while the caller uses this one."""
-        if self._client:
-            yield from self.map(function, calls)
-            return
-        with ThreadPoolExecutor(1) as thread:
-            yield from _in_order(lambda arguments: thread.submit(copy_context().run, function, *arguments), calls, 1)
+        return self.map(function, calls) if self._client else in_threads(function, calls)
 
     def nearby(self, function: Callable[..., T], *arguments: Any) -> T:
         """On this machine, for work that needs the store. A local worker has already imported what it needs."""
         return function(*arguments) if self._client else next(self.map(function, [arguments]))
-
-
-def _in_order(submit: Callable[[Any], Future[T]], calls: Iterable[tuple[Any, ...]], ahead: int) -> Iterator[T]:
-    pending: deque[Future[T]] = deque()
-    for arguments in calls:
-        pending.append(submit(arguments))
-        if len(pending) > ahead:
-            yield _result(pending.popleft())
-    while pending:
-        yield _result(pending.popleft())
-
-
-def _result(future: Future[T]) -> T:
-    result = future.result()
-    heartbeat()
-    return result
 
 
 def _start_worker() -> None:

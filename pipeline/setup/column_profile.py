@@ -16,10 +16,11 @@ from pipeline.rows.alike import translated
 from pipeline.rows.cast import LONGEST_KEY_BYTES, cast, cast_respelt, survives_as_float
 from pipeline.rows.locale import STRAY_PROBLEMS, Respelt
 from pipeline.rows.spelling import Setting, read_number, read_time
-from pipeline.rows.usual_values import is_made_of, trimmed
+from pipeline.rows.usual_values import trimmed
 from pipeline.setup.names import suggests
 from pipeline.sources.record_digests import record_digests
 from pipeline.sources.record_places import place_at
+from pipeline.sources.text_bytes import is_made_of
 from pipeline.values import NUMBERS, ColumnType
 
 # What SQLite keeps exactly, so that the definition suits both databases.

@@ -1,6 +1,7 @@
 """Columns of Python values to Arrow text. The values of one type are converted together, not one by one."""
 
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
@@ -62,16 +63,65 @@ _CONVERTERS: dict[type, Converter] = {
 }
 
 
-class Values:
-    def __init__(self, values: Sequence[Any]) -> None:
-        self.values, self.kinds = values, set(map(type, values))
-        self._masks: dict[type, NDArray[np.bool_]] = {}
+class FieldValues(ABC):
+    """One value of each record, such as those of a field."""
+
+    kinds: set[type]
+    # Whether a record has null for it, as against lacking it.
+    has_null: bool
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def to_python(self) -> Sequence[Any]: ...
+
+    @abstractmethod
+    def are(self, kinds: Iterable[type]) -> NDArray[np.bool_]:
+        """Which have exactly one of these types."""
+
+    @abstractmethod
+    def only(self, kept: NDArray[np.bool_]) -> "FieldValues":
+        """None in place of the others."""
+
+    @abstractmethod
+    def fields(self) -> Mapping[Any, "FieldValues"]:
+        """Of those that are objects, in the order in which the fields first come."""
+
+    @abstractmethod
+    def text(self) -> pa.Array: ...
+
+    @abstractmethod
+    def typed(self) -> pa.Array:
+        """Integers as they are, and anything else as text."""
 
     def kinds_of(self, *bases: type) -> list[type]:
         return [kind for kind in self.kinds if issubclass(kind, bases)]
 
+
+class Values(FieldValues):
+    def __init__(self, values: Sequence[Any]) -> None:
+        self.values, self.kinds = values, set(map(type, values))
+        self.has_null = NoneType in self.kinds
+        self._masks: dict[type, NDArray[np.bool_]] = {}
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def to_python(self) -> Sequence[Any]:
+        return self.values
+
+    def only(self, kept: NDArray[np.bool_], other: Any = None) -> "Values":
+        if kept.all():
+            return self
+        objects = np.fromiter(self.values, object, len(kept))
+        objects[~kept] = other
+        return Values(objects.tolist())
+
+    def fields(self) -> dict[Any, "Values"]:
+        return by_field(self.only(self.are(self.kinds_of(dict)), {}).values)
+
     def are(self, kinds: Iterable[type]) -> NDArray[np.bool_]:
-        """Which have exactly one of these types."""
         found = np.zeros(len(self.values), np.bool_)
         for kind in self.kinds.intersection(kinds):
             found |= len(self.kinds) == 1 or self._mask(kind)
@@ -99,14 +149,13 @@ class Values:
         return texts
 
     def typed(self) -> pa.Array:
-        """Integers as they are, and anything else as text."""
         if self.kinds - {NoneType} == {int}:
             with suppress(OverflowError):
                 return pa.array(self.values, pa.int64())
         return self.text()
 
 
-def values_table(columns: Mapping[str, Values], length: int, *, keeps_integers: bool = False) -> pa.Table:
+def values_table(columns: Mapping[str, FieldValues], length: int, *, keeps_integers: bool = False) -> pa.Table:
     columns = columns or {"": Values([None] * length)}
     try:
         arrays = [values.typed() if keeps_integers else values.text() for values in columns.values()]
@@ -141,7 +190,10 @@ def by_field(records: Sequence[dict[Any, Any]]) -> dict[Any, Values]:
     if len(shapes) == 1 and set(map(type, records)) == {dict}:
         cells = list(chain.from_iterable(map(dict.values, records)))
         return {name: Values(cells[column :: len(names)]) for column, name in enumerate(names)}
-    return {name: Values(list(map(dict.get, records, repeat(name)))) for name in names}
+    columns = {name: Values(list(map(dict.get, records, repeat(name)))) for name in names}
+    for name, values in columns.items():
+        values.has_null = values.has_null and NoneType in map(type, map(dict.get, records, repeat(name), repeat(0)))
+    return columns
 
 
 def text_table(records: Sequence[dict[str, Any]]) -> pa.Table:

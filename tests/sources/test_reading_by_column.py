@@ -9,7 +9,7 @@ from random import Random
 
 import pytest
 
-from pipeline.sources.files import delimited, documents
+from pipeline.sources.files import delimited, json_lines
 from pipeline.sources.nested import Flattener
 from pipeline.sources.pull import UNREADABLE
 from pipeline.sources.text import is_real_number
@@ -69,7 +69,7 @@ def test_json_numbers_keep_their_digits_whichever_parser_reads_them(local, name,
 
 
 def test_a_json_line_that_is_rejected_keeps_its_number_in_a_later_block(local, monkeypatch):
-    monkeypatch.setattr(documents, "_CHARACTERS_PER_CHUNK", 30)
+    monkeypatch.setattr(json_lines, "_BLOCK", 30)
     content = '{"id":1}\n' * 9 + '\n{"id":NaN}\n{"id":2}\n'
     records, blank = placed(local, content, "o.jsonl")
     assert (records[-2:], blank) == ([({}, "o.jsonl, line 11"), ({"id": "2"}, "o.jsonl, line 12")], 1)

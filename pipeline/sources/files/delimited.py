@@ -27,6 +27,7 @@ from pipeline.sources.files.cells import Line, is_blank, is_value
 from pipeline.sources.files.file_text import Opener, lines, whole_lines
 from pipeline.sources.files.layout import LINES_SEARCHED
 from pipeline.sources.files.separator import find_separator, split_leniently
+from pipeline.sources.text_bytes import line_ends, pieces
 
 _BLOCK = 1 << 22
 _MOST_SLOW_LINES = 50_000
@@ -112,7 +113,7 @@ class Delimited:
         if not self.separator.isascii() or (self._spaced and (has_quotes or self.separator == " ")):
             return None
         data = f"\n{text}".encode()  # With a line in front, pyarrow keeps a byte-order mark.
-        starts = _line_starts(data)
+        starts = line_ends(data)
         firsts = self._first_lines(data, starts) if has_quotes else np.arange(len(starts))
         # Pyarrow gives a blank line all its cells, so very many of them would fill the memory.
         if firsts is None or self._width > min(limits.COLUMNS, 8 * len(data) // len(firsts)):
@@ -123,9 +124,9 @@ class Delimited:
         columns, rejected = self._parse(pa.py_buffer(data)[: starts[-1]])
         if not self._stated_quoting and (spans := np.diff(firsts) > 1).any():
             self.has_line_breaks = True
-            records = _pieces(data, starts).filter(spans)
+            records = pieces(data, starts).filter(spans)
             full = mask(pc.greater_equal(pc.count_substring(records, self.separator), 2 * self._width - 2))
-            texts = records.filter(full).cast(pa.string()).to_pylist()
+            texts = records.filter(full).to_pylist()
             for line in zip(numbers[spans][full].tolist(), self._reader(texts, self.quoting), strict=True):
                 self._check_line_breaks(*line)
         uneven = zip(numbers[list(rejected)].tolist(), self._reader(rejected.values(), self.quoting), strict=True)
@@ -140,7 +141,7 @@ class Delimited:
         quotes_before = np.searchsorted(np.flatnonzero(np.frombuffer(data, np.uint8) == ord('"')), starts)
         # A quote within a cell, as in 12", upsets the count. Then each line may still be a record.
         for firsts in (np.flatnonzero(quotes_before % 2 == 0), np.arange(len(starts))):
-            records = _pieces(data, starts[firsts])
+            records = pieces(data, starts[firsts]).view(pa.binary())
             if pc.all(pc.match_substring_regex(records, rf"^{cell}({gap}{cell})*\r?\n?$")).as_py():
                 return firsts
         return None
@@ -251,17 +252,3 @@ class Delimited:
             is_cut_off = quoting == "none" and any(cell.startswith('"') and cell.count('"') % 2 for cell in last)
             return not is_cut_off and len(lengths) == 1
         return False
-
-
-def _line_starts(data: bytes) -> NDArray[np.int64]:
-    """Of each line but the first, and then where the last one ends."""
-    letters = np.frombuffer(data, np.uint8)
-    is_end = letters == ord("\n")
-    if b"\r" in data:
-        is_end[:-1] |= (letters[:-1] == ord("\r")) & ~is_end[1:]
-    is_end[-1] = True
-    return np.flatnonzero(is_end) + 1
-
-
-def _pieces(data: bytes, bounds: NDArray[np.int64]) -> pa.Array:
-    return pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(data)])

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines, many records at a time.
+"""JSON documents, many records at a time.
 
 Jiter reads them, as pyarrow would lose how a number is spelt. The standard library reads what jiter rejects: it takes
 NaN and half an emoji, and names any fault.
@@ -6,7 +6,7 @@ NaN and half an emoji, and names any fault.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
@@ -14,13 +14,15 @@ from typing import IO, Any, NamedTuple
 
 import jiter
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from pipeline import limits
 from pipeline.errors import Failure
 from pipeline.quoting import quoted
 from pipeline.secrets import MASK
-from pipeline.sources.files.file_text import Opener, whole_lines
+from pipeline.sources.files.file_text import Opener
+from pipeline.sources.python_values import FieldValues, Values
 from pipeline.wording import shown
 
 _BLOCK = 1 << 20
@@ -31,10 +33,11 @@ _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 
 
 _parse = partial(jiter.from_json, allow_inf_nan=False, catch_duplicate_keys=True, float_mode="decimal")
+Flatten = Callable[[FieldValues], pa.Table]
 
 
 class Numbered(NamedTuple):
-    records: list[Any]
+    records: pa.Table
     numbers: NDArray[np.int64]
     blank_lines: int = 0
 
@@ -209,16 +212,22 @@ def _records(document: _Document, path: str) -> Iterator[list[Any]]:
         raise Failure(f"it has no list of records at {path}", "Correct records for the source.")
 
 
-def read_json(open_text: Opener, path: str, size: int) -> Iterator[Numbered]:
+def read_json(open_text: Opener, path: str, size: int, flatten: Flatten) -> Iterator[Numbered]:
     """The items of the list at `path`. Without one, a series of objects will do too."""
+    first = 1
+    for records in _batches(open_text, path, size):
+        yield Numbered(flatten(Values(records)), np.arange(first, first := first + len(records)))
+
+
+def _batches(open_text: Opener, path: str, size: int) -> Iterator[list[Any]]:
     waiting: list[Any] = []
     given = characters = 0
 
-    def chunk() -> Numbered:
+    def chunk() -> list[Any]:
         nonlocal given, characters
         records, waiting[:size] = waiting[:size], []
         given, characters = given + len(records), document.characters_read
-        return Numbered(records, np.arange(given - len(records), given) + 1)
+        return records
 
     with open_text() as text:
         document = _Document(text)
@@ -234,34 +243,16 @@ def read_json(open_text: Opener, path: str, size: int) -> Iterator[Numbered]:
         yield chunk()
 
 
-def read_json_lines(open_text: Opener, size: int) -> Iterator[Numbered]:
-    number = 1
-    with open_text() as file:
-        for lines in (text.encode().splitlines() for text in whole_lines(file, _CHARACTERS_PER_CHUNK)):
-            for start in range(0, len(lines), size):
-                yield _parsed_lines(lines[start : start + size], number + start)
-            number += len(lines)
-
-
-def _parsed_lines(lines: list[bytes], first: int) -> Numbered:
-    records: list[Any] = []
-    blank: list[int] = []
-    parsed = map(_parse, lines)
-    while len(records) + len(blank) < len(lines):
-        try:
-            records.extend(parsed)  # It keeps those before a line that is rejected, and goes on after that.
-        except ValueError:
-            offset = len(records) + len(blank)
-            if (line := lines[offset].decode()).strip():
-                records.append(_parsed_line(line, first + offset))
-            else:
-                blank.append(offset)
-    return Numbered(records, np.delete(np.arange(len(lines)) + first, blank), len(blank))
-
-
-def _parsed_line(line: str, number: int) -> Any:
+def parse_value(text: str) -> Any:
     try:
-        return _DECODER.decode(line)
+        return _parse(text.encode())
+    except ValueError:
+        return _DECODER.decode(text)
+
+
+def parse_line(line: str, number: int) -> Any:
+    try:
+        return parse_value(line)
     except Failure as failure:
         raise Failure(f"in line {number:,}, {failure.message}") from None
     except RecursionError:

@@ -19,12 +19,13 @@ from pipeline.places import is_named_for_fields
 from pipeline.quoting import quoted
 from pipeline.sources.files import FileFormat, FileSource, file_text
 from pipeline.sources.files.blocks import Block
-from pipeline.sources.files.documents import Numbered, read_json, read_json_lines
+from pipeline.sources.files.documents import Numbered, read_json
 from pipeline.sources.files.headers import with_expected_names
+from pipeline.sources.files.json_lines import read_json_lines
 from pipeline.sources.files.tables import Grid
 from pipeline.sources.nested import Flattener
 from pipeline.sources.pull import Chunk, Request
-from pipeline.sources.python_values import values_table
+from pipeline.sources.python_values import FieldValues, values_table
 from pipeline.sources.record_places import Unit, numbered_places
 from pipeline.sources.text import from_file, may_feed_number, with_real_numbers
 from pipeline.sources.typed_columns import as_file_texts
@@ -160,19 +161,19 @@ class FileReader:
         return grid
 
     def _json(self) -> Iterator[Chunk]:
-
         with self.open_text() as text:
             start = text.readline(4096).strip("\ufeff \t\r\n")
         # People give either kind of file either ending.
         if self.format == "jsonl" and not start.startswith("[") and start != "{":
-            return self._records(read_json_lines(self.open_text, self._size), "line")
-        return self._records(read_json(self.open_text, self.settings.records, self._size), "record")
+            return self._records(read_json_lines(self.open_text, self._size, self._flattened), "line")
+        return self._records(read_json(self.open_text, self.settings.records, self._size, self._flattened), "record")
+
+    def _flattened(self, records: FieldValues) -> pa.Table:
+        columns = Flattener(self._expected, partial(with_expected_names, expected=self._expected)).columns(records)
+        numeric = (name for name in columns if may_feed_number(self._expected, name))
+        real = {name: columns[name].are([float, Decimal]) for name in numeric}
+        return with_real_numbers(values_table(columns, len(records), keeps_integers=self._keeps_types), real)
 
     def _records(self, batches: Iterable[Numbered], unit: Unit) -> Iterator[Chunk]:
-        flattener = Flattener(self._expected, partial(with_expected_names, expected=self._expected))
         for records, numbers, blank_lines in batches:
-            columns = flattener.columns(records)
-            numeric = (name for name in columns if may_feed_number(self._expected, name))
-            real = {name: columns[name].are([float, Decimal]) for name in numeric}
-            table = with_real_numbers(values_table(columns, len(records), keeps_integers=self._keeps_types), real)
-            yield Chunk(table, numbered_places(self.label, unit, numbers), filtered=blank_lines)
+            yield Chunk(records, numbered_places(self.label, unit, numbers), filtered=blank_lines)

@@ -1,0 +1,183 @@
+"""JSON values by column, each as it is written, so that 1.10 does not become 1.1 as in pyarrow's own reader.
+
+Objects are cut into their members at the quotes and brackets. That may go wrong only on faulty JSON, and does not pass
+unseen: every mark between the pieces is checked, and every piece. A fault raises `ValueError`, without its place.
+"""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from decimal import Decimal
+from types import NoneType
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+from numpy.typing import NDArray
+
+from pipeline.sources.python_values import FieldValues, Values, check_fields
+from pipeline.sources.text_bytes import Bytes, Positions, bytes_and_bounds, is_made_of, pieces
+
+# Python would spell these alike.
+_PLAIN = r"^(0|-?[1-9][0-9]{0,99}|-?(0|[1-9][0-9]{0,99})\.[0-9]{1,100}|true|false)$"
+_MOST_SPACES = 200
+# A value's kind shows in its first letter, but for a number's. Nonsense passes for a real number, until it is read.
+_KINDS: tuple[type, ...] = (Decimal, NoneType, int, str, bool, dict, list)
+_KIND_BY_LETTER = np.zeros(256, np.uint8)
+for _kind, _letters in ((int, b"-0123456789"), (str, b'"'), (bool, b"tf"), (dict, b"{"), (list, b"[")):
+    _KIND_BY_LETTER[list(_letters)] = _KINDS.index(_kind)
+_IS_SPACE = np.isin(np.arange(256), list(b" \t\r\n"))
+
+
+class JsonValues(FieldValues):
+    def __init__(self, written: pa.Array, parse: Callable[[str], Any]) -> None:
+        """None is empty, or has space around it. Those that Arrow cannot read are given to `parse`."""
+        self._written, self._parse, self.has_null = written, parse, False
+        data, bounds = bytes_and_bounds(written)
+        firsts = data.take(bounds[:-1], mode="clip") if len(data) else np.zeros(len(written), np.uint8)
+        self._kinds = _KIND_BY_LETTER.take(firsts)
+        if not self._kinds.all():
+            nulls = pc.is_in(written, pa.array(["null", "NaN"]))
+            self._written, self.has_null = pc.if_else(nulls, None, written), bool(nulls.true_count)
+        if self._written.null_count:
+            self._kinds[self._written.is_null().to_numpy(False)] = _KINDS.index(NoneType)
+        if (numbers := self._kinds == _KINDS.index(int)).any() and not is_made_of(self._written, b"-0123456789"):
+            is_real = pc.invert(pc.ascii_is_decimal(pc.ascii_ltrim(self._written, "-")))
+            self._kinds[numbers & pc.fill_null(is_real, False).to_numpy(False)] = _KINDS.index(Decimal)
+        self.kinds = {kind for number, kind in enumerate(_KINDS) if (self._kinds == number).any()}
+
+    def __len__(self) -> int:
+        return len(self._written)
+
+    def to_python(self) -> list[Any]:
+        return [text and self._parse(text) for text in self._written.to_pylist()]
+
+    def are(self, kinds: Iterable[type]) -> NDArray[np.bool_]:
+        wanted = set(kinds)
+        return np.array([kind in wanted for kind in _KINDS]).take(self._kinds)
+
+    def only(self, kept: NDArray[np.bool_]) -> "JsonValues":
+        return JsonValues(self._written_where(kept), self._parse)
+
+    def _written_where(self, kept: NDArray[np.bool_]) -> pa.Array:
+        """Nothing is left of the others' bytes."""
+        return self._written if kept.all() else self._written.take(pa.array(np.arange(len(kept)), mask=~kept))
+
+    def fields(self) -> dict[Any, FieldValues]:
+        rows = np.flatnonzero(is_object := self.are([dict]))
+        data, bounds = bytes_and_bounds(self._written_where(is_object))
+        members, counts = _members(data, bounds[rows], bounds[rows + 1] - 1)
+        numbers = np.arange(counts.sum(), dtype=np.int32) * 4
+        keys = members.take(numbers).dictionary_encode()
+        check_fields(len(keys.dictionary))
+        names = _strings(keys.dictionary).to_pylist()
+        # For each field and row, the number of its piece. The first of all is no value, and so stands for none.
+        places = np.zeros((len(names), len(self)), np.int32)
+        places[keys.indices.to_numpy(), np.repeat(rows, counts)] = numbers + 2
+        _require(np.count_nonzero(places) == len(numbers) and len(set(names)) == len(names))
+        columns = (members.take(pa.array(own, mask=None if own.all() else own == 0)) for own in places)
+        return {name: JsonValues(written, self._parse) for name, written in zip(names, columns, strict=True)}
+
+    def text(self) -> pa.Array:
+        written = self._written
+        if str in self.kinds:
+            with suppress(pa.ArrowInvalid):  # Such as for half an emoji.
+                if self.kinds <= {str, NoneType}:
+                    return _strings(written)
+                strings = self.are([str])
+                return pc.coalesce(self.only(~strings).text(), _strings(self._written_where(strings)))
+        odd = pc.fill_null(pc.invert(pc.match_substring_regex(written, _PLAIN)), False)
+        if not odd.true_count:
+            return written
+        others = list(map(self._parse, written.filter(odd).to_pylist()))
+        return pc.replace_with_mask(written, odd, Values(others).text())
+
+    def typed(self) -> pa.Array:
+        if self.kinds - {NoneType} == {int}:
+            with suppress(pa.ArrowInvalid):
+                # Arrow would take leading zeros, which JSON forbids.
+                if (numbers := self._written.cast(pa.int64())).cast(pa.string()).equals(self._written):
+                    return numbers
+        return self.text()
+
+
+def _require(condition: Any) -> None:
+    if not np.all(condition):
+        raise ValueError("not JSON that can be read by column")
+
+
+def _strings(written: pa.Array) -> pa.Array:
+    """Without their quotes and escapes."""
+    whole = pa.ListArray.from_arrays([0, len(written)], pc.fill_null(written, "null"))
+    document = b'{"":[%b]}' % pc.binary_join(whole, ",")[0].as_buffer()
+    table = pyarrow.json.read_json(
+        pa.py_buffer(document),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=len(document) + 1),
+        pyarrow.json.ParseOptions(pa.schema({"": pa.list_(pa.string())}), unexpected_field_behavior="error"),
+    )
+    texts = table.column(0).combine_chunks().flatten()
+    _require(len(table) == 1 and len(texts) == len(written))
+    texts.validate(full=True)
+    return texts
+
+
+def _past_space(data: Bytes, positions: Positions, step: int) -> Positions:
+    """The next that is no space, to the right or left of each."""
+    positions = positions + step
+    for _ in range(_MOST_SPACES):
+        if not (spaces := _IS_SPACE.take(data.take(positions, mode="clip"))).any():
+            return positions
+        positions += spaces * step
+    raise ValueError("too much space")
+
+
+def _quotes(data: Bytes) -> Positions:
+    """Those that open and close a text."""
+    is_quote, slashes = data == ord('"'), np.flatnonzero(data == ord("\\"))
+    # In a run of backslashes, every second one is itself escaped.
+    run_starts = np.maximum.accumulate(np.where(np.diff(slashes, prepend=-2) > 1, slashes, 0))
+    is_quote.put(slashes[(slashes - run_starts) % 2 == 0] + 1, False, mode="clip")
+    return np.flatnonzero(is_quote)
+
+
+def _outer_texts(data: Bytes) -> tuple[Positions, Positions]:
+    """The opening and closing quotes of those that stand in the outermost objects themselves."""
+    quotes, folded = _quotes(data), data | 0x20  # That makes square brackets curly.
+    _require(len(quotes) % 2 == 0)
+    brackets = np.flatnonzero((folded == ord("{")) | (folded == ord("}")))
+    quotes_before = np.searchsorted(quotes, brackets)
+    outside = quotes_before % 2 == 0
+    depths = np.cumsum(np.where(folded[brackets[outside]] == ord("{"), 1, -1))
+    if depths.max(initial=0) > 1:
+        quotes = quotes[np.repeat(depths == 1, np.diff(quotes_before[outside], append=len(quotes)))]
+    return quotes[::2], quotes[1::2]
+
+
+def _members(data: Bytes, firsts: NDArray[Any], lasts: NDArray[Any]) -> tuple[pa.Array, Positions]:
+    """Of the objects between these braces. Four pieces of each member, with its key first and its value third.
+
+    Beside them, how many each object has.
+    """
+    opens, closes = _outer_texts(data)
+    colons = _past_space(data, closes, 1)
+    keys = np.flatnonzero(data.take(colons, mode="clip") == ord(":"))
+    opens, closes, colons = opens.take(keys), closes.take(keys), colons.take(keys)
+    earlier = np.searchsorted(opens, firsts)
+    counts = np.diff(earlier, append=len(opens))
+    filled = counts > 0
+    _require(data[lasts] == ord("}"))
+    _require(_past_space(data, firsts[~filled], 1) == lasts[~filled])
+
+    # Before a key stands its object's brace or a comma, and after a value the next comma or the other brace.
+    marks = _past_space(data, opens, -1)
+    _require(marks[earlier[filled]] == firsts[filled])
+    _require(np.count_nonzero(data.take(marks) == ord(",")) == len(marks) - np.count_nonzero(filled))
+    marks = np.roll(marks, -1)
+    marks[(earlier + counts - 1)[filled]] = lasts[filled]
+    starts, ends = _past_space(data, colons, 1), _past_space(data, marks, -1) + 1
+    _require(starts < ends)
+    bounds = np.full(4 * len(opens) + 1, len(data), np.int32)
+    for offset, positions in enumerate((opens, closes + 1, starts, ends)):
+        bounds[offset:-1:4] = positions
+    return pieces(data, bounds), counts
