@@ -10,7 +10,7 @@ from flask import Flask, Response, abort, request, send_file
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
-from pipeline.console import analyst_pages, guard, steward_pages
+from pipeline.console import adoption_pages, analyst_pages, guard, steward_pages
 from pipeline.console.page import page, workspace
 from pipeline.console.templating import home, render
 from pipeline.errors import Busy, Failure, Invalid, Refused
@@ -29,6 +29,7 @@ def create_app(root: Path, token: str) -> Flask:
 
     guard.protect(app, token)
     app.register_blueprint(steward_pages.pages)
+    app.register_blueprint(adoption_pages.pages)
     app.register_blueprint(analyst_pages.pages)
 
     @app.before_request

@@ -320,8 +320,9 @@ class TableEdit:
             for file in rules_about(self._dataset, table, name):
                 self._account.notes.append(f"{table}: have an engineer check that {file} suits {name} as {kind}.")
         others = ", ".join(f"{table}.{name}" for table, name in linked[1:])
+        too = f", and so does {others}" if others else ""
         self._say(
-            f"{column} changes from {self._table.columns[column].type} to {kind}{f', and so does {others}' * bool(others)}."
+            f"{column} changes from {self._table.columns[column].type} to {kind}{too}."
             f" {_HELD * bool(self._state.rows)}".strip()
         )
 
