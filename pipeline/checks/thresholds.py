@@ -43,6 +43,9 @@ def quarantine_limit(result: TableResult) -> Iterator[Measure]:
     measure = Measure(
         "", tally.failed, tally.checked, rows=tally.failed, pulls=tally.pulls, signature=reading.signature
     )
+    if reading.new_by_check.get("cast") and not result.table.clean:
+        adopting = f"If the source has changed a column's type, follow it with `lockgate adopt {result.dataset.name}`."
+        measure = replace(measure, advice=f"{quarantine_limit.advice} {adopting}")
     if wholly_bad:
         message = f"Every row read{tally.where} would be set aside ({count(tally.failed)})."
         yield replace(measure, message=message, severity=setting.severity)

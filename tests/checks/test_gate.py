@@ -9,7 +9,7 @@ from tests.support.harness import found
 @pytest.mark.parametrize(
     ("change", "outcome", "check", "words"),
     [
-        ("ALTER TABLE people ADD COLUMN city TEXT", "blocked", "column_added", "city: text"),
+        ("ALTER TABLE people ADD COLUMN city TEXT", "blocked", "column_added", "lockgate adopt shop"),
         ("ALTER TABLE people DROP COLUMN name", "blocked", "column_missing", "no longer has the column name"),
         ("ALTER TABLE people RENAME TO peoples", "blocked", "table_missing", "Did you mean peoples?"),
         (
@@ -92,12 +92,10 @@ def test_one_run_reports_all_its_problems(project):
     ]
 
 
-def test_the_lines_that_the_log_suggests_do_resolve_the_drift(people):
+def test_the_command_that_the_log_suggests_does_resolve_the_drift(people):
     people.fill("people", "id TEXT, city TEXT", [(n, "x") for n in range(1, 101)])
-    advice = "\n".join(finding.advice for finding in people.run("blocked").findings)
-    assert "city: text" in advice and "set `from: city`" in advice and "- {name: id, type: text}" in advice
-    columns = {"id": "integer", "name": {"type": "text", "from": "city"}}
-    people.define(people={"expects": [{"name": "id", "type": "text"}, "city"], "columns": columns})
+    assert ["`lockgate adopt shop`" in finding.advice for finding in people.run("blocked").findings] == [True] * 3
+    people.cli("adopt", "shop", "--yes", "--rename", "name=city")
     people.run()
     assert people.rows("people")[0] == (1, "x")
 

@@ -104,7 +104,7 @@ def test_once_the_key_is_named_the_values_decide_the_rest(local):
     assert "no column x" in local.cli("adopt", "shop", "--rename", "id=x", code=2).output
     assert "about tonw" in local.cli("adopt", "shop", "--drop", "tonw", code=2).output
     assert answers(adopt(local, "--rename", "id=nr")) == {"id": "nr", "town": "ort", "total": "summe"}
-    local.run()
+    local.run("unchanged")
     assert local.rows("orders") == ROWS
 
 
@@ -116,7 +116,7 @@ def test_swapped_names_are_followed_only_on_the_users_word(local):
     send(local, id=IDS, end=TOWNS, start=TOWNS[::-1])
     assert answers(adopt(local, code=4)) == {"start": "?", "end": "?"}
     adopt(local, "--rename", "start=end", "--rename", "end=start")
-    local.run(None)
+    local.run("unchanged")
     assert local.rows("orders") == before and len(columns(local)) == 3
 
 
@@ -131,8 +131,8 @@ def test_a_drop_folder_goes_on_reading_files_with_the_old_name(project):
     project.run()
     expected = [*((*row, None) for row in ROWS), (11, "Rye", "1", "A"), (12, "Deal", "2", None)]
     assert project.rows("orders") == expected
-    project.run(None, full=True)
-    assert project.rows("orders") == expected and not project.json("status")[0]["exit_code"]
+    project.run("unchanged", full=True)
+    assert project.rows("orders") == expected
 
 
 def test_real_numbers_under_a_former_name_keep_their_decimal_point(local):
@@ -225,8 +225,7 @@ def test_with_a_cleaning_function_it_says_what_an_engineer_must_do(local):
     assert "renamed town to city. Have clean.orders in datasets/shop/clean.py read" in adopt(local, code=3)["for_engineer"][0]
     send(local, id=IDS, town=TOWNS, total=TOTALS, n=IDS)
     assert "an engineer has clean.orders return it" in adopt(local)["changes"][0]
-    local.run(None)
-    assert local.rows("orders") == ROWS and not local.json("status")[0]["exit_code"]
+    local.run("unchanged")
 
 
 @pytest.mark.parametrize(
@@ -235,6 +234,7 @@ def test_with_a_cleaning_function_it_says_what_an_engineer_must_do(local):
         ([*IDS[:7], 1.5, 2.5, 3.5], "decimal"),
         ([f"A{n}" for n in IDS], "text"),
         ([*IDS[:7], "x", "y", "z"], "integer"),
+        (["#REF!", "#DIV/0!", *["later"] * 8], "integer"),
         ([*IDS[:4], *["N/A"] * 6], {"type": "integer", "null_markers": ["N/A"]}),
     ],
 )
@@ -243,6 +243,22 @@ def test_a_files_column_is_retyped_only_if_its_values_are_no_strays(local, value
     send(local, id=IDS, n=values)
     adopt(local)
     assert columns(local)["n"] == expected
+
+
+def test_a_run_that_sets_most_rows_aside_for_their_type_leads_to_adopt(local):
+    send(published(local), id=IDS, town=TOWNS, total=TOWNS[:1] + [f"T{n}" for n in IDS[1:]])
+    (hold,) = local.run("held").stopping
+    assert "lockgate adopt shop" in hold.advice and "total changes from decimal to text" in adopt(local)["changes"][0]
+
+
+def test_a_forgotten_record_stays_out_when_its_key_is_renamed(local):
+    send(published(local), id=IDS[1:], town=TOWNS[1:], total=TOTALS[1:])
+    local.run("unchanged")
+    local.cli("forget", "shop", "orders", 1)
+    send(local, nr=IDS, town=TOWNS, total=TOTALS)
+    adopt(local)
+    local.run("unchanged")
+    assert local.rows("orders") == ROWS[1:]
 
 
 def test_a_retyped_key_takes_its_references_and_copies_along_and_is_held(project):

@@ -112,9 +112,8 @@ def test_the_advice_for_a_renamed_column_keeps_its_values(project, expects):
     findings = project.run("blocked").findings
     assert [finding.check for finding in findings] == ["column_added", "column_missing"]
     for finding in findings:
-        assert "set `from: town` under tables.t.columns.city" in finding.advice.splitlines()[0]
-        assert "optional" not in finding.advice and ("expects" in finding.advice) == bool(expects)
-    project.define(t={"columns": {"id": "integer", "city": {"type": "text", "from": "town"}}})
+        assert "may have been renamed. `lockgate adopt shop`" in finding.advice
+    project.cli("adopt", "shop", "--yes", "--rename", "city=town")
     project.run()
     assert project.rows("t") == [(1, "Leeds"), (2, "York")]
 
@@ -125,8 +124,8 @@ def test_the_advice_for_a_column_that_is_gone_leads_to_a_decision_and_not_to_emp
     project.run()
     project.fill("t", "id", [(1,)])
     (finding,) = project.run("blocked").findings
-    assert "remove it from tables.t.columns" in finding.advice and "optional" not in finding.advice
-    project.define(t={"columns": {"id": "integer"}})
+    assert "drop it with `lockgate adopt shop`" in finding.advice
+    project.cli("adopt", "shop", "--yes")
     assert found(project.run("held")) == [("contract_change", "hold")]
 
 

@@ -14,6 +14,7 @@ from pipeline.definition.dataset import Dataset, load_dataset, require_dataset
 from pipeline.definition.schema import NO_COLUMNS
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Advice, Failure, Invalid, Refused
+from pipeline.quoting import quoted_os_error
 from pipeline.secrets import scrub
 from pipeline.setup import yaml_text
 from pipeline.setup.adoption.edits import Account, Choices, Edit
@@ -146,6 +147,8 @@ def _follow_sources(workspace: Workspace, dataset: Dataset, choices: Choices, ed
             progress(f"reading {source}")
             try:
                 SourceEdit(workspace, dataset, source, Production(db), edit).make(choices, progress)
+            except OSError as error:
+                raise Failure(quoted_os_error(error)) from error
             except Failure as failure:
                 advice = failure.advice.in_doctor if isinstance(failure.advice, Advice) else failure.advice
                 raise type(failure)(failure.message, advice) from failure

@@ -42,11 +42,17 @@ class Reading:
     """Of a source's column by some column's settings."""
 
     values: Values
-    unfit: int
+    # The texts that do not fit.
+    unfit: list[str]
+
+    @property
+    def has_other_values(self) -> bool:
+        """As against one placeholder, or a spreadsheet's errors such as #REF!."""
+        return len({text for text in self.unfit if not text.startswith("#")}) > 1
 
     @property
     def unfit_share(self) -> float:
-        return self.unfit / (self.unfit + len(self.values) - self.values.count(None) or 1)
+        return len(self.unfit) / (len(self.unfit) + len(self.values) - self.values.count(None) or 1)
 
 
 def _comparable(values: pa.Array, column: Column) -> Values:
@@ -77,14 +83,14 @@ class Comparison:
 
     def _read(self, origin: str, column: Column) -> Reading:
         sample, source = self._delivery.sample, self._dataset.settings.sources[self._table.source]
-        values, unfit = Values(), 0
+        values, unfit = Values(), list[str]()
         for chunk in map(Locales(gather(sample, {origin: column}), stated_sides(*source.locale)).noted, sample):
             texts = texts_in(chunk, origin)
             with suppress(Undecided):
                 texts = respell(texts, origin, column, chunk.records).values
             result = cast(texts, column, decimal_digits=_DECIMAL_DIGITS)
             values += _comparable(result.values, column)
-            unfit += len(result.failures)
+            unfit += (text for _, text in result.failures.values())
         return Reading(values, unfit)
 
     def pair_rows(self, by: Mapping[str, str]) -> int:

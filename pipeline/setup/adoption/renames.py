@@ -16,6 +16,8 @@ _FEWEST_TO_RULE_OUT = 3
 # Numbers are often the same by chance, and truths more often still.
 _FEWEST_TELLING = {"text": 1, "boolean": 5}
 _MOST_NAMED = 3
+# By the old name, then by the new one.
+Found = dict[str, dict[str, Agreement]]
 
 
 class Question(BaseModel):
@@ -56,8 +58,8 @@ def _beats(best: Agreement, rival: Agreement) -> bool:
     return rival.share < _OTHER or (rivals_misses >= misses + 2 and rivals_misses >= 4 * misses)
 
 
-def _in_words(found: Agreement) -> str:
-    return f"{found.same:,} of {count(found.rows)}"
+def _evidence(found: Agreement) -> str:
+    return f"the value is the same in {found.same:,} of {count(found.rows)}"
 
 
 class Renames:
@@ -72,23 +74,20 @@ class Renames:
         self._pair_rows(present)
         moved = {} if self._table.clean else dict(self._moved(present))
         free = [name for name in new if name not in self._stated.values()]
-        undecided = [old for old in gone if old not in self._stated]
-        found = {old: {name: self._agreement(old, name) for name in free} for old in undecided}
-        questions = []
-        for old in dict.fromkeys([*gone, *moved, *self._stated]):
-            if old in self._stated:
-                options = list(dict.fromkeys([*new, *moved.get(old, ()), *filter(None, [self._stated[old]])]))
-                questions.append(self._ask(old, options, "").answered(self._stated[old], "as you said"))
-            elif old in moved:
-                other = moved[old][0]
-                reason = (
-                    f"Its published values now stand under {other}, in {_in_words(self._agreement(old, other))}."
-                    " Values cannot tell whether the name has moved, or the values."
-                )
-                questions.append(self._ask(old, moved[old], reason))
-            else:
-                questions.append(self._judge(old, found))
-        return self._without_taken(questions)
+        questions = list(self._decide([old for old in gone if old not in self._stated], free))
+        for old, name in self._stated.items():
+            options = list(dict.fromkeys([*new, *moved.get(old, ()), *filter(None, [name])]))
+            found = self._agreement(old, name) if name else Agreement()
+            reason = f"as you said; {_evidence(found)}" if found.rows else "as you said"
+            questions.append(self._ask(old, options).answered(name, reason))
+        for old in (old for old in moved if old not in self._stated):
+            reason = (
+                f"Its published values now stand under {moved[old][0]}: {_evidence(self._agreement(old, moved[old][0]))}."
+                " Values cannot tell whether the name has moved, or the values."
+            )
+            questions.append(self._ask(old, moved[old], reason))
+        order = [column.name for column in self._table.source_columns]
+        return sorted(questions, key=lambda question: order.index(question.column))
 
     def _pair_rows(self, present: Sequence[str]) -> None:
         """By the key. If that is renamed itself or there is none, by the columns that are still there."""
@@ -113,34 +112,41 @@ class Renames:
                 if likelier := [name for name, found in others if self._is_sure(old, found) and _beats(found, own)]:
                     yield old, [*likelier, old]
 
-    def _ask(self, old: str, options: list[str], reason: str) -> Question:
+    def _surely_renamed(self, found: Found) -> tuple[str, str] | None:
+        """A column that has an old one's values, and that neither has a rival for."""
+        for old, own in found.items():
+            for new in (name for name, one in own.items() if self._is_sure(old, one)):
+                rivals = [*(own[n] for n in own if n != new), *(found[o][new] for o in found if o != old)]
+                if all(_beats(own[new], rival) for rival in rivals):
+                    return old, new
+        return None
+
+    def _decide(self, gone: Sequence[str], new: Sequence[str]) -> Iterator[Question]:
+        found = {old: {name: self._agreement(old, name) for name in new} for old in gone}
+        while pair := self._surely_renamed(found):
+            old, name = pair
+            yield self._ask(old, list(new)).answered(name, _evidence(found.pop(old)[name]))
+            for own in found.values():
+                del own[name]
+        for old, own in found.items():
+            yield self._gone_or_open(old, own)
+
+    def _ask(self, old: str, options: list[str], reason: str = "") -> Question:
         return Question(table=self._name, column=old, options=options, reason=reason)
 
-    def _judge(self, old: str, all_found: Mapping[str, Mapping[str, Agreement]]) -> Question:
-        found = all_found[old]
+    def _gone_or_open(self, old: str, found: Mapping[str, Agreement]) -> Question:
         options = sorted(found, key=lambda name: (-found[name].share, not _look_alike(old, name)))
         if not options:
-            return self._ask(old, [], "").answered(None, "")
-        best, question = options[0], self._ask(old, options, "")
-        rivals = [*(found[name] for name in options[1:]), *(own[best] for o, own in all_found.items() if o != old)]
-        if self._is_sure(old, found[best]) and all(_beats(found[best], rival) for rival in rivals):
-            return question.answered(best, f"{_in_words(found[best])} have the same value")
+            return self._ask(old, []).answered(None, "")
+        question = self._ask(old, options)
         question.has_lead = any(one.share >= _OTHER or _look_alike(old, name) for name, one in found.items())
         is_ruled_out = not question.has_lead and all(one.rows >= _FEWEST_TO_RULE_OUT for one in found.values())
         if is_ruled_out and self._fed[old] not in self._table.key:
             return question.answered(None, "no new column has its values")
-        shares = "; ".join(f"{name} in {_in_words(found[name])}" for name in options[:_MOST_NAMED])
+        shares = "; ".join(f"under {name}, {_evidence(found[name])}" for name in options[:_MOST_NAMED])
         question.reason = (
-            f"The values do not decide. They are the same under {shares}."
+            f"The values do not decide: {shares}."
             if any(one.rows for one in found.values())
             else "No published value can be compared with what the source sends now."
         )
         return question
-
-    def _without_taken(self, questions: list[Question]) -> list[Question]:
-        """A column is simply gone if each that it could be is surely another."""
-        taken = {question.answer for question in questions if not question.is_open}
-        return [
-            question.answered(None, "") if question.is_open and set(question.options) <= taken else question
-            for question in questions
-        ]

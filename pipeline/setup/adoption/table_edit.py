@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
+from pipeline.checks.check import Check
 from pipeline.checks.drift import column_added, column_missing, column_retyped, retyped_columns
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.schema import SourceColumn
@@ -11,7 +11,7 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.quoting import safe_names
 from pipeline.rows.evidence import stated_sides
-from pipeline.setup.adoption.comparing import Comparison
+from pipeline.setup.adoption.comparing import Comparison, Reading
 from pipeline.setup.adoption.delivery import Delivery
 from pipeline.setup.adoption.dependents import mentions, of_one_type, rules_about, users_of
 from pipeline.setup.adoption.edits import Addition, Choices, Edit
@@ -54,7 +54,7 @@ class TableEdit:
         self._expected = {column.name: column for column in self._table.source_columns}
         # The same after the edit.
         self._expects = dict(self._expected)
-        self._is_folder = self._source.is_drop_folder(workspace)
+        self._rereads_files = self._source.is_drop_folder(workspace) and self._table.write != "mirror"
 
     def make(self, choices: Choices) -> dict[str, str]:
         """Returns each renamed column's new name. A table is edited in whole or not at all."""
@@ -72,7 +72,7 @@ class TableEdit:
         freed = [old for old in answers if answers[old] != old and old in self._delivery.newest]
         added = [name for name in (*new, *freed) if name not in answers.values()]
         added = added if self._is_on(column_added) else []
-        skipped = [name for name in added if choices.find(choices.skipped, self._name, name)]
+        skipped = [name for name in added if name in dropped or choices.find(choices.skipped, self._name, name)]
         if obstacles or len(answers) < len(questions):
             return {}
         reasons = {question.column: question.reason for question in questions}
@@ -88,8 +88,8 @@ class TableEdit:
         self._write_expects(renamed)
         return renamed
 
-    def _is_on(self, check: Any) -> bool:
-        return bool(check.setting(self._dataset, self._name).severity != "off")
+    def _is_on(self, check: Check) -> bool:
+        return check.setting(self._dataset, self._name).severity != "off"
 
     def _say(self, change: str) -> None:
         self._account.changes.append(f"{self._name}: {change}")
@@ -164,7 +164,7 @@ class TableEdit:
 
     def _may_come_again(self, name: str) -> bool:
         """In a file or pull that waits, or in a drop folder's old files, which `--full` reads again."""
-        return name not in self._delivery.newest and (self._is_folder or name in self._delivery.columns)
+        return name not in self._delivery.newest and (self._rereads_files or name in self._delivery.columns)
 
     def _rename(self, renamed: Mapping[str, str], reasons: Mapping[str, str]) -> None:
         self._expects = {
@@ -215,15 +215,15 @@ class TableEdit:
         changed = retyped_columns(self._table, kinds, self._state.source_types) if self._is_on(column_retyped) else {}
         return {old: kinds[old] for old in changed}
 
-    def _unfit(self, staying: Mapping[str, str]) -> dict[str, float]:
-        """The columns that may need another type, each with the share of values that do not fit."""
-        declared, shares = self._declared_otherwise(staying), {}
+    def _unfit(self, staying: Mapping[str, str]) -> dict[str, Reading]:
+        """The columns that may need another type."""
+        declared, readings = self._declared_otherwise(staying), {}
         for column, old in self._table.inputs.items():
             if staying.get(old) in self._delivery.newest and self._table.columns[column].type != "text":
                 reading = self._comparison.reading(staying[old], column)
-                if old in declared or (reading.unfit_share >= _TO_WIDEN and reading.unfit > 1):
-                    shares[column] = reading.unfit_share
-        return shares
+                if old in declared or (reading.unfit_share >= _TO_WIDEN and len(reading.unfit) > 1):
+                    readings[column] = reading
+        return readings
 
     def _profile(self, names: Sequence[str]) -> TableProfile:
         delivery = self._delivery
@@ -255,7 +255,7 @@ class TableEdit:
         taken = {name.lower() for name in table.columns}
         for origin in added:
             is_sparse = delivery.may_omit_nulls and None in delivery.sampled(origin)
-            optional = self._is_folder or is_sparse or not delivery.always_has(origin)
+            optional = self._rereads_files or is_sparse or not delivery.always_has(origin)
             if not table.clean:
                 self._account.additions.append(Addition(name=f"{self._name}.{origin}", is_taken=origin in published))
             if not (column := published.get(origin)):
@@ -284,7 +284,7 @@ class TableEdit:
                     f"{self._name}: a rule in {file} lists or counts the columns. Adjust it."
                 )
 
-    def _retype(self, unfit: Mapping[str, float], staying: Mapping[str, str], found: TableProfile) -> None:
+    def _retype(self, unfit: Mapping[str, Reading], staying: Mapping[str, str], found: TableProfile) -> None:
         declared = self._declared_otherwise(staying)
         for old, kind in declared.items():
             self._expects[staying[old]] = self._expects[staying[old]].model_copy(update={"type": kind})
@@ -293,12 +293,14 @@ class TableEdit:
                 self._account.notes.append(
                     f"{self._name}: have an engineer check what {self._table.clean} makes of {old}."
                 )
-        for column, share in unfit.items():
+        for column, reading in unfit.items():
             old, current = self._table.inputs[column], self._table.column_as_cast(column)
             seen = found.columns[staying[old]]
             kind = _holding_both(current.type, seen.type) if seen.filled or seen.declared else current.type
             markers = sorted(seen.markers - set(current.null_markers)) if kind != "text" else []
-            if kind != current.type and (old in declared or kind != "text" or share > _TO_TEXT):
+            share = reading.unfit_share
+            is_text = share > _TO_TEXT and reading.has_other_values
+            if kind != current.type and (old in declared or kind != "text" or is_text):
                 self._change_type(column, kind)
             elif share and not markers:
                 self._account.notes.append(
