@@ -43,7 +43,9 @@ def quarantine_limit(result: TableResult) -> Iterator[Measure]:
     measure = Measure(
         "", tally.failed, tally.checked, rows=tally.failed, pulls=tally.pulls, signature=reading.signature
     )
-    if reading.new_by_check.get("cast") and not result.table.clean:
+    # One wrong value over and over is a fault, and no new type.
+    unfit = (group.examples for group in reading.set_aside if group.cause.check == "cast" and not result.table.clean)
+    if any(row.values != examples[0].values for examples in unfit for row in examples):
         adopting = f"If the source has changed a column's type, follow it with `lockgate adopt {result.dataset.name}`."
         measure = replace(measure, advice=f"{quarantine_limit.advice} {adopting}")
     if wholly_bad:

@@ -1,6 +1,7 @@
 """What every page shares: the workspace, the frame around it, and downloads."""
 
 import tempfile
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,9 @@ from flask import Response, abort, current_app, g, request, send_file
 
 from pipeline.console.templating import render
 from pipeline.definition.workspace import Workspace
+
+# The engine takes one run at a time per process.
+deciding = threading.Lock()
 
 
 def workspace() -> Workspace:

@@ -1,13 +1,12 @@
 """The overview, runs and decisions, quarantine and the changelog."""
 
-import threading
 from contextlib import suppress
 from dataclasses import dataclass
 
 from flask import Blueprint, Response, redirect, request
 from werkzeug import Response as Redirect
 
-from pipeline.console.page import download, page, whole_number, workspace
+from pipeline.console.page import deciding, download, page, whole_number, workspace
 from pipeline.console.templating import link
 from pipeline.errors import Failure, Refused
 from pipeline.records import RunRecord
@@ -25,8 +24,6 @@ pages = Blueprint("steward", __name__)
 PAGE_ROWS = 50
 _RUNS_IN_STRIP = 24
 _RUN = "/datasets/<dataset>/runs/<int(min=1, max=2147483647):run>"
-# The engine takes one run at a time per process.
-_deciding = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -72,7 +69,7 @@ def run(dataset: str, run: int) -> str:
 @pages.post(f"{_RUN}/<any(approve, reject):verdict>")
 def decide(dataset: str, run: int, verdict: str) -> Redirect:
     act = decisions.approve if verdict == "approve" else decisions.reject
-    with _deciding:
+    with deciding:
         record = act(workspace(), dataset, run, request.form.get("note", "").strip())
     if record.exit_code:
         raise Refused(prose.gist(record), prose.effect(record))

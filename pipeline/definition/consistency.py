@@ -64,7 +64,7 @@ def named_columns(table: Table) -> dict[str, Sequence[str | None]]:
         "latest_by": [table.latest_by],
         "per": [table.per],
         "indexes": [name for index in table.indexes for name in index],
-        "freshness": [table.freshness and table.freshness.column],
+        "freshness": [table.freshness.column] if table.freshness else [],
         "only_changes": table.only_changes.ignore if table.only_changes else (),
     }
 

@@ -25,7 +25,7 @@ _RANKINGS = (exp.RowNumber, exp.Rank, exp.DenseRank, exp.Ntile, exp.Count)
 
 SQL_TYPES: dict[ColumnType, str] = {
     "text": "text",
-    "integer": "bigint",
+    "integer": "int",
     "float": "double",
     "decimal": "decimal",
     "boolean": "boolean",
@@ -134,7 +134,7 @@ class Tracer:
     @property
     def schema(self) -> dict[str, object]:
         return {
-            name: {_quoted(column): SQL_TYPES[kind] for column, kind in table.types.items()} | {"_version": "bigint"}
+            name: {_quoted(column): SQL_TYPES[kind] for column, kind in table.types.items()} | {"_version": "int"}
             for name, table in self._tables.items()
         }
 

@@ -14,6 +14,9 @@ from pipeline.definition.templates import SqlFile
 from pipeline.errors import Invalid
 from pipeline.values import NUMBERS, TIMES, ColumnType
 
+_UNKNOWN = "unknown"
+# A sum of integers is told apart, since Postgres divides it with a fraction and SQLite without.
+_WHOLE_SUM = "bigint"
 _CONTRACT_TYPES: dict[exp.DType, ColumnType] = {
     **dict.fromkeys(exp.DataType.TEXT_TYPES, "text"),
     **dict.fromkeys(exp.DataType.INTEGER_TYPES, "integer"),
@@ -27,33 +30,35 @@ def _type_of(node: exp.Expr) -> ColumnType | None:
     return _CONTRACT_TYPES.get(node.type.this) if node.type else None
 
 
-def _arithmetic(node: exp.Expr) -> ColumnType | None:
-    """SQLite has no arithmetic on times. A quotient has more digits than it keeps of a decimal."""
-    kinds = {_type_of(node.this), _type_of(node.expression)}
-    if not kinds <= set(NUMBERS):
-        return None
-    if kinds == {"integer"}:
-        return "integer"
-    return "float" if "float" in kinds or isinstance(node, exp.Div) else "decimal"
+def _arithmetic(node: exp.Expr) -> str:
+    """SQLite has none on times. A quotient has more digits than it keeps of a decimal."""
+    sides, divides = (node.this, node.expression), isinstance(node, exp.Div)
+    if not (kinds := set(map(_type_of, sides))) <= set(NUMBERS):
+        return _UNKNOWN
+    if kinds != {"integer"}:
+        return SQL_TYPES["float" if "float" in kinds or divides else "decimal"]
+    if any(side.is_type(_WHOLE_SUM) for side in sides):
+        return _UNKNOWN if divides else _WHOLE_SUM
+    return SQL_TYPES["integer"]
+
+
+def _of_argument(node: exp.Expr) -> str:
+    return str(node.this.type or _UNKNOWN)
 
 
 # Where sqlglot's answer would suit only one of the databases.
-_RULES: dict[type[exp.Expr], Callable[[exp.Expr], ColumnType | None]] = {
+_RULES: dict[type[exp.Expr], Callable[[exp.Expr], str]] = {
     **dict.fromkeys((exp.Add, exp.Sub, exp.Mul, exp.Div), _arithmetic),
-    exp.Avg: lambda node: None if _type_of(node.this) in TIMES else "float",
-    exp.Sum: lambda node: "integer" if _type_of(node.this) == "boolean" else _type_of(node.this),
-    exp.Round: lambda node: _type_of(node.this),
-    exp.Abs: lambda node: _type_of(node.this),
-    exp.CurrentTimestamp: lambda node: "timestamp",
+    **dict.fromkeys((exp.Count, exp.RowNumber, exp.Rank, exp.DenseRank), lambda node: SQL_TYPES["integer"]),
+    **dict.fromkeys((exp.Round, exp.Abs), _of_argument),
+    exp.Avg: lambda node: SQL_TYPES["float"] if _type_of(node.this) not in TIMES else _UNKNOWN,
+    exp.Sum: lambda node: _WHOLE_SUM if _type_of(node.this) in ("integer", "boolean") else _of_argument(node),
+    exp.CurrentTimestamp: lambda node: SQL_TYPES["timestamp"],
 }
 
 
-def _annotating(rule: Callable[[exp.Expr], ColumnType | None]) -> dict[str, Any]:
-    def annotate(annotator: TypeAnnotator, node: exp.Expr) -> None:
-        kind = rule(node)
-        annotator._set_type(node, exp.DataType.build(SQL_TYPES[kind] if kind else "unknown"))
-
-    return {"annotator": annotate}
+def _annotating(rule: Callable[[exp.Expr], str]) -> dict[str, Any]:
+    return {"annotator": lambda annotator, node: annotator._set_type(node, exp.DataType.build(rule(node)))}
 
 
 def query_columns(

@@ -75,7 +75,7 @@ def add(
         advice = failure.advice.in_add if isinstance(failure.advice, Advice) else failure.advice
         raise type(failure)(failure.message, advice) from failure
 
-    hidden = {}
+    hidden: dict[str, str] = {}
     for source in sources:
         hidden |= _set_secrets_aside(workspace, source.name, source.origin.settings)
     files = {f"datasets/{name}/dataset.yml": dataset_text(sources)}

@@ -154,7 +154,7 @@ class _Editor:
 
     def _change_list(self, node: _Node, old: list[Any], new: list[Any]) -> None:
         """Items may change or go anywhere, but come only at the end."""
-        entries, added = [_Entry(item.start, item.end, False) for item in node.children], []
+        entries, added = [_Entry(item.start, item.end, False) for item in node.children], list[str]()
         alignment = SequenceMatcher(None, list(map(repr, old)), list(map(repr, new)), autojunk=False)
         for _, first, last, first_new, last_new in alignment.get_opcodes():
             for position, item in zip(range(first, last), new[first_new:last_new], strict=False):

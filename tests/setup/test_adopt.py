@@ -222,7 +222,10 @@ def test_with_a_cleaning_function_it_says_what_an_engineer_must_do(local):
     local.write("datasets/shop/clean.py", "def orders(frame):\n    return frame\n")
     published(local, clean="clean.orders", expects=list(COLUMNS))
     send(local, id=IDS, city=TOWNS, total=TOTALS)
-    assert "renamed town to city. Have clean.orders in datasets/shop/clean.py read" in adopt(local, code=3)["for_engineer"][0]
+    assert (
+        "renamed town to city. Have clean.orders in datasets/shop/clean.py read"
+        in adopt(local, code=3)["for_engineer"][0]
+    )
     send(local, id=IDS, town=TOWNS, total=TOTALS, n=IDS)
     assert "an engineer has clean.orders return it" in adopt(local)["changes"][0]
     local.run("unchanged")

@@ -20,13 +20,11 @@ def model(project, query, **table):
 
 
 def test_a_chain_of_models_gets_types_before_the_first_run_that_give_the_same_on_both_stores(project):
-    project.write(
-        "datasets/shop/v.sql", f"SELECT o.id, o.\"Who\", o.total, o.at, {{{{ date('o.at') }}}} AS day {FROM}"
-    )
+    project.write("datasets/shop/v.sql", f"SELECT o.id, o.\"Who\", o.total, o.at, {{{{ date('o.at') }}}} AS day {FROM}")
     project.write(
         "datasets/shop/first.sql",
         """SELECT v."Who", count(*) AS n, sum(v.total) AS total, avg(v.id) AS mean, sum(v.total) / 3 AS third,
-            sum(v.id) / 2 AS half, min(v.day) AS day, max(v.at) AS at, count(*) > 1 AS again
+            max(v.id) / count(*) AS half, min(v.day) AS day, max(v.at) AS at, count(*) > 1 AS again
             FROM {{ ref('v') }} AS v GROUP BY 1""",
     )
     project.write(
@@ -60,6 +58,7 @@ def test_a_changed_query_changes_only_the_columns_that_came_or_went(local):
     [
         (f"SELECT o.id, mystery(o.id) AS x {FROM}", "type of x"),
         (f"SELECT o.id, o.at - o.at AS x {FROM}", "type of x"),
+        (f"SELECT s.id, coalesce(s.n, 0) / 2 AS x FROM (SELECT 1 AS id, sum(o.id) AS n {FROM}) AS s", "type of x"),
         (f"SELECT o.id, o.totl {FROM}", "totl"),
         (f"SELECT o.id, o.id + 1 {FROM}", "column 2 has no name"),
         (f"SELECT o.id, o.total AS Sum {FROM}", "capitals of Sum"),

@@ -62,8 +62,8 @@ def _follow(
     added = {column: kind for column, kind in given.items() if column.lower() not in stated}
     if unknown := [column for column, kind in added.items() if not kind]:
         account.for_engineer.append(
-            f"{name}: {sql.name} does not tell the type of {', '.join(unknown)}. Check the names that it uses there, or"
-            " say it with {{ cast('…', 'TYPE') }}."
+            f"{name}: {sql.name} does not tell the type of {', '.join(unknown)}, or not for both databases. Check the"
+            " names that it uses there, or say the type with {{ cast('…', 'TYPE') }}."
         )
         return
     edit.content["tables"][name]["columns"] = edit.content["tables"][name].get("columns") or {}

@@ -81,8 +81,9 @@ class Renames:
             reason = f"as you said; {_evidence(found)}" if found.rows else "as you said"
             questions.append(self._ask(old, options).answered(name, reason))
         for old in (old for old in moved if old not in self._stated):
+            other = moved[old][0]
             reason = (
-                f"Its published values now stand under {moved[old][0]}: {_evidence(self._agreement(old, moved[old][0]))}."
+                f"Its published values now stand under {other}: {_evidence(self._agreement(old, other))}."
                 " Values cannot tell whether the name has moved, or the values."
             )
             questions.append(self._ask(old, moved[old], reason))
