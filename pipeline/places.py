@@ -1,19 +1,20 @@
 """Where a record was read. Quarantine holds that as text, which is taken apart here and nowhere else."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 _OF_THE_PULL = " of the pull"
-_WITH_NAMED_FIELDS = (".json", ".jsonl", ".ndjson", ".parquet")
-# Where `format` overrules such a name, a place says that its cells go by position: "x.json, table line 7".
-_OF_A_TABLE = "table "
+# The endings of files with named fields, by what their places count. Where `format` overrules such a name, a place
+# counts something else: "x.json, table line 7", or in an older entry "x.json, line 7".
+_WITH_NAMED_FIELDS = {"record": (".json", ".jsonl", ".ndjson"), "line": (".jsonl", ".ndjson"), "row": (".parquet",)}
 
 
 def place_in_pull(index: int) -> str:
     return f"row {index + 1:,}{_OF_THE_PULL}"
 
 
-def is_named_for_fields(file: str) -> bool:
-    return file.lower().removesuffix(".gz").endswith(_WITH_NAMED_FIELDS)
+def is_named_for_fields(file: str, units: Iterable[str] = _WITH_NAMED_FIELDS) -> bool:
+    return any(file.lower().removesuffix(".gz").endswith(_WITH_NAMED_FIELDS.get(unit, ())) for unit in units)
 
 
 class Place(NamedTuple):
@@ -34,5 +35,5 @@ class Place(NamedTuple):
     def has_named_fields(self) -> bool:
         """Then no value can have slipped into a neighbour's column."""
         if self.file:
-            return is_named_for_fields(self.file) and not self.position.startswith(_OF_A_TABLE)
+            return is_named_for_fields(self.file, [self.position.partition(" ")[0]])
         return self.position.endswith(_OF_THE_PULL)

@@ -1,17 +1,20 @@
-"""Keeps a forgotten record out when a source sends it again. Only salted digests of its key are at hand."""
+"""Keeps a forgotten record out when a source sends it again. Only salted digests are at hand."""
 
 import hashlib
+import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipeline.definition.schema import OWN_KEY, Table
 from pipeline.rows.content_keys import content_of
 from pipeline.rows.prepare import ROWS_PER_RECORD, Prepared
-from pipeline.store.state import ForgottenKeys, State
+from pipeline.sources.pull import UNREADABLE
+from pipeline.store.state import ForgottenCells, ForgottenKeys, State
 from pipeline.values import Row, digest
 
 Records = Callable[[Sequence[int]], list[tuple[Row, str | None]]]
@@ -26,6 +29,18 @@ def key_origin(table: Table) -> str:
 def key_digest(salt: str, texts: Iterable[str | None]) -> str:
     text = "\0".join(text or "" for text in texts)
     return hashlib.blake2b(text.encode(errors="replace"), key=salt.encode(), digest_size=16).hexdigest()
+
+
+def _loose_digest(salt: str, *texts: str) -> str:
+    """A record's cells are not yet cleaned."""
+    return key_digest(salt, (text.strip().casefold() for text in texts))
+
+
+def cell_digests(salt: str, key: Sequence[str], values: Iterable[str]) -> ForgottenCells:
+    return ForgottenCells(
+        key=[_loose_digest(salt, part) for part in key],
+        values=sorted({_loose_digest(salt, *key, value) for value in values}),
+    )
 
 
 def key_texts(name: str, values: pa.Array | pa.ChunkedArray) -> list[str | None]:
@@ -60,4 +75,23 @@ def _forgotten(rows: pa.Table, table: Table, keys: ForgottenKeys, records: Recor
     numbers = rows["_position"].to_numpy()[uncast] // ROWS_PER_RECORD
     for row, (record, _) in zip(uncast, records(numbers.tolist()), strict=True):
         found[row] |= key_digest(keys.salt, map(record.get, keys.fields)) in digests
+    if keys.cells and "_causes" in rows.column_names:
+        bad = np.flatnonzero(pc.is_valid(rows["_causes"]).to_numpy())
+        numbers = rows["_position"].to_numpy()[bad] // ROWS_PER_RECORD
+        keyless = set(uncast)
+        for row, (record, _) in zip(bad.tolist(), records(numbers.tolist()), strict=True):
+            found[row] |= (row in keyless or UNREADABLE in record) and _has_slipped(record, keys)
     return found
+
+
+def _has_slipped(record: Row, keys: ForgottenKeys) -> bool:
+    """Whether any of its cells have a forgotten key and a text of that record's. The key alone could be anyone's age."""
+    surplus = record.get(UNREADABLE, "").partition("\n")[2]
+    cells = [cell for cell in (*record.values(), *json.loads(surplus or "[]")) if isinstance(cell, str)]
+    by_digest = {_loose_digest(keys.salt, cell): cell for cell in cells}
+    return any(
+        _loose_digest(keys.salt, *(by_digest[part] for part in known.key), cell) in known.values
+        for known in keys.cells.values()
+        if all(part in by_digest for part in known.key)
+        for cell in cells
+    )

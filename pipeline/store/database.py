@@ -303,8 +303,11 @@ class Database(ABC):
         """Give a table of format 1 today's type for decimals. Returns whether that changes their arithmetic."""
 
     @abstractmethod
-    def compact(self) -> None:
-        """Leave no trace of deleted rows in the database's files, as far as its owner can."""
+    def compact(self, unconcerned: Sequence[str]) -> None:
+        """Leave no trace of deleted rows in the database's files, or raise a `Failure` that says what is left.
+
+        It need not touch the `unconcerned` tables of production.
+        """
 
     def column_definitions(self, columns: Mapping[str, ColumnType]) -> str:
         return ", ".join(f"{quote(name)} {self.TYPES[kind]}" for name, kind in columns.items())

@@ -127,11 +127,9 @@ class KeptRows:
         return erased
 
     def compact(self, tables: Iterable[str]) -> None:
-        """Call it after the commit. The planner's statistics have samples of these tables' values too."""
-        places = [place for table in tables for place, _ in self.places(table)]
-        for place in (*places, QUARANTINE.name, QUARANTINE.history):
-            self.db.analyze(self.db.published(place))
-        self.db.compact()
+        """Call it after the commit, with the tables that had the record. Bookkeeping may have quoted it too."""
+        every = {*self.contract.tables, *(archive.shape.name for archive in self.state.archives)}
+        self.db.compact([place for table in every.difference(tables) for place, _ in self.places(table)])
 
     def rebuild_after_rollback(self, models: list[str]) -> None:
         """Their earlier versions lack rows in which other records had a part, so a run must follow a rollback up."""

@@ -70,6 +70,15 @@ class Archive(BaseModel):
         return f"_before_{self.version}_{self.shape.name}"
 
 
+class ForgottenCells(BaseModel):
+    """Digests by which a record's line is known when its cells have slipped into other columns."""
+
+    # Of each part of the key.
+    key: list[str]
+    # Of the key together with each text that no other record had.
+    values: list[str]
+
+
 class ForgottenKeys(BaseModel):
     """The records of one table that were erased, and that no run may load again."""
 
@@ -82,6 +91,8 @@ class ForgottenKeys(BaseModel):
     salt: str
     # For each record, those of its key's spellings.
     digests: list[list[str]] = []
+    # By the first of a record's digests.
+    cells: dict[str, ForgottenCells] = {}
 
 
 class Progress(BaseModel):

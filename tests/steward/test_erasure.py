@@ -201,6 +201,22 @@ def test_forget_finds_the_records_line_whose_key_has_slipped(project):
     assert "zebediah" not in everywhere(project) and len(project.reasons()) == 1
 
 
+def test_a_forgotten_record_stays_out_when_it_is_sent_again_with_its_key_in_another_column(project):
+    columns = {"name": "text", "id": "integer", "email": "text"}
+    project.define({"type": "file", "path": "drop/*.csv"}, people={"write": "merge", "columns": columns})
+    project.write("drop/1.csv", "name,id,email\nAnn,1,ann@example.org\nZeb,2,zebediah@example.org\n")
+    project.run()
+    project.cli("forget", "shop", "people", 2)
+    own, others = "Z, Zeb,2,Zebediah@example.org\n2,zebediah@example.org,\n", "B, Bob,2,bob@example.org\n"
+    project.write("drop/2.csv", f"name,id,email\nCy,4,cy@example.org\n{own}{others}Di,5,di@example.org\n")
+    assert counts(project.run(), "people") == {"read": 5, "inserted": 2, "filtered": 2, "quarantined": 1}
+    assert "zebediah" not in everywhere(project).lower()
+
+    project.cli("forget", "shop", "people", 4)
+    project.cli("forget", "shop", "people", 2, "--readmit")
+    assert counts(project.run(None, full=True), "people")["filtered"] == 1
+
+
 def test_forget_takes_the_record_out_of_logs_and_run_records_and_leaves_the_others(project, monkeypatch):
     monkeypatch.setattr(logs, "ROTATE_AT_BYTES", 300)
     project.define(customers={"columns": CUSTOMERS["columns"] | {"age": "integer"}}, orders=ORDERS)

@@ -203,7 +203,7 @@ class ErasurePlan:
         """Nor may this run's own findings name it."""
         told = RunRecord(dataset=self.dataset.name, started=run.now, findings=run.gate.findings)
         run.gate.findings = self.mentions.out_of_record(told).findings
-        self.key.shut_out(state := draft.state.model_copy(deep=True))
+        self.key.shut_out(state := draft.state.model_copy(deep=True), self.own.values)
         return replace(draft, state=state)
 
     def erase_past(self, state: State) -> None:

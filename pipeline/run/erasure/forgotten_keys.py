@@ -1,7 +1,7 @@
 """The key of a record to forget, and the digests by which production remembers not to take it again."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -9,7 +9,7 @@ import pyarrow as pa
 from pipeline.definition.schema import Column
 from pipeline.errors import Invalid
 from pipeline.rows.cast import cast
-from pipeline.rows.forgotten import key_digest, key_origin, key_texts
+from pipeline.rows.forgotten import cell_digests, key_digest, key_origin, key_texts
 from pipeline.run.session import Session
 from pipeline.store import history
 from pipeline.store.erasure import Target
@@ -55,7 +55,8 @@ class TypedKey:
         texts = [key_texts(c, self._array(c, self._columns[c].type, text))[0] for c, text in self._typed.items()]
         return sorted({key_digest(salt, key) for key in (list(self._typed.values()), texts) if all(key)})
 
-    def shut_out(self, state: State) -> None:
+    def shut_out(self, state: State, values: Collection[str]) -> None:
+        """`values` are the texts that only this record had."""
         new = ForgottenKeys(
             table=self._name,
             origin=key_origin(self._table) if self._table else "",
@@ -63,11 +64,14 @@ class TypedKey:
             fields=list(self._as_sent),
             salt=secrets.token_hex(16),
         )
-        same = [keys for keys in state.forgotten if new == keys.model_copy(update={"salt": new.salt, "digests": []})]
+        blank = {"salt": new.salt, "digests": [], "cells": {}}
+        same = [keys for keys in state.forgotten if new == keys.model_copy(update=blank)]
         if not same:
             state.forgotten.append(new)
         keys = same[0] if same else new
-        keys.digests.append(self._digests(keys.salt))
+        keys.digests.append(digests := self._digests(keys.salt))
+        if digests and values:
+            keys.cells[digests[0]] = cell_digests(keys.salt, list(self._typed.values()), values)
 
     def let_in(self, state: State) -> bool:
         """Returns whether it had been shut out."""
@@ -76,5 +80,7 @@ class TypedKey:
             own = set(self._digests(keys.salt))
             others = [spellings for spellings in keys.digests if not own.intersection(spellings)]
             found, keys.digests = found or others != keys.digests, others
+            left = {spelling for spellings in others for spelling in spellings}
+            keys.cells = {first: cells for first, cells in keys.cells.items() if first in left}
         state.forgotten = [keys for keys in state.forgotten if keys.digests]
         return found

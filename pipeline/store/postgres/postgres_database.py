@@ -19,6 +19,7 @@ from pipeline.quoting import error_kind, quoted
 from pipeline.store.database import Record
 from pipeline.store.ownership import INVENTORY, split_name
 from pipeline.store.postgres.postgres_schema import PostgresSchema
+from pipeline.store.postgres.table_rewrite import rewrite_tables
 from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import names, quote
 from pipeline.values import digest
@@ -322,11 +323,10 @@ class Postgres(PostgresSchema):
     def analyze(self, table: str, columns: Sequence[str] = ()) -> None:
         self.execute(f"ANALYZE {table} ({names(columns)})" if columns else f"ANALYZE {table}")
 
-    def compact(self) -> None:
-        tables = [self.published(name) for kind, name in self.inventory.in_production() if kind == "table"]
-        tables += [self.journal(name) for _, name in self.inventory.in_journal()]
-        for table in tables:
-            self.execute(f"VACUUM {table}")
+    def compact(self, unconcerned: Sequence[str]) -> None:
+        owned = [name for kind, name in self.inventory.in_production() if kind == "table" and name not in unconcerned]
+        journal = [self.journal(name) for kind, name in self.inventory.in_journal() if kind == "table"]
+        rewrite_tables(self, [*map(self.published, owned), *journal])
 
 
 def _quotes_no_row(error: Exception) -> bool:

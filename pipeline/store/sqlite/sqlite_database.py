@@ -311,7 +311,7 @@ class Sqlite(SqliteSchema):
         if table.startswith("stage."):
             self.execute(f"ANALYZE {table}")
 
-    def compact(self) -> None:
+    def compact(self, unconcerned: Sequence[str]) -> None:
         for schema in ("main", "journal"):
             self.execute(f"VACUUM {schema}")
         if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
