@@ -8,6 +8,8 @@ from difflib import get_close_matches
 from pipeline.values import Row, as_utc
 
 LONGEST_VALUE = 80
+# A pattern for a text or number as `shown` and `spelt_out` write it.
+SHOWN_VALUE = r'("(?:[^"\\]|\\.)*"|-?[0-9][0-9,.e+-]*(?<![.,]))'
 
 
 def count(number: int, noun: str = "row") -> str:

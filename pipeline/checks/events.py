@@ -9,6 +9,6 @@ STALLED = Check("stalled", "error", "the run has made no progress for `stalled_a
 LOCK = Check("lock", "warn", "another run has the dataset's lock", "Try again when it has ended.")
 PROMOTION = Check("promotion", "block", "a change set is refused, for instance as production has changed since")
 APPEND_ONLY = Check("append_only", "warn", "a rollback leaves append tables as they are")
-ERASURE = Check("erasure", "warn", "something of a forgotten record may be left")
+ERASURE = Check("erasure", "warn", "something of a forgotten record, or of a newly sensitive column, may be left")
 NOTIFICATION = Check("notification", "warn", "a notification cannot be sent", "The next run tries again.")
 CHANGELOG = Check("changelog", "warn", "changelog.md cannot be written", "The next run tries again.")

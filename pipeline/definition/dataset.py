@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -33,6 +33,16 @@ class Dataset:
     models: dict[str, SqlFile]
     suites: dict[str, tuple[Rule, ...]]
     code: Code
+    lineage_cache: Path
+    # By table and name, the columns that cleaning has been seen to make from sensitive ones. Only records can tell.
+    traced: set[tuple[str, str]] = field(default_factory=set)
+
+    def mark_traced(self, columns: Iterable[tuple[str, str]]) -> None:
+        """In place, so that all that comes later in a run hides these columns, and those that derive from them."""
+        if new := set(columns) - self.traced:
+            self.traced.update(new)
+            stated = {name: self.settings.tables[name] for name in self.tables}
+            self.tables.update(with_inherited_marks(stated, self.models, self.views, self.lineage_cache, self.traced))
 
     @property
     def file(self) -> str:
@@ -207,14 +217,16 @@ def load_dataset(workspace: Workspace, name: str) -> Dataset:
     # Models as late as can be, since a source table that is staged later may yet keep one of their inputs' rows.
     table_order = _in_order(document, "tables", earlier, late=models)
     tables = {table: settings.tables[table] for table in table_order}
+    lineage_cache = root / "staging" / f"{name}.lineage"
     return Dataset(
         name=name,
         settings=settings,
-        tables=with_inherited_marks(tables, models, views, root / "staging" / f"{name}.lineage"),
+        tables=with_inherited_marks(tables, models, views, lineage_cache),
         views={view: views[view] for view in view_order},
         models=models,
         suites=_read_suites(root, name, settings),
         code=code,
+        lineage_cache=lineage_cache,
     )
 
 

@@ -1,7 +1,7 @@
 """A column is sensitive if it is marked so, or if it gets its values from one that is and does not say otherwise."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,8 +14,13 @@ Feeds = dict[str, dict[str, list[tuple[str, str]]]]
 
 
 def with_inherited_marks(
-    tables: dict[str, Table], models: Mapping[str, SqlFile], views: Mapping[str, SqlFile], cache: Path
+    tables: dict[str, Table],
+    models: Mapping[str, SqlFile],
+    views: Mapping[str, SqlFile],
+    cache: Path,
+    traced: Collection[tuple[str, str]] = (),
 ) -> dict[str, Table]:
+    """`traced` are the columns that cleaning has been seen to make from something sensitive in their records."""
     marked = {(name, column) for name, table in tables.items() for column in table.sensitive}
     if not marked:
         return tables
@@ -26,6 +31,8 @@ def with_inherited_marks(
         for column, settings in table.columns.items()
         if "sensitive" not in settings.model_fields_set
     }
+    for name, column in undecided.keys() & traced:
+        undecided[name, column] |= {(other, fed) for other in _siblings(tables, name) for fed in tables[other].columns}
     while heirs := {column for column, feeds in undecided.items() if column not in marked and feeds & marked}:
         marked |= heirs
 
@@ -39,15 +46,29 @@ def with_inherited_marks(
     return {name: with_marks(name, table) for name, table in tables.items()}
 
 
+def _siblings(tables: Mapping[str, Table], name: str) -> list[str]:
+    """The tables that are made of the same records, itself included."""
+    return [other for other, sibling in tables.items() if sibling.origin and sibling.origin == tables[name].origin]
+
+
+def sensitive_fields(tables: Mapping[str, Table], name: str, traced: Collection[tuple[str, str]]) -> set[str]:
+    """The names by which records, as read or as cleaned, supply the sensitive columns of a table or its siblings."""
+    return {
+        origin
+        for other in _siblings(tables, name)
+        for column, origin in tables[other].inputs.items()
+        if tables[other].columns[column].sensitive and (other, column) not in traced
+    }
+
+
 def _declared_feeds(tables: Mapping[str, Table], name: str, column: str) -> list[tuple[str, str]]:
-    """The key that it refers to, and the marked columns that take the same field of the same source as it is."""
+    """The key that it refers to, and the marked columns that take the same field of the same source."""
     table = tables[name]
     settings = table.columns[column]
     twins = [
         (other, twin)
-        for other, sibling in tables.items()
-        if table.origin and sibling.origin == table.origin and sibling.clean == table.clean
-        for twin, marks in sibling.columns.items()
+        for other in _siblings(tables, name)
+        for twin, marks in tables[other].columns.items()
         if marks.sensitive and (marks.origin or twin) == (settings.origin or column)
     ]
     return [*twins, (settings.references.table, settings.references.column)] if settings.references else twins

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from filelock import FileLock
 
@@ -25,10 +25,12 @@ ERRORS = "logs/errors.log"
 TRACEBACKS = "logs/tracebacks.log"
 ROTATE_AT_BYTES = 5_000_000
 OLD_LOGS_KEPT = 5
-# How an entry starts, how a line names the table that it is about, and how an example row is indented.
-_HEADING = re.compile(r"\S+ \S+ UTC  (\w+)(?: run \d+)?:")
-_TABLE = re.compile(rf"(?:^  |: )(?:{'|'.join(prose.LABELS.values())}) (?:\(table (\w+), check|\(check|in (\w+):)")
-_EXAMPLE = "    "
+# How an entry starts, how a finding does, and how one line gives the gist of a finding that was logged before.
+_HEADING = re.compile(r"\S+ \S+ UTC  (\w+)(?: run \d+)?: ?")
+_LABEL = f"(?:{'|'.join(prose.LABELS.values())})"
+_FINDING = re.compile(rf"  {_LABEL} \((?:table (\w+), )?check (\w+)\)")
+_GIST = re.compile(rf"{_LABEL}(?: in (\w+))?: (.*)(?= \(As in run \d+\.\))")
+_MESSAGE, _EXAMPLE = " " * 4, " " * 6
 
 
 def write_run(workspace: Workspace, record: RunRecord, previous: RunRecord | None = None) -> None:
@@ -79,10 +81,19 @@ def write_traceback(workspace: Workspace, dataset: str, error: BaseException, me
     _append(workspace, TRACEBACKS, "".join(lines))
 
 
-class Eraser(Protocol):
-    def out_of_text(self, text: str, table: str | None) -> str: ...
+class LogLine(NamedTuple):
+    """What a line says, without its heading and indentation."""
 
-    def out_of_example(self, line: str, table: str | None) -> str | None: ...
+    text: str
+    # None for what is no part of a finding. Of a gist the check is not known.
+    part: Literal["message", "example", "advice", "gist"] | None = None
+    table: str | None = None
+    check: str = ""
+
+
+class Eraser(Protocol):
+    def out_of_line(self, line: LogLine) -> str | None:
+        """None drops the line."""
 
 
 def mention(workspace: Workspace, dataset: str, eraser: Eraser) -> bool:
@@ -105,24 +116,34 @@ def _rewritten(workspace: Workspace, dataset: str, eraser: Eraser) -> Iterator[t
     with FileLock(folder / ".lock"):
         for path in (path for name in (ERRORS, TRACEBACKS) for path in workspace.root.glob(f"{name}*")):
             text = path.read_bytes().decode(errors="surrogateescape")
-            if (without := "\n".join(_without(text.split("\n"), dataset, eraser))) != text:
+            lines = _without(text.split("\n"), dataset, eraser, path.match(f"{TRACEBACKS}*"))
+            if (without := "\n".join(lines)) != text:
                 yield path, without
 
 
-def _without(lines: list[str], dataset: str, eraser: Eraser) -> Iterator[str]:
-    about, table = None, None
+def _without(lines: list[str], dataset: str, eraser: Eraser, are_tracebacks: bool) -> Iterator[str]:
+    about, said = None, LogLine("")
     for line in lines:
-        start = 0
+        start, end = len(line) - len(line.lstrip()), len(line)
         if heading := _HEADING.match(line):
-            about, table, start = heading[1], None, heading.end()
-        if not line.startswith(_EXAMPLE) and (named := _TABLE.search(line)):
-            table, start = named[1] or named[2], named.end()
-        if about != dataset:
+            about, start = heading[1], heading.end()
+            said = LogLine("", "message", check="run") if are_tracebacks else LogLine("")
+            if gist := _GIST.match(line, start):
+                said, (start, end) = LogLine("", "gist", gist[1]), gist.span(2)
+        elif are_tracebacks:
+            said = LogLine("") if line.startswith("Traceback (") else said
+        elif finding := _FINDING.fullmatch(line):
+            said, start = LogLine("", None, finding[1], finding[2]), end
+        elif not line.startswith(_MESSAGE):
+            said = LogLine("")
+        elif said.part == "advice" or line.startswith(f"{_MESSAGE}What to do:"):
+            said = said._replace(part="advice")
+        else:
+            said = said._replace(part="example" if line.startswith(_EXAMPLE) else "message")
+        if about != dataset or start == end:
             yield line
-        elif not line.startswith(_EXAMPLE):
-            yield line[:start] + eraser.out_of_text(line[start:], table)
-        elif (example := eraser.out_of_example(line, table)) is not None:
-            yield example
+        elif (text := eraser.out_of_line(said._replace(text=line[start:end]))) is not None:
+            yield line[:start] + text + line[end:]
 
 
 class _Handler(RotatingFileHandler):

@@ -1,12 +1,17 @@
 """Which columns `status`, the reviewing commands and the console hide."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
-from pipeline.definition.dataset import load_dataset
+from pipeline.definition.code import Code
+from pipeline.definition.dataset import Dataset, dataset_if_valid, load_dataset
+from pipeline.definition.literals import as_authored
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.quoting import masked, unsafe_cells
-from pipeline.records import Finding, RunRecord
+from pipeline.records import Cause, Finding, RunRecord
+from pipeline.report.late_marks import LateMarks
+from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 from pipeline.store.shapes import Contract, Shape
 from pipeline.wording import count
@@ -22,10 +27,14 @@ def marked_columns(workspace: Workspace, production: Production, *contracts: Con
 
     Raises if the definitions cannot be read.
     """
+    return _marked(load_dataset(workspace, production.db.dataset), production, *contracts)
+
+
+def _marked(dataset: Dataset, production: Production, *contracts: Contract) -> dict[str, set[str]]:
     hidden: dict[str, set[str]] = defaultdict(set)
     for shape in _shapes(production, *contracts):
         hidden[shape.name].update(shape.sensitive)
-    for name, table in load_dataset(workspace, production.db.dataset).tables.items():
+    for name, table in dataset.tables.items():
         # The edit that marks a column may also rename it, and production then has it under the source's name.
         renamed = {origin for column, origin in table.inputs.items() if table.columns[column].sensitive}
         hidden[name] |= table.sensitive | (renamed - table.columns.keys())
@@ -43,15 +52,25 @@ def sensitive_columns(workspace: Workspace, production: Production, *contracts: 
         return hidden
 
 
+def cause_masker(workspace: Workspace, name: str) -> Callable[[Cause], Cause]:
+    """For a table with sensitive columns. A cleaning function may have given its reason before they were marked."""
+    dataset = dataset_if_valid(workspace, name)
+    code = dataset.code if dataset else Code("", {})
+    return lambda cause: (
+        cause.model_copy(update={"problem": as_authored(cause.problem, code)}) if cause.check == "cleaning" else cause
+    )
+
+
 def masked_runs(workspace: Workspace, production: Production, records: list[RunRecord]) -> list[RunRecord]:
     """Masks them in place. A column may have been marked since a run. While the definitions cannot be read, any may."""
-    try:
-        marked = marked_columns(workspace, production)
-    except Invalid:
-        marked = None
+    dataset = dataset_if_valid(workspace, production.db.dataset)
+    marked = _marked(dataset, production) if dataset else None
+    late = LateMarks(dataset, Journal(production.db)) if dataset and records else None
     for finding in (finding for record in records for finding in record.findings):
         quoted = {finding.column or "", *(name for row in finding.examples for name in row.key | row.values)}
         _mask(finding, quoted if marked is None else marked[finding.table or ""])
+        if late:
+            late.mask(finding)
     return records
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ from pipeline.rows.forgotten import without_forgotten
 from pipeline.rows.locale import Undecided
 from pipeline.rows.prepare import ROWS_PER_RECORD, Job, Prepared, prepare
 from pipeline.run.cache import RecordCache
+from pipeline.run.cleaning_marks import trace_cleaning
 from pipeline.run.plan import Run
 from pipeline.run.pulls import Fetched
 from pipeline.run.seen_keys import SeenKeys
@@ -79,6 +81,7 @@ class Intake:
 
     def take(self) -> None:
         self._spool.annotate(Locales.of(self._spool, self.job.table, self._source).noted)
+        self._trace_cleaning(range(self._spool.length))
         try:
             self._load(_gathered(self._parts(), self._run.workspace.settings.chunk_rows))
         except Undecided:
@@ -116,9 +119,15 @@ class Intake:
                 {new: e.record[old] for old, new in renamed.items() if old in e.record} | e.record for e in stored
             ]
             chunk = Chunk(text_table([as_now_stated(r, self.job.table, self._source) for r in records]), places, batch)
-            self._load([(chunk, np.arange(len(stored)) + self._spool.append(chunk))], stored)
+            first = self._spool.append(chunk)
+            self._trace_cleaning(range(first, first + len(stored)))
+            self._load([(chunk, np.arange(len(stored)) + first)], stored)
             total += len(stored)
         return total
+
+    def _trace_cleaning(self, numbers: range) -> None:
+        trace_cleaning(self._run, self._name, self._spool, numbers)
+        self.job = replace(self.job, table=self._run.dataset.tables[self._name])
 
     def _load(self, parts: Iterable[Part], replayed: list[Stored] | None = None) -> None:
         def calls() -> Iterator[tuple[object, ...]]:

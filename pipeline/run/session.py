@@ -11,7 +11,9 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure
 from pipeline.records import Decision, RunRecord
 from pipeline.report import logs
+from pipeline.report.late_marks import LateMarks
 from pipeline.run.context import Options
+from pipeline.run.erasure.earlier_reports import apply_late_marks
 from pipeline.run.failures import as_finding
 from pipeline.run.load import LOAD
 from pipeline.run.plan import Draft, Plan, Run
@@ -43,7 +45,9 @@ class Session:
 
     @cached_property
     def dataset(self) -> Dataset:
-        return load_dataset(self.workspace, self.db.dataset)
+        dataset, shapes = load_dataset(self.workspace, self.db.dataset), self.production.contract().tables
+        dataset.mark_traced((name, column) for name, shape in shapes.items() for column in shape.traced)
+        return dataset
 
     def run(self, plan: Plan = LOAD) -> RunRecord:
         record = self.stage(plan)
@@ -81,6 +85,10 @@ class Session:
             record = self._failed(record.model_copy(update={"findings": gate.findings, "checks": gate.results}), error)
         record.seconds = round(time.monotonic() - began, 3)
         with self._bookkeeping(record):
+            if "dataset" in self.__dict__:
+                marks = LateMarks(self.dataset, self.journal)  # Cleaning may have shown more of them.
+                record.findings += apply_late_marks(self.workspace, self.journal, marks, record.number)
+        with self._bookkeeping(record):
             self._log(record, previous)
             self.journal.save(record, token)
             self._drop_replaced_change_sets(record, keep_own=token is not None)
@@ -91,6 +99,8 @@ class Session:
         dataset, contract = self.dataset if plan.follows_definitions else None, published
         if dataset:
             self.journal.prune(dataset.settings.retain.age, dataset.settings.retain.versions)
+            if (marks := LateMarks(dataset, self.journal)).tables:  # Now, since the run may never end.
+                apply_late_marks(self.workspace, self.journal, marks, record.number)
             contract = contract_of(dataset, self.db, self.workspace.settings.readers)
         self.db.open_change_set(record.number)
         changes = ChangeSet(self.db, record.number, before.version + 1, published, contract)

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -17,7 +17,7 @@ from pipeline.errors import require_known
 from pipeline.quoting import masked, unsafe_cells
 from pipeline.reasons import from_stored, reasons
 from pipeline.records import Cause
-from pipeline.report.masks import sensitive_columns
+from pipeline.report.masks import cause_masker, sensitive_columns
 from pipeline.steward.runs import under_review
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Record
@@ -68,13 +68,14 @@ class _Reader:
     contract: Contract
     reason: str
     hidden: dict[str, set[str]]
+    mask: Callable[[Cause], Cause]
 
     def _matching(self, found: Iterator[Record]) -> Iterator[tuple[list[Cause], list[Any]]]:
         """Each chosen entry's causes, and its further columns."""
         for stored, written, *rest in found:
             causes = from_stored(stored)
             if any(self.reason.lower() in text.lower() for text in (written, *(c.summary for c in causes))):
-                yield causes, rest
+                yield list(map(self.mask, causes)) if self.hidden.get(rest[0]) else causes, rest
 
     def tally(self) -> tuple[int, Counter[tuple[str, str]]]:
         total, reasons = 0, Counter[tuple[str, str]]()
@@ -110,7 +111,8 @@ def _reader(workspace: Workspace, choice: Choice, reveal: bool) -> Iterator[_Rea
             contract, rows = changes.contract, changes.candidate(QUARANTINE.name)
         require_known("table", choice.table or None, contract.tables)
         hidden = {} if reveal else sensitive_columns(workspace, production, contract)
-        yield _Reader(QuarantineEntries(db, rows, choice.table), contract, choice.reason, hidden)
+        mask = cause_masker(workspace, choice.dataset)
+        yield _Reader(QuarantineEntries(db, rows, choice.table), contract, choice.reason, hidden, mask)
 
 
 def quarantine(

@@ -40,6 +40,7 @@ def _shape(dataset: Dataset, name: str) -> Shape:
         stamps={column: settings.stamp for column, settings in table.columns.items() if settings.stamp},
         derived_from=tuple(read for read in dataset.reads(name) if read in dataset.tables),
         sensitive=tuple(sorted(table.sensitive)),
+        traced=tuple(column for column in table.columns if (name, column) in dataset.traced),
         indexes=tuple(dict.fromkeys(indexes)),
         references={column: (to.table, to.column) for column, to in table.references.items()},
     )

@@ -12,6 +12,8 @@ class Shape(BaseModel):
     columns: dict[str, ColumnType]
     key: tuple[str, ...]
     sensitive: tuple[str, ...] = ()
+    # The columns that cleaning has been seen to make from sensitive ones.
+    traced: tuple[str, ...] = ()
     indexes: tuple[tuple[str, ...], ...] = ()
     # Column to the parent's table and column.
     references: dict[str, tuple[str, str]] = {}

@@ -1,6 +1,7 @@
 """What production remembers between runs, beside its rows."""
 
 from collections import Counter
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
@@ -175,6 +176,13 @@ class Summary(BaseModel):
             warnings=list(warnings.values())[-_MOST_ROLLED_UP_WARNINGS:],
             topics=list(warnings)[-_MOST_ROLLED_UP_WARNINGS:],
         )
+
+    def reword_reasons(self, reworded: Callable[[str, str], str]) -> None:
+        """`reworded` takes a reason for quarantine and its table. Reasons that become equal are added up."""
+        for table, reasons in self.quarantined.items():
+            for reason in list(reasons):
+                if (other := reworded(reason, table)) != reason:
+                    reasons[other] = reasons.get(other, 0) + reasons.pop(reason)
 
     def _warnings_by_topic(self) -> dict[str, str]:
         return dict(zip(self.topics or map(digest, self.warnings), self.warnings, strict=True))

@@ -7,6 +7,7 @@ from pipeline.errors import Failure, Invalid, Refused
 from pipeline.records import Decision, RunRecord
 from pipeline.report import logs
 from pipeline.run.erasure.derived_rows import seen_by_models, trace_record
+from pipeline.run.erasure.earlier_reports import rewrite_reports
 from pipeline.run.erasure.forgotten_keys import TypedKey
 from pipeline.run.erasure.mentions import Mentions
 from pipeline.run.known_records import forget_all
@@ -222,15 +223,11 @@ class ErasurePlan:
 
     def erase_mentions(self, state: State) -> None:
         """Before the commit, since after it nothing could tell any more what the record's values were."""
-        journal = self.session.journal
-        for record in journal.recent(journal.last_number()):
-            if (without := self.mentions.out_of_record(record)) != record:
-                journal.save(without)
+        session, mentions = self.session, self.mentions
         for name in self._gone:
-            StoredProfiles(self.kept.db).rewrite(name, self.mentions.out_of_profile)
-        self.kept.rewrite_changelog(self.mentions.out_of_summary)
+            StoredProfiles(self.kept.db).rewrite(name, mentions.out_of_profile)
         try:
-            logs.erase(self.session.workspace, self.dataset.name, self.mentions)
+            rewrite_reports(session.workspace, self.kept, session.journal, mentions, mentions.out_of_summary)
         except OSError as error:
             raise Refused(f"The logs cannot be rewritten: {error.strerror}.", "Correct that, and try again.") from None
 

@@ -6,13 +6,13 @@ from collections.abc import Collection, Mapping
 
 from pipeline.profiles import Profile
 from pipeline.records import Example, RunRecord
+from pipeline.report.logs import LogLine
 from pipeline.secrets import MASK
 from pipeline.store.state import Summary
 from pipeline.values import Row
-from pipeline.wording import LONGEST_VALUE, one_line, shown, spelt_out
+from pipeline.wording import LONGEST_VALUE, SHOWN_VALUE, one_line, shown, spelt_out
 
-_VALUE = r'("(?:[^"\\]|\\.)*"|-?[0-9][0-9,.e+-]*(?<![.,]))'
-_INSTANCE = re.compile(rf", such as {_VALUE}(?: to {_VALUE})?")
+_INSTANCE = re.compile(rf", such as {SHOWN_VALUE}(?: to {SHOWN_VALUE})?")
 
 
 class Mentions:
@@ -49,10 +49,11 @@ class Mentions:
     def _unless_own(self, instance: re.Match[str]) -> str:
         return "" if self._instances & {_without_time_marks(value) for value in instance.groups("")} else instance[0]
 
-    def out_of_example(self, line: str, table: str | None) -> str | None:
+    def out_of_line(self, line: LogLine) -> str | None:
         """None if the whole line is about the record."""
-        is_named = any(all(p.search(line) for p in phrases) for phrases in self._phrases.get(table or "", ()))
-        return None if is_named else self.out_of_text(line, table)
+        names = self._phrases.get(line.table or "", ()) if line.part == "example" else ()
+        is_named = any(all(phrase.search(line.text) for phrase in phrases) for phrases in names)
+        return None if is_named else self.out_of_text(line.text, line.table)
 
     def out_of_record(self, record: RunRecord) -> RunRecord:
         record = record.model_copy(deep=True)
@@ -76,10 +77,7 @@ class Mentions:
         summary = summary.model_copy(deep=True)
         summary.warnings = [self.out_of_text(text, None) for text in summary.warnings]
         summary.notes = [self.out_of_text(text, None) for text in summary.notes]
-        for table, reasons in summary.quarantined.items():
-            for reason in list(reasons):
-                if (without := self.out_of_text(reason, table)) != reason:
-                    reasons[without] = reasons.get(without, 0) + reasons.pop(reason)
+        summary.reword_reasons(self.out_of_text)
         return summary
 
 

@@ -80,7 +80,7 @@ def _renew_statistics(db: Database, table: str) -> bool:
         "SELECT format('ALTER %I TYPE %s', a.attname, format_type(atttypid, atttypmod))"
         " || CASE attcollation WHEN 0 THEN '' ELSE ' COLLATE ' || CAST(attcollation AS regcollation) END"
         " FROM pg_attribute AS a JOIN pg_stats AS s ON s.attname = a.attname"
-        " WHERE attrelid = to_regclass($1) AND format('\"%s\".\"%s\"', schemaname, tablename) = $1"
+        ' WHERE attrelid = to_regclass($1) AND format(\'"%s"."%s"\', schemaname, tablename) = $1'
         " AND (most_common_vals IS NOT NULL OR histogram_bounds IS NOT NULL)",
         table,
     )

@@ -1,0 +1,55 @@
+"""Rewrites what earlier runs have reported: their records, the changelog's entries and the logs."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Protocol
+
+from pipeline.checks.check import Measure
+from pipeline.checks.events import ERASURE
+from pipeline.definition.workspace import Workspace
+from pipeline.reasons import from_stored
+from pipeline.records import Finding, RunRecord
+from pipeline.report import logs
+from pipeline.report.late_marks import LateMarks
+from pipeline.store.journal import Journal
+from pipeline.store.kept_rows import KeptRows
+from pipeline.store.production import Production
+from pipeline.store.shapes import QUARANTINE
+from pipeline.store.state import Summary
+
+
+class Eraser(logs.Eraser, Protocol):
+    def out_of_record(self, record: RunRecord) -> RunRecord: ...
+
+
+def rewrite_reports(
+    workspace: Workspace, kept: KeptRows, journal: Journal, eraser: Eraser, out_of_summary: Callable[[Summary], Summary]
+) -> None:
+    """Raises `OSError` if a log cannot be rewritten."""
+    for record in journal.recent(journal.last_number()):
+        if (without := eraser.out_of_record(record)) != record:
+            journal.save(without)
+    kept.rewrite_changelog(out_of_summary)
+    logs.erase(workspace, kept.db.dataset, eraser)
+
+
+def apply_late_marks(workspace: Workspace, journal: Journal, marks: LateMarks, run: int) -> list[Finding]:
+    """Until it has worked, each run does it again."""
+    if marks.tables and run > 1:
+        production = Production(journal.db)
+        kept = KeptRows(journal.db, production.contract(), production.state())
+        own_reasons = {
+            cause.summary
+            for table in marks.tables
+            for place in (QUARANTINE.name, QUARANTINE.history)
+            for *_, causes in kept.entries(kept.db.published(place), table)
+            for cause in from_stored(causes)
+            if cause.check != "cleaning"
+        }
+        try:
+            rewrite_reports(workspace, kept, journal, marks, partial(marks.out_of_summary, own_reasons=own_reasons))
+        except OSError as error:
+            message = f"The logs may have values that are now sensitive, and cannot be rewritten: {error.strerror}."
+            return [ERASURE.finding(Measure(message, advice="Correct that. The next run tries again."))]
+    marks.note_as_applied()
+    return []
