@@ -51,7 +51,7 @@ def _siblings(tables: Mapping[str, Table], name: str) -> list[str]:
     return [other for other, sibling in tables.items() if sibling.origin and sibling.origin == tables[name].origin]
 
 
-def sensitive_fields(tables: Mapping[str, Table], name: str, traced: Collection[tuple[str, str]]) -> set[str]:
+def sensitive_fields(tables: Mapping[str, Table], name: str, traced: Collection[tuple[str, str]] = ()) -> set[str]:
     """The names by which records, as read or as cleaned, supply the sensitive columns of a table or its siblings."""
     return {
         origin

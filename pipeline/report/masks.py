@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import lru_cache
 
 from pipeline.definition.code import Code
 from pipeline.definition.dataset import Dataset, dataset_if_valid, load_dataset
@@ -9,6 +10,7 @@ from pipeline.definition.literals import as_authored
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.quoting import masked, unsafe_cells
+from pipeline.reasons import from_stored
 from pipeline.records import Cause, Finding, RunRecord
 from pipeline.report.late_marks import LateMarks
 from pipeline.store.journal import Journal
@@ -52,13 +54,21 @@ def sensitive_columns(workspace: Workspace, production: Production, *contracts: 
         return hidden
 
 
-def cause_masker(workspace: Workspace, name: str) -> Callable[[Cause], Cause]:
-    """For a table with sensitive columns. A cleaning function may have given its reason before they were marked."""
+def causes_reader(workspace: Workspace, name: str, hidden: dict[str, set[str]]) -> Callable[[str, str], list[Cause]]:
+    """Reads an entry's causes, given its table. Cleaning may have worded one before the table had a sensitive column."""
     dataset = dataset_if_valid(workspace, name)
     code = dataset.code if dataset else Code("", {})
-    return lambda cause: (
-        cause.model_copy(update={"problem": as_authored(cause.problem, code)}) if cause.check == "cleaning" else cause
-    )
+
+    @lru_cache(256)
+    def read(table: str, stored: str) -> list[Cause]:
+        return [
+            cause.model_copy(update={"problem": as_authored(cause.problem, code)})
+            if cause.check == "cleaning" and hidden.get(table)
+            else cause
+            for cause in from_stored(stored)
+        ]
+
+    return read
 
 
 def masked_runs(workspace: Workspace, production: Production, records: list[RunRecord]) -> list[RunRecord]:

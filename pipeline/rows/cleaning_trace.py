@@ -51,7 +51,8 @@ def derived_columns(
 
 
 def _cleaned(fields: Mapping[str, Texts], table: Table, code: Code) -> Outcome:
-    cleaned = clean(pa.table({name: pa.array(texts, pa.string()) for name, texts in fields.items()}), table, code)
+    records = pa.table({name: pa.array(texts, pa.string()) for name, texts in fields.items()})
+    cleaned = clean(records, table, code, may_quote=False)
     outcome: Outcome = defaultdict(dict)
     for name, values in cleaned.columns.items():
         for record, value in zip(cleaned.origins.tolist(), values.to_pylist(), strict=True):

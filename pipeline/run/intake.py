@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipeline.definition.schema import OWN_KEY
+from pipeline.definition.sensitivity import sensitive_fields
 from pipeline.places import place_in_pull
 from pipeline.records import EXAMPLES
 from pipeline.rows.content_keys import mark_of
@@ -47,7 +48,8 @@ class Intake:
         is_marked = table.is_keyless and table.write != "mirror"
         self.marks = [batch.load.mark for batch in stream.batches if batch.load and is_marked]
         rules = dataset.suites.get(rows.name, ())
-        self.job = Job(table, rules, dataset.code, rows.db.DECIMAL_DIGITS, wants_digests=cache.is_used)
+        may_quote = not sensitive_fields(dataset.tables, rows.name)
+        self.job = Job(table, rules, dataset.code, rows.db.DECIMAL_DIGITS, cache.is_used, may_quote)
         self.pulled = spool.length
         self.last_batch = 0
         self.keys = SeenKeys(rows.shape)

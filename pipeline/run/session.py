@@ -85,7 +85,7 @@ class Session:
             record = self._failed(record.model_copy(update={"findings": gate.findings, "checks": gate.results}), error)
         record.seconds = round(time.monotonic() - began, 3)
         with self._bookkeeping(record):
-            if "dataset" in self.__dict__:
+            if plan is LOAD and "dataset" in self.__dict__:
                 marks = LateMarks(self.dataset, self.journal)  # Cleaning may have shown more of them.
                 record.findings += apply_late_marks(self.workspace, self.journal, marks, record.number)
         with self._bookkeeping(record):
@@ -99,7 +99,7 @@ class Session:
         dataset, contract = self.dataset if plan.follows_definitions else None, published
         if dataset:
             self.journal.prune(dataset.settings.retain.age, dataset.settings.retain.versions)
-            if (marks := LateMarks(dataset, self.journal)).tables:  # Now, since the run may never end.
+            if plan is LOAD and (marks := LateMarks(dataset, self.journal)).tables:  # Now, as the run may never end.
                 apply_late_marks(self.workspace, self.journal, marks, record.number)
             contract = contract_of(dataset, self.db, self.workspace.settings.readers)
         self.db.open_change_set(record.number)

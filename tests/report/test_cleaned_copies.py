@@ -105,6 +105,14 @@ def test_a_column_that_another_table_of_the_same_records_marks_is_followed_too(l
     assert marked(local) == {"copy"}
 
 
+def test_cleaning_that_crashes_on_a_field_which_another_table_marks_does_not_quote_it(local):
+    contacts = {"from": "db.people", "expects": ["id", "email", "town", "born", "contact"]}
+    contacts["columns"] = {"id": "integer", "email": SECRET}
+    define(local, {"number": "frame['email'].map(int)"}, {}, contacts=contacts)
+    local.run("error")
+    assert "ValueError" in local.log and "Qz" not in local.log
+
+
 def test_to_reject_or_drop_a_record_by_a_sensitive_value_marks_nothing(local):
     made = {"_reject": "frame['email'].str.contains('bob').map({True: 'it is a test account'})"}
     made["loud"] = "lambda f: f['town'].where(f['_reject'].isna())"

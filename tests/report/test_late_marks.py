@@ -30,7 +30,7 @@ def leaks(text):
 
 
 def test_the_next_run_removes_what_earlier_ones_have_quoted(project, monkeypatch):
-    monkeypatch.setattr(logs, "ROTATE_AT_BYTES", 4000)
+    monkeypatch.setattr(logs, "ROTATE_AT_BYTES", 2000)
 
     def define(columns):
         project.define(FILE, people={"expects": list(COLUMNS), "clean": "clean.people", "columns": columns})
@@ -91,7 +91,7 @@ def test_other_columns_and_tables_keep_their_values_and_a_second_marking_works_t
 def test_what_a_table_rule_found_goes_too_and_a_log_that_cannot_be_rewritten_is_tried_again(local):
     local.define(people={"columns": COLUMNS})
     local.fill("people", ", ".join(COLUMNS), [(1, "Al", MARKER, PAY)])
-    local.suite("people", ("column_distinct_values_to_be_in_set", {"column": "email", "value_set": ["a"]}))
+    local.suite("people", ("column_max_to_be_between", {"column": "pay", "max_value": 10}))
     local.run("blocked")
     (local.root / "expectations/shop/people.json").unlink()
     local.define(people={"columns": MARKED})

@@ -241,6 +241,31 @@ def test_forget_takes_the_record_out_of_logs_and_run_records_and_leaves_the_othe
         assert text.count("id 4711\n") == 1, "that is an order"
 
 
+@pytest.mark.parametrize("severity", ["quarantine", "warn"])
+def test_a_new_row_that_refers_to_a_forgotten_record_does_not_bring_its_key_into_the_log(project, severity):
+    customer = {"type": "integer", "references": {"to": "customers.id", "severity": severity}}
+    orders = {"columns": ORDERS["columns"] | {"customer": customer}}
+    project.define(customers=CUSTOMERS | {"write": "merge"}, orders=orders)
+    project.fill("customers", "id, email, town", [ANN, (4711, *ZEB[1:])])
+    project.fill("orders", "id, customer", [(1, 1)])
+    project.run()
+    project.cli("forget", "shop", "customers", 4711)
+    project.sql("INSERT INTO orders VALUES (2, 4711), (3, 4712)")
+    project.run()
+    told = project.log + project.cli("show", "shop").output
+    assert "4712" in told and "4711" not in told
+
+
+def test_forget_takes_the_records_texts_out_of_stewards_notes(project):
+    project.define(customers=CUSTOMERS | {"write": "merge"}, settings={"approval": "always"})
+    project.fill("customers", "id, email, town", [ANN, ZEB])
+    project.run("held")
+    project.cli("approve", "shop", "--note", f"I asked {ZEB[1]} first.")
+    project.cli("forget", "shop", "customers", 2, "--note", f"Request of {ZEB[1]} by mail.")
+    assert "zebediah" not in everywhere(project)
+    assert "I asked \\*\\*\\* first." in project.changelog and "by mail" in project.changelog
+
+
 def test_forget_reaches_a_record_that_only_a_blocked_run_has_named(project):
     project.define(people={"columns": {"id": "integer", "age": "integer"}, "checks": {"cast": "block"}})
     project.fill("people", "id, age", [(1, 30)])

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from pipeline.definition.schema import OWN_KEY
 from pipeline.errors import Failure, Invalid, Refused
-from pipeline.records import Decision, RunRecord
+from pipeline.records import Decision
 from pipeline.report import logs
 from pipeline.run.erasure.derived_rows import seen_by_models, trace_record
 from pipeline.run.erasure.earlier_reports import rewrite_reports
@@ -168,6 +168,7 @@ class ErasurePlan:
             self.shut_out,
             read_sources_again,
         ]
+        decision = self.mentions.out_of_decision(decision)
         return Plan("erasure", steps, decision, steps_at_commit=[self.erase_past, self.erase_mentions, self.check])
 
     def remove_rows(self, run: Run, draft: Draft) -> Draft:
@@ -202,8 +203,7 @@ class ErasurePlan:
 
     def shut_out(self, run: Run, draft: Draft) -> Draft:
         """Nor may this run's own findings name it."""
-        told = RunRecord(dataset=self.dataset.name, started=run.now, findings=run.gate.findings)
-        run.gate.findings = self.mentions.out_of_record(told).findings
+        run.gate.findings = [*map(self.mentions.out_of_finding, run.gate.findings)]
         self.key.shut_out(state := draft.state.model_copy(deep=True), self.own.values)
         return replace(draft, state=state)
 

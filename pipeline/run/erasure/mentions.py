@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from pipeline.profiles import Profile
-from pipeline.records import Example, RunRecord
+from pipeline.records import Decision, Example, Finding, RunRecord
 from pipeline.report.logs import LogLine
 from pipeline.secrets import MASK
 from pipeline.store.state import Summary
@@ -56,16 +56,24 @@ class Mentions:
         return None if is_named else self.out_of_text(line.text, line.table)
 
     def out_of_record(self, record: RunRecord) -> RunRecord:
-        record = record.model_copy(deep=True)
-        for finding in record.findings:
-            for field in ("message", "summary", "topic", "advice"):
-                setattr(finding, field, self.out_of_text(getattr(finding, field), finding.table))
-            for bar in finding.distribution.bars if finding.distribution else ():
-                bar.label = self.out_of_text(bar.label, finding.table)
-            finding.examples = [row for row in finding.examples if not self._is_named(row, finding.table)]
-            for cells in (cells for row in finding.examples for cells in (row.key, row.values)):
-                cells |= {n: self.out_of_text(v, finding.table) for n, v in cells.items() if isinstance(v, str)}
-        return record
+        decision = record.decision and self.out_of_decision(record.decision)
+        return record.model_copy(
+            update={"decision": decision, "findings": [*map(self.out_of_finding, record.findings)]}
+        )
+
+    def out_of_finding(self, finding: Finding) -> Finding:
+        finding = finding.model_copy(deep=True)
+        for field in ("message", "summary", "topic", "advice"):
+            setattr(finding, field, self.out_of_text(getattr(finding, field), finding.table))
+        for bar in finding.distribution.bars if finding.distribution else ():
+            bar.label = self.out_of_text(bar.label, finding.table)
+        finding.examples = [row for row in finding.examples if not self._is_named(row, finding.table)]
+        for cells in (cells for row in finding.examples for cells in (row.key, row.values)):
+            cells |= {n: self.out_of_text(v, finding.table) for n, v in cells.items() if isinstance(v, str)}
+        return finding
+
+    def out_of_decision(self, decision: Decision) -> Decision:
+        return decision.model_copy(update={"note": self.out_of_text(decision.note, None)})
 
     def _is_named(self, row: Example, table: str | None) -> bool:
         return any(name.items() <= (row.key | row.values).items() for name in self._names.get(table or "", ()))
@@ -75,6 +83,7 @@ class Mentions:
 
     def out_of_summary(self, summary: Summary) -> Summary:
         summary = summary.model_copy(deep=True)
+        summary.decision = summary.decision and self.out_of_decision(summary.decision)
         summary.warnings = [self.out_of_text(text, None) for text in summary.warnings]
         summary.notes = [self.out_of_text(text, None) for text in summary.notes]
         summary.reword_reasons(self.out_of_text)
