@@ -7,7 +7,6 @@ import json
 import re
 from collections.abc import Container
 
-from pipeline.checks.events import RUN, SOURCE
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.literals import as_authored
 from pipeline.places import Place
@@ -59,9 +58,9 @@ class LateMarks:
 
     def _out_of_message(self, text: str, table: str | None, check: str) -> str:
         if self._was_open(table):
-            if check == RUN.name:
+            if check == "run":
                 return WITHHELD
-            if check == SOURCE.name:
+            if check == "source":
                 return self._out_of_warning(text)
             if check == "cleaning" and " failed the cleaning check" not in text and (told := _COUNTED.fullmatch(text)):
                 return as_authored(told[1], self._dataset.code) + (told[2] or "")
@@ -75,7 +74,7 @@ class LateMarks:
 
     def _may_advise(self, table: str | None, check: str) -> bool:
         """A dataset's code may word the advice on an error, and that on a changed header names what it found."""
-        return not (self._was_open(table) and check in (RUN.name, "column_added", "column_missing"))
+        return not (self._was_open(table) and check in ("run", "column_added", "column_missing"))
 
     def out_of_line(self, line: LogLine) -> str | None:
         text, part, table, check = line

@@ -55,7 +55,7 @@ def sensitive_columns(workspace: Workspace, production: Production, *contracts: 
 
 
 def causes_reader(workspace: Workspace, name: str, hidden: dict[str, set[str]]) -> Callable[[str, str], list[Cause]]:
-    """Reads an entry's causes, given its table. Cleaning may have worded one before the table had a sensitive column."""
+    """Reads an entry's causes, given its table. Cleaning may have worded one before any column was marked."""
     dataset = dataset_if_valid(workspace, name)
     code = dataset.code if dataset else Code("", {})
 

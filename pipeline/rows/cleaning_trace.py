@@ -31,7 +31,7 @@ def derived_columns(
 ) -> list[str]:
     """Those of `columns` that follow. `sensitive` names fields of the records, and of the function's result."""
     records = records.filter(~blank_records(records, ()))
-    fields = {
+    fields: dict[str, Texts] = {
         name: texts_of(records[name]).to_pylist() if name in records.column_names else [None] * len(records)
         for name in (column.name for column in table.source_columns)
     }

@@ -85,7 +85,7 @@ def _forgotten(rows: pa.Table, table: Table, keys: ForgottenKeys, records: Recor
 
 
 def _has_slipped(record: Row, keys: ForgottenKeys) -> bool:
-    """Whether any of its cells have a forgotten key and a text of that record's. The key alone could be anyone's age."""
+    """Whether its cells have a forgotten key and a text of that record's. The key alone could be anyone's age."""
     surplus = record.get(UNREADABLE, "").partition("\n")[2]
     cells = [cell for cell in (*record.values(), *json.loads(surplus or "[]")) if isinstance(cell, str)]
     by_digest = {_loose_digest(keys.salt, cell): cell for cell in cells}

@@ -147,6 +147,9 @@ class KeptRows:
             if (summary := rewrite(entry.summary)) != entry.summary:
                 entry.summary = summary
                 self.db.execute(f"UPDATE {table} SET entry = $1 WHERE number = $2", entry.model_dump_json(), number)
+                if summary.decision:
+                    sql = f"UPDATE {self.db.published('_versions')} SET note = $1 WHERE version = $2 AND note <> $1"
+                    self.db.execute(sql, summary.decision.note, entry.version)
 
 
 def fits(old: Shape, shape: Shape, patterns: Patterns) -> bool:
