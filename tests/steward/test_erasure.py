@@ -201,6 +201,22 @@ def test_forget_finds_the_records_line_whose_key_has_slipped(project):
     assert "zebediah" not in everywhere(project) and len(project.reasons()) == 1
 
 
+def test_a_forgotten_record_stays_out_when_it_is_sent_again_with_its_key_in_another_column(project):
+    columns = {"name": "text", "id": "integer", "email": "text"}
+    project.define({"type": "file", "path": "drop/*.csv"}, people={"write": "merge", "columns": columns})
+    project.write("drop/1.csv", "name,id,email\nAnn,1,ann@example.org\nZeb,2,zebediah@example.org\n")
+    project.run()
+    project.cli("forget", "shop", "people", 2)
+    own, others = "Z, Zeb,2,Zebediah@example.org\n2,zebediah@example.org,\n", "B, Bob,2,bob@example.org\n"
+    project.write("drop/2.csv", f"name,id,email\nCy,4,cy@example.org\n{own}{others}Di,5,di@example.org\n")
+    assert counts(project.run(), "people") == {"read": 5, "inserted": 2, "filtered": 2, "quarantined": 1}
+    assert "zebediah" not in everywhere(project).lower()
+
+    project.cli("forget", "shop", "people", 4)
+    project.cli("forget", "shop", "people", 2, "--readmit")
+    assert counts(project.run(None, full=True), "people")["filtered"] == 1
+
+
 def test_forget_takes_the_record_out_of_logs_and_run_records_and_leaves_the_others(project, monkeypatch):
     monkeypatch.setattr(logs, "ROTATE_AT_BYTES", 300)
     project.define(customers={"columns": CUSTOMERS["columns"] | {"age": "integer"}}, orders=ORDERS)
@@ -223,6 +239,31 @@ def test_forget_takes_the_record_out_of_logs_and_run_records_and_leaves_the_othe
         assert "fortyish" not in text and "customer 4711" not in text
         assert 'id 47115: age is "old"' in text and "customer 99 is not in customers (1 row)\n" in text
         assert text.count("id 4711\n") == 1, "that is an order"
+
+
+@pytest.mark.parametrize("severity", ["quarantine", "warn"])
+def test_a_new_row_that_refers_to_a_forgotten_record_does_not_bring_its_key_into_the_log(project, severity):
+    customer = {"type": "integer", "references": {"to": "customers.id", "severity": severity}}
+    orders = {"columns": ORDERS["columns"] | {"customer": customer}}
+    project.define(customers=CUSTOMERS | {"write": "merge"}, orders=orders)
+    project.fill("customers", "id, email, town", [ANN, (4711, *ZEB[1:])])
+    project.fill("orders", "id, customer", [(1, 1)])
+    project.run()
+    project.cli("forget", "shop", "customers", 4711)
+    project.sql("INSERT INTO orders VALUES (2, 4711), (3, 4712)")
+    project.run()
+    told = project.log + project.cli("show", "shop").output
+    assert "4712" in told and "4711" not in told
+
+
+def test_forget_takes_the_records_texts_out_of_stewards_notes(project):
+    project.define(customers=CUSTOMERS | {"write": "merge"}, settings={"approval": "always"})
+    project.fill("customers", "id, email, town", [ANN, ZEB])
+    project.run("held")
+    project.cli("approve", "shop", "--note", f"I asked {ZEB[1]} first.")
+    project.cli("forget", "shop", "customers", 2, "--note", f"Request of {ZEB[1]} by mail.")
+    assert "zebediah" not in everywhere(project)
+    assert "I asked \\*\\*\\* first." in project.changelog and "by mail" in project.changelog
 
 
 def test_forget_reaches_a_record_that_only_a_blocked_run_has_named(project):
