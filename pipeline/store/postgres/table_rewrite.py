@@ -9,7 +9,7 @@ import psycopg
 from pipeline.errors import Failure
 from pipeline.store.database import Database
 
-# With its indexes. Readers of a table wait while it is rewritten, which takes a few seconds at this size.
+# With its indexes. Readers of a table wait while it is rewritten, which takes about a second at this size.
 LARGEST_BYTES = 100_000_000
 PATIENCE_SECONDS = 3.0
 # Whatever could still ask for the rows as they were before the transaction $1. A running VACUUM does not.
@@ -41,10 +41,10 @@ def rewrite_tables(db: Database, tables: Sequence[str]) -> None:
     for kept in left.values():
         db.execute(f"VACUUM (SKIP_LOCKED) {', '.join(kept)}")  # So that at least the space is used again.
     problems = [
-        f"Its bytes stay in the files of some tables, as {cause}. At a quiet time, run: VACUUM FULL {', '.join(kept)};"
+        f"The record may stay in table files, as {cause}. At a quiet time, run: VACUUM FULL {', '.join(kept)};"
         for cause, kept in left.items()
     ]
-    problems += [f"pg_stats may show its values until {db.shown_name(table)} has rows again." for table in sampled]
+    problems += [f"pg_stats may show the record's values until {db.shown_name(table)} has rows again." for table in sampled]
     if problems:
         raise Failure("\n".join(problems))
 
