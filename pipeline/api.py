@@ -18,11 +18,36 @@ from pipeline.run import commands
 from pipeline.run.backfill import Backfill
 from pipeline.run.context import Options
 from pipeline.run.lookout import look_after_others
+from pipeline.steward import diff as diffs
+from pipeline.steward import failed_rules, quarantine_listing
 from pipeline.steward import status as statuses
+from pipeline.steward.diff import Diff
+from pipeline.steward.failed_rules import Failures
+from pipeline.steward.past_runs import PastRun
+from pipeline.steward.quarantine_listing import Quarantine
+from pipeline.steward.runs import find_run
 from pipeline.steward.status import Status
-from pipeline.values import as_utc, utc_now
+from pipeline.values import as_text, as_utc, utc_now
 
-__all__ = ["Counts", "Finding", "Invalid", "RunRecord", "Status", "promote", "run", "stage", "status"]
+__all__ = [
+    "Counts",
+    "Diff",
+    "Failures",
+    "Finding",
+    "Invalid",
+    "PastRun",
+    "Quarantine",
+    "RunRecord",
+    "Status",
+    "diff",
+    "failures",
+    "promote",
+    "quarantine",
+    "run",
+    "show",
+    "stage",
+    "status",
+]
 
 
 def run(
@@ -59,3 +84,83 @@ def promote(dataset: str, *, workspace: Path | str = ".") -> RunRecord:
 def status(dataset: str, *, workspace: Path | str = ".") -> Status:
     """Where the dataset stands."""
     return statuses.status(Workspace.open(workspace), dataset, utc_now())
+
+
+def show(dataset: str, run: int | None = None, *, workspace: Path | str = ".") -> PastRun:
+    """A run's record, by default the latest, with what has become of it since."""
+    return find_run(Workspace.open(workspace), dataset, run)
+
+
+def diff(
+    dataset: str,
+    run: int | None = None,
+    *,
+    workspace: Path | str = ".",
+    from_version: int | None = None,
+    to_version: int | None = None,
+    table: str | None = None,
+    key: object = "",
+    column: str = "",
+    change: str = "",
+    limit: int = 5,
+    page: int = 1,
+    output: Path | str | None = None,
+    reveal: bool = False,
+) -> Diff:
+    """What a run would change, or how two versions differ. With `output`, all the rows also go to that file."""
+    choice = diffs.DiffChoice(dataset, run, from_version, to_version, table, _typed(key), column, change)
+    place, offset = Workspace.open(workspace), _offset(page, limit)
+    if output:
+        diffs.export_diff(place, choice, Path(output), reveal=reveal)
+    return diffs.diff(place, choice, limit=limit, offset=offset, reveal=reveal)
+
+
+def failures(
+    dataset: str,
+    run: int | None = None,
+    *,
+    workspace: Path | str = ".",
+    limit: int = 10,
+    page: int = 1,
+    output: Path | str | None = None,
+    reveal: bool = False,
+) -> Failures:
+    """The rows that break the rules by which a run is blocked or held."""
+    place, offset = Workspace.open(workspace), _offset(page, limit)
+    if output:
+        failed_rules.export_failures(place, dataset, run, Path(output), reveal=reveal)
+    return failed_rules.failures(place, dataset, run, limit=limit, offset=offset, reveal=reveal)
+
+
+def quarantine(
+    dataset: str,
+    table: str | None = None,
+    *,
+    workspace: Path | str = ".",
+    run: int | None = None,
+    reason: str = "",
+    key: object = "",
+    search: str = "",
+    sort: str = "",
+    descending: bool = False,
+    limit: int = 10,
+    page: int = 1,
+    output: Path | str | None = None,
+    reveal: bool = False,
+) -> Quarantine:
+    """The rows that are set aside, and why."""
+    choice = quarantine_listing.Choice(dataset, table, reason, run, _typed(key), search, sort, descending)
+    place, offset = Workspace.open(workspace), _offset(page, limit)
+    if output:
+        quarantine_listing.export_quarantine(place, choice, Path(output), reveal=reveal)
+    return quarantine_listing.quarantine(place, choice, limit=limit, offset=offset, reveal=reveal)
+
+
+def _typed(key: object) -> str:
+    return ", ".join(map(_typed, key)) if isinstance(key, tuple | list) else as_text(key) or ""
+
+
+def _offset(page: int, limit: int) -> int:
+    if page < 1 or limit < 0:
+        raise Invalid("`page` counts from 1, and `limit` from 0.")
+    return (page - 1) * limit

@@ -68,6 +68,8 @@ class Finding(BaseModel):
     column: str | None = None
     rows: int | None = None
     examples: list[Example] = []
+    # The number under which the run's change set has all the rows.
+    listing: int | None = None
     distribution: Distribution | None = None
     advice: str = ""
     # The finding without any cell value, for the changelog.
@@ -187,6 +189,10 @@ class RunRecord(BaseModel):
     @property
     def stopping(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity in ("hold", "block", "error")]
+
+    @property
+    def sets_rows_aside(self) -> bool:
+        return any(finding.severity == "quarantine" for finding in self.findings)
 
     @property
     def pulls_at_fault(self) -> dict[str, list[tuple[int, int]]]:

@@ -29,6 +29,7 @@ class Measure:
     column: str | None = None
     rows: int | None = None
     examples: Sequence[Example] = ()
+    listing: int | None = None
     distribution: Distribution | None = None
     advice: str = ""
     summary: str = ""

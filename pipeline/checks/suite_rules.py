@@ -1,8 +1,9 @@
 """What a suite's answers mean for the run. Great Expectations is slow to import, so that waits until there are rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from pipeline.checks.check import Measure, check
@@ -11,11 +12,17 @@ from pipeline.checks.row_checks import FIX_AT_SOURCE, set_aside_by
 from pipeline.checks.tallies import worst_pull
 from pipeline.definition.suites import Rule
 from pipeline.errors import Failure
-from pipeline.store import selections
+from pipeline.records import EXAMPLES, Example
+from pipeline.store import failed_rows, selections
 from pipeline.store.candidate import as_query
+from pipeline.store.database import Database
+from pipeline.store.failed_rows import selected, sharing_values
 from pipeline.store.rule_queries import RuleQuery
 from pipeline.store.selections import ACCEPTED, ALL, NEW_OR_UPDATED, Sample, Selection
+from pipeline.values import Row
 from pipeline.wording import count, percent, shown
+
+_UNIQUENESS = ("expect_column_values_to_be_unique", "expect_compound_columns_to_be_unique")
 
 
 def _subject(rule: Rule) -> str:
@@ -101,10 +108,18 @@ def _pulled_share(result: TableResult, reading: Reading, number: int, values: in
     if len(batches) > 1 and (failed := rows.count_by_batch(failing)):
         tally = worst_pull(batches, failed, rows.count_by_batch(checked), partial(_is_within, rule))
         if tally.pulls:
-            worst = rows.sample(failing & selections.in_batch(tally.batch))
-            return replace(_share(result, rule, worst, tally.checked, tally.where), pulls=tally.pulls)
+            failing &= selections.in_batch(tally.batch)
+            worst = _share(result, rule, rows.sample(failing), tally.checked, tally.where)
+            return _listed(replace(worst, pulls=tally.pulls), rows.db, selected(rows, failing, rule.columns))
     sample = rows.sample(failing)
-    return _share(result, rule, sample, max(sample.rows, values))
+    share = _share(result, rule, sample, max(sample.rows, values))
+    return _listed(share, rows.db, selected(rows, failing, rule.columns))
+
+
+def _listed(measure: Measure, db: Database, rows: Iterable[Row]) -> Measure:
+    """If it stops the run, a steward may want more than examples."""
+    stops = measure.failed and measure.severity != "warn"
+    return replace(measure, listing=failed_rows.keep(db, rows)) if stops else measure
 
 
 def _on_model_rows(result: TableResult) -> Iterator[Measure]:
@@ -146,13 +161,16 @@ def table_expectation(table: Candidate) -> Iterator[Measure]:
         if query.reads.isdisjoint(table.failed) and (afresh or any(map(changes.has_changed, query.reads))):
             with changes.db.blaming(partial(_crashed, rule)):
                 found = query.count()
-            yield from _on_table(table, rule, not found, found, None)
+                yield from _on_table(table, rule, not found, found, found, query.rows())
     if rules and (table.has_changed or table.is_redefined):
         from pipeline.rows.expectations import check_table
 
         arguments = changes.db.expectation_connection(), as_query(changes, table.name), rules, table.table
         for rule, answer in table.nearby(check_table, *arguments):
-            yield from _on_table(table, rule, answer.passed, answer.observed, answer.failed)
+            is_plain_uniqueness = rule.type in _UNIQUENESS and not rule.arguments.get("row_condition")
+            rows = sharing_values(changes, table.name, rule.columns) if is_plain_uniqueness else iter(answer.rows)
+            has_all = is_plain_uniqueness or len(answer.rows) == answer.failed
+            yield from _on_table(table, rule, answer.passed, answer.observed, answer.failed, rows, has_all=has_all)
 
 
 def _crashed(rule: Rule, cause: str) -> Failure:
@@ -161,7 +179,16 @@ def _crashed(rule: Rule, cause: str) -> Failure:
     return Failure(f"{rule.type} on the table ({rule.file}) crashed: {cause}", CORRECT_IT)
 
 
-def _on_table(table: Candidate, rule: Rule, passed: bool, observed: Any, failed: int | None) -> Iterator[Measure]:
+def _on_table(
+    table: Candidate,
+    rule: Rule,
+    passed: bool,
+    observed: Any,
+    failed: int | None,
+    rows: Iterator[Row],
+    *,
+    has_all: bool = True,
+) -> Iterator[Measure]:
     state, column = table.state, next(iter(rule.columns), None)
     values = state.rows - state.nulls.get(column or "", 0)
     if state.rows and not values:
@@ -170,7 +197,8 @@ def _on_table(table: Candidate, rule: Rule, passed: bool, observed: Any, failed:
     detail = f" ({count(failed)})" if failed else ""
     if observed is not None and not table.table.sensitive & set(rule.columns):
         detail = f": found {shown(observed)}"
-    yield Measure(
+    first = [] if passed else list(islice(rows, EXAMPLES))
+    measure = Measure(
         summary + detail,
         0 if passed else failed or 1,
         values,
@@ -178,6 +206,8 @@ def _on_table(table: Candidate, rule: Rule, passed: bool, observed: Any, failed:
         subject=_subject(rule),
         column=column,
         rows=failed,
+        examples=[Example(values=row) if rule.query else table.example(row, rule.columns) for row in first],
         summary=summary,
         advice=_advice(rule),
     )
+    yield _listed(measure, table.changes.db, chain(first, rows)) if first and has_all else measure

@@ -1,12 +1,12 @@
-"""diff, quarantine and export."""
+"""diff, failures, quarantine and export."""
 
+from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from pipeline.cli.command import NUMBER, Answer, command, owns_process, table, workspace
-from pipeline.errors import Invalid
 from pipeline.without_pandas import do_without_pandas
 from pipeline.wording import cells, count, one_line, shown
 
@@ -24,6 +24,7 @@ _page_option = click.option("--page", type=NUMBER, default=1, metavar="N", help=
 _output_option = click.option(
     "-o", "--output", type=Path, metavar="FILE", help="Write all the rows to a .csv, .jsonl or .parquet file."
 )
+_ROWS = click.IntRange(0, NUMBER.max)
 _SIGNS = {"added": "+", "updated": "~", "removed": "-"}
 
 
@@ -38,53 +39,101 @@ _SIGNS = {"added": "+", "updated": "~", "removed": "-"}
     help="Compare version N with the latest, or with --to.",
 )
 @click.option("--to", "new", type=NUMBER, metavar="N", help="Compare version N with the one before, or with --from.")
-@click.option("--table", "only", metavar="NAME", help="Only this table.")
-@click.option(
-    "-n", "--limit", type=click.IntRange(0), default=5, show_default=True, help="Rows to show for each kind of change."
-)
+@click.option("--table", metavar="NAME", help="Only this table.")
+@_key_option
+@click.option("--column", default="", metavar="NAME", help="Only rows in which this column was updated.")
+@click.option("--change", type=click.Choice(list(_SIGNS)), help="Only this kind of change.")
+@click.option("-n", "--limit", type=_ROWS, default=5, show_default=True, help="Rows to show for each kind of change.")
+@_page_option
+@_output_option
 @_reveal_option
-def diff(
-    dataset: str, run: int | None, old: int | None, new: int | None, only: str | None, limit: int, reveal: bool
-) -> Answer:
-    """Show what a waiting run would change, or compare two versions.
+def diff(change: str | None, limit: int, page: int, output: Path | None, reveal: bool, **narrowing: Any) -> Answer:
+    """Show what a run would change, or compare two versions.
 
-    Without RUN, --from or --to, it shows the latest run that is staged or held.
+    Without RUN, --from or --to, it shows the latest run that is staged, held or blocked.
     """
-    from pipeline.steward.diff import diff_run, diff_versions
+    from pipeline.steward.diff import DiffChoice, diff, export_diff
 
-    if old is None and new is None:
-        found = diff_run(workspace(), dataset, run, table=only, limit=limit, reveal=reveal)
+    choice = DiffChoice(change=change or "", **narrowing)
+    if output:
+        return _written(output, export_diff(workspace(), choice, output, reveal=reveal))
+    found = diff(workspace(), choice, limit=limit, offset=(page - 1) * limit, reveal=reveal)
+    if found.run:
         against = f"version {found.from_version}" if found.from_version else "nothing published"
-        lines = [f"{dataset} run {found.run}, against {against}"]
-    elif run:
-        raise Invalid("Give either a run, or --from and --to.")
+        lines = [f"{found.dataset} run {found.run}, against {against}"]
     else:
-        found = diff_versions(workspace(), dataset, old, new, table=only, limit=limit, reveal=reveal)
-        lines = [f"{dataset}, from version {found.from_version} to version {found.to_version}"]
+        lines = [f"{found.dataset}, from version {found.from_version} to version {found.to_version}"]
     lines += [f"  {one_line(note)}" for note in found.notes]
-    lines += [line for name, changes in found.tables.items() for line in _table_lines(name, changes)]
-    return Answer(found, lines if found.tables else [*lines, "No published row differs."])
+    for name, changes in found.tables.items():
+        lines += ["", *_column_lines(name, changes, choice.column), *_row_lines(changes, page * limit)]
+    most = max((getattr(changes, kind) for changes in found.tables.values() for kind in _SIGNS), default=0)
+    if not most:
+        lines.append("No such row differs." if choice.key or choice.column or change else "No published row differs.")
+    elif limit and (page > 1 or most > limit):
+        last = ceil(most / limit)
+        lines += ["", f"Page {page:,} of {last:,}. Turn it with --page, or write all the rows to a file with -o."]
+    return Answer(found, lines)
 
 
-def _table_lines(name: str, changes: "TableDiff") -> list[str]:
-    lines = ["", f"{name}: {changes.added:,} added, {changes.updated:,} updated, {changes.removed:,} removed"]
-    if changes.columns:
-        columns = ", ".join(f"{one_line(column)} ({rows:,})" for column, rows in changes.columns.items())
-        lines.append(f"  updated columns: {columns}")
+def _column_lines(name: str, changes: "TableDiff", only: str) -> list[str]:
+    lines = [f"{name}: {changes.added:,} added, {changes.updated:,} updated, {changes.removed:,} removed"]
+    for column, rows in changes.columns.items():
+        if changes.updated and only in ("", column):
+            row = changes.examples.get(column)
+            example = f", such as {cells(row.key)}: {_cell_change(row, column)}" if row else ""
+            lines.append(f"  {one_line(column)} changed in {count(rows)}{example}")
+    return lines
+
+
+def _row_lines(changes: "TableDiff", listed: int) -> list[str]:
+    lines = []
     for change, sign in _SIGNS.items():
         rows = [row for row in changes.rows if row.change == change]
         lines += [f"  {sign} {cells(row.key)}: {_row_text(row)}".removesuffix(": ") for row in rows]
-        if rows and (more := getattr(changes, change) - len(rows)):
+        if rows and (more := getattr(changes, change) - listed) > 0:
             lines.append(f"  {sign} and {more:,} more")
     return lines
+
+
+def _cell_change(row: "RowChange", column: str) -> str:
+    return f"{shown(row.before[column])} -> {shown(row.after[column])}"
 
 
 def _row_text(row: "RowChange") -> str:
     if row.change != "updated":
         return cells(row.before or row.after)
-    return ", ".join(
-        f"{one_line(name)} {shown(row.before[name])} -> {shown(value)}" for name, value in row.after.items()
-    )
+    return ", ".join(f"{one_line(name)} {_cell_change(row, name)}" for name in row.after)
+
+
+@command
+@click.argument("dataset")
+@click.argument("run", type=NUMBER, required=False)
+@click.option("-n", "--limit", type=_ROWS, default=10, show_default=True, help="Rows to list for each rule.")
+@_page_option
+@_output_option
+@_reveal_option
+def failures(dataset: str, run: int | None, limit: int, page: int, output: Path | None, reveal: bool) -> Answer:
+    """List the rows that break the rules by which a run is blocked or held.
+
+    Without RUN, it takes the latest such run.
+    """
+    from pipeline.steward.failed_rules import export_failures, failures
+
+    if output:
+        return _written(output, export_failures(workspace(), dataset, run, output, reveal=reveal))
+    found = failures(workspace(), dataset, run, limit=limit, offset=(page - 1) * limit, reveal=reveal)
+    lines = [f"{dataset} run {found.run}: {count(len(found.rules), 'rule')} with rows to list"]
+    for rule in found.rules:
+        lines += ["", f"{rule.table}: {one_line(rule.message)}", *(f"  {cells(row)}" for row in rule.rows)]
+        if (more := rule.total - page * limit) > 0:
+            lines.append(f"  {_more(more, page)}")
+    if not found.rules:
+        lines.append(f"`lockgate show {dataset} {found.run}` has its findings.")
+    return Answer(found, lines)
+
+
+def _more(rows: int, page: int) -> str:
+    return f"and {rows:,} more. See them with --page {page + 1}, or write them all to a file with -o."
 
 
 @command
@@ -96,7 +145,7 @@ def _row_text(row: "RowChange") -> str:
 @click.option("--sort", default="", metavar="COLUMN", help="Sort by a column, or by _reasons, _place or _version.")
 @click.option("--descending", is_flag=True, help="With --sort, put the greatest first.")
 @click.option("--run", type=NUMBER, metavar="RUN", help="Quarantine as it would be after this stopped or staged run.")
-@click.option("-n", "--limit", type=click.IntRange(0, NUMBER.max), default=10, show_default=True, help="Rows to list.")
+@click.option("-n", "--limit", type=_ROWS, default=10, show_default=True, help="Rows to list.")
 @_page_option
 @_output_option
 @_reveal_option
@@ -124,7 +173,9 @@ def quarantine(
         elif choice.key or choice.search or choice.sort:
             lines.append(f"  {cells(entry.values)}")
     if (more := found.total - page * limit) > 0:
-        lines.append(f"and {more:,} more. See them with --page {page + 1}, or write them all to a file with -o.")
+        lines.append(_more(more, page))
+    if run := found.pending_run:
+        lines.append(f"Run {run} has rows that are not in quarantine yet: `lockgate quarantine {dataset} --run {run}`.")
     return Answer(found, lines)
 
 

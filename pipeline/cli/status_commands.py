@@ -78,7 +78,7 @@ def log(datasets: Sequence[str], limit: int) -> Answer:
     records = [record for name in chosen(place, datasets) for record in recent_runs(place, name, limit)]
     if len({record.dataset for record in records}) > 1:
         records = sorted(records, key=lambda record: record.started, reverse=True)[:limit]
-    rows = [(moment(r.started), r.dataset, r.run, r.outcome, r.version, prose.gist(r)) for r in records]
+    rows = [(moment(r.started), r.dataset, r.run, r.state, r.version, prose.gist(r)) for r in records]
     return Answer(
         records, table(("started", "dataset", "run", "outcome", "version", ""), rows) if rows else ["No runs yet."]
     )
@@ -98,20 +98,20 @@ def show(dataset: str, run: int | None, html: Path | None) -> Answer:
     if html:
         return _show_as_file(dataset, run, html)
     record = find_run(workspace(), dataset, run)
-    lines = [f"{prose.title(record)}: {record.outcome}, started {moment(record.started)}, {record.seconds:.1f} s", ""]
+    lines = [f"{prose.title(record)}: {record.state}, started {moment(record.started)}, {record.seconds:.1f} s", ""]
     if record.tables:
         rows = [(name, *counts.model_dump().values()) for name, counts in record.tables.items()]
         lines += [*table(("table", *Counts.model_fields), rows), ""]
     if record.checks:
         checks = [(c.table or "", c.check, c.result, c.checked, c.failed, one_line(c.subject)) for c in record.checks]
         lines += [*table(("table", "check", "result", "checked", "failed", ""), checks), ""]
-    return Answer(record, lines + prose.account(record))
+    return Answer(record, lines + record.account)
 
 
 def _show_as_file(dataset: str, run: int | None, path: Path) -> Answer:
     from pipeline.console.templating import run_as_file
     from pipeline.steward.review import review
 
-    found = review(workspace(), dataset, run, any_size=True)
+    found = review(workspace(), dataset, run)
     path.write_text(run_as_file(found), encoding="utf-8")
     return Answer(found.record, [f"Wrote run {found.record.run} of {dataset} to {path}."])

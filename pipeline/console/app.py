@@ -1,7 +1,6 @@
 """The console as a WSGI application, and its server."""
 
 import logging
-import secrets
 import socket
 from importlib.metadata import distribution
 from pathlib import Path
@@ -10,7 +9,8 @@ from flask import Flask, Response, abort, request, send_file
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
-from pipeline.console import analyst_pages, guard, steward_pages
+from pipeline.console import analyst_pages, change_pages, guard, steward_pages
+from pipeline.console.access_keys import Keys, keys_for
 from pipeline.console.page import page, workspace
 from pipeline.console.templating import home, render
 from pipeline.errors import Busy, Failure, Invalid, Refused
@@ -19,7 +19,7 @@ _STATUS: dict[type[Failure], int] = {Invalid: 400, Refused: 409, Busy: 409}
 _TITLES = {400: "That cannot be done", 403: "No access", 404: "Not found", 409: "Nothing was changed"}
 
 
-def create_app(root: Path, token: str) -> Flask:
+def create_app(root: Path, keys: Keys) -> Flask:
     app = Flask(__name__)
     app.config.update(WORKSPACE=root, MAX_CONTENT_LENGTH=64 * 1024)
 
@@ -27,8 +27,9 @@ def create_app(root: Path, token: str) -> Flask:
     def set_home() -> None:
         home.set(request.script_root)
 
-    guard.protect(app, token)
+    guard.protect(app, keys)
     app.register_blueprint(steward_pages.pages)
+    app.register_blueprint(change_pages.pages)
     app.register_blueprint(analyst_pages.pages)
 
     @app.before_request
@@ -69,20 +70,20 @@ def _problem(status: int, message: str, advice: str = "") -> tuple[str, int]:
 class Console:
     """It listens from the start, and answers during `run`."""
 
-    def __init__(self, root: Path, port: int) -> None:
-        self.token = secrets.token_urlsafe(24)
+    def __init__(self, root: Path, port: int, *, new_address: bool = False) -> None:
         try:
             listener = socket.create_server(("127.0.0.1", port))
         except OSError as error:
             raise Failure(f"Port {port} cannot be used: {error.strerror}.", "Choose another with --port.") from None
-        self.origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        port = listener.getsockname()[1]
+        self.origin, self.keys = f"http://127.0.0.1:{port}", keys_for(root, port, renew=new_address)
         # A browser asks for several files at once, which is no reason to warn of a queue.
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-        self._server = create_server(create_app(root, self.token), sockets=[listener], threads=6, ident="Lockgate")
+        self._server = create_server(create_app(root, self.keys), sockets=[listener], threads=6, ident="Lockgate")
 
     @property
     def address(self) -> str:
-        return f"{self.origin}/?token={self.token}"
+        return f"{self.origin}/?token={self.keys.token}"
 
     def run(self) -> None:
         """Until SystemExit or KeyboardInterrupt."""

@@ -1,13 +1,17 @@
 """Who may use the console: a browser on this machine that was given the token."""
 
 import hmac
-import secrets
+from datetime import timedelta
 from typing import Any
 
 from flask import Flask, Response, abort, redirect, request
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
+from pipeline.console.access_keys import Keys
+
 _COOKIE = "lockgate"
+# As long as browsers keep any.
+_COOKIE_AGE = timedelta(days=400)
 _HOSTS = ("127.0.0.1", "localhost")
 # Plotly writes style elements and attributes. They can load nothing, since no other origin is allowed for anything.
 _POLICY = (
@@ -28,10 +32,10 @@ def _same(given: str, secret: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
-def protect(app: Flask, token: str) -> None:
+def protect(app: Flask, keys: Keys) -> None:
     # A browser sends a cookie to every port of its host, but only with requests under its path. So the pages lie
     # under a path that no other service on this machine can guess.
-    session, home = secrets.token_urlsafe(32), f"/{secrets.token_urlsafe(16)}"
+    token, session, home = keys.token, keys.cookie, keys.home
     app.wsgi_app = DispatcherMiddleware(app.wsgi_app, {home: app.wsgi_app})  # type: ignore[method-assign]
 
     @app.before_request
@@ -48,10 +52,10 @@ def protect(app: Flask, token: str) -> None:
             return None
         if reads and request.path == "/" and _same(request.args.get("token", ""), token):
             response = redirect(f"{home}/", 303)
-            response.set_cookie(_COOKIE, session, path=home, httponly=True, samesite="Strict")
+            response.set_cookie(_COOKIE, session, max_age=_COOKIE_AGE, path=home, httponly=True, samesite="Strict")
             return response
         if request.script_root != home or not _same(request.cookies.get(_COOKIE, ""), session):
-            abort(403, "Open the address that `lockgate serve` printed. Its token is new at every start.")
+            abort(403, "Open the address that `lockgate serve` printed.")
         request.environ["lockgate.admitted"] = True
         return None
 

@@ -1,38 +1,32 @@
-"""The overview, runs and decisions, quarantine and the changelog."""
+"""The overview, runs and decisions, and quarantine."""
 
-import threading
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
-from flask import Blueprint, Response, redirect, request
+from flask import Blueprint, Response, request
 from werkzeug import Response as Redirect
 
-from pipeline.console.page import download, page, whole_number, workspace
-from pipeline.console.templating import link
-from pipeline.errors import Failure, Refused
-from pipeline.records import RunRecord
-from pipeline.report import prose
+from pipeline.console.page import PAGE_ROWS, decided, download, first_row, page, whole_number, workspace
+from pipeline.errors import Failure
 from pipeline.steward import decisions
-from pipeline.steward.diff import diff_versions
+from pipeline.steward.failed_rules import export_failures, failures
+from pipeline.steward.past_runs import PastRun
 from pipeline.steward.quarantine_listing import Choice, export_quarantine, quarantine
-from pipeline.steward.review import ROWS_SHOWN, review
+from pipeline.steward.review import review
 from pipeline.steward.runs import recent_runs
 from pipeline.steward.status import Status, status
-from pipeline.steward.trends import changelog_entries
 from pipeline.values import utc_now
 
 pages = Blueprint("steward", __name__)
-PAGE_ROWS = 50
 _RUNS_IN_STRIP = 24
 _RUN = "/datasets/<dataset>/runs/<int(min=1, max=2147483647):run>"
-# The engine takes one run at a time per process.
-_deciding = threading.Lock()
 
 
 @dataclass(frozen=True)
 class _Overview:
     status: Status
-    runs: list[RunRecord]
+    runs: list[PastRun]
     enabled: bool
 
     @property
@@ -48,10 +42,6 @@ def _standing(dataset: str, runs: int) -> _Overview:
     return _Overview(status(place, dataset, utc_now()), records, dataset in place.settings.datasets)
 
 
-def _start() -> int:
-    return ((whole_number("page") or 1) - 1) * PAGE_ROWS
-
-
 @pages.get("/")
 def overview() -> str:
     names = dict.fromkeys([*workspace().settings.datasets, *workspace().defined_datasets])
@@ -60,23 +50,32 @@ def overview() -> str:
 
 @pages.get("/datasets/<dataset>")
 def runs(dataset: str) -> str:
-    start = _start()
+    start = first_row()
     return page("runs.html", standing=_standing(dataset, start + PAGE_ROWS + 1), start=start, size=PAGE_ROWS)
 
 
 @pages.get(_RUN)
 def run(dataset: str, run: int) -> str:
-    return page("run.html", review=review(workspace(), dataset, run, any_size="diff" in request.args))
+    return page("run.html", review=review(workspace(), dataset, run))
 
 
 @pages.post(f"{_RUN}/<any(approve, reject):verdict>")
 def decide(dataset: str, run: int, verdict: str) -> Redirect:
     act = decisions.approve if verdict == "approve" else decisions.reject
-    with _deciding:
-        record = act(workspace(), dataset, run, request.form.get("note", "").strip())
-    if record.exit_code:
-        raise Refused(prose.gist(record), prose.effect(record))
-    return redirect(link(dataset, "runs", record.run), 303)
+    return decided(lambda note: act(workspace(), dataset, run, note))
+
+
+@pages.get(f"{_RUN}/failures")
+def failed_rows(dataset: str, run: int) -> str:
+    rule, start = whole_number("rule") or 1, first_row()
+    (failure,) = failures(workspace(), dataset, run, rule=rule, limit=PAGE_ROWS, offset=start).rules
+    return page("failures.html", run=run, failure=failure, start=start, size=PAGE_ROWS)
+
+
+@pages.get(f"{_RUN}/failures.csv")
+def failed_rows_file(dataset: str, run: int) -> Response:
+    write = partial(export_failures, workspace(), dataset, run, rule=whole_number("rule"))
+    return download(f"{dataset}-run-{run}-failures.csv", write)
 
 
 def _choice(dataset: str) -> Choice:
@@ -87,7 +86,7 @@ def _choice(dataset: str) -> Choice:
 
 @pages.get("/datasets/<dataset>/quarantine")
 def set_aside(dataset: str) -> str:
-    choice, start = _choice(dataset), _start()
+    choice, start = _choice(dataset), first_row()
     found = quarantine(workspace(), choice, limit=PAGE_ROWS, offset=start)
     narrowed = choice.table or choice.reason or choice.key or choice.search
     whole = quarantine(workspace(), Choice(dataset, run=choice.run), limit=0) if narrowed else found
@@ -97,16 +96,3 @@ def set_aside(dataset: str) -> str:
 @pages.get("/datasets/<dataset>/quarantine.csv")
 def set_aside_file(dataset: str) -> Response:
     return download(f"{dataset}-quarantine.csv", lambda path: export_quarantine(workspace(), _choice(dataset), path))
-
-
-@pages.get("/datasets/<dataset>/changelog")
-def changelog(dataset: str) -> str:
-    start = _start()
-    entries = changelog_entries(workspace(), dataset, start, PAGE_ROWS + 1)
-    return page("changelog.html", entries=entries, start=start, size=PAGE_ROWS)
-
-
-@pages.get("/datasets/<dataset>/versions")
-def versions(dataset: str) -> str:
-    first, last = whole_number("first"), whole_number("last")
-    return page("versions.html", diff=diff_versions(workspace(), dataset, first and first - 1, last, limit=ROWS_SHOWN))

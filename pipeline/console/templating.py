@@ -3,6 +3,7 @@
 from contextvars import ContextVar
 from datetime import datetime
 from functools import cache
+from operator import contains
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -16,6 +17,7 @@ from pipeline.definition.tolerances import LEARNED
 from pipeline.records import Finding
 from pipeline.report import changelog, prose
 from pipeline.secrets import MASK, scrub
+from pipeline.steward.diff import Diff
 from pipeline.steward.review import Review
 from pipeline.values import as_text, utc_now
 
@@ -59,6 +61,10 @@ def _is_learned(finding: Finding) -> bool:
     return finding.check in catalogue() and catalogue()[finding.check].family == LEARNED
 
 
+def _query_of(diff: Diff) -> dict[str, int | None]:
+    return {"run": diff.run} if diff.run else {"from": diff.from_version, "to": diff.to_version}
+
+
 @cache
 def _templates() -> Environment:
     templates = Environment(
@@ -75,7 +81,9 @@ def _templates() -> Environment:
         "changelog": changelog,
         "count": wording.count,
         "is_learned": _is_learned,
+        "query_of": _query_of,
     }
+    templates.tests["has"] = contains
     templates.filters |= {"cell": _cell, "words": _prose, "ago": _ago, "moment": wording.moment}
     templates.filters |= {"number": wording.number, "heading": wording.heading, "percent": wording.percent}
     return templates

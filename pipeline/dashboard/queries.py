@@ -16,7 +16,7 @@ from pipeline.definition.settings import Location
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid, require_known
 from pipeline.report.masks import marked_columns
-from pipeline.steward.writers import write_rows
+from pipeline.steward.writers import Columns, write_rows
 from pipeline.store.production import Production
 from pipeline.store.screen import Query, Screen
 from pipeline.values import Row, as_text, timestamp_text
@@ -25,6 +25,7 @@ from pipeline.wording import shown, suggestion
 Value = str | int
 MOST_TABLE_ROWS = 100
 MOST_POINTS = 20_000
+_TIME = re.compile(r"\d{4}-\d\d-\d\d[ \d:.]*")
 
 
 @dataclass(frozen=True)
@@ -167,11 +168,19 @@ def answer_dashboard(workspace: Workspace, dataset: str, filters: Mapping[str, s
 
 
 def export_panel(workspace: Workspace, dataset: str, name: str, filters: Mapping[str, str], path: Path) -> int:
-    """All of a panel's rows, as text. Returns how many."""
+    """All of a panel's rows, as CSV. Returns how many."""
     dashboard = load_dashboard(workspace, dataset)
     require_known("panel", name, dashboard.settings.panels)
     with store.reading(workspace, dataset) as db:
         reader = _Reader(workspace, Production(db), dashboard, _parse(dashboard.settings, filters))
         with reader.at(("panels", name, "sql")) as query:
+            texts = {
+                name
+                for batch in query.batches()
+                for name, cells in zip(query.columns, zip(*batch, strict=True), strict=True)
+                if any(isinstance(cell, str) and not _TIME.fullmatch(cell) for cell in map(_plain, cells))
+            }
+            # Numbers and times are left for a spreadsheet to read as such.
+            columns: Columns = {name: "text" if name in texts else "decimal" for name in query.columns}
             rows = ([as_text(_plain(cell)) for cell in row] for batch in query.batches() for row in batch)
-            return write_rows(path, dict.fromkeys(query.columns, "text"), rows)
+            return write_rows(path, columns, rows, for_spreadsheet=True)

@@ -62,7 +62,7 @@ def render(entry: Entry) -> str:
         lines += ["| Table | Added | Updated | Removed |", "| --- | ---: | ---: | ---: |"]
         lines += [f"| {name} | {c.inserted:,} | {c.updated:,} | {c.deleted:,} |" for name, c in summary.tables.items()]
         lines.append("")
-    lines += [f"- {_text(fact)}" for fact in facts(summary)]
+    lines += [f"- {'<br>'.join(map(_text, fact.splitlines()))}" for fact in facts(summary)]
     return "\n".join(lines) + "\n"
 
 

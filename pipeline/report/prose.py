@@ -43,7 +43,7 @@ def finding_lines(finding: Finding) -> list[str]:
     lines += [f"  {one_line(line)}" for line in finding.message.split("\n")]
     lines += [f"    {example(row)}" for row in finding.examples]
     if finding.examples and (more := (finding.rows or 0) - len(finding.examples)) > 0:
-        lines.append(f"    and {more:,} more")
+        lines.append(f"    and {more:,} more" + ", which `lockgate failures` lists" * bool(finding.listing))
     if finding.advice:
         lines += [f"  {one_line(line)}" for line in f"What to do: {finding.advice}".split("\n")]
     return lines

@@ -20,7 +20,7 @@ from pipeline.quoting import quoted
 from pipeline.rows.type_names import is_name_of
 from pipeline.rows.verdicts import Verdicts
 from pipeline.sources.typed_columns import one_piece
-from pipeline.values import TIMES, ColumnType, as_utc
+from pipeline.values import TIMES, ColumnType, Row, as_utc
 
 # Great Expectations treats these as row by row, yet their answer for one row depends on the others.
 _ACROSS_ROWS = (
@@ -34,6 +34,8 @@ _ORDERED = ("expect_column_values_to_be_increasing", "expect_column_values_to_be
 _MATCHING_PAIRS = ("expect_column_pair_values_to_be_equal", "expect_column_pair_values_to_be_in_set")
 # Each with the argument that names the types.
 _ABOUT_TYPES = {"expect_column_values_to_be_of_type": "type_", "expect_column_values_to_be_in_type_list": "type_list"}
+# The most that Great Expectations fetches from a database.
+_ROWS_NAMED = 200
 _RULES_REMEMBERED = 1024
 CORRECT_IT = "Correct the expectation. Nothing is published until it can be evaluated."
 
@@ -53,6 +55,8 @@ class TableAnswer:
     passed: bool
     observed: Any
     failed: int | None
+    # Some of the rows that fail, with their key and the rule's columns.
+    rows: list[Row]
 
 
 @cache
@@ -276,13 +280,27 @@ def check_table(
             .add_batch_definition_whole_table("whole")
             .get_batch()
         )
-        results = _validate(
-            batch, rules, [_build(rule, n, table, offsets=offsets) for n, rule in enumerate(rules)], table, "BASIC"
-        )
+        built = [_build(rule, number, table, offsets=offsets) for number, rule in enumerate(rules)]
+        results = _validate(batch, rules, built, table, "BASIC")
+        named = [_failing_rows(batch, rule, table, result) for rule, result in zip(built, results, strict=True)]
     finally:
         source.get_execution_engine().close()
         source.get_engine().dispose()
     answers = (
-        TableAnswer(bool(r.success), r.result.get("observed_value"), r.result.get("unexpected_count")) for r in results
+        TableAnswer(bool(r.success), r.result.get("observed_value"), r.result.get("unexpected_count"), rows)
+        for r, rows in zip(results, named, strict=True)
     )
     return list(zip(rules, answers, strict=True))
+
+
+def _failing_rows(batch: Any, expectation: Any, table: Table, result: Any) -> list[Row]:
+    """Asked for only once a rule has failed, so that one that passes costs no more."""
+    if result.success or not result.result.get("unexpected_count"):
+        return []
+    detail = {
+        "result_format": "SUMMARY",
+        "partial_unexpected_count": _ROWS_NAMED,
+        "unexpected_index_column_names": list(table.key),
+    }
+    with warnings.catch_warnings(action="ignore"):
+        return list(batch.validate(expectation, result_format=detail).result.get("partial_unexpected_index_list") or [])

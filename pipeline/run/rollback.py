@@ -14,6 +14,7 @@ from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.session import Session
 from pipeline.store import history
 from pipeline.store.file_ledger import loaded_files
+from pipeline.store.production import Production
 from pipeline.store.quarantine import count_entries, of_tables
 from pipeline.store.selections import NEW_OR_UPDATED, everything, without_value
 from pipeline.store.shapes import QUARANTINE
@@ -23,25 +24,28 @@ from pipeline.store.table_changes import TableChanges, keep_referenced
 from pipeline.wording import count
 
 
-class Rollback:
-    """Making one refuses, before anything has changed, a version that cannot be restored."""
+class WayBack:
+    """What a rollback restores, and what it leaves. Making one refuses a version that cannot be restored."""
 
-    def __init__(self, session: Session, to: int, remove_appended: bool) -> None:
-        db, before, contract = session.db, session.production.state(), session.production.contract()
-        self._session, self._to = session, to
+    def __init__(self, production: Production, to: int, remove_appended: bool) -> None:
+        db, before, contract = production.db, production.state(), production.contract()
         history.require_version(db, before, to)
         if to == before.version:
             raise Invalid(f"{db.dataset} is already at version {to}.")
         appended = [name for name, shape in contract.tables.items() if shape.append_only and not remove_appended]
         # What derives from a table that stays must stay with it.
-        self._left = list(dict.fromkeys([*appended, *contract.downstream(appended)]))
-        self._restored = [name for name in contract.tables if name not in self._left]
-        self._pasts = {
-            name: history.as_of(db, contract, before, name, to) for name in (*self._restored, QUARANTINE.name)
-        }
-        if (progress := session.production.progress_at(to)) is None:
+        self.left = list(dict.fromkeys([*appended, *contract.downstream(appended)]))
+        self.restored = [name for name in contract.tables if name not in self.left]
+        self.pasts = {name: history.as_of(db, contract, before, name, to) for name in (*self.restored, QUARANTINE.name)}
+        if (progress := production.progress_at(to)) is None:
             raise Invalid(f"Version {to} of {db.dataset} is no longer retained.")
-        self._progress: Progress = progress
+        self.progress: Progress = progress
+
+
+class Rollback:
+    def __init__(self, session: Session, to: int, remove_appended: bool) -> None:
+        self._session, self._to, way = session, to, WayBack(session.production, to, remove_appended)
+        self._left, self._restored, self._pasts, self._progress = way.left, way.restored, way.pasts, way.progress
 
     def plan(self, decision: Decision) -> Plan:
         steps = [self.restore_rows, self.restore_state, self.report_faults, self.report_lost_files]

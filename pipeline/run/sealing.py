@@ -69,7 +69,7 @@ def _first_stopped(record: RunRecord, run: Run, source: str, saved: list[int], c
 
 def seal(record: RunRecord, plan: Plan, run: Run, draft: Draft) -> str:
     changes, dataset = run.changes, run.definitions if plan.decision is None else None
-    changes.leave_out([name for name in changes.tables if not changes.has_changed(name)])
+    changes.leave_out([name for name in changes.tables if name in draft.failed or not changes.has_changed(name)])
     manifest = Manifest(
         run=record.number,
         format=current_format(),
@@ -78,6 +78,7 @@ def seal(record: RunRecord, plan: Plan, run: Run, draft: Draft) -> str:
         state=draft.state,
         contract=changes.contract,
         tables=changes.tables,
+        unstaged=sorted(draft.failed),
         summary=_summary(record, plan, run, draft),
         profiles=dict(draft.lessons),
         retain=dataset and dataset.settings.retain,

@@ -28,6 +28,8 @@ from pipeline.values import utc_now
 # While runs are held, the change sets of the first and the latest few stay, and of those that someone has looked at.
 _LATEST_KEPT = 3
 _REVIEWED_KEPT = 100
+# In place of the seal of a blocked run's change set, which is kept for a steward to see. No promotion accepts it.
+_ONLY_TO_READ = "blocked"
 
 
 class Session:
@@ -73,6 +75,9 @@ class Session:
             record = as_record(record, plan, run, draft)
             if record.outcome in ("staged", "held"):
                 token = seal(record, plan, run, draft)
+            elif record.outcome == "blocked" and plan is LOAD:
+                seal(record, plan, run, draft)
+                token = _ONLY_TO_READ
             elif record.outcome == "unchanged" and draft.state != run.before:
                 with self.db.transaction():
                     self.production.save_state(draft.state)
@@ -142,8 +147,8 @@ class Session:
         if promoted and (record := self.journal.get(promoted[0])) and record.outcome != "promoted":
             record.decision = next(self.production.entries()).summary.decision
             self._mark_promoted(record)
-        waiting = [record.run for record in self.waiting_runs() if not record.by_steward]
-        for run in set(self.db.change_sets()).difference(waiting):
+        kept = [record.run for record in self.journal.staged(self.production.state().version) if not record.by_steward]
+        for run in set(self.db.change_sets()).difference(kept):
             self.db.drop_change_set(run)
 
     def _failed(self, record: RunRecord, error: Exception) -> RunRecord:
@@ -173,6 +178,8 @@ class Session:
         """A run that passes covers those before it. One that is stopped leaves what a steward may be reading."""
         present = self.db.change_sets()
         earlier = [run for run in present if run != record.run]
+        if record.outcome != "error":
+            earlier = [run for run in earlier if self.journal.seal_of(run) != _ONLY_TO_READ]
         kept = earlier if record.outcome in ("error", "blocked") else []
         if record.outcome == "held":
             kept = [*earlier[:1], *earlier[1 - _LATEST_KEPT :], *self.db.reviewed_change_sets()[-_REVIEWED_KEPT:]]

@@ -8,6 +8,7 @@ from pipeline.errors import require_known
 from pipeline.profiles import ColumnFigures
 from pipeline.report.masks import sensitive_columns
 from pipeline.steward.trends import LATEST
+from pipeline.steward.undone_versions import Rollbacks
 from pipeline.store.production import Production
 from pipeline.store.stored_profiles import StoredProfiles
 
@@ -29,8 +30,8 @@ def column_history(workspace: Workspace, dataset: str, table: str, column: str) 
         require_known("column", column, tables[table].measured)
         stored = StoredProfiles(db).column_history(table, column, LATEST)
         is_sensitive = column in sensitive_columns(workspace, production)[table]
-        undone = _undone(production, table, since=min(stored)) if stored else []
-    rolled_back = [version for version in stored if any(version in span for span in undone)]
+        rollbacks = Rollbacks(production, since=min(stored, default=0))
+    rolled_back = [version for version in stored if rollbacks.undoing(version, [table])]
     figures = {
         # It may have been marked since they were stored.
         version: ColumnFigures(rows=found.rows, empty=found.empty, distinct=found.distinct) if is_sensitive else found
@@ -38,15 +39,3 @@ def column_history(workspace: Workspace, dataset: str, table: str, column: str) 
         if version not in rolled_back
     }
     return ColumnHistory(column, is_sensitive, figures, rolled_back)
-
-
-def _undone(production: Production, table: str, since: int) -> list[range]:
-    """The versions that rollbacks took back. One may leave a table as it is, or be taken back itself."""
-    spans: list[range] = []
-    for entry in production.entries():
-        if entry.version <= since:
-            break
-        restored, counts = entry.summary.restored, entry.summary.tables.get(table)
-        if restored is not None and counts and counts.changed and not any(entry.version in span for span in spans):
-            spans.append(range(restored + 1, entry.version))
-    return spans

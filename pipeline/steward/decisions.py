@@ -11,6 +11,7 @@ from pipeline.run.context import Options
 from pipeline.run.publication import current_user
 from pipeline.run.rollback import Rollback
 from pipeline.run.session import Session
+from pipeline.steward.rollback_preview import require_as_previewed
 from pipeline.steward.runs import no_longer_waiting
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.saved_pulls import SavedPulls, drop_spare_copies
@@ -117,8 +118,14 @@ def _discard_saved_pulls(session: Session, record: RunRecord) -> dict[str, int]:
     return first_discarded
 
 
-def rollback(workspace: Workspace, dataset: str, to: int, note: str, remove_appended: bool = False) -> RunRecord:
+def rollback(
+    workspace: Workspace, dataset: str, to: int, note: str, remove_appended: bool = False, seen: int | None = None
+) -> RunRecord:
+    """`seen` is the version against which the steward was shown what would change."""
+
     def work(session: Session, decision: Decision) -> RunRecord:
+        if seen is not None:
+            require_as_previewed(session.production, to, remove_appended, seen)
         return session.run(Rollback(session, to, remove_appended).plan(decision))
 
     return decide(workspace, dataset, note, work)

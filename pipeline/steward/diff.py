@@ -1,23 +1,57 @@
-"""What a waiting run would change, or what changed between two versions: counts and cells."""
+"""What a run would change, or what changed between two versions: counts and cells, a page at a time or as a file."""
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Literal, get_args
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from pipeline import store
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import require_known
+from pipeline.errors import Invalid, require_known
 from pipeline.quoting import masked
 from pipeline.report.masks import sensitive_columns
+from pipeline.steward.key_search import has_key, require_visible_key, stored_cells
 from pipeline.steward.runs import under_review
 from pipeline.store import history, row_pairs
 from pipeline.store.changeset import ChangeSet
+from pipeline.store.diff_pages import DiffPages, Tally, can_be_paged
 from pipeline.store.production import Production
-from pipeline.values import Row
+from pipeline.store.row_pairs import Change, Pair, Sides
+from pipeline.store.shapes import Contract
+from pipeline.store.state import Summary
+from pipeline.values import ColumnType, Row, as_text
 
-Change = Literal["added", "updated", "removed"]
+CHANGES: tuple[Change, ...] = get_args(Change)
+# Each column's example takes a pass over the updated rows.
+_MOST_CELLS_FOR_EXAMPLES = 100_000
+
+
+@dataclass(frozen=True)
+class DiffChoice:
+    """A run, by default the latest that waits, or else two versions. Version 0 is empty."""
+
+    dataset: str
+    run: int | None = None
+    # If one is given, `old` is by default the one before `new`, and `new` the latest.
+    old: int | None = None
+    new: int | None = None
+    table: str | None = None
+    key: str = ""
+    # Only the updates that touch it.
+    column: str = ""
+    change: str = ""
+
+    @property
+    def is_of_versions(self) -> bool:
+        return self.old is not None or self.new is not None
+
+    @property
+    def changes(self) -> list[Change]:
+        return [kind for kind in CHANGES if self.change in ("", kind) and (kind == "updated" or not self.column)]
 
 
 class RowChange(BaseModel):
@@ -34,8 +68,14 @@ class TableDiff(BaseModel):
     removed: int = 0
     # How many updates touch each column.
     columns: dict[str, int] = {}
-    # The first few of each kind of change.
+    # One page of each kind of change.
     rows: list[RowChange] = []
+    # The first update of each column, unless that would take long to find.
+    examples: dict[str, RowChange] = Field(default={}, exclude=True)
+
+    @property
+    def total(self) -> int:
+        return self.added + self.updated + self.removed
 
 
 class Diff(BaseModel):
@@ -47,83 +87,182 @@ class Diff(BaseModel):
     tables: dict[str, TableDiff] = {}
 
 
-def diff_run(
-    workspace: Workspace,
-    dataset: str,
-    run: int | None,
-    *,
-    table: str | None = None,
-    limit: int = 5,
-    reveal: bool = False,
-) -> Diff:
-    run = under_review(workspace, dataset, run)
-    with store.reading(workspace, dataset, run) as db:
-        production = Production(db)
-        published = production.contract()
-        changes, manifest = ChangeSet.finished(db, published)
-        hidden = {} if reveal else sensitive_columns(workspace, production, changes.contract)
-        found = Diff(dataset=dataset, from_version=manifest.state.version, run=run, notes=list(manifest.summary.notes))
-        found.notes += [
-            f"{name}: {reason} ({rows:,} set aside)"
-            for name, reasons in manifest.summary.quarantined.items()
-            for reason, rows in reasons.items()
-        ]
-        for name in _chosen(table, list(published.tables | changes.contract.tables)):
-            summary = _summarise(row_pairs.of_change_set(changes, name), hidden.get(name, set()), limit)
-            if summary != TableDiff():
-                found.tables[name] = summary
-    return found
+@dataclass(frozen=True, eq=False)
+class _Table:
+    name: str
+    sides: Sides
+    noted: Tally | None
+    choice: DiffChoice
+    hidden: set[str]
 
+    def _row(self, pair: Pair) -> RowChange:
+        key, columns = pair.key, pair.differing() if pair.change == "updated" else None
+        before, after = (
+            masked({name: value for name, value in pair.row(side, columns).items() if name not in key}, self.hidden)
+            for side in (0, 1)
+        )
+        return RowChange(change=pair.change, key=masked(key, self.hidden), before=before, after=after)
 
-def diff_versions(
-    workspace: Workspace,
-    dataset: str,
-    old: int | None,
-    new: int | None,
-    *,
-    table: str | None = None,
-    limit: int = 5,
-    reveal: bool = False,
-) -> Diff:
-    """By default up to the latest version, and from the one before. Version 0 is empty."""
-    with store.reading(workspace, dataset) as db:
-        production = Production(db)
-        contract, state = production.contract(), production.state()
-        new = state.version if new is None else new
-        old = new - 1 if old is None else old
-        history.require_version(db, state, new)
-        hidden = {} if reveal else sensitive_columns(workspace, production)
-        found = Diff(dataset=dataset, from_version=old, to_version=new)
-        for name in _chosen(table, history.table_names(contract, state)):
-            pairs = row_pairs.of_versions(db, contract, state, name, old, new)
-            summary = _summarise(pairs, hidden.get(name, set()), limit)
-            if summary != TableDiff():
-                found.tables[name] = summary
-    return found
-
-
-def _chosen(table: str | None, tables: list[str]) -> list[str]:
-    require_known("table", table or None, tables)
-    return [table] if table else tables
-
-
-def _summarise(pairs: Iterator[row_pairs.Pair], hidden: set[str], limit: int) -> TableDiff:
-    def cells(pair: row_pairs.Pair, side: int, columns: list[str] | None) -> Row:
-        row = pair.row(side, columns)
-        return masked({name: value for name, value in row.items() if name not in pair.layout.key}, hidden)
-
-    totals = dict.fromkeys(get_args(Change), 0)
-    touched: Counter[str] = Counter()
-    rows = []
-    for pair in pairs:
-        change: Change = "added" if pair.before is None else "removed" if pair.after is None else "updated"
-        columns = None
-        if change == "updated":
-            if not (columns := pair.differing()):
+    def _changed(self) -> Iterator[tuple[Pair, list[str]]]:
+        """Each row with the key that was asked for, and the columns that an update touches."""
+        typed = self.choice.key
+        for pair in self.sides.pairs(lambda shape: stored_cells(typed, shape) if typed else [{}]):
+            if typed and not has_key(masked(pair.key, self.hidden), typed):
                 continue
+            if pair.change != "updated":
+                yield pair, []
+            elif columns := pair.differing():
+                yield pair, columns
+
+    def _is_chosen(self, pair: Pair, columns: list[str]) -> bool:
+        return pair.change in self.choice.changes and self.choice.column in ("", *columns)
+
+    def summary(self, start: int, stop: int) -> TableDiff:
+        is_paged = not self.choice.key and can_be_paged(self.sides, stop - start)
+        tally, pairs, examples = (self._from_database if is_paged else self._row_by_row)(start, stop)
+        totals = tally.rows | ({"updated": tally.columns.get(self.choice.column, 0)} if self.choice.column else {})
+        return TableDiff(
+            **{change: totals.get(change, 0) for change in self.choice.changes},
+            columns=dict(sorted(tally.columns.items(), key=lambda column: (-column[1], column[0]))),
+            rows=list(map(self._row, pairs)),
+            examples={column: self._row(pair) for column, pair in examples.items()},
+        )
+
+    def _from_database(self, start: int, stop: int) -> tuple[Tally, list[Pair], dict[str, Pair]]:
+        pages = DiffPages(self.sides, self.noted)
+        columns = pages.tally.columns
+        is_quick = pages.tally.rows["updated"] * len(columns) <= _MOST_CELLS_FOR_EXAMPLES
+        examples = {name: pair for name in columns if is_quick for pair in pages.page(["updated"], name, 0, 1)}
+        return pages.tally, pages.page(self.choice.changes, self.choice.column, start, stop), examples
+
+    def _row_by_row(self, start: int, stop: int) -> tuple[Tally, list[Pair], dict[str, Pair]]:
+        totals, touched, pairs, examples = Counter[Change](), Counter[str](), [], dict[str, Pair]()
+        for pair, columns in self._changed():
             touched.update(columns)
-        totals[change] += 1
-        if totals[change] <= limit:
-            key, before, after = masked(pair.key, hidden), cells(pair, 0, columns), cells(pair, 1, columns)
-            rows.append(RowChange(change=change, key=key, before=before, after=after))
-    return TableDiff(**totals, columns=dict(touched.most_common()), rows=rows)
+            examples |= {name: pair for name in columns if name not in examples}
+            if self._is_chosen(pair, columns):
+                pairs += [pair] * (start <= totals[pair.change] < stop)
+                totals[pair.change] += 1
+        return Tally(totals, touched), pairs, examples
+
+    def lines(self) -> Iterator[Row]:
+        """For a file: each whole row, with what its changed cells were."""
+        for pair, columns in self._changed():
+            if self._is_chosen(pair, columns):
+                before = masked(pair.row(0, columns), self.hidden)
+                line = {"_table": self.name, "_change": pair.change, "_columns": ", ".join(columns) or None}
+                line |= masked(pair.row(int(pair.change != "removed")), self.hidden)
+                yield line | {_as_it_was(name): value for name, value in before.items()}
+
+
+def _as_it_was(column: str) -> str:
+    return f"_before {column}"
+
+
+def _noted(summary: Summary | None, name: str, sides: Sides) -> Tally | None:
+    """What the run has counted, where that is what a comparison would find."""
+    if not summary or not (counts := summary.tables.get(name)) or (counts.updated and name not in summary.columns):
+        return None
+    # A rollback also counts a row that differs only in what Lockgate fills.
+    if summary.kind != "load" and (sides.shapes[0].stamps or sides.shapes[0].surrogate):
+        return None
+    rows: dict[Change, int] = {"added": counts.inserted, "updated": counts.updated, "removed": counts.deleted}
+    return Tally(rows, summary.columns.get(name, {}))
+
+
+def _summary_of(production: Production, old: int, new: int) -> Summary | None:
+    """Of the one version between them, unless an erasure has taken rows out of history since."""
+    for entry in production.entries() if new == old + 1 else ():
+        if entry.summary.kind == "erasure" or entry.first_version <= new:
+            return entry.summary if entry.summary.kind != "erasure" and entry.first_version == entry.version else None
+    return None
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    heading: Diff
+    contract: Contract
+    # Of the tables that may differ.
+    sides: dict[str, Sides]
+    summary: Summary | None
+
+
+def _of_run(production: Production, choice: DiffChoice, run: int) -> _Comparison:
+    changes, manifest = ChangeSet.finished(production.db, published := production.contract())
+    notes = list(manifest.summary.notes)
+    notes += [
+        f"{name}: {reason} ({rows:,} to be set aside)"
+        for name, reasons in manifest.summary.quarantined.items()
+        for reason, rows in reasons.items()
+    ]
+    if manifest.unstaged:
+        notes.append(f"The run stopped before it could compare the rows of {', '.join(manifest.unstaged)}.")
+    require_known("table", choice.table, tables := published.tables | changes.contract.tables)
+    chosen = [name for name in tables if name == (choice.table or name) and name not in manifest.unstaged]
+    heading = Diff(dataset=choice.dataset, from_version=manifest.state.version, run=run, notes=notes)
+    sides = {name: row_pairs.of_change_set(changes, name) for name in chosen}
+    return _Comparison(heading, changes.contract, sides, manifest.summary)
+
+
+def _of_versions(production: Production, choice: DiffChoice) -> _Comparison:
+    db, contract, state = production.db, production.contract(), production.state()
+    new = state.version if choice.new is None else choice.new
+    old = new - 1 if choice.old is None else choice.old
+    for version in (new, old or new):
+        history.require_version(db, state, version)
+    require_known("table", choice.table, history.table_names(contract, state))
+    changed = history.changed_between(db, contract, state, min(old, new), max(old, new))
+    chosen = [name for name in changed if name == (choice.table or name)]
+    sides = {name: row_pairs.of_versions(db, contract, state, name, old, new) for name in chosen}
+    heading = Diff(dataset=choice.dataset, from_version=old, to_version=new)
+    return _Comparison(heading, contract, sides, _summary_of(production, old, new))
+
+
+@contextmanager
+def _comparing(workspace: Workspace, choice: DiffChoice, reveal: bool) -> Iterator[tuple[Diff, list[_Table]]]:
+    if choice.run and choice.is_of_versions:
+        raise Invalid("Give either a run, or two versions.")
+    require_known("kind of change", choice.change or None, CHANGES)
+    run = None if choice.is_of_versions else under_review(workspace, choice.dataset, choice.run)
+    with store.reading(workspace, choice.dataset, run) as db:
+        production = Production(db)
+        found = _of_run(production, choice, run) if run else _of_versions(production, choice)
+        hidden = {} if reveal else sensitive_columns(workspace, production, found.contract)
+        shapes = [shape for sides in found.sides.values() for shape in sides.shapes]
+        known = dict.fromkeys(name for shape in (*found.contract.tables.values(), *shapes) for name in shape.columns)
+        require_known("column", choice.column or None, known)
+        if choice.key:
+            require_visible_key(shapes, hidden)
+        tables = [
+            _Table(name, sides, _noted(found.summary, name, sides), choice, hidden.get(name, set()))
+            for name, sides in found.sides.items()
+            if sides.shapes
+        ]
+        yield found.heading, tables
+
+
+def diff(workspace: Workspace, choice: DiffChoice, *, limit: int, offset: int = 0, reveal: bool = False) -> Diff:
+    with _comparing(workspace, choice, reveal) as (found, tables):
+        found.tables = {table.name: rows for table in tables if (rows := table.summary(offset, offset + limit)).total}
+    return found
+
+
+def export_diff(workspace: Workspace, choice: DiffChoice, path: Path, *, reveal: bool = False) -> int:
+    """Returns how many rows it wrote."""
+    from pipeline.steward.writers import write_rows
+
+    with _comparing(workspace, choice, reveal) as (_, tables):
+        columns: dict[str, ColumnType] = dict.fromkeys(["_table", "_change", "_columns"], "text")
+        differing = {table: found for table in tables if (found := table.summary(0, 0)).total}
+        for table, found in differing.items():
+            for name, kind in (column for shape in table.sides.shapes for column in shape.columns.items()):
+                was_updated = name in found.columns and found.updated
+                for title in (name, _as_it_was(name)) if was_updated else (name,):
+                    # A mask has no type, and one name may have several.
+                    columns[title] = kind if name not in table.hidden and columns.get(title, kind) == kind else "text"
+        rows = (
+            [as_text(line.get(name)) if kind == "text" else line.get(name) for name, kind in columns.items()]
+            for table in differing
+            for line in table.lines()
+        )
+        return write_rows(path, columns, rows, for_spreadsheet=True)

@@ -1,13 +1,15 @@
 """What a steward means by a key that she types to find a row."""
 
 from collections.abc import Collection, Mapping, Sequence
+from datetime import date, datetime
 
 from pipeline.errors import Invalid
+from pipeline.store.row_pairs import Cells
 from pipeline.store.shapes import Shape
-from pipeline.values import Row, as_text
+from pipeline.values import ColumnType, Row, as_text, timestamp_text
 
 
-def readings(typed: str, key: Sequence[str]) -> list[dict[str, str]]:
+def _readings(typed: str, key: Sequence[str]) -> list[dict[str, str]]:
     """It is the value of any one of the key's columns, or those of the first few with commas between."""
     found = [{name: text} for name in key for text in dict.fromkeys((typed, typed.strip()))]
     if 1 < len(parts := typed.split(",")) <= len(key):
@@ -17,8 +19,35 @@ def readings(typed: str, key: Sequence[str]) -> list[dict[str, str]]:
 
 def has_key(key: Row, typed: str) -> bool:
     return any(
-        all(as_text(key[name]) == text for name, text in reading.items()) for reading in readings(typed, list(key))
+        all(as_text(key[name]) == text for name, text in reading.items()) for reading in _readings(typed, list(key))
     )
+
+
+def stored_cells(typed: str, shape: Shape) -> list[Cells]:
+    """For the database to find the rows that `has_key` may then take."""
+    return [
+        {name: _stored(text, shape.columns[name]) for name, text in reading.items() if shape.columns[name] != "json"}
+        for reading in _readings(typed, shape.key)
+    ]
+
+
+def _stored(text: str, kind: ColumnType) -> list[object]:
+    """Empty if no value of that type reads so."""
+    try:
+        match kind:
+            case "integer":
+                return [int(text)] if -(2**63) <= int(text) < 2**63 else []
+            case "float" | "decimal":
+                return [float(text)]
+            case "boolean":
+                return [text == "true"]
+            case "date":
+                return [date.fromisoformat(text).isoformat()]
+            case "timestamp" | "local_timestamp":
+                return [timestamp_text(datetime.fromisoformat(text))]
+        return [] if b"\0" in text.encode() else [text]
+    except (ValueError, OverflowError):
+        return []
 
 
 def require_visible_key(shapes: Collection[Shape], hidden: Mapping[str, set[str]]) -> None:

@@ -24,6 +24,7 @@ from pipeline.steward.key_search import has_key, require_visible_key
 from pipeline.steward.runs import under_review
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Record
+from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 from pipeline.store.quarantine_entries import QuarantineEntries
 from pipeline.store.shapes import QUARANTINE, Contract
@@ -75,6 +76,8 @@ class Quarantine(BaseModel):
     total: int
     reasons: list[Reason]
     rows: list[Entry]
+    # A run that is not published, and has further rows to set aside.
+    pending_run: int | None = None
 
 
 @dataclass(frozen=True)
@@ -180,9 +183,10 @@ def _reader(workspace: Workspace, choice: Choice, reveal: bool) -> Iterator[_Rea
     with store.reading(workspace, choice.dataset, run) as db:
         production = Production(db)
         contract, rows = production.contract(), db.published(QUARANTINE.name) if production.exists else None
+        unstaged: list[str] = []
         if run:
-            changes, _ = ChangeSet.finished(db, contract)
-            contract, rows = changes.contract, changes.candidate(QUARANTINE.name)
+            changes, manifest = ChangeSet.finished(db, contract)
+            contract, rows, unstaged = changes.contract, changes.candidate(QUARANTINE.name), manifest.unstaged
         require_known("table", choice.table or None, contract.tables)
         shapes = [shape for name, shape in contract.tables.items() if name == (choice.table or name)]
         columns = dict.fromkeys(name for shape in shapes for name in shape.columns)
@@ -190,7 +194,8 @@ def _reader(workspace: Workspace, choice: Choice, reveal: bool) -> Iterator[_Rea
         hidden = {} if reveal else sensitive_columns(workspace, production, contract)
         if choice.key:
             require_visible_key(shapes, hidden)
-        yield _Reader(QuarantineEntries(db, rows, choice.table), contract, choice, hidden)
+        tables = [shape.name for shape in shapes if shape.name not in unstaged]
+        yield _Reader(QuarantineEntries(db, rows, tables), contract, choice, hidden)
 
 
 def quarantine(
@@ -199,12 +204,14 @@ def quarantine(
     with _reader(workspace, choice, reveal) as reader:
         total, reasons = reader.tally()
         rows = list(reader.entries(offset, offset + limit))
+        staged = [] if choice.run else Journal(db := reader.stored.db).staged(Production(db).state().version)
     ranked = sorted(reasons.items(), key=lambda item: (-item[1], item[0]))
     return Quarantine(
         dataset=choice.dataset,
         total=total,
         reasons=[Reason(table=table, reason=text, rows=n) for (table, text), n in ranked],
         rows=rows,
+        pending_run=next((record.run for record in staged[:1] if record.sets_rows_aside), None),
     )
 
 

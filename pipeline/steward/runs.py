@@ -8,25 +8,29 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.records import RunRecord
 from pipeline.report.masks import masked_runs
+from pipeline.steward.past_runs import PastRun, with_aftermath
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 
 
-def recent_runs(workspace: Workspace, name: str, limit: int) -> list[RunRecord]:
+def recent_runs(workspace: Workspace, name: str, limit: int) -> list[PastRun]:
     with store.reading(workspace, name) as db:
-        return masked_runs(workspace, Production(db), Journal(db).recent(limit))
+        production = Production(db)
+        return with_aftermath(production, masked_runs(workspace, production, Journal(db).recent(limit)))
 
 
-def find_run(workspace: Workspace, name: str, run: int | None) -> RunRecord:
+def find_run(workspace: Workspace, name: str, run: int | None) -> PastRun:
     """By default the latest."""
     with store.reading(workspace, name) as db:
         if not (record := Journal(db).get(run) if run else Journal(db).latest()):
             problem = f"{name} has no record of run {run}." if run else f"{name} has never run."
             raise Invalid(problem, f"`lockgate log {name}` lists its runs.")
-        masked_runs(workspace, Production(db), [record])
-    with suppress(Invalid):
-        under_review(workspace, name, record.number)
-    return record
+        production = Production(db)
+        (found,) = with_aftermath(production, masked_runs(workspace, production, [record]))
+    if found.is_waiting:
+        with suppress(Invalid):
+            under_review(workspace, name, found.number)
+    return found
 
 
 def no_longer_waiting(dataset: str, run: int | None, waiting: list[RunRecord]) -> Invalid:
@@ -39,13 +43,19 @@ def no_longer_waiting(dataset: str, run: int | None, waiting: list[RunRecord]) -
 
 
 def under_review(workspace: Workspace, dataset: str, run: int | None) -> int:
-    """The waiting run that someone is about to look at, by default the latest. Later runs then leave it in place."""
+    """The run whose changes someone is about to look at, by default the latest. If it waits, later runs leave it."""
     require_dataset(workspace, dataset)
     with store.connect(workspace, dataset) as db:
         with db.transaction():
-            waiting = Journal(db).waiting(Production(db).state().version)
-        record = next((record for record in waiting if run in (None, record.run)), None)
-        if record is None:
-            raise no_longer_waiting(dataset, run, waiting)
-        db.mark_reviewed(record.number)
-    return record.number
+            staged = Journal(db).staged(Production(db).state().version)
+            ended = Journal(db).get(run) if run else None
+        if record := next((record for record in staged if run in (None, record.run)), None):
+            if record.may_be_promoted:
+                db.mark_reviewed(record.number)
+            return record.number
+    refusal = no_longer_waiting(dataset, run, staged)
+    if ended and ended.outcome == "promoted":
+        raise Invalid(refusal.message, f"`lockgate diff {dataset} --to {ended.version}` shows what it changed.")
+    if ended and ended.outcome == "blocked":
+        raise Invalid(f"The rows of run {run} of {dataset} are not kept.", refusal.advice)
+    raise refusal

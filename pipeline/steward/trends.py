@@ -1,14 +1,13 @@
-"""A dataset over time: volume, missing values, quarantine and the changelog, from the figures that runs kept."""
+"""A dataset over time: volume, missing values and quarantine, from the figures that runs kept."""
 
 from dataclasses import dataclass
-from itertools import islice
 
 from pipeline import store
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import require_known
 from pipeline.records import Counts
 from pipeline.store.journal import Journal
-from pipeline.store.production import Entry, Production
+from pipeline.store.production import Production
 from pipeline.store.state import TableState
 from pipeline.values import Row
 
@@ -53,9 +52,3 @@ def _missing(tables: dict[str, TableState], *, by_column: bool) -> dict[str, flo
     if by_column:
         return {column: empty / state.rows for state in filled.values() for column, empty in state.nulls.items()}
     return {name: sum(state.nulls.values()) / (state.rows * len(state.nulls)) for name, state in filled.items()}
-
-
-def changelog_entries(workspace: Workspace, dataset: str, offset: int, limit: int) -> list[Entry]:
-    """Newest first."""
-    with store.reading(workspace, dataset) as db:
-        return list(islice(Production(db).entries(), offset, offset + limit))

@@ -39,6 +39,8 @@ class Manifest(BaseModel):
     state: State
     contract: Contract
     tables: list[str]
+    # Of a blocked run, the tables that could not be staged.
+    unstaged: list[str] = []
     summary: Summary
     profiles: dict[str, Profile] = {}
     retain: Retention | None = None

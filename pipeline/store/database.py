@@ -108,6 +108,10 @@ class Database(ABC):
                 raise
             raise failure(self.explain(error)) from None
 
+    def joining_in_bulk(self) -> AbstractContextManager[None]:
+        """In a transaction, wraps joins of which each side may be large whatever the statistics say."""
+        return nullcontext()
+
     def value(self, sql: str, *parameters: object) -> Any:
         rows = self.query(sql, *parameters)
         return rows[0][0] if rows else None

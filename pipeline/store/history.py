@@ -52,6 +52,41 @@ def as_of(db: Database, contract: Contract, state: State, name: str, version: in
     return Past(shape, f"({current} WHERE _version <= {version} UNION ALL {replaced} WHERE {valid})")
 
 
+def changed_between(db: Database, contract: Contract, state: State, earlier: int, later: int) -> list[str]:
+    """The tables that the versions after one, and up to another, have changed or reshaped."""
+    sql = f"SELECT 1 FROM {db.published('_changes')} WHERE table_name = $1 AND version > $2 AND version <= $3"
+    ends = [*state.horizons.items(), *((archive.shape.name, archive.version) for archive in state.archives)]
+    return [
+        name
+        for name in dict.fromkeys([*table_names(contract, state), *state.horizons])
+        if any(table == name and earlier < version <= later for table, version in ends)
+        or db.query(f"{sql} AND inserted + updated + deleted > 0 LIMIT 1", name, earlier, later)
+    ]
+
+
+def can_compare(db: Database, contract: Contract, state: State, earlier: int, later: int) -> bool:
+    """Whether all that differs between two versions is still kept."""
+    cut = {name for name, oldest in state.horizons.items() if (earlier or later) < oldest}
+    return not cut or cut.isdisjoint(changed_between(db, contract, state, earlier, later))
+
+
+def between(
+    db: Database, contract: Contract, state: State, name: str, earlier: int, later: int
+) -> tuple[Past | None, Past | None]:
+    """A table at two versions, without the rows that were current at both. Version 0 is empty."""
+    old, new = as_of(db, contract, state, name, earlier) if earlier else None, as_of(db, contract, state, name, later)
+    if new and not any(archive.shape.name == name and archive.version > earlier for archive in state.archives):
+        # From the plain tables where that will do, as a database reaches those by index and a union only by reading it.
+        history = db.published(new.shape.history)
+        old = old and Past(old.shape, f"(SELECT * FROM {history} WHERE _version <= {earlier} AND _until > {earlier})")
+        if not db.value(f"SELECT max(_until) > $1 FROM {history}", later):
+            new = Past(new.shape, f"(SELECT * FROM {db.published(name)} WHERE _version <= {later})")
+    return (
+        old and Past(old.shape, f"(SELECT * FROM {old.rows} AS v WHERE _until <= {later})"),
+        new and Past(new.shape, f"(SELECT * FROM {new.rows} AS v WHERE _version > {earlier})"),
+    )
+
+
 def restore(rows: TableChanges, past: Past, version: int, scope: Scope) -> None:
     """Stage the way back to a version. If the table had another shape then, its rows must be in place already."""
     columns = names(rows.shape.columns)

@@ -101,10 +101,15 @@ class Journal:
     def get(self, run: int) -> RunRecord | None:
         return next(iter(self._select(f"run = {run:d}", 1)), None)
 
+    def staged(self, version: int) -> list[RunRecord]:
+        """The runs whose change sets can be read against this version, newest first. One may be blocked."""
+        records = (self.get(run) for run in reversed(self.db.change_sets()))
+        undecided = (r for r in records if r and (r.may_be_promoted or r.outcome == "blocked"))
+        return [r for r in undecided if r.version == version and self.seal_of(r.number)]
+
     def waiting(self, version: int) -> list[RunRecord]:
         """The runs whose change sets could still be promoted onto this version, newest first."""
-        records = (self.get(run) for run in reversed(self.db.change_sets()))
-        return [r for r in records if r and r.may_be_promoted and r.version == version and self.seal_of(r.number)]
+        return [record for record in self.staged(version) if record.may_be_promoted]
 
     def recent(self, limit: int, *outcomes: Outcome) -> list[RunRecord]:
         """Newest first."""

@@ -13,7 +13,7 @@ class QuarantineEntries:
     db: Database
     # None before anything is stored.
     rows: str | None
-    table: str | None
+    tables: list[str]
 
     def tallies(self) -> Iterator[Record]:
         """Table and causes, with the number of entries that have them."""
@@ -26,6 +26,6 @@ class QuarantineEntries:
         return self._select("cleaned, record, place, _version", order)
 
     def _select(self, columns: str, ending: str) -> Iterator[Record]:
-        chosen = f"table_name = {literal(self.table)}" if self.table else "1 = 1"
+        chosen = f"table_name IN ({', '.join(map(literal, self.tables or ['']))})"
         sql = f"SELECT table_name, causes, {columns} FROM {self.rows} AS q WHERE {chosen} {ending}"
         return chain.from_iterable(self.db.batches(sql) if self.rows else ())

@@ -1,24 +1,30 @@
 """A table's rows side by side, before and after a change. Most of those that stay as they are never come up."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain, compress, groupby
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, compress, groupby, starmap
 from operator import itemgetter, ne
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, Record
-from pipeline.store.history import Past, as_of
-from pipeline.store.shapes import Contract
+from pipeline.store.history import Past, between
+from pipeline.store.selections import DELETED, INSERTED, UPDATED
+from pipeline.store.shapes import Contract, Shape
 from pipeline.store.sql_text import equal, names, quote
 from pipeline.store.state import State
 from pipeline.values import ColumnType, Row, plain
+
+Change = Literal["added", "updated", "removed"]
+# Some columns, with the stored values that each may have.
+Cells = Mapping[str, Collection[object]]
 
 
 class Layout(NamedTuple):
     """Of the records of both sides. A column that has changed its type has a place for each."""
 
     key: tuple[str, ...]
-    # Each place's column, or None for one that only serves to sort.
+    # Each place's column, or None for one that is not compared.
     names: list[str | None]
     # For each side, where its columns are.
     places: dict[int, dict[str, tuple[int, ColumnType]]]
@@ -45,38 +51,81 @@ class Pair(NamedTuple):
     def key(self) -> Row:
         return self.row(int(self.after is not None), self.layout.key)
 
+    @property
+    def stored_key(self) -> Record:
+        return (self.after or self.before or ())[: len(self.layout.key)]
+
+    @property
+    def change(self) -> Change:
+        return "added" if self.before is None else "removed" if self.after is None else "updated"
+
     def differing(self) -> list[str]:
-        """The columns in which the two rows differ."""
+        """The columns in which the two rows of an update differ."""
         unequal = dict.fromkeys(compress(self.layout.names, map(ne, self.before or (), self.after or ())))
-        columns = [name for name in unequal if name is not None and name not in self.layout.key]
+        columns = [name for name in unequal if name is not None]
         before, after = self.row(0, columns), self.row(1, columns)
         return [name for name in columns if before[name] != after[name]]
 
 
-def of_change_set(changes: ChangeSet, name: str) -> Iterator[Pair]:
+@dataclass(frozen=True)
+class Sides:
+    """The rows of a table that may differ. A side is None where the table does not exist."""
+
+    db: Database
+    before: Past | None
+    after: Past | None
+    # The rows of each kind of change, where they are known without a comparison.
+    listed: Mapping[Change, str] = field(default_factory=dict)
+    # From a later version to an earlier one.
+    is_backward: bool = False
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return [past.shape for past in (self.after, self.before) if past]
+
+    def pairs(self, wanted: Callable[[Shape], Iterable[Cells]] = lambda shape: [{}]) -> Iterator[Pair]:
+        """Those that fit any of the `wanted` cells."""
+        if self.before and self.after and self.before.shape.key != self.after.shape.key:
+            return chain(replace(self, after=None).pairs(wanted), replace(self, before=None).pairs(wanted))
+        parameters: list[object] = []
+
+        def among(name: str, values: Collection[object]) -> str:
+            marks = ", ".join(f"${len(parameters) + number}" for number in range(1, len(values) + 1))
+            parameters.extend(values)
+            return f"{quote(name)} IN ({marks})" if values else "1 = 0"
+
+        def narrowed(past: Past) -> Past:
+            fits = (" AND ".join(["1 = 1", *starmap(among, cells.items())]) for cells in wanted(past.shape))
+            return Past(past.shape, f"(SELECT * FROM {past.rows} AS n WHERE {' OR '.join(fits)})")
+
+        before, after = (past and narrowed(past) for past in (self.before, self.after))
+        return _pairs(self.db, before, after, parameters)
+
+
+def of_change_set(changes: ChangeSet, name: str) -> Sides:
     db, old, new = changes.db, changes.published.tables.get(name), changes.contract.tables.get(name)
     if old and (not new or changes.is_rebuilt(name)):
-        return _pairs(db, Past(old, db.published(name)), Past(new, changes.candidate(name)) if new else None)
+        return Sides(db, Past(old, db.published(name)), Past(new, changes.candidate(name)) if new else None)
     if not new or name not in changes.tables:
-        return iter(())
+        return Sides(db, None, None)
     touched = f"{changes.table(name)} AS c CROSS JOIN {changes.base(name)} AS p WHERE {equal(new.key, 'p', 'c')}"
-    return _pairs(db, Past(new, f"(SELECT {names(new.columns, 'p')} FROM {touched})"), Past(new, changes.changed(name)))
+    selections: dict[Change, str] = {"added": INSERTED, "updated": UPDATED, "removed": DELETED}
+    return Sides(
+        db,
+        Past(new, f"(SELECT {names(new.columns, 'p')} FROM {touched})") if old else None,
+        Past(new, changes.changed(name)),
+        {change: f"(SELECT * FROM {changes.table(name)} AS c WHERE {rows})" for change, rows in selections.items()},
+    )
 
 
-def of_versions(db: Database, contract: Contract, state: State, name: str, old: int, new: int) -> Iterator[Pair]:
+def of_versions(db: Database, contract: Contract, state: State, name: str, old: int, new: int) -> Sides:
     """Version 0 is empty."""
-    # A row that was current at both versions is the same at both.
-    moved = f"_version > {min(old, new)} OR _until <= {max(old, new)}"
-    pasts = (as_of(db, contract, state, name, version) if version else None for version in (old, new))
-    before, after = (past and Past(past.shape, f"(SELECT * FROM {past.rows} AS v WHERE {moved})") for past in pasts)
-    return _pairs(db, before, after)
+    earlier, later = between(db, contract, state, name, min(old, new), max(old, new))
+    return Sides(db, earlier, later) if old < new else Sides(db, later, earlier, is_backward=True)
 
 
-def _pairs(db: Database, before: Past | None, after: Past | None) -> Iterator[Pair]:
+def _pairs(db: Database, before: Past | None, after: Past | None, parameters: Sequence[object]) -> Iterator[Pair]:
     """In key order, without holding either side in memory."""
-    if before and after and before.shape.key != after.shape.key:
-        yield from chain(_pairs(db, before, None), _pairs(db, None, after))
-        return
     sides = {side: past for side, past in enumerate((before, after)) if past}
     if not sides:
         return
@@ -95,13 +144,16 @@ def _pairs(db: Database, before: Past | None, after: Past | None) -> Iterator[Pa
         ]
         arms.append(f"SELECT {', '.join(keys)}, {side} AS _side, {', '.join(cells)} FROM {past.rows} AS r")
     order = ", ".join(db.in_byte_order(f"_k{n}", kind or "text") for n, kind in enumerate(shared))
-    records = chain.from_iterable(db.batches(f"SELECT * FROM ({' UNION ALL '.join(arms)}) AS u ORDER BY {order}"))
+    records = chain.from_iterable(
+        db.batches(f"SELECT * FROM ({' UNION ALL '.join(arms)}) AS u ORDER BY {order}", *parameters)
+    )
     first = len(key) + 1
     places = {
         side: {name: (first + typed.index((name, kind)), kind) for name, kind in past.shape.columns.items()}
         for side, past in sides.items()
     }
-    layout = Layout(key, [*[None] * first, *(name for name, _ in typed)], places)
+    compared = {name for past in sides.values() for name in past.shape.compared}
+    layout = Layout(key, [*[None] * first, *(name if name in compared else None for name, _ in typed)], places)
     for _, group in groupby(records, key=itemgetter(slice(len(key)))):
         rows = {record[len(key)]: record for record in group}
         yield Pair(layout, rows.get(0), rows.get(1))

@@ -70,7 +70,7 @@ def test_a_steward_reads_a_held_run_and_approves_it(project):
         page = words(console.get(f"{SHOP}/runs/2"))
         assert "What changed" in page and "100 removed" in page and "Your decision" not in page
         assert "A real purge." in console.get(f"{SHOP}/changelog")
-        assert "100 removed" in console.get(f"{SHOP}/versions?first=2&last=2")
+        assert "100 removed" in console.get(f"{SHOP}/diff?to=2")
         assert '"y": [600, 500]' in console.get(f"{SHOP}/trends?table=people")
         dictionary = console.get(f"{SHOP}/dictionary")
         assert "people table 500 rows" in words(dictionary) and "As on the door." in dictionary
@@ -121,7 +121,7 @@ def test_quarantine_is_paged_narrowed_and_downloaded(guarded):
 def test_no_page_or_file_has_a_sensitive_value(guarded, tmp_path):
     project, console = guarded
     project.cli("show", "shop", "--html", tmp_path / "run.html")
-    paths = [*PAGES, "/runs/1", "/runs/2", "/versions", "/quarantine?run=2", "/quarantine.csv"]
+    paths = [*PAGES, "/runs/1", "/runs/2", "/diff?to=1", "/diff", "/diff.csv", "/quarantine?run=2", "/quarantine.csv"]
     everything = "".join(console.get(SHOP + path) for path in paths) + (tmp_path / "run.html").read_text()
     assert "person 501" in everything and "example.org" not in everything
 
@@ -173,7 +173,7 @@ def test_only_a_post_from_its_own_pages_decides(guarded):
         (f"{SHOP}/runs/{10**30}", 404, "There is no such page."),
         (f"{SHOP}/quarantine?page=-1", 400, "whole number"),
         (f"{SHOP}/quarantine?table=<peple>", 400, "There is no table &lt;peple&gt;. Did you mean people?"),
-        (f"{SHOP}/versions?last=9", 400, "version 9"),
+        (f"{SHOP}/diff?to=9", 400, "version 9"),
     ],
 )
 def test_a_wrong_address_is_explained(guarded, path, status, news):

@@ -35,8 +35,8 @@ class Served:
 
 
 @contextmanager
-def serving(root):
-    command = [sys.executable, "-m", "pipeline", "-C", str(root), "serve", "--port", "0"]
+def serving(root, port=0):
+    command = [sys.executable, "-m", "pipeline", "-C", str(root), "serve", "--port", str(port)]
     with subprocess.Popen(command, cwd=CHECKOUT, stdout=subprocess.PIPE, text=True) as process:
         try:
             address, origin = re.search(r"(http://[\d.:]+)\S+", process.stdout.readline()).group(0, 1)

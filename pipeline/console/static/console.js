@@ -1,7 +1,7 @@
 "use strict";
 
-// The path under which the pages lie is new at every start. Unlike a cookie, this storage is for one port only, so it
-// can lead a bookmark to its page.
+// The path under which the pages lie is secret, and can be renewed. Unlike a cookie, this storage is for one port only,
+// so it can lead a bookmark that lacks the path to its page.
 const { home } = document.documentElement.dataset;
 if (home) {
   localStorage.setItem("home", home);

@@ -187,6 +187,13 @@ class Postgres(PostgresSchema):
     def savepoint(self) -> AbstractContextManager[Any]:
         return self._connection.transaction()
 
+    @contextmanager
+    def joining_in_bulk(self) -> Iterator[None]:
+        # Statistics that are older than a version take its rows for one, and would scan the other side for each.
+        self.execute("SET LOCAL enable_nestloop = off")
+        yield
+        self.execute("SET LOCAL enable_nestloop = on")
+
     def explain(self, error: Exception) -> str:
         if isinstance(error, psycopg.errors.LockNotAvailable):
             return "an open transaction of someone else holds a lock on what must change. End it, and try again"

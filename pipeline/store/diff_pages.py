@@ -1,0 +1,103 @@
+"""Has the database count and page a table's changes, so that only the rows which are shown reach Python."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from pipeline.store.database import Record
+from pipeline.store.row_pairs import Change, Pair, Sides
+from pipeline.store.sql_text import equal, names, quote
+
+# Each value of a page's keys becomes a parameter.
+_MOST_KEY_VALUES = 5000
+
+
+@dataclass(frozen=True)
+class Tally:
+    rows: dict[Change, int]
+    # How many updates touch each column.
+    columns: dict[str, int] = field(default_factory=dict)
+
+
+def can_be_paged(sides: Sides, page_rows: int) -> bool:
+    """A row whose columns have other types on each side can be compared only as plain values."""
+    shape, other = sides.shapes[0], sides.shapes[-1]
+    is_alike = shape.columns == other.columns and not shape.losses(other)
+    return is_alike and page_rows * len(shape.key) <= _MOST_KEY_VALUES
+
+
+class DiffPages:
+    """`noted` is what the run that made exactly these changes has counted."""
+
+    def __init__(self, sides: Sides, noted: Tally | None) -> None:
+        self._db, self._sides, self._shape = sides.db, sides, sides.shapes[0]
+        before, after = (past.rows if past else "" for past in (sides.before, sides.after))
+        self._before, self._after = before, after
+        self._noted = noted if before and after else None
+        self._first_key = quote(self._shape.key[0])
+
+    def _differs(self, columns: list[str]) -> str:
+        return f"NOT ({self._db.all_same(columns, 'r', 'o')})"
+
+    def _joined(self, rows: str, join: str, other: str) -> str:
+        return f"{rows} AS r {join} {other} AS o ON {equal(self._shape.key, 'o', 'r')}"
+
+    def _count(self, rows: str) -> int:
+        return int(self._db.value(f"SELECT count(*) FROM {rows} AS r")) if rows else 0
+
+    @property
+    def _by_age(self) -> tuple[str, str]:
+        """A join starts from the earlier side, since the later may have an index on the key."""
+        return (self._after, self._before) if self._sides.is_backward else (self._before, self._after)
+
+    @cached_property
+    def tally(self) -> Tally:
+        if self._noted:
+            return self._noted
+        (earlier, later), columns = self._by_age, self._shape.compared
+        figures: Record = (0, 0)
+        if earlier and later:
+            tests = [self._differs(columns), *(self._differs([name]) for name in columns)]
+            counts = ", ".join(f"count(CASE WHEN {test} THEN 1 END)" for test in tests)
+            with self._db.joining_in_bulk():
+                figures = self._db.query(f"SELECT count(*), {counts} FROM {self._joined(earlier, 'JOIN', later)}")[0]
+        paired, updated, *by_column = figures
+        added, removed = self._count(self._after) - paired, self._count(self._before) - paired
+        touched = {name: rows for name, rows in zip(columns, by_column, strict=False) if rows}
+        return Tally({"added": added, "updated": updated, "removed": removed}, touched)
+
+    def _rows(self, change: Change, column: str) -> str:
+        """A FROM clause that calls them `r`."""
+        totals, listed = self.tally.rows, self._sides.listed.get(change)
+        if change != "updated":
+            rows, other = (self._after, self._before) if change == "added" else (self._before, self._after)
+            if listed or not other or (self._noted and not totals["updated"]):
+                return f"{listed or rows} AS r"
+            return f"{self._joined(rows, 'LEFT JOIN', other)} WHERE o.{self._first_key} IS NULL"
+        if not column or self.tally.columns[column] == totals["updated"]:
+            if self._noted and (listed or not totals["removed"] or not totals["added"]):
+                return f"{listed or (self._after if totals['removed'] else self._before)} AS r"
+            if self._noted:
+                return self._joined(self._before, "JOIN", self._after)
+        earlier, later = self._by_age
+        differs = self._differs([column] if column else self._shape.compared)
+        return f"{self._joined(earlier, 'JOIN', later)} WHERE {differs}"
+
+    def _keys(self, change: Change, column: str, start: int, stop: int) -> list[Record]:
+        total = self.tally.columns.get(column, 0) if column else self.tally.rows[change]
+        if start >= (stop := min(stop, total)):
+            return []
+        # Counting from the nearer end makes the last page as quick as the first.
+        skipped, direction = min((start, "ASC"), (total - stop, "DESC"))
+        shape, db = self._shape, self._db
+        order = ", ".join(f"{db.in_byte_order(f'r.{quote(n)}', shape.columns[n])} {direction}" for n in shape.key)
+        with db.joining_in_bulk():
+            return db.query(
+                f"SELECT {names(shape.key, 'r')} FROM {self._rows(change, column)}"
+                f" ORDER BY {order} LIMIT {stop - start:d} OFFSET {skipped:d}"
+            )
+
+    def page(self, changes: list[Change], column: str, start: int, stop: int) -> list[Pair]:
+        """Of each of these kinds of change, in key order. With a column, the updates that touch it."""
+        keys = {key for change in changes for key in self._keys(change, column, start, stop)}
+        cells = {name: {key[number] for key in keys} for number, name in enumerate(self._shape.key)}
+        return [pair for pair in self._sides.pairs(lambda shape: [cells]) if pair.stored_key in keys] if keys else []

@@ -1,0 +1,62 @@
+"""Finds the rows that break a rule, and lists them in the change set for as long as a steward can look at it."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count, islice
+
+from pipeline.store.changeset import ChangeSet
+from pipeline.store.database import Database
+from pipeline.store.selections import Selection
+from pipeline.store.shapes import Shape
+from pipeline.store.sql_text import names, quote
+from pipeline.store.table_changes import TableChanges
+from pipeline.values import Row, as_text, plain_row
+
+_ROWS_AT_ONCE = 50_000
+
+
+def _read(db: Database, shape: Shape, columns: Sequence[str], rows: str, first: Sequence[str] = ()) -> Iterator[Row]:
+    """The key and these columns, sorted by the `first` and then by the key."""
+    kinds = {name: shape.columns[name] for name in (*shape.key, *columns)}
+    order = ", ".join(db.in_byte_order(quote(name), kinds[name]) for name in (*first, *shape.key))
+    for batch in db.batches(f"SELECT {names(kinds)} FROM {rows} ORDER BY {order}"):
+        yield from (plain_row(row, kinds) for row in batch)
+
+
+def selected(rows: TableChanges, selection: Selection, columns: Sequence[str]) -> Iterator[Row]:
+    return _read(rows.db, rows.shape, columns, f"{rows.table} AS c WHERE {selection}")
+
+
+def sharing_values(changes: ChangeSet, name: str, columns: Sequence[str]) -> Iterator[Row]:
+    """The candidate's rows that another equals in these columns. Unless their order would tell, side by side."""
+    shape, rows, listed = changes.shape(name), changes.candidate(name), names(columns)
+    repeated = f"SELECT {listed} FROM {rows} AS o GROUP BY {listed} HAVING count(*) > 1"
+    visible = [column for column in columns if column not in shape.sensitive]
+    return _read(changes.db, shape, columns, f"{rows} AS c WHERE ({listed}) IN ({repeated})", visible)
+
+
+def _name(listing: int) -> str:
+    return f"f_{listing:d}"
+
+
+def keep(db: Database, rows: Iterable[Row]) -> int:
+    """Returns the listing's number."""
+    import pyarrow as pa
+
+    listing = next(number for number in count(1) if not db.exists(db.staged(_name(number))))
+    db.create_staged(_name(listing), db.column_definitions({"position": "integer", "cells": "text"}))
+    numbered = ({"position": position, "cells": json.dumps(row, default=as_text)} for position, row in enumerate(rows))
+    while batch := list(islice(numbered, _ROWS_AT_ONCE)):
+        db.load(db.staged(_name(listing)), pa.Table.from_pylist(batch))
+    return listing
+
+
+def count_kept(db: Database, listing: int) -> int:
+    return int(db.value(f"SELECT count(*) FROM {db.staged(_name(listing))}"))
+
+
+def kept(db: Database, listing: int, start: int, stop: int) -> Iterator[Row]:
+    sql = (
+        f'SELECT cells FROM {db.staged(_name(listing))} WHERE "position" >= $1 AND "position" < $2 ORDER BY "position"'
+    )
+    return (json.loads(cells) for batch in db.batches(sql, start, stop) for (cells,) in batch)
