@@ -121,9 +121,10 @@ class _Table:
         is_paged = not self.choice.key and can_be_paged(self.sides, stop - start)
         tally, pairs, examples = (self._from_database if is_paged else self._row_by_row)(start, stop)
         totals = tally.rows | ({"updated": tally.columns.get(self.choice.column, 0)} if self.choice.column else {})
+        in_order = [name for shape in self.sides.shapes for name in shape.columns if name in tally.columns]
         return TableDiff(
             **{change: totals.get(change, 0) for change in self.choice.changes},
-            columns=dict(sorted(tally.columns.items(), key=lambda column: (-column[1], column[0]))),
+            columns=dict(Counter({name: tally.columns[name] for name in in_order}).most_common()),
             rows=list(map(self._row, pairs)),
             examples={column: self._row(pair) for column, pair in examples.items()},
         )

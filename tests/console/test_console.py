@@ -103,7 +103,7 @@ def test_every_page_works_before_the_first_run_and_with_a_broken_definition(proj
         assert "As on the door." in pages
         project.write("datasets/shop/dataset.yml", "tabels: {}")
         assert "dataset.yml, line 1" in console.get("/")
-    assert not list(project.root.glob("prod/*")) + list(project.root.glob("staging/*"))
+    assert [path.suffix for folder in ("prod", "staging") for path in project.root.glob(f"{folder}/*")] == [".key"]
 
 
 def test_quarantine_is_paged_narrowed_and_downloaded(guarded):

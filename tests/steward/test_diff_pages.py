@@ -25,8 +25,8 @@ def test_a_rare_change_is_found_behind_a_common_one(project):
     lines = project.cli("diff", "shop").output.splitlines()
     assert lines[3:6] == [
         '  coupon changed in 59 rows, such as id 1: "SPRING" -> "007"',
-        '  email changed in 2 rows, such as id 41: "***" -> "***"',
         '  total changed in 2 rows, such as id 41: "20" -> "2000"',
+        '  email changed in 2 rows, such as id 41: "***" -> "***"',
     ]
     assert lines[-1].startswith("Page 1 of 12.")
 

@@ -1,0 +1,107 @@
+"""What a page of a diff costs in the console when 1,000,000 rows have changed: python -m benchmarks.diffs"""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from math import ceil
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+
+from pipeline.console.page import PAGE_ROWS
+from tests.support.console import serving
+from tests.support.harness import Project
+from tests.support.postgres_server import throwaway_postgres
+
+LIMIT_SECONDS = 1
+COLUMNS = {"id": "integer", "town": "text", "coupon": "text", "amount": "integer", "weight": "float"}
+SHOP = "/datasets/shop"
+
+
+def write_orders(project, ids, coupon, raised=()):
+    table = {
+        "id": ids,
+        "town": pa.array([f"town {number}" for number in range(500)]).take(ids % 500),
+        "coupon": pa.repeat(coupon, len(ids)),
+        "amount": ids % 977 + 5000 * np.isin(ids, raised),
+        "weight": ids % 89 / 8,
+    }
+    pyarrow.parquet.write_table(pa.table(table), project.root / "orders.parquet")
+
+
+def stage_change(project, rows):
+    """Of the changed rows, a tenth is removed and a tenth added. The rest get a new coupon, and two a new amount."""
+    tenth, ids = rows // 10, np.arange(rows)
+    source = {"type": "file", "path": "orders.parquet"}
+    project.define(source, {"checks": {"learned": "off"}, "approval": "always"}, orders={"columns": COLUMNS})
+    write_orders(project, ids[ids % 10 != 3], "SPRING")
+    project.json("run", code=4)
+    project.json("approve", "shop")
+    write_orders(project, ids[ids % 10 != 7], "SUMMER", raised=[tenth * 5, tenth * 9])
+    counts = project.json("run", code=4)[0]["tables"]["orders"]
+    assert counts["inserted"] + counts["updated"] + counts["deleted"] == rows
+    return {"added": counts["inserted"], "updated": counts["updated"], "removed": counts["deleted"]}
+
+
+def pages(compared, totals, rows):
+    """Each with its address, and words that show it to be the right one."""
+    address = f"{SHOP}/diff?{compared}"
+    yield "overview", address, f"{totals['updated']:,} updated"
+    for change, total in totals.items():
+        last = ceil(total / PAGE_ROWS)
+        for name, page in {"first": 1, "middle": ceil(last / 2), "last": last}.items():
+            words = f"rows {(page - 1) * PAGE_ROWS + 1:,} to {min(page * PAGE_ROWS, total):,} of {total:,}"
+            yield f"{change}, {name} page", f"{address}&table=orders&change={change}&page={page}", words
+    yield "the rare column", f"{address}&table=orders&column=amount", "rows 1 to 2 of 2"
+    yield "search by key", f"{address}&key={rows - 1}", "1 updated"
+
+
+def measure(console, compared, totals, rows):
+    """Each page is asked for once, as a steward would."""
+    seconds = {}
+    for name, address, words in pages(compared, totals, rows):
+        began = time.perf_counter()
+        assert words in console.get(address), name
+        seconds[name] = time.perf_counter() - began
+    return seconds
+
+
+def measure_store(project, rows):
+    totals = stage_change(project, rows)
+    with serving(project.root) as console:
+        console.get("/")
+        results = {"held run": measure(console, "run=2", totals, rows)}
+        project.json("approve", "shop", 2)
+        results["version"] = measure(console, "from=1&to=2", totals, rows)
+        results["backward"] = measure(console, "from=2&to=1", totals, rows)
+    print(f"  {'':<22}" + "".join(f"{title:>10}" for title in results))
+    for name in results["held run"]:
+        print(f"  {name:<22}" + "".join(f"{seconds[name]:9.2f}s" for seconds in results.values()), flush=True)
+    return max(max(seconds.values()) for seconds in results.values())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--store", choices=["sqlite", "postgres"], action="append")
+    parser.add_argument("--rows", type=int, default=1_000_000, help="a multiple of 10")
+    arguments, slowest = parser.parse_args(), 0
+    for name in [name for name in os.environ if name.startswith(("LOCKGATE_", "PG"))]:
+        del os.environ[name]  # They could name a real database.
+    for store in arguments.store or ["sqlite", "postgres"]:
+        with ExitStack() as resources:
+            folder = resources.enter_context(tempfile.TemporaryDirectory(prefix="lockgate-diffs-"))
+            # With Postgres' own defaults, since the tests' settings turn off fsync.
+            server = resources.enter_context(throwaway_postgres([])) if store == "postgres" else None
+            project = Project(folder, resources.enter_context(server.database()) if server else "sqlite")
+            print(f"{store}: {arguments.rows:,} changed rows", flush=True)
+            slowest = max(slowest, measure_store(project, arguments.rows))
+    if slowest > LIMIT_SECONDS:
+        sys.exit(f"A page took {slowest:.2f} s, which is over the limit of {LIMIT_SECONDS} s.")
+
+
+if __name__ == "__main__":
+    main()
