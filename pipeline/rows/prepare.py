@@ -44,6 +44,8 @@ class Job:
     code: Code
     decimal_digits: int
     wants_digests: bool = False
+    # Neither the table nor another of the same records has a sensitive column.
+    may_quote: bool = False
 
     @property
     def runs_python(self) -> bool:
@@ -76,7 +78,7 @@ def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64]) -> Prepared
         column.name: records[column.name] if column.name in present else pa.nulls(len(records), pa.string())
         for column in table.source_columns
     }
-    cleaned = clean(pa.table(expected), table, job.code)
+    cleaned = clean(pa.table(expected), table, job.code, may_quote=job.may_quote)
 
     causes: dict[int, list[Cause]] = defaultdict(list)
     if REJECT in cleaned.columns:
@@ -84,7 +86,7 @@ def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64]) -> Prepared
         rejected = pc.indices_nonzero(pc.not_equal(reasons, ""))
         given = reasons.take(rejected).dictionary_encode()
         problems = [text.replace("\0", "") for text in given.dictionary.to_pylist()]
-        found = [Cause(check="cleaning", problem=as_authored(p, job.code) if table.sensitive else p) for p in problems]
+        found = [Cause(check="cleaning", problem=p if job.may_quote else as_authored(p, job.code)) for p in problems]
         for row, number in zip(rejected.to_pylist(), given.indices.to_pylist(), strict=True):
             causes[row].append(found[number])
     if UNREADABLE in records.column_names:
