@@ -44,7 +44,9 @@ def rewrite_tables(db: Database, tables: Sequence[str]) -> None:
         f"The record may stay in table files, as {cause}. At a quiet time, run: VACUUM FULL {', '.join(kept)};"
         for cause, kept in left.items()
     ]
-    problems += [f"pg_stats may show the record's values until {db.shown_name(table)} has rows again." for table in sampled]
+    problems += [
+        f"pg_stats may show the record's values until {db.shown_name(table)} has rows again." for table in sampled
+    ]
     if problems:
         raise Failure("\n".join(problems))
 
