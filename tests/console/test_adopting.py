@@ -2,6 +2,7 @@
 
 import re
 
+from pipeline.console.access_keys import keys_for
 from pipeline.console.app import create_app
 from tests.console.test_console_browser import browser, visit  # noqa: F401
 from tests.setup.test_adopt import FILE, IDS, ROWS, TOTALS, TOWNS, published, send
@@ -28,8 +29,9 @@ def test_a_steward_adopts_a_renamed_and_an_added_column_and_no_value_is_lost(vis
 
 def test_only_the_edit_that_was_shown_is_applied(local):
     send(published(local), id=IDS, town=TOWNS, total=TOTALS, coupon=IDS)
-    client, before = create_app(local.root, "token").test_client(), local.read(FILE)
-    address = client.get("/?token=token").location + "datasets/shop/adopt"
+    keys = keys_for(local.root)
+    client, before = create_app(local.root, keys).test_client(), local.read(FILE)
+    address = client.get(f"/?token={keys.token}").location + "datasets/shop/adopt"
 
     def apply(shown):
         signature = re.search(r'name="signature" value="(\w+)"', shown)[1]
