@@ -29,7 +29,7 @@ def test_a_steward_adopts_a_renamed_and_an_added_column_and_no_value_is_lost(vis
 
 def test_only_the_edit_that_was_shown_is_applied(local):
     send(published(local), id=IDS, town=TOWNS, total=TOTALS, coupon=IDS)
-    keys = keys_for(local.root)
+    keys = keys_for(local.root, 80, renew=False)
     client, before = create_app(local.root, keys).test_client(), local.read(FILE)
     address = client.get(f"/?token={keys.token}").location + "datasets/shop/adopt"
 
