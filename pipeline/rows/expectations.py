@@ -17,6 +17,7 @@ from pipeline.definition.schema import Table
 from pipeline.definition.suites import Rule
 from pipeline.errors import Failure, Invalid
 from pipeline.quoting import quoted
+from pipeline.rows.quick_import import quick_import
 from pipeline.rows.type_names import is_name_of
 from pipeline.rows.verdicts import Verdicts
 from pipeline.sources.typed_columns import one_piece
@@ -58,7 +59,7 @@ class TableAnswer:
 @cache
 def _gx() -> Any:
     os.environ["GX_ANALYTICS_ENABLED"] = "false"
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), quick_import():
         import great_expectations
     logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
     return great_expectations

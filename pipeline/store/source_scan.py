@@ -1,23 +1,24 @@
 """Reads a whole table of a SQLite source by column, on the connection that holds the snapshot.
 
-The driver makes a Python object of each cell. So SQLite itself joins a column's integers or texts into a JSON array,
-which Arrow parses. A column that turns out to have anything else is fetched, since JSON would round its floats.
+The driver makes a Python object of each cell. So SQLite itself joins a column's integers or texts into one value,
+which Arrow splits. A column that turns out to have anything else is fetched, since SQLite would round its floats.
 """
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from secrets import token_hex
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.json
 
-from pipeline.store.source_databases import SourceTable
+from pipeline.store.source_databases import SourceColumn, SourceTable
 from pipeline.store.sql_text import quote
 
 # Longer values come sooner through the driver.
 _SHORT_BYTES = 200
+_BETWEEN = "\x1f"
 
 
 @contextmanager
@@ -40,7 +41,7 @@ def can_scan(driver: sqlite3.Connection, table: str) -> bool:
 def scan(driver: sqlite3.Connection, table: SourceTable, size: int) -> Iterator[list[Any]]:
     """Batches of columns, each an Arrow array or a tuple of values."""
     names, source = list(table.columns), quote(table.name)
-    joinable = [name for name, column in table.columns.items() if column.form == "encoded"]
+    joinable = {name: column for name, column in table.columns.items() if column.form == "encoded"}
     (first,), (last,) = (driver.execute(f"SELECT {end}(_rowid_) FROM {source}").fetchone() for end in ("min", "max"))
     later = f"SELECT _rowid_ FROM {source} NOT INDEXED WHERE _rowid_ >= ? ORDER BY _rowid_ LIMIT 1 OFFSET {size}"
     while first is not None:
@@ -49,7 +50,7 @@ def scan(driver: sqlite3.Connection, table: SourceTable, size: int) -> Iterator[
         rows = f"FROM {source} NOT INDEXED WHERE _rowid_ BETWEEN {first} AND {end}"
         with text_as_bytes(driver):
             columns: dict[str, Any] = _joined(driver, joinable, rows) if joinable else {}
-            joinable = [name for name, values in columns.items() if values.nbytes < _SHORT_BYTES * len(values)]
+            joinable = {name: joinable[name] for name, own in columns.items() if own.nbytes < _SHORT_BYTES * len(own)}
             if others := [name for name in names if name not in columns]:
                 fetched = driver.execute(f"SELECT {', '.join(map(quote, others))} {rows}")
                 columns |= zip(others, zip(*fetched, strict=True), strict=True)
@@ -57,37 +58,27 @@ def scan(driver: sqlite3.Connection, table: SourceTable, size: int) -> Iterator[
         first = following
 
 
-def _joined(driver: sqlite3.Connection, names: Sequence[str], rows: str) -> dict[str, pa.Array]:
+def _joined(driver: sqlite3.Connection, columns: Mapping[str, SourceColumn], rows: str) -> dict[str, pa.Array]:
     """Those of the columns that have only integers, or only text in UTF-8."""
-    # A blob is greater than any text, and that than any number. A lesser kind among the values fails to parse.
-    fields = (f"typeof(max({name} COLLATE BINARY)), json_group_array({name})" for name in map(quote, names))
+    null, fields = token_hex(8), ["count(*)"]
+    for name, column in columns.items():
+        # A blob is greater than any text, and that than any number. A float among integers fails to parse.
+        least = "NULL" if column.family == "integer" else f"typeof(min({quote(name)} COLLATE BINARY))"
+        fields += [least, f"typeof(max({quote(name)} COLLATE BINARY))"]
+        fields.append(f"group_concat(ifnull({quote(name)}, '{null}'), '{_BETWEEN}')")
     try:
-        found = driver.execute(f"SELECT {', '.join(fields)} {rows}").fetchone()
+        count, *found = driver.execute(f"SELECT {', '.join(fields)} {rows}").fetchone()
     except sqlite3.Error as error:
         if error.sqlite_errorcode not in (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_TOOBIG):
             raise
-        return {}  # Such as for a blob, which JSON cannot hold.
-    columns = {}
-    for name, greatest, array in zip(names, found[::2], found[1::2], strict=True):
-        if greatest in (b"integer", b"text", b"null"):
-            with suppress(pa.ArrowInvalid):
-                columns[name] = _integers(array) if greatest == b"integer" else _texts(array)
-    return columns
-
-
-def _integers(array: bytes) -> pa.Array:
-    """Several times quicker than Arrow's reader of JSON."""
-    texts = pc.split_pattern(pa.array([array[1:-1]], pa.binary()), ",").flatten()
-    return (pc.if_else(pc.equal(texts, b"null"), None, texts) if b"n" in array else texts).cast(pa.int64())
-
-
-def _texts(array: bytes) -> pa.Array:
-    document = b'{"values":%b}' % array
-    table = pyarrow.json.read_json(
-        pa.py_buffer(document),
-        pyarrow.json.ReadOptions(use_threads=False, block_size=len(document) + 1),
-        pyarrow.json.ParseOptions(pa.schema({"values": pa.list_(pa.string())})),
-    )
-    values = table.column(0).chunk(0).flatten()
-    values.validate(full=True)
-    return values
+        return {}  # Too many fields, or too much text.
+    arrays = {}
+    for name, least, greatest, joined in zip(columns, found[::3], found[1::3], found[2::3], strict=True):
+        if greatest in (b"integer", b"null") or least == greatest == b"text":
+            texts = pc.split_pattern(pa.array([joined or b""], pa.binary()), _BETWEEN).flatten()
+            if len(texts) == count:  # Otherwise a value has that character.
+                nulls = pc.equal(texts, null.encode())
+                texts = pc.if_else(nulls, None, texts) if nulls.true_count else texts
+                with suppress(pa.ArrowInvalid):
+                    arrays[name] = texts.cast(pa.int64() if greatest == b"integer" else pa.string())
+    return arrays
