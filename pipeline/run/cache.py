@@ -1,4 +1,4 @@
-"""Lets a complete pull of a large table skip the records that it brought last time.
+"""Lets a complete pull of a large table, or a drop folder's next file, skip the records that the last one brought.
 
 Production's state names the cache together with a digest of all that it depends on, so nothing else need drop it.
 """
@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from pipeline.overlap import in_threads
 from pipeline.records import Counts
 from pipeline.rows.cast import arrow_field
 from pipeline.rows.prepare import ROWS_PER_RECORD, Prepared
@@ -37,7 +38,7 @@ class Skipped(NamedTuple):
 
 
 class RecordCache:
-    """Ask `unknown` of each chunk and `note` what is cleaned. Then `recall`, `settle`, and finally `save`."""
+    """`match` the pull, ask `unknown` of each chunk and `note` what is cleaned. Then `recall`, `settle` and `save`."""
 
     def __init__(self, run: Run, quarantine: StagedQuarantine, stream: Stream, records: int) -> None:
         self._run, self._quarantine, self._rows, name = run, quarantine, quarantine.rows, quarantine.rows.name
@@ -46,13 +47,15 @@ class RecordCache:
         counts_rows = any(
             "mostly" in r.arguments or r.severity in ("hold", "block") for r in run.dataset.suites.get(name, ())
         )
-        table, is_whole = self._table, stream.coverage == "complete" and not stream.live
-        # There a row's fate depends on its neighbours, or its key on its file.
+        table, self._is_whole = self._table, stream.coverage == "complete" and not stream.live
         is_from_folder = any(batch.load for batch in stream.batches)
+        # Of several files, each is judged by itself.
+        is_next_file = is_from_folder and len(stream.batches) == 1 and table.write != "mirror"
+        # There a row's fate depends on its neighbours, or its key on its file.
         stands_alone = not table.only_changes and not (table.is_keyless and table.write != "mirror" and is_from_folder)
         weight = max(1, len(table.columns) // _COLUMNS_OF_A_USUAL_ROW)
-        is_large = run.workspace.settings.chunk_rows < records * weight and records < known_records.MOST_RECORDS
-        self.is_used = is_whole and is_large and stands_alone and not counts_rows
+        is_large = run.workspace.settings.chunk_rows < records * weight
+        self.is_used = (self._is_whole or is_next_file) and is_large and stands_alone and not counts_rows
         premises, _, file = (run.state_of(name).known or "").partition(" ")
         is_afresh = run.options.full or run.must_recheck(name)
         holds = self.is_used and not is_afresh and premises == self._premises(staged=False)
@@ -63,22 +66,22 @@ class RecordCache:
     def _premises(self, *, staged: bool) -> str:
         """A bad record that has since lost its parent may no longer be skipped, hence the number of orphans."""
         run, orphans = self._run, self._quarantine.count_orphans(staged=staged)
-        return digest(
-            run.dataset.fingerprint, Production(run.changes.db).last_intervention(), run.before.forgotten, orphans
-        )
+        intervention = Production(run.changes.db).last_intervention()
+        return digest(run.dataset.fingerprint, intervention, run.before.forgotten, orphans, self._is_whole)
 
     def close(self) -> None:
         self._cleaned.close()
         if self._known:
             self._known.close()
 
+    def match(self, pull: Spool) -> None:
+        if self._known:
+            self._known.match(in_threads(record_digests, ((chunk.records,) for chunk in pull), threads=2), pull.length)
+
     def unknown(self, chunk: Chunk, first_record: int) -> NDArray[np.int64] | None:
         """The offsets of the records that must be cleaned. None for all."""
-        return (
-            self._known.unknown(record_digests(chunk.records), first_record)
-            if self._known and len(chunk.records)
-            else None
-        )
+        offsets = self._known.unknown(first_record, len(chunk.records)) if self._known else None
+        return offsets if offsets is not None and len(offsets) < len(chunk.records) else None
 
     def note(self, cleaned: Prepared) -> None:
         if cleaned.digests is not None:
@@ -100,6 +103,8 @@ class RecordCache:
             read, bad = read + len(part), bad + int(part[BAD].to_numpy().sum())
         if not self._known or not read:
             return Skipped()
+        if not self._is_whole:
+            return Skipped(Counts(read=read, unchanged=read))
         still_bad = self._rows.stage_keys("b", (keys_of(p.filter(p[BAD])) for p in self._known.rows(skipped=True)))
         others = self._rows.stage_keys("g", map(keys_of, self._known.rows(skipped=False)))
         return Skipped(
@@ -116,8 +121,11 @@ class RecordCache:
         batches = (np.array(batch, np.int64) for batch in self._rows.positions_set_aside())
         aside = np.concatenate([np.empty((0, 2), np.int64), *batches])
         bad, dependent = (np.sort(aside[aside[:, 1] == flag, 0]) for flag in (0, 1))
-        others = self._other_keys(with_repeats=self._table.is_keyless and len(dependent) > 0)
-        parts = chain(skipped, self._cleaned_rows(bad, dependent), others)
+        if self._is_whole:
+            others = self._other_keys(with_repeats=self._table.is_keyless and len(dependent) > 0)
+            parts = chain(skipped, self._cleaned_rows(bad, dependent), others)
+        else:  # There a bad record must come again, in order to supersede any other entry of its key.
+            parts = chain(skipped, self._cleaned_rows(bad, np.union1d(bad, dependent)))
         file = known_records.save(self._folder, self._rows.name, schema, parts)
         return f"{self._premises(staged=True)} {file}"
 

@@ -1,4 +1,4 @@
-"""Remembers the records of a table's last complete pull, so that those which return unchanged are not cleaned again.
+"""Remembers the records of a table's last pull, so that those which return unchanged are not cleaned again.
 
 It is only a cache: a file under staging/, whose digest production's state names. Without it every record is cleaned.
 It lists every key that a mirror may have. Beside a key stands its record's digest if that record alone, by its own
@@ -6,9 +6,11 @@ content, made the published row or the quarantine entry.
 """
 
 import hashlib
+import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +21,8 @@ from pipeline.sources.record_digests import Digests, record_digests
 DIGEST, BAD = "_digest", "_bad"
 # One for production, and one for each run that may be waiting.
 _FILES_KEPT = 4
-MOST_RECORDS = 2**31
+_ENTRY = np.dtype([("digest", np.uint64), ("number", np.int64)])
+_RECORDS_PER_SHARE, _MOST_SHARES = 2**19, 100
 
 
 def _key_digests(keys: pa.Table) -> Digests:
@@ -64,20 +67,34 @@ def save(folder: Path, table: str, schema: pa.Schema, parts: Iterable[pa.Table])
     return name
 
 
-class Known:
-    """Ask `unknown` of every chunk, and then `recall` once. It holds 12 bytes a row, and leaves the keys on disk."""
+class _NumberedDigests:
+    """On disk, in shares by their value. So equal digests meet, though only one share is in memory at a time."""
 
-    def __init__(self, file: pa.NativeFile) -> None:
-        self._file, self._reader = file, pa.ipc.open_file(file)
-        self._digests, start = np.empty(sum(map(len, self._parts())), np.uint64), 0
-        for part in self._parts():
-            self._digests[start : start + len(part)] = part[DIGEST].to_numpy()
-            start += len(part)
-        self._digests.sort()
-        # Beside each digest, the number of the record that matched it, or -1.
-        self._records = np.full(len(self._digests), -1, np.int32)
-        # For each part of the file, which of its rows stand for a skipped record.
-        self._skipped: list[NDArray[np.bool_]] = []
+    def __init__(self, parts: Iterable[Digests], files: list[IO[bytes]]) -> None:
+        self._files, self.length = files, 0
+        for digests in parts:
+            shares = (digests % len(files)).astype(np.uint8)
+            order = np.argsort(shares, kind="stable")
+            entries = np.rec.fromarrays([digests[order], order + self.length], _ENTRY)
+            ends = np.bincount(shares, minlength=len(files)).cumsum()
+            for file, own in zip(files, np.split(entries, ends[:-1]), strict=True):
+                file.write(own.tobytes())
+            self.length += len(digests)
+
+    def __iter__(self) -> Iterator[tuple[Digests, NDArray[np.int64]]]:
+        """Each share's digests with their numbers, in the order of those."""
+        for file in self._files:
+            file.seek(0)
+            entries = np.frombuffer(file.read(), _ENTRY)
+            yield entries["digest"], entries["number"]
+
+
+class Known:
+    """Call `match`, ask `unknown` of every chunk, and then `recall` once. It holds a byte for each row and record."""
+
+    def __init__(self, path: Path) -> None:
+        self._folder, self._resources = path.parent, ExitStack()
+        self._reader = pa.ipc.open_file(self._resources.enter_context(pa.OSFile(str(path))))
 
     @classmethod
     def open(cls, folder: Path, table: str, name: str) -> "Known | None":
@@ -85,22 +102,33 @@ class Known:
         if not path.is_file() or _file_digest(path) != name:
             return None
         path.touch()
-        return cls(pa.OSFile(str(path)))
+        return cls(path)
 
     def close(self) -> None:
-        self._file.close()
+        self._resources.close()
 
     def _parts(self) -> Iterator[pa.Table]:
         return (pa.Table.from_batches([self._reader.get_batch(n)]) for n in range(self._reader.num_record_batches))
 
-    def unknown(self, digests: Digests, first_record: int) -> NDArray[np.int64]:
-        """Which of a chunk's records must be cleaned: the new ones, and any copy of one that has matched already."""
-        if not len(self._digests):
-            return np.arange(len(digests))
-        places = _places(digests, self._digests)
-        found = np.flatnonzero((self._digests[places] == digests) & (self._records[places] < 0))
-        self._records[places[found]] = found + first_record
-        return np.flatnonzero(self._records[places] != np.arange(len(digests)) + first_record)
+    def match(self, pulled: Iterable[Digests], records: int) -> None:
+        """Of several records with a known digest only the first matches, since the others are copies."""
+        shares = min(records // _RECORDS_PER_SHARE + 1, _MOST_SHARES)
+
+        def on_disk(parts: Iterable[Digests]) -> _NumberedDigests:
+            files = (tempfile.TemporaryFile(dir=self._folder) for _ in range(shares))  # noqa: SIM115
+            return _NumberedDigests(parts, list(map(self._resources.enter_context, files)))
+
+        self._pulled, known = on_disk(pulled), on_disk(part[DIGEST].to_numpy() for part in self._parts())
+        self._is_matched, self._is_skipped = np.zeros(self._pulled.length, bool), np.zeros(known.length, bool)
+        for (digests, numbers), (known_digests, rows) in zip(self._pulled, known, strict=True):
+            distinct, firsts = np.unique(digests, return_index=True)
+            returned = among(known_digests, distinct)
+            self._is_skipped[rows[returned]] = True
+            self._is_matched[numbers[firsts[_places(known_digests[returned], distinct)]]] = True
+
+    def unknown(self, first_record: int, records: int) -> NDArray[np.int64]:
+        """Which of a chunk's records must be cleaned."""
+        return np.flatnonzero(~self._is_matched[first_record : first_record + records])
 
     def recall(self, cleaned_keys: Iterable[pa.Table]) -> NDArray[np.int64]:
         """Take back the matches that share a key with a cleaned row, or with a record that did not return.
@@ -108,24 +136,27 @@ class Known:
         Returns their records' numbers. Keys are compared by digest, since one recalled in vain does no harm.
         """
         rivals = [np.empty(0, np.uint64), *map(_key_digests, cleaned_keys)]
-        for part in self._parts():
-            self._skipped.append(self._matches(part) >= 0)
-            rivals.append(_key_digests(keys_of(part.filter(~self._skipped[-1]))))
-        contested, numbers = np.concatenate(rivals), [np.empty(0, np.int64)]
+        rivals += (_key_digests(keys_of(part)) for part in self.rows(skipped=False))
+        contested, taken_back = np.concatenate(rivals), [np.empty(0, np.uint64)]
         contested.sort()
-        for part, skipped in zip(self._parts(), self._skipped, strict=True):
+        for part, skipped in self._marked_parts():
             shared = skipped & among(_key_digests(keys_of(part)), contested)
-            numbers.append(self._matches(part.filter(shared)))
+            taken_back.append(part[DIGEST].to_numpy()[shared])
             skipped &= ~shared
-        del self._digests, self._records
-        return np.sort(np.concatenate(numbers))
+        if not len(wanted := np.sort(np.concatenate(taken_back))):
+            return np.empty(0, np.int64)
+        found = [numbers[among(digests, wanted) & self._is_matched[numbers]] for digests, numbers in self._pulled]
+        return np.sort(np.concatenate(found))
 
-    def _matches(self, part: pa.Table) -> NDArray[Any]:
-        return self._records[_places(part[DIGEST].to_numpy(), self._digests)]
+    def _marked_parts(self) -> Iterator[tuple[pa.Table, NDArray[np.bool_]]]:
+        """Each with a view of which of its rows stand for a skipped record."""
+        start = 0
+        for part in self._parts():
+            yield part, self._is_skipped[start : (start := start + len(part))]
 
     def rows(self, *, skipped: bool) -> Iterator[pa.Table]:
         """Those that a skipped record stands for, or the rest. No key is among both."""
-        return (part.filter(own == skipped) for part, own in zip(self._parts(), self._skipped, strict=True))
+        return (part.filter(own == skipped) for part, own in self._marked_parts())
 
 
 def keys_of(rows: pa.Table) -> pa.Table:

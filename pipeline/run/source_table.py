@@ -148,7 +148,8 @@ def _mend_gaps(run: Run, rows: TableChanges, intake: "Intake") -> None:
 def _profile(stream: Stream, intake: "Intake", skipped: "Skipped") -> PullProfile | None:
     if stream.coverage == "skipped" or len(intake.columns_seen) > 1:
         return None
-    rates = {column: round(nulls / intake.loaded, 4) for column, nulls in intake.nulls.items() if intake.loaded}
+    is_counted = intake.loaded and not skipped.counts.read
+    rates = {column: round(nulls / intake.loaded, 4) for column, nulls in intake.nulls.items() if is_counted}
     return PullProfile(coverage=stream.coverage, rows=intake.loaded + skipped.counts.read, null_rates=rates)
 
 

@@ -1,6 +1,7 @@
 """Wherever the chunks are cleaned, and whichever are skipped, the rows are the same."""
 
 import json
+import json
 import os
 import random
 import subprocess
@@ -13,6 +14,7 @@ from distributed import Client
 
 from pipeline.run import workers
 from tests.conftest import PEOPLE
+from pipeline.run import known_records
 from tests.support.harness import CHECKOUT, Project, counts, found
 from tests.support.postgres_server import free_port
 
@@ -164,18 +166,21 @@ def test_a_damaged_cache_only_costs_time(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "settings",
+    ("settings", "from_folder"),
     [
-        {},
-        {"latest_by": "v"},
-        {"write": "merge"},
-        {"write": "merge", "latest_by": "v"},
-        {"write": "append"},
-        {"key": []},
-        {"key": [], "write": "append"},
+        ({}, False),
+        ({"latest_by": "v"}, False),
+        ({"write": "merge"}, False),
+        ({"write": "merge", "latest_by": "v"}, False),
+        ({"write": "append"}, False),
+        ({"key": []}, False),
+        ({"key": [], "write": "append"}, False),
+        ({"write": "merge", "latest_by": "v"}, True),
+        ({"write": "append"}, True),
     ],
 )
-def test_skipping_known_records_gives_what_cleaning_them_all_gives(tmp_path, settings):
+def test_skipping_known_records_gives_what_cleaning_them_all_gives(tmp_path, monkeypatch, settings, from_folder):
+    monkeypatch.setattr(known_records, "_RECORDS_PER_SHARE", 3)
     chance, rows = random.Random(3), [(n, 1, 0, None) for n in range(8)]
     cached, plain = Project(tmp_path / "cached"), Project(tmp_path / "plain")
     boss = {"type": "integer"} | ({} if "key" in settings else {"references": "t.id"})
@@ -183,9 +188,11 @@ def test_skipping_known_records_gives_what_cleaning_them_all_gives(tmp_path, set
     for project, size in ((cached, 2), (plain, 1000)):
         project.configure(chunk_rows=size)
         project.define(
-            settings={"checks": {"quarantine_limit": "off", "deletion_limit": "off"}}, t={"columns": columns} | settings
+            *([{"type": "file", "path": "in/*.jsonl"}] if from_folder else []),
+            settings={"checks": {"quarantine_limit": "off", "deletion_limit": "off"}},
+            t={"columns": columns} | settings,
         )
-    for _ in range(40):
+    for number in range(40):
         new = (
             chance.randrange(10),
             chance.randrange(2),
@@ -197,13 +204,30 @@ def test_skipping_known_records_gives_what_cleaning_them_all_gives(tmp_path, set
             rows.pop(chance.randrange(len(rows)))
         ends = []
         for project in (cached, plain):
-            project.fill("t", "id, v, w, boss", rows)
+            if from_folder:
+                lines = (json.dumps(dict(zip(columns, row, strict=True))) for row in rows)
+                project.write(f"in/{number}.jsonl", "\n".join(lines) + "\n" * number)
+            else:
+                project.fill("t", "id, v, w, boss", rows)
             record = project.run(None)
             assert record.outcome != "error", record.findings
             entries = sorted(entry[3] for entry in project.contents()["quarantine"])
             ends.append((record.outcome, counts(record, "t"), project.rows("t"), entries))
         assert ends[0] == ends[1]
     assert list(cached.root.glob("staging/shop/known-*")) and not list(plain.root.glob("staging/shop/known-*"))
+
+
+def test_a_drop_folders_next_file_is_cleaned_only_where_it_differs(project):
+    project.configure(chunk_rows=5)
+    columns = {"id": "integer", "v": {"type": "integer", "required": True}}
+    project.define({"type": "file", "path": "in/*.csv"}, t={"write": "merge", "columns": columns})
+    project.write("in/1.csv", "id,v\n" + "".join(f"{n},1\n" for n in range(20)) + "20,\n")
+    project.run()
+    project.write("in/2.csv", "id,v\n0,2\n" + "".join(f"{n},1\n" for n in range(1, 19)))
+    record = project.run(progress=(told := []).append)
+    assert counts(record, "t") == {"read": 19, "updated": 1, "unchanged": 18}
+    assert [text.split()[-3] for text in told if "rows checked" in text] == ["1"]
+    assert (len(project.rows("t")), len(project.contents()["quarantine"])) == (20, 1)
 
 
 def test_a_row_stays_when_only_its_copy_leaves_the_source(tmp_path, database):
