@@ -5,14 +5,14 @@ import re
 from collections.abc import Collection, Mapping
 
 from pipeline.profiles import Profile
-from pipeline.records import Example, RunRecord
+from pipeline.records import Decision, Example, Finding, RunRecord
+from pipeline.report.logs import LogLine
 from pipeline.secrets import MASK
 from pipeline.store.state import Summary
 from pipeline.values import Row
-from pipeline.wording import LONGEST_VALUE, one_line, shown, spelt_out
+from pipeline.wording import LONGEST_VALUE, SHOWN_VALUE, one_line, shown, spelt_out
 
-_VALUE = r'("(?:[^"\\]|\\.)*"|-?[0-9][0-9,.e+-]*(?<![.,]))'
-_INSTANCE = re.compile(rf", such as {_VALUE}(?: to {_VALUE})?")
+_INSTANCE = re.compile(rf", such as {SHOWN_VALUE}(?: to {SHOWN_VALUE})?")
 
 
 class Mentions:
@@ -49,22 +49,31 @@ class Mentions:
     def _unless_own(self, instance: re.Match[str]) -> str:
         return "" if self._instances & {_without_time_marks(value) for value in instance.groups("")} else instance[0]
 
-    def out_of_example(self, line: str, table: str | None) -> str | None:
+    def out_of_line(self, line: LogLine) -> str | None:
         """None if the whole line is about the record."""
-        is_named = any(all(p.search(line) for p in phrases) for phrases in self._phrases.get(table or "", ()))
-        return None if is_named else self.out_of_text(line, table)
+        names = self._phrases.get(line.table or "", ()) if line.part == "example" else ()
+        is_named = any(all(phrase.search(line.text) for phrase in phrases) for phrases in names)
+        return None if is_named else self.out_of_text(line.text, line.table)
 
     def out_of_record(self, record: RunRecord) -> RunRecord:
-        record = record.model_copy(deep=True)
-        for finding in record.findings:
-            for field in ("message", "summary", "topic", "advice"):
-                setattr(finding, field, self.out_of_text(getattr(finding, field), finding.table))
-            for bar in finding.distribution.bars if finding.distribution else ():
-                bar.label = self.out_of_text(bar.label, finding.table)
-            finding.examples = [row for row in finding.examples if not self._is_named(row, finding.table)]
-            for cells in (cells for row in finding.examples for cells in (row.key, row.values)):
-                cells |= {n: self.out_of_text(v, finding.table) for n, v in cells.items() if isinstance(v, str)}
-        return record
+        decision = record.decision and self.out_of_decision(record.decision)
+        return record.model_copy(
+            update={"decision": decision, "findings": [*map(self.out_of_finding, record.findings)]}
+        )
+
+    def out_of_finding(self, finding: Finding) -> Finding:
+        finding = finding.model_copy(deep=True)
+        for field in ("message", "summary", "topic", "advice"):
+            setattr(finding, field, self.out_of_text(getattr(finding, field), finding.table))
+        for bar in finding.distribution.bars if finding.distribution else ():
+            bar.label = self.out_of_text(bar.label, finding.table)
+        finding.examples = [row for row in finding.examples if not self._is_named(row, finding.table)]
+        for cells in (cells for row in finding.examples for cells in (row.key, row.values)):
+            cells |= {n: self.out_of_text(v, finding.table) for n, v in cells.items() if isinstance(v, str)}
+        return finding
+
+    def out_of_decision(self, decision: Decision) -> Decision:
+        return decision.model_copy(update={"note": self.out_of_text(decision.note, None)})
 
     def _is_named(self, row: Example, table: str | None) -> bool:
         return any(name.items() <= (row.key | row.values).items() for name in self._names.get(table or "", ()))
@@ -74,12 +83,10 @@ class Mentions:
 
     def out_of_summary(self, summary: Summary) -> Summary:
         summary = summary.model_copy(deep=True)
+        summary.decision = summary.decision and self.out_of_decision(summary.decision)
         summary.warnings = [self.out_of_text(text, None) for text in summary.warnings]
         summary.notes = [self.out_of_text(text, None) for text in summary.notes]
-        for table, reasons in summary.quarantined.items():
-            for reason in list(reasons):
-                if (without := self.out_of_text(reason, table)) != reason:
-                    reasons[without] = reasons.get(without, 0) + reasons.pop(reason)
+        summary.reword_reasons(self.out_of_text)
         return summary
 
 
