@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.definition.schema import Column, Table
+from pipeline.overlap import in_threads
 from pipeline.places import Place
 from pipeline.quoting import quoted
 from pipeline.rows.alike import Alike
@@ -134,9 +135,13 @@ class Evidence:
         self._tallies = {name: _Tally() for name in self._settings}
 
     def learn(self, chunk: Chunk) -> None:
+        names = list(self._settings)
+        list(in_threads(self._learn_columns, [(chunk, names[::2]), (chunk, names[1::2])], threads=2))
+
+    def _learn_columns(self, chunk: Chunk, names: Iterable[str]) -> None:
         records = chunk.records
         present = set(records.column_names)
-        pairs = ((name, origin) for name in self._settings for origin in self._origins[name] if origin in present)
+        pairs = ((name, origin) for name in names for origin in self._origins[name] if origin in present)
         for name, origin in pairs:
             values = one_piece(records[origin])
             if values.type == pa.float64():  # A real number has no spelling.

@@ -1,4 +1,4 @@
-"""Where the per-chunk work runs: in this process, in a thread beside it, in local processes, or on a Dask cluster."""
+"""Where the per-chunk work runs: in this process, in threads beside it, in local processes, or on a Dask cluster."""
 
 import multiprocessing
 import os
@@ -116,8 +116,8 @@ class Workers:
             ) from error
 
     def ahead(self, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
-        """Like `map`, for work that Arrow does. A thread makes the next result while the caller uses this one."""
-        return self.map(function, calls) if self._client else in_threads(function, calls)
+        """Like `map`, for work that Arrow does. Threads make the next results while the caller uses this one."""
+        return self.map(function, calls) if self._client else in_threads(function, calls, threads=2)
 
     def nearby(self, function: Callable[..., T], *arguments: Any) -> T:
         """On this machine, for work that needs the store. A local worker has already imported what it needs."""

@@ -7,6 +7,7 @@ unseen: every mark between the pieces is checked, and every piece. A fault raise
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal
+from itertools import compress
 from types import NoneType
 from typing import Any
 
@@ -21,6 +22,8 @@ from pipeline.sources.text_bytes import Bytes, Positions, bytes_and_bounds, is_m
 
 # Python would spell these alike.
 _PLAIN = r"^(0|-?[1-9][0-9]{0,99}|-?(0|[1-9][0-9]{0,99})\.[0-9]{1,100}|true|false)$"
+_UNESCAPED = bytes(range(ord(" "), 256)).translate(None, b'"\\')
+_NULLS, _NONE = pa.array(["null", "NaN"]), pa.scalar(None, pa.string())
 _MOST_SPACES = 200
 # A value's kind shows in its first letter, but for a number's. Nonsense passes for a real number, until it is read.
 _KINDS: tuple[type, ...] = (Decimal, NoneType, int, str, bool, dict, list)
@@ -38,14 +41,14 @@ class JsonValues(FieldValues):
         firsts = data.take(bounds[:-1], mode="clip") if len(data) else np.zeros(len(written), np.uint8)
         self._kinds = _KIND_BY_LETTER.take(firsts)
         if not self._kinds.all():
-            nulls = pc.is_in(written, pa.array(["null", "NaN"]))
-            self._written, self.has_null = pc.if_else(nulls, None, written), bool(nulls.true_count)
+            nulls = pc.is_in(written, _NULLS)
+            self._written, self.has_null = pc.if_else(nulls, _NONE, written), bool(nulls.true_count)
         if self._written.null_count:
             self._kinds[self._written.is_null().to_numpy(False)] = _KINDS.index(NoneType)
         if (numbers := self._kinds == _KINDS.index(int)).any() and not is_made_of(self._written, b"-0123456789"):
             is_real = pc.invert(pc.ascii_is_decimal(pc.ascii_ltrim(self._written, "-")))
             self._kinds[numbers & pc.fill_null(is_real, False).to_numpy(False)] = _KINDS.index(Decimal)
-        self.kinds = {kind for number, kind in enumerate(_KINDS) if (self._kinds == number).any()}
+        self.kinds = set(compress(_KINDS, np.bincount(self._kinds)))
 
     def __len__(self) -> int:
         return len(self._written)
@@ -108,7 +111,11 @@ def _require(condition: Any) -> None:
 
 
 def _strings(written: pa.Array) -> pa.Array:
-    """Without their quotes and escapes."""
+    """Without their quotes and escapes. Each starts with a quote."""
+    data, inner = bytes_and_bounds(written)[0], pc.binary_slice(written.view(pa.binary()), 1, -1).view(pa.string())
+    has_two_quotes = np.count_nonzero(data == ord('"')) == 2 * (len(written) - written.null_count)
+    if has_two_quotes and is_made_of(inner, _UNESCAPED):
+        return inner
     whole = pa.ListArray.from_arrays([0, len(written)], pc.fill_null(written, "null"))
     document = b'{"":[%b]}' % pc.binary_join(whole, ",")[0].as_buffer()
     table = pyarrow.json.read_json(

@@ -1,7 +1,6 @@
 """Wherever the chunks are cleaned, and whichever are skipped, the rows are the same."""
 
 import json
-import json
 import os
 import random
 import subprocess
@@ -12,9 +11,8 @@ import psutil
 import pytest
 from distributed import Client
 
-from pipeline.run import workers
+from pipeline.run import known_records, workers
 from tests.conftest import PEOPLE
-from pipeline.run import known_records
 from tests.support.harness import CHECKOUT, Project, counts, found
 from tests.support.postgres_server import free_port
 

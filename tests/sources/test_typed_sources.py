@@ -67,6 +67,7 @@ def test_sqlite_rows_are_the_same_whether_scanned_or_fetched(tmp_path, monkeypat
     pairs = list(enumerate(zip(texts, numbers, strict=True)))
     rows = [f"({n * 1000 - 5}, {text}, {number}, {n}, NULL)" for n, (text, number) in pairs]
     rows += ["(9000, 5, 5, 5, 'y')", "(9001, 'b', 6, x'00', 'y')", "(9223372036854775807, 'c', 7, 7, 'y')"]
+    rows += [f"({n}, 'x' || char(31) || 'y', {n}, {n}, 'y')" for n in (9100, 9101)]
     columns, ends = {"id": "integer", "bad": {"type": "integer", "required": True}} | dict.fromkeys("abc", "text"), []
     for name in ("scanned", "fetched"):
         project = Project(tmp_path / name)

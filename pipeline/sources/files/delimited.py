@@ -8,8 +8,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Generator, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from contextlib import closing, suppress
+from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from numpy.typing import NDArray
 
 from pipeline import limits
 from pipeline.errors import Advice, Failure
+from pipeline.overlap import read_ahead
 from pipeline.sources.files import FileSource, Quoting
 from pipeline.sources.files.blocks import Block, mask, without_empty
 from pipeline.sources.files.cells import Line, is_blank, is_value
@@ -47,7 +49,8 @@ class _BadQuote(Failure):
 
 
 class _Step(NamedTuple):
-    block: Block
+    # Finding where the records end does not wait for their cells.
+    parse: Callable[[], Block]
     next_number: int
     # The text that it left.
     rest: str
@@ -75,13 +78,17 @@ class Delimited:
 
     def blocks(self) -> Generator[Block]:
         """Afterwards `quoting` is final, and `ends_open` says that no line end or closing quote ends the file."""
+        with closing(self._steps()) as steps, closing(read_ahead(steps)) as parsers:
+            yield from (parse() for parse in parsers)
+
+    def _steps(self) -> Generator[Callable[[], Block]]:
         number, text, end = 1, "", ""
         with closing(self._texts()) as texts:
             for more in chain(texts, [""]):
                 text, end = text + more, more[-1:] or end
                 while text and (step := self._step(text, number, is_last=not more)).next_number > number:
-                    block, number, text = step
-                    yield block
+                    parse, number, text = step
+                    yield parse
         self.ends_open = end not in ("\r", "\n") and (self.quoting == "none" or end != '"')
 
     def _texts(self) -> Generator[str]:
@@ -121,7 +128,6 @@ class Delimited:
         starts, numbers = starts[firsts], number + firsts[:-1]
         if np.diff(starts).max() > limits.FIELD_CHARACTERS:
             return None
-        columns, rejected = self._parse(pa.py_buffer(data)[: starts[-1]])
         if not self._stated_quoting and (spans := np.diff(firsts) > 1).any():
             self.has_line_breaks = True
             records = pieces(data, starts).filter(spans)
@@ -129,9 +135,8 @@ class Delimited:
             texts = records.filter(full).to_pylist()
             for line in zip(numbers[spans][full].tolist(), self._reader(texts, self.quoting), strict=True):
                 self._check_line_breaks(*line)
-        uneven = zip(numbers[list(rejected)].tolist(), self._reader(rejected.values(), self.quoting), strict=True)
-        block = Block(np.delete(numbers, list(rejected)), columns, list(uneven))
-        return _Step(block, number + int(firsts[-1]), data[starts[-1] :].decode())
+        parse = partial(self._parse, pa.py_buffer(data)[: starts[-1]], numbers, self.quoting)
+        return _Step(parse, number + int(firsts[-1]), data[starts[-1] :].decode())
 
     def _first_lines(self, data: bytes, starts: NDArray[np.int64]) -> NDArray[np.int64] | None:
         """Which lines begin a record, or end the last whole one. None unless all their quotes are in order."""
@@ -146,8 +151,7 @@ class Delimited:
                 return firsts
         return None
 
-    def _parse(self, data: pa.Buffer) -> tuple[list[pa.Array], dict[int, str]]:
-        """The columns of the records that have the usual length, and by offset the text of the others."""
+    def _parse(self, data: pa.Buffer, numbers: NDArray[np.int64], quoting: Quoting) -> Block:
         names, rejected = [str(column) for column in range(self._width)], {}
 
         def reject(row: Any) -> str:
@@ -159,8 +163,8 @@ class Delimited:
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
             pyarrow.csv.ParseOptions(
                 delimiter=self.separator,
-                quote_char=self.quoting != "none" and '"',
-                escape_char=self.quoting == "backslash" and "\\",
+                quote_char=quoting != "none" and '"',
+                escape_char=quoting == "backslash" and "\\",
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=reject,
@@ -173,7 +177,9 @@ class Delimited:
             ),
         )
         columns = [values.combine_chunks()[1:] for values in table.columns]
-        return [without_empty(pc.ascii_ltrim(c, " ")) for c in columns] if self._spaced else columns, rejected
+        columns = [without_empty(pc.ascii_ltrim(values, " ")) for values in columns] if self._spaced else columns
+        uneven = zip(numbers[list(rejected)].tolist(), self._reader(rejected.values(), quoting), strict=True)
+        return Block(np.delete(numbers, list(rejected)), columns, list(uneven))
 
     def _by_lines(self, text: str, number: int, is_last: bool) -> _Step:
         source, found, end = io.StringIO(text, newline=""), list[Line](), 0
@@ -184,7 +190,7 @@ class Delimited:
         except _BadQuote as fault:
             if is_last or fault.problem != _UNCLOSED:
                 raise
-        return _Step(Block(uneven=found), number + len(text[:end].encode().splitlines()), text[end:])
+        return _Step(lambda: Block(uneven=found), number + len(text[:end].encode().splitlines()), text[end:])
 
     def _reader(self, text: Iterable[str], quoting: Quoting) -> Any:
         return csv.reader(

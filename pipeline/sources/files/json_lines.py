@@ -16,7 +16,7 @@ from pipeline.sources.json_columns import JsonValues
 from pipeline.sources.python_values import Values
 from pipeline.sources.text_bytes import line_ends, pieces
 
-_BLOCK = 1 << 22
+_BLOCK = 1 << 23
 
 
 def read_json_lines(open_text: Opener, size: int, flatten: Flatten) -> Iterator[Numbered]:

@@ -30,7 +30,9 @@ _TYPES = {
 _FIRST_DAY, _LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
 _PER_DAY = {"s": 86_400, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 _OUT_OF_RANGE = "it has a date outside the years 1 to 9999"
-_CHUNK_CELLS = 1_000_000
+_CHUNK_CELLS, _CHUNK_BYTES = 1_000_000, 2**23
+# Otherwise a whole group of rows is in memory, which may be the whole file.
+_PIECE_BY_PIECE = {"buffer_size": 2**16, "pre_buffer": False}
 
 
 def read_parquet(
@@ -38,14 +40,14 @@ def read_parquet(
 ) -> tuple[dict[str, str], Iterator[pa.Table]]:
     """The contract's types for the columns that declare one, and the records, in typed columns where they can be."""
     # In nanoseconds, an INT96 time outside the years 1677 to 2262 would wrap around.
-    parquet = pyarrow.parquet.ParquetFile(file, coerce_int96_timestamp_unit="us")
-    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-    check_unpacked_size(sum(group.total_byte_size for group in groups), file.seek(0, os.SEEK_END))
+    parquet = pyarrow.parquet.ParquetFile(file, coerce_int96_timestamp_unit="us", **_PIECE_BY_PIECE)
+    unpacked = sum(parquet.metadata.row_group(number).total_byte_size for number in range(parquet.num_row_groups))
+    check_unpacked_size(unpacked, file.seek(0, os.SEEK_END))
     match_names(parquet.schema_arrow.names, ())
     # Pandas saves its row numbers beside the data.
     fields = [field for field in parquet.schema_arrow if not field.name.startswith("__index_level_")]
     types = {field.name: kind for field in fields for kind, fits in _TYPES.items() if fits(field.type)}
-    size = min(size, _CHUNK_CELLS // (len(fields) + 1))
+    size = min(size, _CHUNK_CELLS // (len(fields) + 1), _CHUNK_BYTES * parquet.metadata.num_rows // (unpacked + 1) + 1)
     batches = parquet.iter_batches(size, columns=[field.name for field in fields])
     return types, (_records(batch, expected) for batch in batches)
 

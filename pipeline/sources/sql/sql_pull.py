@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipeline.errors import Advice, Failure, Invalid
+from pipeline.overlap import in_threads
 from pipeline.quoting import error_kind, quoted
 from pipeline.records import Coverage
 from pipeline.sources.pull import Chunk, Pull, Request, Stream
@@ -103,7 +104,9 @@ class SqlPull(Pull):
         size = min(self._request.workspace.settings.chunk_rows, _FETCHED_ROWS)
         with _reading(self._request.source):
             if copied := self.database.copy(query, size):
-                batches = (from_csv(lines, copied.kinds) for lines in copied.batches)
+                batches: Iterator[list[pa.Array]] = in_threads(
+                    from_csv, ((lines, copied.kinds) for lines in copied.batches)
+                )
             else:
                 columns = self.database.fetch_columns(table, query, size)
                 batches = (list(map(from_values, batch, forms)) for batch in columns)
