@@ -13,7 +13,7 @@ from jinja2 import Environment, meta
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.qualify import qualify
-from sqlglot.optimizer.scope import Scope, build_scope
+from sqlglot.optimizer.scope import Scope, build_scope, traverse_scope
 
 from pipeline.definition.schema import Table
 from pipeline.definition.templates import SqlFile
@@ -83,6 +83,19 @@ def trace_model(
             return frozenset(Input(t, column, False, (name,)) for t in read for column in tables[t].columns)
 
     return {name: inputs(name, origin) for name, origin in table.inputs.items()}
+
+
+def may_read(sql: SqlFile, table: str, column: str, tables: Mapping[str, Table], views: Mapping[str, SqlFile]) -> bool:
+    """Anywhere in the query, conditions included."""
+    tracer = Tracer(tables, views)
+    try:
+        scopes = traverse_scope(tracer.qualified(tracer.parse(sql)))
+    except (SqlglotError, Invalid):
+        return True
+    sources = (
+        scope.sources.get(used.table) for scope in scopes for used in scope.columns if used.name == column.lower()
+    )
+    return any(source is None or (isinstance(source, exp.Table) and source.name == table) for source in sources)
 
 
 def _quoted(name: str) -> str:

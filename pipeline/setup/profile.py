@@ -55,7 +55,7 @@ def profile(
         pool = resources.enter_context(ThreadPoolExecutor(min(_MOST_THREADS, pa.cpu_count())))
         spool = resources.enter_context(closing(Spool(circumstances.folder)))
         columns = _first_guesses(_spooled(read({}), spool), declared, circumstances, pool)
-        if _objects(columns) & columns.keys():
+        if objects_of(columns) & columns.keys():
             # The contract keeps such an object whole, so a run would see other records than these.
             spool = resources.enter_context(closing(Spool(circumstances.folder)))
             for chunk in read({name: column.contract(circumstances) for name, column in columns.items()}):
@@ -79,7 +79,7 @@ def _spooled(chunks: Iterable[Chunk], spool: Spool) -> Iterator[Chunk]:
         yield chunk
 
 
-def _objects(names: Iterable[str]) -> set[str]:
+def objects_of(names: Iterable[str]) -> set[str]:
     """The names under which these are nested."""
     return {name[:end] for name in names for end, character in enumerate(name) if character == "."}
 
@@ -106,7 +106,7 @@ def _first_guesses(
         under_way = pool.map(partial(_look_at, chunk=chunk, circumstances=circumstances), own)
     list(under_way)
     # A null in place of an object is no column of its own.
-    objects = _objects(columns)
+    objects = objects_of(columns)
     columns = {name: column for name, column in columns.items() if column.kinds or name not in objects}
     for column, name in zip(columns.values(), column_names(columns), strict=True):
         # A file tells its types only once it is being read.

@@ -133,7 +133,7 @@ class SourceDatabase:
     def names(self) -> list[str]:
         """Of the default schema's tables and views."""
         with self.attempt():
-            return [*self._inspector.get_table_names(), *self._inspector.get_view_names()]
+            return [*self._tables(), *self.views()]
 
     @property
     def default_schema(self) -> str:
@@ -145,7 +145,10 @@ class SourceDatabase:
         return [name for name in others if name.lower() not in _SYSTEM_SCHEMAS]
 
     def layout(self, schema: str | None = None) -> Layout:
-        return Layout(in_schema(schema, self._inspector.get_table_names(schema)))
+        return Layout(self._tables(schema))
+
+    def _tables(self, schema: str | None = None) -> list[str]:
+        return in_schema(schema, self._inspector.get_table_names(schema))
 
     def views(self, schema: str | None = None) -> list[str]:
         return in_schema(schema, self._inspector.get_view_names(schema))

@@ -279,9 +279,21 @@ class DuckdbSource(SourceDatabase):
     def _begin(self, timeout: timedelta) -> None:
         self.connection.exec_driver_sql("SET TimeZone = 'UTC'")
 
+    def _listed(self, kind: str, schema: str | None, relation: str = "=") -> list[str]:
+        query = sa.text(
+            f"SELECT {kind}_name FROM duckdb_{kind}s() WHERE database_name = current_database() AND NOT internal"
+            f" AND schema_name {relation} coalesce(:schema, current_schema()) ORDER BY 1"
+        )
+        return in_schema(schema, list(self.connection.execute(query, {"schema": schema}).scalars()))
+
     def schemas(self) -> list[str]:
-        mine = "database_name = current_database() AND schema_name <> current_schema() AND NOT internal"
-        return list(self.connection.exec_driver_sql(f"SELECT schema_name FROM duckdb_schemas() WHERE {mine}").scalars())
+        return self._listed("schema", None, "<>")
+
+    def _tables(self, schema: str | None = None) -> list[str]:
+        return self._listed("table", schema)
+
+    def views(self, schema: str | None = None) -> list[str]:
+        return self._listed("view", schema)
 
     def _catalogue(self, fields: str, function: str, table: str, schema: str | None) -> Sequence[Any]:
         query = sa.text(

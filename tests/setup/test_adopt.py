@@ -120,6 +120,12 @@ def test_swapped_names_are_followed_only_on_the_users_word(local):
     assert local.rows("orders") == before and len(columns(local)) == 3
 
 
+def test_swapped_names_are_not_followed_where_older_files_would_then_be_misread(local):
+    send(published(local, FOLDER, "in/1.csv"), "in/2.csv", id=IDS, total=TOWNS, town=TOTALS)
+    adoption = adopt(local, "--rename", "town=total", "--rename", "total=town", code=3)
+    assert "older files" in adoption["for_engineer"][0] and not adoption["diff"]
+
+
 def test_a_drop_folder_goes_on_reading_files_with_the_old_name(project):
     published(project, FOLDER, "in/1.csv")
     send(project, "in/2.csv", id=[11], town=["Rye"], total=[1], coupon=["A"])
@@ -133,6 +139,9 @@ def test_a_drop_folder_goes_on_reading_files_with_the_old_name(project):
     assert project.rows("orders") == expected
     project.run("unchanged", full=True)
     assert project.rows("orders") == expected
+    send(project, "in/4.csv", id=[13], total=[3])
+    adopt(project)
+    assert found(project.run("held", full=True)) == [("contract_change", "hold")]
 
 
 def test_real_numbers_under_a_former_name_keep_their_decimal_point(local):
@@ -161,6 +170,18 @@ def test_a_live_sources_waiting_pulls_keep_their_values_under_either_name(local,
     assert answers(adopt(local)) == {"town": "city"} and len(site.requests) == asked
     local.run()
     assert local.rows("orders") == [(n, TOWNS[n], 1 if n == 5 else None) for n in range(6)]
+
+
+def test_nested_fields_of_a_web_service_are_followed(local, site):
+    local.define({"type": "http", "url": site.url}, orders={"columns": {"id": "integer", "town": "text"}})
+    site.answer = lambda request: [{"id": n, "town": TOWNS[n]} for n in range(2)]
+    local.run()
+    more = [{"paid": None, "code": 3}, {"paid": {"n": 1}, "code": {"n": 4}}]
+    site.answer = lambda request: [{"id": n, "to": {"town": TOWNS[n]}} | more[n] for n in range(2)]
+    adopt(local)
+    local.run()
+    rows = local.query("SELECT town, paid_n, code FROM orders ORDER BY id")
+    assert rows == [("Leeds", None, "3"), ("York", 1, '{"n":4}')] and "paid" not in columns(local)
 
 
 def test_a_python_source_is_followed_from_its_cursor_which_stays(local):
@@ -211,11 +232,13 @@ def test_a_dropped_column_is_held_and_a_skipped_one_is_not_published(project):
 def test_a_column_that_others_need_is_left_to_an_engineer(local):
     published(local, indexes=["town"])
     local.write("datasets/shop/v.sql", "SELECT o.id FROM {{ ref('orders') }} AS o WHERE o.town > ''")
-    local.write(FILE, before := local.read(FILE) + "views: {v: v.sql}\n")
+    local.write("datasets/shop/w.sql", "SELECT o.id AS town FROM {{ ref('orders') }} AS o")
+    local.write(FILE, before := local.read(FILE) + "views: {v: v.sql, w: w.sql}\n")
     local.suite("orders", ("column_values_to_not_be_null", {"column": "town"}))
     send(local, id=IDS, total=TOTALS)
     (task,) = adopt(local, code=3)["for_engineer"]
-    assert all(name in task for name in ("orders.indexes", "orders.json", "v.sql")) and local.read(FILE) == before
+    assert all(name in task for name in ("orders.indexes", "orders.json", "v.sql"))
+    assert "w.sql" not in task and local.read(FILE) == before
 
 
 def test_with_a_cleaning_function_it_says_what_an_engineer_must_do(local):

@@ -1,5 +1,6 @@
 """`add` makes the tables that the user would, and says what it left out."""
 
+import duckdb
 import psycopg
 
 
@@ -39,6 +40,14 @@ def test_tables_and_views_can_be_picked_and_the_others_are_named(local):
     assert list(added["tables"]) == ["a1", "a2", "v"] and "1 table: b." in added["notes"][0]
     local.run()
     assert local.rows("v")[0][0] == 7
+
+
+def test_duckdbs_schemas_are_told_apart(local):
+    with duckdb.connect(local.root / "d.duckdb") as source:
+        source.execute("CREATE TABLE t (id int); CREATE SCHEMA s; CREATE TABLE s.u (id int)")
+    assert list(local.json("add", "other", "--from", "d.duckdb", "--schema", "s")["tables"]) == ["s_u"]
+    added = add(local, "d.duckdb")
+    assert list(added["tables"]) == ["t"] and "1 schema: s." in added["notes"][0]
 
 
 def test_schemas_can_be_picked_with_the_references_between_them(local, postgres):

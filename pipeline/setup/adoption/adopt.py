@@ -89,7 +89,7 @@ def adopt(workspace: Workspace, name: str, choices: Choices, progress: Progress 
         _as_edited(workspace, name, after := edited(), edit)
     else:
         dataset = load_dataset(workspace, name, text)
-        edit.account.for_engineer.clear()  # The models are looked at again, with what the sources add.
+        edit.account = Account()  # The models are looked at again, with what the sources add.
         _follow_sources(workspace, dataset, choices, edit, progress)
         follow_queries(workspace.root, path.parent, edit)
         _keep_marks(dataset, _as_edited(workspace, name, edited(), edit), edit)

@@ -83,6 +83,8 @@ class Delivery:
     spool: Spool
     # Of each file or pull, oldest first: its columns, with their declared types or "".
     batches: dict[int, dict[str, str]] = field(default_factory=dict)
+    # The columns that a file holds as floats, however round their values are so far.
+    floats: set[str] = field(default_factory=set)
     is_delimited: bool = False
     is_from_files: bool = False
 
@@ -98,6 +100,7 @@ class Delivery:
     def _take(self, chunk: Chunk) -> None:
         separator = separator_of(chunk.records)
         self.is_from_files, self.is_delimited = separator is not None, bool(separator)
+        self.floats |= {field.name for field in chunk.records.schema if pa.types.is_floating(field.type)}
         self.spool.append(replace(chunk, records=(as_file_texts if self.is_from_files else as_texts)(chunk.records)))
         for name in chunk.records.column_names:
             if name not in ("", UNREADABLE, *NOTES):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pipeline.definition.consistency import named_columns
 from pipeline.definition.dataset import Dataset
-from pipeline.definition.lineage import trace_model
+from pipeline.definition.lineage import may_read, trace_model
 
 
 def mentions(text: str, name: str) -> bool:
@@ -27,12 +27,13 @@ def users_of(dataset: Dataset, name: str, column: str) -> list[str]:
         for referring, to in table.references.items()
         if (to.table, to.column) == (name, column)
     ]
-    readers = [
-        sql
-        for user, sql in (dataset.models | dataset.views).items()
-        if name in (dataset.tables_behind(user) if user in dataset.views else dataset.reads(user))
+    # One that has it only through a star does without it.
+    queries = [
+        sql.name
+        for sql in (dataset.models | dataset.views).values()
+        if mentions(re.sub(r"--.*", "", sql.text), column)
+        and may_read(sql, name, column, dataset.tables, dataset.views)
     ]
-    queries = [sql.name for sql in readers if mentions(re.sub(r"--.*", "", sql.text), column)]
     return [*settings, *children, *rules_about(dataset, name, column), *queries]
 
 

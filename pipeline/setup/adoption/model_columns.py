@@ -57,7 +57,7 @@ def _follow(
         given = query_columns(sql, tables, views)
     except Invalid as problem:
         # The database may well understand what the parser does not.
-        account.for_engineer += [] if table else [f"{name}: {problem}"]
+        (account.notes if table else account.for_engineer).append(f"{name}: {problem}")
         return
     added = {column: kind for column, kind in given.items() if column.lower() not in stated}
     if unknown := [column for column, kind in added.items() if not kind]:

@@ -6,9 +6,10 @@ from pipeline.checks.drift import retyped_columns
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.setup.adoption.delivery import Delivery, looking_at
+from pipeline.setup.adoption.drifted_table import DriftedTable
 from pipeline.setup.adoption.edits import Choices, Edit
 from pipeline.setup.adoption.new_tables import NewTables
-from pipeline.setup.adoption.table_edit import TableEdit
+from pipeline.setup.adoption.table_edit import follow_columns
 from pipeline.sources.pull import Pull, Stream
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
@@ -59,7 +60,9 @@ class SourceEdit:
         with Delivery.of(stream, self._workspace.root / "staging") as delivery:
             if not delivery.columns:
                 return {}
-            return TableEdit(self._workspace, dataset, name, delivery, self._production, self._edit).make(choices)
+            return follow_columns(
+                DriftedTable(self._workspace, dataset, name, delivery, self._production, self._edit), choices
+            )
 
     def _is_as_it_was(self, name: str, stream: Stream) -> bool:
         """Then a database's table need not be read."""
