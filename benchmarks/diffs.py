@@ -47,6 +47,14 @@ def stage_change(project, rows):
     return {"added": counts["inserted"], "updated": counts["updated"], "removed": counts["deleted"]}
 
 
+def publish_small_change(project):
+    orders = pyarrow.parquet.read_table(path := project.root / "orders.parquet")
+    coupons = pa.array(["AUTUMN", *orders["coupon"][1:].to_pylist()])
+    pyarrow.parquet.write_table(orders.drop("coupon").append_column("coupon", coupons), path)
+    project.json("run", code=4)
+    project.json("approve", "shop")
+
+
 def pages(compared, totals, rows):
     """Each with its address, and words that show it to be the right one."""
     address = f"{SHOP}/diff?{compared}"
@@ -78,6 +86,9 @@ def measure_store(project, rows):
         project.json("approve", "shop", 2)
         results["version"] = measure(console, "from=1&to=2", totals, rows)
         results["backward"] = measure(console, "from=2&to=1", totals, rows)
+        # No run has counted the changes of several versions together.
+        publish_small_change(project)
+        results["span"] = measure(console, "from=1&to=3", totals, rows)
     print(f"  {'':<22}" + "".join(f"{title:>10}" for title in results))
     for name in results["held run"]:
         print(f"  {name:<22}" + "".join(f"{seconds[name]:9.2f}s" for seconds in results.values()), flush=True)

@@ -71,7 +71,8 @@ def diff(change: str | None, limit: int, page: int, output: Path | None, reveal:
         lines.append("No such row differs." if choice.key or choice.column or change else "No published row differs.")
     elif limit and (page > 1 or most > limit):
         last = ceil(most / limit)
-        lines += ["", f"Page {page:,} of {last:,}. Turn it with --page, or write all the rows to a file with -o."]
+        where = f"Page {page:,} of {last:,}" if page <= last else f"The last page is {last:,}"
+        lines += ["", f"{where}. Choose another with --page, or write all the rows to a file with -o."]
     return Answer(found, lines)
 
 

@@ -69,7 +69,7 @@ def signed(verb: str, decision: Decision) -> str:
 
 
 def decided(record: RunRecord) -> str:
-    return one_line(signed("Decided", record.decision)) if record.decision else ""
+    return one_line(signed("Decided", record.decision).replace("\n", " ")) if record.decision else ""
 
 
 def discarded(record: RunRecord) -> str:

@@ -26,8 +26,8 @@ from pipeline.store.state import Summary
 from pipeline.values import ColumnType, Row, as_text
 
 CHANGES: tuple[Change, ...] = get_args(Change)
-# Each column's example takes a pass over the updated rows.
-_MOST_CELLS_FOR_EXAMPLES = 100_000
+# Up to here one pass over the rows is quicker than the database's joins, and finds an example for each column too.
+_FEW_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class TableDiff(BaseModel):
     columns: dict[str, int] = {}
     # One page of each kind of change.
     rows: list[RowChange] = []
-    # The first update of each column, unless that would take long to find.
+    # The first update of each column, unless the rows are very many.
     examples: dict[str, RowChange] = Field(default={}, exclude=True)
 
     @property
@@ -91,7 +91,7 @@ class Diff(BaseModel):
 class _Table:
     name: str
     sides: Sides
-    noted: Tally | None
+    pages: DiffPages
     choice: DiffChoice
     hidden: set[str]
 
@@ -118,8 +118,11 @@ class _Table:
         return pair.change in self.choice.changes and self.choice.column in ("", *columns)
 
     def summary(self, start: int, stop: int) -> TableDiff:
-        is_paged = not self.choice.key and can_be_paged(self.sides, stop - start)
-        tally, pairs, examples = (self._from_database if is_paged else self._row_by_row)(start, stop)
+        choice, pages = self.choice, self.pages
+        if choice.key or not can_be_paged(self.sides, stop - start) or sum(pages.tally.rows.values()) <= _FEW_ROWS:
+            tally, pairs, examples = self._row_by_row(start, stop)
+        else:
+            tally, pairs, examples = pages.tally, pages.page(choice.changes, choice.column, start, stop), {}
         totals = tally.rows | ({"updated": tally.columns.get(self.choice.column, 0)} if self.choice.column else {})
         in_order = [name for shape in self.sides.shapes for name in shape.columns if name in tally.columns]
         return TableDiff(
@@ -128,13 +131,6 @@ class _Table:
             rows=list(map(self._row, pairs)),
             examples={column: self._row(pair) for column, pair in examples.items()},
         )
-
-    def _from_database(self, start: int, stop: int) -> tuple[Tally, list[Pair], dict[str, Pair]]:
-        pages = DiffPages(self.sides, self.noted)
-        columns = pages.tally.columns
-        is_quick = pages.tally.rows["updated"] * len(columns) <= _MOST_CELLS_FOR_EXAMPLES
-        examples = {name: pair for name in columns if is_quick for pair in pages.page(["updated"], name, 0, 1)}
-        return pages.tally, pages.page(self.choice.changes, self.choice.column, start, stop), examples
 
     def _row_by_row(self, start: int, stop: int) -> tuple[Tally, list[Pair], dict[str, Pair]]:
         totals, touched, pairs, examples = Counter[Change](), Counter[str](), [], dict[str, Pair]()
@@ -167,8 +163,8 @@ def _noted(summary: Summary | None, name: str, sides: Sides) -> Tally | None:
     # A rollback also counts a row that differs only in what Lockgate fills.
     if summary.kind != "load" and (sides.shapes[0].stamps or sides.shapes[0].surrogate):
         return None
-    rows: dict[Change, int] = {"added": counts.inserted, "updated": counts.updated, "removed": counts.deleted}
-    return Tally(rows, summary.columns.get(name, {}))
+    added, removed = (counts.deleted, counts.inserted) if sides.is_backward else (counts.inserted, counts.deleted)
+    return Tally({"added": added, "updated": counts.updated, "removed": removed}, summary.columns.get(name, {}))
 
 
 def _summary_of(production: Production, old: int, new: int) -> Summary | None:
@@ -212,11 +208,12 @@ def _of_versions(production: Production, choice: DiffChoice) -> _Comparison:
     for version in (new, old or new):
         history.require_version(db, state, version)
     require_known("table", choice.table, history.table_names(contract, state))
-    changed = history.changed_between(db, contract, state, min(old, new), max(old, new))
+    span = min(old, new), max(old, new)
+    changed = history.changed_between(db, contract, state, *span)
     chosen = [name for name in changed if name == (choice.table or name)]
     sides = {name: row_pairs.of_versions(db, contract, state, name, old, new) for name in chosen}
     heading = Diff(dataset=choice.dataset, from_version=old, to_version=new)
-    return _Comparison(heading, contract, sides, _summary_of(production, old, new))
+    return _Comparison(heading, contract, sides, _summary_of(production, *span))
 
 
 @contextmanager
@@ -234,8 +231,19 @@ def _comparing(workspace: Workspace, choice: DiffChoice, reveal: bool) -> Iterat
         require_known("column", choice.column or None, known)
         if choice.key:
             require_visible_key(shapes, hidden)
+        versions = found.heading.from_version, found.heading.to_version
+        # A later version may erase rows of earlier ones.
+        identity = (
+            None if run else (workspace.root, workspace.database, db.dataset, production.last_promotion(), versions)
+        )
         tables = [
-            _Table(name, sides, _noted(found.summary, name, sides), choice, hidden.get(name, set()))
+            _Table(
+                name,
+                sides,
+                DiffPages(sides, _noted(found.summary, name, sides), identity),
+                choice,
+                hidden.get(name, set()),
+            )
             for name, sides in found.sides.items()
             if sides.shapes
         ]

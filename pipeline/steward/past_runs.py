@@ -78,7 +78,7 @@ class PastRun(RunRecord):
         if self.is_replaced:
             yield Fact(f"It was {self.outcome}, and can no longer be published.")
         if self.run != self.latest_run and self.outcome in ("held", "staged", "blocked", "error"):
-            yield Fact(f"There have been runs since. The latest is run {self.latest_run}.", self.latest_run)
+            yield Fact("There have been later runs.", self.latest_run)
         if self.rolled_back_by:
             yield Fact(f"Run {self.rolled_back_by} has rolled its changes back.", self.rolled_back_by)
         if self.rejection:
@@ -104,7 +104,9 @@ def with_aftermath(production: Production, records: list[RunRecord]) -> list[Pas
         changed = [name for name, counts in run.tables.items() if counts.changed]
         if run.outcome == "promoted" and (rollback := rollbacks.undoing(run.version or 0, changed)):
             run.rolled_back_by = rollback.run
-        if run.outcome != "rejected" and (same := next((old for old in rejections if _repeats(run, old)), None)):
+        if run.outcome in ("held", "promoted") and (
+            same := next((old for old in rejections if _repeats(run, old)), None)
+        ):
             run.rejected_before, run.rejection = same.run, same.decision
     return runs
 

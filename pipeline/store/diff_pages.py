@@ -1,14 +1,16 @@
 """Has the database count and page a table's changes, so that only the rows which are shown reach Python."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from pipeline.store.database import Record
 from pipeline.store.row_pairs import Change, Pair, Sides
-from pipeline.store.sql_text import equal, names, quote
+from pipeline.store.sql_text import names, quote
 
 # Each value of a page's keys becomes a parameter.
 _MOST_KEY_VALUES = 5000
+_DIFFS_REMEMBERED = 64
 
 
 @dataclass(frozen=True)
@@ -25,21 +27,30 @@ def can_be_paged(sides: Sides, page_rows: int) -> bool:
     return is_alike and page_rows * len(shape.key) <= _MOST_KEY_VALUES
 
 
-class DiffPages:
-    """`noted` is what the run that made exactly these changes has counted."""
+@lru_cache(_DIFFS_REMEMBERED)
+def _tallies_of(identity: Hashable) -> dict[str, Tally]:
+    """By table. It spares the console a count for each page that is turned."""
+    return {}
 
-    def __init__(self, sides: Sides, noted: Tally | None) -> None:
-        self._db, self._sides, self._shape = sides.db, sides, sides.shapes[0]
-        before, after = (past.rows if past else "" for past in (sides.before, sides.after))
-        self._before, self._after = before, after
-        self._noted = noted if before and after else None
-        self._first_key = quote(self._shape.key[0])
+
+class DiffPages:
+    """`noted` is what the run that made exactly these changes has counted. `identity` is equal only for equal diffs."""
+
+    def __init__(self, sides: Sides, noted: Tally | None, identity: Hashable) -> None:
+        self._db, self._sides, self._shape, self._identity = sides.db, sides, sides.shapes[0], identity
+        self._before, self._after = (past.rows if past else "" for past in (sides.before, sides.after))
+        self._noted = noted if self._before and self._after else None
+
+    def _key(self, alias: str) -> list[str]:
+        """Joined as it is sorted, so that one sort serves both."""
+        return [self._db.in_byte_order(f"{alias}.{quote(name)}", self._shape.columns[name]) for name in self._shape.key]
 
     def _differs(self, columns: list[str]) -> str:
         return f"NOT ({self._db.all_same(columns, 'r', 'o')})"
 
     def _joined(self, rows: str, join: str, other: str) -> str:
-        return f"{rows} AS r {join} {other} AS o ON {equal(self._shape.key, 'o', 'r')}"
+        same_key = " AND ".join(f"{o} = {r}" for o, r in zip(self._key("o"), self._key("r"), strict=True))
+        return f"{rows} AS r {join} {other} AS o ON {same_key}"
 
     def _count(self, rows: str) -> int:
         return int(self._db.value(f"SELECT count(*) FROM {rows} AS r")) if rows else 0
@@ -51,8 +62,10 @@ class DiffPages:
 
     @cached_property
     def tally(self) -> Tally:
-        if self._noted:
-            return self._noted
+        known, name = _tallies_of(self._identity) if self._identity else {}, self._shape.name
+        return self._noted or known.get(name) or known.setdefault(name, self._compare())
+
+    def _compare(self) -> Tally:
         (earlier, later), columns = self._by_age, self._shape.compared
         figures: Record = (0, 0)
         if earlier and later:
@@ -72,15 +85,17 @@ class DiffPages:
             rows, other = (self._after, self._before) if change == "added" else (self._before, self._after)
             if listed or not other or (self._noted and not totals["updated"]):
                 return f"{listed or rows} AS r"
-            return f"{self._joined(rows, 'LEFT JOIN', other)} WHERE o.{self._first_key} IS NULL"
+            return f"{self._joined(rows, 'LEFT JOIN', other)} WHERE o.{quote(self._shape.key[0])} IS NULL"
+        earlier, later = self._by_age
         if not column or self.tally.columns[column] == totals["updated"]:
             if self._noted and (listed or not totals["removed"] or not totals["added"]):
                 return f"{listed or (self._after if totals['removed'] else self._before)} AS r"
             if self._noted:
-                return self._joined(self._before, "JOIN", self._after)
-        earlier, later = self._by_age
-        differs = self._differs([column] if column else self._shape.compared)
-        return f"{self._joined(earlier, 'JOIN', later)} WHERE {differs}"
+                return self._joined(earlier, "JOIN", later)
+        rows, other = (listed, self._sides.base) if listed else (earlier, later)
+        return (
+            f"{self._joined(rows, 'JOIN', other)} WHERE {self._differs([column] if column else self._shape.compared)}"
+        )
 
     def _keys(self, change: Change, column: str, start: int, stop: int) -> list[Record]:
         total = self.tally.columns.get(column, 0) if column else self.tally.rows[change]
@@ -89,7 +104,7 @@ class DiffPages:
         # Counting from the nearer end makes the last page as quick as the first.
         skipped, direction = min((start, "ASC"), (total - stop, "DESC"))
         shape, db = self._shape, self._db
-        order = ", ".join(f"{db.in_byte_order(f'r.{quote(n)}', shape.columns[n])} {direction}" for n in shape.key)
+        order = ", ".join(f"{column} {direction}" for column in self._key("r"))
         with db.joining_in_bulk():
             return db.query(
                 f"SELECT {names(shape.key, 'r')} FROM {self._rows(change, column)}"

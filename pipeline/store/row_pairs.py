@@ -76,6 +76,8 @@ class Sides:
     after: Past | None
     # The rows of each kind of change, where they are known without a comparison.
     listed: Mapping[Change, str] = field(default_factory=dict)
+    # Beside those, all the rows from before.
+    base: str = ""
     # From a later version to an earlier one.
     is_backward: bool = False
 
@@ -115,6 +117,7 @@ def of_change_set(changes: ChangeSet, name: str) -> Sides:
         Past(new, f"(SELECT {names(new.columns, 'p')} FROM {touched})") if old else None,
         Past(new, changes.changed(name)),
         {change: f"(SELECT * FROM {changes.table(name)} AS c WHERE {rows})" for change, rows in selections.items()},
+        changes.base(name),
     )
 
 

@@ -61,10 +61,11 @@ def test_the_database_pages_any_two_versions_as_a_comparison_row_by_row_does(pro
 
     def agree(**compared):
         for options in ({"page": 1}, {"page": 2}, {"page": 4}, {"column": "b"}):
-            paged = api.diff("shop", workspace=project.root, limit=3, **compared, **options)
+            one_by_one = api.diff("shop", workspace=project.root, limit=3, **compared, **options)
             with monkeypatch.context() as patch:
-                patch.setattr(diffs, "can_be_paged", lambda sides, rows: False)
-                assert paged == api.diff("shop", workspace=project.root, limit=3, **compared, **options)
+                patch.setattr(diffs, "_FEW_ROWS", 0)
+                paged = api.diff("shop", workspace=project.root, limit=3, **compared, **options)
+            assert paged.model_dump() == one_by_one.model_dump()
 
     for share in (0.7, 0.7, 1, 0.6):
         kept = [key for key in keys if chance.random() < share]
@@ -72,7 +73,7 @@ def test_the_database_pages_any_two_versions_as_a_comparison_row_by_row_does(pro
         project.stage()
         agree()
         project.promote()
-    for old, new in ((0, 2), (1, 2), (2, 3), (3, 4), (1, 3), (1, 4), (4, 2)):
+    for old, new in ((0, 2), (1, 2), (2, 3), (3, 4), (1, 3), (1, 4), (4, 2), (4, 3), (2, 1)):
         agree(from_version=old, to_version=new)
 
     def found(key):

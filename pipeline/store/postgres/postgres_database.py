@@ -190,10 +190,10 @@ class Postgres(PostgresSchema):
 
     @contextmanager
     def joining_in_bulk(self) -> Iterator[None]:
-        # Statistics that are older than a version take its rows for one, and would scan the other side for each.
-        self.execute("SET LOCAL enable_nestloop = off")
+        # Statistics that are older than a version take its rows for one. Only a merge join is no worse for that.
+        self.execute("SET LOCAL enable_nestloop = off; SET LOCAL enable_hashjoin = off")
         yield
-        self.execute("SET LOCAL enable_nestloop = on")
+        self.execute("SET LOCAL enable_nestloop = on; SET LOCAL enable_hashjoin = on")
 
     def explain(self, error: Exception) -> str:
         if isinstance(error, psycopg.errors.LockNotAvailable):
