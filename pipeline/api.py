@@ -8,8 +8,10 @@ A run that fails or is stopped returns its record too. `Invalid` is raised befor
 cannot be opened, or for `files`, `since` and `until` that make no backfill.
 """
 
+from collections.abc import Collection, Mapping
 from datetime import date, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
@@ -29,6 +31,9 @@ from pipeline.steward.runs import find_run
 from pipeline.steward.status import Status
 from pipeline.values import as_text, as_utc, utc_now
 
+if TYPE_CHECKING:
+    from pipeline.setup.adoption.adopt import Adoption
+
 __all__ = [
     "Counts",
     "Diff",
@@ -39,6 +44,7 @@ __all__ = [
     "Quarantine",
     "RunRecord",
     "Status",
+    "adopt",
     "diff",
     "failures",
     "promote",
@@ -79,6 +85,21 @@ def stage(dataset: str, *, workspace: Path | str = ".", full: bool = False, now:
 def promote(dataset: str, *, workspace: Path | str = ".") -> RunRecord:
     """Publish what the last run staged."""
     return commands.promote(Workspace.open(workspace), dataset, Options())
+
+
+def adopt(
+    dataset: str,
+    *,
+    workspace: Path | str = ".",
+    rename: Mapping[str, str] | None = None,
+    drop: Collection[str] = (),
+    skip: Collection[str] = (),
+    tables: Collection[str] = (),
+) -> "Adoption":
+    """The edit of dataset.yml that follows the sources and models. Nothing is written until you call its `apply`."""
+    from pipeline.setup.adoption.adopt import Choices, adopt
+
+    return adopt(Workspace.open(workspace), dataset, Choices({**(rename or {}), **dict.fromkeys(drop)}, skip, tables))
 
 
 def status(dataset: str, *, workspace: Path | str = ".") -> Status:
