@@ -108,7 +108,7 @@ def _obstacles(table: DriftedTable, renamed: Mapping[str, str], dropped: Sequenc
     for old in dropped:
         users = [user for column in table.fed_by(old) for user in users_of(dataset, table.name, column)]
         if users := users + [f"sources.{settings.source}.cursor"] * (old == cursor):
-            yield f"the source no longer has {old}, which is needed by {', '.join(users)}. Change that, and adopt again."
+            yield f"the source no longer has {old}, which is needed by {', '.join(users)}. Change that first."
     if (reused := [old for old in renamed if old in table.delivery.newest]) and _has_older_records(table):
         yield (
             f"older files, pulls or quarantined records mean something else by {', '.join(reused)}, and would be read"
