@@ -29,10 +29,10 @@ class Flattener:
             for end in (position for position, character in enumerate(name) if character == "."):
                 self._below[name[:end]].append(name)
 
-    def tables(self, records: Iterable[Any], size: int) -> Iterator[pa.Table]:
+    def tables(self, records: Iterable[Any], size: int, *, keeps_integers: bool = False) -> Iterator[pa.Table]:
         remaining = iter(records)
         while batch := list(islice(remaining, size)):
-            yield values_table(self.columns(Values(batch)), len(batch))
+            yield values_table(self.columns(Values(batch)), len(batch), keeps_integers=keeps_integers)
 
     def columns(self, records: FieldValues) -> Columns:
         if others := records.kinds - {NoneType, *records.kinds_of(dict)}:

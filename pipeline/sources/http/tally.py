@@ -5,6 +5,8 @@ from collections import Counter
 from decimal import Decimal
 from typing import Any
 
+from pydantic_core import to_json
+
 from pipeline.errors import Advice, Failure
 from pipeline.sources.http import HttpSource
 from pipeline.sources.http.envelope import Envelope, at_path, has_path, whole_number
@@ -21,7 +23,11 @@ _SET_TOTAL = Advice.to_set("total", "If that number does not count the records, 
 
 def mark_of(record: Any) -> int:
     """By its id if it has one, so that an edit does not make it another record."""
-    return zlib.crc32(ascii(record.get("id", record) if isinstance(record, dict) else record).encode())
+    named = record.get("id", record) if isinstance(record, dict) else record
+    try:
+        return zlib.crc32(to_json(named))
+    except ValueError:  # Such as for half an emoji.
+        return zlib.crc32(ascii(named).encode())
 
 
 class Tally:

@@ -14,6 +14,7 @@ from functools import cache
 from typing import Any
 
 import httpx
+import jiter
 import tenacity
 
 from pipeline.errors import Failure, Throttled
@@ -166,7 +167,7 @@ class Client:
     def _answer(self, reply: httpx.Response) -> Response:
         where, content = _shown(reply.url), self._content(reply)
         try:
-            body, problem = json.loads(content, parse_float=Decimal), None
+            body, problem = _parsed(content), None
         except (ValueError, RecursionError) as error:
             body, problem = None, error
         if reply.status_code == 200:
@@ -198,6 +199,14 @@ class Client:
             if time.monotonic() > deadline:
                 raise HttpError(f"the answer of {_shown(reply.url)} took longer than {duration(allowed)}")
         return bytes(content)
+
+
+def _parsed(content: bytes) -> Any:
+    """The standard library is slower, but also takes NaN, half an emoji and UTF-16, and names any fault."""
+    try:
+        return jiter.from_json(content, allow_inf_nan=False, float_mode="decimal")
+    except ValueError:
+        return json.loads(content, parse_float=Decimal)
 
 
 def _address(url: str, params: Mapping[str, Any] | None) -> httpx.URL:

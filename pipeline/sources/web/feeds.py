@@ -113,7 +113,9 @@ def open_feed(settings: WebSource, request: Request) -> Iterator[Pull]:
                     stream.windows.append(part.window)
                 if not part.complete:
                     stream.coverage = "window" if stream.windows else "partial"
-                for records in Flattener(request.expected).tables(part.rows, size):
+                for records in Flattener(request.expected).tables(
+                    part.rows, size, keeps_integers=bool(request.read_by)
+                ):
                     spools[part.table].append(Chunk(records))
                     request.progress(f"{sum(spool.length for spool in spools.values()):,} records received")
         yield pull
