@@ -1,10 +1,10 @@
 """JSON values by column, each as it is written, so that 1.10 does not become 1.1 as in pyarrow's own reader.
 
 Objects are cut into their members at the quotes and brackets. That may go wrong only on faulty JSON, and does not pass
-unseen: every mark between the pieces is checked, and every piece. A fault raises `ValueError`, without its place.
+unseen: every mark between the pieces is checked, and every piece.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal
 from itertools import compress
@@ -17,9 +17,14 @@ import pyarrow.compute as pc
 import pyarrow.json
 from numpy.typing import NDArray
 
+from pipeline.errors import Failure
+from pipeline.sources.json_parser import parse_value
 from pipeline.sources.python_values import FieldValues, Values, check_fields
 from pipeline.sources.text_bytes import Bytes, Positions, bytes_and_bounds, is_made_of, pieces
 
+SPACE = " \t\r\n"
+# What reading by column raises for faulty JSON. None of them tells the place.
+REFUSALS = (ValueError, ArithmeticError, RecursionError, Failure)
 # Python would spell these alike.
 _PLAIN = r"^(0|-?[1-9][0-9]{0,99}|-?(0|[1-9][0-9]{0,99})\.[0-9]{1,100}|true|false)$"
 _UNESCAPED = bytes(range(ord(" "), 256)).translate(None, b'"\\')
@@ -30,13 +35,13 @@ _KINDS: tuple[type, ...] = (Decimal, NoneType, int, str, bool, dict, list)
 _KIND_BY_LETTER = np.zeros(256, np.uint8)
 for _kind, _letters in ((int, b"-0123456789"), (str, b'"'), (bool, b"tf"), (dict, b"{"), (list, b"[")):
     _KIND_BY_LETTER[list(_letters)] = _KINDS.index(_kind)
-_IS_SPACE = np.isin(np.arange(256), list(b" \t\r\n"))
+_IS_SPACE = np.isin(np.arange(256), list(SPACE.encode()))
 
 
 class JsonValues(FieldValues):
-    def __init__(self, written: pa.Array, parse: Callable[[str], Any]) -> None:
-        """None is empty, or has space around it. Those that Arrow cannot read are given to `parse`."""
-        self._written, self._parse, self.has_null = written, parse, False
+    def __init__(self, written: pa.Array) -> None:
+        """No value may be empty, or have space around it."""
+        self._written, self.has_null = written, False
         data, bounds = bytes_and_bounds(written)
         firsts = data.take(bounds[:-1], mode="clip") if len(data) else np.zeros(len(written), np.uint8)
         self._kinds = _KIND_BY_LETTER.take(firsts)
@@ -54,14 +59,14 @@ class JsonValues(FieldValues):
         return len(self._written)
 
     def to_python(self) -> list[Any]:
-        return [text and self._parse(text) for text in self._written.to_pylist()]
+        return [text and parse_value(text) for text in self._written.to_pylist()]
 
     def are(self, kinds: Iterable[type]) -> NDArray[np.bool_]:
         wanted = set(kinds)
         return np.array([kind in wanted for kind in _KINDS]).take(self._kinds)
 
     def only(self, kept: NDArray[np.bool_]) -> "JsonValues":
-        return JsonValues(self._written_where(kept), self._parse)
+        return JsonValues(self._written_where(kept))
 
     def _written_where(self, kept: NDArray[np.bool_]) -> pa.Array:
         """Nothing is left of the others' bytes."""
@@ -80,7 +85,7 @@ class JsonValues(FieldValues):
         places[keys.indices.to_numpy(), np.repeat(rows, counts)] = numbers + 2
         _require(np.count_nonzero(places) == len(numbers) and len(set(names)) == len(names))
         columns = (members.take(pa.array(own, mask=None if own.all() else own == 0)) for own in places)
-        return {name: JsonValues(written, self._parse) for name, written in zip(names, columns, strict=True)}
+        return {name: JsonValues(written) for name, written in zip(names, columns, strict=True)}
 
     def text(self) -> pa.Array:
         written = self._written
@@ -93,7 +98,7 @@ class JsonValues(FieldValues):
         odd = pc.fill_null(pc.invert(pc.match_substring_regex(written, _PLAIN)), False)
         if not odd.true_count:
             return written
-        others = list(map(self._parse, written.filter(odd).to_pylist()))
+        others = list(map(parse_value, written.filter(odd).to_pylist()))
         return pc.replace_with_mask(written, odd, Values(others).text())
 
     def typed(self) -> pa.Array:
@@ -148,16 +153,35 @@ def _quotes(data: Bytes) -> Positions:
     return np.flatnonzero(is_quote)
 
 
-def _outer_texts(data: Bytes) -> tuple[Positions, Positions]:
-    """The opening and closing quotes of those that stand in the outermost objects themselves."""
-    quotes, folded = _quotes(data), data | 0x20  # That makes square brackets curly.
-    _require(len(quotes) % 2 == 0)
+def _brackets(data: Bytes, quotes: Positions) -> tuple[Positions, Positions, Positions]:
+    """Those outside any text. For each, how many quotes stand before it, and how many brackets are open after it."""
+    folded = data | 0x20  # That makes square brackets curly.
     brackets = np.flatnonzero((folded == ord("{")) | (folded == ord("}")))
     quotes_before = np.searchsorted(quotes, brackets)
     outside = quotes_before % 2 == 0
-    depths = np.cumsum(np.where(folded[brackets[outside]] == ord("{"), 1, -1))
+    return brackets[outside], quotes_before[outside], np.cumsum(np.where(folded[brackets[outside]] == ord("{"), 1, -1))
+
+
+def leading_objects(text: bytes, separator: str) -> tuple[pa.Array, int, bool]:
+    """Those that are whole at its start. Also where the last one ends, and whether a list around them ends too."""
+    data = np.frombuffer(text, np.uint8)
+    _require(text.startswith(b"{"))
+    brackets, _, depths = _brackets(data, _quotes(data))
+    inside = np.minimum.accumulate(depths) >= 0
+    starts, ends = brackets[inside & (np.append(0, depths[:-1]) == 0)], brackets[inside & (depths == 0)] + 1
+    _require(len(ends))
+    objects_and_gaps = pieces(data, np.column_stack([starts[: len(ends)], ends]).ravel())
+    _require(not pc.equal(pc.ascii_trim(objects_and_gaps[1::2], SPACE), separator).false_count)
+    return objects_and_gaps[::2], int(ends[-1]), not inside[-1]
+
+
+def _outer_texts(data: Bytes) -> tuple[Positions, Positions]:
+    """The opening and closing quotes of those that stand in the outermost objects themselves."""
+    quotes = _quotes(data)
+    _require(len(quotes) % 2 == 0)
+    _, quotes_before, depths = _brackets(data, quotes)
     if depths.max(initial=0) > 1:
-        quotes = quotes[np.repeat(depths == 1, np.diff(quotes_before[outside], append=len(quotes)))]
+        quotes = quotes[np.repeat(depths == 1, np.diff(quotes_before, append=len(quotes)))]
     return quotes[::2], quotes[1::2]
 
 

@@ -6,12 +6,13 @@ from random import Random
 import pyarrow as pa
 import pytest
 
-from pipeline.errors import Failure
-from pipeline.sources.files.documents import parse_line, parse_value
-from pipeline.sources.json_columns import JsonValues
+from pipeline.sources.files import documents
+from pipeline.sources.files.documents import parse_line
+from pipeline.sources.json_columns import REFUSALS, JsonValues
 from pipeline.sources.nested import Flattener
 from pipeline.sources.python_values import Values, values_table
 from pipeline.sources.typed_columns import as_texts
+from tests.sources.test_file_layout import chunks, stop
 
 SCALARS = [
     *("0", "-0", "7", "-12", "9223372036854775808", "1.10", "-0.0", "0.00000010", "1e3", "2.5E-7", "-Infinity"),
@@ -38,14 +39,14 @@ def flattened(records, expected):
     try:
         columns = Flattener(expected).columns(records())
         table = as_texts(values_table(columns, len(records()), keeps_integers=True))
-    except (ValueError, Failure):
+    except REFUSALS:
         return None
     real = [values.are([float, Decimal]).tolist() for values in columns.values()]
     return table.schema.to_string(), table.to_pydict(), real
 
 
 def both_ways(lines, expected):
-    by_column = flattened(lambda: JsonValues(pa.array(lines), parse_value), expected)
+    by_column = flattened(lambda: JsonValues(pa.array(lines)), expected)
     return by_column, flattened(lambda: Values([parse_line(line, 1) for line in lines]), expected)
 
 
@@ -71,3 +72,23 @@ def test_a_typo_is_refused_or_read_as_the_standard_library_reads_it():
         assert by_column in (None, one_by_one), lines
         refused += by_column is None
     assert 100 < refused < 280
+
+
+@pytest.mark.parametrize("block", [7, 90, 1 << 22])
+def test_a_document_has_the_records_of_its_lines_wherever_a_block_ends(local, monkeypatch, block):
+    monkeypatch.setattr(documents, "_BLOCK", block)
+    random = Random(block)
+    lines = [f'{{"n":{n},"v":{value(random, SCALARS, 1)}}}' for n in range(25)]
+    lines[11] = "null"
+
+    def records(content, name, **settings):
+        return [
+            record for chunk in chunks(local, content, name, ["n", "v"], **settings) for record, _ in chunk.filled()
+        ]
+
+    wanted, listed = records("\n".join(lines), "o.jsonl"), " ,\n".join(lines)
+    assert len(wanted) == 25
+    assert records(f"[{listed}]", "o.json") == records(" ".join(lines), "o.json") == wanted
+    assert records(f'{{"a":[{lines[0]}],"b":[{listed}],"c":[{lines[1]}]}}', "o.json", records="b") == wanted
+    for typo in (listed.replace(' ,\n{"n":20', '\n{"n":20'), listed.replace('"n":20', '"n":020')):
+        assert "line 21 is cut off, or is not valid JSON" in stop(local, f"[{typo}]", "o.json")

@@ -1,67 +1,37 @@
-"""JSON documents, many records at a time.
-
-Jiter reads them, as pyarrow would lose how a number is spelt. The standard library reads what jiter rejects: it takes
-NaN and half an emoji, and names any fault.
-"""
+"""JSON documents, by column. Records that cannot be read so are parsed one by one, which names any fault."""
 
 import json
 import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from decimal import Decimal
-from functools import partial
-from typing import IO, Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import IO, Any, NamedTuple, TypeAlias
 
-import jiter
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from pipeline import limits
 from pipeline.errors import Failure
-from pipeline.quoting import quoted
-from pipeline.secrets import MASK
 from pipeline.sources.files.file_text import Opener
+from pipeline.sources.json_columns import REFUSALS, JsonValues, leading_objects
+from pipeline.sources.json_parser import DECODER, note_field, parse_value
 from pipeline.sources.python_values import FieldValues, Values
-from pipeline.wording import shown
 
-_BLOCK = 1 << 20
+_BLOCK = 1 << 22
 _CHARACTERS_PER_CHUNK = 12_000_000
 # More than the longest token that is neither text nor a number, so that one cut in two is never taken for a fault.
 _MARGIN = 16
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 
 
-_parse = partial(jiter.from_json, allow_inf_nan=False, catch_duplicate_keys=True, float_mode="decimal")
 Flatten = Callable[[FieldValues], pa.Table]
+# Records that were read by column, or else as Python values.
+Some: TypeAlias = pa.Table | list[Any]
 
 
 class Numbered(NamedTuple):
     records: pa.Table
     numbers: NDArray[np.int64]
     blank_lines: int = 0
-
-
-def _object(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(record := dict(fields)) < len(fields):
-        seen: set[str] = set()
-        for name, _ in fields:
-            _note_field(seen, name)
-    return record
-
-
-def _note_field(seen: set[str], name: str) -> None:
-    if name in seen:
-        raise Failure(f"an object has the field {quoted(shown(name), MASK)} twice")
-    seen.add(name)
-
-
-def _constant(name: str) -> float | None:
-    """Python writes NaN for no value. An infinity is a value, and is left for the contract to judge."""
-    return None if name == "NaN" else float(name)
-
-
-_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=_constant, object_pairs_hook=_object)
 
 
 def _too_deep(number: int) -> Failure:
@@ -79,10 +49,12 @@ def _problem(error: Exception) -> str:
 class _Document:
     """Steps through the objects and the list around the records, so that only a block of them is in memory."""
 
-    def __init__(self, text: IO[str]) -> None:
+    def __init__(self, text: IO[str], flatteners: Mapping[str, Flatten] = {}) -> None:
+        """`flatteners` is for the records that are wanted, by their path."""
+        self._flatteners = flatteners
         self._text, self._block, self._at, self._lines_before = text, "", 0, 0
         self.characters_read = 0
-        # The quick parser has rejected the rest of this block.
+        # The rest of this block is not to be read by column.
         self._is_odd = False
 
     def _line(self, at: int) -> int:
@@ -118,7 +90,7 @@ class _Document:
         self.peek()
         while True:
             try:
-                value, end = _DECODER.raw_decode(self._block, self._at)
+                value, end = DECODER.raw_decode(self._block, self._at)
             except json.JSONDecodeError as error:
                 may_go_on = error.pos > len(self._block) - _MARGIN or error.msg.startswith("Unterminated")
                 if not (may_go_on and self._read_on()):
@@ -140,37 +112,32 @@ class _Document:
             yield
             mark = self._take(f",{brackets[1]}")
 
-    def _last_object_end(self) -> int:
-        """Where all the braces opened from here on are closed. One within a text misleads it, and parsing fails."""
-        block, end = self._block, len(self._block)
-        depth = block.count("{", self._at) - block.count("}", self._at)
-        while (brace := block.rfind("}", self._at, end)) >= 0:
-            if not (depth := depth - block.count("{", brace, end)):
-                return brace + 1
-            depth, end = depth + 1, brace
-        return 0
-
-    def values(self, *, in_list: bool) -> list[Any]:
-        """The next one, or at best all that are whole in this block. Outside a list, those have a line each."""
+    def values(self, path: str, separator: str) -> Some:
+        """The next one, or at best all the objects that are whole in this block."""
         self.peek()
-        if not self._is_odd and (end := self._last_object_end()):
-            with suppress(ValueError):
-                text = self._block[self._at : end].encode()
-                found = _parse(b"[%b]" % text) if in_list else list(map(_parse, text.splitlines()))
-                self._at = end
-                return found
-        self._is_odd = True
+        if not self._is_odd:
+            self._is_odd, text = True, self._block[self._at :].encode()
+            try:
+                objects, end, is_last = leading_objects(text, separator)
+                records = JsonValues(objects)
+                found = self._flatteners[path](records) if path in self._flatteners else records.to_python()
+            except REFUSALS:
+                return [self.value()]
+            self._at += len(text[:end].decode())
+            if not is_last:
+                self._read_on()
+            return found
         return [self.value()]
 
-    def items(self) -> Iterator[list[Any]]:
-        return (self.values(in_list=True) for _ in self._members("[]"))
+    def items(self, path: str = "") -> Iterator[Some]:
+        return (self.values(path, ",") for _ in self._members("[]"))
 
-    def lists(self, above: tuple[str, ...] = ()) -> Iterator[tuple[str, Iterator[list[Any]]]]:
+    def lists(self, above: tuple[str, ...] = ()) -> Iterator[tuple[str, Iterator[Some]]]:
         """Each list in the next value that is not within another, with its path."""
         if len(above) > limits.NESTING:
             raise _too_deep(self._line(self._at))
         if self.peek() == "[":
-            yield ".".join(above), (items := self.items())
+            yield (path := ".".join(above)), (items := self.items(path))
             for _ in items:
                 pass
         elif self.peek() == "{":
@@ -178,7 +145,7 @@ class _Document:
             for _ in self._members("{}"):
                 if self.peek() != '"':
                     self._take('"')
-                _note_field(seen, name := self.value())
+                note_field(seen, name := self.value())
                 self._take(":")
                 yield from self.lists((*above, name))
         else:
@@ -195,12 +162,12 @@ def lists_of_records(open_text: Opener) -> list[str]:
         return [] if document.peek() else paths
 
 
-def _records(document: _Document, path: str) -> Iterator[list[Any]]:
+def _records(document: _Document, path: str) -> Iterator[Some]:
     found = False
     is_series = not path and document.peek() != "["
     while document.peek():
         if is_series:
-            yield document.values(in_list=False)
+            yield document.values("", "")
         elif not path:
             yield from document.items()
         else:
@@ -215,39 +182,32 @@ def _records(document: _Document, path: str) -> Iterator[list[Any]]:
 def read_json(open_text: Opener, path: str, size: int, flatten: Flatten) -> Iterator[Numbered]:
     """The items of the list at `path`. Without one, a series of objects will do too."""
     first = 1
-    for records in _batches(open_text, path, size):
-        yield Numbered(flatten(Values(records)), np.arange(first, first := first + len(records)))
+    for some in _gathered(open_text, path, size, flatten):
+        whole = flatten(Values(some)) if isinstance(some, list) else some
+        for records in (whole[start : start + size] for start in range(0, len(whole), size)):
+            yield Numbered(records, np.arange(first, first := first + len(records)))
 
 
-def _batches(open_text: Opener, path: str, size: int) -> Iterator[list[Any]]:
+def _gathered(open_text: Opener, path: str, size: int, flatten: Flatten) -> Iterator[Some]:
+    """With those together that were parsed one by one."""
     waiting: list[Any] = []
-    given = characters = 0
-
-    def chunk() -> list[Any]:
-        nonlocal given, characters
-        records, waiting[:size] = waiting[:size], []
-        given, characters = given + len(records), document.characters_read
-        return records
-
+    read = characters = 0
     with open_text() as text:
-        document = _Document(text)
+        document = _Document(text, {path: flatten})
         try:
-            for records in _records(document, path):
-                waiting += records
-                while len(waiting) >= size or document.characters_read - characters > _CHARACTERS_PER_CHUNK:
-                    yield chunk()
+            for some in _records(document, path):
+                read, is_full = read + len(some), document.characters_read - characters > _CHARACTERS_PER_CHUNK
+                if waiting and (is_full or len(waiting) >= size or not isinstance(some, list)):
+                    yield waiting
+                    waiting, characters = [], document.characters_read
+                if isinstance(some, list):
+                    waiting += some
+                else:
+                    yield some
         except Failure as failure:
-            number = given + len(waiting)
-            raise Failure(f"after record {number:,}, {failure.message}") if number else failure from None
+            raise Failure(f"after record {read:,}, {failure.message}") if read else failure from None
     if waiting:
-        yield chunk()
-
-
-def parse_value(text: str) -> Any:
-    try:
-        return _parse(text.encode())
-    except ValueError:
-        return _DECODER.decode(text)
+        yield waiting
 
 
 def parse_line(line: str, number: int) -> Any:

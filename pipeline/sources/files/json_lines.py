@@ -8,11 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.errors import Failure
 from pipeline.overlap import in_threads
-from pipeline.sources.files.documents import Flatten, Numbered, parse_line, parse_value
+from pipeline.sources.files.documents import Flatten, Numbered, parse_line
 from pipeline.sources.files.file_text import Opener, whole_lines
-from pipeline.sources.json_columns import JsonValues
+from pipeline.sources.json_columns import REFUSALS, SPACE, JsonValues
 from pipeline.sources.python_values import Values
 from pipeline.sources.text_bytes import line_ends, pieces
 
@@ -35,11 +34,11 @@ def _blocks(open_text: Opener, size: int) -> Iterator[tuple[pa.Array, int]]:
 
 
 def _records(flatten: Flatten, lines: pa.Array, first: int) -> Numbered:
-    with suppress(ValueError, ArithmeticError, RecursionError, Failure):
-        written = pc.ascii_trim(lines, " \t\r\n")
+    with suppress(*REFUSALS):
+        written = pc.ascii_trim(lines, SPACE)
         filled = np.flatnonzero(pc.binary_length(written).to_numpy())
         written = written if len(filled) == len(lines) else written.take(filled)
-        return Numbered(flatten(JsonValues(written, parse_value)), filled + first, len(lines) - len(filled))
+        return Numbered(flatten(JsonValues(written)), filled + first, len(lines) - len(filled))
     texts = (line.rstrip("\r\n") for line in lines.to_pylist())
     records = {number: parse_line(line, number) for number, line in enumerate(texts, first) if line.strip()}
     return Numbered(flatten(Values([*records.values()])), np.array([*records], np.int64), len(lines) - len(records))
