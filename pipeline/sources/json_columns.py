@@ -121,15 +121,13 @@ def _strings(written: pa.Array) -> pa.Array:
     has_two_quotes = np.count_nonzero(data == ord('"')) == 2 * (len(written) - written.null_count)
     if has_two_quotes and is_made_of(inner, _UNESCAPED):
         return inner
-    whole = pa.ListArray.from_arrays([0, len(written)], pc.fill_null(written, "null"))
-    document = b'{"":[%b]}' % pc.binary_join(whole, ",")[0].as_buffer()
+    lines = pc.binary_join_element_wise('{"":', pc.fill_null(written, "null"), "}\n", "")
     table = pyarrow.json.read_json(
-        pa.py_buffer(document),
-        pyarrow.json.ReadOptions(use_threads=False, block_size=len(document) + 1),
-        pyarrow.json.ParseOptions(pa.schema({"": pa.list_(pa.string())}), unexpected_field_behavior="error"),
+        pa.py_buffer(bytes_and_bounds(lines)[0]),
+        pyarrow.json.ReadOptions(use_threads=False),
+        pyarrow.json.ParseOptions(pa.schema({"": pa.string()}), unexpected_field_behavior="error"),
     )
-    texts = table.column(0).combine_chunks().flatten()
-    _require(len(table) == 1 and len(texts) == len(written))
+    _require(len(texts := table.column(0).combine_chunks()) == len(written))
     texts.validate(full=True)
     return texts
 
@@ -146,11 +144,15 @@ def _past_space(data: Bytes, positions: Positions, step: int) -> Positions:
 
 def _quotes(data: Bytes) -> Positions:
     """Those that open and close a text."""
-    is_quote, slashes = data == ord('"'), np.flatnonzero(data == ord("\\"))
+    quotes = np.flatnonzero(data == ord('"'))
+    follows_slash = np.flatnonzero(data.take(quotes - 1, mode="clip") == ord("\\"))
+    if not len(follows_slash):
+        return quotes
     # In a run of backslashes, every second one is itself escaped.
-    run_starts = np.maximum.accumulate(np.where(np.diff(slashes, prepend=-2) > 1, slashes, 0))
-    is_quote.put(slashes[(slashes - run_starts) % 2 == 0] + 1, False, mode="clip")
-    return np.flatnonzero(is_quote)
+    slashes, ends = np.flatnonzero(data == ord("\\")), quotes[follows_slash]
+    run_starts = slashes[np.diff(slashes, prepend=-2) > 1]
+    lengths = ends - run_starts[np.searchsorted(run_starts, ends) - 1]
+    return np.delete(quotes, follows_slash[lengths % 2 == 1])
 
 
 def _brackets(data: Bytes, quotes: Positions) -> tuple[Positions, Positions, Positions]:

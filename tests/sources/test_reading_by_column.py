@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import sys
+import threading
 from decimal import Decimal
 from random import Random
 
@@ -97,11 +98,13 @@ def python_calls(work):
         nonlocal calls
         calls += event in ("call", "c_call")
 
+    threading.setprofile(count)
     sys.setprofile(count)
     try:
         work()
     finally:
         sys.setprofile(None)
+        threading.setprofile(None)
     return calls
 
 
@@ -128,6 +131,12 @@ def test_no_python_runs_for_each_row_of_a_healthy_file(local, name):
     chunks(local, few, name, NAMES)
     calls = [python_calls(lambda content=content: chunks(local, content, name, NAMES)) for content in (few, many)]
     assert calls[1] - calls[0] < 500
+
+
+def test_no_python_runs_for_each_long_text_with_escapes(local):
+    content = "".join(json.dumps({"id": n, "name": 'é "so" ' * 100}) + "\n" for n in range(2000))
+    chunks(local, content, "o.jsonl", NAMES)
+    assert python_calls(lambda: chunks(local, content, "o.jsonl", NAMES)) < 4000
 
 
 def test_no_python_runs_for_each_field_of_a_page():
