@@ -30,6 +30,11 @@ class Cause(BaseModel, frozen=True):
         return self.model_dump_json(exclude_none=True) + "\n"
 
     @property
+    def may_be_waived(self) -> bool:
+        """The other checks keep what the contract promises to analysts."""
+        return self.check in ("expectation", "cleaning")
+
+    @property
     def summary(self) -> str:
         return f"{self.column} {self.problem}" if self.column else self.problem
 
@@ -164,7 +169,7 @@ class RunRecord(BaseModel):
     # A source has more to bring, and the next run goes on with it.
     more: bool = False
     logged: bool = False
-    # A rollback or an erasure, which says nothing about the source.
+    # A rollback, an erasure or a correction, which says nothing about the source.
     by_steward: bool = False
 
     @property

@@ -15,6 +15,8 @@ Row = dict[str, Any]
 # Notes that travel beside a record's fields, and say how to read them: its file's decimal mark and day order, and
 # which of its cells held real numbers rather than text.
 NOTES = LOCALE, REAL_NUMBERS = "_lockgate_locale", "_lockgate_real_numbers"
+# The field that marks a published row which stands in for its record, and so is not cleaned again.
+AS_PUBLISHED = "_lockgate_published"
 
 
 def digest(*parts: object) -> str:

@@ -8,10 +8,19 @@ from difflib import get_close_matches
 from pipeline.values import Row, as_utc
 
 LONGEST_VALUE = 80
+_NUMBERS_NAMED = 5
 
 
 def count(number: int, noun: str = "row") -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def numbers(noun: str, given: Iterable[int]) -> str:
+    """Such as "corrections 3, 4 and 9". Of many, only how many."""
+    *first, last = sorted(given)
+    if len(first) >= _NUMBERS_NAMED:
+        return count(len(first) + 1, noun)
+    return f"{noun}s {', '.join(map(str, first))} and {last}" if first else f"{noun} {last}"
 
 
 def heading(name: str) -> str:

@@ -4,6 +4,7 @@ from types import ModuleType
 
 from pipeline.checks import (
     consent,
+    correction_checks,
     drift,
     events,
     file_order,
@@ -28,6 +29,7 @@ FAMILIES: list[ModuleType] = [
     freshness,
     views,
     consent,
+    correction_checks,
     events,
 ]
 

@@ -14,6 +14,7 @@ from pipeline.quoting import masked, unsafe_cells
 from pipeline.records import Cause, Counts, Example, PullProfile, RunRecord
 from pipeline.sources.pull import Batch, Stream
 from pipeline.store.changeset import ChangeSet
+from pipeline.store.corrections import Correction
 from pipeline.store.selections import Sample
 from pipeline.store.state import State, TableState
 from pipeline.store.table_changes import TableChanges
@@ -181,6 +182,14 @@ class Deletions(Phase):
     kept: Sample
     deleted: int
     referring: Sequence[str]
+
+
+@dataclass(frozen=True)
+class EndedCorrections(Phase):
+    """when deletions are final"""
+
+    # Each with its row's key, if that may be shown.
+    ended: Sequence[tuple[Correction, Row]]
 
 
 @dataclass(frozen=True)

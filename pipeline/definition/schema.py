@@ -243,6 +243,10 @@ class Table(Settings):
         return [name for name in self.inputs if self.columns[name].required or name in self.key]
 
     @property
+    def indexed(self) -> set[str]:
+        return {*self.key, *self.references, *(name for index in self.indexes for name in index)}
+
+    @property
     def sensitive(self) -> set[str]:
         return {name for name, column in self.columns.items() if column.sensitive}
 

@@ -87,7 +87,7 @@ def next_step(record: RunRecord) -> str:
                 "What was read is saved, and loads once the cause is corrected. To discard only the pulls or files at"
                 f" fault, type `lockgate reject {record.dataset} {record.run}`."
             )
-        case "blocked":
+        case "blocked" if not record.by_steward:
             saved = f" What was read is saved until then, or until `lockgate reject {record.dataset} {record.run}`."
             return (
                 "Nothing is published until the cause is corrected. The next run then goes through by itself."

@@ -14,19 +14,21 @@ from numpy.typing import NDArray
 
 from pipeline.definition.code import Code
 from pipeline.definition.literals import as_authored
-from pipeline.definition.schema import Table
+from pipeline.definition.schema import OWN_KEY, Table
 from pipeline.definition.suites import Rule
 from pipeline.errors import Failure
 from pipeline.records import Cause
 from pipeline.rows.cast import arrow_field, cast_respelt
 from pipeline.rows.clean import REJECT, Cleaned, clean
 from pipeline.rows.content_keys import with_content_keys
+from pipeline.rows.correct import Causes, Correcting, Group, Sent, as_published
 from pipeline.rows.locale import Cells, Respelt, respell
 from pipeline.rows.spelling import setting_for
 from pipeline.sources.pull import UNREADABLE
 from pipeline.sources.record_digests import Digests, record_digests
+from pipeline.store.corrected_rows import IS_DISMISSED
 from pipeline.store.selections import broken_mark
-from pipeline.values import LOCALE, NOTES
+from pipeline.values import AS_PUBLISHED, LOCALE, NOTES
 
 if TYPE_CHECKING:
     from pipeline.rows.expectations import RowAnswer
@@ -44,6 +46,7 @@ class Job:
     code: Code
     decimal_digits: int
     wants_digests: bool = False
+    corrections: tuple[Group, ...] = ()
 
     @property
     def runs_python(self) -> bool:
@@ -66,11 +69,56 @@ class Prepared:
 
 def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64]) -> Prepared:
     """`numbers` are the records' own."""
-    table = job.table
+    table = _table_for(job, records)
     keeping_empty = {origin for name, origin in table.inputs.items() if table.column_as_cast(name).empty_is_value}
     blank, digests = blank_records(records, keeping_empty), record_digests(records) if job.wants_digests else None
     kept = np.flatnonzero(~blank)
     records = records.filter(~blank) if blank.any() else records
+    cleaned, rows, causes = _cleaned_and_cast(job, table, records)
+    correcting = None
+    if job.corrections:
+        correcting = Correcting(job.corrections, Sent(rows, cleaned.columns, causes, table), causes, table)
+        rows = correcting.rows
+    answers = apply_rules(rows, job)
+    broken: dict[int, str] = defaultdict(str)
+    for number, answer in answers.items():
+        mark, cause = broken_mark(number), job.rules[number].cause if job.rules[number].quarantines else None
+        for row in correcting.waive(job.rules[number].cause, answer.failed) if correcting else answer.failed:
+            broken[row] += mark
+            if cause:
+                causes[row].append(cause)
+
+    # Origins are sorted, so a row's distance from the first of its record numbers it within the record.
+    parts = np.arange(len(rows)) - np.searchsorted(cleaned.origins, cleaned.origins)
+    if len(parts) and parts.max() >= ROWS_PER_RECORD:
+        raise Failure(f"{table.clean} made more than {ROWS_PER_RECORD:,} rows of one record.")
+    positions = numbers[kept[cleaned.origins]] * ROWS_PER_RECORD + parts
+    rows = rows.append_column("_position", pa.array(positions))
+    lines = _lines(causes, len(rows))
+    if table.is_keyless:
+        rows = _with_keys_as_sent(rows, table, lines, correcting) if correcting else with_content_keys(rows, table, lines)
+    digests = None if digests is None else digests[kept[cleaned.origins]]
+    if correcting:
+        rows = correcting.with_marks(rows)
+        # No later pull may skip a dismissed record, which would then count as unchanged.
+        digests = None if digests is None else digests * ~rows[IS_DISMISSED].to_numpy()
+    for name, texts in (("_causes", lines), ("_broken", _by_row(broken, len(rows)))):
+        if texts.null_count < len(rows):
+            rows = rows.append_column(name, texts)
+    return Prepared(
+        rows=rows,
+        filtered=len(kept) - int((parts == 0).sum()),
+        null_records=numbers[blank].tolist(),
+        digests=digests,
+        checked={number: answer.checked for number, answer in answers.items()},
+    )
+
+
+def _table_for(job: Job, records: pa.Table) -> Table:
+    return as_published(job.table) if AS_PUBLISHED in records.column_names else job.table
+
+
+def _cleaned_and_cast(job: Job, table: Table, records: pa.Table) -> tuple[Cleaned, pa.Table, Causes]:
     present = set(records.column_names)
     expected = {
         column.name: records[column.name] if column.name in present else pa.nulls(len(records), pa.string())
@@ -92,34 +140,28 @@ def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64]) -> Prepared
         for row in _where(unread.is_valid()):
             causes[row] = [Cause(check="unreadable", problem=unread[row].as_py().partition("\n")[0])]
     rows = cast_rows(cleaned.columns, table, job.decimal_digits, causes, _respelt(cleaned, records, table))
-    answers = apply_rules(rows, job)
-    broken: dict[int, str] = defaultdict(str)
-    for number, answer in answers.items():
-        mark, cause = broken_mark(number), job.rules[number].cause if job.rules[number].quarantines else None
-        for row in answer.failed:
-            broken[row] += mark
-            if cause:
-                causes[row].append(cause)
+    return cleaned, rows, causes
 
-    # Origins are sorted, so a row's distance from the first of its record numbers it within the record.
-    parts = np.arange(len(rows)) - np.searchsorted(cleaned.origins, cleaned.origins)
-    if len(parts) and parts.max() >= ROWS_PER_RECORD:
-        raise Failure(f"{table.clean} made more than {ROWS_PER_RECORD:,} rows of one record.")
-    positions = numbers[kept[cleaned.origins]] * ROWS_PER_RECORD + parts
-    rows = rows.append_column("_position", pa.array(positions))
-    lines = _by_row({row: "".join(map(_line, own)) for row, own in causes.items()}, len(rows))
-    if table.is_keyless:
-        rows = with_content_keys(rows, table, lines)
-    for name, texts in (("_causes", lines), ("_broken", _by_row(broken, len(rows)))):
-        if texts.null_count < len(rows):
-            rows = rows.append_column(name, texts)
-    return Prepared(
-        rows=rows,
-        filtered=len(kept) - int((parts == 0).sum()),
-        null_records=numbers[blank].tolist(),
-        digests=None if digests is None else digests[kept[cleaned.origins]],
-        checked={number: answer.checked for number, answer in answers.items()},
-    )
+
+def as_sent(job: Job, records: pa.Table) -> list[tuple[int, dict[str, str | None]]]:
+    """The rows of these records as corrections see them, each with the offset of its record."""
+    table = _table_for(job, records)
+    cleaned, rows, causes = _cleaned_and_cast(job, table, records)
+    sent = Sent(rows, cleaned.columns, causes, table)
+    texts = pa.table({name: sent.texts(name) for name in table.inputs})
+    return list(zip(cleaned.origins.tolist(), texts.to_pylist(), strict=True))
+
+
+def _with_keys_as_sent(rows: pa.Table, table: Table, lines: pa.Array, correcting: Correcting) -> pa.Table:
+    """A correction leaves a row its key."""
+    sent = correcting.sent
+    lines = pc.if_else(correcting.is_marked, _lines(sent.causes, len(rows)), lines)
+    keys = with_content_keys(sent.rows, table, lines)[OWN_KEY]
+    return rows.set_column(rows.column_names.index(OWN_KEY), rows.field(OWN_KEY), keys)
+
+
+def _lines(causes: Mapping[int, list[Cause]], rows: int) -> pa.Array:
+    return _by_row({row: "".join(map(_line, own)) for row, own in causes.items()}, rows)
 
 
 @lru_cache(256)
@@ -175,8 +217,7 @@ def cast_rows(
     """Adds to `causes` what cannot be cast and what is required but missing."""
     # A rejected record leaves columns empty, and saying so for each would bury the real reason.
     rejected = set(causes)
-    indexed = {*table.key, *table.references, *(name for index in table.indexes for name in index)}
-    required = set(table.required)
+    indexed, required = table.indexed, set(table.required)
     arrays, absent = [], pa.nulls(len(next(iter(columns.values()))), pa.string())
     for name, column in table.columns.items():
         written = columns.get(name, absent)

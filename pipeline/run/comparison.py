@@ -15,8 +15,8 @@ from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.selections import DELETED
 from pipeline.store.table_changes import TableChanges
 
-_CONFLICT = Cause(check="duplicate_key", problem="another row has the same key and other content")
-_REWRITE = Cause(check="duplicate_key", problem="its key is already published with other content")
+CONFLICT = Cause(check="duplicate_key", problem="another row has the same key and other content")
+REWRITE = Cause(check="duplicate_key", problem="its key is already published with other content")
 
 
 def references(run: Run, draft: Draft, name: str, *, tolerant: bool) -> list[str]:
@@ -40,7 +40,7 @@ def compare(
 ) -> None:
     """Give each row its operation, or a cause. `few_values` has all the values of some `enforced` references."""
     duplicates = Duplicates(rows, table.latest_by, may_repeat=may_repeat)
-    duplicates.within_pulls(_CONFLICT)
+    duplicates.within_pulls(CONFLICT)
     if table.write != "append":
         rows.diff()
     causes = {}
@@ -50,7 +50,7 @@ def compare(
             causes[column] = _orphaned(column, parent)
     rows.quarantine_orphans(causes)
     if table.write == "append":
-        settle_appended(rows, table.only_changes, _REWRITE)
+        settle_appended(rows, table.only_changes, REWRITE)
     if not replaces_all:
         duplicates.drop_older_than_published()
     duplicates.between_pulls()

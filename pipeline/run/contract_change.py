@@ -9,7 +9,7 @@ from pipeline.run.plan import Draft, Run
 from pipeline.store.database import Database
 from pipeline.store.quarantine import of_tables
 from pipeline.store.selections import Sample
-from pipeline.store.shapes import QUARANTINE, Shape
+from pipeline.store.shapes import OWN_SHAPES, Shape
 from pipeline.store.table_changes import TableChanges, number_rows
 from pipeline.values import plain_row
 
@@ -21,8 +21,9 @@ def change_contract(run: Run, draft: Draft) -> Draft:
     for name in (*changes.published.tables, ""):
         run.gate.judge(NewContract(run.dataset, name, changes))
     if dropped := changes.published.tables.keys() - changes.contract.tables.keys():
-        changes.begin(QUARANTINE.name)
-        TableChanges(changes, QUARANTINE.name).add_deletions(of_tables(dropped))
+        for name in OWN_SHAPES:
+            changes.begin(name)
+            TableChanges(changes, name).add_deletions(of_tables(dropped))
     for name in filter(changes.is_rebuilt, changes.contract.tables):
         draft = _migrate(run, draft, name)
     return draft.with_state(tables={name: state for name, state in draft.state.tables.items() if name not in dropped})

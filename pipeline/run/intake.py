@@ -1,7 +1,9 @@
 """Takes one table's records, chunk by chunk, through cleaning and into its change table."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +14,9 @@ from pipeline.definition.schema import OWN_KEY
 from pipeline.places import place_in_pull
 from pipeline.records import EXAMPLES
 from pipeline.rows.content_keys import mark_of
+from pipeline.rows.correct import in_groups
+from pipeline.store.corrections import Correction
+from pipeline.store.database import Record
 from pipeline.rows.entries import as_json, make_entries
 from pipeline.rows.evidence import Locales, as_now_stated
 from pipeline.rows.forgotten import without_forgotten
@@ -27,7 +32,7 @@ from pipeline.sources.record_places import stored_places
 from pipeline.sources.typed_columns import joined
 from pipeline.store.quarantine import StagedQuarantine, Stored
 from pipeline.store.table_changes import TableChanges
-from pipeline.values import NOTES
+from pipeline.values import AS_PUBLISHED, NOTES
 
 _FEW_VALUES = 200
 _MOST_BYTES_GATHERED = 2**24
@@ -36,7 +41,7 @@ Part = tuple[Chunk, NDArray[np.int64]]
 
 
 class Intake:
-    def __init__(self, run: Run, rows: TableChanges, fetched: Fetched, stream: Stream, cache: RecordCache) -> None:
+    def __init__(self, run: Run, rows: TableChanges, fetched: Fetched, stream: Stream, cache: RecordCache, corrections: Sequence[Correction]) -> None:
         dataset, table, spool = run.dataset, run.dataset.tables[rows.name], fetched.spool
         self._run, self._rows, self._name, self._spool, self._cache = run, rows, rows.name, spool, cache
         self._source = dataset.settings.sources[table.source]
@@ -45,7 +50,8 @@ class Intake:
         is_marked = table.is_keyless and table.write != "mirror"
         self.marks = [batch.load.mark for batch in stream.batches if batch.load and is_marked]
         rules = dataset.suites.get(rows.name, ())
-        self.job = Job(table, rules, dataset.code, rows.db.DECIMAL_DIGITS, wants_digests=cache.is_used)
+        groups = in_groups(corrections, table, rows.db.DECIMAL_DIGITS)
+        self.job = Job(table, rules, dataset.code, rows.db.DECIMAL_DIGITS, cache.is_used, groups)
         self.pulled = spool.length
         self.last_batch = 0
         self.keys = SeenKeys(rows.shape)
@@ -110,7 +116,7 @@ class Intake:
         if self._run.is_redefined(self._name):
             # A record from before the source renamed a column would otherwise come back without its value.
             renamed = self.job.table.renamed_since(self._run.state_of(self._name).origins)
-        for stored in batches:
+        for stored in _unmixed(batches):
             places = stored_places([entry.place for entry in stored])
             records = [
                 {new: e.record[old] for old, new in renamed.items() if old in e.record} | e.record for e in stored
@@ -172,20 +178,27 @@ class Intake:
     def record_at(self, position: int) -> str:
         return as_json(self._spool.records([position // ROWS_PER_RECORD])[0][0])
 
+    def with_records(self, batch: list[Record]) -> tuple[Any, ...]:
+        """What `make_entries` needs for these rows."""
+        numbers = np.array([row[-3] for row in batch], np.int64) // ROWS_PER_RECORD
+        chunks = [chunk for chunk, _ in self._spool.pick(numbers)]
+        return self._name, self.job.table, self._rows.shape.columns, batch, chunks
+
     def set_aside(self, quarantine: StagedQuarantine) -> Counter[str]:
         """Move the bad rows to quarantine, each with its record. Returns how many failed each check."""
-        rows, failed = quarantine.rows, Counter[str]()
-
-        def calls() -> Iterator[tuple[object, ...]]:
-            for batch in quarantine.bad_rows():
-                numbers = np.array([row[-3] for row in batch], np.int64) // ROWS_PER_RECORD
-                chunks = [chunk for chunk, _ in self._spool.pick(numbers)]
-                yield self._name, self.job.table, rows.shape.columns, batch, chunks
-
-        for entries, counted in self._run.workers.map(make_entries, calls()):
+        failed = Counter[str]()
+        for entries, counted in self._run.workers.map(make_entries, map(self.with_records, quarantine.bad_rows())):
             quarantine.entries.load(entries)
             failed += counted
         return failed
+
+
+def _unmixed(batches: Iterable[list[Stored]]) -> Iterator[list[Stored]]:
+    """Published rows that stand in for their records are not cleaned, so they share no chunk with the others."""
+    for stored in batches:
+        for is_published in (False, True):
+            if own := [entry for entry in stored if (AS_PUBLISHED in entry.record) == is_published]:
+                yield own
 
 
 def _marked(rows: pa.Table, marks: str | pa.Array) -> pa.Table:

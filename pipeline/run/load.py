@@ -7,6 +7,7 @@ from pipeline.checks.events import SOURCE
 from pipeline.checks.phases import History, WholeChange
 from pipeline.run.comparison import note_lost_parents
 from pipeline.run.contract_change import change_contract
+from pipeline.run.corrected_table import yield_to_sources
 from pipeline.run.failures import as_finding
 from pipeline.run.model_table import build_model
 from pipeline.run.plan import Draft, Plan, Run, for_each
@@ -82,6 +83,7 @@ LOAD = Plan(
         close_sources,
         keep_referenced_rows,
         restate_orphans,
+        yield_to_sources,
         judge_tables,
         judge_history,
         try_views,

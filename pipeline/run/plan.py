@@ -18,7 +18,7 @@ from pipeline.run.pulls import Pulled, Pulls
 from pipeline.run.workers import Workers
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.journal import Journal
-from pipeline.store.state import State, TableState
+from pipeline.store.state import Kind, State, TableState
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ TableStep = Callable[[Run, Draft, str], Draft]
 
 @dataclass(frozen=True)
 class Plan:
-    kind: Literal["load", "rollback", "erasure"]
+    kind: Kind
     steps: Sequence[Step]
     # A steward's plan carries the decision for it, and may have work that joins the promotion's transaction.
     decision: Decision | None = None

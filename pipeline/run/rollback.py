@@ -16,7 +16,7 @@ from pipeline.store import history
 from pipeline.store.file_ledger import loaded_files
 from pipeline.store.quarantine import count_entries, of_tables
 from pipeline.store.selections import NEW_OR_UPDATED, everything, without_value
-from pipeline.store.shapes import QUARANTINE
+from pipeline.store.shapes import OWN_SHAPES
 from pipeline.store.state import Progress, SourceState, State, TableState
 from pipeline.store.stored_profiles import StoredProfiles
 from pipeline.store.table_changes import TableChanges, keep_referenced
@@ -37,7 +37,7 @@ class Rollback:
         self._left = list(dict.fromkeys([*appended, *contract.downstream(appended)]))
         self._restored = [name for name in contract.tables if name not in self._left]
         self._pasts = {
-            name: history.as_of(db, contract, before, name, to) for name in (*self._restored, QUARANTINE.name)
+            name: history.as_of(db, contract, before, name, to) for name in (*self._restored, *OWN_SHAPES)
         }
         if (progress := session.production.progress_at(to)) is None:
             raise Invalid(f"Version {to} of {db.dataset} is no longer retained.")
@@ -57,7 +57,7 @@ class Rollback:
             rows = TableChanges(run.changes, name)
             if past.shape != rows.shape:
                 self._recast(rows, past)
-            history.restore(rows, past, self._to, of_tables(self._restored) if rows.shape is QUARANTINE else everything)
+            history.restore(rows, past, self._to, of_tables(self._restored) if name in OWN_SHAPES else everything)
         for name, (kept, _, children) in keep_referenced(run.changes, run.changes.contract.tables).items():
             if kept.rows:
                 message = f"Kept in {name} because {' or '.join(children)} refers to it: {count(kept.rows)}."

@@ -1,6 +1,6 @@
-"""Stages one table that comes from a source. `_settle` has the order of the work."""
+"""Stages one table that comes from a source. `settle_table` has the order of the work."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
@@ -8,6 +8,7 @@ from pipeline.checks.phases import Opened, Reading, SourceColumns, TableResult
 from pipeline.errors import Failure
 from pipeline.records import Counts, PullProfile
 from pipeline.run.comparison import compare, conclude, note_definition, references
+from pipeline.run.corrected_table import CorrectedTable
 from pipeline.run.learning_step import judge_by_the_past
 from pipeline.run.namesakes import settle_namesakes
 from pipeline.run.plan import Draft, Run
@@ -27,15 +28,14 @@ if TYPE_CHECKING:
 
 
 def stage_source_table(run: Run, draft: Draft, name: str) -> Draft:
-    table, has_changed, before = run.dataset.tables[name], run.changes.has_changed, draft.table(name)
+    has_changed, before = run.changes.has_changed, draft.table(name)
     fetched = run.pulls.fetch(name, needs_changed=any(map(has_changed, run.dataset.inputs(name))))
     if not fetched or run.gate.judge(Opened(run.dataset, name, fetched.stream, fetched.pull.streams)):
         return draft.failing(name)
     stream = fetched.stream or Stream("skipped")
-    may_replay = before.quarantined and any(has_changed(parent.table) for parent in table.references.values())
     draft = draft.with_counts(name, Counts())
-    if stream.coverage != "skipped" or may_replay or run.must_recheck(name):
-        if not (result := _settle(run, draft, name, fetched, stream)):
+    if stream.coverage != "skipped" or may_release(run, draft, name) or run.must_recheck(name):
+        if not (result := settle_table(run, draft, name, fetched, stream)):
             return draft.failing(name)
         draft = judge_by_the_past(run, conclude(run, draft, result), result, has_more=fetched.pull.more)
     # A live source cannot be read again, so there would be nothing to do about outdated rows.
@@ -44,7 +44,13 @@ def stage_source_table(run: Run, draft: Draft, name: str) -> Draft:
     return note_definition(run, draft.with_table(name, outdated=outdated), name)
 
 
-def _settle(run: Run, draft: Draft, name: str, fetched: Fetched, stream: Stream) -> TableResult | None:
+def may_release(run: Run, draft: Draft, name: str) -> bool:
+    """Whether a row in the table's quarantine may have got its parent."""
+    parents = (parent.table for parent in run.dataset.tables[name].references.values())
+    return bool(draft.table(name).quarantined) and any(map(run.changes.has_changed, parents))
+
+
+def settle_table(run: Run, draft: Draft, name: str, fetched: Fetched, stream: Stream, correcting: Callable[[StagedQuarantine], CorrectedTable] = CorrectedTable) -> TableResult | None:
     """Give every record its fate. None if the source's columns do not let it be cleaned."""
     # Imported late, so that a run with nothing new does not pay for pyarrow.
     from pipeline.run.cache import RecordCache
@@ -54,8 +60,9 @@ def _settle(run: Run, draft: Draft, name: str, fetched: Fetched, stream: Stream)
     run.changes.create(name)
     rows = TableChanges(run.changes, name)
     quarantine = StagedQuarantine(rows)
+    corrected = correcting(quarantine)
     with closing(fetched.spool), closing(RecordCache(run, quarantine, stream, fetched.spool.length)) as cache:
-        intake = Intake(run, rows, fetched, stream, cache)
+        intake = Intake(run, rows, fetched, stream, cache, corrected.corrections)
         if not _read(run, name, stream, intake):
             return None
         skipped = cache.settle()
@@ -69,15 +76,18 @@ def _settle(run: Run, draft: Draft, name: str, fetched: Fetched, stream: Stream)
             rows.number_repeats()
         reuses = settle_namesakes(rows, stream.batches, fetched.pull.marks) if intake.marks else []
         scope = _spoken_for(run, rows, stream, intake.marks, fetched.pull.marks)
-        _retire_and_replay(run, quarantine, stream, intake, scope, skipped)
+        _retire_and_replay(run, quarantine, stream, intake, scope, skipped, corrected)
         enforced, replaces_all = references(run, draft, name, tolerant=False), _is_snapshot(run, name, stream)
+        dismissed = corrected.before_comparing(intake, everything if replaces_all else scope)
+        table = corrected.as_compared(table)
         # Since then records may have been replayed, and a file may have taken over the keys of its namesake.
         may_repeat = bool(intake.marks) or intake.keys.may_repeat()
         compare(rows, table, enforced, replaces_all=replaces_all, few_values=intake.few_values, may_repeat=may_repeat)
         if table.only_changes:
             quarantine.drop_repeats(table.only_changes)
         failed = intake.set_aside(quarantine)
-        counts = _account(rows, quarantine.settle(), intake, skipped)
+        corrected.settle(intake)
+        counts = _account(rows, quarantine.settle(), dismissed, intake, skipped)
         new, growth = NewlySetAside(run.dataset, name, quarantine.news(), intake.batch_at), quarantine.growth()
         deleted, covered = _delete(run, rows, stream, scope, skipped)
         quarantine.entries.purge()
@@ -165,7 +175,7 @@ def _spoken_for(
 
 
 def _retire_and_replay(
-    run: Run, quarantine: StagedQuarantine, stream: Stream, intake: "Intake", scope: Scope | None, skipped: "Skipped"
+    run: Run, quarantine: StagedQuarantine, stream: Stream, intake: "Intake", scope: Scope | None, skipped: "Skipped", corrected: CorrectedTable
 ) -> None:
     """Close the entries that the pull supersedes, and take those through cleaning again that may now pass."""
     table, is_complete = run.dataset.tables[quarantine.rows.name], stream.coverage == "complete"
@@ -179,6 +189,7 @@ def _retire_and_replay(
         quarantine.retire_within(scope or everything)
     quarantine.retire_superseded(None if is_complete else table.latest_by)
     replayed = intake.replay(quarantine.replay()) if run.must_recheck(quarantine.rows.name) else 0
+    replayed += corrected.take_up(intake)
     while (waiting := quarantine.parent_arrived()) and intake.replay(quarantine.replay(waiting)):
         replayed += 1
     if replayed:
@@ -187,9 +198,9 @@ def _retire_and_replay(
             quarantine.rows.number_repeats()
 
 
-def _account(rows: TableChanges, entries: int, intake: "Intake", skipped: "Skipped") -> Counts:
+def _account(rows: TableChanges, entries: int, dismissed: int, intake: "Intake", skipped: "Skipped") -> Counts:
     counts = rows.counts(intake.read)
-    counts.filtered = intake.filtered + intake.null_rows
+    counts.filtered = intake.filtered + intake.null_rows + dismissed
     # Copies of one bad record share an entry.
     counts.duplicate, counts.quarantined = counts.duplicate + counts.quarantined - entries, entries
     if not (counts := counts + skipped.counts).balanced:

@@ -24,7 +24,7 @@ from pipeline.store.footprint import names_needed, objects_of
 from pipeline.store.journal import JOURNAL_TABLES
 from pipeline.store.ownership import DatabaseObject
 from pipeline.store.production import PRODUCTION_TABLES, Production
-from pipeline.store.shapes import QUARANTINE
+from pipeline.store.shapes import OWN_SHAPES
 from pipeline.store.state import State, TableState
 from pipeline.values import NOTES, Row, utc_now
 from pipeline.wording import count
@@ -113,7 +113,7 @@ def _database(workspace: Workspace, dataset: Dataset) -> str:
         db.inventory.require_free(
             [
                 *(DatabaseObject("table", table) for table in bookkeeping),
-                *objects_of(db, QUARANTINE),
+                *(found for shape in OWN_SHAPES.values() for found in objects_of(db, shape)),
                 *names_needed(db, production.contract(), contract, version + 1),
             ]
         )

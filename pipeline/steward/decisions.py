@@ -1,6 +1,6 @@
 """Approving and rejecting a run that waits, and rolling back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid, Refused
@@ -13,6 +13,7 @@ from pipeline.run.rollback import Rollback
 from pipeline.run.session import Session
 from pipeline.steward.runs import no_longer_waiting
 from pipeline.store.changeset import ChangeSet
+from pipeline.store.contracts import contract_of
 from pipeline.store.saved_pulls import SavedPulls, drop_spare_copies
 from pipeline.store.table_changes import content_digest
 from pipeline.values import utc_now
@@ -24,6 +25,17 @@ _WAIT_SECONDS = 30
 def decide(workspace: Workspace, dataset: str, note: str, work: Callable[[Session, Decision], RunRecord]) -> RunRecord:
     decision = Decision(by=current_user(), at=utc_now(), note=note)
     return in_session(workspace, dataset, Options(wait=_WAIT_SECONDS), lambda session: work(session, decision))
+
+
+def require_published_definitions(session: Session, names: Iterable[str]) -> None:
+    """The contract, and all that makes the rows of these tables, must be as production has them."""
+    dataset, tables = session.dataset, session.production.state().tables
+    edited = any(name in tables and tables[name].definition != dataset.table_fingerprint(name) for name in names)
+    if edited or contract_of(dataset, session.db, session.workspace.settings.readers) != session.production.contract():
+        raise Invalid(
+            "The definitions describe other tables or views than production has.",
+            f"Publish them with `lockgate run {dataset.name}`, or put them back.",
+        )
 
 
 def _chosen(session: Session, run: int | None) -> RunRecord:

@@ -17,7 +17,7 @@ from pipeline.store import history
 from pipeline.store.contracts import contract_of, with_views
 from pipeline.store.database import Database
 from pipeline.store.production import FOR_ANALYSTS, Production
-from pipeline.store.shapes import QUARANTINE, Contract, Shape
+from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
 from pipeline.values import ColumnType, as_text, plain
 from pipeline.wording import suggestion
 
@@ -61,7 +61,7 @@ def _find(
     """The rows, their shape unless they are a view's, and their columns."""
     db, contract, state = production.db, production.contract(), production.state()
     history.require_version(db, state, state.version if version is None else version)
-    tables = [*history.table_names(contract, state), QUARANTINE.name]
+    tables = [*history.table_names(contract, state), *OWN_SHAPES]
 
     def past(table: str) -> history.Past:
         if found := history.as_of(db, contract, state, table, version or state.version):

@@ -12,7 +12,7 @@ from pipeline.run.erasure.erasure_plan import ErasurePlan, read_sources_again
 from pipeline.run.erasure.forgotten_keys import TypedKey
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.session import Session
-from pipeline.steward.decisions import decide
+from pipeline.steward.decisions import decide, require_published_definitions
 from pipeline.store.contracts import contract_of
 
 
@@ -26,7 +26,8 @@ def forget(
     erased: dict[str, int] = {}
 
     def work(session: Session, decision: Decision) -> RunRecord:
-        _require_published_definitions(session)
+        # Lineage is read from the models as they are now, which must be those that built production.
+        require_published_definitions(session, session.dataset.models)
         erasure = ErasurePlan(session, TypedKey(session, table, key), rebuild=rebuild)
         record = session.run(erasure.plan(decision))
         if record.outcome == "promoted":
@@ -41,7 +42,7 @@ def readmit(workspace: Workspace, dataset: str, table: str, key: Sequence[str], 
     """Lets the source bring a forgotten key again. Nothing that was erased comes back by it."""
 
     def work(session: Session, decision: Decision) -> RunRecord:
-        _require_published_definitions(session)
+        require_published_definitions(session, session.dataset.models)
         typed = TypedKey(session, table, key)
         if not typed.let_in(session.production.state()):
             raise Invalid(f"That key of {table} has not been forgotten.")
@@ -53,16 +54,3 @@ def readmit(workspace: Workspace, dataset: str, table: str, key: Sequence[str], 
         return session.run(Plan("load", [let_in, read_sources_again], decision))
 
     return decide(workspace, dataset, note, work)
-
-
-def _require_published_definitions(session: Session) -> None:
-    """Lineage is read from the models as they are now, which must be those that built production."""
-    dataset, tables = session.dataset, session.production.state().tables
-    edited = any(
-        name in tables and tables[name].definition != dataset.table_fingerprint(name) for name in dataset.models
-    )
-    if edited or contract_of(dataset, session.db, session.workspace.settings.readers) != session.production.contract():
-        raise Invalid(
-            "The definitions describe other tables or views than production has.",
-            f"Publish them with `lockgate run {dataset.name}`, or put them back.",
-        )

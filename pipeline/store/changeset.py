@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from pipeline.definition.schema import Retention
 from pipeline.profiles import Profile
 from pipeline.store.database import Database
-from pipeline.store.shapes import QUARANTINE, Contract, Shape
+from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
 from pipeline.store.sql_text import equal, names, quote
 from pipeline.store.state import State, Summary
 from pipeline.values import ColumnType
@@ -56,10 +56,10 @@ class ChangeSet:
         self.tables: list[str] = []
 
     def shape(self, name: str) -> Shape:
-        return QUARANTINE if name == QUARANTINE.name else self.contract.tables[name]
+        return OWN_SHAPES.get(name) or self.contract.tables[name]
 
     def is_published(self, name: str) -> bool:
-        return name == QUARANTINE.name or name in self.published.tables
+        return name in OWN_SHAPES or name in self.published.tables
 
     def is_rebuilt(self, name: str) -> bool:
         """Whether the published rows must be migrated to fit the contract."""
@@ -123,7 +123,7 @@ class ChangeSet:
             return f"(SELECT {self.select_list(columns, {})} WHERE 1 = 0)"
         if self.is_rebuilt(name):
             return self.migrated(name)
-        present = self.published.tables.get(name, QUARANTINE).versioned_columns
+        present = (self.published.tables | OWN_SHAPES)[name].versioned_columns
         if present.keys() >= columns.keys():
             return self.db.published(name)
         return f"(SELECT {self.select_list(columns, present)} FROM {self.db.published(name)})"

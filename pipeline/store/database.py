@@ -347,7 +347,9 @@ class Database(ABC):
         return ", ".join(self.in_byte_order(quote(name), shape.columns[name]) for name in shape.key)
 
     def all_same(self, columns: Iterable[str], left: str, right: str) -> str:
-        pairs = [self.same(f"{left}.{quote(name)}", f"{right}.{quote(name)}") for name in columns]
+        return self.all_of([self.same(f"{left}.{quote(name)}", f"{right}.{quote(name)}") for name in columns])
+
+    def all_of(self, conditions: Sequence[str]) -> str:
         # Nested in groups, since SQLite limits how deep an expression may be.
-        groups = [" AND ".join(pairs[start : start + 50]) for start in range(0, len(pairs), 50)]
+        groups = [" AND ".join(conditions[start : start + 50]) for start in range(0, len(conditions), 50)]
         return " AND ".join(f"({group})" for group in groups) or "1 = 1"

@@ -19,6 +19,15 @@ def objects_of(db: Database, shape: Shape) -> list[DatabaseObject]:
     ]
 
 
+def create_own_table(db: Database, shape: Shape) -> None:
+    """One of the versioned tables that every dataset has."""
+    db.create_table(shape)
+    db.create_table(shape.of_history)
+    db.create_index(db.published(shape.history), ["_until"])
+    for columns in shape.indexes:
+        db.create_index(db.published(shape.name), columns)
+
+
 def names_needed(db: Database, old: Contract, new: Contract, version: int) -> list[DatabaseObject]:
     """What must be free or Lockgate's own, if this version is to take production from one contract to the other."""
     archives = [

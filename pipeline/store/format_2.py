@@ -10,9 +10,9 @@ from pipeline.errors import Invalid
 from pipeline.store.changeset import Manifest
 from pipeline.store.database import Database, index_name
 from pipeline.store.file_ledger import FILE_COLUMNS, MARK_LENGTH, LoadedFile, record_files
-from pipeline.store.footprint import objects_of
+from pipeline.store.footprint import create_own_table, objects_of
 from pipeline.store.ownership import DatabaseObject
-from pipeline.store.shapes import QUARANTINE, Contract
+from pipeline.store.shapes import CORRECTED_ROWS, CORRECTIONS, QUARANTINE, Contract
 from pipeline.store.state import Progress, State
 from pipeline.store.stored_profiles import PROFILE_COLUMNS, PROFILE_KEY
 from pipeline.values import ColumnType, digest, timestamp_text, utc_now
@@ -135,6 +135,14 @@ class _Ledger:
 def add_profiles(db: Database) -> None:
     """It starts empty. The first run that changes a table learns from its published rows."""
     _create_afresh(db, db.published("_profiles"), PROFILE_COLUMNS, PROFILE_KEY)
+
+
+def add_corrections(db: Database) -> None:
+    for shape in (CORRECTIONS, CORRECTED_ROWS):
+        # A restore of a backup can leave those of an earlier migration behind.
+        for name in (shape.name, shape.history):
+            db.inventory.drop("table", db.published(name))
+        create_own_table(db, shape)
 
 
 def make_decimals_divide(db: Database) -> None:

@@ -6,7 +6,7 @@ from pipeline.definition.schema import Retention
 from pipeline.errors import Invalid
 from pipeline.store.database import Database
 from pipeline.store.selections import Scope
-from pipeline.store.shapes import QUARANTINE, Contract, Shape
+from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
 from pipeline.store.sql_text import names, quote
 from pipeline.store.state import State
 from pipeline.store.stored_profiles import StoredProfiles
@@ -44,7 +44,7 @@ def as_of(db: Database, contract: Contract, state: State, name: str, version: in
     for archive in state.archives:
         if archive.shape.name == name and archive.version > version:
             return Past(archive.shape, f"(SELECT * FROM {db.published(archive.name)} WHERE {valid})")
-    if (shape := QUARANTINE if name == QUARANTINE.name else contract.tables.get(name)) is None:
+    if (shape := OWN_SHAPES.get(name) or contract.tables.get(name)) is None:
         return None
     columns = names(shape.versioned_columns)
     current = f"SELECT {columns}, {db.cast('NULL', 'integer')} AS _until FROM {db.published(name)}"
@@ -84,11 +84,11 @@ def prune(db: Database, contract: Contract, state: State, retain: Retention) -> 
         db.execute(f"DELETE FROM {db.published(archive.name)}")
         state.archives.remove(archive)
         state.horizons[archive.shape.name] = max(archive.version, state.horizons.get(archive.shape.name, 0))
-    for shape in (QUARANTINE, *contract.tables.values()):
+    for shape in (*OWN_SHAPES.values(), *contract.tables.values()):
         history = db.published(shape.history)
         if not db.value(f"SELECT min(_until) <= $1 FROM {history}", oldest):
             continue
-        through = oldest if shape is QUARANTINE else max(aged, _nth_last_change(db, shape.name, retain.versions))
+        through = oldest if shape.name in OWN_SHAPES else max(aged, _nth_last_change(db, shape.name, retain.versions))
         if dropped := db.value(f"SELECT max(_until) FROM {history} WHERE _until <= $1", through):
             db.execute(f"DELETE FROM {history} WHERE _until <= $1", dropped)
             state.horizons[shape.name] = dropped

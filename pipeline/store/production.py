@@ -7,8 +7,9 @@ from pydantic import BaseModel
 
 from pipeline.store.database import Database
 from pipeline.store.file_ledger import FILE_COLUMNS, record_files
+from pipeline.store.footprint import create_own_table
 from pipeline.store.formats import current_format, has_production
-from pipeline.store.shapes import QUARANTINE, Contract, Shape
+from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
 from pipeline.store.state import Progress, State, Summary
 from pipeline.store.stored_profiles import PROFILE_COLUMNS, PROFILE_KEY
 from pipeline.values import ColumnType, as_utc, timestamp_text, utc_now
@@ -89,8 +90,8 @@ class Production:
             for name, (columns, key) in _BOOKKEEPING.items():
                 self.db.create_bookkeeping(self.db.published(name), columns, key)
             self.db.create_index(self.db.published("_versions"), ["promoted_at", "version"])
-            self.create_table(QUARANTINE)
-            self.db.create_index(self.db.published(QUARANTINE.name), QUARANTINE.indexes[0])
+            for shape in OWN_SHAPES.values():
+                create_own_table(self.db, shape)
             self._write("format", str(current_format()))
         self.exists = True
 
@@ -187,7 +188,7 @@ class Production:
         return Progress.model_validate_json(text) if text else None
 
     def last_intervention(self) -> int:
-        """The last version that a rollback or an erasure made, or 0."""
+        """The last version that a rollback, an erasure or a correction made, or 0."""
         return self.db.value(f"SELECT max(version) FROM {self.db.published('_versions')} WHERE kind <> 'load'") or 0
 
     def last_promotion(self) -> tuple[int, datetime] | None:

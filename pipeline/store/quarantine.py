@@ -16,7 +16,7 @@ from pipeline.store.table_changes import TableChanges
 from pipeline.values import NOTES, Row
 
 # `place` is left out: a bad row that moves down a line in its file is no change.
-_COMPARED = ("row_key", "reasons", "causes", "cleaned")
+_NOT_COMPARED = ("entry", "table_name", "record", "place")
 _ENTRIES_AT_ONCE = 5000
 
 
@@ -52,11 +52,13 @@ class Raised:
 class StagedQuarantine:
     """An open entry is first retired (`r`). Unless this run raises it again, it is then deleted."""
 
+    SHAPE = QUARANTINE
+
     def __init__(self, rows: TableChanges) -> None:
         self.db, self.rows, changes = rows.db, rows, rows.changes
-        changes.begin(QUARANTINE.name)
-        self.entries = TableChanges(changes, QUARANTINE.name)
-        self._mine = f"table_name = {literal(rows.name)}"
+        changes.begin(self.SHAPE.name)
+        self.entries, self.table_name = TableChanges(changes, self.SHAPE.name), literal(rows.name)
+        self._mine = f"table_name = {self.table_name}"
         self._open = f"{self.entries.base} AS q WHERE q.{self._mine}"
         self.row_key = self.db.key_text(rows.shape, "c")
         self.any_open = bool(self.db.query(f"SELECT 1 FROM {self._open} LIMIT 1"))
@@ -150,7 +152,7 @@ class StagedQuarantine:
         for key, positions in pulled.items():
             if (reread := {record_at(position) for position in positions}) <= known[key].keys():
                 rivals += [entry for record, entry in known[key].items() if record not in reread]
-        return f"q.entry IN ({', '.join(map(literal, rivals))})" if rivals else None
+        return among_entries(rivals) if rivals else None
 
     def drop_stale_replays(self) -> None:
         """A replayed record must not overwrite a row that was published after it was set aside."""
@@ -226,7 +228,7 @@ class StagedQuarantine:
         self.db.analyze(entries.table)
         entries.mark("x", f"{mine} AND _op = 'i' AND EXISTS ({same_entry} AND n._position < c._position)")
         entries.mark("d", f"{mine} AND _op = 'r' AND NOT EXISTS ({same_entry} AND n._op = 'i')")
-        entries.diff(_COMPARED, among=mine)
+        entries.diff([name for name in self.SHAPE.columns if name not in _NOT_COMPARED], among=mine)
         return entries.count(f"{mine} AND _op IN ('i', 'u', '=')")
 
     def news(self) -> Iterator[Raised]:
@@ -267,6 +269,10 @@ class StagedQuarantine:
     def growth(self) -> int:
         mine = f"c.{self._mine}"
         return self.entries.count(f"{mine} AND _op = 'i'") - self.entries.count(f"{mine} AND _op = 'd'")
+
+
+def among_entries(entries: Collection[str]) -> str:
+    return f"q.entry IN ({', '.join(map(literal, entries or ['']))})"
 
 
 def of_tables(tables: Collection[str]) -> Scope:

@@ -18,7 +18,7 @@ from pipeline.wording import suggestion
 
 _LEDGER = ("_versions", "_changes")
 # These hold whole records, under no column's name.
-_RECORDS = r"_(?:history|before)_\w+|_quarantine|saved_pulls"
+_RECORDS = r"_(?:history|before)_\w+|_quarantine|_corrections|_corrected_rows|saved_pulls"
 # Where a filter's value goes. It holds the filter's name, never the value.
 _SLOT = re.compile("\0(\\w+)\0")
 

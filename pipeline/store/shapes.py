@@ -127,3 +127,30 @@ QUARANTINE = Shape(
         "place": "text",
     },
 )
+CORRECTIONS = Shape(
+    name="_corrections",
+    key=("number",),
+    columns={
+        "number": "integer",
+        "table_name": "text",
+        "action": "text",
+        "row_match": "json",
+        "column_name": "text",
+        "wrong_value": "text",
+        "new_value": "text",
+        "rule": "text",
+        "unsafe_columns": "json",
+        "corrected_by": "text",
+        "corrected_at": "timestamp",
+        "note": "text",
+    },
+)
+# An entry for each row to which corrections apply, with the record from which it can be made again without them.
+CORRECTED_ROWS = Shape(
+    name="_corrected_rows",
+    key=QUARANTINE.key,
+    indexes=QUARANTINE.indexes,
+    columns=QUARANTINE.columns | {"corrections": "text", "fate": "text"},
+)
+# The versioned tables that every dataset has. Each of their rows belongs to the table in its `table_name`.
+OWN_SHAPES = {shape.name: shape for shape in (QUARANTINE, CORRECTIONS, CORRECTED_ROWS)}

@@ -96,7 +96,7 @@ class State(Progress):
     # Grows with every write, also one that moves only cursors.
     revision: int = 0
     rolled_back_to: int | None = None
-    # The last number given out per table. A rollback leaves it, so that no number is used twice.
+    # The last number given out per table, `_corrections` included. A rollback leaves it, so that no number is used twice.
     surrogates: dict[str, int] = {}
     # The cursors of unfinished backfills, by source and range.
     backfills: dict[str, Any] = {}
@@ -127,10 +127,13 @@ class MissingData(BaseModel):
         )
 
 
+Kind = Literal["load", "rollback", "erasure", "correction"]
+
+
 class Summary(BaseModel):
     """A version as the changelog tells it: counts, never cell values."""
 
-    kind: Literal["load", "rollback", "erasure"] = "load"
+    kind: Kind = "load"
     tables: dict[str, Counts] = {}
     # Table, then column, to the number of updated rows that differ in it. An entry from format 1 has none.
     columns: dict[str, dict[str, int]] = {}

@@ -1,0 +1,1 @@
+"""The plan that makes and withdraws corrections, and what it works from."""

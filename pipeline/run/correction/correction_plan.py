@@ -1,0 +1,224 @@
+"""The plan of a correction: the rows that it concerns go the way of any pull again, and no source is asked."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+
+from pipeline.checks.check import Measure
+from pipeline.checks.consent import waiting_backfill
+from pipeline.checks.correction_checks import CORRECTION
+from pipeline.checks.phases import WholeChange
+from pipeline.definition.schema import Table
+from pipeline.records import Decision, Finding
+from pipeline.rows.cast import arrow_field
+from pipeline.run.comparison import CONFLICT, REWRITE, conclude
+from pipeline.run.corrected_table import CorrectedTable, end_idle_corrections
+from pipeline.run.correction.revision import Revision
+from pipeline.run.intake import Intake
+from pipeline.run.load import restate_orphans
+from pipeline.run.model_table import build_model
+from pipeline.run.plan import Draft, Plan, Run
+from pipeline.run.pulls import Fetched
+from pipeline.run.source_table import may_release, settle_table
+from pipeline.run.steps import in_dependency_order, judge_tables
+from pipeline.sources.pull import Pull, Stream
+from pipeline.sources.spool import Spool
+from pipeline.store.corrected_rows import SET_ASIDE, StagedCorrectedRows, outcomes
+from pipeline.store.corrections import Correction, end_corrections
+from pipeline.store.quarantine import StagedQuarantine
+from pipeline.store.revised_rows import BATCH_OF_PUBLISHED, RevisedRows
+from pipeline.store.selections import Scope
+from pipeline.store.shapes import CORRECTIONS
+from pipeline.store.table_changes import TableChanges, keep_referenced
+from pipeline.values import NOTES
+from pipeline.wording import count, numbers
+
+_LINES_NAMED = 10
+_WITHOUT_EFFECT = {
+    "set": "Setting {column} would only make the row a copy of another. Dismiss it instead.",
+    "replace": "No row of {table} has that value in {column}, neither published nor in quarantine.",
+    "waive": "There is nothing to waive, as this is not so for the row: {rule}.",
+    "dismiss": "The row cannot be found by what its source sends. Run the dataset with --full first.",
+}
+
+
+class _RevisedTable(CorrectedTable):
+    def __init__(self, revision: Revision, quarantine: StagedQuarantine) -> None:
+        super().__init__(quarantine, is_revised=True)
+        self._revision = revision
+        self._rows = RevisedRows(quarantine, StagedCorrectedRows(quarantine.rows), revision.published)
+
+    def take_up(self, intake: Intake) -> int:
+        total = intake.replay(self._rows.corrected_before(self._revision.dismissed), BATCH_OF_PUBLISHED)
+        total += intake.replay(self._rows.as_published(), BATCH_OF_PUBLISHED)
+        self._rows.keep_fresh()
+        return total + intake.replay(self._rows.set_aside(self._revision.entries))
+
+    def as_compared(self, table: Table) -> Table:
+        """A steward may change a row that no pull may, and may make it older."""
+        return table.model_copy(update={"write": "merge", "latest_by": None, "only_changes": None})
+
+    def before_comparing(self, intake: Intake, scope: Scope | None) -> int:
+        dismissed = super().before_comparing(intake, scope)
+        self._rows.forbid_takeovers(REWRITE if self._revision.rows.table.write == "append" else CONFLICT)
+        return dismissed
+
+    def settle(self, intake: Intake) -> None:
+        super().settle(intake)
+        self._rows.delete_lost()
+
+
+class CorrectionPlan:
+    def __init__(self, revisions: Iterable[Revision], decision: Decision) -> None:
+        self._revisions, self._decision = {revision.rows.name: revision for revision in revisions}, decision
+        self._added = [correction for revision in self._revisions.values() for correction in revision.added]
+
+    @property
+    def plan(self) -> Plan:
+        steps = [
+            self.record_corrections,
+            self.stage_tables,
+            self.require_no_orphans,
+            restate_orphans,
+            self.judge_outcomes,
+            judge_tables,
+            self.leave_no_hold,
+            self.mind_waiting_runs,
+            self.describe,
+        ]
+        return Plan("correction", steps, self._decision)
+
+    def record_corrections(self, run: Run, draft: Draft) -> Draft:
+        end_corrections(run.changes, [number for revision in self._revisions.values() for number in revision.ended])
+        if not self._added:
+            return draft
+        run.changes.begin(CORRECTIONS.name)
+        schema = pa.schema([arrow_field(name, kind) for name, kind in CORRECTIONS.columns.items()])
+        rows = [correction.as_stored() | {"note": self._decision.note} for correction in self._added]
+        TableChanges(run.changes, CORRECTIONS.name).load(pa.Table.from_pylist(rows, schema))
+        last = max(correction.number for correction in self._added)
+        return draft.with_state(surrogates={**draft.state.surrogates, CORRECTIONS.name: last})
+
+    def stage_tables(self, run: Run, draft: Draft) -> Draft:
+        return in_dependency_order(run, draft, self._stage)
+
+    def _stage(self, run: Run, draft: Draft, name: str) -> Draft:
+        """The learned checks neither judge nor learn from what a steward has decided."""
+        if run.dataset.tables[name].model:
+            return build_model(run, draft, name)
+        if not (revision := self._revisions.get(name)) and not may_release(run, draft, name):
+            return draft
+        stream, told = Stream("skipped"), len(run.gate.findings)
+        nothing = Fetched(Pull(), stream, lambda: Spool(run.workspace.root / "staging"))
+        corrected = partial(_RevisedTable, revision) if revision else CorrectedTable
+        result = settle_table(run, draft, name, nothing, stream, corrected)
+        assert result, "without a pull, no column can be missing"
+        draft = conclude(run, draft, result)
+        run.gate.findings[told:] = [f for f in run.gate.findings[told:] if not self._is_about_pulls(run, f)]
+        return draft
+
+    def _is_about_pulls(self, run: Run, finding: Finding) -> bool:
+        """A limit on the share of bad rows says nothing of a few that a steward has picked, unless she made them so."""
+        if finding.severity not in ("hold", "block"):
+            return False
+        rules = [rule for rule in run.dataset.suites.get(finding.table or "", ()) if rule.columns[:1] == [finding.column]]
+        broken = [rule for rule in rules if finding.message.startswith(rule.cause.summary)]
+        given = {correction.column_name for correction in self._added if correction.table_name == finding.table}
+        return all(rule.arguments.get("mostly", 1) < 1 and given.isdisjoint(rule.columns) for rule in broken)
+
+    def require_no_orphans(self, run: Run, draft: Draft) -> Draft:
+        for name, (kept, _, children) in keep_referenced(run.changes, list(run.dataset.tables)).items():
+            if kept.rows:
+                message = f"{count(kept.rows)} would leave {name}, although rows of {' or '.join(children)} refer to it."
+                _refuse(run, name, [message], "Correct or dismiss those rows first.")
+        return draft
+
+    def judge_outcomes(self, run: Run, draft: Draft) -> Draft:
+        for name, revision in self._revisions.items():
+            if name not in draft.failed and revision.added:
+                self._judge(run, name, revision)
+        end_idle_corrections(run.changes)
+        return draft
+
+    def _judge(self, run: Run, name: str, revision: Revision) -> None:
+        """A row may stay set aside for what was wrong before, but not for anything that the correction has done."""
+        added, earlier = {c.number: c for c in revision.added}, defaultdict(set)
+        for subject in revision.rows.set_aside.values():
+            record = frozenset(cell for cell in subject.record.items() if cell[0] not in NOTES)
+            earlier[record].update(cause.summary for cause in subject.causes)
+        idle, faults, left = dict(added), [], Counter[str]()
+        for marks, fate, causes, fields in outcomes(run.changes, name):
+            own = [added[number] for number in marks if number in added]
+            for correction in own:
+                idle.pop(correction.number, None)
+            for cause in causes if own and fate == SET_ASIDE else ():
+                is_hers = cause.column is not None and any(cause.column == correction.column_name for correction in own)
+                if is_hers or cause.summary not in earlier[frozenset(fields.items())]:
+                    faults.append(_placed(revision, own[0], f"The row would be set aside: {cause.summary}."))
+                else:
+                    left[cause.summary] += 1
+        if len(idle) == len(added) or revision.places:
+            faults += [
+                _placed(revision, c, _WITHOUT_EFFECT[c.action].format(table=name, column=c.column_name, rule=c.rule))
+                for c in idle.values()
+            ]
+        if faults:
+            run.gate.findings = [finding for finding in run.gate.findings if finding.severity != "quarantine"]
+            _refuse(run, name, faults, "")
+        for reason, rows in left.most_common():
+            message = f"Corrected, but still set aside: {reason} ({count(rows)})"
+            run.gate.report(CORRECTION.finding(Measure(message, rows=rows, severity="warn"), name))
+
+    def leave_no_hold(self, run: Run, draft: Draft) -> Draft:
+        """There is nobody to approve it but the steward herself, who has not seen what it is held for."""
+        for finding in run.gate.findings:
+            finding.severity = "block" if finding.severity == "hold" else finding.severity
+        return draft
+
+    def mind_waiting_runs(self, run: Run, draft: Draft) -> Draft:
+        waiting = run.journal.waiting(run.before.version)
+        for measure in waiting_backfill.evaluate(WholeChange(run.dataset, "", run.changes, run.before, "", waiting)):
+            run.gate.report(waiting_backfill.finding(measure))
+        if waiting and not run.gate.verdict:
+            message = (
+                f"Run {waiting[0].run} was waiting, and can no longer be published."
+                f" `lockgate run {run.dataset.name}` brings its data again."
+            )
+            run.gate.report(CORRECTION.finding(Measure(message, severity="warn")))
+        return draft
+
+    def describe(self, run: Run, draft: Draft) -> Draft:
+        """A correction is no sign of life from the source, so it makes no table fresh."""
+        for name in run.dataset.tables:
+            draft = draft.with_table(name, changed_at=run.state_of(name).changed_at)
+        notes = [note for name, revision in self._revisions.items() for note in _notes(name, revision)]
+        return replace(draft, notes=notes)
+
+
+def _placed(revision: Revision, correction: Correction, message: str) -> str:
+    return f"{place}: {message}" if (place := revision.places.get(correction.number)) else message
+
+
+def _refuse(run: Run, table: str, faults: Sequence[str], advice: str) -> None:
+    lines = list(dict.fromkeys(faults))
+    more = [f"and {len(lines) - _LINES_NAMED:,} more"] * (len(lines) > _LINES_NAMED)
+    run.gate.report(CORRECTION.finding(Measure("\n".join(lines[:_LINES_NAMED] + more), advice=advice), table))
+
+
+def _notes(table: str, revision: Revision) -> list[str]:
+    """For the changelog, which has no cell's value."""
+    done = {
+        "set": "Corrected in {table}: {column} is set",
+        "replace": "Corrected in {table}: one value of {column} is replaced",
+        "waive": "Waived in {table}: {rule}",
+        "dismiss": "Dismissed from {table}",
+    }
+    alike = defaultdict(list)
+    for c in revision.added:
+        alike[done[c.action].format(table=table, column=c.column_name, rule=c.rule)].append(c.number)
+    notes = [f"{what} ({numbers('correction', own)})." for what, own in alike.items()]
+    withdrawn = [correction.number for correction in revision.withdrawn]
+    return notes + ([f"Withdrawn in {table}: {numbers('correction', withdrawn)}."] if withdrawn else [])

@@ -1,0 +1,191 @@
+"""Turns what a steward asks for one table into corrections, and lists the rows that must be taken up for them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pipeline.definition.schema import OWN_KEY
+from pipeline.errors import Invalid, require_known
+from pipeline.records import Decision
+from pipeline.rows.content_keys import content_of
+from pipeline.run.correction.table_rows import TableRows
+from pipeline.sources.pull import UNREADABLE
+from pipeline.store.correctable_rows import Subject
+from pipeline.store.corrected_rows import DISMISSED, PUBLISHED, SET_ASIDE
+from pipeline.store.corrections import Action, Cells, Correction
+from pipeline.store.kept_rows import Patterns
+from pipeline.values import as_text
+from pipeline.wording import shown
+
+
+@dataclass(frozen=True)
+class Edit:
+    """What a steward wants for one row."""
+
+    subject: Subject
+    values: Mapping[str, str | None] = field(default_factory=dict)
+    # For each rule to waive, words of its reason.
+    waive: Sequence[str] = ()
+    dismiss: bool = False
+    # The line of her file.
+    place: str = ""
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except Invalid as error:
+        raise Invalid(f"{place}: {error.message}" if place else error.message, error.advice) from None
+
+
+class Revision:
+    """It refuses what is wrong on its face, before anything has changed. `numbers` are those not yet given out."""
+
+    def __init__(self, rows: TableRows, present: list[Correction], decision: Decision, numbers: Iterator[int]) -> None:
+        self.rows, self._table, self._present = rows, rows.table, present
+        self._decision, self._numbers = decision, numbers
+        self.added: list[Correction] = []
+        self.withdrawn: list[Correction] = []
+        # By a new correction's number, the line that asked for it.
+        self.places: dict[int, str] = {}
+        # The sensitive values that she has typed, or that her rows have.
+        self.secrets: set[str] = set()
+        self._subjects: list[Subject] = []
+        self._patterns: Patterns = []
+
+    def edit(self, edits: Sequence[Edit]) -> None:
+        for edit, sent in zip(edits, self.rows.as_sent([edit.subject for edit in edits]), strict=True):
+            with at(edit.place):
+                self._edit(edit, sent)
+
+    def _edit(self, edit: Edit, sent: Cells) -> None:
+        subject, before = edit.subject, len(self.added)
+        if not sent:
+            raise Invalid("Cleaning no longer makes a row of that record.", "Run the dataset with --full.")
+        if UNREADABLE in subject.record and not edit.dismiss:
+            raise Invalid("That line is no proper row, so its cells cannot be trusted.", "It can only be dismissed.")
+        row = {"row_match": self._identity(subject, sent), "unsafe_columns": sorted(self.rows.unsafe_columns(subject))}
+        if edit.dismiss:
+            self._add("dismiss", **row)
+        for name, text in edit.values.items():
+            new, value = self._new_value(name, text)
+            if value != subject.values[name] or any(c.check == "cast" and c.column == name for c in subject.causes):
+                self._add("set", column_name=name, wrong_value=sent[name], new_value=new, **row)
+        for words in edit.waive:
+            reason, columns = self._rule(words, subject)
+            seen = self._identity(subject, sent) | {name: sent[name] for name in columns if name in sent}
+            self._add("waive", rule=reason, **row | {"row_match": seen})
+        self.places |= {correction.number: edit.place for correction in self.added[before:]}
+        self._subjects.append(subject)
+        self.secrets.update(as_text(cells[n]) or "" for cells in (sent, subject.values) for n in self._sensitive)
+
+    @cached_property
+    def _sensitive(self) -> set[str]:
+        return self._table.sensitive & self._table.inputs.keys()
+
+    def _add(self, action: Action, **fields: Any) -> None:
+        made = {"corrected_by": self._decision.by, "corrected_at": self._decision.at}
+        self.added.append(Correction(number=next(self._numbers), table_name=self.rows.name, action=action, **fields | made))
+
+    def _new_value(self, name: str, text: str | None) -> tuple[str | None, object]:
+        require_known("column", name, self._table.inputs)
+        new, value = self.rows.cast(name, text)
+        if new is None and name in self._table.required:
+            raise Invalid(f"{name} is required, so it cannot be empty.")
+        self.secrets.update([text or ""] if name in self._sensitive else [])
+        return new, value
+
+    def _key_in(self, sent: Cells) -> tuple[str | None, ...]:
+        return tuple(sent.get(name) for name in self._table.key)
+
+    @cached_property
+    def _shared_keys(self) -> set[tuple[str | None, ...]]:
+        """Those that the source gives to several records."""
+        keys = Counter(self._key_in(sent) for subject, sent in self.rows.unpublished if subject.fate == SET_ASIDE)
+        by_content = (c.row_match for c in self._present if c.action != "waive" and c.row_match.keys() - self._table.key)
+        return {key for key, rows in keys.items() if rows > 1}.union(map(self._key_in, by_content))
+
+    def _identity(self, subject: Subject, sent: Cells) -> Cells:
+        key = self._key_in(sent)
+        is_doubtful = any(cause.check == "duplicate_key" for cause in subject.causes) or UNREADABLE in subject.record
+        if None in key or is_doubtful or key in self._shared_keys:
+            return sent
+        return dict(zip(self._table.key, key, strict=True))
+
+    def _rule(self, words: str, subject: Subject) -> tuple[str, list[str]]:
+        """The reason that has these words, and the columns that its rule looks at. Those of the row come first."""
+        rules = {rule.cause.summary: rule.columns for rule in self.rows.rules if rule.columns}
+        own = {cause.summary: rules.get(cause.summary, []) for cause in subject.causes if cause.may_be_waived}
+        for known in (own, rules):
+            found = [words] if words in known else [reason for reason in known if words.casefold() in reason.casefold()]
+            if len(found) > 1:
+                raise Invalid(f"Several rules have the words {shown(words)}: {'; '.join(found)}.")
+            if found:
+                return found[0], known[found[0]]
+        if firm := [cause.summary for cause in subject.causes if words.casefold() in cause.summary.casefold()]:
+            raise Invalid(
+                f"That {firm[0]} cannot be waived, as the contract promises it to analysts.".replace(firm[0], shown(firm[0])),
+                "Set another value, or dismiss the row.",
+            )
+        raise Invalid(f"No rule has the words {shown(words)}.", f"This row can be excused from: {'; '.join(own)}." * bool(own))
+
+    def replace(self, name: str, wrong: str | None, right: str | None) -> None:
+        new, _ = self._new_value(name, right)
+        old = wrong and wrong.strip()
+        with suppress(Invalid):  # It is then what rows are set aside for.
+            old, value = self.rows.cast(name, wrong)
+            self._patterns.append({name: value})
+        if old == new:
+            raise Invalid("The wrong value and the right one are the same.")
+        self.secrets.update([wrong or ""] if name in self._sensitive else [])
+        self._add("replace", column_name=name, wrong_value=old, new_value=new)
+        # A correction sees only what the source sends, so those that gave the wrong value must give the right one.
+        for earlier in self._present:
+            if earlier.column_name == name and earlier.new_value == old and earlier.wrong_value != old:
+                kept = earlier.model_dump(include={"row_match", "column_name", "wrong_value", "unsafe_columns"})
+                self._add(earlier.action, new_value=new, **kept)
+
+    def withdraw(self, corrections: list[Correction]) -> None:
+        self.withdrawn += corrections
+        self._subjects += self.rows.stored.corrected_by({correction.number for correction in corrections})
+
+    @property
+    def ended(self) -> list[int]:
+        """The corrections that are withdrawn, or that a new one takes the place of."""
+        again = {correction.subject for correction in self.added}
+        return [c.number for c in (*self.withdrawn, *(c for c in self._present if c.subject in again))]
+
+    @cached_property
+    def _taken_up(self) -> list[Subject]:
+        """The rows that were named, and the unpublished ones to which a new correction applies."""
+        wanted = defaultdict(set)
+        for conditions in (correction.conditions for correction in self.added):
+            wanted[tuple(conditions)].add(tuple(conditions.values()))
+        return self._subjects + [
+            subject
+            for subject, sent in (self.rows.unpublished if wanted else ())
+            if sent and any(tuple(map(sent.get, names)) in values for names, values in wanted.items())
+            # A line that was cut off would pass in a replay, which no longer sees the end of its file.
+            if UNREADABLE in subject.record or all(cause.check != "unreadable" for cause in subject.causes)
+        ]
+
+    @property
+    def entries(self) -> list[str]:
+        return [subject.entry or "" for subject in self._taken_up if subject.fate == SET_ASIDE]
+
+    @property
+    def dismissed(self) -> list[str]:
+        return [subject.entry or "" for subject in self._taken_up if subject.fate == DISMISSED]
+
+    @property
+    def published(self) -> str:
+        """The condition for the published rows to take up. A row that is set aside may have an earlier self there."""
+        keys = [self.rows.key_of(subject) for subject in self._subjects if subject.fate != DISMISSED]
+        if self._table.is_keyless:
+            contents = {content_of(s.values[OWN_KEY]) for s in self._subjects if s.fate == PUBLISHED and self.added}
+            return self.rows.stored.like_any(self._patterns + keys, contents)
+        return self.rows.stored.like_any(self._patterns + keys)

@@ -1,0 +1,130 @@
+"""One table's rows as a steward names them, and as their source sends them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+import pyarrow as pa
+
+from pipeline.definition.dataset import Dataset
+from pipeline.errors import Invalid, require_known
+from pipeline.quoting import unsafe_cells
+from pipeline.rows.cast import cast
+from pipeline.rows.evidence import as_now_stated
+from pipeline.rows.prepare import Job, as_sent
+from pipeline.sources.python_values import text_table
+from pipeline.sources.typed_columns import texts_of
+from pipeline.store.correctable_rows import CorrectableRows, Subject
+from pipeline.store.corrected_rows import DISMISSED
+from pipeline.store.corrections import Cells
+from pipeline.store.kept_rows import KeptRows
+from pipeline.store.production import Production
+from pipeline.values import AS_PUBLISHED, Row, as_text, plain
+from pipeline.wording import cells, count, shown
+
+_RIVALS_NAMED = 5
+
+
+class TableRows:
+    def __init__(self, dataset: Dataset, production: Production, name: str) -> None:
+        db, contract = production.db, production.contract()
+        require_known("published table", name, [table for table in contract.tables if table in dataset.tables])
+        self.name, self.table, self.rules = name, dataset.tables[name], dataset.suites.get(name, ())
+        if self.table.model:
+            inputs = " or ".join(contract.tables[name].derived_from) or "its inputs"
+            raise Invalid(f"A model builds {name}, so its rows cannot be corrected.", f"Correct {inputs} instead.")
+        self._job = Job(self.table, (), dataset.code, db.DECIMAL_DIGITS)
+        self._source = dataset.settings.sources[self.table.source]
+        self.stored = CorrectableRows(KeptRows(db, contract, production.state()), name)
+
+    @cached_property
+    def set_aside(self) -> dict[str, Subject]:
+        return {subject.entry or "": subject for subject in self.stored.set_aside()}
+
+    @cached_property
+    def unpublished(self) -> list[tuple[Subject, Cells]]:
+        """The rows that are set aside or dismissed, each with its values as sent."""
+        subjects = [*self.set_aside.values(), *self.stored.corrected(fate=DISMISSED)]
+        return list(zip(subjects, self.as_sent(subjects), strict=True))
+
+    def key_of(self, subject: Subject) -> Row:
+        return {name: subject.values[name] for name in self.table.key}
+
+    def unsafe_columns(self, subject: Subject) -> set[str]:
+        return unsafe_cells(self.table.types, self.table.key, self.table.sensitive, subject.place, subject.causes)
+
+    def cast(self, name: str, text: str | None) -> tuple[str | None, object]:
+        """A value that a steward has typed, in one spelling and in its plain form."""
+        column, given = self.table.column_as_cast(name), pa.array([text], pa.string())
+        result = cast(given, column, decimal_digits=self._job.decimal_digits, indexed=name in self.table.indexed)
+        for problem, value in result.failures.values():
+            raise Invalid(f"{name} {'' if column.sensitive else f'{shown(value)} '}{problem}.")
+        return texts_of(result.values)[0].as_py(), plain(result.values[0].as_py(), column.type)
+
+    def as_sent(self, subjects: Sequence[Subject]) -> list[Cells]:
+        found: dict[int, Cells] = {}
+        for is_published in (False, True):
+            own = [n for n, subject in enumerate(subjects) if (AS_PUBLISHED in subject.record) == is_published]
+            records = [as_now_stated(subjects[n].record, self.table, self._source) for n in own]
+            made = defaultdict(list)
+            for record, row in as_sent(self._job, text_table(records)) if own else ():
+                made[own[record]].append(row)
+            # Cleaning may make several rows of one record.
+            found |= {n: max(rows, key=lambda row: _likeness(row, subjects[n].values)) for n, rows in made.items()}  # noqa: B023
+        return [found.get(n, {}) for n in range(len(subjects))]
+
+    def with_entry(self, entry: str) -> Subject:
+        if entry not in self.set_aside:
+            raise Invalid(f"That row of {self.name} is no longer in quarantine as it was.", "Look at quarantine again.")
+        return self.set_aside[entry]
+
+    def with_keys(self, keys: Sequence[Sequence[str]]) -> list[list[Subject]]:
+        """For each key as it was typed, the rows that are set aside with it or, failing those, the published one."""
+        typed = [self._typed(key) for key in keys]
+        found = defaultdict(list)
+        for subject in self.set_aside.values():
+            arrived = subject.values | {cause.column: cause.value for cause in subject.causes if cause.value is not None}
+            found[tuple(arrived[name] for name in self.table.key)].append(subject)
+        others = [key for key in typed if key not in found]
+        fitting = [dict(zip(self.table.key, key, strict=True)) for key in others if key not in self._unfit_keys]
+        for subject in self.stored.published(fitting):
+            found[tuple(self.key_of(subject).values())].append(subject)
+        return [found[key] for key in typed]
+
+    def _typed(self, key: Sequence[str]) -> tuple[object, ...]:
+        if len(key) != len(self.table.key):
+            raise Invalid(f"Give {count(len(self.table.key), 'value')} for the key: {', '.join(self.table.key)}.")
+        values, fits = [], True
+        for name, text in zip(self.table.key, key, strict=True):
+            try:
+                values.append(self.cast(name, text)[1])
+            except Invalid:
+                values, fits = [*values, text.strip()], False
+        if not fits:
+            self._unfit_keys.add(tuple(values))
+        return tuple(values)
+
+    @cached_property
+    def _unfit_keys(self) -> set[tuple[object, ...]]:
+        return set()
+
+    def only(self, key: Sequence[str], found: Sequence[Subject]) -> Subject:
+        """Of those that `with_keys` has found."""
+        is_secret = not self.table.sensitive.isdisjoint(self.table.key)
+        named = "that key" if is_secret else cells(dict(zip(self.table.key, self._typed(key), strict=True)))
+        if not found:
+            raise Invalid(f"{self.name} has no row with {named}, neither published nor in quarantine.")
+        if len(found) > 1:
+            rivals = [f"{s.entry} ({s.place})" if s.place else str(s.entry) for s in found[:_RIVALS_NAMED]]
+            raise Invalid(
+                f"{count(len(found))} of {self.name} are set aside with {named}.",
+                f"Name one by its entry in place of the key: {', '.join(rivals)}.",
+            )
+        return found[0]
+
+    def find(self, key: Sequence[str], entry: str | None) -> Subject:
+        return self.with_entry(entry) if entry else self.only(key, self.with_keys([key])[0])
+
+
+def _likeness(sent: Cells, values: Row) -> int:
+    return sum(text == as_text(values[name]) for name, text in sent.items())

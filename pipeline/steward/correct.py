@@ -1,0 +1,114 @@
+"""Making and withdrawing corrections. Each call publishes one version, or changes nothing."""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import count
+from pathlib import Path
+
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Invalid
+from pipeline.records import Decision, RunRecord
+from pipeline.run.correction.correction_plan import CorrectionPlan
+from pipeline.run.correction.revision import Edit, Revision
+from pipeline.run.correction.table_rows import TableRows
+from pipeline.run.session import Session
+from pipeline.secrets import MASK
+from pipeline.steward.decisions import decide, require_published_definitions
+from pipeline.steward.edited_file import EditedFile
+from pipeline.store.corrections import read_corrections
+from pipeline.store.shapes import CORRECTIONS
+
+# A shorter text may stand in a note by chance.
+_TELLING_LENGTH = 4
+
+
+class _Revisions(dict[str, Revision]):
+    """By table. Each is begun when it is first asked for."""
+
+    def __init__(self, session: Session, decision: Decision) -> None:
+        self._session, self._decision = session, decision
+        self.present = read_corrections(session.db, session.db.published(CORRECTIONS.name))
+        self._numbers = count(session.production.state().surrogates.get(CORRECTIONS.name, 0) + 1)
+
+    def __missing__(self, table: str) -> Revision:
+        rows = TableRows(self._session.dataset, self._session.production, table)
+        own = [correction for correction in self.present if correction.table_name == table]
+        return self.setdefault(table, Revision(rows, own, self._decision, self._numbers))
+
+
+def _revise(workspace: Workspace, dataset: str, note: str, ask: Callable[[_Revisions], None]) -> RunRecord:
+    def work(session: Session, decision: Decision) -> RunRecord:
+        if not session.production.state().version:
+            raise Invalid(f"{dataset} has published nothing yet, so there is nothing to correct.")
+        # Otherwise the correction would also publish an edit that no run has checked.
+        require_published_definitions(session, session.dataset.tables)
+        ask(revisions := _Revisions(session, decision))
+        changed = [revision for revision in revisions.values() if revision.added or revision.withdrawn]
+        if not changed:
+            raise Invalid("There is nothing to correct: every value is as it was.")
+        secrets = {text for revision in changed for text in revision.secrets}
+        decision.note = _without(secrets, note)
+        return session.run(CorrectionPlan(changed, decision).plan)
+
+    return decide(workspace, dataset, note, work)
+
+
+def _without(secrets: Collection[str], note: str) -> str:
+    """A note goes into the changelog and the logs."""
+    quoted = [text for text in secrets if len(text) >= _TELLING_LENGTH and text.casefold() in note.casefold()]
+    for text in sorted(quoted, key=len, reverse=True):
+        note = re.sub(re.escape(text), MASK, note, flags=re.IGNORECASE)
+    return note
+
+
+def correct_row(
+    workspace: Workspace,
+    dataset: str,
+    table: str,
+    key: Sequence[str],
+    note: str,
+    *,
+    entry: str | None = None,
+    values: Mapping[str, str | None] = {},
+    waive: Sequence[str] = (),
+    dismiss: bool = False,
+) -> RunRecord:
+    """An `entry` of quarantine names the row in place of its key."""
+    if bool(values or waive) == dismiss:
+        raise Invalid("Either set values or waive rules, or else dismiss the row.")
+    if bool(key) == bool(entry):
+        raise Invalid("Name the row either by its key or by its entry in quarantine.")
+
+    def ask(revisions: _Revisions) -> None:
+        revisions[table].edit([Edit(revisions[table].rows.find(key, entry), values, waive, dismiss)])
+
+    return _revise(workspace, dataset, note, ask)
+
+
+def replace_value(
+    workspace: Workspace, dataset: str, table: str, column: str, wrong: str | None, right: str | None, note: str
+) -> RunRecord:
+    return _revise(workspace, dataset, note, lambda revisions: revisions[table].replace(column, wrong, right))
+
+
+def correct_from_file(workspace: Workspace, dataset: str, table: str | None, path: Path, note: str) -> RunRecord:
+    """A download of quarantine names each line's table itself."""
+
+    def ask(revisions: _Revisions) -> None:
+        for name, edits in EditedFile(workspace, path).edits(table, lambda name: revisions[name].rows).items():
+            revisions[name].edit(edits)
+
+    return _revise(workspace, dataset, note, ask)
+
+
+def withdraw(workspace: Workspace, dataset: str, numbers: Collection[int], note: str) -> RunRecord:
+    def ask(revisions: _Revisions) -> None:
+        chosen = [correction for correction in revisions.present if correction.number in numbers]
+        if unknown := set(numbers).difference(correction.number for correction in chosen):
+            raise Invalid(
+                f"{dataset} has no correction {min(unknown)} in force.", f"`lockgate corrections {dataset}` lists them."
+            )
+        for table in dict.fromkeys(correction.table_name for correction in chosen):
+            revisions[table].withdraw([correction for correction in chosen if correction.table_name == table])
+
+    return _revise(workspace, dataset, note, ask)

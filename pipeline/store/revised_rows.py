@@ -1,0 +1,89 @@
+"""Takes up one table's rows again without their source, when its corrections change."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from pipeline.definition.schema import OWN_KEY
+from pipeline.records import Cause
+from pipeline.store.corrected_rows import MARKS, PUBLISHED, SET_ASIDE, StagedCorrectedRows
+from pipeline.store.quarantine import StagedQuarantine, Stored, among_entries
+from pipeline.store.selections import ACCEPTED
+from pipeline.store.sql_text import equal, found_first, names
+from pipeline.values import AS_PUBLISHED, Row, as_text, plain_row
+
+# Published rows come before any from quarantine, which may be later records of theirs.
+BATCH_OF_PUBLISHED = -2
+
+
+class RevisedRows:
+    def __init__(self, quarantine: StagedQuarantine, corrected: StagedCorrectedRows, published: str) -> None:
+        """`published` is a condition on the table's published rows, `r`."""
+        self._quarantine, self._corrected = quarantine, corrected
+        self._rows = rows = quarantine.rows
+        self._db, self._key = rows.db, names(rows.shape.key)
+        self._keys = rows.stage_keys("v", ())
+        self._db.execute(f"INSERT INTO {self._keys} SELECT {self._key} FROM {rows.base} AS r WHERE {published}")
+        self._db.create_index(self._keys, rows.shape.key)
+        self._db.analyze(self._keys)
+        self._is_listed = f"EXISTS (SELECT 1 FROM {self._keys} AS k WHERE {equal(rows.shape.key, 'k', 'c')})"
+
+    def corrected_before(self, dismissed: Sequence[str]) -> Iterator[list[Stored]]:
+        """The records of the published rows that have corrections, and those of these entries."""
+        listed = f"q.row_key IN (SELECT {self._corrected.row_key} FROM {self._keys} AS c)"
+        return self._corrected.replay(f"(q.fate = '{PUBLISHED}' AND {listed} OR {among_entries(dismissed)})")
+
+    def as_published(self) -> Iterator[list[Stored]]:
+        """The others have no record, so each stands for its own."""
+        rows, corrected = self._rows, self._corrected
+        has_entry = (
+            f"SELECT 1 FROM {corrected.entries.base} AS q WHERE q.table_name = $1 AND q.row_key = {corrected.row_key}"
+            f" AND q.fate = '{PUBLISHED}'"
+        )
+        sql = (
+            f"SELECT {names(rows.shape.columns, 'c')} FROM {self._keys} AS k CROSS JOIN {rows.base} AS c"
+            f" WHERE {equal(rows.shape.key, 'k', 'c')} AND NOT EXISTS ({has_entry})"
+        )
+        for batch in self._db.batches(sql, rows.name):
+            yield [as_record(plain_row(row, rows.shape.columns), rows.changes.version) for row in batch]
+
+    def set_aside(self, entries: Collection[str]) -> Iterator[list[Stored]]:
+        """With those that share their keys, or one of two conflicting rows would get through."""
+        quarantine, chosen = self._quarantine, among_entries(entries)
+        keys = f"SELECT q.row_key FROM {quarantine.entries.base} AS q WHERE {chosen}"
+        yield from quarantine.replay(f"({chosen} OR q.row_key IN ({keys}))")
+        self._corrected.retire(f"q.fate = '{SET_ASIDE}' AND q.entry IN (SELECT entry FROM {quarantine.entries.table})")
+
+    def keep_fresh(self) -> None:
+        """However old its entry is, a published row's own record is no stale replay."""
+        self._db.execute(f"UPDATE {self._rows.table} AS c SET _replayed = NULL WHERE {self._is_listed}")
+
+    def forbid_takeovers(self, conflict: Cause) -> None:
+        """A row may replace only the published row that it stands for, and may take no other row's key."""
+        rows, quarantine, corrected = self._rows, self._quarantine, self._corrected
+        same_key = f"AS q WHERE q.table_name = {quarantine.table_name} AND q.row_key = {quarantine.row_key}"
+        entry = f"SELECT 1 FROM {quarantine.entries.base} {same_key}"
+        is_replayed = f"EXISTS ({entry} AND q.entry IN (SELECT entry FROM {quarantine.entries.table}))"
+        may = (
+            f"CASE WHEN c._batch = {BATCH_OF_PUBLISHED} THEN {self._is_listed}"
+            f" ELSE {'1 = 0' if rows.shape.append_only else is_replayed} END"
+        )
+        twin = f"SELECT 1 FROM {rows.base} AS p WHERE {equal(rows.shape.key, 'p', 'c')}"
+        overwrites = f"EXISTS ({twin} AND NOT ({self._db.all_same(rows.shape.compared, 'p', 'c')}))"
+        is_new = f"NOT EXISTS (SELECT 1 FROM {corrected.entries.base} {same_key} AND q.corrections = c.{MARKS})"
+        moves_in = f"c.{MARKS} IS NOT NULL AND {is_new} AND NOT {is_replayed} AND (EXISTS ({twin}) OR EXISTS ({entry}))"
+        rows.add_cause(conflict, f"c._op <> 'x' AND NOT {may} AND ({overwrites} OR {moves_in})")
+
+    def delete_lost(self) -> None:
+        """The published rows that were taken up, and are now dismissed, set aside or under another key."""
+        rows = self._rows
+        stays = f"SELECT 1 FROM {rows.table} AS c WHERE {equal(rows.shape.key, 'c', 'p')} AND {ACCEPTED}"
+        lost = found_first(
+            f"SELECT {names(rows.shape.columns, 'p')}, 'd' AS _op FROM {self._keys} AS k CROSS JOIN {rows.base} AS p"
+            f" WHERE {equal(rows.shape.key, 'k', 'p')} AND NOT EXISTS ({stays})"
+        )
+        self._db.execute(f"INSERT INTO {rows.table} ({names(rows.shape.columns)}, _op) {lost}")
+
+
+def as_record(row: Row, version: int) -> Stored:
+    texts = {name: as_text(value) for name, value in row.items() if value is not None}
+    own_key = texts.pop(OWN_KEY, None)
+    return Stored(texts | {AS_PUBLISHED: "true"}, None, version, own_key or "")
