@@ -21,6 +21,11 @@ def reasons(causes: Iterable[Cause], cleaned: Row, sensitive: set[str]) -> str:
     return "; ".join(reason(cause, cleaned, sensitive) for cause in causes)
 
 
+def as_arrived(cleaned: Row, causes: Iterable[Cause]) -> Row:
+    """With each value that does not fit its type as the source sent it."""
+    return cleaned | {cause.column: cause.value for cause in causes if cause.column and cause.value is not None}
+
+
 def as_stored(causes: Iterable[Cause]) -> tuple[list[Cause], str]:
     """In one order, whichever was found first, and as JSON."""
     ordered = sorted(causes, key=lambda cause: cause.summary if cause.check == "reference" else "")

@@ -9,10 +9,10 @@ from pipeline.records import RunRecord
 from pipeline.report import prose
 from pipeline.wording import count
 
-_note_option = click.option("--note", default="", metavar="TEXT", help="Why. It is kept with your name and the time.")
+note_option = click.option("--note", default="", metavar="TEXT", help="Why. It is kept with your name and the time.")
 
 
-def _told(record: RunRecord, done: str, *after: str) -> Answer:
+def told(record: RunRecord, done: str, *after: str) -> Answer:
     if record.exit_code:
         lines = [f"{prose.title(record)}: {record.outcome}", *(f"  {line}" for line in prose.account(record))]
         return Answer(record, lines, record.exit_code)
@@ -27,7 +27,7 @@ def _told(record: RunRecord, done: str, *after: str) -> Answer:
 @command
 @click.argument("dataset")
 @click.argument("run", type=NUMBER, required=False)
-@_note_option
+@note_option
 def approve(dataset: str, run: int | None, note: str) -> Answer:
     """Promote a held run.
 
@@ -35,19 +35,19 @@ def approve(dataset: str, run: int | None, note: str) -> Answer:
     """
     from pipeline.steward.decisions import approve
 
-    return _told(approve(workspace(), dataset, run, note), "approved and promoted")
+    return told(approve(workspace(), dataset, run, note), "approved and promoted")
 
 
 @command
 @click.argument("dataset")
 @click.argument("run", type=NUMBER, required=False)
-@_note_option
+@note_option
 def reject(dataset: str, run: int | None, note: str) -> Answer:
     """Discard a held, staged or blocked run, and the saved pulls that stopped it."""
     from pipeline.steward.decisions import reject
 
     record = reject(workspace(), dataset, run, note)
-    return _told(record, "rejected", "If the source still has the fault, the next run stops again.")
+    return told(record, "rejected", "If the source still has the fault, the next run stops again.")
 
 
 @command
@@ -56,13 +56,13 @@ def reject(dataset: str, run: int | None, note: str) -> Answer:
 @click.option(
     "--remove-appended", is_flag=True, help="Also remove what append tables have gained since. It stays in history."
 )
-@_note_option
+@note_option
 def rollback(dataset: str, to: int, remove_appended: bool, note: str) -> Answer:
     """Publish an earlier version's rows again, as a new version."""
     from pipeline.steward.decisions import rollback
 
     record = rollback(workspace(), dataset, to, note, remove_appended)
-    return _told(record, f"rolled back to version {to}", "The next change will be held for your approval.")
+    return told(record, f"rolled back to version {to}", "The next change will be held for your approval.")
 
 
 @command
@@ -73,7 +73,7 @@ def rollback(dataset: str, to: int, remove_appended: bool, note: str) -> Answer:
     "--rebuild", is_flag=True, help="Where a model's rows cannot be traced, build it again and erase its history."
 )
 @click.option("--readmit", is_flag=True, help="Erase nothing, and let the source bring this forgotten key again.")
-@_note_option
+@note_option
 def forget(dataset: str, table: str, key: Sequence[str], rebuild: bool, readmit: bool, note: str) -> Answer:
     """Erase a record that the source has removed, for good.
 
@@ -83,10 +83,10 @@ def forget(dataset: str, table: str, key: Sequence[str], rebuild: bool, readmit:
     from pipeline.steward import forget
 
     if readmit:
-        return _told(
+        return told(
             forget.readmit(workspace(), dataset, table, key, note),
             "key readmitted",
             f"It is loaded when the source next sends it. `lockgate run {dataset} --full` asks for everything.",
         )
     record, erased = forget.forget(workspace(), dataset, table, key, note, rebuild=rebuild)
-    return _told(record, "record erased", *(f"Erased {count(rows)} from {place}." for place, rows in erased.items()))
+    return told(record, "record erased", *(f"Erased {count(rows)} from {place}." for place, rows in erased.items()))

@@ -84,7 +84,9 @@ class Sent:
             texts = texts_of(self.rows[name])
             if unfit := sorted(row for row, own in self.causes.items() if any(_is_unfit(c, name) for c in own)):
                 written = [text.strip() for text in texts_of(self._written[name].take(unfit)).to_pylist()]
-                texts = pc.replace_with_mask(texts, _among(unfit, len(texts)), _in_one_spelling(written, self._table, name))
+                texts = pc.replace_with_mask(
+                    texts, _among(unfit, len(texts)), _in_one_spelling(written, self._table, name)
+                )
             self._texts[name] = texts
         return self._texts[name]
 

@@ -96,7 +96,9 @@ def prepare(job: Job, records: pa.Table, numbers: NDArray[np.int64]) -> Prepared
     rows = rows.append_column("_position", pa.array(positions))
     lines = _lines(causes, len(rows))
     if table.is_keyless:
-        rows = _with_keys_as_sent(rows, table, lines, correcting) if correcting else with_content_keys(rows, table, lines)
+        rows = (
+            _with_keys_as_sent(rows, table, lines, correcting) if correcting else with_content_keys(rows, table, lines)
+        )
     digests = None if digests is None else digests[kept[cleaned.origins]]
     if correcting:
         rows = correcting.with_marks(rows)

@@ -74,7 +74,9 @@ def end_idle_corrections(changes: ChangeSet) -> list[Correction]:
     db = changes.db
     idle = count_corrected(db, changes.base(entries)).keys() - count_corrected(db, changes.candidate(entries)).keys()
     present = read_corrections(db, changes.candidate(CORRECTIONS.name)) if idle else []
-    ended = [correction for correction in present if correction.number in idle and correction.action in ("set", "waive")]
+    ended = [
+        correction for correction in present if correction.number in idle and correction.action in ("set", "waive")
+    ]
     end_corrections(changes, [correction.number for correction in ended])
     return ended
 

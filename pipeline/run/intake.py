@@ -2,7 +2,6 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,6 @@ from pipeline.places import place_in_pull
 from pipeline.records import EXAMPLES
 from pipeline.rows.content_keys import mark_of
 from pipeline.rows.correct import in_groups
-from pipeline.store.corrections import Correction
-from pipeline.store.database import Record
 from pipeline.rows.entries import as_json, make_entries
 from pipeline.rows.evidence import Locales, as_now_stated
 from pipeline.rows.forgotten import without_forgotten
@@ -30,6 +27,8 @@ from pipeline.sources.pull import UNREADABLE, Chunk, Stream
 from pipeline.sources.python_values import text_table
 from pipeline.sources.record_places import stored_places
 from pipeline.sources.typed_columns import joined
+from pipeline.store.corrections import Correction
+from pipeline.store.database import Record
 from pipeline.store.quarantine import StagedQuarantine, Stored
 from pipeline.store.table_changes import TableChanges
 from pipeline.values import AS_PUBLISHED, NOTES
@@ -41,7 +40,15 @@ Part = tuple[Chunk, NDArray[np.int64]]
 
 
 class Intake:
-    def __init__(self, run: Run, rows: TableChanges, fetched: Fetched, stream: Stream, cache: RecordCache, corrections: Sequence[Correction]) -> None:
+    def __init__(
+        self,
+        run: Run,
+        rows: TableChanges,
+        fetched: Fetched,
+        stream: Stream,
+        cache: RecordCache,
+        corrections: Sequence[Correction],
+    ) -> None:
         dataset, table, spool = run.dataset, run.dataset.tables[rows.name], fetched.spool
         self._run, self._rows, self._name, self._spool, self._cache = run, rows, rows.name, spool, cache
         self._source = dataset.settings.sources[table.source]

@@ -36,9 +36,7 @@ class Rollback:
         # What derives from a table that stays must stay with it.
         self._left = list(dict.fromkeys([*appended, *contract.downstream(appended)]))
         self._restored = [name for name in contract.tables if name not in self._left]
-        self._pasts = {
-            name: history.as_of(db, contract, before, name, to) for name in (*self._restored, *OWN_SHAPES)
-        }
+        self._pasts = {name: history.as_of(db, contract, before, name, to) for name in (*self._restored, *OWN_SHAPES)}
         if (progress := session.production.progress_at(to)) is None:
             raise Invalid(f"Version {to} of {db.dataset} is no longer retained.")
         self._progress: Progress = progress

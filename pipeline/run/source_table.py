@@ -50,7 +50,14 @@ def may_release(run: Run, draft: Draft, name: str) -> bool:
     return bool(draft.table(name).quarantined) and any(map(run.changes.has_changed, parents))
 
 
-def settle_table(run: Run, draft: Draft, name: str, fetched: Fetched, stream: Stream, correcting: Callable[[StagedQuarantine], CorrectedTable] = CorrectedTable) -> TableResult | None:
+def settle_table(
+    run: Run,
+    draft: Draft,
+    name: str,
+    fetched: Fetched,
+    stream: Stream,
+    correcting: Callable[[StagedQuarantine], CorrectedTable] = CorrectedTable,
+) -> TableResult | None:
     """Give every record its fate. None if the source's columns do not let it be cleaned."""
     # Imported late, so that a run with nothing new does not pay for pyarrow.
     from pipeline.run.cache import RecordCache
@@ -175,7 +182,13 @@ def _spoken_for(
 
 
 def _retire_and_replay(
-    run: Run, quarantine: StagedQuarantine, stream: Stream, intake: "Intake", scope: Scope | None, skipped: "Skipped", corrected: CorrectedTable
+    run: Run,
+    quarantine: StagedQuarantine,
+    stream: Stream,
+    intake: "Intake",
+    scope: Scope | None,
+    skipped: "Skipped",
+    corrected: CorrectedTable,
 ) -> None:
     """Close the entries that the pull supersedes, and take those through cleaning again that may now pass."""
     table, is_complete = run.dataset.tables[quarantine.rows.name], stream.coverage == "complete"

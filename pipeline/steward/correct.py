@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import Invalid
+from pipeline.errors import Invalid, require_known
 from pipeline.records import Decision, RunRecord
 from pipeline.run.correction.correction_plan import CorrectionPlan
 from pipeline.run.correction.revision import Edit, Revision
@@ -14,7 +14,7 @@ from pipeline.run.correction.table_rows import TableRows
 from pipeline.run.session import Session
 from pipeline.secrets import MASK
 from pipeline.steward.decisions import decide, require_published_definitions
-from pipeline.steward.edited_file import EditedFile
+from pipeline.steward.edited_file import read_edits
 from pipeline.store.corrections import read_corrections
 from pipeline.store.shapes import CORRECTIONS
 
@@ -26,12 +26,12 @@ class _Revisions(dict[str, Revision]):
     """By table. Each is begun when it is first asked for."""
 
     def __init__(self, session: Session, decision: Decision) -> None:
-        self._session, self._decision = session, decision
+        self.dataset, self._production, self._decision = session.dataset, session.production, decision
         self.present = read_corrections(session.db, session.db.published(CORRECTIONS.name))
         self._numbers = count(session.production.state().surrogates.get(CORRECTIONS.name, 0) + 1)
 
     def __missing__(self, table: str) -> Revision:
-        rows = TableRows(self._session.dataset, self._session.production, table)
+        rows = TableRows(self.dataset, self._production, table)
         own = [correction for correction in self.present if correction.table_name == table]
         return self.setdefault(table, Revision(rows, own, self._decision, self._numbers))
 
@@ -91,12 +91,18 @@ def replace_value(
     return _revise(workspace, dataset, note, lambda revisions: revisions[table].replace(column, wrong, right))
 
 
-def correct_from_file(workspace: Workspace, dataset: str, table: str | None, path: Path, note: str) -> RunRecord:
-    """A download of quarantine names each line's table itself."""
+def correct_from_file(
+    workspace: Workspace, dataset: str, table: str | None, path: Path, note: str, *, name: str = ""
+) -> RunRecord:
+    """A download of quarantine says itself to which table each line belongs. `name` is the file's, if it is a copy."""
 
     def ask(revisions: _Revisions) -> None:
-        for name, edits in EditedFile(workspace, path).edits(table, lambda name: revisions[name].rows).items():
-            revisions[name].edit(edits)
+        require_known("table", table, revisions.dataset.tables)
+        found = read_edits(
+            workspace, revisions.dataset, (path, name or path.name), table, lambda own: revisions[own].rows
+        )
+        for own, edits in found.items():
+            revisions[own].edit(edits)
 
     return _revise(workspace, dataset, note, ask)
 

@@ -13,7 +13,6 @@ from pipeline.run.erasure.forgotten_keys import TypedKey
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.session import Session
 from pipeline.steward.decisions import decide, require_published_definitions
-from pipeline.store.contracts import contract_of
 
 
 def forget(

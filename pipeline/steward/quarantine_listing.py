@@ -18,7 +18,7 @@ from pipeline import store
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import require_known
 from pipeline.quoting import masked, unsafe_cells
-from pipeline.reasons import from_stored, reasons
+from pipeline.reasons import as_arrived, from_stored, reasons
 from pipeline.report.masks import sensitive_columns
 from pipeline.steward.key_search import has_key, require_visible_key
 from pipeline.steward.runs import under_review
@@ -56,6 +56,8 @@ class Reason(BaseModel):
 
 
 class Entry(BaseModel):
+    # By which a correction names a row that no key tells apart.
+    entry: str
     table: str
     key: Row
     reasons: str
@@ -132,12 +134,13 @@ class _Reader:
         )
 
     def _entry(self, row: Record) -> Entry:
-        table, written, cleaned, record, place, version = row
+        table, written, cleaned, record, place, version, entry = row
         shape, stored, causes = self.contract.tables[table], json.loads(cleaned), from_stored(written)
         secret = unsafe_cells(shape.columns, shape.key, self.hidden.get(table, set()), place, causes)
-        arrived = stored | {cause.column: cause.value for cause in causes if cause.value is not None}
+        arrived = as_arrived(stored, causes)
         values = masked({name: arrived.get(name) for name in shape.columns}, secret)
         return Entry(
+            entry=entry,
             table=table,
             key={name: values[name] for name in shape.key},
             reasons=reasons(causes, stored, secret),
@@ -223,7 +226,8 @@ def export_quarantine(workspace: Workspace, choice: Choice, path: Path, *, revea
                 entry.place,
                 *(as_text(entry.values.get(name)) for name in values),
                 entry.record and json_text(entry.record),
+                entry.entry,
             ]
             for entry in reader.entries()
         )
-        return write_rows(path, columns | {"_record": "json"}, rows, for_spreadsheet=True)
+        return write_rows(path, columns | {"_record": "json", "_entry": "text"}, rows, for_spreadsheet=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from pipeline.definition.schema import OWN_KEY
-from pipeline.reasons import from_stored
+from pipeline.reasons import as_arrived, from_stored
 from pipeline.records import Cause
 from pipeline.store.corrected_rows import PUBLISHED, SET_ASIDE
 from pipeline.store.corrections import numbers_in
@@ -28,6 +28,10 @@ class Subject:
     place: str | None = None
     # In quarantine, or among the corrected rows.
     entry: str | None = None
+
+    @property
+    def as_arrived(self) -> Row:
+        return as_arrived(self.values, self.causes)
 
 
 class CorrectableRows:
@@ -67,7 +71,9 @@ class CorrectableRows:
 
     def published(self, keys: Patterns) -> list[Subject]:
         db, shape = self._db, self.shape
-        own = f"q.table_name = {literal(shape.name)} AND q.row_key = {db.key_text(shape, 'r')} AND q.fate = '{PUBLISHED}'"
+        own = (
+            f"q.table_name = {literal(shape.name)} AND q.row_key = {db.key_text(shape, 'r')} AND q.fate = '{PUBLISHED}'"
+        )
         found = db.query(
             f"SELECT {names(shape.columns, 'r')}, q.cleaned, q.record, q.causes, q.place, q.entry"
             f" FROM {db.published(shape.name)} AS r LEFT JOIN {db.published(CORRECTED_ROWS.name)} AS q ON {own}"
@@ -75,7 +81,9 @@ class CorrectableRows:
         )
         rows = ((plain_row(row, shape.columns), row[len(shape.columns) :]) for row in found)
         return [
-            self._subject(PUBLISHED, *entry) if entry[-1] else Subject(PUBLISHED, values, as_record(values, 0).record, [])
+            self._subject(PUBLISHED, *entry)
+            if entry[-1]
+            else Subject(PUBLISHED, values, as_record(values, 0).record, [])
             for values, entry in rows
         ]
 

@@ -6,8 +6,8 @@ from itertools import chain
 
 from pipeline.reasons import from_stored
 from pipeline.records import Cause
-from pipeline.store.corrections import numbers_in
 from pipeline.store.changeset import ChangeSet
+from pipeline.store.corrections import numbers_in
 from pipeline.store.database import Record
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.selections import ACCEPTED, DELETED, NOT_UNCHANGED, Scope
@@ -68,7 +68,9 @@ class StagedCorrectedRows(StagedQuarantine):
     def dismissed(self, scope: Scope | None) -> Iterator[list[Record]]:
         """`scope` has the rows that the pull speaks for."""
         rows, chosen = self.rows, f"c.{IS_DISMISSED}"
-        later = f"n.{IS_DISMISSED} AND {equal(rows.shape.key, 'n', 'c')} AND coalesce(n._batch, 0) > coalesce(c._batch, 0)"
+        later = (
+            f"n.{IS_DISMISSED} AND {equal(rows.shape.key, 'n', 'c')} AND coalesce(n._batch, 0) > coalesce(c._batch, 0)"
+        )
         latest = f"{chosen} AND NOT EXISTS (SELECT 1 FROM {rows.table} AS n WHERE {later})"
         outdated = f"({self._has_key_of(chosen)} OR {scope(self.field) if scope else '1 = 0'})"
         # An entry's values may not fit a contract that has changed.

@@ -20,10 +20,10 @@ class QuarantineEntries:
         return self._select("count(*)", "GROUP BY table_name, causes")
 
     def in_key_order(self) -> Iterator[Record]:
-        """Each entry's table, causes, cleaned values, record, place and version."""
+        """Each entry's table, causes, cleaned values, record, place, version and id."""
         table, key = (self.db.in_byte_order(name, "text") for name in ("table_name", "row_key"))
         order = f"ORDER BY {table}, length(row_key) NULLS FIRST, {key}, entry"
-        return self._select("cleaned, record, place, _version", order)
+        return self._select("cleaned, record, place, _version, entry", order)
 
     def _select(self, columns: str, ending: str) -> Iterator[Record]:
         chosen = f"table_name = {literal(self.table)}" if self.table else "1 = 1"

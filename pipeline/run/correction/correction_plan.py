@@ -124,7 +124,9 @@ class CorrectionPlan:
         """A limit on the share of bad rows says nothing of a few that a steward has picked, unless she made them so."""
         if finding.severity not in ("hold", "block"):
             return False
-        rules = [rule for rule in run.dataset.suites.get(finding.table or "", ()) if rule.columns[:1] == [finding.column]]
+        rules = [
+            rule for rule in run.dataset.suites.get(finding.table or "", ()) if rule.columns[:1] == [finding.column]
+        ]
         broken = [rule for rule in rules if finding.message.startswith(rule.cause.summary)]
         given = {correction.column_name for correction in self._added if correction.table_name == finding.table}
         return all(rule.arguments.get("mostly", 1) < 1 and given.isdisjoint(rule.columns) for rule in broken)
@@ -132,7 +134,9 @@ class CorrectionPlan:
     def require_no_orphans(self, run: Run, draft: Draft) -> Draft:
         for name, (kept, _, children) in keep_referenced(run.changes, list(run.dataset.tables)).items():
             if kept.rows:
-                message = f"{count(kept.rows)} would leave {name}, although rows of {' or '.join(children)} refer to it."
+                message = (
+                    f"{count(kept.rows)} would leave {name}, although rows of {' or '.join(children)} refer to it."
+                )
                 _refuse(run, name, [message], "Correct or dismiss those rows first.")
         return draft
 

@@ -89,7 +89,9 @@ class Revision:
 
     def _add(self, action: Action, **fields: Any) -> None:
         made = {"corrected_by": self._decision.by, "corrected_at": self._decision.at}
-        self.added.append(Correction(number=next(self._numbers), table_name=self.rows.name, action=action, **fields | made))
+        self.added.append(
+            Correction(number=next(self._numbers), table_name=self.rows.name, action=action, **fields | made)
+        )
 
     def _new_value(self, name: str, text: str | None) -> tuple[str | None, object]:
         require_known("column", name, self._table.inputs)
@@ -106,7 +108,9 @@ class Revision:
     def _shared_keys(self) -> set[tuple[str | None, ...]]:
         """Those that the source gives to several records."""
         keys = Counter(self._key_in(sent) for subject, sent in self.rows.unpublished if subject.fate == SET_ASIDE)
-        by_content = (c.row_match for c in self._present if c.action != "waive" and c.row_match.keys() - self._table.key)
+        by_content = (
+            c.row_match for c in self._present if c.action != "waive" and c.row_match.keys() - self._table.key
+        )
         return {key for key, rows in keys.items() if rows > 1}.union(map(self._key_in, by_content))
 
     def _identity(self, subject: Subject, sent: Cells) -> Cells:
@@ -128,10 +132,12 @@ class Revision:
                 return found[0], known[found[0]]
         if firm := [cause.summary for cause in subject.causes if words.casefold() in cause.summary.casefold()]:
             raise Invalid(
-                f"That {firm[0]} cannot be waived, as the contract promises it to analysts.".replace(firm[0], shown(firm[0])),
+                f"This cannot be waived, as analysts rely on the contract: {firm[0]}.",
                 "Set another value, or dismiss the row.",
             )
-        raise Invalid(f"No rule has the words {shown(words)}.", f"This row can be excused from: {'; '.join(own)}." * bool(own))
+        raise Invalid(
+            f"No rule has the words {shown(words)}.", f"This row can be excused from: {'; '.join(own)}." * bool(own)
+        )
 
     def replace(self, name: str, wrong: str | None, right: str | None) -> None:
         new, _ = self._new_value(name, right)

@@ -80,38 +80,30 @@ class TableRows:
 
     def with_keys(self, keys: Sequence[Sequence[str]]) -> list[list[Subject]]:
         """For each key as it was typed, the rows that are set aside with it or, failing those, the published one."""
-        typed = [self._typed(key) for key in keys]
-        found = defaultdict(list)
+        typed, found = [self._typed(key) for key in keys], defaultdict(list)
         for subject in self.set_aside.values():
-            arrived = subject.values | {cause.column: cause.value for cause in subject.causes if cause.value is not None}
-            found[tuple(arrived[name] for name in self.table.key)].append(subject)
-        others = [key for key in typed if key not in found]
-        fitting = [dict(zip(self.table.key, key, strict=True)) for key in others if key not in self._unfit_keys]
-        for subject in self.stored.published(fitting):
+            found[tuple(subject.as_arrived[name] for name in self.table.key)].append(subject)
+        others = [key for key, fits in typed if fits and tuple(key.values()) not in found]
+        for subject in self.stored.published(others):
             found[tuple(self.key_of(subject).values())].append(subject)
-        return [found[key] for key in typed]
+        return [found[tuple(key.values())] for key, _ in typed]
 
-    def _typed(self, key: Sequence[str]) -> tuple[object, ...]:
+    def _typed(self, key: Sequence[str]) -> tuple[Row, bool]:
+        """Also whether it fits its types. One that does not may be why its row is set aside."""
         if len(key) != len(self.table.key):
             raise Invalid(f"Give {count(len(self.table.key), 'value')} for the key: {', '.join(self.table.key)}.")
-        values, fits = [], True
+        values, fits = Row(), True
         for name, text in zip(self.table.key, key, strict=True):
             try:
-                values.append(self.cast(name, text)[1])
+                values[name] = self.cast(name, text)[1]
             except Invalid:
-                values, fits = [*values, text.strip()], False
-        if not fits:
-            self._unfit_keys.add(tuple(values))
-        return tuple(values)
-
-    @cached_property
-    def _unfit_keys(self) -> set[tuple[object, ...]]:
-        return set()
+                values[name], fits = text.strip(), False
+        return values, fits
 
     def only(self, key: Sequence[str], found: Sequence[Subject]) -> Subject:
         """Of those that `with_keys` has found."""
         is_secret = not self.table.sensitive.isdisjoint(self.table.key)
-        named = "that key" if is_secret else cells(dict(zip(self.table.key, self._typed(key), strict=True)))
+        named = "that key" if is_secret else cells(self._typed(key)[0])
         if not found:
             raise Invalid(f"{self.name} has no row with {named}, neither published nor in quarantine.")
         if len(found) > 1:

@@ -1,0 +1,146 @@
+"""Reading corrections: those that are in force, and one row as a steward sees it before she corrects it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from pipeline import store
+from pipeline.definition.dataset import load_dataset
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import require_known
+from pipeline.quoting import masked
+from pipeline.reasons import reason
+from pipeline.report.masks import sensitive_columns
+from pipeline.store.corrected_rows import PUBLISHED
+from pipeline.store.corrections import Action, Correction, count_corrected, read_corrections
+from pipeline.store.production import Production
+from pipeline.store.shapes import CORRECTED_ROWS, CORRECTIONS, Shape
+from pipeline.values import ColumnType, Row
+from pipeline.wording import one_line, shown
+
+
+class Listed(BaseModel):
+    number: int
+    table: str
+    action: Action
+    # As the source sends it. Empty for a replacement, and all of the row's values in a table without a key.
+    key: Row
+    column: str | None
+    wrong_value: str | None
+    new_value: str | None
+    rule: str | None
+    # How many it applies to now.
+    rows: int
+    by: str
+    at: datetime
+    note: str
+
+    @property
+    def row(self) -> str:
+        return ", ".join(f"{one_line(name)} {one_line(text or 'empty')}" for name, text in self.key.items()) or "any"
+
+    @property
+    def change(self) -> str:
+        if self.column:
+            return f"{one_line(self.column)} {shown(self.wrong_value)} -> {shown(self.new_value)}"
+        return f"waived: {one_line(self.rule)}" if self.rule else "dismissed"
+
+
+class Corrections(BaseModel):
+    dataset: str
+    total: int
+    # Newest first.
+    corrections: list[Listed]
+    # The tables whose rows can be corrected, each with its key and the columns that can be set.
+    tables: dict[str, tuple[Sequence[str], Sequence[str]]]
+
+
+def corrections(
+    workspace: Workspace,
+    dataset: str,
+    table: str | None = None,
+    *,
+    limit: int | None = None,
+    offset: int = 0,
+    reveal: bool = False,
+) -> Corrections:
+    with store.reading(workspace, dataset) as db:
+        production = Production(db)
+        shapes = production.contract().tables
+        require_known("table", table, shapes)
+        found = read_corrections(db, db.published(CORRECTIONS.name), table)[::-1] if shapes else []
+        rows = count_corrected(db, db.published(CORRECTED_ROWS.name)) if found else {}
+        hidden = {} if reveal else sensitive_columns(workspace, production)
+    listed = [
+        _listed(
+            c,
+            shapes[c.table_name],
+            rows.get(c.number, 0),
+            set() if reveal else {*hidden[c.table_name], *c.unsafe_columns},
+        )
+        for c in found[offset:][:limit]
+    ]
+    tables = {name: (shape.key, shape.measured) for name, shape in shapes.items() if not shape.derived_from}
+    return Corrections(dataset=dataset, total=len(found), corrections=listed, tables=tables)
+
+
+def _listed(correction: Correction, shape: Shape, rows: int, hidden: set[str]) -> Listed:
+    match, column = correction.row_match, correction.column_name or ""
+    key = {name: match[name] for name in shape.key} if match.keys() >= set(shape.key) else match
+    return Listed(
+        number=correction.number,
+        table=correction.table_name,
+        action=correction.action,
+        key=masked(key, hidden),
+        column=correction.column_name,
+        wrong_value=masked({column: correction.wrong_value}, hidden)[column],
+        new_value=masked({column: correction.new_value}, hidden)[column],
+        rule=correction.rule,
+        rows=rows,
+        by=correction.corrected_by,
+        at=correction.corrected_at,
+        note=correction.note,
+    )
+
+
+class RowToCorrect(BaseModel):
+    table: str
+    is_published: bool
+    # It is set aside, and an earlier record with its key is published.
+    has_published_self: bool
+    key: Row
+    place: str | None
+    # Of the columns that can be set.
+    values: Row
+    types: dict[str, ColumnType]
+    required: list[str]
+    # Each as it is shown, with its column and, if it can be waived, the words for that.
+    reasons: list[tuple[str, str | None, str | None]]
+
+
+def row_to_correct(
+    workspace: Workspace, dataset: str, table: str, key: Sequence[str], entry: str | None
+) -> RowToCorrect:
+    from pipeline.run.correction.table_rows import TableRows
+
+    with store.reading(workspace, dataset) as db:
+        rows = TableRows(load_dataset(workspace, dataset), production := Production(db), table)
+        subject = rows.find(key, entry)
+        has_twin = bool(rows.stored.published([rows.key_of(subject)]))
+        hidden = rows.unsafe_columns(subject) | sensitive_columns(workspace, production)[table]
+    values = masked(subject.as_arrived, hidden)
+    return RowToCorrect(
+        table=table,
+        is_published=subject.fate == PUBLISHED,
+        has_published_self=has_twin and subject.fate != PUBLISHED,
+        key={} if rows.table.is_keyless else {name: values[name] for name in rows.table.key},
+        place=subject.place,
+        values={name: values[name] for name in rows.table.inputs},
+        types=rows.table.types,
+        required=rows.table.required,
+        reasons=[
+            (reason(cause, subject.values, hidden), cause.column, cause.summary if cause.may_be_waived else None)
+            for cause in subject.causes
+        ],
+    )
