@@ -34,7 +34,7 @@ class Cleaned:
     were_text: dict[str, pa.Array] = field(default_factory=dict)
 
 
-def clean(records: pa.Table, table: Table, code: Code) -> Cleaned:
+def clean(records: pa.Table, table: Table, code: Code, *, may_quote: bool) -> Cleaned:
     if not table.clean:
         columns = {name: _as_read(records[origin], table.column_as_cast(name)) for name, origin in table.inputs.items()}
         return Cleaned(columns, np.arange(len(records)))
@@ -47,7 +47,7 @@ def clean(records: pa.Table, table: Table, code: Code) -> Cleaned:
     try:
         result = function(frame)
     except Exception as error:
-        raise _crash(error, table, code) from None if table.sensitive else error
+        raise _crash(error, table, code, may_quote) from error if may_quote else None
 
     if not isinstance(result, pd.DataFrame):
         raise Failure(f"{table.clean} returned {type(result).__name__}, not a DataFrame.", _ADVICE)
@@ -73,8 +73,8 @@ def _as_read(values: pa.ChunkedArray, column: Column) -> pa.Array:
     return one_piece(values) if is_cast_already(values, column) else texts_of(values)
 
 
-def _crash(error: Exception, table: Table, code: Code) -> Failure:
-    with quoting_if(lambda: not table.sensitive):
+def _crash(error: Exception, table: Table, code: Code, may_quote: bool) -> Failure:
+    with quoting_if(lambda: may_quote):
         place, detail = code.line_of(error) or code.folder, quoted_crash(error, code)
     return Failure(f"The cleaning function {table.clean} crashed at {place}: {detail}", _ADVICE)
 

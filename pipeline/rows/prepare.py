@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -13,20 +13,23 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipeline.definition.code import Code
+from pipeline.definition.dataset import Dataset
 from pipeline.definition.literals import as_authored
 from pipeline.definition.schema import OWN_KEY, Table
+from pipeline.definition.sensitivity import sensitive_fields
 from pipeline.definition.suites import Rule
 from pipeline.errors import Failure
 from pipeline.records import Cause
 from pipeline.rows.cast import arrow_field, cast_respelt
 from pipeline.rows.clean import REJECT, Cleaned, clean
 from pipeline.rows.content_keys import with_content_keys
-from pipeline.rows.correct import Causes, Correcting, Group, Sent, as_published
+from pipeline.rows.correct import Causes, Correcting, Group, Sent, as_published, in_groups
 from pipeline.rows.locale import Cells, Respelt, respell
 from pipeline.rows.spelling import setting_for
 from pipeline.sources.pull import UNREADABLE
 from pipeline.sources.record_digests import Digests, record_digests
 from pipeline.store.corrected_rows import IS_DISMISSED
+from pipeline.store.corrections import Cells, Correction
 from pipeline.store.selections import broken_mark
 from pipeline.values import AS_PUBLISHED, LOCALE, NOTES
 
@@ -46,7 +49,23 @@ class Job:
     code: Code
     decimal_digits: int
     wants_digests: bool = False
+    # Neither the table nor another of the same records has a sensitive column.
+    may_quote: bool = False
     corrections: tuple[Group, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        dataset: Dataset,
+        name: str,
+        decimal_digits: int,
+        corrections: Sequence[Correction] = (),
+        *,
+        wants_digests: bool = False,
+    ) -> "Job":
+        table, may_quote = dataset.tables[name], not sensitive_fields(dataset.tables, name)
+        groups = in_groups(corrections, table, decimal_digits)
+        return cls(table, dataset.suites.get(name, ()), dataset.code, decimal_digits, wants_digests, may_quote, groups)
 
     @property
     def runs_python(self) -> bool:
@@ -126,7 +145,7 @@ def _cleaned_and_cast(job: Job, table: Table, records: pa.Table) -> tuple[Cleane
         column.name: records[column.name] if column.name in present else pa.nulls(len(records), pa.string())
         for column in table.source_columns
     }
-    cleaned = clean(pa.table(expected), table, job.code)
+    cleaned = clean(pa.table(expected), table, job.code, may_quote=job.may_quote)
 
     causes: dict[int, list[Cause]] = defaultdict(list)
     if REJECT in cleaned.columns:
@@ -134,7 +153,7 @@ def _cleaned_and_cast(job: Job, table: Table, records: pa.Table) -> tuple[Cleane
         rejected = pc.indices_nonzero(pc.not_equal(reasons, ""))
         given = reasons.take(rejected).dictionary_encode()
         problems = [text.replace("\0", "") for text in given.dictionary.to_pylist()]
-        found = [Cause(check="cleaning", problem=as_authored(p, job.code) if table.sensitive else p) for p in problems]
+        found = [Cause(check="cleaning", problem=p if job.may_quote else as_authored(p, job.code)) for p in problems]
         for row, number in zip(rejected.to_pylist(), given.indices.to_pylist(), strict=True):
             causes[row].append(found[number])
     if UNREADABLE in records.column_names:
@@ -145,7 +164,7 @@ def _cleaned_and_cast(job: Job, table: Table, records: pa.Table) -> tuple[Cleane
     return cleaned, rows, causes
 
 
-def as_sent(job: Job, records: pa.Table) -> list[tuple[int, dict[str, str | None]]]:
+def as_sent(job: Job, records: pa.Table) -> list[tuple[int, Cells]]:
     """The rows of these records as corrections see them, each with the offset of its record."""
     table = _table_for(job, records)
     cleaned, rows, causes = _cleaned_and_cast(job, table, records)

@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,13 @@ from pipeline.definition.schema import OWN_KEY
 from pipeline.places import place_in_pull
 from pipeline.records import EXAMPLES
 from pipeline.rows.content_keys import mark_of
-from pipeline.rows.correct import in_groups
 from pipeline.rows.entries import as_json, make_entries
 from pipeline.rows.evidence import Locales, as_now_stated
 from pipeline.rows.forgotten import without_forgotten
 from pipeline.rows.locale import Undecided
 from pipeline.rows.prepare import ROWS_PER_RECORD, Job, Prepared, prepare
 from pipeline.run.cache import RecordCache
+from pipeline.run.cleaning_marks import trace_cleaning
 from pipeline.run.plan import Run
 from pipeline.run.pulls import Fetched
 from pipeline.run.seen_keys import SeenKeys
@@ -56,9 +57,7 @@ class Intake:
         # By batch, what the keys of its rows start with.
         is_marked = table.is_keyless and table.write != "mirror"
         self.marks = [batch.load.mark for batch in stream.batches if batch.load and is_marked]
-        rules = dataset.suites.get(rows.name, ())
-        groups = in_groups(corrections, table, rows.db.DECIMAL_DIGITS)
-        self.job = Job(table, rules, dataset.code, rows.db.DECIMAL_DIGITS, cache.is_used, groups)
+        self.job = Job.of(dataset, rows.name, rows.db.DECIMAL_DIGITS, corrections, wants_digests=cache.is_used)
         self.pulled = spool.length
         self.last_batch = 0
         self.keys = SeenKeys(rows.shape)
@@ -92,6 +91,7 @@ class Intake:
 
     def take(self) -> None:
         self._spool.annotate(Locales.of(self._spool, self.job.table, self._source).noted)
+        self._trace_cleaning(range(self._spool.length))
         try:
             self._load(_gathered(self._parts(), self._run.workspace.settings.chunk_rows))
         except Undecided:
@@ -129,9 +129,16 @@ class Intake:
                 {new: e.record[old] for old, new in renamed.items() if old in e.record} | e.record for e in stored
             ]
             chunk = Chunk(text_table([as_now_stated(r, self.job.table, self._source) for r in records]), places, batch)
-            self._load([(chunk, np.arange(len(stored)) + self._spool.append(chunk))], stored)
+            first = self._spool.append(chunk)
+            if AS_PUBLISHED not in stored[0].record:
+                self._trace_cleaning(range(first, first + len(stored)))
+            self._load([(chunk, np.arange(len(stored)) + first)], stored)
             total += len(stored)
         return total
+
+    def _trace_cleaning(self, numbers: range) -> None:
+        trace_cleaning(self._run, self._name, self._spool, numbers)
+        self.job = replace(self.job, table=self._run.dataset.tables[self._name])
 
     def _load(self, parts: Iterable[Part], replayed: list[Stored] | None = None) -> None:
         def calls() -> Iterator[tuple[object, ...]]:

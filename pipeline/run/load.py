@@ -8,6 +8,7 @@ from pipeline.checks.phases import History, WholeChange
 from pipeline.run.comparison import note_lost_parents
 from pipeline.run.contract_change import change_contract
 from pipeline.run.corrected_table import yield_to_sources
+from pipeline.run.erasure.forgotten_parents import hide_forgotten_parents
 from pipeline.run.failures import as_finding
 from pipeline.run.model_table import build_model
 from pipeline.run.plan import Draft, Plan, Run, for_each
@@ -88,5 +89,6 @@ LOAD = Plan(
         judge_history,
         try_views,
         judge_whole_change,
+        hide_forgotten_parents,
     ],
 )

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
@@ -18,8 +18,9 @@ from pipeline import store
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import require_known
 from pipeline.quoting import masked, unsafe_cells
-from pipeline.reasons import as_arrived, from_stored, reasons
-from pipeline.report.masks import sensitive_columns
+from pipeline.reasons import as_arrived, reasons
+from pipeline.records import Cause
+from pipeline.report.masks import causes_reader, sensitive_columns
 from pipeline.steward.key_search import has_key, require_visible_key
 from pipeline.steward.runs import under_review
 from pipeline.store.changeset import ChangeSet
@@ -87,11 +88,12 @@ class _Reader:
     contract: Contract
     choice: Choice
     hidden: dict[str, set[str]]
+    causes: Callable[[str, str], list[Cause]]
 
     @cached_property
     def _tallies(self) -> list[tuple[str, set[str], int]]:
         found = self.stored.tallies()
-        return [(table, {cause.summary for cause in from_stored(causes)}, rows) for table, causes, rows in found]
+        return [(table, {cause.summary for cause in self.causes(table, causes)}, rows) for table, causes, rows in found]
 
     @cached_property
     def _is_whole_reason(self) -> bool:
@@ -130,12 +132,12 @@ class _Reader:
         return (
             row
             for row in self.stored.in_key_order()
-            if reason is None or any(cause.summary == reason for cause in from_stored(row[1]))
+            if reason is None or any(cause.summary == reason for cause in self.causes(*row[:2]))
         )
 
     def _entry(self, row: Record) -> Entry:
         table, written, cleaned, record, place, version, entry = row
-        shape, stored, causes = self.contract.tables[table], json.loads(cleaned), from_stored(written)
+        shape, stored, causes = self.contract.tables[table], json.loads(cleaned), self.causes(table, written)
         secret = unsafe_cells(shape.columns, shape.key, self.hidden.get(table, set()), place, causes)
         arrived = as_arrived(stored, causes)
         values = masked({name: arrived.get(name) for name in shape.columns}, secret)
@@ -193,7 +195,8 @@ def _reader(workspace: Workspace, choice: Choice, reveal: bool) -> Iterator[_Rea
         hidden = {} if reveal else sensitive_columns(workspace, production, contract)
         if choice.key:
             require_visible_key(shapes, hidden)
-        yield _Reader(QuarantineEntries(db, rows, choice.table), contract, choice, hidden)
+        causes = causes_reader(workspace, choice.dataset, hidden)
+        yield _Reader(QuarantineEntries(db, rows, choice.table), contract, choice, hidden, causes)
 
 
 def quarantine(

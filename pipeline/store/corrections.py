@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import datetime
 from typing import Literal
 
@@ -80,6 +80,13 @@ def count_corrected(db: Database, rows: str) -> Counter[int]:
 
 def numbered(numbers: Collection[int]) -> Scope:
     return lambda value_of: f"{value_of('number')} IN ({', '.join(f'{number:d}' for number in numbers or [0])})"
+
+
+def rewrite_notes(db: Database, rewrite: Callable[[str], str]) -> None:
+    for table in map(db.published, (CORRECTIONS.name, CORRECTIONS.history)):
+        for (note,) in db.query(f"SELECT DISTINCT note FROM {table}"):
+            if (without := rewrite(note)) != note:
+                db.execute(f"UPDATE {table} SET note = $1 WHERE note = $2", without, note)
 
 
 def end_corrections(changes: ChangeSet, numbers: Collection[int]) -> None:

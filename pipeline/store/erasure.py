@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipeline.store.changeset import ChangeSet
+from pipeline.store.corrections import numbered
+from pipeline.store.corrections_of_record import corrections_of, earlier_keys
 from pipeline.store.kept_rows import NOTHING, KeptRows, Patterns, fits
-from pipeline.store.shapes import QUARANTINE, Shape
-from pipeline.store.sql_text import literal
+from pipeline.store.shapes import CORRECTED_ROWS, CORRECTIONS, QUARANTINE, Shape
+from pipeline.store.sql_text import literal, quote
 from pipeline.values import ColumnType, Row, as_text, json_text
 
 # A shorter text may stand anywhere by chance.
 _TELLING_LENGTH = 4
+_WITH_ENTRIES = (QUARANTINE, CORRECTED_ROWS)
+_PLACES_OF_ENTRIES = [place for shape in _WITH_ENTRIES for place in (shape.name, shape.history)]
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,9 @@ class OwnRecord:
         self.kept, self.db, self.target = kept, kept.db, target
         self.shape = kept.places(target.table)[0][1]
         self.key: Patterns = [target.key] if target.key else []
+        # The keys under which the source sent it before a steward corrected that, each with whether it still does.
+        self.sent_as = earlier_keys(kept, self.shape, self.key, target.cast)
+        self.key += [key for key, _ in self.sent_as]
         # Per place, the keys that it has there.
         self.keys: dict[str, Patterns] = {}
         self._found: list[tuple[Shape, Row]] = []
@@ -40,12 +47,15 @@ class OwnRecord:
             self.keys[place] = self._keys_in(place, shape)
             rows = kept.read(place, shape.columns, kept.like(shape, self.keys[place]))
             self._found += [(shape, row) for row in rows]
-        self.set_aside = [
-            cleaned
-            for place in (QUARANTINE.name, QUARANTINE.history)
+        entries = [
+            (place, cleaned, record)
+            for place in _PLACES_OF_ENTRIES
             for _, cleaned, record, _ in kept.entries(self.db.published(place), target.table)
             if self._has_key(cleaned, record)
         ]
+        self.set_aside = [cleaned for _, cleaned, _ in entries]
+        # A record that a steward has given its key was in quarantine without it.
+        self._corrected = [record for place, _, record in entries if CORRECTED_ROWS.name in place]
         # Its published versions, as far as they have the present types.
         self.rows = [
             {name: value for name, value in row.items() if shape.columns[name] == self.shape.columns.get(name)}
@@ -61,6 +71,12 @@ class OwnRecord:
         # The texts that no other record has.
         self.values = {value for _, value in unique}
         self._secrets = {value for name, value in unique if name in sensitive}
+        own = [
+            entry
+            for place in (CORRECTED_ROWS.name, CORRECTED_ROWS.history)
+            for entry in self.entries_in(self.db.published(place))
+        ]
+        self.corrections = corrections_of(kept, self.shape, [*self.key, target.typed], own, self.values, sensitive)
 
     def _keys_in(self, place: str, shape: Shape) -> Patterns:
         """Under an earlier key, the record is whatever its later rows say that key was."""
@@ -108,6 +124,7 @@ class OwnRecord:
             entry
             for entry, cleaned, record, causes in self.kept.entries(rows, self.target.table)
             if self._has_key(cleaned, record)
+            or record in self._corrected
             or ((self._lacks_key(cleaned) or '"unreadable"' in causes) and self._has_values(record))
         ]
 
@@ -124,7 +141,12 @@ class OwnRecord:
         places = self.kept.places(self.target.table)
         return [
             *(place for place, shape in places if self.kept.has(place, shape, self.keys[place])),
-            *(place for place in (QUARANTINE.name, QUARANTINE.history) if self.entries_in(self.db.published(place))),
+            *(place for place in _PLACES_OF_ENTRIES if self.entries_in(self.db.published(place))),
+            *(
+                place
+                for place in (CORRECTIONS.name, CORRECTIONS.history)
+                if self.kept.any_in(self.db.published(place), numbered(self.corrections)(quote))
+            ),
         ]
 
     def is_staged(self, run: int) -> bool:
@@ -141,5 +163,6 @@ class OwnRecord:
         """Call it once its current rows have been moved to history."""
         pasts = self.kept.pasts(self.target.table)
         conditions = {place: self.kept.like(shape, self.keys[place]) for place, shape in pasts}
-        conditions[QUARANTINE.history] = self.among(self.db.published(QUARANTINE.history), "r")
+        conditions |= {shape.history: self.among(self.db.published(shape.history), "r") for shape in _WITH_ENTRIES}
+        conditions[CORRECTIONS.history] = numbered(self.corrections)(quote)
         return {place: self.kept.delete(place, condition) for place, condition in conditions.items()}

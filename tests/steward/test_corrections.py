@@ -239,7 +239,7 @@ def test_sensitive_values_stay_masked_and_are_forgotten(project):
     said += correct(project, "people", "--replace", "email=cy@old.example", "--with", "cy@new.example")
     said += correct(project, "people", 4, "--set", "age=3")
     said += project.cli("corrections", "shop").output + project.cli("corrections", "shop", "--json").output
-    assert "Not ***." in project.changelog and "@" not in said + project.changelog + project.log
+    assert r"Not \*\*\*." in project.changelog and "@" not in said + project.changelog + project.log
     assert "ann@newer.example" in project.cli("corrections", "shop", "--reveal").output
 
     for key in (10, 2, 3):

@@ -33,7 +33,7 @@ class TableRows:
         if self.table.model:
             inputs = " or ".join(contract.tables[name].derived_from) or "its inputs"
             raise Invalid(f"A model builds {name}, so its rows cannot be corrected.", f"Correct {inputs} instead.")
-        self._job = Job(self.table, (), dataset.code, db.DECIMAL_DIGITS)
+        self._job = Job.of(dataset, name, db.DECIMAL_DIGITS)
         self._source = dataset.settings.sources[self.table.source]
         self.stored = CorrectableRows(KeptRows(db, contract, production.state()), name)
 
