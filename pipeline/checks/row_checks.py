@@ -10,7 +10,13 @@ from pipeline.records import Example
 from pipeline.store.selections import GOOD, NEW_OR_UPDATED
 from pipeline.wording import count
 
-FIX_AT_SOURCE = "Correct these rows at the source. The next run then publishes them."
+SET_OR_DISMISS = (
+    "Correct these rows at the source. Or, once they are in quarantine, set a value or dismiss them with `lockgate"
+    " correct` or in the console."
+)
+SET_WAIVE_OR_DISMISS = SET_OR_DISMISS.replace("set a value", "set a value, waive the rule")
+# A blocked run puts nothing into quarantine, so its rows are out of a correction's reach.
+_FIX_AT_SOURCE = "Correct these rows at the source. The next run then publishes them."
 
 
 def set_aside_by(row_check: Check, result: TableResult, *, applies: bool = True, advice: str = "") -> Iterator[Measure]:
@@ -33,7 +39,7 @@ def set_aside_by(row_check: Check, result: TableResult, *, applies: bool = True,
             rows=tally.failed,
             pulls=tally.pulls,
             signature=reading.signature,
-            advice=FIX_AT_SOURCE,
+            advice=_FIX_AT_SOURCE if setting.severity == "block" else "",
         )
     elif applies:
         yield Measure(failed=reading.failed[name], checked=sum(reading.loaded.values()), severity="quarantine")
@@ -62,7 +68,7 @@ def null_rows(result: TableResult) -> Iterator[Measure]:
     TableResult,
     None,
     "a line of a file is no proper row: it does not fit the header, is a total, or is cut off",
-    FIX_AT_SOURCE,
+    "Correct these lines at the source. Or, once they are in quarantine, dismiss them with `lockgate correct`.",
     is_tunable=True,
 )
 def unreadable(result: TableResult) -> Iterator[Measure]:
@@ -70,17 +76,17 @@ def unreadable(result: TableResult) -> Iterator[Measure]:
     return set_aside_by(unreadable, result, applies=has_lines)
 
 
-@check(TableResult, None, "the cleaning function rejects the row", FIX_AT_SOURCE, is_tunable=True)
+@check(TableResult, None, "the cleaning function rejects the row", SET_WAIVE_OR_DISMISS, is_tunable=True)
 def cleaning(result: TableResult) -> Iterator[Measure]:
     return set_aside_by(cleaning, result, applies=bool(result.table.clean))
 
 
-@check(TableResult, None, "a value does not fit its type", FIX_AT_SOURCE, is_tunable=True)
+@check(TableResult, None, "a value does not fit its type", SET_OR_DISMISS, is_tunable=True)
 def cast(result: TableResult) -> Iterator[Measure]:
     return set_aside_by(cast, result)
 
 
-@check(TableResult, None, "a key or required column is empty", FIX_AT_SOURCE, is_tunable=True)
+@check(TableResult, None, "a key or required column is empty", SET_OR_DISMISS, is_tunable=True)
 def required(result: TableResult) -> Iterator[Measure]:
     return set_aside_by(required, result)
 
@@ -89,12 +95,12 @@ def required(result: TableResult) -> Iterator[Measure]:
     TableResult,
     None,
     "another row of the pull has the same key and other content, and `latest_by` does not decide",
-    "Correct or remove one of the rows at the source, or set latest_by to say which one wins. A source with a cursor"
-    " shows a removal only to `lockgate run --full`.",
+    "Dismiss one of the rows or give it another key with `lockgate correct`, do so at the source, or set latest_by to say"
+    " which one wins. A source with a cursor shows a removal only to `lockgate run --full`.",
     is_tunable=True,
 )
 def duplicate_key(result: TableResult) -> Iterator[Measure]:
-    appended = "A published row of an append table never changes. Ask at the source if this happens often."
+    appended = "A published row of an append table is changed by no run. `lockgate correct` can dismiss these rows."
     return set_aside_by(duplicate_key, result, advice=appended if result.table.write == "append" else "")
 
 
@@ -102,7 +108,8 @@ def duplicate_key(result: TableResult) -> Iterator[Measure]:
     TableResult,
     None,
     "the row's parent is neither published nor about to be",
-    "They are published by themselves once the missing row arrives, or the value is corrected.",
+    "They are published by themselves once the missing row arrives, or the value is corrected at the source or"
+    " with `lockgate correct`.",
     is_tunable=True,
 )
 def reference(result: TableResult) -> Iterator[Measure]:

@@ -74,8 +74,10 @@ def correct_row(
     dismiss: bool = False,
 ) -> RunRecord:
     """An `entry` of quarantine names the row in place of its key."""
-    if bool(values or waive) == dismiss:
-        raise Invalid("Either set values or waive rules, or else dismiss the row.")
+    if dismiss and (values or waive):
+        raise Invalid("A row that is dismissed needs no new value and no waiver.")
+    if not (dismiss or values or waive):
+        raise Invalid("Give a new value or a rule to waive, or dismiss the row.")
     if bool(key) == bool(entry):
         raise Invalid("Name the row either by its key or by its entry in quarantine.")
 
@@ -108,6 +110,9 @@ def correct_from_file(
 
 
 def withdraw(workspace: Workspace, dataset: str, numbers: Collection[int], note: str) -> RunRecord:
+    if not numbers:
+        raise Invalid("Choose the corrections to withdraw.")
+
     def ask(revisions: _Revisions) -> None:
         chosen = [correction for correction in revisions.present if correction.number in numbers]
         if unknown := set(numbers).difference(correction.number for correction in chosen):

@@ -133,7 +133,7 @@ def row_to_correct(
     return RowToCorrect(
         table=table,
         is_published=subject.fate == PUBLISHED,
-        has_published_self=has_twin and subject.fate != PUBLISHED,
+        has_published_self=has_twin and subject.fate != PUBLISHED and not subject.is_ambiguous,
         key={} if rows.table.is_keyless else {name: values[name] for name in rows.table.key},
         place=subject.place,
         values={name: values[name] for name in rows.table.inputs},

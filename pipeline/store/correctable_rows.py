@@ -30,6 +30,11 @@ class Subject:
     entry: str | None = None
 
     @property
+    def is_ambiguous(self) -> bool:
+        """Its key may be another row's."""
+        return any(cause.check in ("duplicate_key", "unreadable") for cause in self.causes)
+
+    @property
     def as_arrived(self) -> Row:
         return as_arrived(self.values, self.causes)
 

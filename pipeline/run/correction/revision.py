@@ -115,8 +115,7 @@ class Revision:
 
     def _identity(self, subject: Subject, sent: Cells) -> Cells:
         key = self._key_in(sent)
-        is_doubtful = any(cause.check == "duplicate_key" for cause in subject.causes) or UNREADABLE in subject.record
-        if None in key or is_doubtful or key in self._shared_keys:
+        if None in key or subject.is_ambiguous or key in self._shared_keys:
             return sent
         return dict(zip(self._table.key, key, strict=True))
 
