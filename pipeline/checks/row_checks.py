@@ -95,8 +95,8 @@ def required(result: TableResult) -> Iterator[Measure]:
     TableResult,
     None,
     "another row of the pull has the same key and other content, and `latest_by` does not decide",
-    "Dismiss one of the rows or give it another key with `lockgate correct`, do so at the source, or set latest_by to say"
-    " which one wins. A source with a cursor shows a removal only to `lockgate run --full`.",
+    "Dismiss one of the rows or give it another key with `lockgate correct`, do so at the source, or set latest_by to"
+    " say which one wins. A source with a cursor shows a removal only to `lockgate run --full`.",
     is_tunable=True,
 )
 def duplicate_key(result: TableResult) -> Iterator[Measure]:

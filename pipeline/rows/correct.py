@@ -102,7 +102,7 @@ def _among(offsets: Sequence[int], rows: int) -> pa.Array:
 
 
 class Correcting:
-    """Making one sets the values in `rows`, and takes from `causes` what that mends. Ask `waive` of each rule's failures."""
+    """Making one sets values in `rows`, and takes what they mend from `causes`. Show `waive` each rule's failures."""
 
     def __init__(self, groups: Sequence[Group], sent: Sent, causes: Causes, table: Table) -> None:
         self.sent, self.rows, self._causes, self._table = sent, sent.rows, causes, table

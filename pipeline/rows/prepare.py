@@ -29,7 +29,7 @@ from pipeline.rows.spelling import setting_for
 from pipeline.sources.pull import UNREADABLE
 from pipeline.sources.record_digests import Digests, record_digests
 from pipeline.store.corrected_rows import IS_DISMISSED
-from pipeline.store.corrections import Cells, Correction
+from pipeline.store.corrections import Correction, SentCells
 from pipeline.store.selections import broken_mark
 from pipeline.values import AS_PUBLISHED, LOCALE, NOTES
 
@@ -164,7 +164,7 @@ def _cleaned_and_cast(job: Job, table: Table, records: pa.Table) -> tuple[Cleane
     return cleaned, rows, causes
 
 
-def as_sent(job: Job, records: pa.Table) -> list[tuple[int, Cells]]:
+def as_sent(job: Job, records: pa.Table) -> list[tuple[int, SentCells]]:
     """The rows of these records as corrections see them, each with the offset of its record."""
     table = _table_for(job, records)
     cleaned, rows, causes = _cleaned_and_cast(job, table, records)

@@ -29,7 +29,8 @@ def tables_with_corrected_rows(changes: ChangeSet) -> list[str]:
 
 def outcomes(changes: ChangeSet, table: str) -> Iterator[tuple[list[int], str, list[Cause], Row]]:
     """The corrections, fate, causes and record of each corrected row that the run enters or alters."""
-    sql = f"SELECT corrections, fate, causes, record FROM {changes.changed(CORRECTED_ROWS.name)} AS q WHERE table_name = $1"
+    entries = changes.changed(CORRECTED_ROWS.name)
+    sql = f"SELECT corrections, fate, causes, record FROM {entries} AS q WHERE table_name = $1"
     for marks, fate, causes, record in chain.from_iterable(changes.db.batches(sql, table)):
         yield numbers_in(marks), fate, from_stored(causes), json.loads(record)
 

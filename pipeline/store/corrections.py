@@ -18,7 +18,7 @@ from pipeline.values import Row, plain_row
 
 Action = Literal["set", "replace", "waive", "dismiss"]
 # Values as the source sends them, each in one spelling.
-Cells = dict[str, str | None]
+SentCells = dict[str, str | None]
 
 
 class Correction(BaseModel):
@@ -26,7 +26,7 @@ class Correction(BaseModel):
     table_name: str
     action: Action
     # The row's key, or all its values where no key tells it from the others. A waiver adds what its rule looks at.
-    row_match: Cells = {}
+    row_match: SentCells = {}
     column_name: str | None = None
     wrong_value: str | None = None
     new_value: str | None = None
@@ -39,7 +39,7 @@ class Correction(BaseModel):
     note: str = ""
 
     @property
-    def conditions(self) -> Cells:
+    def conditions(self) -> SentCells:
         """It applies to each row that is sent with these values."""
         cells = self.row_match | ({self.column_name: self.wrong_value} if self.column_name else {})
         return dict(sorted(cells.items()))
@@ -54,7 +54,7 @@ class Correction(BaseModel):
 
 
 class _Stored(Correction):
-    row_match: Json[Cells]
+    row_match: Json[SentCells]
     unsafe_columns: Json[list[str]]
 
 

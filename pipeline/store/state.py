@@ -108,7 +108,7 @@ class State(Progress):
     # Grows with every write, also one that moves only cursors.
     revision: int = 0
     rolled_back_to: int | None = None
-    # The last number given out per table, `_corrections` included. A rollback leaves it, so that no number is used twice.
+    # The last number given out per table, `_corrections` included. A rollback leaves it, so that none is used twice.
     surrogates: dict[str, int] = {}
     # The cursors of unfinished backfills, by source and range.
     backfills: dict[str, Any] = {}

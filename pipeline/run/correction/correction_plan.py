@@ -149,7 +149,7 @@ class CorrectionPlan:
 
     def _judge(self, run: Run, name: str, revision: Revision) -> None:
         """A row may stay set aside for what was wrong before, but not for anything that the correction has done."""
-        added, earlier = {c.number: c for c in revision.added}, defaultdict(set)
+        added, earlier = {c.number: c for c in revision.added}, defaultdict[object, set[str]](set)
         for subject in revision.rows.set_aside.values():
             record = frozenset(cell for cell in subject.record.items() if cell[0] not in NOTES)
             earlier[record].update(cause.summary for cause in subject.causes)

@@ -15,7 +15,7 @@ from pipeline.run.correction.table_rows import TableRows
 from pipeline.sources.pull import UNREADABLE
 from pipeline.store.correctable_rows import Subject
 from pipeline.store.corrected_rows import DISMISSED, PUBLISHED, SET_ASIDE
-from pipeline.store.corrections import Action, Cells, Correction
+from pipeline.store.corrections import Action, SentCells, Correction
 from pipeline.store.kept_rows import Patterns
 from pipeline.values import as_text
 from pipeline.wording import shown
@@ -62,7 +62,7 @@ class Revision:
             with at(edit.place):
                 self._edit(edit, sent)
 
-    def _edit(self, edit: Edit, sent: Cells) -> None:
+    def _edit(self, edit: Edit, sent: SentCells) -> None:
         subject, before = edit.subject, len(self.added)
         if not sent:
             raise Invalid("Cleaning no longer makes a row of that record.", "Run the dataset with --full.")
@@ -101,7 +101,7 @@ class Revision:
         self.secrets.update([text or ""] if name in self._sensitive else [])
         return new, value
 
-    def _key_in(self, sent: Cells) -> tuple[str | None, ...]:
+    def _key_in(self, sent: SentCells) -> tuple[str | None, ...]:
         return tuple(sent.get(name) for name in self._table.key)
 
     @cached_property
@@ -113,7 +113,7 @@ class Revision:
         )
         return {key for key, rows in keys.items() if rows > 1}.union(map(self._key_in, by_content))
 
-    def _identity(self, subject: Subject, sent: Cells) -> Cells:
+    def _identity(self, subject: Subject, sent: SentCells) -> SentCells:
         key = self._key_in(sent)
         if None in key or subject.is_ambiguous or key in self._shared_keys:
             return sent

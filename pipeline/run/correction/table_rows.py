@@ -16,7 +16,7 @@ from pipeline.sources.python_values import text_table
 from pipeline.sources.typed_columns import texts_of
 from pipeline.store.correctable_rows import CorrectableRows, Subject
 from pipeline.store.corrected_rows import DISMISSED
-from pipeline.store.corrections import Cells
+from pipeline.store.corrections import SentCells
 from pipeline.store.kept_rows import KeptRows
 from pipeline.store.production import Production
 from pipeline.values import AS_PUBLISHED, Row, as_text, plain
@@ -42,7 +42,7 @@ class TableRows:
         return {subject.entry or "": subject for subject in self.stored.set_aside()}
 
     @cached_property
-    def unpublished(self) -> list[tuple[Subject, Cells]]:
+    def unpublished(self) -> list[tuple[Subject, SentCells]]:
         """The rows that are set aside or dismissed, each with its values as sent."""
         subjects = [*self.set_aside.values(), *self.stored.corrected(fate=DISMISSED)]
         return list(zip(subjects, self.as_sent(subjects), strict=True))
@@ -61,8 +61,8 @@ class TableRows:
             raise Invalid(f"{name} {'' if column.sensitive else f'{shown(value)} '}{problem}.")
         return texts_of(result.values)[0].as_py(), plain(result.values[0].as_py(), column.type)
 
-    def as_sent(self, subjects: Sequence[Subject]) -> list[Cells]:
-        found: dict[int, Cells] = {}
+    def as_sent(self, subjects: Sequence[Subject]) -> list[SentCells]:
+        found: dict[int, SentCells] = {}
         for is_published in (False, True):
             own = [n for n, subject in enumerate(subjects) if (AS_PUBLISHED in subject.record) == is_published]
             records = [as_now_stated(subjects[n].record, self.table, self._source) for n in own]
@@ -70,7 +70,7 @@ class TableRows:
             for record, row in as_sent(self._job, text_table(records)) if own else ():
                 made[own[record]].append(row)
             # Cleaning may make several rows of one record.
-            found |= {n: max(rows, key=lambda row: _likeness(row, subjects[n].values)) for n, rows in made.items()}  # noqa: B023
+            found |= {n: max(rows, key=lambda row: _likeness(row, subjects[n].values)) for n, rows in made.items()}
         return [found.get(n, {}) for n in range(len(subjects))]
 
     def with_entry(self, entry: str) -> Subject:
@@ -118,5 +118,5 @@ class TableRows:
         return self.with_entry(entry) if entry else self.only(key, self.with_keys([key])[0])
 
 
-def _likeness(sent: Cells, values: Row) -> int:
+def _likeness(sent: SentCells, values: Row) -> int:
     return sum(text == as_text(values[name]) for name, text in sent.items())
