@@ -9,9 +9,10 @@ cannot be opened, for `files`, `since` and `until` that make no backfill, or for
 value does not fit.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
@@ -32,6 +33,9 @@ from pipeline.steward.runs import find_run
 from pipeline.steward.status import Status
 from pipeline.values import as_text, as_utc, utc_now
 
+if TYPE_CHECKING:
+    from pipeline.setup.adoption.adopt import Adoption
+
 __all__ = [
     "Correction",
     "Counts",
@@ -43,6 +47,7 @@ __all__ = [
     "Quarantine",
     "RunRecord",
     "Status",
+    "adopt",
     "correct",
     "correct_from_file",
     "corrections",
@@ -88,6 +93,21 @@ def stage(dataset: str, *, workspace: Path | str = ".", full: bool = False, now:
 def promote(dataset: str, *, workspace: Path | str = ".") -> RunRecord:
     """Publish what the last run staged."""
     return commands.promote(Workspace.open(workspace), dataset, Options())
+
+
+def adopt(
+    dataset: str,
+    *,
+    workspace: Path | str = ".",
+    rename: Mapping[str, str] | None = None,
+    drop: Collection[str] = (),
+    skip: Collection[str] = (),
+    tables: Collection[str] = (),
+) -> "Adoption":
+    """The edit of dataset.yml that follows the sources and models. Nothing is written until you call its `apply`."""
+    from pipeline.setup.adoption.adopt import Choices, adopt
+
+    return adopt(Workspace.open(workspace), dataset, Choices({**(rename or {}), **dict.fromkeys(drop)}, skip, tables))
 
 
 def status(dataset: str, *, workspace: Path | str = ".") -> Status:

@@ -1,7 +1,7 @@
 """Numbers, times and values as they appear in messages."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from difflib import get_close_matches
 
@@ -23,6 +23,10 @@ def numbers(noun: str, given: Iterable[int]) -> str:
     if len(first) >= _NUMBERS_NAMED:
         return count(len(first) + 1, noun)
     return f"{noun}s {', '.join(map(str, first))} and {last}" if first else f"{noun} {last}"
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def heading(name: str) -> str:

@@ -17,7 +17,7 @@ from pipeline.report import prose
 
 PAGE_ROWS = 50
 # The engine takes one run at a time per process.
-_deciding = threading.Lock()
+deciding = threading.Lock()
 
 
 def workspace() -> Workspace:
@@ -49,7 +49,7 @@ def first_row() -> int:
 
 def decided(act: Callable[[str], RunRecord]) -> Redirect:
     """Acts with the form's note, and leads to the run that came of it."""
-    with _deciding:
+    with deciding:
         record = act(request.form.get("note", "").strip().replace("\r\n", "\n"))
     if record.exit_code:
         raise Refused(prose.gist(record), prose.effect(record))

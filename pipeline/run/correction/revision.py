@@ -15,7 +15,7 @@ from pipeline.run.correction.table_rows import TableRows
 from pipeline.sources.pull import UNREADABLE
 from pipeline.store.correctable_rows import Subject
 from pipeline.store.corrected_rows import DISMISSED, PUBLISHED, SET_ASIDE
-from pipeline.store.corrections import Action, SentCells, Correction
+from pipeline.store.corrections import Action, Correction, SentCells
 from pipeline.store.kept_rows import Patterns
 from pipeline.values import as_text
 from pipeline.wording import shown

@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipeline.errors import Advice, Failure, Invalid
+from pipeline.overlap import in_threads
 from pipeline.quoting import error_kind, quoted
 from pipeline.records import Coverage
 from pipeline.sources.pull import Chunk, Pull, Request, Stream
@@ -103,7 +104,9 @@ class SqlPull(Pull):
         size = min(self._request.workspace.settings.chunk_rows, _FETCHED_ROWS)
         with _reading(self._request.source):
             if copied := self.database.copy(query, size):
-                batches = (from_csv(lines, copied.kinds) for lines in copied.batches)
+                batches: Iterator[list[pa.Array]] = in_threads(
+                    from_csv, ((lines, copied.kinds) for lines in copied.batches)
+                )
             else:
                 columns = self.database.fetch_columns(table, query, size)
                 batches = (list(map(from_values, batch, forms)) for batch in columns)
@@ -115,12 +118,13 @@ class SqlPull(Pull):
 
     def _newer_rows(self, stream: str, table: SourceTable) -> sa.ColumnElement[bool] | None:
         """Move the table's cursor, and return the condition for the rows from the old one on."""
-        setting = self.settings.cursor
-        name = setting.get(stream) if isinstance(setting, dict) else setting
-        if name is None:
+        if (name := self.settings.cursor_columns([stream]).get(stream)) is None:
             return None
         if name not in table.columns:
-            raise Invalid(f"The cursor of source {self._request.source} is {name}, and {stream} has no such column.")
+            raise Invalid(
+                f"The cursor of source {self._request.source} is {name}, and {stream} has no such column.",
+                "Correct the cursor. If the source has renamed that column, `lockgate adopt` does so.",
+            )
         cursor = SqlCursor(self.database, table, name, self.settings.lookback)
         if (position := cursor.next_position(self._request.now)) is None:
             self.cursor.pop(stream, None)
