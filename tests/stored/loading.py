@@ -5,6 +5,7 @@ import sqlite_utils
 from pipeline.store.format_2 import PRODUCTION_TABLES_OF_FORMAT_1
 from pipeline.store.ownership import INVENTORY
 from pipeline.store.production import PRODUCTION_TABLES
+from pipeline.store.shapes import CORRECTED_ROWS, CORRECTIONS
 from tests.stored.freeze import DUMPS, SQLITE_FILES, define
 
 
@@ -22,6 +23,7 @@ def load_dump(project, number):
 
 def back_to_format_1(project):
     """Production alone, as if it were restored from a backup."""
-    for table in {INVENTORY, *PRODUCTION_TABLES} - set(PRODUCTION_TABLES_OF_FORMAT_1):
+    corrections = (name for shape in (CORRECTIONS, CORRECTED_ROWS) for name in (shape.name, shape.history))
+    for table in {INVENTORY, *PRODUCTION_TABLES, *corrections} - set(PRODUCTION_TABLES_OF_FORMAT_1):
         project.query(f"DROP TABLE {table}")
     project.query("UPDATE _state SET value = '1' WHERE name = 'format'")
