@@ -46,7 +46,7 @@ def analysts_objects(new: NewContract) -> Iterator[Measure]:
     Migration,
     "block",
     "a published value does not fit the changed contract",
-    "Put the old contract back, correct these rows at the source and run. Then change it again.",
+    "Put the old contract back, and correct these rows at the source or with `lockgate correct`. Then change it again.",
 )
 def migration(table: Migration) -> Iterator[Measure]:
     for (column, problem), unfit in table.unfit.items():

@@ -8,7 +8,7 @@ from typing import Any
 
 from pipeline.checks.check import Measure, check
 from pipeline.checks.phases import Candidate, Phase, Reading, TableResult
-from pipeline.checks.row_checks import FIX_AT_SOURCE, set_aside_by
+from pipeline.checks.row_checks import SET_WAIVE_OR_DISMISS, set_aside_by
 from pipeline.checks.tallies import worst_pull
 from pipeline.definition.suites import Rule
 from pipeline.errors import Failure
@@ -62,7 +62,7 @@ def _share(table: Phase, rule: Rule, failing: Sample, checked: int, where: str =
     )
 
 
-@check(TableResult, None, "the row breaks a rule of its table's suite", FIX_AT_SOURCE, is_tunable=True)
+@check(TableResult, None, "the row breaks a rule of its table's suite", SET_WAIVE_OR_DISMISS, is_tunable=True)
 def expectation(result: TableResult) -> Iterator[Measure]:
     rules = result.dataset.suites.get(result.name, ())
     yield from set_aside_by(expectation, result, applies=bool(rules))

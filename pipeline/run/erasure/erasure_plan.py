@@ -15,6 +15,8 @@ from pipeline.run.model_table import build_model
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.session import Session
 from pipeline.run.steps import in_dependency_order, judge_tables, keep_referenced_rows
+from pipeline.store.corrected_rows import StagedCorrectedRows
+from pipeline.store.corrections import end_corrections, rewrite_notes
 from pipeline.store.erasure import OwnRecord
 from pipeline.store.kept_rows import KeptRows, Patterns, fits
 from pipeline.store.quarantine import StagedQuarantine
@@ -22,6 +24,7 @@ from pipeline.store.saved_pulls import count_waiting
 from pipeline.store.state import State
 from pipeline.store.stored_profiles import StoredProfiles
 from pipeline.store.table_changes import TableChanges
+from pipeline.values import as_text
 
 
 def read_sources_again(run: Run, draft: Draft) -> Draft:
@@ -191,6 +194,9 @@ class ErasurePlan:
         quarantine.settle()
         draft = draft.with_table(name, quarantined=draft.table(name).quarantined + quarantine.growth())
         quarantine.entries.purge()
+        corrected = StagedCorrectedRows(quarantine.rows)
+        corrected.retire(self.own.among(corrected.entries.base, "q"), "d")
+        end_corrections(run.changes, self.own.corrections)
         return draft
 
     def require_gone(self, run: Run, draft: Draft) -> Draft:
@@ -205,6 +211,8 @@ class ErasurePlan:
         """Nor may this run's own findings name it."""
         run.gate.findings = [*map(self.mentions.out_of_finding, run.gate.findings)]
         self.key.shut_out(state := draft.state.model_copy(deep=True), self.own.values)
+        for key in (key for key, is_still_sent in self.own.sent_as if is_still_sent):
+            TypedKey(self.session, self.name, [as_text(value) or "" for value in key.values()]).shut_out(state, ())
         return replace(draft, state=state)
 
     def erase_past(self, state: State) -> None:
@@ -226,6 +234,7 @@ class ErasurePlan:
         session, mentions = self.session, self.mentions
         for name in self._gone:
             StoredProfiles(self.kept.db).rewrite(name, mentions.out_of_profile)
+        rewrite_notes(self.kept.db, lambda note: mentions.out_of_text(note, None))
         try:
             rewrite_reports(session.workspace, self.kept, session.journal, mentions, mentions.out_of_summary)
         except OSError as error:
