@@ -9,7 +9,7 @@ from flask import Flask, Response, abort, request, send_file
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
-from pipeline.console import adoption_pages, analyst_pages, change_pages, guard, steward_pages
+from pipeline.console import adoption_pages, analyst_pages, change_pages, correction_pages, guard, steward_pages
 from pipeline.console.access_keys import Keys, keys_for
 from pipeline.console.page import page, workspace
 from pipeline.console.templating import home, render
@@ -30,6 +30,7 @@ def create_app(root: Path, keys: Keys) -> Flask:
     guard.protect(app, keys)
     app.register_blueprint(steward_pages.pages)
     app.register_blueprint(change_pages.pages)
+    app.register_blueprint(correction_pages.pages)
     app.register_blueprint(adoption_pages.pages)
     app.register_blueprint(analyst_pages.pages)
 

@@ -1,0 +1,95 @@
+"""Correcting a row, replacing a value, handing back a file, and the list of corrections."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from flask import Blueprint, abort, request
+from flask.typing import ResponseReturnValue
+
+from pipeline.console.page import PAGE_ROWS, decided, first_row, page, workspace
+from pipeline.errors import Failure, Invalid, Refused
+from pipeline.records import RunRecord
+from pipeline.steward import correct
+from pipeline.steward.correction_listing import corrections, row_to_correct
+
+pages = Blueprint("corrections", __name__)
+_LIST = "/datasets/<dataset>/corrections"
+_LARGEST_FILE = 100 * 2**20
+
+
+@pages.get(_LIST)
+def listing(dataset: str, problem: Failure | None = None) -> str:
+    found = corrections(workspace(), dataset, limit=PAGE_ROWS, offset=(start := first_row()))
+    return page("corrections.html", found=found, start=start, size=PAGE_ROWS, problem=problem, typed=request.form)
+
+
+def _named() -> tuple[str, list[str], str | None]:
+    return request.args.get("table", ""), request.args.getlist("key"), request.args.get("entry") or None
+
+
+@pages.get(f"{_LIST}/row")
+def row(dataset: str, problem: Failure | None = None) -> str:
+    found = row_to_correct(workspace(), dataset, *_named())
+    return page("correct_row.html", row=found, problem=problem, typed=request.form)
+
+
+def _attempt(act: Callable[[str], RunRecord], form: Callable[[Failure], str]) -> ResponseReturnValue:
+    """If it is refused, the form comes again with the reasons and all that was typed."""
+
+    def insist(note: str) -> RunRecord:
+        if (record := act(note)).stopping:
+            advice = " ".join(dict.fromkeys(finding.advice for finding in record.stopping))
+            raise Refused("\n".join(finding.message for finding in record.stopping), advice)
+        return record
+
+    try:
+        return decided(insist)
+    except (Invalid, Refused) as problem:
+        return form(problem), 400 if isinstance(problem, Invalid) else 409
+
+
+@pages.post(f"{_LIST}/row")
+def correct_row(dataset: str) -> ResponseReturnValue:
+    (table, key, entry), form = _named(), request.form
+    typed = {name.removeprefix("value "): text for name, text in form.items() if name.startswith("value ") and text}
+    values, waive, dismiss = dict.fromkeys(form.getlist("empty")) | typed, form.getlist("waive"), "dismiss" in form
+
+    def act(note: str) -> RunRecord:
+        return correct.correct_row(
+            workspace(), dataset, table, key, note, entry=entry, values=values, waive=waive, dismiss=dismiss
+        )
+
+    return _attempt(act, lambda problem: row(dataset, problem))
+
+
+@pages.post(f"{_LIST}/replace")
+def replace(dataset: str) -> ResponseReturnValue:
+    table, _, column = request.form["column"].partition(".")
+    wrong, right = request.form["wrong"], request.form["right"]
+    return _attempt(
+        lambda note: correct.replace_value(workspace(), dataset, table, column, wrong, right, note),
+        lambda problem: listing(dataset, problem),
+    )
+
+
+@pages.post(f"{_LIST}/file")
+def hand_back(dataset: str) -> ResponseReturnValue:
+    request.max_content_length = _LARGEST_FILE
+    if not (name := (file := request.files["file"]).filename):
+        abort(400, "Choose a file.")
+    with tempfile.TemporaryDirectory(prefix="lockgate-") as folder:
+        file.save(path := Path(folder, "edited"))
+        table = request.form.get("table") or None
+        return _attempt(
+            lambda note: correct.correct_from_file(workspace(), dataset, table, path, note, name=name),
+            lambda problem: listing(dataset, problem),
+        )
+
+
+@pages.post(f"{_LIST}/withdraw")
+def withdraw(dataset: str) -> ResponseReturnValue:
+    numbers = request.form.getlist("number", int)
+    return _attempt(
+        lambda note: correct.withdraw(workspace(), dataset, numbers, note), lambda problem: listing(dataset, problem)
+    )

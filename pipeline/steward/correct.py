@@ -1,0 +1,125 @@
+"""Making and withdrawing corrections. Each call publishes one version, or changes nothing."""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import count
+from pathlib import Path
+
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Invalid, require_known
+from pipeline.records import Decision, RunRecord
+from pipeline.run.correction.correction_plan import CorrectionPlan
+from pipeline.run.correction.revision import Edit, Revision
+from pipeline.run.correction.table_rows import TableRows
+from pipeline.run.session import Session
+from pipeline.secrets import MASK
+from pipeline.steward.decisions import decide, require_published_definitions
+from pipeline.steward.edited_file import read_edits
+from pipeline.store.corrections import read_corrections
+from pipeline.store.shapes import CORRECTIONS
+
+# A shorter text may stand in a note by chance.
+_TELLING_LENGTH = 4
+
+
+class _Revisions(dict[str, Revision]):
+    """By table. Each is begun when it is first asked for."""
+
+    def __init__(self, session: Session, decision: Decision) -> None:
+        self.dataset, self._production, self._decision = session.dataset, session.production, decision
+        self.present = read_corrections(session.db, session.db.published(CORRECTIONS.name))
+        self._numbers = count(session.production.state().surrogates.get(CORRECTIONS.name, 0) + 1)
+
+    def __missing__(self, table: str) -> Revision:
+        rows = TableRows(self.dataset, self._production, table)
+        own = [correction for correction in self.present if correction.table_name == table]
+        return self.setdefault(table, Revision(rows, own, self._decision, self._numbers))
+
+
+def _revise(workspace: Workspace, dataset: str, note: str, ask: Callable[[_Revisions], None]) -> RunRecord:
+    def work(session: Session, decision: Decision) -> RunRecord:
+        if not session.production.state().version:
+            raise Invalid(f"{dataset} has published nothing yet, so there is nothing to correct.")
+        # Otherwise the correction would also publish an edit that no run has checked.
+        require_published_definitions(session, session.dataset.tables)
+        ask(revisions := _Revisions(session, decision))
+        changed = [revision for revision in revisions.values() if revision.added or revision.withdrawn]
+        if not changed:
+            raise Invalid("There is nothing to correct: every value is as it was.")
+        secrets = {text for revision in changed for text in revision.secrets}
+        decision.note = _without(secrets, note)
+        return session.run(CorrectionPlan(changed, decision).plan)
+
+    return decide(workspace, dataset, note, work)
+
+
+def _without(secrets: Collection[str], note: str) -> str:
+    """A note goes into the changelog and the logs."""
+    quoted = [text for text in secrets if len(text) >= _TELLING_LENGTH and text.casefold() in note.casefold()]
+    for text in sorted(quoted, key=len, reverse=True):
+        note = re.sub(re.escape(text), MASK, note, flags=re.IGNORECASE)
+    return note
+
+
+def correct_row(
+    workspace: Workspace,
+    dataset: str,
+    table: str,
+    key: Sequence[str],
+    note: str,
+    *,
+    entry: str | None = None,
+    values: Mapping[str, str | None] = {},
+    waive: Sequence[str] = (),
+    dismiss: bool = False,
+) -> RunRecord:
+    """An `entry` of quarantine names the row in place of its key."""
+    if dismiss and (values or waive):
+        raise Invalid("A row that is dismissed needs no new value and no waiver.")
+    if not (dismiss or values or waive):
+        raise Invalid("Give a new value or a rule to waive, or dismiss the row.")
+    if bool(key) == bool(entry):
+        raise Invalid("Name the row either by its key or by its entry in quarantine.")
+
+    def ask(revisions: _Revisions) -> None:
+        revisions[table].edit([Edit(revisions[table].rows.find(key, entry), values, waive, dismiss)])
+
+    return _revise(workspace, dataset, note, ask)
+
+
+def replace_value(
+    workspace: Workspace, dataset: str, table: str, column: str, wrong: str | None, right: str | None, note: str
+) -> RunRecord:
+    return _revise(workspace, dataset, note, lambda revisions: revisions[table].replace(column, wrong, right))
+
+
+def correct_from_file(
+    workspace: Workspace, dataset: str, table: str | None, path: Path, note: str, *, name: str = ""
+) -> RunRecord:
+    """A download of quarantine says itself to which table each line belongs. `name` is the file's, if it is a copy."""
+
+    def ask(revisions: _Revisions) -> None:
+        require_known("table", table, revisions.dataset.tables)
+        found = read_edits(
+            workspace, revisions.dataset, (path, name or path.name), table, lambda own: revisions[own].rows
+        )
+        for own, edits in found.items():
+            revisions[own].edit(edits)
+
+    return _revise(workspace, dataset, note, ask)
+
+
+def withdraw(workspace: Workspace, dataset: str, numbers: Collection[int], note: str) -> RunRecord:
+    if not numbers:
+        raise Invalid("Choose the corrections to withdraw.")
+
+    def ask(revisions: _Revisions) -> None:
+        chosen = [correction for correction in revisions.present if correction.number in numbers]
+        if unknown := set(numbers).difference(correction.number for correction in chosen):
+            raise Invalid(
+                f"{dataset} has no correction {min(unknown)} in force.", f"`lockgate corrections {dataset}` lists them."
+            )
+        for table in dict.fromkeys(correction.table_name for correction in chosen):
+            revisions[table].withdraw([correction for correction in chosen if correction.table_name == table])
+
+    return _revise(workspace, dataset, note, ask)
