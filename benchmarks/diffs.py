@@ -5,10 +5,12 @@ import os
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 from math import ceil
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.parquet
 
@@ -68,31 +70,53 @@ def pages(compared, totals, rows):
     yield "search by key", f"{address}&key={rows - 1}", "1 updated"
 
 
-def measure(console, compared, totals, rows):
+def servers(project):
+    """The console's process, and that of any database."""
+    found = [child for child in psutil.Process().children() if "serve" in child.cmdline()]
+    if project.database != "sqlite":
+        with project.connect() as connection:
+            found.append(psutil.Process(connection.info.backend_pid).parent())
+    return found
+
+
+def processor_seconds(processes):
+    """With their children's, living or not. Unlike the clock, this hardly counts what else the machine is doing."""
+    total = 0
+    for process in (one for parent in processes for one in (parent, *parent.children())):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
+def measure(console, processes, compared, totals, rows):
     """Each page is asked for once, as a steward would."""
-    seconds = {}
+    costs = {}
     for name, address, words in pages(compared, totals, rows):
-        began = time.perf_counter()
+        spent, began = processor_seconds(processes), time.perf_counter()
         assert words in console.get(address), name
-        seconds[name] = time.perf_counter() - began
-    return seconds
+        seconds = time.perf_counter() - began
+        time.sleep(0.3)  # Until the connection's process has ended, and is counted once.
+        costs[name] = seconds, processor_seconds(processes) - spent
+    return costs
 
 
 def measure_store(project, rows):
     totals = stage_change(project, rows)
     with serving(project.root) as console:
         console.get("/")
-        results = {"held run": measure(console, "run=2", totals, rows)}
+        timed = partial(measure, console, servers(project), totals=totals, rows=rows)
+        results = {"held run": timed("run=2")}
         project.json("approve", "shop", 2)
-        results["version"] = measure(console, "from=1&to=2", totals, rows)
-        results["backward"] = measure(console, "from=2&to=1", totals, rows)
+        results |= {"one version": timed("from=1&to=2"), "backward": timed("from=2&to=1")}
         # No run has counted the changes of several versions together.
         publish_small_change(project)
-        results["span"] = measure(console, "from=1&to=3", totals, rows)
-    print(f"  {'':<22}" + "".join(f"{title:>10}" for title in results))
+        results["two versions"] = timed("from=1&to=3")
+    print(f"  {'seconds (processor)':<22}" + "".join(f"{title:>14}" for title in results))
     for name in results["held run"]:
-        print(f"  {name:<22}" + "".join(f"{seconds[name]:9.2f}s" for seconds in results.values()), flush=True)
-    return max(max(seconds.values()) for seconds in results.values())
+        print(
+            f"  {name:<22}" + "".join("{:7.2f} ({:.2f})".format(*costs[name]) for costs in results.values()), flush=True
+        )
+    return max(seconds for costs in results.values() for seconds, _ in costs.values())
 
 
 def main():

@@ -20,6 +20,8 @@ class ColumnHistory:
     # Oldest first, and only the versions that still stand.
     figures: dict[int, ColumnFigures]
     rolled_back: list[int]
+    # The oldest version of its table whose rows can still be read.
+    oldest_kept: int
 
 
 def column_history(workspace: Workspace, dataset: str, table: str, column: str) -> ColumnHistory:
@@ -30,6 +32,7 @@ def column_history(workspace: Workspace, dataset: str, table: str, column: str) 
         require_known("column", column, tables[table].measured)
         stored = StoredProfiles(db).column_history(table, column, LATEST)
         is_sensitive = column in sensitive_columns(workspace, production)[table]
+        oldest_kept = production.state().horizons.get(table, 0)
         rollbacks = Rollbacks(production, since=min(stored, default=0))
     rolled_back = [version for version in stored if rollbacks.undoing(version, [table])]
     figures = {
@@ -38,4 +41,4 @@ def column_history(workspace: Workspace, dataset: str, table: str, column: str) 
         for version, found in stored.items()
         if version not in rolled_back
     }
-    return ColumnHistory(column, is_sensitive, figures, rolled_back)
+    return ColumnHistory(column, is_sensitive, figures, rolled_back, oldest_kept)

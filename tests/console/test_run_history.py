@@ -55,9 +55,16 @@ def test_no_link_leads_to_what_is_no_longer_kept(local):
         local.fill("people", "id, name", [(1, f"name {version}")])
         local.run()
     with serving(local.root) as console:
-        pages = console.get(f"{SHOP}/changelog") + console.get(f"{SHOP}/runs/5")
+        pages = "".join(
+            console.get(SHOP + path) for path in ("/changelog", "/runs/5", "/trends?table=people&column=name")
+        )
         links = set(re.findall(r'href="([^"]+/(?:runs/|diff|rollback)[^"]*)"', pages))
-        assert {link.rpartition("/")[2] for link in links} >= {"13", "diff?from=12&amp;to=13", "rollback?to=12"}
+        assert {link.rpartition("/")[2] for link in links} >= {
+            "13",
+            "diff?from=12&amp;to=13",
+            "rollback?to=12",
+            "diff?to=13&amp;table=people",
+        }
         for link in links:
             console.get(html.unescape(link))
         assert "no longer kept" in pages and "no longer retained" in pages

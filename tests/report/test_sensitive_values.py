@@ -19,7 +19,19 @@ HEADER = "id,name,email,town,age\n"
 LINES = "".join(f"{n},person {n},{MARKER}{n},Weir,30\n" for n in range(1, 6))
 FILE = {"type": "file", "path": "people.csv"}
 PYTHON = {"type": "python", "function": "source.pull"}
-PAGES = ["", "/quarantine", "/quarantine.csv", "/changelog", "/trends", "/dictionary", "/versions", "/dashboard"]
+PAGES = [
+    "",
+    "/quarantine",
+    "/quarantine.csv",
+    "/changelog",
+    "/trends",
+    "/dictionary",
+    "/diff",
+    "/diff?to=1",
+    "/diff.csv",
+    "/runs/2/failures",
+    "/dashboard",
+]
 
 
 def failures(project, site):
