@@ -8,7 +8,7 @@ from pipeline.run.comparison import compare, conclude, note_definition, referenc
 from pipeline.run.learning_step import profile_model
 from pipeline.run.plan import Draft, Run
 from pipeline.store.candidate import run_model, touched_values
-from pipeline.store.selections import DELETED, Scope, everything
+from pipeline.store.selections import DELETED, Sample, Scope, everything
 from pipeline.store.table_changes import TableChanges
 
 
@@ -32,10 +32,10 @@ def build_model(run: Run, draft: Draft, name: str, *, from_nothing: bool = False
     is_faulty, state, tolerated = rows.set_aside(), draft.table(name), references(run, draft, name, tolerant=True)
     result = TableResult(run.dataset, name, rows, rows.counts(read), state, state, afresh=afresh, tolerated=tolerated)
     if not is_faulty and table.write == "mirror":
-        rows.add_deletions(touched or everything)
+        has_deletions = rows.add_deletions(touched or everything)
         # Otherwise its deletions follow from those of its inputs, which have been judged.
         if run.is_redefined(name):
-            result = replace(result, deleted=rows.sample(DELETED), covered=state.rows)
+            result = replace(result, deleted=rows.sample(DELETED) if has_deletions else Sample(), covered=state.rows)
     draft = conclude(run, draft, result)
     return draft.failing(name) if is_faulty else note_definition(run, profile_model(run, draft, rows), name)
 

@@ -51,18 +51,18 @@ def run_model(dataset: Dataset, rows: TableChanges, *, afresh: bool, narrowed_to
     if sorted(given := db.column_names(model)) != sorted(set(table.inputs.values())):
         wanted = ", ".join(table.inputs.values())
         raise Invalid(f"{sql.name} gives the columns {', '.join(given)}, and the contract has {wanted}.")
-    values, causes = [], []
+    values, causes, certain = [], [], db.certain_types(model)
     for name, origin in table.inputs.items():
         value, kind = f"m.{quote(origin)}", table.columns[name].type
         values.append(db.cast(value, kind))
-        if unfit := db.unfit(value, kind):
+        if certain.get(origin) != kind and (unfit := db.unfit(value, kind)):
             causes.append((unfit, Cause(check="cast", column=name, problem=f"is not of type {kind}")))
         if name in table.required:
             causes.append((f"{value} IS NULL", Cause(check="required", column=name, problem="is missing")))
     first_cause = f"CASE {' '.join(f'WHEN {condition} THEN {literal(cause.line)}' for condition, cause in causes)} END"
     return db.execute(
-        f"INSERT INTO {rows.table} ({names(table.inputs)}, _causes, _position)"
-        f" SELECT {', '.join(values)}, {first_cause}, row_number() OVER () FROM {model} AS m"
+        f"INSERT INTO {rows.table} ({names(table.inputs)}, _causes)"
+        f" SELECT {', '.join(values)}, {first_cause} FROM {model} AS m"
     )
 
 

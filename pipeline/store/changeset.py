@@ -11,6 +11,7 @@ from pipeline.store.database import Database
 from pipeline.store.shapes import QUARANTINE, Contract, Shape
 from pipeline.store.sql_text import equal, names, quote
 from pipeline.store.state import State, Summary
+from pipeline.store.tallies import Tally
 from pipeline.values import ColumnType
 
 # Beside the contract's columns and `_op`, which `selections` explains.
@@ -54,6 +55,7 @@ class ChangeSet:
         self.published = published
         self.contract = contract
         self.tables: list[str] = []
+        db.tallies.clear()  # Another change set's tables may have had the same names.
 
     def shape(self, name: str) -> Shape:
         return QUARANTINE if name == QUARANTINE.name else self.contract.tables[name]
@@ -86,7 +88,13 @@ class ChangeSet:
         # The working columns come first: most passes read no others, and a database decodes a row from its start.
         columns = self.db.column_definitions(WORKING_COLUMNS | self.shape(name).columns)
         self.db.create_staged(f"c_{name}", f"_op {self.db.TYPES['text']} DEFAULT 'i', {columns}")
+        self.db.tallies[self.table(name)] = Tally()
         self.tables.append(name)
+
+    def as_loaded(self, name: str) -> Tally | None:
+        """If the change table has only good inserts, just as they were loaded. Most first loads stay so."""
+        tally = self.db.tallies.get(self.table(name))
+        return None if not tally or tally.filled["_op"] or tally.filled["_causes"] else tally
 
     def index(self, name: str) -> None:
         self.db.create_index(self.table(name), self.shape(name).key)
@@ -98,7 +106,7 @@ class ChangeSet:
     def searched_columns(self, name: str) -> list[str]:
         """Those worth statistics, which take Postgres long for each. A model or view may search by any."""
         shape, contract = self.shape(name), self.contract
-        if contract.views or contract.downstream([name]):
+        if shape is not QUARANTINE and (contract.views or contract.downstream([name])):
             return list(shape.columns)
         return list(dict.fromkeys([*shape.key, *shape.references, *chain.from_iterable(shape.indexes)]))
 
@@ -160,9 +168,8 @@ class ChangeSet:
 
     def operations(self, name: str) -> dict[str, int]:
         """How many rows have each. Grouping only the rest spares a first load the sorting of all its inserts."""
-        rest: dict[str, int] = dict(
-            self.db.query(f"SELECT _op, count(*) FROM {self.table(name)} WHERE _op <> 'i' GROUP BY _op")
-        )
+        others = f"SELECT _op, count(*) FROM {self.table(name)} WHERE _op <> 'i' GROUP BY _op"
+        rest: dict[str, int] = {} if self.as_loaded(name) else dict(self.db.query(others))
         inserts = self.db.value(f"SELECT count(*) FROM {self.table(name)}") - sum(rest.values())
         return rest | ({"i": inserts} if inserts else {})
 

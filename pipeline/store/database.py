@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pipeline.store.ownership import DatabaseObject, Inventory, split_name
 from pipeline.store.shapes import Contract, Shape
 from pipeline.store.sql_text import names, quote
+from pipeline.store.tallies import Tallies
 from pipeline.values import ColumnType, Row, digest, plain_row
 
 if TYPE_CHECKING:
@@ -34,6 +36,8 @@ class Database(ABC):
     # Jinja macros for SQL files, as format strings over the macro's arguments.
     MACROS: ClassVar[Mapping[str, str]]
     ERRORS: ClassVar[type[Exception]]
+    # A number that tells a row from the others in its table, until the row is updated.
+    ROW_ADDRESS: ClassVar[str]
 
     dataset: str
     writable: bool
@@ -61,12 +65,25 @@ class Database(ABC):
 
     # Statements. Each begins with a `heartbeat`, which also keeps out a run that has been given up.
 
-    @abstractmethod
+    @cached_property
+    def tallies(self) -> Tallies:
+        return Tallies()
+
     def execute(self, sql: str, *parameters: object) -> int:
         """Returns how many rows it changed."""
+        changed = self._execute(sql, parameters)
+        self.tallies.note_statement(sql, changed)
+        return changed
 
     @abstractmethod
-    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None: ...
+    def _execute(self, sql: str, parameters: Sequence[object]) -> int: ...
+
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        self._execute_many(sql, rows)
+        self.tallies.note_statement(sql, len(rows))
+
+    @abstractmethod
+    def _execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None: ...
 
     @abstractmethod
     def query(self, sql: str, *parameters: object) -> list[Record]: ...
@@ -78,9 +95,13 @@ class Database(ABC):
     @abstractmethod
     def column_names(self, relation: str) -> list[str]: ...
 
-    @abstractmethod
     def load(self, table: str, rows: "pa.Table") -> None:
         """Bulk insert into a table of the open change set. Not in a transaction."""
+        self._load(table, rows.select([n for n in rows.column_names if rows[n].null_count < len(rows)] or [0]))
+        self.tallies.note_load(table, rows)
+
+    @abstractmethod
+    def _load(self, table: str, rows: "pa.Table") -> None: ...
 
     @abstractmethod
     def transaction(self) -> AbstractContextManager[Any]:
@@ -330,6 +351,10 @@ class Database(ABC):
     @abstractmethod
     def unfit(self, expression: str, kind: ColumnType) -> str | None:
         """The condition that `cast` would change the value without complaint. None if it never would."""
+
+    def certain_types(self, relation: str) -> dict[str, ColumnType]:
+        """Those of its columns that can hold only values of one of the contract's types."""
+        return {}
 
     @abstractmethod
     def json_value(self, document: str, field: str | int, kind: ColumnType) -> str:

@@ -30,6 +30,8 @@ class Duplicates:
         if not self._any:
             return
         rows, rivals, fresh = self._rows, f"{self._key}, {_PULL}", "_op = 'i'"
+        # A model's rows have none so far, since numbering them costs nearly as much as writing them.
+        rows.db.execute(f"UPDATE {rows.table} SET _position = {rows.db.ROW_ADDRESS} WHERE _position IS NULL")
         if self._latest_by:
             older = self._where(
                 f"rank() OVER (PARTITION BY {rivals} ORDER BY {self._age()} DESC NULLS LAST)", "> 1", fresh

@@ -223,7 +223,7 @@ class StagedQuarantine:
         """Returns how many entries this run raised, known ones included."""
         entries, mine = self.entries, f"c.{self._mine}"
         same_entry = f"SELECT 1 FROM {entries.table} AS n WHERE n.entry = c.entry"
-        self.db.analyze(entries.table)
+        entries.changes.analyze(entries.name)
         entries.mark("x", f"{mine} AND _op = 'i' AND EXISTS ({same_entry} AND n._position < c._position)")
         entries.mark("d", f"{mine} AND _op = 'r' AND NOT EXISTS ({same_entry} AND n._op = 'i')")
         entries.diff(_COMPARED, among=mine)

@@ -68,7 +68,7 @@ class TableChanges:
 
     def set_aside(self) -> int:
         """From here on the bad rows count as quarantined."""
-        return self.mark("q", BAD)
+        return 0 if self.changes.as_loaded(self.name) else self.mark("q", BAD)
 
     def count(self, selection: str = ALL) -> int:
         return int(self.db.value(f"SELECT count(*) FROM {self.table} AS c WHERE {selection}"))
@@ -131,6 +131,8 @@ class TableChanges:
 
     def positions_set_aside(self) -> Iterator[list[Record]]:
         """Those of the bad, duplicate and repeated rows, each with 1 if its fate depends on other rows, or else 0."""
+        if self.changes.as_loaded(self.name):
+            return iter(())
         depends = "_op = 'x' OR _causes LIKE '%\"reference\"%' OR _causes LIKE '%\"duplicate_key\"%'"
         depends += f" OR _causes LIKE '%\"unreadable\"%' OR {self.repeats}"
         flag = f"CASE WHEN {depends} THEN 1 ELSE 0 END"
@@ -237,9 +239,10 @@ class TableChanges:
 
     def purge(self) -> None:
         """Leave only what changes production."""
+        if not self.changes.as_loaded(self.name):
+            self.db.execute(f"DELETE FROM {self.table} WHERE _op NOT IN ('i', 'u', 'd')")
         # A new table's rows are all inserts, so statistics that were taken of them still hold.
-        is_published = self.changes.is_published(self.name)
-        if self.db.execute(f"DELETE FROM {self.table} WHERE _op NOT IN ('i', 'u', 'd')") or is_published:
+        if self.changes.is_published(self.name):
             self.changes.analyze(self.name)
 
     def number_new_rows(self, last: int) -> int:
@@ -265,6 +268,8 @@ class TableChanges:
         """The candidate's row and null counts, from production's and the change alone."""
         if nulls.keys() != set(self.shape.measured) or self.changes.is_rebuilt(self.name):
             rows, nulls = self.null_counts(f"{self.base} AS r")
+        if tally := self.changes.as_loaded(self.name):
+            return rows + tally.rows, {name: nulls[name] + tally.rows - tally.filled[name] for name in nulls}
         added, added_nulls = self.null_counts(f"{self.table} AS r WHERE _op IN ('i', 'u')")
         if not rows:
             return added, added_nulls

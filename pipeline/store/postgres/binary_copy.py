@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from pipeline.values import ColumnType
+
 _SIGNATURE = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 # As a field's length it stands for null, and as a row's number of fields for the end.
 _NULL, _END = b"\xff" * 4, b"\xff" * 2
@@ -18,16 +20,22 @@ _MICROSECONDS_TO_EPOCH = _DAYS_TO_EPOCH * 86_400 * 10**6
 _NEGATIVE = 0x4000
 # The server reads one part while the next is made.
 _ROWS_PER_PART = 8000
+# Arrow reads all of them side by side, and very many would push each other out of the processor's cache.
+_JOINED_AT_ONCE = 16
 
 
-def encoded(rows: pa.Table, types: Sequence[str]) -> Iterator[bytes | memoryview]:
-    """`types` are those of the table's columns, as `pg_type` names them."""
+def encoded(rows: pa.Table, types: Sequence[ColumnType]) -> Iterator[bytes | memoryview]:
     yield _SIGNATURE
     for part in filter(len, rows.combine_chunks().to_batches(_ROWS_PER_PART)):
         pieces = [piece for column, kind in zip(part.columns, types, strict=True) for piece in _field(column, kind)]
-        tuples = pc.binary_join_element_wise(len(types).to_bytes(2), *pieces, b"")
-        yield memoryview(_content(tuples))
+        yield memoryview(_content(_joined([len(types).to_bytes(2), *pieces])))
     yield _END
+
+
+def _joined(pieces: Sequence[pa.Array | bytes]) -> pa.Array:
+    if len(pieces) > 2 * _JOINED_AT_ONCE:
+        return _joined([_joined(pieces[n : n + _JOINED_AT_ONCE]) for n in range(0, len(pieces), _JOINED_AT_ONCE)])
+    return pc.binary_join_element_wise(*pieces, b"")
 
 
 def _content(values: pa.Array) -> pa.Buffer:
@@ -36,22 +44,22 @@ def _content(values: pa.Array) -> pa.Buffer:
     return content[: np.frombuffer(offsets, np.int32)[len(values)]]
 
 
-def _field(values: pa.Array, kind: str) -> list[pa.Array]:
+def _field(values: pa.Array, kind: ColumnType) -> list[pa.Array]:
     match kind:
-        case "text" | "jsonb":
+        case "text" | "json":
             content = values.cast(pa.string()).cast(pa.binary())
-            content = pc.binary_join_element_wise(_JSONB_VERSION, content, b"") if kind == "jsonb" else content
+            content = pc.binary_join_element_wise(_JSONB_VERSION, content, b"") if kind == "json" else content
             return [_as_bytes(pc.binary_length(content).fill_null(-1).to_numpy().astype(">i4")), content.fill_null(b"")]
-        case "int8":
+        case "integer":
             numbers = _filled(values.cast(pa.int64()))
-        case "float8":
+        case "float":
             numbers = _filled(values.cast(pa.float64()))
-        case "bool":
+        case "boolean":
             numbers = _filled(values.cast(pa.int8()))
         case "date":
             numbers = _filled(values.cast(pa.date32()).cast(pa.int32())) - _DAYS_TO_EPOCH
-        case "timestamp" | "timestamptz":
-            moments = values.cast(pa.timestamp("us", "UTC" if kind == "timestamptz" else None))
+        case "timestamp" | "local_timestamp":
+            moments = values.cast(pa.timestamp("us", "UTC" if kind == "timestamp" else None))
             numbers = _filled(moments.cast(pa.int64())) - _MICROSECONDS_TO_EPOCH
         case _:
             numbers = _numeric(values.cast(pa.string()).fill_null("0"))

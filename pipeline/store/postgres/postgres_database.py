@@ -21,7 +21,7 @@ from pipeline.store.ownership import INVENTORY, split_name
 from pipeline.store.postgres.postgres_schema import PostgresSchema
 from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import names, quote
-from pipeline.values import digest
+from pipeline.values import ColumnType, digest
 from pipeline.watchdog import heartbeat, on_stall
 
 if TYPE_CHECKING:
@@ -121,11 +121,11 @@ class Postgres(PostgresSchema):
         if readers:
             self.require_role(readers)
 
-    def execute(self, sql: str, *parameters: object) -> int:
+    def _execute(self, sql: str, parameters: Sequence[object]) -> int:
         heartbeat()
         return self._connection.execute(sql, parameters).rowcount
 
-    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+    def _execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         heartbeat()
         self._connection.cursor().executemany(sql, rows)
 
@@ -166,19 +166,23 @@ class Postgres(PostgresSchema):
                 stored = pyarrow.csv.read_csv(text, pyarrow.csv.ReadOptions(block_size=len(text)), parsing, conversion)
                 yield plain_table(stored, shape.columns)
 
-    def column_names(self, relation: str) -> list[str]:
-        cursor = self._connection.execute(f"SELECT * FROM {relation} AS r LIMIT 0")
-        return [column.name for column in cursor.description or ()]
+    def _described(self, relation: str) -> list[psycopg.Column]:
+        heartbeat()
+        return self._connection.execute(f"SELECT * FROM {relation} AS r LIMIT 0").description or []
 
-    def load(self, table: str, rows: "pa.Table") -> None:
+    def column_names(self, relation: str) -> list[str]:
+        return [column.name for column in self._described(relation)]
+
+    def certain_types(self, relation: str) -> dict[str, ColumnType]:
+        kinds = {self._connection.adapters.types[name].oid: kind for kind, name in self.TYPES.items()}
+        return {c.name: kinds[c.type_code] for c in self._described(relation) if c.type_code in kinds}
+
+    def _load(self, table: str, rows: "pa.Table") -> None:
         from pipeline.store.postgres.binary_copy import encoded
 
-        heartbeat()
-        columns, cursor = names(rows.column_names), self._connection.cursor()
-        described = cursor.execute(f"SELECT {columns} FROM {table} LIMIT 0").description or ()
-        types = [cursor.adapters.types[column.type_code].name for column in described]
-        with cursor.copy(f"COPY {table} ({columns}) FROM STDIN (FORMAT binary)") as copy:
-            for part in encoded(rows, types):
+        types, columns = self.certain_types(table), rows.column_names
+        with self._connection.cursor().copy(f"COPY {table} ({names(columns)}) FROM STDIN (FORMAT binary)") as copy:
+            for part in encoded(rows, [types[name] for name in columns]):
                 copy.write(part)
 
     def transaction(self) -> AbstractContextManager[Any]:

@@ -30,6 +30,7 @@ class PostgresDialect(Database, ABC):
         "json": "jsonb",
     }
     DECIMAL_DIGITS = 1000
+    ROW_ADDRESS = "(CAST(CAST(ctid AS text) AS point))[0] * 65536 + (CAST(CAST(ctid AS text) AS point))[1]"
     MACROS: ClassVar[Mapping[str, str]] = {
         "today": "CAST(now() AT TIME ZONE 'UTC' AS date)",
         "now": "now()",

@@ -130,11 +130,11 @@ class Sqlite(SqliteSchema):
         heartbeat()
         return self._connection.execute(sql, _numbered(parameters))
 
-    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+    def _execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         heartbeat()
         self._connection.executemany(sql, map(_numbered, rows))
 
-    def execute(self, sql: str, *parameters: object) -> int:
+    def _execute(self, sql: str, parameters: Sequence[object]) -> int:
         return self._cursor(sql, parameters).rowcount
 
     def query(self, sql: str, *parameters: object) -> list[Record]:
@@ -167,7 +167,7 @@ class Sqlite(SqliteSchema):
         with closing(self._cursor(f"SELECT * FROM {relation} AS r LIMIT 0", ())) as cursor:
             return [column[0] for column in cursor.description]
 
-    def load(self, table: str, rows: "pa.Table") -> None:
+    def _load(self, table: str, rows: "pa.Table") -> None:
         from pipeline.store.sqlite.bulk_insert import insert_into_file
 
         run = self._run
