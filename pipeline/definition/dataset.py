@@ -44,6 +44,13 @@ class Dataset:
         settings = self.settings.model_dump(exclude={"schedule", "overdue_after"})
         return digest(settings, self.views, self.models, self.suites, self.code.modules)
 
+    @cached_property
+    def pull_fingerprint(self) -> str:
+        """The same without models and views. They read tables, so no source need be read again for their sake."""
+        derived = {"schedule": True, "overdue_after": True, "views": True, "tables": set(self.models)}
+        suites = {name: rules for name, rules in self.suites.items() if name not in self.models}
+        return digest(self.settings.model_dump(exclude=derived), suites, self.code.modules)
+
     @property
     def sources_in_use(self) -> list[str]:
         return [source for source in self.settings.sources if self.tables_of(source)]

@@ -64,7 +64,7 @@ class RecordCache:
         """A bad record that has since lost its parent may no longer be skipped, hence the number of orphans."""
         run, orphans = self._run, self._quarantine.count_orphans(staged=staged)
         return digest(
-            run.dataset.fingerprint, Production(run.changes.db).last_intervention(), run.before.forgotten, orphans
+            run.dataset.pull_fingerprint, Production(run.changes.db).last_intervention(), run.before.forgotten, orphans
         )
 
     def close(self) -> None:

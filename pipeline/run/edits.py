@@ -56,7 +56,7 @@ def _unusual_before(run: Run, name: str) -> set[str | None]:
 def _was_read_under_these_definitions(run: Run, result: TableResult) -> bool:
     """In whole, and that changed nothing."""
     source = run.before.sources.get(result.table.source)
-    was_read = bool(source and source.definitions == run.dataset.fingerprint) and not run.is_redefined(result.name)
+    was_read = bool(source and source.definitions == run.dataset.pull_fingerprint) and not run.is_redefined(result.name)
     return (
         was_read
         and not result.before.outdated

@@ -119,10 +119,15 @@ class Pulls:
     def fetch(self, table: str, *, needs_changed: bool) -> Fetched | None:
         """None if its source has already failed. A source is pulled even before it is due if `needs_changed`."""
         source = self._dataset.tables[table].source
-        if (pull := self._open(source, needs_changed)) is None:
-            return None
-        if table not in self._fetched:
-            self._fetch_all(source, pull)
+        try:
+            with self._changes.db.background.allowed():  # Files are saved while they are read.
+                if (pull := self._open(source, needs_changed)) is None:
+                    return None
+                if table not in self._fetched:
+                    self._fetch_all(source, pull)
+        except Exception:
+            self._pulls[source] = None
+            raise
         if isinstance(fetched := self._fetched[table], Exception):
             raise fetched
         return fetched

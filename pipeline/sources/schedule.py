@@ -52,7 +52,7 @@ class Schedule:
             return SourceState()
         if self.full or last.settings != self.dataset.settings.sources[source].identity(self.workspace):
             return SourceState(saved_through=last.saved_through)
-        if last.definitions != self.dataset.fingerprint:
+        if last.definitions != self.dataset.pull_fingerprint:
             return SourceState(saved_through=last.saved_through, cursor=last.cursor)
         return last
 
@@ -111,7 +111,7 @@ class Schedule:
             cursor=pull.cursor,
             validator=pull.validator,
             settings=self.dataset.settings.sources[source].identity(self.workspace),
-            definitions=self.dataset.fingerprint,
+            definitions=self.dataset.pull_fingerprint,
             pulled_at=self.now,
             wait=pull.wait,
             more=pull.more,

@@ -7,11 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from pipeline.store.background import Background
 from pipeline.store.ownership import DatabaseObject, Inventory, split_name
 from pipeline.store.shapes import Contract, Shape
 from pipeline.store.sql_text import names, quote
 from pipeline.store.tallies import Tallies
 from pipeline.values import ColumnType, Row, digest, plain_row
+from pipeline.watchdog import heartbeat
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -63,7 +65,15 @@ class Database(ABC):
     def is_locked(self) -> bool:
         """Whether a writer has the dataset's lock. For a reader to ask."""
 
-    # Statements. Each begins with a `heartbeat`, which also keeps out a run that has been given up.
+    # Statements
+
+    @cached_property
+    def background(self) -> Background:
+        return Background()
+
+    def _before_statement(self) -> None:
+        self.background.wait()
+        heartbeat()  # It also keeps out a run that has been given up.
 
     @cached_property
     def tallies(self) -> Tallies:

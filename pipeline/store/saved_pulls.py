@@ -95,13 +95,18 @@ class SavedPulls:
         return [File(*json.loads(file)) for (file,) in self.db.query(sql, self.source)]
 
     def save_files(self, files: Sequence[File], root: Path, check_unchanged: Callable[[File], None]) -> list[File]:
-        """Returns them with their numbers."""
+        """Returns them with their numbers, perhaps while they are still being copied."""
         numbered = [file._replace(saved=number) for number, file in enumerate(files, self._next_number())]
-        with self.db.savepoint():
-            for file in numbered:
-                self.db.keep_file(f"{self.source}-{file.saved}", root / file.name)
-                check_unchanged(file)
-                self.db.insert(self._table, {"source": self.source, "number": file.saved, "file": json.dumps(file)})
+
+        def save() -> None:
+            with self.db.savepoint():
+                for file in numbered:
+                    self.db.keep_file(f"{self.source}-{file.saved}", root / file.name)
+                    check_unchanged(file)
+                    self.db.insert(self._table, {"source": self.source, "number": file.saved, "file": json.dumps(file)})
+
+        if numbered:
+            self.db.background.start(save)
         return numbered
 
     def copy(self, number: int) -> AbstractContextManager[Path]:

@@ -122,18 +122,19 @@ class Postgres(PostgresSchema):
             self.require_role(readers)
 
     def _execute(self, sql: str, parameters: Sequence[object]) -> int:
-        heartbeat()
+        self._before_statement()
         return self._connection.execute(sql, parameters).rowcount
 
     def _execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
-        heartbeat()
+        self._before_statement()
         self._connection.cursor().executemany(sql, rows)
 
     def query(self, sql: str, *parameters: object) -> list[Record]:
-        heartbeat()
+        self._before_statement()
         return self._connection.execute(sql, parameters).fetchall()
 
     def batches(self, sql: str, *parameters: object, size: int = 10_000) -> Iterator[list[Record]]:
+        self._before_statement()
         outside = self._connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
         with self._connection.cursor(f"batches_{next(self._cursor_numbers)}", withhold=outside) as cursor:
             cursor.execute(sql, parameters)
@@ -157,6 +158,7 @@ class Postgres(PostgresSchema):
         )
         parsing = pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
         statement = f"COPY ({self._in_key_order(rows, shape)}) TO STDOUT (FORMAT csv, HEADER)"
+        self._before_statement()
         with self._connection.cursor().copy(statement) as copy:
             lines = iter(copy)
             header = next(lines)
@@ -167,7 +169,7 @@ class Postgres(PostgresSchema):
                 yield plain_table(stored, shape.columns)
 
     def _described(self, relation: str) -> list[psycopg.Column]:
-        heartbeat()
+        self._before_statement()
         return self._connection.execute(f"SELECT * FROM {relation} AS r LIMIT 0").description or []
 
     def column_names(self, relation: str) -> list[str]:
@@ -186,10 +188,11 @@ class Postgres(PostgresSchema):
                 copy.write(part)
 
     def transaction(self) -> AbstractContextManager[Any]:
+        self._before_statement()
         return self._connection.transaction()
 
     def savepoint(self) -> AbstractContextManager[Any]:
-        return self._connection.transaction()
+        return self.transaction()
 
     def explain(self, error: Exception) -> str:
         if isinstance(error, psycopg.errors.LockNotAvailable):

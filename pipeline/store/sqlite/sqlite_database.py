@@ -24,7 +24,7 @@ from pipeline.store.sql_text import quote
 from pipeline.store.sqlite.held_cursor import HeldCursor
 from pipeline.store.sqlite.sqlite_schema import SqliteSchema
 from pipeline.values import ColumnType, plain_row
-from pipeline.watchdog import heartbeat, on_stall
+from pipeline.watchdog import on_stall
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -127,11 +127,11 @@ class Sqlite(SqliteSchema):
                 raise Failure(f"This user may not write to {nearest}.")
 
     def _cursor(self, sql: str, parameters: Sequence[object]) -> sqlite3.Cursor:
-        heartbeat()
+        self._before_statement()
         return self._connection.execute(sql, _numbered(parameters))
 
     def _execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
-        heartbeat()
+        self._before_statement()
         self._connection.executemany(sql, map(_numbered, rows))
 
     def _execute(self, sql: str, parameters: Sequence[object]) -> int:
