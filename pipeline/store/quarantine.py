@@ -75,7 +75,7 @@ class StagedQuarantine:
             f"SELECT q.entry, q.table_name, '{operation}' AS _op FROM {self._open} AND {condition}"
             f" AND NOT EXISTS (SELECT 1 FROM {self.entries.table} AS c WHERE c.entry = q.entry)"
         )
-        return self.db.execute(f"INSERT INTO {self.entries.table} (entry, table_name, _op) {retired}")
+        return self.entries.change(f"INSERT INTO {self.entries.table} (entry, table_name, _op) {retired}")
 
     def retire_within(self, scope: Scope) -> None:
         self.retire(scope(self.field))

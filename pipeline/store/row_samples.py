@@ -91,8 +91,9 @@ class RowSamples:
         """The share of new rows that repeat another in these columns, among those with some values of the first."""
         new, first = f"{self._rows.table} AS c WHERE c._op = 'i' AND c._replayed IS NULL", names(columns[:1], "c")
         chosen = f"{_ROW_NUMBER} % {_PRIME} * {_STEP} % {_PRIME} < {_PRIME * _VALUES_TRIED // inserted}"
-        # With IS TRUE, Postgres makes a set of them once. As a join, it may go through them all for each row.
-        alike = f"SELECT count(*) AS n FROM {new} AND ({first} IN (SELECT {first} FROM {new} AND {chosen})) IS TRUE"
+        # With the limit and IS TRUE, Postgres makes a set of them. Otherwise it may go through them for each row.
+        tried = f"{first} IN (SELECT {first} FROM {new} AND {chosen} LIMIT {10 * _VALUES_TRIED})"
+        alike = f"SELECT count(*) AS n FROM {new} AND ({tried}) IS TRUE"
         sql = f"SELECT count(*), sum(n) FROM ({alike} GROUP BY {names(columns, 'c')}) AS alike"
         ((different, rows),) = self._db.query(sql)
         return 1 - different / int(rows) if rows else 0

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 _COUNTED_AS = {"i": "inserted", "u": "updated", "=": "unchanged", "x": "duplicate", "q": "quarantined", "d": "deleted"}
 _ROWS_READ_AT_ONCE = 50_000
 _COUNTED_AT_ONCE = 1000
+# Where Postgres expects no such rows, it may repeat a whole subquery for each that it finds.
+_WORTH_STATISTICS = 200
 
 
 class TableChanges:
@@ -59,12 +61,19 @@ class TableChanges:
     def load(self, rows: "pa.Table") -> None:
         self.db.load(self.table, rows)
 
+    def change(self, sql: str) -> int:
+        """For a statement that gives rows their fate. Returns how many."""
+        changed = self.db.execute(sql)
+        if changed > _WORTH_STATISTICS:
+            self.db.analyze(self.table, ["_op", "_causes"])
+        return changed
+
     def mark(self, operation: str, condition: str) -> int:
-        return self.db.execute(f"UPDATE {self.table} AS c SET _op = '{operation}' WHERE {condition}")
+        return self.change(f"UPDATE {self.table} AS c SET _op = '{operation}' WHERE {condition}")
 
     def add_cause(self, cause: Cause, condition: str) -> int:
         added = f"coalesce(_causes, '') || {literal(cause.line)}"
-        return self.db.execute(f"UPDATE {self.table} AS c SET _causes = {added} WHERE {condition}")
+        return self.change(f"UPDATE {self.table} AS c SET _causes = {added} WHERE {condition}")
 
     def set_aside(self) -> int:
         """From here on the bad rows count as quarantined."""
@@ -168,7 +177,7 @@ class TableChanges:
     def diff(self, compared: Sequence[str] | None = None, among: str = "1 = 1") -> None:
         if self.changes.is_published(self.name) and self.db.query(f"SELECT 1 FROM {self.base} AS p LIMIT 1"):
             same = self.db.all_same(self.shape.compared if compared is None else compared, "p", "c")
-            self.db.execute(
+            self.change(
                 f"UPDATE {self.table} AS c SET _op = (SELECT CASE WHEN {same} THEN '=' ELSE 'u' END"
                 f" FROM {self._published_twin}) WHERE _op = 'i' AND {among}"
                 f" AND EXISTS (SELECT 1 FROM {self._published_twin})"
@@ -217,7 +226,7 @@ class TableChanges:
             f"SELECT {names(self.shape.columns, 'p')}, 'd' AS _op FROM {self.base} AS p"
             f" WHERE {scope(_published)} AND NOT EXISTS ({self._staged_twin})"
         )
-        return self.db.execute(f"INSERT INTO {self.table} ({names(self.shape.columns)}, _op) {gone}")
+        return self.change(f"INSERT INTO {self.table} ({names(self.shape.columns)}, _op) {gone}")
 
     def cancel_deletions(self, known: Sequence[str], unknown: Sequence[str]) -> None:
         """Keep the rows that agree in `known` with a quarantined row that lacks any of `unknown`."""

@@ -220,3 +220,15 @@ def test_a_model_that_becomes_a_mirror_sheds_its_stale_rows_and_keeps_the_number
     without_write(project, sql, surrogate="n")
     assert counts(project.run(), "m") == {"read": 1, "unchanged": 1, "deleted": 1}
     assert project.rows("m") == [(2, 2, 20)]
+
+
+def test_a_new_model_or_view_has_no_source_read_again(project):
+    source = {"type": "file", "path": "orders.csv"}
+    project.define(source, orders=ORDERS)
+    project.write("orders.csv", "id,town,total\n1,a,2\n")
+    project.run()
+    copy = {"model": "m.sql", "columns": {"id": "integer"}}
+    project.define(source, {"views": {"v": "m.sql"}}, orders=ORDERS, m=copy)
+    project.write("datasets/shop/m.sql", "SELECT id FROM {{ ref('orders') }} AS o")
+    record = project.run()
+    assert (counts(record, "orders"), counts(record, "m")) == ({}, {"read": 1, "inserted": 1})

@@ -1,7 +1,12 @@
 """A file that was read and not published waits for a decision, unless a later one covers it."""
 
+import threading
+
 import pytest
 
+from pipeline.sources.files.file_pull import FilePull
+from pipeline.store.postgres.postgres_database import Postgres
+from pipeline.store.sqlite.sqlite_database import Sqlite
 from tests.support.harness import counts, found
 
 TABLE = {"write": "merge", "columns": {"id": "integer", "v": "integer"}}
@@ -173,3 +178,25 @@ def test_a_whole_file_without_its_last_line_end_loads_as_usual(local, values):
     local.define({"type": "file", "path": "t.csv"}, t={"columns": {"id": "integer", "v": "decimal"}})
     local.write("t.csv", "\n".join(["id,v", *(f"{n},{v}" for n, v in enumerate(values))]))
     assert found(local.run()) == []
+
+
+def test_a_file_that_changes_after_its_reading_but_before_its_copy_is_neither_published_nor_kept(export, monkeypatch):
+    is_read, reading = threading.Event(), FilePull._read
+
+    def read(*arguments):
+        yield from reading(*arguments)
+        is_read.set()
+
+    def keep_file(db, name, path):
+        assert is_read.wait(20)
+        export.write("export.csv", lines([3, 4]))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(FilePull, "_read", read)
+        for store in (Sqlite, Postgres):
+            patch.setattr(store, "keep_file", keep_file)
+        record = export.day(lines([2]), "error")
+    assert [finding.message for finding in record.findings] == ["export.csv changed while it was being read."]
+    assert (record.saved_pulls, ids(export)) == ({}, [1])
+    export.run()
+    assert ids(export) == [1, 3, 4]

@@ -8,6 +8,9 @@ import pyarrow as pa
 
 from pipeline import store
 from pipeline.rows.cast import arrow_field
+from pipeline.store.changeset import ChangeSet
+from pipeline.store.production import Production
+from pipeline.store.tallies import Tally
 from pipeline.values import decimal_text, plain
 
 MOMENTS = [datetime(1, 1, 1), datetime(1999, 12, 31, 23, 59, 59, 999999), datetime(9999, 12, 31, 0, 0, 0, 500)]  # noqa: DTZ001
@@ -59,3 +62,17 @@ def test_rows_can_be_loaded_while_others_are_being_read(people):
         for batch in db.batches(f"SELECT n FROM {table}", size=7):
             db.load(table, pa.table({"n": [n + 100 for (n,) in batch]}))
         assert db.query(f"SELECT n FROM {table} ORDER BY n") == [(n,) for n in range(200)]
+
+
+def test_a_tally_lapses_with_the_first_statement_that_changes_a_row(people):
+    with store.connect(people.workspace, "shop", write=True) as db:
+        db.open_change_set(99)
+        contract = Production(db).contract()
+        changes = ChangeSet(db, 99, 2, contract, contract)
+        changes.create("people")
+        table = changes.table("people")
+        db.load(table, pa.table({"id": [1, 2], "name": [None, "b"]}))
+        db.execute(f"UPDATE {table} SET name = 'a' WHERE id = 3")
+        assert changes.as_loaded("people") == Tally(2, {"id": 2, "name": 1})
+        db.execute(f"WITH n AS (SELECT 1) UPDATE {table} SET name = 'a' WHERE id = 1")
+        assert changes.as_loaded("people") is None

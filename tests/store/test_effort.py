@@ -1,0 +1,34 @@
+"""No statement's work grows faster than the rows, and what has been loaded is not read again without need."""
+
+import pytest
+
+from tests.support.busy_life import busy_life, members
+from tests.support.effort import counting_rows
+
+# A statement that goes through a table for each row of another handles hundreds for each, even at these sizes.
+MOST_PER_ROW = 60
+
+
+@pytest.fixture
+def handled(project, request):
+    with counting_rows(project, project.database != "sqlite" and request.getfixturevalue("server")) as counter:
+        yield counter
+
+
+def assert_linear(handled, rows):
+    ((statement, most),) = handled.most_common(1)
+    assert rows <= most < MOST_PER_ROW * rows, statement
+    handled.clear()
+
+
+def test_no_statement_goes_through_a_table_for_each_row(project, handled):
+    for _ in busy_life(project, 1000):
+        assert_linear(handled, 1000)
+
+
+def test_a_first_load_looks_for_repeated_rows_in_one_pass(project, handled):
+    project.define(t={"columns": {"id": "integer", "team": "integer", "name": "text", "seen": "text", "n": "integer"}})
+    project.fill("t", "id, team, name, seen, n", members(range(30_000)))
+    project.run()
+    assert any("AS alike" in statement for statement in handled)
+    assert_linear(handled, 30_000)
