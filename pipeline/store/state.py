@@ -1,6 +1,7 @@
 """What production remembers between runs, beside its rows."""
 
 from collections import Counter
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
@@ -70,6 +71,15 @@ class Archive(BaseModel):
         return f"_before_{self.version}_{self.shape.name}"
 
 
+class ForgottenCells(BaseModel):
+    """Digests by which a record's line is known when its cells have slipped into other columns."""
+
+    # Of each part of the key.
+    key: list[str]
+    # Of the key together with each text that no other record had.
+    values: list[str]
+
+
 class ForgottenKeys(BaseModel):
     """The records of one table that were erased, and that no run may load again."""
 
@@ -82,6 +92,8 @@ class ForgottenKeys(BaseModel):
     salt: str
     # For each record, those of its key's spellings.
     digests: list[list[str]] = []
+    # By the first of a record's digests.
+    cells: dict[str, ForgottenCells] = {}
 
 
 class Progress(BaseModel):
@@ -164,6 +176,13 @@ class Summary(BaseModel):
             warnings=list(warnings.values())[-_MOST_ROLLED_UP_WARNINGS:],
             topics=list(warnings)[-_MOST_ROLLED_UP_WARNINGS:],
         )
+
+    def reword_reasons(self, reworded: Callable[[str, str], str]) -> None:
+        """`reworded` takes a reason for quarantine and its table. Reasons that become equal are added up."""
+        for table, reasons in self.quarantined.items():
+            for reason in list(reasons):
+                if (other := reworded(reason, table)) != reason:
+                    reasons[other] = reasons.get(other, 0) + reasons.pop(reason)
 
     def _warnings_by_topic(self) -> dict[str, str]:
         return dict(zip(self.topics or map(digest, self.warnings), self.warnings, strict=True))

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from pipeline.definition.schema import OWN_KEY
 from pipeline.errors import Failure, Invalid, Refused
-from pipeline.records import Decision, RunRecord
+from pipeline.records import Decision
 from pipeline.report import logs
 from pipeline.run.erasure.derived_rows import seen_by_models, trace_record
+from pipeline.run.erasure.earlier_reports import rewrite_reports
 from pipeline.run.erasure.forgotten_keys import TypedKey
 from pipeline.run.erasure.mentions import Mentions
 from pipeline.run.known_records import forget_all
@@ -167,6 +168,7 @@ class ErasurePlan:
             self.shut_out,
             read_sources_again,
         ]
+        decision = self.mentions.out_of_decision(decision)
         return Plan("erasure", steps, decision, steps_at_commit=[self.erase_past, self.erase_mentions, self.check])
 
     def remove_rows(self, run: Run, draft: Draft) -> Draft:
@@ -201,9 +203,8 @@ class ErasurePlan:
 
     def shut_out(self, run: Run, draft: Draft) -> Draft:
         """Nor may this run's own findings name it."""
-        told = RunRecord(dataset=self.dataset.name, started=run.now, findings=run.gate.findings)
-        run.gate.findings = self.mentions.out_of_record(told).findings
-        self.key.shut_out(state := draft.state.model_copy(deep=True))
+        run.gate.findings = [*map(self.mentions.out_of_finding, run.gate.findings)]
+        self.key.shut_out(state := draft.state.model_copy(deep=True), self.own.values)
         return replace(draft, state=state)
 
     def erase_past(self, state: State) -> None:
@@ -222,15 +223,11 @@ class ErasurePlan:
 
     def erase_mentions(self, state: State) -> None:
         """Before the commit, since after it nothing could tell any more what the record's values were."""
-        journal = self.session.journal
-        for record in journal.recent(journal.last_number()):
-            if (without := self.mentions.out_of_record(record)) != record:
-                journal.save(without)
+        session, mentions = self.session, self.mentions
         for name in self._gone:
-            StoredProfiles(self.kept.db).rewrite(name, self.mentions.out_of_profile)
-        self.kept.rewrite_changelog(self.mentions.out_of_summary)
+            StoredProfiles(self.kept.db).rewrite(name, mentions.out_of_profile)
         try:
-            logs.erase(self.session.workspace, self.dataset.name, self.mentions)
+            rewrite_reports(session.workspace, self.kept, session.journal, mentions, mentions.out_of_summary)
         except OSError as error:
             raise Refused(f"The logs cannot be rewritten: {error.strerror}.", "Correct that, and try again.") from None
 
