@@ -57,9 +57,10 @@ class Dataset:
     @cached_property
     def pull_fingerprint(self) -> str:
         """The same without models and views. They read tables, so no source need be read again for their sake."""
-        derived = {"schedule": True, "overdue_after": True, "views": True, "tables": set(self.models)}
+        settings = self.settings.model_dump(exclude={"schedule", "overdue_after", "views"})
+        settings["tables"] = {name: table for name, table in settings["tables"].items() if name not in self.models}
         suites = {name: rules for name, rules in self.suites.items() if name not in self.models}
-        return digest(self.settings.model_dump(exclude=derived), suites, self.code.modules)
+        return digest(settings, suites, self.code.modules)
 
     @property
     def sources_in_use(self) -> list[str]:

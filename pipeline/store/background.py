@@ -26,7 +26,8 @@ class Background:
     def start(self, work: Callable[[], None]) -> None:
         """Where that is not `allowed`, it does the work at once."""
         if not self._thread:
-            return work()
+            work()
+            return
         self.wait()
         context = copy_context()
         context.run(_is_inside.set, True)

@@ -37,6 +37,8 @@ def _on_sqlite(handled):
 def _on_postgres(handled, url, server):
     settings = {f"auto_explain.{name}": value for name, value in (_EXPLAINING | {"log_level": "notice"}).items()}
     settings["session_preload_libraries"] = "auto_explain"
+    # So that an index wins on a table of a few pages, as it does on a large one.
+    settings["random_page_cost"] = 1
     server.admin(*(f"ALTER DATABASE {url.rpartition('/')[2]} SET {name} = {value}" for name, value in settings.items()))
     connect = psycopg.connect
 
