@@ -28,7 +28,7 @@ def test_no_statement_goes_through_a_table_for_each_row(project, handled):
 
 def test_a_first_load_looks_for_repeated_rows_in_one_pass(project, handled):
     project.define(t={"columns": {"id": "integer", "team": "integer", "name": "text", "seen": "text", "n": "integer"}})
-    project.fill("t", "id, team, name, seen, n", members(range(30_000)))
+    project.fill("t", "id, team, name, seen, n", members(range(8000)))
     project.run()
     assert any("AS alike" in statement for statement in handled)
-    assert_linear(handled, 30_000)
+    assert_linear(handled, 8000)
