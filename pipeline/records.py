@@ -30,6 +30,11 @@ class Cause(BaseModel, frozen=True):
         return self.model_dump_json(exclude_none=True) + "\n"
 
     @property
+    def may_be_waived(self) -> bool:
+        """The other checks keep what the contract promises to analysts."""
+        return self.check in ("expectation", "cleaning")
+
+    @property
     def summary(self) -> str:
         return f"{self.column} {self.problem}" if self.column else self.problem
 
@@ -68,6 +73,8 @@ class Finding(BaseModel):
     column: str | None = None
     rows: int | None = None
     examples: list[Example] = []
+    # The number under which the run's change set has all the rows.
+    listing: int | None = None
     distribution: Distribution | None = None
     advice: str = ""
     # The finding without any cell value, for the changelog.
@@ -164,7 +171,7 @@ class RunRecord(BaseModel):
     # A source has more to bring, and the next run goes on with it.
     more: bool = False
     logged: bool = False
-    # A rollback or an erasure, which says nothing about the source.
+    # A rollback, an erasure or a correction, which says nothing about the source.
     by_steward: bool = False
 
     @property
@@ -187,6 +194,10 @@ class RunRecord(BaseModel):
     @property
     def stopping(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity in ("hold", "block", "error")]
+
+    @property
+    def sets_rows_aside(self) -> bool:
+        return any(finding.severity == "quarantine" for finding in self.findings)
 
     @property
     def pulls_at_fault(self) -> dict[str, list[tuple[int, int]]]:

@@ -1,7 +1,7 @@
 """Numbers, times and values as they appear in messages."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from difflib import get_close_matches
 
@@ -10,10 +10,23 @@ from pipeline.values import Row, as_utc
 LONGEST_VALUE = 80
 # A pattern for a text or number as `shown` and `spelt_out` write it.
 SHOWN_VALUE = r'("(?:[^"\\]|\\.)*"|-?[0-9][0-9,.e+-]*(?<![.,]))'
+_NUMBERS_NAMED = 5
 
 
 def count(number: int, noun: str = "row") -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def numbers(noun: str, given: Iterable[int]) -> str:
+    """Such as "corrections 3, 4 and 9". Of many, only how many."""
+    *first, last = sorted(given)
+    if len(first) >= _NUMBERS_NAMED:
+        return count(len(first) + 1, noun)
+    return f"{noun}s {', '.join(map(str, first))} and {last}" if first else f"{noun} {last}"
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def heading(name: str) -> str:

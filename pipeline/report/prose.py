@@ -43,7 +43,7 @@ def finding_lines(finding: Finding) -> list[str]:
     lines += [f"  {one_line(line)}" for line in finding.message.split("\n")]
     lines += [f"    {example(row)}" for row in finding.examples]
     if finding.examples and (more := (finding.rows or 0) - len(finding.examples)) > 0:
-        lines.append(f"    and {more:,} more")
+        lines.append(f"    and {more:,} more" + ", which `lockgate failures` lists" * bool(finding.listing))
     if finding.advice:
         lines += [f"  {one_line(line)}" for line in f"What to do: {finding.advice}".split("\n")]
     return lines
@@ -69,7 +69,7 @@ def signed(verb: str, decision: Decision) -> str:
 
 
 def decided(record: RunRecord) -> str:
-    return one_line(signed("Decided", record.decision)) if record.decision else ""
+    return one_line(signed("Decided", record.decision).replace("\n", " ")) if record.decision else ""
 
 
 def discarded(record: RunRecord) -> str:
@@ -87,7 +87,7 @@ def next_step(record: RunRecord) -> str:
                 "What was read is saved, and loads once the cause is corrected. To discard only the pulls or files at"
                 f" fault, type `lockgate reject {record.dataset} {record.run}`."
             )
-        case "blocked":
+        case "blocked" if not record.by_steward:
             saved = f" What was read is saved until then, or until `lockgate reject {record.dataset} {record.run}`."
             return (
                 "Nothing is published until the cause is corrected. The next run then goes through by itself."

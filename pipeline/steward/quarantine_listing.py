@@ -18,13 +18,14 @@ from pipeline import store
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import require_known
 from pipeline.quoting import masked, unsafe_cells
-from pipeline.reasons import reasons
+from pipeline.reasons import as_arrived, reasons
 from pipeline.records import Cause
 from pipeline.report.masks import causes_reader, sensitive_columns
 from pipeline.steward.key_search import has_key, require_visible_key
 from pipeline.steward.runs import under_review
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Record
+from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 from pipeline.store.quarantine_entries import QuarantineEntries
 from pipeline.store.shapes import QUARANTINE, Contract
@@ -57,6 +58,8 @@ class Reason(BaseModel):
 
 
 class Entry(BaseModel):
+    # By which a correction names a row that no key tells apart.
+    entry: str
     table: str
     key: Row
     reasons: str
@@ -76,6 +79,8 @@ class Quarantine(BaseModel):
     total: int
     reasons: list[Reason]
     rows: list[Entry]
+    # A run that is not published, and has further rows to set aside.
+    pending_run: int | None = None
 
 
 @dataclass(frozen=True)
@@ -134,12 +139,13 @@ class _Reader:
         )
 
     def _entry(self, row: Record) -> Entry:
-        table, written, cleaned, record, place, version = row
+        table, written, cleaned, record, place, version, entry = row
         shape, stored, causes = self.contract.tables[table], json.loads(cleaned), self.causes(table, written)
         secret = unsafe_cells(shape.columns, shape.key, self.hidden.get(table, set()), place, causes)
-        arrived = stored | {cause.column: cause.value for cause in causes if cause.value is not None}
+        arrived = as_arrived(stored, causes)
         values = masked({name: arrived.get(name) for name in shape.columns}, secret)
         return Entry(
+            entry=entry,
             table=table,
             key={name: values[name] for name in shape.key},
             reasons=reasons(causes, stored, secret),
@@ -182,9 +188,10 @@ def _reader(workspace: Workspace, choice: Choice, reveal: bool) -> Iterator[_Rea
     with store.reading(workspace, choice.dataset, run) as db:
         production = Production(db)
         contract, rows = production.contract(), db.published(QUARANTINE.name) if production.exists else None
+        unstaged: list[str] = []
         if run:
-            changes, _ = ChangeSet.finished(db, contract)
-            contract, rows = changes.contract, changes.candidate(QUARANTINE.name)
+            changes, manifest = ChangeSet.finished(db, contract)
+            contract, rows, unstaged = changes.contract, changes.candidate(QUARANTINE.name), manifest.unstaged
         require_known("table", choice.table or None, contract.tables)
         shapes = [shape for name, shape in contract.tables.items() if name == (choice.table or name)]
         columns = dict.fromkeys(name for shape in shapes for name in shape.columns)
@@ -192,8 +199,9 @@ def _reader(workspace: Workspace, choice: Choice, reveal: bool) -> Iterator[_Rea
         hidden = {} if reveal else sensitive_columns(workspace, production, contract)
         if choice.key:
             require_visible_key(shapes, hidden)
+        tables = [shape.name for shape in shapes if shape.name not in unstaged]
         causes = causes_reader(workspace, choice.dataset, hidden)
-        yield _Reader(QuarantineEntries(db, rows, choice.table), contract, choice, hidden, causes)
+        yield _Reader(QuarantineEntries(db, rows, tables), contract, choice, hidden, causes)
 
 
 def quarantine(
@@ -202,12 +210,14 @@ def quarantine(
     with _reader(workspace, choice, reveal) as reader:
         total, reasons = reader.tally()
         rows = list(reader.entries(offset, offset + limit))
+        staged = [] if choice.run else Journal(db := reader.stored.db).staged(Production(db).state().version)
     ranked = sorted(reasons.items(), key=lambda item: (-item[1], item[0]))
     return Quarantine(
         dataset=choice.dataset,
         total=total,
         reasons=[Reason(table=table, reason=text, rows=n) for (table, text), n in ranked],
         rows=rows,
+        pending_run=next((record.run for record in staged[:1] if record.sets_rows_aside), None),
     )
 
 
@@ -226,7 +236,8 @@ def export_quarantine(workspace: Workspace, choice: Choice, path: Path, *, revea
                 entry.place,
                 *(as_text(entry.values.get(name)) for name in values),
                 entry.record and json_text(entry.record),
+                entry.entry,
             ]
             for entry in reader.entries()
         )
-        return write_rows(path, columns | {"_record": "json"}, rows, for_spreadsheet=True)
+        return write_rows(path, columns | {"_record": "json", "_entry": "text"}, rows, for_spreadsheet=True)

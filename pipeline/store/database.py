@@ -139,6 +139,10 @@ class Database(ABC):
                 raise
             raise failure(self.explain(error)) from None
 
+    def joining_in_bulk(self) -> AbstractContextManager[None]:
+        """In a transaction, wraps joins of which each side may be large whatever the statistics say."""
+        return nullcontext()
+
     def value(self, sql: str, *parameters: object) -> Any:
         rows = self.query(sql, *parameters)
         return rows[0][0] if rows else None
@@ -385,7 +389,9 @@ class Database(ABC):
         return ", ".join(self.in_byte_order(quote(name), shape.columns[name]) for name in shape.key)
 
     def all_same(self, columns: Iterable[str], left: str, right: str) -> str:
-        pairs = [self.same(f"{left}.{quote(name)}", f"{right}.{quote(name)}") for name in columns]
+        return self.all_of([self.same(f"{left}.{quote(name)}", f"{right}.{quote(name)}") for name in columns])
+
+    def all_of(self, conditions: Sequence[str]) -> str:
         # Nested in groups, since SQLite limits how deep an expression may be.
-        groups = [" AND ".join(pairs[start : start + 50]) for start in range(0, len(pairs), 50)]
+        groups = [" AND ".join(conditions[start : start + 50]) for start in range(0, len(conditions), 50)]
         return " AND ".join(f"({group})" for group in groups) or "1 = 1"

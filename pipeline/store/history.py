@@ -6,7 +6,7 @@ from pipeline.definition.schema import Retention
 from pipeline.errors import Invalid
 from pipeline.store.database import Database
 from pipeline.store.selections import Scope
-from pipeline.store.shapes import QUARANTINE, Contract, Shape
+from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
 from pipeline.store.sql_text import names, quote
 from pipeline.store.state import State
 from pipeline.store.stored_profiles import StoredProfiles
@@ -44,12 +44,47 @@ def as_of(db: Database, contract: Contract, state: State, name: str, version: in
     for archive in state.archives:
         if archive.shape.name == name and archive.version > version:
             return Past(archive.shape, f"(SELECT * FROM {db.published(archive.name)} WHERE {valid})")
-    if (shape := QUARANTINE if name == QUARANTINE.name else contract.tables.get(name)) is None:
+    if (shape := OWN_SHAPES.get(name) or contract.tables.get(name)) is None:
         return None
     columns = names(shape.versioned_columns)
     current = f"SELECT {columns}, {db.cast('NULL', 'integer')} AS _until FROM {db.published(name)}"
     replaced = f"SELECT {columns}, _until FROM {db.published(shape.history)}"
     return Past(shape, f"({current} WHERE _version <= {version} UNION ALL {replaced} WHERE {valid})")
+
+
+def changed_between(db: Database, contract: Contract, state: State, earlier: int, later: int) -> list[str]:
+    """The tables that the versions after one, and up to another, have changed or reshaped."""
+    sql = f"SELECT 1 FROM {db.published('_changes')} WHERE table_name = $1 AND version > $2 AND version <= $3"
+    ends = [*state.horizons.items(), *((archive.shape.name, archive.version) for archive in state.archives)]
+    return [
+        name
+        for name in dict.fromkeys([*table_names(contract, state), *state.horizons])
+        if any(table == name and earlier < version <= later for table, version in ends)
+        or db.query(f"{sql} AND inserted + updated + deleted > 0 LIMIT 1", name, earlier, later)
+    ]
+
+
+def can_compare(db: Database, contract: Contract, state: State, earlier: int, later: int) -> bool:
+    """Whether all that differs between two versions is still kept."""
+    cut = {name for name, oldest in state.horizons.items() if (earlier or later) < oldest}
+    return not cut or cut.isdisjoint(changed_between(db, contract, state, earlier, later))
+
+
+def between(
+    db: Database, contract: Contract, state: State, name: str, earlier: int, later: int
+) -> tuple[Past | None, Past | None]:
+    """A table at two versions, without the rows that were current at both. Version 0 is empty."""
+    old, new = as_of(db, contract, state, name, earlier) if earlier else None, as_of(db, contract, state, name, later)
+    if new and not any(archive.shape.name == name and archive.version > earlier for archive in state.archives):
+        # From the plain tables where that will do, as a database reaches those by index and a union only by reading it.
+        history = db.published(new.shape.history)
+        old = old and Past(old.shape, f"(SELECT * FROM {history} WHERE _version <= {earlier} AND _until > {earlier})")
+        if not db.value(f"SELECT max(_until) > $1 FROM {history}", later):
+            new = Past(new.shape, f"(SELECT * FROM {db.published(name)} WHERE _version <= {later})")
+    return (
+        old and Past(old.shape, f"(SELECT * FROM {old.rows} AS v WHERE _until <= {later})"),
+        new and Past(new.shape, f"(SELECT * FROM {new.rows} AS v WHERE _version > {earlier})"),
+    )
 
 
 def restore(rows: TableChanges, past: Past, version: int, scope: Scope) -> None:
@@ -84,11 +119,11 @@ def prune(db: Database, contract: Contract, state: State, retain: Retention) -> 
         db.execute(f"DELETE FROM {db.published(archive.name)}")
         state.archives.remove(archive)
         state.horizons[archive.shape.name] = max(archive.version, state.horizons.get(archive.shape.name, 0))
-    for shape in (QUARANTINE, *contract.tables.values()):
+    for shape in (*OWN_SHAPES.values(), *contract.tables.values()):
         history = db.published(shape.history)
         if not db.value(f"SELECT min(_until) <= $1 FROM {history}", oldest):
             continue
-        through = oldest if shape is QUARANTINE else max(aged, _nth_last_change(db, shape.name, retain.versions))
+        through = oldest if shape.name in OWN_SHAPES else max(aged, _nth_last_change(db, shape.name, retain.versions))
         if dropped := db.value(f"SELECT max(_until) FROM {history} WHERE _until <= $1", through):
             db.execute(f"DELETE FROM {history} WHERE _until <= $1", dropped)
             state.horizons[shape.name] = dropped

@@ -13,19 +13,19 @@ class QuarantineEntries:
     db: Database
     # None before anything is stored.
     rows: str | None
-    table: str | None
+    tables: list[str]
 
     def tallies(self) -> Iterator[Record]:
         """Table and causes, with the number of entries that have them."""
         return self._select("count(*)", "GROUP BY table_name, causes")
 
     def in_key_order(self) -> Iterator[Record]:
-        """Each entry's table, causes, cleaned values, record, place and version."""
+        """Each entry's table, causes, cleaned values, record, place, version and id."""
         table, key = (self.db.in_byte_order(name, "text") for name in ("table_name", "row_key"))
         order = f"ORDER BY {table}, length(row_key) NULLS FIRST, {key}, entry"
-        return self._select("cleaned, record, place, _version", order)
+        return self._select("cleaned, record, place, _version, entry", order)
 
     def _select(self, columns: str, ending: str) -> Iterator[Record]:
-        chosen = f"table_name = {literal(self.table)}" if self.table else "1 = 1"
+        chosen = f"table_name IN ({', '.join(map(literal, self.tables or ['']))})"
         sql = f"SELECT table_name, causes, {columns} FROM {self.rows} AS q WHERE {chosen} {ending}"
         return chain.from_iterable(self.db.batches(sql) if self.rows else ())

@@ -27,6 +27,8 @@ class SourceState(BaseModel):
     pulled_at: datetime | None = None
     wait: timedelta | None = None
     more: bool = False
+    # The source's tables when it was first read under these definitions. To `adopt`, any other is new.
+    streams: list[str] = []
     # The number of the last saved pull that production has.
     saved_through: int = 0
     # For a source of files, its last row in the ledger of files, or 0. Saving the state moves `new_files` there.
@@ -108,7 +110,7 @@ class State(Progress):
     # Grows with every write, also one that moves only cursors.
     revision: int = 0
     rolled_back_to: int | None = None
-    # The last number given out per table. A rollback leaves it, so that no number is used twice.
+    # The last number given out per table, `_corrections` included. A rollback leaves it, so that none is used twice.
     surrogates: dict[str, int] = {}
     # The cursors of unfinished backfills, by source and range.
     backfills: dict[str, Any] = {}
@@ -139,10 +141,13 @@ class MissingData(BaseModel):
         )
 
 
+Kind = Literal["load", "rollback", "erasure", "correction"]
+
+
 class Summary(BaseModel):
     """A version as the changelog tells it: counts, never cell values."""
 
-    kind: Literal["load", "rollback", "erasure"] = "load"
+    kind: Kind = "load"
     tables: dict[str, Counts] = {}
     # Table, then column, to the number of updated rows that differ in it. An entry from format 1 has none.
     columns: dict[str, dict[str, int]] = {}

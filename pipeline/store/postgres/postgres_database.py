@@ -195,6 +195,13 @@ class Postgres(PostgresSchema):
     def savepoint(self) -> AbstractContextManager[Any]:
         return self.transaction()
 
+    @contextmanager
+    def joining_in_bulk(self) -> Iterator[None]:
+        # Statistics that are older than a version take its rows for one. Only a merge join is no worse for that.
+        self.execute("SET LOCAL enable_nestloop = off; SET LOCAL enable_hashjoin = off")
+        yield
+        self.execute("SET LOCAL enable_nestloop = on; SET LOCAL enable_hashjoin = on")
+
     def explain(self, error: Exception) -> str:
         if isinstance(error, psycopg.errors.LockNotAvailable):
             return "an open transaction of someone else holds a lock on what must change. End it, and try again"
