@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 _COUNTED_AS = {"i": "inserted", "u": "updated", "=": "unchanged", "x": "duplicate", "q": "quarantined", "d": "deleted"}
 _ROWS_READ_AT_ONCE = 50_000
 _COUNTED_AT_ONCE = 1000
+# Where Postgres expects no such rows, it may repeat a whole subquery for each that it finds.
+_WORTH_STATISTICS = 200
 
 
 class TableChanges:
@@ -59,16 +61,23 @@ class TableChanges:
     def load(self, rows: "pa.Table") -> None:
         self.db.load(self.table, rows)
 
+    def change(self, sql: str) -> int:
+        """For a statement that gives rows their fate. Returns how many."""
+        changed = self.db.execute(sql)
+        if changed > _WORTH_STATISTICS:
+            self.db.analyze(self.table, ["_op", "_causes"])
+        return changed
+
     def mark(self, operation: str, condition: str) -> int:
-        return self.db.execute(f"UPDATE {self.table} AS c SET _op = '{operation}' WHERE {condition}")
+        return self.change(f"UPDATE {self.table} AS c SET _op = '{operation}' WHERE {condition}")
 
     def add_cause(self, cause: Cause, condition: str) -> int:
         added = f"coalesce(_causes, '') || {literal(cause.line)}"
-        return self.db.execute(f"UPDATE {self.table} AS c SET _causes = {added} WHERE {condition}")
+        return self.change(f"UPDATE {self.table} AS c SET _causes = {added} WHERE {condition}")
 
     def set_aside(self) -> int:
         """From here on the bad rows count as quarantined."""
-        return self.mark("q", BAD)
+        return 0 if self.changes.as_loaded(self.name) else self.mark("q", BAD)
 
     def count(self, selection: str = ALL) -> int:
         return int(self.db.value(f"SELECT count(*) FROM {self.table} AS c WHERE {selection}"))
@@ -131,6 +140,8 @@ class TableChanges:
 
     def positions_set_aside(self) -> Iterator[list[Record]]:
         """Those of the bad, duplicate and repeated rows, each with 1 if its fate depends on other rows, or else 0."""
+        if self.changes.as_loaded(self.name):
+            return iter(())
         depends = "_op = 'x' OR _causes LIKE '%\"reference\"%' OR _causes LIKE '%\"duplicate_key\"%'"
         depends += f" OR _causes LIKE '%\"unreadable\"%' OR {self.repeats}"
         flag = f"CASE WHEN {depends} THEN 1 ELSE 0 END"
@@ -166,7 +177,7 @@ class TableChanges:
     def diff(self, compared: Sequence[str] | None = None, among: str = "1 = 1") -> None:
         if self.changes.is_published(self.name) and self.db.query(f"SELECT 1 FROM {self.base} AS p LIMIT 1"):
             same = self.db.all_same(self.shape.compared if compared is None else compared, "p", "c")
-            self.db.execute(
+            self.change(
                 f"UPDATE {self.table} AS c SET _op = (SELECT CASE WHEN {same} THEN '=' ELSE 'u' END"
                 f" FROM {self._published_twin}) WHERE _op = 'i' AND {among}"
                 f" AND EXISTS (SELECT 1 FROM {self._published_twin})"
@@ -215,7 +226,7 @@ class TableChanges:
             f"SELECT {names(self.shape.columns, 'p')}, 'd' AS _op FROM {self.base} AS p"
             f" WHERE {scope(_published)} AND NOT EXISTS ({self._staged_twin})"
         )
-        return self.db.execute(f"INSERT INTO {self.table} ({names(self.shape.columns)}, _op) {gone}")
+        return self.change(f"INSERT INTO {self.table} ({names(self.shape.columns)}, _op) {gone}")
 
     def cancel_deletions(self, known: Sequence[str], unknown: Sequence[str]) -> None:
         """Keep the rows that agree in `known` with a quarantined row that lacks any of `unknown`."""
@@ -237,9 +248,10 @@ class TableChanges:
 
     def purge(self) -> None:
         """Leave only what changes production."""
+        if not self.changes.as_loaded(self.name):
+            self.db.execute(f"DELETE FROM {self.table} WHERE _op NOT IN ('i', 'u', 'd')")
         # A new table's rows are all inserts, so statistics that were taken of them still hold.
-        is_published = self.changes.is_published(self.name)
-        if self.db.execute(f"DELETE FROM {self.table} WHERE _op NOT IN ('i', 'u', 'd')") or is_published:
+        if self.changes.is_published(self.name):
             self.changes.analyze(self.name)
 
     def number_new_rows(self, last: int) -> int:
@@ -265,6 +277,8 @@ class TableChanges:
         """The candidate's row and null counts, from production's and the change alone."""
         if nulls.keys() != set(self.shape.measured) or self.changes.is_rebuilt(self.name):
             rows, nulls = self.null_counts(f"{self.base} AS r")
+        if tally := self.changes.as_loaded(self.name):
+            return rows + tally.rows, {name: nulls[name] + tally.rows - tally.filled[name] for name in nulls}
         added, added_nulls = self.null_counts(f"{self.table} AS r WHERE _op IN ('i', 'u')")
         if not rows:
             return added, added_nulls

@@ -22,7 +22,7 @@ from pipeline.store.postgres.postgres_schema import PostgresSchema
 from pipeline.store.postgres.table_rewrite import rewrite_tables
 from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import names, quote
-from pipeline.values import digest
+from pipeline.values import ColumnType, digest
 from pipeline.watchdog import heartbeat, on_stall
 
 if TYPE_CHECKING:
@@ -122,19 +122,20 @@ class Postgres(PostgresSchema):
         if readers:
             self.require_role(readers)
 
-    def execute(self, sql: str, *parameters: object) -> int:
-        heartbeat()
+    def _execute(self, sql: str, parameters: Sequence[object]) -> int:
+        self._before_statement()
         return self._connection.execute(sql, parameters).rowcount
 
-    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
-        heartbeat()
+    def _execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        self._before_statement()
         self._connection.cursor().executemany(sql, rows)
 
     def query(self, sql: str, *parameters: object) -> list[Record]:
-        heartbeat()
+        self._before_statement()
         return self._connection.execute(sql, parameters).fetchall()
 
     def batches(self, sql: str, *parameters: object, size: int = 10_000) -> Iterator[list[Record]]:
+        self._before_statement()
         outside = self._connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
         with self._connection.cursor(f"batches_{next(self._cursor_numbers)}", withhold=outside) as cursor:
             cursor.execute(sql, parameters)
@@ -158,6 +159,7 @@ class Postgres(PostgresSchema):
         )
         parsing = pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
         statement = f"COPY ({self._in_key_order(rows, shape)}) TO STDOUT (FORMAT csv, HEADER)"
+        self._before_statement()
         with self._connection.cursor().copy(statement) as copy:
             lines = iter(copy)
             header = next(lines)
@@ -167,26 +169,31 @@ class Postgres(PostgresSchema):
                 stored = pyarrow.csv.read_csv(text, pyarrow.csv.ReadOptions(block_size=len(text)), parsing, conversion)
                 yield plain_table(stored, shape.columns)
 
-    def column_names(self, relation: str) -> list[str]:
-        cursor = self._connection.execute(f"SELECT * FROM {relation} AS r LIMIT 0")
-        return [column.name for column in cursor.description or ()]
+    def _described(self, relation: str) -> list[psycopg.Column]:
+        self._before_statement()
+        return self._connection.execute(f"SELECT * FROM {relation} AS r LIMIT 0").description or []
 
-    def load(self, table: str, rows: "pa.Table") -> None:
+    def column_names(self, relation: str) -> list[str]:
+        return [column.name for column in self._described(relation)]
+
+    def certain_types(self, relation: str) -> dict[str, ColumnType]:
+        kinds = {self._connection.adapters.types[name].oid: kind for kind, name in self.TYPES.items()}
+        return {c.name: kinds[c.type_code] for c in self._described(relation) if c.type_code in kinds}
+
+    def _load(self, table: str, rows: "pa.Table") -> None:
         from pipeline.store.postgres.binary_copy import encoded
 
-        heartbeat()
-        columns, cursor = names(rows.column_names), self._connection.cursor()
-        described = cursor.execute(f"SELECT {columns} FROM {table} LIMIT 0").description or ()
-        types = [cursor.adapters.types[column.type_code].name for column in described]
-        with cursor.copy(f"COPY {table} ({columns}) FROM STDIN (FORMAT binary)") as copy:
-            for part in encoded(rows, types):
+        types, columns = self.certain_types(table), rows.column_names
+        with self._connection.cursor().copy(f"COPY {table} ({names(columns)}) FROM STDIN (FORMAT binary)") as copy:
+            for part in encoded(rows, [types[name] for name in columns]):
                 copy.write(part)
 
     def transaction(self) -> AbstractContextManager[Any]:
+        self._before_statement()
         return self._connection.transaction()
 
     def savepoint(self) -> AbstractContextManager[Any]:
-        return self._connection.transaction()
+        return self.transaction()
 
     @contextmanager
     def joining_in_bulk(self) -> Iterator[None]:

@@ -24,7 +24,7 @@ from pipeline.store.sql_text import quote
 from pipeline.store.sqlite.held_cursor import HeldCursor
 from pipeline.store.sqlite.sqlite_schema import SqliteSchema
 from pipeline.values import ColumnType, plain_row
-from pipeline.watchdog import heartbeat, on_stall
+from pipeline.watchdog import on_stall
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -127,14 +127,14 @@ class Sqlite(SqliteSchema):
                 raise Failure(f"This user may not write to {nearest}.")
 
     def _cursor(self, sql: str, parameters: Sequence[object]) -> sqlite3.Cursor:
-        heartbeat()
+        self._before_statement()
         return self._connection.execute(sql, _numbered(parameters))
 
-    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
-        heartbeat()
+    def _execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        self._before_statement()
         self._connection.executemany(sql, map(_numbered, rows))
 
-    def execute(self, sql: str, *parameters: object) -> int:
+    def _execute(self, sql: str, parameters: Sequence[object]) -> int:
         return self._cursor(sql, parameters).rowcount
 
     def query(self, sql: str, *parameters: object) -> list[Record]:
@@ -167,7 +167,7 @@ class Sqlite(SqliteSchema):
         with closing(self._cursor(f"SELECT * FROM {relation} AS r LIMIT 0", ())) as cursor:
             return [column[0] for column in cursor.description]
 
-    def load(self, table: str, rows: "pa.Table") -> None:
+    def _load(self, table: str, rows: "pa.Table") -> None:
         from pipeline.store.sqlite.bulk_insert import insert_into_file
 
         run = self._run
