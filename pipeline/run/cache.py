@@ -67,7 +67,7 @@ class RecordCache:
         """A bad record that has since lost its parent may no longer be skipped, hence the number of orphans."""
         run, orphans = self._run, self._quarantine.count_orphans(staged=staged)
         intervention = Production(run.changes.db).last_intervention()
-        return digest(run.dataset.fingerprint, intervention, run.before.forgotten, orphans, self._is_whole)
+        return digest(run.dataset.pull_fingerprint, intervention, run.before.forgotten, orphans, self._is_whole)
 
     def close(self) -> None:
         self._cleaned.close()

@@ -54,18 +54,18 @@ def run_model(dataset: Dataset, rows: TableChanges, *, afresh: bool, narrowed_to
             f"{sql.name} gives the columns {', '.join(given)}, and the contract has {wanted}.",
             f"Correct the query, or have the contract follow it with `lockgate adopt {dataset.name}`.",
         )
-    values, causes = [], []
+    values, causes, certain = [], [], db.certain_types(model)
     for name, origin in table.inputs.items():
         value, kind = f"m.{quote(origin)}", table.columns[name].type
         values.append(db.cast(value, kind))
-        if unfit := db.unfit(value, kind):
+        if certain.get(origin) != kind and (unfit := db.unfit(value, kind)):
             causes.append((unfit, Cause(check="cast", column=name, problem=f"is not of type {kind}")))
         if name in table.required:
             causes.append((f"{value} IS NULL", Cause(check="required", column=name, problem="is missing")))
     first_cause = f"CASE {' '.join(f'WHEN {condition} THEN {literal(cause.line)}' for condition, cause in causes)} END"
     return db.execute(
-        f"INSERT INTO {rows.table} ({names(table.inputs)}, _causes, _position)"
-        f" SELECT {', '.join(values)}, {first_cause}, row_number() OVER () FROM {model} AS m"
+        f"INSERT INTO {rows.table} ({names(table.inputs)}, _causes)"
+        f" SELECT {', '.join(values)}, {first_cause} FROM {model} AS m"
     )
 
 
