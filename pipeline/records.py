@@ -12,6 +12,8 @@ Severity = Literal["warn", "quarantine", "hold", "block", "error"]
 Coverage = Literal["complete", "window", "partial", "skipped"]
 
 EXAMPLES = 3
+# The check whose findings belong to no table, and yet quote rows.
+SQL_TEST = "sql_test"
 _EXIT_CODES: dict[Outcome, int] = {"error": ERROR, "blocked": BLOCKED, "held": HELD, "busy": BUSY}
 
 

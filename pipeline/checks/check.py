@@ -23,6 +23,8 @@ class Measure:
     checked: int | None = None
     # In place of the check's setting. Any failure is then past the tolerance.
     severity: Severity | Literal["off"] | None = None
+    # Where its subject has a setting of its own.
+    setting: CheckSetting | None = None
     # Which column, rule or file it is about, where a check measures several.
     subject: str = ""
     # The rest is as in `Finding`.

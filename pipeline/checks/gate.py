@@ -28,7 +28,7 @@ class Gate:
 
     def _weigh(self, check: Check, measure: Measure, subject: Phase) -> list[Finding]:
         table = subject.name or None
-        setting = check.setting(subject.dataset, table, measure.column)
+        setting = measure.setting or check.setting(subject.dataset, table, measure.column)
         if (severity := measure.severity or setting.severity) == "off":
             return []
         if not measure.failed or (not measure.severity and setting.tolerates(measure.failed, measure.checked or 0)):

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.schema import Table
+from pipeline.definition.tolerances import CheckSetting
 from pipeline.learning.observations import Anomaly, Columns
 from pipeline.learning.review import Review
 from pipeline.quoting import masked, unsafe_cells
@@ -221,6 +222,23 @@ class ChangedView(Phase):
     """when a view may have changed"""
 
     changes: ChangeSet
+
+
+MayStop = Literal["always", "if_worse", "never"]
+
+
+@dataclass(frozen=True)
+class DueTest(Phase):
+    """when the test, or anything that it reads, has changed"""
+
+    changes: ChangeSet
+    test: str
+    setting: CheckSetting
+    # The rows of the first table that it reads.
+    checked: int
+    # It has not run in this form, or under this contract.
+    is_new: bool
+    may_stop: MayStop
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,13 @@ from itertools import chain, islice
 from typing import Any
 
 from pipeline.checks.check import Measure, check
+from pipeline.checks.offending_rows import with_rows
 from pipeline.checks.phases import Candidate, Phase, Reading, TableResult
 from pipeline.checks.row_checks import SET_WAIVE_OR_DISMISS, set_aside_by
 from pipeline.checks.tallies import worst_pull
 from pipeline.definition.suites import Rule
 from pipeline.errors import Failure
-from pipeline.records import EXAMPLES, Example
+from pipeline.records import EXAMPLES
 from pipeline.store import failed_rows, selections
 from pipeline.store.candidate import as_query
 from pipeline.store.database import Database
@@ -157,11 +158,12 @@ def table_expectation(table: Candidate) -> Iterator[Measure]:
     changes, rules = table.changes, table.dataset.suites.get(table.name, ())
     afresh = table.is_redefined or changes.contract != changes.published
     for rule in (rule for rule in rules if rule.query):
-        query = RuleQuery(table.dataset, changes, table.name, rule.query or "")
-        if query.reads.isdisjoint(table.failed) and (afresh or any(map(changes.has_changed, query.reads))):
+        query = RuleQuery.of_rule(table.dataset, changes, table.name, rule)
+        if set(query.reads).isdisjoint(table.failed) and (afresh or any(map(changes.has_changed, query.reads))):
             with changes.db.blaming(partial(_crashed, rule)):
                 found = query.count()
-                yield from _on_table(table, rule, not found, found, found, query.rows())
+                for measure in _on_table(table, rule, not found, found, found, iter(())):
+                    yield with_rows(measure, query, stops=measure.severity != "warn") if found else measure
     if rules and (table.has_changed or table.is_redefined):
         from pipeline.rows.expectations import check_table
 
@@ -206,7 +208,7 @@ def _on_table(
         subject=_subject(rule),
         column=column,
         rows=failed,
-        examples=[Example(values=row) if rule.query else table.example(row, rule.columns) for row in first],
+        examples=[table.example(row, rule.columns) for row in first],
         summary=summary,
         advice=_advice(rule),
     )

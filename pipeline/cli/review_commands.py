@@ -125,7 +125,11 @@ def failures(dataset: str, run: int | None, limit: int, page: int, output: Path 
     found = failures(workspace(), dataset, run, limit=limit, offset=(page - 1) * limit, reveal=reveal)
     lines = [f"{dataset} run {found.run}: {count(len(found.rules), 'rule')} with rows to list"]
     for rule in found.rules:
-        lines += ["", f"{rule.table}: {one_line(rule.message)}", *(f"  {cells(row)}" for row in rule.rows)]
+        lines += [
+            "",
+            f"{rule.table}: " * bool(rule.table) + one_line(rule.message),
+            *(f"  {cells(row)}" for row in rule.rows),
+        ]
         if (more := rule.total - page * limit) > 0:
             lines.append(f"  {_more(more, page)}")
     if not found.rules:

@@ -13,9 +13,10 @@ from pipeline.definition.consistency import problems
 from pipeline.definition.schema import Column, DatasetSettings, Table, check_name
 from pipeline.definition.sensitivity import with_inherited_marks
 from pipeline.definition.settings import Document, Location, read_text
+from pipeline.definition.sql_tests import read_tests
 from pipeline.definition.suites import Rule, parse_suite
 from pipeline.definition.templates import SqlFile
-from pipeline.definition.tolerances import CheckSetting
+from pipeline.definition.tolerances import CheckSetting, check_names
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid, require_known
 from pipeline.quoting import quoting_if
@@ -31,6 +32,7 @@ class Dataset:
     tables: dict[str, Table]
     views: dict[str, SqlFile]
     models: dict[str, SqlFile]
+    tests: dict[str, SqlFile]
     suites: dict[str, tuple[Rule, ...]]
     code: Code
     lineage_cache: Path
@@ -52,7 +54,7 @@ class Dataset:
     def fingerprint(self) -> str:
         """Changes with any definition but the schedule, and is the same on any machine."""
         settings = self.settings.model_dump(exclude={"schedule", "overdue_after"})
-        return digest(settings, self.views, self.models, self.suites, self.code.modules)
+        return digest(settings, self.views, self.models, self.tests, self.suites, self.code.modules)
 
     @cached_property
     def pull_fingerprint(self) -> str:
@@ -92,21 +94,21 @@ class Dataset:
             }
         return expected
 
+    def files_of(self, sql: SqlFile | None) -> list[SqlFile]:
+        """A query, and the views that it reads through."""
+        return _files_behind(sql, self.views)
+
     def files_behind(self, name: str) -> list[SqlFile]:
-        """A table's model, and the views that it reads through."""
-        return _files_behind(self.models.get(name), self.views)
+        return self.files_of(self.models.get(name))
 
     def reads(self, name: str) -> list[str]:
         """The tables whose changes can change a model's result."""
-        return self._read_by(self.files_behind(name))
+        return self.read_by(self.models.get(name))
 
-    def tables_behind(self, name: str) -> list[str]:
-        """A table itself, or the tables that a view reads."""
-        return self._read_by(_files_behind(self.views[name], self.views)) if name in self.views else [name]
-
-    def _read_by(self, files: list[SqlFile]) -> list[str]:
-        quarantine = ["_quarantine"] * any("quarantined" in sql.calls for sql in files)
-        return list(dict.fromkeys([*(read for sql in files for read in sql.reads if read in self.tables), *quarantine]))
+    def read_by(self, sql: SqlFile | None) -> list[str]:
+        files = self.files_of(sql)
+        quarantine = ["_quarantine"] * any("quarantined" in f.calls or "_quarantine" in f.reads for f in files)
+        return list(dict.fromkeys([*(read for f in files for read in f.reads if read in self.tables), *quarantine]))
 
     def rules_fingerprint(self, name: str) -> str:
         """Changes when a published row could become a bad one."""
@@ -213,6 +215,14 @@ def load_dataset(workspace: Workspace, name: str, text: str | None = None) -> Da
         if "changed" in sql.calls and settings.tables[model].write == "mirror":
             raise document.invalid(("tables", model, "write"), "a mirror would delete whatever changed() leaves out")
 
+    readable = [*settings.tables, *views]
+    tests = read_tests(root, name, readable, [sql.name for sql in (views | models).values()])
+    for sql in tests.values():
+        _require_inputs(sql, readable)
+    for check in settings.checks:
+        if check not in (checks := [*check_names(only_tunable=True), *tests]):
+            raise document.invalid(("checks", check), f"there is no such check or test. {suggestion(check, checks)}")
+
     code = _read_code(root, folder)
     _require_functions(document, settings, code)
     earlier = {
@@ -233,6 +243,7 @@ def load_dataset(workspace: Workspace, name: str, text: str | None = None) -> Da
         tables=with_inherited_marks(tables, models, views, lineage_cache),
         views={view: views[view] for view in view_order},
         models=models,
+        tests=tests,
         suites=_read_suites(root, name, settings),
         code=code,
         lineage_cache=lineage_cache,

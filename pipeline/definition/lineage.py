@@ -5,6 +5,7 @@ Import this module only when it is needed, since sqlglot takes a while to load.
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -85,6 +86,34 @@ def trace_model(
     return {name: inputs(name, origin) for name, origin in table.inputs.items()}
 
 
+def trace_query(
+    sql: SqlFile, columns: list[str], tables: Mapping[str, Table], views: Mapping[str, SqlFile]
+) -> dict[str, list[tuple[str, str]]]:
+    """For each of the columns that it gives, the tables and columns whose values that may show."""
+    tracer = Tracer(tables, views)
+    try:
+        scope = build_scope(tracer.qualified(tracer.parse(sql)))
+    except (SqlglotError, Invalid):
+        scope = None
+
+    def neighbours(table: str, column: str) -> list[str]:
+        """In a bad line any value may have slipped, though into a key only from the left."""
+        names = list(tables[table].columns)
+        if table not in tracer.quarantined:
+            return [column]
+        return names[: names.index(column) + 1] if column in tables[table].key else names
+
+    def origins(name: str) -> list[tuple[str, str]]:
+        with suppress(_Untraceable):
+            if f"{name}:1" not in columns:  # Of two with one name, either may be meant.
+                inputs = tracer.output(scope, name.lower())
+                return sorted({(i.table, column) for i in inputs for column in neighbours(i.table, i.column)})
+        read = tracer.read if scope and "_quarantine" not in sql.reads else tables
+        return [(table, column) for table in read for column in tables[table].columns]
+
+    return {name: origins(name) for name in columns}
+
+
 def may_read(sql: SqlFile, table: str, column: str, tables: Mapping[str, Table], views: Mapping[str, SqlFile]) -> bool:
     """Anywhere in the query, conditions included."""
     tracer = Tracer(tables, views)
@@ -114,6 +143,7 @@ class Tracer:
     def __init__(self, tables: Mapping[str, Table], views: Mapping[str, SqlFile]) -> None:
         self._tables, self._views = tables, views
         self.read: set[str] = set()
+        self.quarantined: set[str] = set()
         # The queries that are being traced, to notice a recursive one.
         self._open: set[tuple[int, str | int]] = set()
 
@@ -124,9 +154,10 @@ class Tracer:
             if name in self._views:
                 return f"({self._render(self._views[name])})"
             self.read |= {name} & self._tables.keys()
-            return _quoted(name)
+            return f"published.{_quoted(name)}"  # With a schema, no WITH can hide it.
 
         def quarantined(name: str) -> str:
+            self.quarantined.add(name)
             columns = ", ".join(map(_quoted, self._tables[name].columns))
             return f"(SELECT {columns}, {cast(columns, 'text')} AS _reasons FROM {relation(name)})"
 

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from pipeline import limits
 from pipeline.definition.cron import check_cron
 from pipeline.definition.settings import Duration, Settings, shorthand
-from pipeline.definition.tolerances import CheckSettings, ColumnCheckSettings
+from pipeline.definition.tolerances import CheckSettings, ColumnCheckSettings, TableCheckSettings
 from pipeline.sources.registry import AnySource
 from pipeline.values import ColumnType
 
@@ -157,7 +157,7 @@ class Table(Settings):
     keep_empty: bool = False
     """In its text columns, the empty string is a value, and not "no value"."""
     freshness: Freshness | None = None
-    checks: CheckSettings = {}
+    checks: TableCheckSettings = {}
 
     @model_validator(mode="before")
     @classmethod

@@ -1,16 +1,23 @@
 """Jinja SQL files: what they read, and their text for a given database."""
 
+import re
+import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING
 
+from pipeline.definition.aliases import Relation, mark, with_relations
 from pipeline.errors import Invalid
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template
 
 _READERS = ("ref", "changed", "quarantined")
+# Only comments follow it, and it stands in none.
+_LAST_SEMICOLON = re.compile(r"(?s)'[^']*'|--[^\n]*|/\*.*?\*/|(?P<last>;)(?=(?:\s|--[^\n]*+|(?>/\*.*?\*/))*+\Z)")
+# Where either database names the word that it objects to.
+_OBJECTION = re.compile(r'"([^"]+)"|(?:column|column name|table|function):? ([\w.]+)|(\w+)\(')
 
 
 @cache
@@ -54,11 +61,38 @@ class SqlFile:
                 calls.add(call.node.name)
         return cls(name, text, reads, tuple(sorted(calls)))
 
+    @property
+    def without_semicolon(self) -> str:
+        return _LAST_SEMICOLON.sub(lambda token: "" if token["last"] else token[0], self.text)
+
     def render(self, macros: Mapping[str, Callable[..., str]]) -> str:
         """The query, ending in a line break so that a last comment cannot swallow what follows."""
         from jinja2 import TemplateError
 
+        relations: list[Relation] = []
+
+        def read(reader: str, name: str) -> str:
+            relations.append(Relation(name, macros[reader](name)))
+            return mark(len(relations) - 1)
+
+        readers = {reader: partial(read, reader) for reader in _READERS if reader in macros}
         try:
-            return _compile(self.text).render(macros).strip().removesuffix(";") + "\n"
+            text = _compile(self.without_semicolon).render({**macros, **readers})
         except (TemplateError, TypeError, KeyError) as error:
-            raise Invalid(f"{self.name}: {error}") from None
+            frames = traceback.walk_tb(error.__traceback__)
+            lines = [line for frame, line in frames if frame.f_code.co_filename == "<template>"]
+            raise Invalid(f"{self.name}, line {(lines or [1])[-1]}: {error}") from None
+        return with_relations(text.strip().removesuffix(";") + "\n", relations)
+
+    def place_of_word(self, word: str) -> str:
+        """The file, with the first line that has the word outside a comment."""
+        pattern = re.compile(
+            rf"(?<!\w){re.escape(word)}(?!\w)" if word[0].isalnum() else re.escape(word), re.IGNORECASE
+        )
+        lines = (line.partition("--")[0] for line in self.text.splitlines())
+        return next((f"{self.name}, line {n}" for n, line in enumerate(lines, 1) if pattern.search(line)), self.name)
+
+    def place_of(self, objection: str) -> str:
+        """Of what a database says of the query. Its own positions are in a text that the author has never seen."""
+        found = _OBJECTION.search(objection)
+        return self.place_of_word(found[found.lastindex or 0]) if found else self.name

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from pipeline.definition.settings import Settings, shorthand
+from pipeline.records import SQL_TEST
 from pipeline.wording import suggestion
 
 Strictness = Literal["off", "warn", "hold", "block"]
@@ -26,11 +27,15 @@ class CheckSetting(Settings):
         return failed <= (self.rows or 0) or (bool(self.share) and failed <= (self.share or 0) * checked)
 
 
-def _tunable(name: str) -> str:
+def check_names(*, only_tunable: bool = False) -> list[str]:
     from pipeline.checks.catalogue import catalogue
 
-    if name not in (names := [LEARNED, *(check.name for check in catalogue().values() if check.is_tunable)]):
-        raise ValueError(f"there is no such check. {suggestion(name, names)}")
+    return [LEARNED, *(check.name for check in catalogue().values() if check.is_tunable or not only_tunable)]
+
+
+def _about_a_table(name: str) -> str:
+    if name not in (names := [other for other in check_names(only_tunable=True) if other != SQL_TEST]):
+        raise ValueError(f"there is no such check of a table. {suggestion(name, names)}")
     return name
 
 
@@ -44,4 +49,6 @@ def _about_a_column(name: str) -> str:
 
 _Setting = Annotated[CheckSetting, shorthand("severity", Strictness | CheckSetting)]
 ColumnCheckSettings = dict[Annotated[str, AfterValidator(_about_a_column)], _Setting]
-CheckSettings = dict[Annotated[str, AfterValidator(_tunable)], _Setting]
+TableCheckSettings = dict[Annotated[str, AfterValidator(_about_a_table)], _Setting]
+# These may also name the dataset's tests, so they are looked at once its files are read.
+CheckSettings = dict[str, _Setting]

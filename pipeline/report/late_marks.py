@@ -11,7 +11,7 @@ from pipeline.definition.dataset import Dataset
 from pipeline.definition.literals import as_authored
 from pipeline.places import Place
 from pipeline.quoting import WITHHELD, masked
-from pipeline.records import Finding, RunRecord
+from pipeline.records import SQL_TEST, Finding, RunRecord
 from pipeline.report.logs import LogLine
 from pipeline.secrets import MASK
 from pipeline.store.journal import Journal
@@ -84,6 +84,8 @@ class LateMarks:
             return self._out_of_message(text, table, check)
         if part == "advice" and not self._may_advise(table, check):
             return None
+        if part == "example" and check == SQL_TEST and self.tables:
+            return _CELL.sub(shown(MASK), text)
         if part == "example" and table and table in self.tables and not _ONLY_A_PLACE.fullmatch(text):
             safe = self._safe_columns(table, text.rpartition(" (")[2][:-1] if text.endswith(")") else None)
             kept = tuple(
@@ -106,6 +108,8 @@ class LateMarks:
             finding.topic = digest(finding.topic)
         if not self._may_advise(table, check):
             finding.advice = ""
+        for row in finding.examples if check == SQL_TEST and self.tables else ():
+            row.values = masked(row.values, row.values)
         if table and table in self.tables:
             finding.distribution = None
             for row in finding.examples:

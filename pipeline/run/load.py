@@ -14,6 +14,7 @@ from pipeline.run.model_table import build_model
 from pipeline.run.plan import Draft, Plan, Run, for_each
 from pipeline.run.source_table import stage_source_table
 from pipeline.run.steps import in_dependency_order, judge_tables, keep_referenced_rows, try_views
+from pipeline.run.testing_step import run_tests
 from pipeline.store.candidate import newest_value
 
 
@@ -88,6 +89,7 @@ LOAD = Plan(
         judge_tables,
         judge_history,
         try_views,
+        run_tests,
         judge_whole_change,
         hide_forgotten_parents,
     ],

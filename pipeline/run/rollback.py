@@ -1,5 +1,6 @@
 """The plan of a rollback: a new version whose change set leads back to an earlier one."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from pipeline.checks.check import Measure
@@ -12,7 +13,9 @@ from pipeline.records import Decision
 from pipeline.run.contract_change import copy_recast
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.session import Session
+from pipeline.run.testing_step import warn_of_what_tests_find
 from pipeline.store import history
+from pipeline.store.contracts import contract_of
 from pipeline.store.file_ledger import loaded_files
 from pipeline.store.production import Production
 from pipeline.store.quarantine import count_entries, of_tables
@@ -48,7 +51,7 @@ class Rollback:
         self._left, self._restored, self._pasts, self._progress = way.left, way.restored, way.pasts, way.progress
 
     def plan(self, decision: Decision) -> Plan:
-        steps = [self.restore_rows, self.restore_state, self.report_faults, self.report_lost_files]
+        steps = [self.restore_rows, self.restore_state, self.report_faults, self.try_tests, self.report_lost_files]
         return Plan("rollback", steps, decision, steps_at_commit=[self.unlearn])
 
     def unlearn(self, state: State) -> None:
@@ -122,6 +125,17 @@ class Rollback:
             message = f"Left as they are, since --remove-appended was not given: {', '.join(self._left)}."
             run.gate.report(APPEND_ONLY.finding(Measure(message)))
         return draft
+
+    def try_tests(self, run: Run, draft: Draft) -> Draft:
+        """Unless the definitions are broken or ahead of production. Then the next run does."""
+        with suppress(Invalid):
+            dataset = self._session.dataset
+            if (
+                dataset.tests
+                and contract_of(dataset, run.changes.db, run.workspace.settings.readers) == run.changes.contract
+            ):
+                return warn_of_what_tests_find(replace(run, definitions=dataset), draft)
+        return draft.with_state(tests={})
 
     def report_lost_files(self, run: Run, draft: Draft) -> Draft:
         """The next run loads the later files again, but only those that are still in place."""

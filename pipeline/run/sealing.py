@@ -5,7 +5,7 @@ import re
 from pipeline.checks.consent import contract_change, migration
 from pipeline.checks.events import SOURCE
 from pipeline.definition.dataset import Dataset
-from pipeline.records import Finding, RunRecord
+from pipeline.records import SQL_TEST, Finding, RunRecord
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.store.changeset import Manifest
 from pipeline.store.formats import current_format
@@ -43,13 +43,17 @@ def _place_blame(record: RunRecord, run: Run, source: str, saved: list[int], unr
     """Note which saved pulls have stopped the run, so that rejecting it discards no others."""
     own = run.dataset.tables_of(source)
     reached = {*own, *run.changes.contract.downstream(own)}
-    # A hold without a table is about the change as a whole, and one for the contract about none of the pulls.
-    concerned = [
-        finding
-        for finding in record.stopping
-        if (finding.table in reached or (not finding.table and finding.severity == "hold"))
-        and finding.check not in (contract_change.name, migration.name)
-    ]
+    tests = [name for name, sql in run.dataset.tests.items() if reached.intersection(run.dataset.read_by(sql))]
+
+    def is_concerned(finding: Finding) -> bool:
+        """A hold without a table is about the change as a whole, and one for the contract about none of the pulls."""
+        if finding.check in (contract_change.name, migration.name):
+            return False
+        if finding.check == SQL_TEST:
+            return finding.topic in tests
+        return finding.table in reached or (not finding.table and finding.severity == "hold")
+
+    concerned = list(filter(is_concerned, record.stopping))
     named = {number for finding in concerned if finding.table in own for number in finding.pulls}
     if faulty := sorted((unreadable | named) - {0}) or _first_stopped(record, run, source, saved, concerned):
         record.faulty_pulls[source] = faulty
@@ -59,7 +63,7 @@ def _place_blame(record: RunRecord, run: Run, source: str, saved: list[int], unr
 
 def _first_stopped(record: RunRecord, run: Run, source: str, saved: list[int], concerned: list[Finding]) -> list[int]:
     """If an earlier run met the same with fewer pulls, those that have come since are not the cause."""
-    causes = {(finding.check, finding.table) for finding in concerned if finding.table}
+    causes = {(finding.check, finding.table) for finding in concerned if finding.table or finding.check == SQL_TEST}
     for earlier in run.journal.recent(_RUNS_RECALLED, "held", "blocked", "error") if causes else ():
         if earlier.version == record.version and causes <= {(f.check, f.table) for f in earlier.stopping}:
             spans = earlier.pulls_at_fault.get(source, [])

@@ -126,7 +126,8 @@ def settle_table(
 def _is_looked_up(run: Run, name: str) -> bool:
     """Whether anything looks for a staged row by its key. Nothing does in the first load of a table on its own."""
     dataset, table = run.dataset, run.dataset.tables[name]
-    has_queries = dataset.views or dataset.models or any(r.query for rules in dataset.suites.values() for r in rules)
+    in_suites = any(rule.query for rules in dataset.suites.values() for rule in rules)
+    has_queries = dataset.views or dataset.models or dataset.tests or in_suites
     is_parent = any(to.table == name for other in dataset.tables.values() for to in other.references.values())
     return bool(run.changes.is_published(name) or has_queries or is_parent or table.surrogate or table.only_changes)
 

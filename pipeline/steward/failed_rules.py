@@ -44,14 +44,8 @@ class _Listings:
     hidden: dict[str, set[str]]
 
     def rows(self, rule: int, start: int = 0, stop: int = 2**62) -> Iterator[Row]:
-        finding = self.findings[rule]
-        # A rule without a column is a query, which may read any table.
-        hidden = {
-            name
-            for table, names in self.hidden.items()
-            if table == finding.table or not finding.column
-            for name in names
-        }
+        origins, table = failed_rows.origins_of(self.db, rule), self.findings[rule].table or ""
+        hidden = failed_rows.made_from(origins, self.hidden) if origins else self.hidden.get(table, set())
         return (masked(row, hidden) for row in failed_rows.kept(self.db, rule, start, stop))
 
 

@@ -139,6 +139,10 @@ class Database(ABC):
                 raise
             raise failure(self.explain(error)) from None
 
+    def only_reading(self) -> AbstractContextManager[None]:
+        """Wraps a user's SELECT, for a database in which that could call a function that writes."""
+        return nullcontext()
+
     def joining_in_bulk(self) -> AbstractContextManager[None]:
         """In a transaction, wraps joins of which each side may be large whatever the statistics say."""
         return nullcontext()

@@ -1,7 +1,7 @@
 """Finds the rows that break a rule, and lists them in the change set for as long as a steward can look at it."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import count, islice
 
 from pipeline.store.changeset import ChangeSet
@@ -13,6 +13,12 @@ from pipeline.store.table_changes import TableChanges
 from pipeline.values import Row, as_text, plain_row
 
 _ROWS_AT_ONCE = 50_000
+# For each column of a query, the tables and columns whose values it may show.
+Origins = Mapping[str, Sequence[Sequence[str]]]
+
+
+def made_from(origins: Origins, marked: Mapping[str, Container[str]]) -> set[str]:
+    return {name for name, inputs in origins.items() if any(c in marked.get(table, ()) for table, c in inputs)}
 
 
 def _read(db: Database, shape: Shape, columns: Sequence[str], rows: str, first: Sequence[str] = ()) -> Iterator[Row]:
@@ -39,16 +45,24 @@ def _name(listing: int) -> str:
     return f"f_{listing:d}"
 
 
-def keep(db: Database, rows: Iterable[Row]) -> int:
-    """Returns the listing's number."""
+def keep(db: Database, rows: Iterable[Row], origins: Origins | None = None) -> int:
+    """Returns the listing's number. A query's rows come with their origins, since a column may be marked later."""
     import pyarrow as pa
 
     listing = next(number for number in count(1) if not db.exists(db.staged(_name(number))))
     db.create_staged(_name(listing), db.column_definitions({"position": "integer", "cells": "text"}))
+    if origins is not None:
+        db.create_staged(f"o_{listing}", db.column_definitions({"origins": "text"}))
+        db.insert(db.staged(f"o_{listing}"), {"origins": json.dumps(origins)})
     numbered = ({"position": position, "cells": json.dumps(row, default=as_text)} for position, row in enumerate(rows))
     while batch := list(islice(numbered, _ROWS_AT_ONCE)):
         db.load(db.staged(_name(listing)), pa.Table.from_pylist(batch))
     return listing
+
+
+def origins_of(db: Database, listing: int) -> Origins | None:
+    table = db.staged(f"o_{listing:d}")
+    return json.loads(db.value(f"SELECT origins FROM {table}")) if db.exists(table) else None
 
 
 def count_kept(db: Database, listing: int) -> int:

@@ -1,86 +1,81 @@
-"""A suite's own SQL, made to read the candidate wherever it names one of the dataset's tables or views."""
+"""Runs a query for offending rows on the candidate: a SQL test, or a suite's own SQL."""
 
-import re
 from collections.abc import Iterator
+from decimal import Decimal
 from functools import cached_property
 from itertools import chain
 
 from pipeline.definition.dataset import Dataset
-from pipeline.quoting import masked
+from pipeline.definition.sql_tests import with_bare_names
+from pipeline.definition.suites import Rule
+from pipeline.definition.templates import SqlFile
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.contracts import with_views
+from pipeline.store.contracts import Relations, macros, with_views
+from pipeline.store.failed_rows import Origins, made_from
 from pipeline.store.shapes import QUARANTINE
-from pipeline.store.sql_text import names, quote
+from pipeline.store.sql_text import names
 from pipeline.values import Row, as_text
 
 # What Great Expectations calls the batch in a query that gives it no alias.
 _BATCH = "subselect"
-_TOKENS = re.compile(
-    r"""
-    '[^']*' | --[^\n]* | /\*.*?\*/
-    | (?: ["`\[]? (?P<schema>\w+) ["`\]]? \s*\.\s* )? (?P<written> "[^"]*" | `\w+` | \[\w+\] | \w+ )
-    """,
-    re.VERBOSE | re.DOTALL,
-)
 
 
 class RuleQuery:
-    def __init__(self, dataset: Dataset, changes: ChangeSet, table: str, query: str) -> None:
-        self._dataset, self._changes, self._table = dataset, changes, table
-        self._known = {*dataset.tables, *dataset.views, QUARANTINE.name}
-        # A column or an alias may have a table's name. That only makes the rule run more often.
-        self._mentioned: set[str] = set()
+    def __init__(self, dataset: Dataset, changes: ChangeSet, sql: SqlFile) -> None:
+        self._dataset, self._changes, self._sql, self.db = dataset, changes, sql, changes.db
+        # The tables whose changes can change its result.
+        self.reads = dataset.read_by(sql)
+
+    @classmethod
+    def of_rule(cls, dataset: Dataset, changes: ChangeSet, table: str, rule: Rule) -> "RuleQuery":
         # With its braces and colons unescaped, as Great Expectations has it.
-        sql = query.format(batch=_BATCH).replace("\\:", ":").rstrip("; \t\r\n")
-        self._sql = _TOKENS.sub(self._without_schema, sql)
+        query = rule.query.format(batch=_BATCH).replace("\\:", ":").rstrip("; \t\r\n")
+        batch = f"SELECT {names(changes.shape(table).columns)} FROM "
+        text = (
+            f"{{% raw %}}WITH {_BATCH} AS NOT MATERIALIZED ({batch}{{% endraw %}}{{{{ ref('{table}') }}}})"
+            f" SELECT * FROM ({{% raw %}}{query}\n{{% endraw %}}) AS unexpected"
+        )
+        known = {*dataset.tables, *dataset.views, QUARANTINE.name}
+        return cls(dataset, changes, with_bare_names(SqlFile.parse(rule.file, text), dataset.name, known))
 
-    def _without_schema(self, token: re.Match[str]) -> str:
-        name, schema = (token["written"] or "").strip('"`[]').lower(), (token["schema"] or "").lower()
-        if name not in self._known or schema not in ("", "main", self._dataset.name):
-            return token[0]
-        self._mentioned.add(name)
-        return token["written"]
+    def _on(self, tables: Relations) -> str:
+        db, shapes = self.db, self._changes.contract.tables
+        return f"({self._sql.render(macros(db, shapes, with_views(self._dataset, db, shapes, tables)))})"
 
-    @property
-    def reads(self) -> set[str]:
-        """The tables whose changes can change its result."""
-        return {self._table, *(table for name in self._mentioned for table in self._dataset.tables_behind(name))}
+    def count(self, *, as_published: bool = False) -> int:
+        changes = self._changes
+        with self.db.only_reading():
+            query = self._on(changes.base if as_published else changes.candidate)
+            return int(self.db.value(f"SELECT count(*) FROM {query} AS offending"))
 
     @cached_property
-    def _shadows(self) -> str:
-        changes, db = self._changes, self._changes.db
-        relation = with_views(self._dataset, db, changes.contract.tables, changes.candidate)
-        rows = {name: f"SELECT * FROM {relation(name)} AS r" for name in sorted(self._mentioned)}
-        rows[_BATCH] = f"SELECT {names(changes.shape(self._table).columns)} FROM {relation(self._table)} AS r"
-        return "WITH " + ", ".join(f"{quote(name)} AS NOT MATERIALIZED ({sql})" for name, sql in rows.items())
-
-    def count(self) -> int:
-        return int(self._changes.db.value(f"{self._shadows} SELECT count(*) FROM ({self._sql}\n) AS unexpected"))
+    def _columns(self) -> list[str]:
+        """A name that comes twice is numbered, as SQLite does by itself."""
+        given = self.db.column_names(self._on(self._changes.candidate))
+        return [f"{name}:{times}" if (times := given[:at].count(name)) else name for at, name in enumerate(given)]
 
     def rows(self) -> Iterator[Row]:
-        """What it finds, with a mask on each column that may be sensitive."""
-        db, sql = self._changes.db, f"{self._shadows} SELECT * FROM ({self._sql}\n) AS unexpected"
-        columns = db.column_names(f"({sql})")
-        hidden = set(columns) - self._harmless(columns)
-        for row in chain.from_iterable(db.batches(sql)):
-            cells = (cell if isinstance(cell, int | float) else as_text(cell) for cell in row)
-            yield masked(dict(zip(columns, cells, strict=True)), hidden)
+        """Without any mask."""
+        columns, query = self._columns, self._on(self._changes.candidate)
+        for row in chain.from_iterable(self.db.batches(f"SELECT * FROM {query} AS offending")):
+            yield dict(zip(columns, map(_cell, row), strict=True))
 
-    def _harmless(self, columns: list[str]) -> set[str]:
-        """Where it reads anything sensitive: the other columns of tables, if it passes them on under their names."""
-        tables = self._dataset.tables
-        read = tables.values() if QUARANTINE.name in self._mentioned else [tables[name] for name in self.reads]
-        if not (sensitive := {name for table in read for name in table.sensitive}):
-            return set(columns)
-        import sqlglot
-        from sqlglot import exp
+    @cached_property
+    def origins(self) -> Origins:
+        from pipeline.definition.lineage import trace_query
 
-        try:
-            tree = sqlglot.parse_one(self._sql, error_level=sqlglot.ErrorLevel.IMMEDIATE)
-        except sqlglot.errors.SqlglotError:
-            return set()
-        by_position = tree.find(exp.SetOperation) or any(alias.columns for alias in tree.find_all(exp.TableAlias))
-        if by_position or not self._mentioned <= tables.keys():
-            return set()
-        named = {alias.alias.lower() for alias in tree.find_all(exp.Alias)}
-        return {name for table in read for name in table.columns if name.lower() not in named} - sensitive
+        return trace_query(self._sql, self._columns, self._dataset.tables, self._dataset.views)
+
+    @property
+    def hidden(self) -> set[str]:
+        sensitive = {name: table.sensitive for name, table in self._dataset.tables.items() if table.sensitive}
+        return made_from(self.origins, sensitive) if sensitive else set()
+
+
+def _cell(value: object) -> object:
+    """A number looks the same from both databases."""
+    if isinstance(value, Decimal) and value.is_finite() and Decimal(str(float(value))) == value:
+        value = float(value)
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return int(value)
+    return value if isinstance(value, int | float) else as_text(value)

@@ -119,6 +119,8 @@ class State(Progress):
     horizons: dict[str, int] = {}
     # A rollback leaves these too.
     forgotten: list[ForgottenKeys] = []
+    # Each SQL test as it was when a load last ran it.
+    tests: dict[str, str] = {}
 
     def forgotten_in(self, table: str, origin: str) -> list[ForgottenKeys]:
         return [keys for keys in self.forgotten if keys.table == table or (origin and keys.origin == origin)]

@@ -24,6 +24,7 @@ from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.pulls import Fetched
 from pipeline.run.source_table import may_release, settle_table
 from pipeline.run.steps import in_dependency_order, judge_tables
+from pipeline.run.testing_step import refuse_what_tests_find
 from pipeline.sources.pull import Pull, Stream
 from pipeline.sources.spool import Spool
 from pipeline.store.corrected_rows import SET_ASIDE, StagedCorrectedRows, outcomes
@@ -85,6 +86,7 @@ class CorrectionPlan:
             restate_orphans,
             self.judge_outcomes,
             judge_tables,
+            refuse_what_tests_find,
             self.leave_no_hold,
             self.mind_waiting_runs,
             self.describe,

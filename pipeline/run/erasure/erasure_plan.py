@@ -15,6 +15,7 @@ from pipeline.run.model_table import build_model
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.session import Session
 from pipeline.run.steps import in_dependency_order, judge_tables, keep_referenced_rows
+from pipeline.run.testing_step import warn_of_what_tests_find
 from pipeline.store.corrected_rows import StagedCorrectedRows
 from pipeline.store.corrections import end_corrections, rewrite_notes
 from pipeline.store.erasure import OwnRecord
@@ -155,7 +156,7 @@ class ErasurePlan:
             for name, value in row.items()
             if value is not None
         }
-        return Mentions(names, self.own.values, cells)
+        return Mentions(names, self.own.values, cells, in_any_test=True)
 
     @property
     def _gone(self) -> dict[str, Patterns]:
@@ -167,6 +168,7 @@ class ErasurePlan:
             self.remove_rows,
             keep_referenced_rows,
             judge_tables,
+            warn_of_what_tests_find,
             self.require_gone,
             self.shut_out,
             read_sources_again,

@@ -5,7 +5,8 @@ import re
 from collections.abc import Collection, Mapping
 
 from pipeline.profiles import Profile
-from pipeline.records import Decision, Example, Finding, RunRecord
+from pipeline.records import SQL_TEST, Decision, Example, Finding, RunRecord
+from pipeline.report import prose
 from pipeline.report.logs import LogLine
 from pipeline.secrets import MASK
 from pipeline.store.state import Summary
@@ -16,11 +17,21 @@ _INSTANCE = re.compile(rf", such as {SHOWN_VALUE}(?: to {SHOWN_VALUE})?")
 
 
 class Mentions:
-    def __init__(self, names: Mapping[str, list[Row]], values: Collection[str], cells: Collection[object] = ()) -> None:
+    def __init__(
+        self,
+        names: Mapping[str, list[Row]],
+        values: Collection[str],
+        cells: Collection[object] = (),
+        *,
+        in_any_test: bool = False,
+    ) -> None:
         """`names` has, per table, the sets of cells that each name the record. `values` are texts that only it has.
 
         `cells` are all its values, with numbers as numbers. A learned check may have quoted any as an instance.
+        A SQL test's rows may be made from it without naming it, so with `in_any_test` they all count.
         """
+        keys = (re.escape(shown(value)) for found in names.values() for name in found for value in name.values())
+        self._in_test = re.compile("" if in_any_test else rf" is (?:{'|'.join(keys) or '(?!)'})(?:, |$)")
         self._numbers = {cell for cell in cells if isinstance(cell, int | float)}
         self._instances = {_without_time_marks(spelt_out(cell)) for cell in cells}
         self._names = {table: [name for name in found if name] for table, found in names.items()}
@@ -51,6 +62,8 @@ class Mentions:
 
     def out_of_line(self, line: LogLine) -> str | None:
         """None if the whole line is about the record."""
+        if (line.check, line.part) == (SQL_TEST, "example") and self._in_test.search(line.text):
+            return None
         names = self._phrases.get(line.table or "", ()) if line.part == "example" else ()
         is_named = any(all(phrase.search(line.text) for phrase in phrases) for phrases in names)
         return None if is_named else self.out_of_text(line.text, line.table)
@@ -67,7 +80,7 @@ class Mentions:
             setattr(finding, field, self.out_of_text(getattr(finding, field), finding.table))
         for bar in finding.distribution.bars if finding.distribution else ():
             bar.label = self.out_of_text(bar.label, finding.table)
-        finding.examples = [row for row in finding.examples if not self._is_named(row, finding.table)]
+        finding.examples = [row for row in finding.examples if not self._is_named(row, finding)]
         for cells in (cells for row in finding.examples for cells in (row.key, row.values)):
             cells |= {n: self.out_of_text(v, finding.table) for n, v in cells.items() if isinstance(v, str)}
         return finding
@@ -75,8 +88,10 @@ class Mentions:
     def out_of_decision(self, decision: Decision) -> Decision:
         return decision.model_copy(update={"note": self.out_of_text(decision.note, None)})
 
-    def _is_named(self, row: Example, table: str | None) -> bool:
-        return any(name.items() <= (row.key | row.values).items() for name in self._names.get(table or "", ()))
+    def _is_named(self, row: Example, finding: Finding) -> bool:
+        if finding.check == SQL_TEST:
+            return bool(self._in_test.search(prose.example(row)))
+        return any(name.items() <= (row.key | row.values).items() for name in self._names.get(finding.table or "", ()))
 
     def out_of_profile(self, profile: Profile) -> Profile:
         return profile.without_values(self._values.search, self._numbers)

@@ -30,7 +30,7 @@ def users_of(dataset: Dataset, name: str, column: str) -> list[str]:
     # One that has it only through a star does without it.
     queries = [
         sql.name
-        for sql in (dataset.models | dataset.views).values()
+        for sql in (*dataset.models.values(), *dataset.views.values(), *dataset.tests.values())
         if mentions(re.sub(r"--.*", "", sql.text), column)
         and may_read(sql, name, column, dataset.tables, dataset.views)
     ]

@@ -196,6 +196,12 @@ class Postgres(PostgresSchema):
         return self.transaction()
 
     @contextmanager
+    def only_reading(self) -> Iterator[None]:
+        with self.transaction():
+            self.execute("SET TRANSACTION READ ONLY")
+            yield
+
+    @contextmanager
     def joining_in_bulk(self) -> Iterator[None]:
         # Statistics that are older than a version take its rows for one. Only a merge join is no worse for that.
         self.execute("SET LOCAL enable_nestloop = off; SET LOCAL enable_hashjoin = off")
@@ -213,7 +219,8 @@ class Postgres(PostgresSchema):
         return quoted(text, error_kind(error))
 
     def blames_statement(self, error: Exception) -> bool:
-        return isinstance(error, psycopg.ProgrammingError | psycopg.DataError | psycopg.NotSupportedError)
+        faults = psycopg.ProgrammingError | psycopg.DataError | psycopg.NotSupportedError
+        return isinstance(error, faults | psycopg.errors.ReadOnlySqlTransaction)
 
     def published(self, name: str) -> str:
         return f"{quote(self.dataset)}.{quote(name)}"
