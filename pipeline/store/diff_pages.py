@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import islice
 
 from pipeline.store.database import Record
 from pipeline.store.row_pairs import Change, Pair, Sides
@@ -10,6 +11,7 @@ from pipeline.store.sql_text import names, quote
 
 # Each value of a page's keys becomes a parameter.
 _MOST_KEY_VALUES = 5000
+_FIRST_ROWS = 4000
 _DIFFS_REMEMBERED = 64
 
 
@@ -113,6 +115,14 @@ class DiffPages:
 
     def page(self, changes: list[Change], column: str, start: int, stop: int) -> list[Pair]:
         """Of each of these kinds of change, in key order. With a column, the updates that touch it."""
-        keys = {key for change in changes for key in self._keys(change, column, start, stop)}
+        wanted, keys = [change for change in changes if self.tally.rows[change] > start], set[Record]()
+        # Each kind takes a join of its own, unless one look at the first rows finds enough of it.
+        may_help = len(wanted) > 1 and not self._sides.listed and stop < _FIRST_ROWS
+        first = self._sides.first_pairs(_FIRST_ROWS) if may_help else []
+        for change in wanted:
+            alike = (pair for pair in first if pair.change == change and (change != "updated" or pair.differing()))
+            found = [pair.stored_key for pair in islice(alike, stop)]
+            is_enough = len(found) == min(stop, self.tally.rows[change])
+            keys.update(found[start:] if is_enough else self._keys(change, column, start, stop))
         cells = {name: {key[number] for key in keys} for number, name in enumerate(self._shape.key)}
         return [pair for pair in self._sides.pairs(lambda shape: [cells]) if pair.stored_key in keys] if keys else []

@@ -103,6 +103,10 @@ class Sides:
         before, after = (past and narrowed(past) for past in (self.before, self.after))
         return _pairs(self.db, before, after, parameters)
 
+    def first_pairs(self, rows: int) -> list[Pair]:
+        """Those among so many rows of both sides, which have the same key, but for the last, as it may be cut."""
+        return list(_pairs(self.db, self.before, self.after, (), f" LIMIT {rows:d}"))[:-1]
+
 
 def of_change_set(changes: ChangeSet, name: str) -> Sides:
     db, old, new = changes.db, changes.published.tables.get(name), changes.contract.tables.get(name)
@@ -127,7 +131,9 @@ def of_versions(db: Database, contract: Contract, state: State, name: str, old: 
     return Sides(db, earlier, later) if old < new else Sides(db, later, earlier, is_backward=True)
 
 
-def _pairs(db: Database, before: Past | None, after: Past | None, parameters: Sequence[object]) -> Iterator[Pair]:
+def _pairs(
+    db: Database, before: Past | None, after: Past | None, parameters: Sequence[object], limit: str = ""
+) -> Iterator[Pair]:
     """In key order, without holding either side in memory."""
     sides = {side: past for side, past in enumerate((before, after)) if past}
     if not sides:
@@ -148,7 +154,7 @@ def _pairs(db: Database, before: Past | None, after: Past | None, parameters: Se
         arms.append(f"SELECT {', '.join(keys)}, {side} AS _side, {', '.join(cells)} FROM {past.rows} AS r")
     order = ", ".join(db.in_byte_order(f"_k{n}", kind or "text") for n, kind in enumerate(shared))
     records = chain.from_iterable(
-        db.batches(f"SELECT * FROM ({' UNION ALL '.join(arms)}) AS u ORDER BY {order}", *parameters)
+        db.batches(f"SELECT * FROM ({' UNION ALL '.join(arms)}) AS u ORDER BY {order}{limit}", *parameters)
     )
     first = len(key) + 1
     places = {

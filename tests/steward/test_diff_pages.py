@@ -8,6 +8,7 @@ import pytest
 
 from pipeline import api
 from pipeline.steward import diff as diffs
+from pipeline.store import diff_pages
 
 COLUMNS = {"id": "integer", "coupon": "text", "total": "decimal", "email": {"type": "text", "sensitive": True}}
 LENIENT = {"checks": {"deletion_limit": "off", "learned": "off"}}
@@ -64,6 +65,7 @@ def test_the_database_pages_any_two_versions_as_a_comparison_row_by_row_does(pro
             one_by_one = api.diff("shop", workspace=project.root, limit=3, **compared, **options)
             with monkeypatch.context() as patch:
                 patch.setattr(diffs, "_FEW_ROWS", 0)
+                patch.setattr(diff_pages, "_FIRST_ROWS", 15)
                 paged = api.diff("shop", workspace=project.root, limit=3, **compared, **options)
             assert paged.model_dump() == one_by_one.model_dump()
 
@@ -93,3 +95,22 @@ def test_a_masked_key_cannot_be_guessed(local, sensitive):
     right, wrong = (local.cli("diff", "shop", "--to", 1, "--key", f"{n}@example.org", code=None) for n in "ab")
     assert right.output == wrong.output and "added" not in right.output
     assert "1 added" in local.cli("diff", "shop", "--to", 1, "--key", "a@example.org", "--reveal").output
+
+
+def test_a_key_of_any_type_is_found_as_it_is_shown(project):
+    values = {
+        "decimal": ("1.50", "2"),
+        "float": (0.1, 2),
+        "boolean": ("true", "false"),
+        "timestamp": ("2024-01-02T03:04:05.250Z", "2024-01-02T03:04:05Z"),
+        "local_timestamp": ("2024-01-02 03:04:05", "2024-01-03 00:00:00"),
+        "text": ("O'Hare, $1 %", "x"),
+    }
+    project.define(**{f"by_{kind}": {"columns": {"id": kind}} for kind in values})
+    for kind, pair in values.items():
+        project.fill(f"by_{kind}", "id", [(value,) for value in pair])
+    project.stage()
+    for name, table in api.diff("shop", workspace=project.root).tables.items():
+        for row in table.rows:
+            assert api.diff("shop", workspace=project.root, key=row.key["id"]).tables[name].rows == [row]
+    assert api.diff("shop", workspace=project.root, key="\0").tables == {}
