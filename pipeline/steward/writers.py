@@ -99,8 +99,9 @@ def unguarded(cell: str) -> str:
 def _cells(values: pa.Array, kind: ColumnType, needs_guard: Callable[[pa.Array], pa.Array]) -> pa.Array:
     if kind == "float":
         return patched(_float_texts(values), has_exponent(values), values, lambda v: repr(v).replace("-inf", "'-inf"))
+    values = values.cast(pa.string())
     if kind not in ("text", "json"):
-        return values.cast(pa.string())
+        return values
     if pc.any(guarded := needs_guard(values)).as_py():
         # After an apostrophe, a spreadsheet takes anything for text.
         values = pc.if_else(guarded, _joined("'", values), values)
@@ -114,8 +115,10 @@ def _csv(file: IO[bytes], columns: Columns, batches: Iterable[pa.RecordBatch], *
     header = spelt(pa.array(list(columns), pa.string()), "text").to_pylist()
     # Without the mark, Excel reads UTF-8 as the computer's own code page.
     file.write(codecs.BOM_UTF8 * for_spreadsheet + f"{','.join(header)}\r\n".encode())
+    # A spreadsheet rounds a long whole number, such as a key.
+    kinds: list[ColumnType] = ["text" if for_spreadsheet and kind == "integer" else kind for kind in columns.values()]
     for batch in batches:
-        cells = map(spelt, batch.columns, columns.values())
+        cells = map(spelt, batch.columns, kinds)
         lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
         # A reader would pass over a blank line.
         _write_lines(file, _joined(pc.if_else(pc.equal(lines, ""), '""', lines), "\r\n"))

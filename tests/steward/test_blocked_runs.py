@@ -59,3 +59,12 @@ def test_only_the_latest_blocked_run_is_kept_and_it_displaces_no_held_one(people
     people.cli("approve", "shop", 2)
     with store.reading(people.workspace, "shop") as db:
         assert db.change_sets() == []
+
+
+def test_forget_reaches_a_record_that_only_a_blocked_run_has(people):
+    people.sql("INSERT INTO people VALUES (777, 'Unwanted'), (NULL, NULL)")
+    people.run("blocked")
+    assert "Unwanted" in people.cli("diff", "shop", "--key", 777).output
+    people.cli("forget", "shop", "people", 777)
+    people.cli("diff", "shop", 2, code=2)
+    assert not any(b"Unwanted" in path.read_bytes() for path in people.root.glob("staging/**/*") if path.is_file())

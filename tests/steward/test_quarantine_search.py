@@ -74,3 +74,8 @@ def test_text_that_a_spreadsheet_would_change_is_guarded_and_can_be_restored(tmp
         cells = [row["text"] for row in csv.DictReader(file)]
     assert cells == [guard + text for text in texts]
     assert list(map(unguarded, cells)) == texts
+
+
+def test_a_long_whole_number_keeps_its_digits_in_a_spreadsheet(tmp_path):
+    write_rows(tmp_path / "x.csv", {"id": "integer"}, [[-7], [2**60]], for_spreadsheet=True)
+    assert (tmp_path / "x.csv").read_text(encoding="utf-8-sig").split() == ["id", "-7", f"'{2**60}"]
