@@ -34,7 +34,7 @@ def test_a_set_aside_student_is_found_by_key_and_the_last_of_562_removals_by_pag
     page.get_by_label("Key").fill(str(uuid))
     page.get_by_role("button", name="Search").click()
     page.get_by_text("Rows 1 to 1 of 1").wait_for()
-    assert page.locator(".entries tbody td").all_inner_texts()[:3] == [reason, str(uuid), "***"]
+    assert page.locator(".entries tbody td").all_inner_texts()[:3] == [f"Correct {reason}", str(uuid), "***"]
 
     page.goto("datasets/subscribers/runs/2")
     page.get_by_role("link", name="See all 562 removed").click()
