@@ -14,6 +14,7 @@ from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipeline.sources.record_digests import Digests, record_digests
@@ -22,7 +23,7 @@ DIGEST, BAD = "_digest", "_bad"
 # One for production, and one for each run that may be waiting.
 _FILES_KEPT = 4
 _ENTRY = np.dtype([("digest", np.uint64), ("number", np.int64)])
-_RECORDS_PER_SHARE, _MOST_SHARES = 2**19, 100
+_RECORDS_PER_SHARE, _MOST_SHARES = 2**17, 100
 
 
 def _key_digests(keys: pa.Table) -> Digests:
@@ -33,14 +34,10 @@ def _key_digests(keys: pa.Table) -> Digests:
 
 def among(values: NDArray[Any], ordered: NDArray[Any]) -> NDArray[np.bool_]:
     """Unlike `np.isin`, it does not go through all of `ordered` for each chunk."""
-    return ordered[_places(values, ordered)] == values if len(ordered) else np.zeros(len(values), bool)
-
-
-def _places(values: NDArray[Any], ordered: NDArray[Any]) -> NDArray[np.int64]:
-    """Where each value stands, if it is there at all."""
-    order, places = np.argsort(values), np.empty(len(values), np.int64)  # Searching in order is several times faster.
-    places[order] = np.minimum(np.searchsorted(ordered, values[order]), len(ordered) - 1)
-    return places
+    found, order = np.zeros(len(values), bool), np.argsort(values)  # Searching in order is several times faster.
+    if len(ordered):
+        found[order] = ordered.take(np.searchsorted(ordered, values[order]), mode="clip") == values[order]
+    return found
 
 
 def _file_digest(path: Path) -> str:
@@ -121,10 +118,9 @@ class Known:
         self._pulled, known = on_disk(pulled), on_disk(part[DIGEST].to_numpy() for part in self._parts())
         self._is_matched, self._is_skipped = np.zeros(self._pulled.length, bool), np.zeros(known.length, bool)
         for (digests, numbers), (known_digests, rows) in zip(self._pulled, known, strict=True):
-            distinct, firsts = np.unique(digests, return_index=True)
-            returned = among(known_digests, distinct)
-            self._is_skipped[rows[returned]] = True
-            self._is_matched[numbers[firsts[_places(known_digests[returned], distinct)]]] = True
+            firsts = pc.index_in(known_digests, pa.array(digests))
+            self._is_skipped[rows[firsts.is_valid().to_numpy(False)]] = True
+            self._is_matched[numbers[firsts.drop_null().to_numpy()]] = True
 
     def unknown(self, first_record: int, records: int) -> NDArray[np.int64]:
         """Which of a chunk's records must be cleaned."""
