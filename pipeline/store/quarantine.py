@@ -77,7 +77,7 @@ class StagedQuarantine:
             f"SELECT q.entry, q.table_name, '{operation}' AS _op FROM {self._open} AND {condition}"
             f" AND NOT EXISTS (SELECT 1 FROM {self.entries.table} AS c WHERE c.entry = q.entry)"
         )
-        return self.db.execute(f"INSERT INTO {self.entries.table} (entry, table_name, _op) {retired}")
+        return self.entries.change(f"INSERT INTO {self.entries.table} (entry, table_name, _op) {retired}")
 
     def retire_within(self, scope: Scope) -> None:
         self.retire(scope(self.field))
@@ -225,7 +225,7 @@ class StagedQuarantine:
         """Returns how many entries this run raised, known ones included."""
         entries, mine = self.entries, f"c.{self._mine}"
         same_entry = f"SELECT 1 FROM {entries.table} AS n WHERE n.entry = c.entry"
-        self.db.analyze(entries.table)
+        entries.changes.analyze(entries.name)
         entries.mark("x", f"{mine} AND _op = 'i' AND EXISTS ({same_entry} AND n._position < c._position)")
         entries.mark("d", f"{mine} AND _op = 'r' AND NOT EXISTS ({same_entry} AND n._op = 'i')")
         entries.diff([name for name in self.SHAPE.columns if name not in _NOT_COMPARED], among=mine)
