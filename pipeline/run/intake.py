@@ -232,8 +232,7 @@ def _gathered(parts: Iterable[Part], size: int) -> Iterator[Part]:
         if len(chunks) == 1:
             return waiting[0]
         records = joined([chunk.records for chunk in chunks])
-        places = None if chunks[0].places is None else pa.concat_arrays([chunk.places for chunk in chunks])
-        return Chunk(records, places, chunks[0].batch), np.concatenate([numbers for _, numbers in waiting])
+        return Chunk(records, batch=chunks[0].batch), np.concatenate([numbers for _, numbers in waiting])
 
     rows = weight = 0
     for part in parts:

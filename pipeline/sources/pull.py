@@ -74,7 +74,10 @@ class Chunk:
         return list(zip(rows, places, strict=True))
 
     def take(self, offsets: Any) -> "Chunk":
-        return Chunk(self.records.take(offsets), None if self.places is None else self.places.take(offsets), self.batch)
+        from pipeline.sources.record_places import places_at
+
+        places = None if self.places is None else places_at(self.places, offsets)
+        return Chunk(self.records.take(offsets), places, self.batch)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pipeline.places import Place
 
 Unit = Literal["line", "row", "record", "table line", "table row"]
 _PARTS = ("file", "unit", "number")
+_SPELT_OUT = pa.struct(zip(_PARTS, (pa.string(), pa.string(), pa.int64()), strict=True))
 
 
 def numbered_places(file: str, unit: Unit, numbers: Any) -> pa.Array:
@@ -20,8 +21,12 @@ def numbered_places(file: str, unit: Unit, numbers: Any) -> pa.Array:
 
 def stored_places(texts: Sequence[str | None]) -> pa.Array:
     """Of records from quarantine, whose position is already in words."""
-    parts = pa.struct(zip(_PARTS, (pa.string(), pa.string(), pa.int64()), strict=True))
-    return pa.array([(*Place.from_stored(text or ""), None) for text in texts], parts)
+    return pa.array([(*Place.from_stored(text or ""), None) for text in texts], _SPELT_OUT)
+
+
+def places_at(places: pa.Array, offsets: Any) -> pa.Array:
+    """Spelt out, since a label that is shared would keep all of a spooled chunk in memory."""
+    return places.take(offsets).cast(_SPELT_OUT)
 
 
 def places_in(places: pa.Array) -> list[Place]:

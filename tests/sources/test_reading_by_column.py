@@ -5,14 +5,20 @@ import io
 import json
 import sys
 import threading
+import tracemalloc
+from contextlib import closing
 from decimal import Decimal
 from random import Random
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
 from pipeline.sources.files import delimited, json_lines
 from pipeline.sources.nested import Flattener
-from pipeline.sources.pull import UNREADABLE
+from pipeline.sources.pull import UNREADABLE, Chunk
+from pipeline.sources.record_places import numbered_places
+from pipeline.sources.spool import Spool
 from pipeline.sources.text import is_real_number
 from pipeline.values import REAL_NUMBERS
 from tests.sources.test_file_layout import chunks, read, stop
@@ -146,3 +152,15 @@ def test_no_python_runs_for_each_field_of_a_page():
 
     calls(2)
     assert calls(2000) == calls(20)
+
+
+def test_a_few_records_of_a_spooled_chunk_do_not_keep_the_rest_in_memory(tmp_path):
+    with closing(Spool(tmp_path)) as spool:
+        for _ in range(10):
+            spool.append(Chunk(pa.table({"v": ["x" * 100] * 1000}), numbered_places("o.csv", "line", range(1000))))
+        tracemalloc.start()
+        picked = [chunk for chunk, _ in spool.pick(np.arange(10) * 1000)]
+        held = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+    assert picked[9].filled() == [({"v": "x" * 100}, "o.csv, line 0")]
+    assert held < 600_000
