@@ -27,7 +27,7 @@ from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.selections import NOT_PULLED, Scope, among, everything
 from pipeline.values import digest
 
-_COLUMNS_OF_A_USUAL_ROW = 20
+_COLUMNS_OF_A_USUAL_ROW, _BYTES_OF_A_USUAL_ROW = 20, 400
 
 
 class Skipped(NamedTuple):
@@ -40,9 +40,10 @@ class Skipped(NamedTuple):
 class RecordCache:
     """`match` the pull, ask `unknown` of each chunk and `note` what is cleaned. Then `recall`, `settle` and `save`."""
 
-    def __init__(self, run: Run, quarantine: StagedQuarantine, stream: Stream, records: int) -> None:
+    def __init__(self, run: Run, quarantine: StagedQuarantine, stream: Stream, pull: Spool) -> None:
         self._run, self._quarantine, self._rows, name = run, quarantine, quarantine.rows, quarantine.rows.name
         self._table, self._folder = run.dataset.tables[name], run.workspace.root / "staging" / run.dataset.name
+        self._pull = pull
         # Such a rule is judged on all the rows of each pull.
         counts_rows = any(
             "mostly" in r.arguments or r.severity in ("hold", "block") for r in run.dataset.suites.get(name, ())
@@ -54,7 +55,7 @@ class RecordCache:
         # There a row's fate depends on its neighbours, or its key on its file.
         stands_alone = not table.only_changes and not (table.is_keyless and table.write != "mirror" and is_from_folder)
         weight = max(1, len(table.columns) // _COLUMNS_OF_A_USUAL_ROW)
-        is_large = run.workspace.settings.chunk_rows < records * weight
+        is_large = run.workspace.settings.chunk_rows < max(pull.length * weight, pull.size // _BYTES_OF_A_USUAL_ROW)
         self.is_used = (self._is_whole or is_next_file) and is_large and stands_alone and not counts_rows
         premises, _, file = (run.state_of(name).known or "").partition(" ")
         is_afresh = run.options.full or run.must_recheck(name)
@@ -74,9 +75,10 @@ class RecordCache:
         if self._known:
             self._known.close()
 
-    def match(self, pull: Spool) -> None:
+    def match(self) -> None:
         if self._known:
-            self._known.match(in_threads(record_digests, ((chunk.records,) for chunk in pull), threads=2), pull.length)
+            chunks = ((chunk.records,) for chunk in self._pull)
+            self._known.match(in_threads(record_digests, chunks, threads=2), self._pull.length)
 
     def unknown(self, chunk: Chunk, first_record: int) -> NDArray[np.int64] | None:
         """The offsets of the records that must be cleaned. None for all."""

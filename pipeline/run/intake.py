@@ -91,7 +91,7 @@ class Intake:
 
     def take(self) -> None:
         self._spool.annotate(Locales.of(self._spool, self.job.table, self._source).noted)
-        self._cache.match(self._spool)
+        self._cache.match()
         self._trace_cleaning(range(self._spool.length))
         try:
             self._load(_gathered(self._parts(), self._run.workspace.settings.chunk_rows))

@@ -1,7 +1,7 @@
 """Remembers the records of a table's last pull, so that those which return unchanged are not cleaned again.
 
 It is only a cache: a file under staging/, whose digest production's state names. Without it every record is cleaned.
-It lists every key that a mirror may have. Beside a key stands its record's digest if that record alone, by its own
+For a mirror it lists every key. Beside a key stands its record's digest if that record alone, by its own
 content, made the published row or the quarantine entry.
 """
 

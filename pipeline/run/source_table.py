@@ -68,7 +68,7 @@ def settle_table(
     rows = TableChanges(run.changes, name)
     quarantine = StagedQuarantine(rows)
     corrected = correcting(quarantine)
-    with closing(fetched.spool), closing(RecordCache(run, quarantine, stream, fetched.spool.length)) as cache:
+    with closing(fetched.spool), closing(RecordCache(run, quarantine, stream, fetched.spool)) as cache:
         intake = Intake(run, rows, fetched, stream, cache, corrected.corrections)
         if not _read(run, name, stream, intake):
             return None

@@ -23,13 +23,14 @@ from pipeline.sources.python_values import FieldValues, Values, check_fields
 from pipeline.sources.text_bytes import Bytes, Positions, bytes_and_bounds, is_made_of, pieces
 
 SPACE = " \t\r\n"
-# What reading by column raises for faulty JSON. None of them tells the place.
+# What reading by column raises for JSON that is faulty or very unusual. None of them tells the place.
 REFUSALS = (ValueError, ArithmeticError, RecursionError, Failure)
 # Python would spell these alike.
 _PLAIN = r"^(0|-?[1-9][0-9]{0,99}|-?(0|[1-9][0-9]{0,99})\.[0-9]{1,100}|true|false)$"
 _UNESCAPED = bytes(range(ord(" "), 256)).translate(None, b'"\\')
 _NULLS, _NONE = pa.array(["null", "NaN"]), pa.scalar(None, pa.string())
-_MOST_SPACES = 200
+# Each space is another pass over the members, and each level another copy of their bytes.
+_MOST_SPACES, _MOST_LEVELS = 200, 16
 # A value's kind shows in its first letter, but for a number's. Nonsense passes for a real number, until it is read.
 _KINDS: tuple[type, ...] = (Decimal, NoneType, int, str, bool, dict, list)
 _KIND_BY_LETTER = np.zeros(256, np.uint8)
@@ -182,7 +183,8 @@ def _outer_texts(data: Bytes) -> tuple[Positions, Positions]:
     quotes = _quotes(data)
     _require(len(quotes) % 2 == 0)
     _, quotes_before, depths = _brackets(data, quotes)
-    if depths.max(initial=0) > 1:
+    _require((levels := depths.max(initial=0)) <= _MOST_LEVELS)
+    if levels > 1:
         quotes = quotes[np.repeat(depths == 1, np.diff(quotes_before, append=len(quotes)))]
     return quotes[::2], quotes[1::2]
 

@@ -23,7 +23,7 @@ class Spool:
         self._extents: list[tuple[int, int, bool, int, int, str | None]] = []
         self._cached: tuple[int, Chunk] | None = None
         self._annotated: Callable[[Chunk], Chunk] = lambda chunk: chunk
-        self.length = 0
+        self.length = self.size = 0
 
     def annotate(self, annotated: Callable[[Chunk], Chunk]) -> None:
         """From now on, each chunk goes through this function as it is read back."""
@@ -42,7 +42,7 @@ class Spool:
         size = self._file.write(sink.getvalue())
         self._extents.append((start, size, chunk.places is not None, chunk.batch, chunk.filtered, chunk.open_ended))
         self._first_records.append(self.length)
-        self.length += len(table)
+        self.length, self.size = self.length + len(table), start + size
         return self._first_records[-1]
 
     def _chunk(self, index: int) -> Chunk:

@@ -38,6 +38,15 @@ def test_workers_leave_the_imports_that_they_share_out_of_their_search_for_garba
     subprocess.run([sys.executable, "-c", script], cwd=CHECKOUT, check=True)
 
 
+def test_great_expectations_imports_its_statistics_only_when_it_uses_them():
+    script = (
+        "import gc, sys, pipeline.rows.warm_suites; assert 'scipy.stats' not in sys.modules and gc.isenabled();"
+        "from great_expectations.expectations.core.expect_column_kl_divergence_to_be_less_than import stats;"
+        "assert stats.entropy([1]) == 0; import scipy; assert scipy.stats is sys.modules['scipy.stats']"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=CHECKOUT, check=True)
+
+
 def test_the_types_load_no_heavy_library_until_a_source_is_opened(local):
     local.define(t={"columns": {"id": "integer"}})
     result = local.process("status", python=["-X", "importtime"])

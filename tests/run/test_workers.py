@@ -228,6 +228,14 @@ def test_a_drop_folders_next_file_is_cleaned_only_where_it_differs(project):
     assert (len(project.rows("t")), len(project.contents()["quarantine"])) == (20, 1)
 
 
+def test_a_few_long_records_are_worth_remembering(local):
+    local.configure(chunk_rows=10)
+    local.define(t={"columns": {"id": "integer", "body": "text"}})
+    local.fill("t", "id, body", [(n, "word " * 400) for n in range(5)])
+    local.run()
+    assert list(local.root.glob("staging/shop/known-*"))
+
+
 def test_a_row_stays_when_only_its_copy_leaves_the_source(tmp_path, database):
     job = Job(tmp_path, database)
     job.sql("INSERT INTO people VALUES (50, 'person 50')")

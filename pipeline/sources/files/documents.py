@@ -22,7 +22,6 @@ _CHARACTERS_PER_CHUNK = 12_000_000
 _MARGIN = 16
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 
-
 Flatten = Callable[[FieldValues], pa.Table]
 # Records that were read by column, or else as Python values.
 Some: TypeAlias = pa.Table | list[Any]

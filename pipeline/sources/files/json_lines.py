@@ -16,10 +16,12 @@ from pipeline.sources.python_values import Values
 from pipeline.sources.text_bytes import line_ends, pieces
 
 _BLOCK = 1 << 23
+# Short records may have many different fields between them, and each gets a whole column.
+_MOST_LINES = 25_000
 
 
 def read_json_lines(open_text: Opener, size: int, flatten: Flatten) -> Iterator[Numbered]:
-    return in_threads(partial(_records, flatten), _blocks(open_text, size), threads=2)
+    return in_threads(partial(_records, flatten), _blocks(open_text, min(size, _MOST_LINES)), threads=2)
 
 
 def _blocks(open_text: Opener, size: int) -> Iterator[tuple[pa.Array, int]]:
