@@ -35,7 +35,7 @@ def check_names(*, only_tunable: bool = False) -> list[str]:
 
 def _about_a_table(name: str) -> str:
     if name not in (names := [other for other in check_names(only_tunable=True) if other != SQL_TEST]):
-        raise ValueError(f"there is no such check of a table. {suggestion(name, names)}")
+        raise ValueError(f"there is no such check. {suggestion(name, names)}")
     return name
 
 
