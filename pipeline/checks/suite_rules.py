@@ -11,19 +11,19 @@ from pipeline.checks.offending_rows import with_rows
 from pipeline.checks.phases import Candidate, Phase, Reading, TableResult
 from pipeline.checks.row_checks import SET_WAIVE_OR_DISMISS, set_aside_by
 from pipeline.checks.tallies import worst_pull
-from pipeline.definition.suites import Rule
+from pipeline.definition.suites import UNIQUE, Rule
 from pipeline.errors import Failure
 from pipeline.records import EXAMPLES
 from pipeline.store import failed_rows, selections
 from pipeline.store.candidate import as_query
 from pipeline.store.database import Database
-from pipeline.store.failed_rows import selected, sharing_values
+from pipeline.store.failed_rows import has_repeats, selected, sharing_values
 from pipeline.store.rule_queries import RuleQuery
 from pipeline.store.selections import ACCEPTED, ALL, NEW_OR_UPDATED, Sample, Selection
 from pipeline.values import Row
 from pipeline.wording import count, percent, shown
 
-_UNIQUENESS = ("expect_column_values_to_be_unique", "expect_compound_columns_to_be_unique")
+_UNIQUENESS = (UNIQUE, "expect_compound_columns_to_be_unique")
 
 
 def _subject(rule: Rule) -> str:
@@ -34,8 +34,10 @@ def _advice(rule: Rule) -> str:
     return f"Correct the data at the source or, if the rule is wrong, {rule.file}."
 
 
-def _idle(rule: Rule) -> Measure:
-    return Measure(
+def _idle(rule: Rule) -> Iterator[Measure]:
+    """A rule on the column has no condition to get wrong, and `required` says whether the column may be empty."""
+    if not rule.is_on_column:
+      yield Measure(
         f'0 values of {rule.columns[0]} were checked by the rule "{rule.label}".',
         severity="warn",
         column=rule.columns[0],
@@ -82,7 +84,7 @@ def _on_pulled_rows(result: TableResult, reading: Reading) -> Iterator[Measure]:
         is_whole = reading.stream.coverage == "complete" and not reading.skipped_any
         # Values that failed their cast have been reported.
         if not values and is_whole and not reading.failed["cast"]:
-            yield _idle(rule)
+            yield from _idle(rule)
         if rule.quarantines:
             yield Measure(failed=broken[number], checked=values, severity="quarantine", subject=_subject(rule))
         else:
@@ -164,10 +166,18 @@ def table_expectation(table: Candidate) -> Iterator[Measure]:
                 found = query.count()
                 for measure in _on_table(table, rule, not found, found, found, iter(())):
                     yield with_rows(measure, query, stops=measure.severity != "warn") if found else measure
-    if rules and (table.has_changed or table.is_redefined):
+    if not table.has_changed and not table.is_redefined:
+        return
+    asked = []
+    for rule in (rule for rule in rules if not rule.is_on_column or rule.type == UNIQUE):
+        if _plainly_passes(table, rule):
+            yield from _on_table(table, rule, True, None, 0, iter(()))
+        else:
+            asked.append(rule)
+    if asked:
         from pipeline.rows.expectations import check_table
 
-        arguments = changes.db.expectation_connection(), as_query(changes, table.name), rules, table.table
+        arguments = changes.db.expectation_connection(), as_query(changes, table.name), asked, table.table
         for rule, answer in table.nearby(check_table, *arguments):
             is_plain_uniqueness = rule.type in _UNIQUENESS and not rule.arguments.get("row_condition")
             rows = sharing_values(changes, table.name, rule.columns) if is_plain_uniqueness else iter(answer.rows)
@@ -175,10 +185,17 @@ def table_expectation(table: Candidate) -> Iterator[Measure]:
             yield from _on_table(table, rule, answer.passed, answer.observed, answer.failed, rows, has_all=has_all)
 
 
+def _plainly_passes(table: Candidate, rule: Rule) -> bool:
+    if rule.is_on_column:
+        return not has_repeats(table.changes, table.name, rule.columns)
+    # Without values there is no distribution, and Great Expectations would divide by zero.
+    return "kl_divergence" in rule.type and any(table.state.nulls.get(c, 0) == table.state.rows for c in rule.columns)
+
+
 def _crashed(rule: Rule, cause: str) -> Failure:
     from pipeline.rows.expectations import CORRECT_IT
 
-    return Failure(f"{rule.type} on the table ({rule.file}) crashed: {cause}", CORRECT_IT)
+    return Failure(f"{rule.type} on the table ({rule.place}) crashed: {cause}", CORRECT_IT)
 
 
 def _on_table(
@@ -194,7 +211,7 @@ def _on_table(
     state, column = table.state, next(iter(rule.columns), None)
     values = state.rows - state.nulls.get(column or "", 0)
     if state.rows and not values:
-        yield _idle(rule)
+        yield from _idle(rule)
     summary = f'{", ".join(rule.columns) or "The table"} breaks the rule "{rule.label}"'
     detail = f" ({count(failed)})" if failed else ""
     if observed is not None and not table.table.sensitive & set(rule.columns):

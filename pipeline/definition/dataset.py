@@ -9,11 +9,13 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from pipeline.definition.code import Code
+from pipeline.definition.column_rules import column_rules
 from pipeline.definition.consistency import problems
 from pipeline.definition.schema import Column, DatasetSettings, Table, check_name
 from pipeline.definition.sensitivity import with_inherited_marks
 from pipeline.definition.settings import Document, Location, read_text
 from pipeline.definition.sql_tests import read_tests
+from pipeline.definition.suite_limits import require_evaluable
 from pipeline.definition.suites import Rule, parse_suite
 from pipeline.definition.templates import SqlFile
 from pipeline.definition.tolerances import CheckSetting, check_names
@@ -244,7 +246,7 @@ def load_dataset(workspace: Workspace, name: str, text: str | None = None) -> Da
         views={view: views[view] for view in view_order},
         models=models,
         tests=tests,
-        suites=_read_suites(root, name, settings),
+        suites=_read_suites(root, name, settings, document),
         code=code,
         lineage_cache=lineage_cache,
     )
@@ -319,15 +321,16 @@ def _read_code(root: Path, folder: str) -> Code:
     return Code(folder, modules)
 
 
-def _read_suites(root: Path, dataset: str, settings: DatasetSettings) -> dict[str, tuple[Rule, ...]]:
+def _read_suites(root: Path, dataset: str, settings: DatasetSettings, document: Document) -> dict[str, tuple[Rule, ...]]:
     suites = {}
     for path in sorted((root / "expectations" / dataset).glob("*.json")):
         file, table = path.relative_to(root).as_posix(), path.stem
         if table not in settings.tables:
             raise Invalid(f"{file} would never run: there is no table {table}. {suggestion(table, settings.tables)}")
         suites[table] = parse_suite(file, read_text(root, path))
-        columns = settings.tables[table].columns
-        for column in (column for rule in suites[table] for column in rule.columns):
-            if column not in columns:
-                raise Invalid(f"{file}: {table} has no column {column}. {suggestion(column, columns)}")
+        for rule in suites[table]:
+            require_evaluable(rule, table, settings.tables[table])
+    for table, described in settings.tables.items():
+        if on_columns := tuple(column_rules(document, table, described)):
+            suites[table] = suites.get(table, ()) + on_columns
     return suites

@@ -87,6 +87,18 @@ class Column(Settings):
     """Text that means "no value", besides the empty string."""
     keep_empty: bool | None = None
     """In a text column, the empty string is a value, and not "no value". By default as the table says."""
+    one_of: tuple[Any, ...] | None = Field(default=None, min_length=1)
+    """The values that are allowed."""
+    min: Any = None
+    """The least number, date or time that is allowed."""
+    max: Any = None
+    """The greatest number, date or time that is allowed."""
+    pattern: str | None = None
+    """A regular expression that the whole value must match."""
+    unique: bool = False
+    """No two rows of the table may have the same value here."""
+    severity: Literal["warn", "hold", "block"] | None = None
+    """Of these five rules. By default a row that breaks one is quarantined, and a repeated value blocks."""
     checks: ColumnCheckSettings = {}
     """How strict the learned checks are about this column."""
 

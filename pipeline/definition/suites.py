@@ -1,13 +1,19 @@
 """Expectation suites, read as plain JSON because importing Great Expectations takes seconds."""
 
 import json
-from dataclasses import dataclass
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pipeline.errors import Invalid
 from pipeline.records import Cause
 
 _QUERY_RULE = "unexpected_rows_expectation"
+IN_SET = "expect_column_values_to_be_in_set"
+IN_RANGE = "expect_column_values_to_be_between"
+MATCHING = "expect_column_values_to_match_regex"
+UNIQUE = "expect_column_values_to_be_unique"
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,16 @@ class Rule:
     description: str
     # None leaves it to the kind of rule: quarantine the row, or block for a whole table.
     severity: Literal["warn", "hold", "block"] | None
+    # Stored fingerprints are made of the repr, so these stay out of it.
+    line: int = field(default=1, repr=False)
+    is_on_column: bool = field(default=False, repr=False)
+
+    @property
+    def place(self) -> str:
+        return self.file if self.is_on_column else f"{self.file}, line {self.line}"
+
+    def invalid(self, problem: str, advice: str = "") -> Invalid:
+        return Invalid(f"{self.place}: {self.type} {problem}", advice)
 
     @property
     def columns(self) -> list[str]:
@@ -60,21 +76,42 @@ def parse_suite(file: str, text: str) -> tuple[Rule, ...]:
     expectations = suite.get("expectations") if isinstance(suite, dict) else None
     if not expectations or not isinstance(expectations, list):
         raise Invalid(f"{file} has no expectations, so it would check nothing.", "Add one, or delete the file.")
-    return tuple(_rule(file, number, entry) for number, entry in enumerate(expectations, 1))
+    lines = defaultdict[str, list[int]](list)
+    for found in re.finditer(r'"type"\s*:\s*"(\w+)"', text):
+        lines[found[1]].append(text.count("\n", 0, found.start()) + 1)
+    rules = (_rule(file, number, entry, lines) for number, entry in enumerate(expectations, 1))
+    return tuple(_with_parameters(rule, suite.get("suite_parameters") or {}) for rule in rules)
 
 
-def _rule(file: str, number: int, entry: Any) -> Rule:
+def _rule(file: str, number: int, entry: Any, lines: dict[str, list[int]]) -> Rule:
+    """It takes the first of the `lines` that name its type."""
     match entry:
         case {"type": str(kind), "kwargs": dict(arguments)}:
             lenient = entry.get("severity") in ("warning", "info")
             severity = (entry.get("meta") or {}).get("severity", "warn" if lenient else None)
+            rule = Rule(file, kind, arguments, entry.get("description") or "", severity, (lines[kind] or [1]).pop(0))
             if severity not in (None, "warn", "hold", "block"):
-                raise Invalid(f"{file}: meta.severity of expectation {number} must be warn, hold or block")
-            rule = Rule(file, kind, arguments, entry.get("description") or "", severity)
-            try:
-                rule.query.format(batch="")
-            except (LookupError, ValueError, AttributeError):
-                problem = f"the query of expectation {number} may have {{batch}}, and must double any other brace"
-                raise Invalid(f"{file}: {problem}") from None
+                raise rule.invalid("has a meta.severity that is not warn, hold or block")
             return rule
     raise Invalid(f'{file}: expectation {number} needs a "type" and "kwargs"')
+
+
+def _with_parameters(rule: Rule, parameters: dict[str, Any]) -> Rule:
+    def filled(value: Any) -> Any:
+        if not isinstance(value, dict) or "$PARAMETER" not in value:
+            return value
+        if (name := str(value["$PARAMETER"])) not in parameters:
+            raise rule.invalid(
+                f"needs the parameter {name}, which is not among the file's suite_parameters.",
+                "Give it a value there. For one that must be computed, write a SQL test.",
+            )
+        return parameters[name]
+
+    return replace(rule, arguments={name: filled(value) for name, value in rule.arguments.items()})
+
+
+def whole_value(pattern: str) -> str:
+    """`$` would let a last line break pass. And with a look-ahead, pandas leaves the pattern to Python's engine."""
+    flags = re.match(r"(\(\?[aimsu]+\))*", pattern)
+    assert flags
+    return rf"{flags[0]}\A(?:{pattern[flags.end() :]})(?![\s\S])"

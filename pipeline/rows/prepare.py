@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +16,7 @@ from pipeline.definition.dataset import Dataset
 from pipeline.definition.literals import as_authored
 from pipeline.definition.schema import OWN_KEY, Table
 from pipeline.definition.sensitivity import sensitive_fields
-from pipeline.definition.suites import Rule
+from pipeline.definition.suites import UNIQUE, Rule
 from pipeline.errors import Failure
 from pipeline.records import Cause
 from pipeline.rows.cast import arrow_field, cast_respelt
@@ -25,6 +24,7 @@ from pipeline.rows.clean import REJECT, Cleaned, clean
 from pipeline.rows.content_keys import with_content_keys
 from pipeline.rows.correct import Causes, Correcting, Group, Sent, as_published, in_groups
 from pipeline.rows.locale import Cells, Respelt, respell
+from pipeline.rows.plain_passes import RowAnswer, plain_pass
 from pipeline.rows.spelling import setting_for
 from pipeline.sources.pull import UNREADABLE
 from pipeline.sources.record_digests import Digests, record_digests
@@ -32,9 +32,6 @@ from pipeline.store.corrected_rows import IS_DISMISSED
 from pipeline.store.corrections import Correction, SentCells
 from pipeline.store.selections import broken_mark
 from pipeline.values import AS_PUBLISHED, LOCALE, NOTES
-
-if TYPE_CHECKING:
-    from pipeline.rows.expectations import RowAnswer
 
 # A row's position is its record's number times this, plus which of the record's rows it is.
 ROWS_PER_RECORD = 2**20
@@ -261,12 +258,18 @@ def cast_rows(
     return pa.table(arrays, pa.schema([arrow_field(name, column.type) for name, column in table.columns.items()]))
 
 
-def apply_rules(rows: pa.Table, job: Job) -> dict[int, "RowAnswer"]:
+def apply_rules(rows: pa.Table, job: Job) -> dict[int, RowAnswer]:
     """The answers of the suite's row rules, by their place in it."""
-    if not job.rules:
-        return {}
-    from pipeline.rows.expectations import check_rows, is_row_rule
+    answers, rules = {}, {number: rule for number, rule in enumerate(job.rules) if len(rows) and rule.type != UNIQUE}
+    for number, rule in list(rules.items()):
+        column = rule.arguments.get("column", "")
+        if rule.is_on_column and (answer := plain_pass(rule, rows[column], job.table.columns[column].type)):
+            answers[number] = answer
+            del rules[number]
+    if rules:
+        from pipeline.rows.expectations import check_rows, is_row_rule
 
-    with _ONE_THREAD:
-        rules = {number: rule for number, rule in enumerate(job.rules) if len(rows) and is_row_rule(rule)}
-        return dict(zip(rules, check_rows(rows, list(rules.values()), job.table), strict=True)) if rules else {}
+        with _ONE_THREAD:
+            rules = {number: rule for number, rule in rules.items() if is_row_rule(rule)}
+            answers |= zip(rules, check_rows(rows, list(rules.values()), job.table), strict=True)
+    return dict(sorted(answers.items()))

@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pipeline.definition.suites import IN_RANGE
 from pipeline.rows.usual_values import only_where
 from pipeline.values import NUMBERS, TIMES, ColumnType
 
 _ABOUT_NULLS = ("expect_column_values_to_be_null", "expect_column_values_to_not_be_null")
 _ABOUT_LENGTHS = ("expect_column_value_lengths_to_be_between", "expect_column_value_lengths_to_equal")
-_ABOUT_A_RANGE = "expect_column_values_to_be_between"
 _BYTES_REMEMBERED = 100_000
 _PROBES = 32
 _FAR = 10**15
@@ -31,7 +31,7 @@ class Verdicts:
         self._kind = kind
         self._sees_nulls = rule_type in _ABOUT_NULLS
         self._sees_lengths = rule_type in _ABOUT_LENGTHS and kind == "text"
-        self._is_range = rule_type == _ABOUT_A_RANGE and kind in (*NUMBERS, *TIMES)
+        self._is_range = rule_type == IN_RANGE and kind in (*NUMBERS, *TIMES)
         bounds = (arguments.get(name, far) for name, far in (("min_value", -_FAR), ("max_value", _FAR)))
         self._ends = [int(bound) for bound in bounds if isinstance(bound, int | float) and abs(bound) <= _FAR]
         self._judged: pa.Array | None = None

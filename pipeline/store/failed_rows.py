@@ -33,10 +33,19 @@ def selected(rows: TableChanges, selection: Selection, columns: Sequence[str]) -
     return _read(rows.db, rows.shape, columns, f"{rows.table} AS c WHERE {selection}")
 
 
+def _repeated(changes: ChangeSet, name: str, columns: Sequence[str]) -> str:
+    listed, present = names(columns), " AND ".join(f"{quote(column)} IS NOT NULL" for column in columns)
+    return f"SELECT {listed} FROM {changes.candidate(name)} AS o WHERE {present} GROUP BY {listed} HAVING count(*) > 1"
+
+
+def has_repeats(changes: ChangeSet, name: str, columns: Sequence[str]) -> bool:
+    return bool(changes.db.query(f"{_repeated(changes, name, columns)} LIMIT 1"))
+
+
 def sharing_values(changes: ChangeSet, name: str, columns: Sequence[str]) -> Iterator[Row]:
     """The candidate's rows that another equals in these columns. Unless their order would tell, side by side."""
     shape, rows, listed = changes.shape(name), changes.candidate(name), names(columns)
-    repeated = f"SELECT {listed} FROM {rows} AS o GROUP BY {listed} HAVING count(*) > 1"
+    repeated = _repeated(changes, name, columns)
     visible = [column for column in columns if column not in shape.sensitive]
     return _read(changes.db, shape, columns, f"{rows} AS c WHERE ({listed}) IN ({repeated})", visible)
 

@@ -13,8 +13,8 @@ def mentions(text: str, name: str) -> bool:
 
 
 def rules_about(dataset: Dataset, name: str, column: str) -> list[str]:
-    """The files of the suites that name it."""
-    rules = dataset.suites.get(name, ())
+    """The files of the suites that name it. The rules on a column come and go with it."""
+    rules = [rule for rule in dataset.suites.get(name, ()) if not rule.is_on_column]
     return sorted({rule.file for rule in rules if mentions(str(list(rule.arguments.values())), column)})
 
 
