@@ -173,6 +173,8 @@ class RunRecord(BaseModel):
     logged: bool = False
     # A rollback, an erasure or a correction, which says nothing about the source.
     by_steward: bool = False
+    # What a correction did, in the changelog's words.
+    corrected: list[str] = []
 
     @property
     def number(self) -> int:

@@ -68,7 +68,7 @@ def correct(
         record = correct.correct_row(
             workspace(), dataset, name, key, note, entry=entry, values=given, waive=waive, dismiss=dismiss
         )
-    return told(record, "corrected", f"`lockgate corrections {dataset}` lists the corrections, and can withdraw one.")
+    return told(record, "corrected")
 
 
 @command

@@ -7,7 +7,7 @@ import click
 from pipeline.cli.command import NUMBER, Answer, command, workspace
 from pipeline.records import RunRecord
 from pipeline.report import prose
-from pipeline.wording import count
+from pipeline.wording import count, one_line
 
 note_option = click.option("--note", default="", metavar="TEXT", help="Why. It is kept with your name and the time.")
 
@@ -18,7 +18,11 @@ def told(record: RunRecord, done: str, *after: str) -> Answer:
         return Answer(record, lines, record.exit_code)
     changed = [f"{name}: {prose.changes(counts)}" for name, counts in record.tables.items() if counts.changed]
     warnings = [prose.brief(finding) for finding in record.findings if finding.severity == "warn"]
-    details = [*changed, *warnings] if record.outcome == "promoted" else filter(None, [prose.discarded(record)])
+    details = (
+        [*map(one_line, record.corrected), *changed, *warnings]
+        if record.outcome == "promoted"
+        else filter(None, [prose.discarded(record)])
+    )
     return Answer(
         record, [f"{prose.title(record)}: {done}", *(f"  {line}" for line in (*details, prose.effect(record), *after))]
     )

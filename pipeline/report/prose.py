@@ -105,6 +105,8 @@ def gist(record: RunRecord) -> str:
     """One line: what a run that passed changed, or else its gravest finding."""
     if record.outcome == "rejected":
         return decided(record)
+    if record.corrected and record.outcome == "promoted":
+        return one_line(" ".join(record.corrected))
     changed = "; ".join(f"{name}: {changes(counts)}" for name, counts in record.tables.items() if counts.changed)
     if not record.findings or (changed and record.outcome in ("promoted", "staged")):
         return changed

@@ -29,6 +29,7 @@ def as_record(begun: RunRecord, plan: Plan, run: Run, draft: Draft) -> RunRecord
             "findings": list(run.gate.findings),
             "checks": run.gate.results,
             "pulls": dict(draft.pulls),
+            "corrected": list(draft.notes) if plan.kind == "correction" and not run.gate.verdict else [],
             "more": bool(draft.pulled and draft.pulled.more),
         },
         deep=True,

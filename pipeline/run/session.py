@@ -138,7 +138,7 @@ class Session:
         return record
 
     def promote_latest(self) -> RunRecord:
-        if (record := self.journal.latest()) is None:
+        if (record := self.journal.latest_that_counts()) is None:
             raise Failure("Nothing has been staged.", f"Run `lockgate stage {self.db.dataset}` first.")
         version = self.production.state().version
         if record.outcome in ("promoted", "unchanged", "rejected") or record.version != version:

@@ -10,8 +10,8 @@ from pipeline.definition.dataset import load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import require_known
 from pipeline.quoting import masked
-from pipeline.reasons import reason
-from pipeline.report.masks import sensitive_columns
+from pipeline.reasons import as_stored, reason
+from pipeline.report.masks import causes_reader, sensitive_columns
 from pipeline.store.corrected_rows import PUBLISHED
 from pipeline.store.corrections import Action, Correction, count_corrected, read_corrections
 from pipeline.store.production import Production
@@ -130,6 +130,7 @@ def row_to_correct(
         has_twin = bool(rows.stored.published([rows.key_of(subject)]))
         hidden = rows.unsafe_columns(subject) | sensitive_columns(workspace, production)[table]
     values = masked(subject.as_arrived, hidden)
+    causes = causes_reader(workspace, dataset, {table: hidden})(table, as_stored(subject.causes)[1])
     return RowToCorrect(
         table=table,
         is_published=subject.fate == PUBLISHED,
@@ -141,6 +142,6 @@ def row_to_correct(
         required=rows.table.required,
         reasons=[
             (reason(cause, subject.values, hidden), cause.column, cause.summary if cause.may_be_waived else None)
-            for cause in subject.causes
+            for cause in causes
         ],
     )

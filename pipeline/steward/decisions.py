@@ -42,8 +42,8 @@ def require_published_definitions(session: Session, names: Iterable[str]) -> Non
 def _chosen(session: Session, run: int | None) -> RunRecord:
     """By default the latest run that came to a verdict, so that a source that is down hides nothing."""
     journal, waiting = session.journal, session.db.change_sets()
-    verdict = journal.latest("held", "staged", "blocked", "promoted", "unchanged", "rejected")
-    faulty = [last.number for last in journal.recent(1) if last.pulls_at_fault]
+    verdict = journal.latest_that_counts("held", "staged", "blocked", "promoted", "unchanged", "rejected")
+    faulty = [last.number for last in [journal.latest_that_counts()] if last and last.pulls_at_fault]
     number = run or max([verdict.number if verdict else 0, *waiting, *faulty])
     if (record := journal.get(number)) is None:
         raise Invalid(f"{session.db.dataset} has no record of run {run}." if run else "No run is waiting.")

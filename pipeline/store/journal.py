@@ -118,6 +118,14 @@ class Journal:
     def latest(self, *outcomes: Outcome) -> RunRecord | None:
         return next(iter(self.recent(1, *outcomes)), None)
 
+    def latest_that_counts(self, *outcomes: Outcome) -> RunRecord | None:
+        """A steward's plan that was refused has left the runs before it as they were."""
+        for limit in (1, self.last_number()):
+            for record in self.recent(limit, *outcomes):
+                if not (record.by_steward and record.outcome == "blocked"):
+                    return record
+        return None
+
     def _select(self, condition: str, limit: int) -> list[RunRecord]:
         sql = f"SELECT record FROM {self._runs} WHERE {condition} ORDER BY run DESC LIMIT {limit:d}"
         return [RunRecord.model_validate_json(text) for (text,) in self.db.query(sql)] if self.exists else []

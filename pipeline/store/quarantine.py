@@ -66,7 +66,7 @@ class StagedQuarantine:
     def field(self, column: str) -> str:
         return self.db.json_value("q.cleaned", column, self.rows.shape.columns[column])
 
-    def _has_cause(self, check: str) -> str:
+    def has_cause(self, check: str) -> str:
         return f"CAST(q.causes AS text) LIKE '%\"{check}\"%'"
 
     def retire(self, condition: str, operation: str = "r") -> int:
@@ -129,7 +129,7 @@ class StagedQuarantine:
                     arrivals.append(f"{self.field(column)} IN ({new})")
         if not arrivals:
             return None
-        waiting = f"{self._has_cause('reference')} AND ({' OR '.join(arrivals)})"
+        waiting = f"{self.has_cause('reference')} AND ({' OR '.join(arrivals)})"
         # Entries that share a key come back together, or one of two conflicting rows would get through.
         return f"({waiting} OR q.row_key IN (SELECT q.row_key FROM {self._open} AND {waiting}))"
 
@@ -144,7 +144,7 @@ class StagedQuarantine:
         pulled: dict[str, set[int]] = defaultdict(set)
         for key, entry, record, position in self.db.query(
             f"SELECT q.row_key, q.entry, q.record, c._position FROM {self.rows.table} AS c"
-            f" CROSS JOIN {self._open} AND q.row_key = {self.row_key} AND {self._has_cause('duplicate_key')}"
+            f" CROSS JOIN {self._open} AND q.row_key = {self.row_key} AND {self.has_cause('duplicate_key')}"
         ):
             known[key][record] = entry
             pulled[key].add(position)
@@ -263,7 +263,7 @@ class StagedQuarantine:
     def count_orphans(self, *, staged: bool) -> int:
         """The entries with an unknown parent, in production or after the run."""
         entries = self.rows.changes.candidate(QUARANTINE.name) if staged else self.entries.base
-        sql = f"SELECT count(*) FROM {entries} AS q WHERE q.{self._mine} AND {self._has_cause('reference')}"
+        sql = f"SELECT count(*) FROM {entries} AS q WHERE q.{self._mine} AND {self.has_cause('reference')}"
         return int(self.db.value(sql)) if self.rows.shape.references else 0
 
     def growth(self) -> int:

@@ -4,10 +4,13 @@ from collections.abc import Collection, Iterator, Sequence
 
 from pipeline.definition.schema import OWN_KEY
 from pipeline.records import Cause
-from pipeline.store.corrected_rows import MARKS, PUBLISHED, SET_ASIDE, StagedCorrectedRows
+from pipeline.store.corrected_rows import DISMISSED, MARKS, PUBLISHED, SET_ASIDE, StagedCorrectedRows
+from pipeline.store.earlier_selves import EarlierSelves
 from pipeline.store.quarantine import StagedQuarantine, Stored, among_entries
 from pipeline.store.selections import ACCEPTED
 from pipeline.store.sql_text import equal, found_first, names
+from pipeline.store.state import State
+from pipeline.store.table_changes import TableChanges
 from pipeline.values import AS_PUBLISHED, Row, as_text, plain_row
 
 # Published rows come before any from quarantine, which may be later records of theirs.
@@ -45,10 +48,13 @@ class RevisedRows:
         for batch in self._db.batches(sql, rows.name):
             yield [as_record(plain_row(row, rows.shape.columns), rows.changes.version) for row in batch]
 
-    def set_aside(self, entries: Collection[str]) -> Iterator[list[Stored]]:
-        """With those that share their keys, or one of two conflicting rows would get through."""
+    def set_aside(self, entries: Collection[str], dismissed: Collection[str]) -> Iterator[list[Stored]]:
+        """With those that share a key with any of them, or one of two conflicting rows would get through."""
         quarantine, chosen = self._quarantine, among_entries(entries)
-        keys = f"SELECT q.row_key FROM {quarantine.entries.base} AS q WHERE {chosen}"
+        keys = (
+            f"SELECT q.row_key FROM {quarantine.entries.base} AS q WHERE {chosen}"
+            f" UNION SELECT q.row_key FROM {self._corrected.entries.base} AS q WHERE {among_entries(dismissed)}"
+        )
         yield from quarantine.replay(f"({chosen} OR q.row_key IN ({keys}))")
         self._corrected.retire(f"q.fate = '{SET_ASIDE}' AND q.entry IN (SELECT entry FROM {quarantine.entries.table})")
 
@@ -59,18 +65,26 @@ class RevisedRows:
     def forbid_takeovers(self, conflict: Cause) -> None:
         """A row may replace only the published row that it stands for, and may take no other row's key."""
         rows, quarantine, corrected = self._rows, self._quarantine, self._corrected
+        # One that has left its key, or comes back from a dismissal, is no earlier than the rows from quarantine.
+        was_published = f"c._batch = {BATCH_OF_PUBLISHED}"
+        self._db.execute(
+            f"UPDATE {rows.table} AS c SET _batch = _batch + 1 WHERE {was_published} AND NOT {self._is_listed}"
+        )
+
         same_key = f"AS q WHERE q.table_name = {quarantine.table_name} AND q.row_key = {quarantine.row_key}"
         entry = f"SELECT 1 FROM {quarantine.entries.base} {same_key}"
         is_replayed = f"EXISTS ({entry} AND q.entry IN (SELECT entry FROM {quarantine.entries.table}))"
-        may = (
-            f"CASE WHEN c._batch = {BATCH_OF_PUBLISHED} THEN {self._is_listed}"
-            f" ELSE {'1 = 0' if rows.shape.append_only else is_replayed} END"
-        )
+        is_contested = f"EXISTS ({entry} AND {quarantine.has_cause('duplicate_key')})"
+        # The rival of a lone entry in conflict is the published row.
+        is_update = f"{is_replayed} AND NOT ({is_contested} AND (SELECT count(*) FROM ({entry}) AS e) = 1)"
+        may = was_published if rows.shape.append_only else f"({was_published} OR {is_update})"
+
         twin = f"SELECT 1 FROM {rows.base} AS p WHERE {equal(rows.shape.key, 'p', 'c')}"
         overwrites = f"EXISTS ({twin} AND NOT ({self._db.all_same(rows.shape.compared, 'p', 'c')}))"
-        is_new = f"NOT EXISTS (SELECT 1 FROM {corrected.entries.base} {same_key} AND q.corrections = c.{MARKS})"
-        moves_in = f"c.{MARKS} IS NOT NULL AND {is_new} AND NOT {is_replayed} AND (EXISTS ({twin}) OR EXISTS ({entry}))"
-        rows.add_cause(conflict, f"c._op <> 'x' AND NOT {may} AND ({overwrites} OR {moves_in})")
+        is_known = f"EXISTS (SELECT 1 FROM {corrected.entries.base} {same_key} AND q.corrections = c.{MARKS})"
+        moves_in = f"c.{MARKS} IS NOT NULL AND NOT {is_known} AND (EXISTS ({twin}) OR EXISTS ({entry}))"
+        intrudes = f"NOT {is_replayed} AND ({is_contested} OR {moves_in})"
+        rows.add_cause(conflict, f"c._op <> 'x' AND NOT {may} AND ({overwrites} OR {intrudes})")
 
     def delete_lost(self) -> None:
         """The published rows that were taken up, and are now dismissed, set aside or under another key."""
@@ -81,6 +95,20 @@ class RevisedRows:
             f" WHERE {equal(rows.shape.key, 'k', 'p')} AND NOT EXISTS ({stays})"
         )
         self._db.execute(f"INSERT INTO {rows.table} ({names(rows.shape.columns)}, _op) {lost}")
+
+
+def restore_earlier_selves(rows: TableChanges, state: State) -> None:
+    """Of the published or dismissed rows that a withdrawal has made bad. Call it after `delete_lost`."""
+    twin = f"SELECT 1 FROM {rows.table} AS o WHERE {equal(rows.shape.key, 'o', 'c')}"
+    corrected = StagedCorrectedRows(rows)
+    was_dismissed = (
+        f"EXISTS (SELECT 1 FROM {corrected.entries.base} AS q WHERE q.table_name = {corrected.table_name}"
+        f" AND q.row_key = {corrected.row_key} AND q.fate = '{DISMISSED}')"
+    )
+    is_vacant = f"NOT {rows.published_key} AND NOT EXISTS ({twin} AND o._op = 'i')"
+    chosen = f"c._op = 'q' AND (EXISTS ({twin} AND o._op = 'd') OR {was_dismissed} AND {is_vacant})"
+    if rows.count(chosen):
+        EarlierSelves(rows, chosen).restore(state)
 
 
 def as_record(row: Row, version: int) -> Stored:

@@ -65,6 +65,20 @@ def test_the_source_wins_only_where_it_changes_the_corrected_value(project):
     assert '"Maine"' in project.value("SELECT record FROM _quarantine")
 
 
+def test_withdrawing_brings_back_the_row_that_a_bad_update_had_left_published(project):
+    towns(project, [(1, "Ohio", 5), (2, "Utah", 6), (3, "Iowa", 7)]).run()
+    towns(project, [(1, "Maine", None), (2, "Utah", None), (3, "Iowa", None)]).run()
+    before = project.contents()
+    correct(project, "towns", 1, "--set", "size=50")
+    correct(project, "towns", 1, "--set", "size=51")
+    correct(project, "towns", 2, "--set", "size=6")
+    correct(project, "towns", 3, "--dismiss")
+    assert project.rows("towns") == [(1, "Maine", 51), (2, "Utah", 6)]
+    record = api.withdraw("shop", 2, 3, 4, workspace=project.root)
+    assert project.contents() == before | {"version": 7} and record.tables["towns"].balanced
+    project.run("unchanged", full=True)
+
+
 def test_what_is_wrong_or_makes_a_row_bad_changes_nothing(project):
     towns(project, [(1, "Ohio", 5), (2, "Utah", None)], shops=SHOPS)
     project.fill("shops", "id, town", [(1, 1), (2, 1)])
@@ -159,6 +173,7 @@ def test_a_key_that_is_missing_unfit_repeated_or_wrong_can_be_put_right(project)
     correct(project, "towns", "--entry", entries["Ohio"], "--set", "id=1")
     correct(project, "towns", "2O", "--set", "id=2")
     assert entries["Idaho"] in correct(project, "towns", 3, "--set", "id=4", code=2)
+    correct(project, "towns", "--entry", entries["Idaho"], "--set", "id=5", code=3)
     correct(project, "towns", "--entry", entries["Idaho"], "--set", "id=4")
     correct(project, "towns", 5, "--set", "id=50")
     correct(project, "towns", "--entry", entries["A"], "--dismiss")
@@ -168,8 +183,18 @@ def test_a_key_that_is_missing_unfit_repeated_or_wrong_can_be_put_right(project)
     project.run("unchanged", full=True)
     withdraw(project, 4)
     withdraw(project, 5)
+    assert "still set aside" in correct(project, "towns", 6, "--set", "size=60")
     assert project.rows("towns")[3:] == [(5, "Maine", 5), (6, "B", 6)]
     assert project.reasons() == ["another row has the same key and other content"]
+
+
+@pytest.mark.parametrize("how", [["--dismiss"], ["--set", "id=9"]])
+def test_one_of_three_rivals_comes_back_into_their_conflict(project, how):
+    towns(project, [(1, "A", 1), (1, "B", 2), (1, "C", 3), (2, "D", 4)]).run()
+    before = project.contents()
+    correct(project, "towns", "--entry", project.value("SELECT min(entry) FROM _quarantine"), *how)
+    withdraw(project, 1)
+    assert project.contents() == before | {"version": 3}
 
 
 def test_rows_without_a_key_are_corrected_in_the_files_that_brought_them(project):
@@ -205,6 +230,7 @@ def test_a_correction_publishes_nothing_that_waits(people):
     assert len(people.rows("people")) == 100
     people.cli("approve", "shop", 2, code=2)
     people.run("held")
+    correct(people, "people", 1, "--set", "id=2", code=3)
     people.cli("approve", "shop")
     assert people.rows("people")[0] == (1, "Ada")
     people.define(

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pipeline.checks.check import Measure
 from pipeline.checks.consent import waiting_backfill
 from pipeline.checks.correction_checks import CORRECTION
-from pipeline.checks.phases import WholeChange
+from pipeline.checks.phases import TableResult, WholeChange
 from pipeline.definition.schema import Table
 from pipeline.records import Decision, Finding
 from pipeline.rows.cast import arrow_field
@@ -29,7 +29,7 @@ from pipeline.sources.spool import Spool
 from pipeline.store.corrected_rows import SET_ASIDE, StagedCorrectedRows, outcomes
 from pipeline.store.corrections import Correction, end_corrections
 from pipeline.store.quarantine import StagedQuarantine
-from pipeline.store.revised_rows import BATCH_OF_PUBLISHED, RevisedRows
+from pipeline.store.revised_rows import BATCH_OF_PUBLISHED, RevisedRows, restore_earlier_selves
 from pipeline.store.selections import Scope
 from pipeline.store.shapes import CORRECTIONS
 from pipeline.store.table_changes import TableChanges, keep_referenced
@@ -37,6 +37,7 @@ from pipeline.values import NOTES
 from pipeline.wording import count, numbers
 
 _LINES_NAMED = 10
+_STOPPING = ("hold", "block")
 _WITHOUT_EFFECT = {
     "set": "Setting {column} would only make the row a copy of another. Dismiss it instead.",
     "replace": "No row of {table} has that value in {column}, neither published nor in quarantine.",
@@ -55,7 +56,7 @@ class _RevisedTable(CorrectedTable):
         total = intake.replay(self._rows.corrected_before(self._revision.dismissed), BATCH_OF_PUBLISHED)
         total += intake.replay(self._rows.as_published(), BATCH_OF_PUBLISHED)
         self._rows.keep_fresh()
-        return total + intake.replay(self._rows.set_aside(self._revision.entries))
+        return total + intake.replay(self._rows.set_aside(self._revision.entries, self._revision.dismissed))
 
     def as_compared(self, table: Table) -> Table:
         """A steward may change a row that no pull may, and may make it older."""
@@ -116,13 +117,19 @@ class CorrectionPlan:
         corrected = partial(_RevisedTable, revision) if revision else CorrectedTable
         result = settle_table(run, draft, name, nothing, stream, corrected)
         assert result, "without a pull, no column can be missing"
+        if revision and revision.withdrawn:
+            result = _with_earlier_selves(run, result)
         draft = conclude(run, draft, result)
         run.gate.findings[told:] = [f for f in run.gate.findings[told:] if not self._is_about_pulls(run, f)]
+        left = {(finding.table, finding.check, finding.severity) for finding in run.gate.findings}
+        run.gate.results = [
+            r for r in run.gate.results if r.result not in _STOPPING or (r.table, r.check, r.result) in left
+        ]
         return draft
 
     def _is_about_pulls(self, run: Run, finding: Finding) -> bool:
         """A limit on the share of bad rows says nothing of a few that a steward has picked, unless she made them so."""
-        if finding.severity not in ("hold", "block"):
+        if finding.severity not in _STOPPING:
             return False
         rules = [
             rule for rule in run.dataset.suites.get(finding.table or "", ()) if rule.columns[:1] == [finding.column]
@@ -159,7 +166,8 @@ class CorrectionPlan:
             for correction in own:
                 idle.pop(correction.number, None)
             for cause in causes if own and fate == SET_ASIDE else ():
-                is_hers = cause.column is not None and any(cause.column == correction.column_name for correction in own)
+                concerned = revision.rows.table.key if cause.check == "duplicate_key" else [cause.column or ""]
+                is_hers = any(correction.column_name in concerned for correction in own)
                 if is_hers or cause.summary not in earlier[frozenset(fields.items())]:
                     faults.append(_placed(revision, own[0], f"The row would be set aside: {cause.summary}."))
                 else:
@@ -200,6 +208,16 @@ class CorrectionPlan:
             draft = draft.with_table(name, changed_at=run.state_of(name).changed_at)
         notes = [note for name, revision in self._revisions.items() for note in _notes(name, revision)]
         return replace(draft, notes=notes)
+
+
+def _with_earlier_selves(run: Run, result: TableResult) -> TableResult:
+    restore_earlier_selves(result.rows, run.before)
+    now = result.rows.counts(0)
+    counts = result.counts.model_copy(update=now.model_dump(include={"inserted", "updated", "unchanged", "deleted"}))
+    counts.read += sum(
+        getattr(counts, fate) - getattr(result.counts, fate) for fate in ("inserted", "updated", "unchanged")
+    )
+    return replace(result, counts=counts)
 
 
 def _placed(revision: Revision, correction: Correction, message: str) -> str:
