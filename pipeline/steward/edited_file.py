@@ -15,7 +15,7 @@ from pipeline.secrets import MASK
 from pipeline.sources.handed_file import read_handed_file
 from pipeline.sources.pull import UNREADABLE
 from pipeline.steward.spreadsheet_cells import Conventions, is_respelt
-from pipeline.steward.writers import unguarded
+from pipeline.steward.writers import guarded_among
 from pipeline.store.correctable_rows import Subject
 from pipeline.store.corrected_rows import DISMISSED
 from pipeline.values import as_text
@@ -62,13 +62,12 @@ def read_edits(
                 raise Invalid(
                     "It does not say to which table it belongs.", "Name the table, or keep the column _table."
                 )
-            cells = {
-                column: unguarded(cell) for column, cell in record.items() if column == OWN_KEY or column[:1] != "_"
-            }
+            cells = {column: cell for column, cell in record.items() if column == OWN_KEY or column[:1] != "_"}
             if name == (table or name) and any(cells.values()):
-                by_table[name].append(_Line(place, rows_of(name), unguarded(record.get("_entry", "")).strip(), cells))
+                by_table[name].append(_Line(place, rows_of(name), record.get("_entry", "").strip("' "), cells))
     for lines in by_table.values():
         _find_by_entry([line for line in lines if line.entry])
+        _take_off_guards(lines)
         _find_by_key([line for line in lines if not line.entry])
     every = [line for lines in by_table.values() for line in lines]
     typed = ((cell, line.rows.table.types.get(name, "text")) for line in every for name, cell, _ in line.rewritten())
@@ -90,6 +89,20 @@ def _find_by_entry(lines: list[_Line]) -> None:
         line.shown = (*filter(None, [line.subject]), *earlier[line.entry])
         if not line.shown:
             raise Invalid(f"{line.place}: Quarantine has no such row of {rows.name}.", "Download it again.")
+
+
+def _take_off_guards(lines: list[_Line]) -> None:
+    """The download puts an apostrophe before some texts, and she may have typed her own behind it."""
+    marked = [
+        (line, name, {cell[1:], *(as_text(subject.as_arrived.get(name)) or "" for subject in line.shown)})
+        for line in lines
+        for name, cell in line.cells.items()
+        if cell.startswith("'")
+    ]
+    guarded = guarded_among({text for *_, texts in marked for text in texts})
+    for line, name, texts in marked:
+        if texts & guarded:
+            line.cells[name] = line.cells[name][1:]
 
 
 def _find_by_key(lines: list[_Line]) -> None:

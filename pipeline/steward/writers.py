@@ -2,7 +2,7 @@
 
 import codecs
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -91,9 +91,10 @@ def _is_at_risk(texts: pa.Array) -> pa.Array:
     return pc.or_(_is_formula(bare), changed)
 
 
-def unguarded(cell: str) -> str:
-    """A text cell of a file for spreadsheets, as it was before it was written."""
-    return cell[1:] if cell.startswith("'") and _is_at_risk(pa.array([cell]))[0].as_py() else cell
+def guarded_among(texts: Collection[str]) -> set[str]:
+    """Those that get an apostrophe in a file for spreadsheets."""
+    every = pa.array(texts, pa.string())
+    return set(every.filter(_is_at_risk(every)).to_pylist())
 
 
 def _cells(values: pa.Array, kind: ColumnType, needs_guard: Callable[[pa.Array], pa.Array]) -> pa.Array:

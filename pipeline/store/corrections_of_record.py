@@ -34,11 +34,12 @@ def earlier_keys(
             given[name] = cast(name, shape.columns[name], correction.new_value or "")
     if any(sent in keys and sent != given and is_in_force for sent, given, is_in_force in moves.values()):
         raise Refused("A correction has given that record another key.", "Forget it under the key that it has now.")
+    is_published = shape.name in kept.contract.tables
     return [
         (sent, is_in_force)
         for sent, given, is_in_force in moves.values()
         # A key that is published again is another record's.
-        if given in keys and None not in sent.values() and not kept.has(shape.name, shape, [sent])
+        if given in keys and None not in sent.values() and not (is_published and kept.has(shape.name, shape, [sent]))
     ]
 
 

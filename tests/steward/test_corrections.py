@@ -189,12 +189,12 @@ def test_a_key_that_is_missing_unfit_repeated_or_wrong_can_be_put_right(project)
 
 
 @pytest.mark.parametrize("how", [["--dismiss"], ["--set", "id=9"]])
-def test_one_of_three_rivals_comes_back_into_their_conflict(project, how):
-    towns(project, [(1, "A", 1), (1, "B", 2), (1, "C", 3), (2, "D", 4)]).run()
-    before = project.contents()
-    correct(project, "towns", "--entry", project.value("SELECT min(entry) FROM _quarantine"), *how)
-    withdraw(project, 1)
-    assert project.contents() == before | {"version": 3}
+def test_one_of_three_rivals_comes_back_into_their_conflict(local, how):
+    towns(local, [(1, "A", 1), (1, "B", 2), (1, "C", 3), (2, "D", 4)]).run()
+    before = local.contents()
+    correct(local, "towns", "--entry", local.value("SELECT min(entry) FROM _quarantine"), *how)
+    withdraw(local, 1)
+    assert local.contents() == before | {"version": 3}
 
 
 def test_rows_without_a_key_are_corrected_in_the_files_that_brought_them(project):
@@ -301,3 +301,49 @@ def test_a_rule_is_waived_for_one_row_while_its_value_stays(local):
     assert [key for key, *_ in local.rows("towns")] == [1, 2]
     towns(local, [(1, "Ohio", 5), (2, "Utah", 900), (3, "Iowa", 500)]).run()
     assert local.rows("towns")[1] == (2, "Utah", 500) and len(local.reasons()) == 2
+
+
+def test_a_record_that_cleaning_rejects_and_splits_is_put_right_row_by_row(local):
+    local.write(
+        "datasets/shop/clean.py",
+        """
+        def items(frame):
+            out = frame.assign(item=frame["items"].str.split("+")).explode("item")
+            return out.assign(price=out["price"] + "0", _reject=out["item"].map({"gun": "it is not for sale"}))
+        """,
+    )
+    columns = {"id": "integer", "item": "text", "price": "integer"}
+    lines = {"clean": "clean.items", "expects": ["id", "items", "price"], "key": ["id", "item"], "columns": columns}
+    local.define(settings=LENIENT, lines=lines)
+    local.fill("lines", "id, items, price", [(1, "pen+gun", "1"), (2, "cup+ink", "2")])
+    local.run()
+    correct(local, "lines", 1, "gun", "--set", "item=gum", "--waive", "for sale")
+    correct(local, "lines", 2, "ink", "--set", "price=25")
+    assert local.rows("lines") == [(1, "gum", 10), (1, "pen", 10), (2, "cup", 20), (2, "ink", 25)]
+    local.run("unchanged", full=True)
+    local.cli("corrections", "shop", "--withdraw", 1, "--withdraw", 2, "--withdraw", 3)
+    assert local.rows("lines") == [(1, "pen", 10), (2, "cup", 20), (2, "ink", 20)]
+    assert local.reasons() == ["it is not for sale"]
+
+
+def test_a_correction_outlasts_a_cursor_and_a_new_contract_but_not_its_column_or_table(project):
+    def define(key=("id",), **columns):
+        table = {"write": "merge", "key": key, "expects": ["id", "seen", "state", "size"], "latest_by": "seen"}
+        table["columns"] = {"id": "integer", "seen": "integer"} | columns
+        project.define({"cursor": "seen"}, {"checks": {"contract_change": "off"}}, towns=table)
+
+    define(state="text", size="integer")
+    project.fill("towns", "id, seen INTEGER, state, size", [(1, 1, "Ohoi", 5), (2, 2, "Utah", 6), (3, 3, "Iowa", 7)])
+    project.run()
+    correct(project, "towns", 1, "--set", "state=Ohio", "--set", "size=50")
+    project.sql("UPDATE towns SET seen = 4 WHERE id = 1")
+    project.run()
+    define(key=("id", "seen"), state="text", size="float")
+    assert found(project.run(full=True)) == [] and project.rows("towns")[0] == (1, 4, "Ohio", 50)
+    define(key=("id", "seen"), size="float")
+    assert found(project.run(full=True)) == [("source_wins", "warn")]
+    assert in_force(project) == [(2, "id 1", 'size "5" -> "50"', 1)]
+    project.fill("shops", "id", [(1,)])
+    project.define(settings={"checks": {"contract_change": "off"}}, shops={"columns": {"id": "integer"}})
+    project.run()
+    assert in_force(project) == [] == project.query("SELECT entry FROM _corrected_rows")

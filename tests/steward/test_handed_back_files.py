@@ -108,12 +108,12 @@ def test_a_wrong_line_is_named_and_changes_nothing(project):
     path = saved(project, [good, lines["3"] | {"day": "2025-02-03"}])
     assert "line 3: That row has changed" in correct(project, "--file", path, code=2)
     assert "orders: 1 added" in correct(
-        project, "--file", saved(project, [good, lines["3"], lines["4"] | {"total": "0"}])
+        project, "--file", saved(project, [good, lines["3"], lines["4"] | {"total": "0", "zip": "'7"}])
     )
 
     own = [{"id": "1", "zip": "", "total": "7"}, {"id": "2", "zip": "00502", "total": ""}]
     correct(project, "orders", "--file", saved(project, own))
-    assert [(row[1], row[4]) for row in project.rows("orders")] == [("01234", "7"), ("00502", "1"), ("3-4", "0")]
+    assert [(row[1], row[4]) for row in project.rows("orders")] == [("01234", "7"), ("00502", "1"), ("7", "0")]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import csv
 
 import pytest
 
-from pipeline.steward.writers import unguarded, write_rows
+from pipeline.steward.writers import guarded_among, write_rows
 
 COLUMNS = {
     "id": "integer",
@@ -73,4 +73,4 @@ def test_text_that_a_spreadsheet_would_change_is_guarded_and_can_be_restored(tmp
     with (tmp_path / "x.csv").open(encoding="utf-8-sig", newline="") as file:
         cells = [row["text"] for row in csv.DictReader(file)]
     assert cells == [guard + text for text in texts]
-    assert list(map(unguarded, cells)) == texts
+    assert guarded_among(texts) == set(texts if guard else ())
