@@ -24,23 +24,22 @@ class EarlierSelves:
     def restore(self, state: State) -> None:
         rows, db = self._rows, self._db
         columns = names(name for name in rows.shape.columns if name not in rows.shape.stamps)
-        has_parents = "".join(
-            f" AND (p.{quote(column)} IS NULL OR p.{quote(column)} IN (SELECT {quote(key)} FROM {rows.changes.base(to)}))"
-            for column, (to, key) in rows.shape.references.items()
-        )
+        has_parents = ""
+        for column, (parent, key) in rows.shape.references.items():
+            value, parents = f"p.{quote(column)}", f"SELECT {quote(key)} FROM {rows.changes.base(parent)}"
+            has_parents += f" AND ({value} IS NULL OR {value} IN ({parents}))"
         for version, keys in self._last_uncorrected(state).items():
             chosen = f"p._version = {version:d} AND {self._key_text} IN ({', '.join(map(literal, keys))}){has_parents}"
             found = f"FROM {self._versions} AS p WHERE {chosen}"
-            db.execute(
-                f"DELETE FROM {rows.table} AS c WHERE _op = 'd' AND EXISTS (SELECT 1 {found} AND {equal(rows.shape.key, 'p', 'c')})"
-            )
+            twin = f"SELECT 1 {found} AND {equal(rows.shape.key, 'p', 'c')}"
+            db.execute(f"DELETE FROM {rows.table} AS c WHERE _op = 'd' AND EXISTS ({twin})")
             db.execute(f"INSERT INTO {rows.table} ({columns}) SELECT {columns} {found}")
         rows.diff()
 
     def _last_uncorrected(self, state: State) -> dict[int, list[str]]:
         """By version, the keys whose row it wrote. None is looked for beyond a gap, a rollback or a migration."""
         db, name = self._db, self._rows.name
-        kinds = dict(db.query(f"SELECT version, kind FROM {db.published('_versions')} WHERE kind <> 'load'"))
+        kinds = dict[int, str](db.query(f"SELECT version, kind FROM {db.published('_versions')} WHERE kind <> 'load'"))
         migrations = {archive.version for archive in state.archives}
         corrected = {
             entry

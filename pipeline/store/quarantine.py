@@ -67,6 +67,7 @@ class StagedQuarantine:
         return self.db.json_value("q.cleaned", column, self.rows.shape.columns[column])
 
     def has_cause(self, check: str) -> str:
+        """Takes the name of a check, or a whole problem."""
         return f"CAST(q.causes AS text) LIKE '%\"{check}\"%'"
 
     def retire(self, condition: str, operation: str = "r") -> int:

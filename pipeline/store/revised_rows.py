@@ -11,6 +11,7 @@ from pipeline.store.selections import ACCEPTED
 from pipeline.store.sql_text import equal, found_first, names
 from pipeline.store.state import State
 from pipeline.store.table_changes import TableChanges
+from pipeline.store.truncation import CUT_OFF
 from pipeline.values import AS_PUBLISHED, Row, as_text, plain_row
 
 # Published rows come before any from quarantine, which may be later records of theirs.
@@ -27,6 +28,7 @@ class RevisedRows:
         self._db.execute(f"INSERT INTO {self._keys} SELECT {self._key} FROM {rows.base} AS r WHERE {published}")
         self._db.create_index(self._keys, rows.shape.key)
         self._db.analyze(self._keys)
+        self._same_key = f"AS q WHERE q.table_name = {quarantine.table_name} AND q.row_key = {quarantine.row_key}"
         self._is_listed = f"EXISTS (SELECT 1 FROM {self._keys} AS k WHERE {equal(rows.shape.key, 'k', 'c')})"
 
     def corrected_before(self, dismissed: Sequence[str]) -> Iterator[list[Stored]]:
@@ -71,8 +73,7 @@ class RevisedRows:
             f"UPDATE {rows.table} AS c SET _batch = _batch + 1 WHERE {was_published} AND NOT {self._is_listed}"
         )
 
-        same_key = f"AS q WHERE q.table_name = {quarantine.table_name} AND q.row_key = {quarantine.row_key}"
-        entry = f"SELECT 1 FROM {quarantine.entries.base} {same_key}"
+        entry = f"SELECT 1 FROM {quarantine.entries.base} {self._same_key}"
         is_replayed = f"EXISTS ({entry} AND q.entry IN (SELECT entry FROM {quarantine.entries.table}))"
         is_contested = f"EXISTS ({entry} AND {quarantine.has_cause('duplicate_key')})"
         # The rival of a lone entry in conflict is the published row.
@@ -81,10 +82,16 @@ class RevisedRows:
 
         twin = f"SELECT 1 FROM {rows.base} AS p WHERE {equal(rows.shape.key, 'p', 'c')}"
         overwrites = f"EXISTS ({twin} AND NOT ({self._db.all_same(rows.shape.compared, 'p', 'c')}))"
-        is_known = f"EXISTS (SELECT 1 FROM {corrected.entries.base} {same_key} AND q.corrections = c.{MARKS})"
+        is_known = f"EXISTS (SELECT 1 FROM {corrected.entries.base} {self._same_key} AND q.corrections = c.{MARKS})"
         moves_in = f"c.{MARKS} IS NOT NULL AND NOT {is_known} AND (EXISTS ({twin}) OR EXISTS ({entry}))"
         intrudes = f"NOT {is_replayed} AND ({is_contested} OR {moves_in})"
         rows.add_cause(conflict, f"c._op <> 'x' AND NOT {may} AND ({overwrites} OR {intrudes})")
+
+    def keep_cut_off_lines_aside(self) -> None:
+        """A replay no longer sees that the file ended there."""
+        quarantine = self._quarantine
+        entry = f"SELECT 1 FROM {quarantine.entries.base} {self._same_key} AND {quarantine.has_cause(CUT_OFF.problem)}"
+        self._rows.add_cause(CUT_OFF, f"c._batch <> {BATCH_OF_PUBLISHED} AND _causes IS NULL AND EXISTS ({entry})")
 
     def delete_lost(self) -> None:
         """The published rows that were taken up, and are now dismissed, set aside or under another key."""

@@ -7,7 +7,7 @@ from pipeline.store.sql_text import equal, quote
 from pipeline.store.table_changes import TableChanges
 from pipeline.values import as_text, plain
 
-_CUT_OFF = Cause(
+CUT_OFF = Cause(
     check="unreadable",
     problem="the file ends in the middle of the value that was there before; if it is whole, end its last line",
 )
@@ -29,4 +29,4 @@ def set_aside_if_cut_off(rows: TableChanges, column: str, written: str | None, p
     for new, old in (*published, *earlier):
         was = _bare(as_text(plain(old, kind)))
         if new != old and was.startswith(_bare(written)) and len(was) > len(_bare(written)):
-            rows.add_cause(_CUT_OFF, f"{last} AND _causes IS NULL")
+            rows.add_cause(CUT_OFF, f"{last} AND _causes IS NULL")

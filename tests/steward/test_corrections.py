@@ -347,3 +347,17 @@ def test_a_correction_outlasts_a_cursor_and_a_new_contract_but_not_its_column_or
     project.define(settings={"checks": {"contract_change": "off"}}, shops={"columns": {"id": "integer"}})
     project.run()
     assert in_force(project) == [] == project.query("SELECT entry FROM _corrected_rows")
+
+
+def test_a_line_that_is_no_proper_row_is_never_published_by_a_correction(project):
+    project.define({"type": "file", "path": "towns.csv"}, LENIENT, towns=TOWNS)
+    project.write("towns.csv", "id,state,size\n1,Ohoi,5\n3,Ohoi,789\n")
+    project.run()
+    project.write("towns.csv", "id,state,size\n1,Ohoi,5\n2,New,York,6\n3,Ohoi,78")
+    project.run()
+    correct(project, "towns", "--replace", "state=Ohoi", "--with", "Ohio")
+    assert project.rows("towns") == [(1, "Ohio", 5), (3, "Ohio", 789)]
+    assert "can only be dismissed" in correct(project, "towns", 2, "--set", "size=6", code=2)
+    correct(project, "towns", 2, "--dismiss")
+    project.run("unchanged", full=True)
+    assert len(project.reasons()) == 1

@@ -65,6 +65,7 @@ class _RevisedTable(CorrectedTable):
     def before_comparing(self, intake: Intake, scope: Scope | None) -> int:
         dismissed = super().before_comparing(intake, scope)
         self._rows.forbid_takeovers(REWRITE if self._revision.rows.table.write == "append" else CONFLICT)
+        self._rows.keep_cut_off_lines_aside()
         return dismissed
 
     def settle(self, intake: Intake) -> None:

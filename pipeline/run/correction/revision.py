@@ -17,7 +17,7 @@ from pipeline.store.correctable_rows import Subject
 from pipeline.store.corrected_rows import DISMISSED, PUBLISHED, SET_ASIDE
 from pipeline.store.corrections import Action, Correction, SentCells
 from pipeline.store.kept_rows import Patterns
-from pipeline.values import as_text
+from pipeline.values import Row, as_text
 from pipeline.wording import shown
 
 
@@ -81,7 +81,7 @@ class Revision:
             self._add("waive", rule=reason, **row | {"row_match": seen})
         self.places |= {correction.number: edit.place for correction in self.added[before:]}
         self._subjects.append(subject)
-        self.secrets.update(as_text(cells[n]) or "" for cells in (sent, subject.values) for n in self._sensitive)
+        self._note_secrets(sent, subject.values)
 
     @cached_property
     def _sensitive(self) -> set[str]:
@@ -98,7 +98,7 @@ class Revision:
         new, value = self.rows.cast(name, text)
         if new is None and name in self._table.required:
             raise Invalid(f"{name} is required, so it cannot be empty.")
-        self.secrets.update([text or ""] if name in self._sensitive else [])
+        self._note_secrets({name: text})
         return new, value
 
     def _key_in(self, sent: SentCells) -> tuple[str | None, ...]:
@@ -146,7 +146,7 @@ class Revision:
             self._patterns.append({name: value})
         if old == new:
             raise Invalid("The wrong value and the right one are the same.")
-        self.secrets.update([wrong or ""] if name in self._sensitive else [])
+        self._note_secrets({name: wrong})
         self._add("replace", column_name=name, wrong_value=old, new_value=new)
         # A correction sees only what the source sends, so those that gave the wrong value must give the right one.
         for earlier in self._present:
@@ -156,7 +156,11 @@ class Revision:
 
     def withdraw(self, corrections: list[Correction]) -> None:
         self.withdrawn += corrections
-        self._subjects += self.rows.stored.corrected_by({correction.number for correction in corrections})
+        self._subjects += (found := self.rows.stored.corrected_by({correction.number for correction in corrections}))
+        self._note_secrets(*(subject.values for subject in found), *(c.conditions for c in corrections))
+
+    def _note_secrets(self, *rows: Row) -> None:
+        self.secrets.update(as_text(row.get(name)) or "" for row in rows for name in self._sensitive)
 
     @property
     def ended(self) -> list[int]:
@@ -174,8 +178,6 @@ class Revision:
             subject
             for subject, sent in (self.rows.unpublished if wanted else ())
             if sent and any(tuple(map(sent.get, names)) in values for names, values in wanted.items())
-            # A line that was cut off would pass in a replay, which no longer sees the end of its file.
-            if UNREADABLE in subject.record or all(cause.check != "unreadable" for cause in subject.causes)
         ]
 
     @property
