@@ -26,6 +26,8 @@ from pipeline.steward import diff as diffs
 from pipeline.steward import status as statuses
 from pipeline.steward.correction_listing import Listed as Correction
 from pipeline.steward.diff import Diff
+from pipeline.steward import dry_run as dry_runs
+from pipeline.steward.dry_run import DryRun
 from pipeline.steward.failed_rules import Failures
 from pipeline.steward.past_runs import PastRun
 from pipeline.steward.quarantine_listing import Quarantine
@@ -40,6 +42,7 @@ __all__ = [
     "Correction",
     "Counts",
     "Diff",
+    "DryRun",
     "Failures",
     "Finding",
     "Invalid",
@@ -52,6 +55,7 @@ __all__ = [
     "correct_from_file",
     "corrections",
     "diff",
+    "dry_run",
     "failures",
     "promote",
     "quarantine",
@@ -80,6 +84,22 @@ def run(
     record = commands.run(place, dataset, options)
     look_after_others(place, [dataset])
     return record
+
+
+def dry_run(
+    dataset: str,
+    *,
+    workspace: Path | str = ".",
+    full: bool = False,
+    now: datetime | None = None,
+    files: dict[str, Path | str] | None = None,
+    since: date | None = None,
+    until: date | None = None,
+    limit: int = 5,
+) -> DryRun:
+    """What `run` would find and change. It keeps nothing. The diff has up to `limit` rows of each kind of change."""
+    options = Options(now=now and as_utc(now), full=full, backfill=Backfill.of(files or {}, since, until))
+    return dry_runs.dry_run(Workspace.open(workspace), dataset, options, limit)
 
 
 def stage(dataset: str, *, workspace: Path | str = ".", full: bool = False, now: datetime | None = None) -> RunRecord:

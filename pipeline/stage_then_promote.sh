@@ -3,6 +3,12 @@
 
 lockgate() { "$python" -P -m pipeline -C "$workspace" "$@"; }
 
+case " $* " in *" --dry-run "*)
+    lockgate run "$@"
+    exit
+    ;;
+esac
+
 lists=$(mktemp -d)
 trap 'rm -r "$lists"' EXIT
 codes=

@@ -11,7 +11,7 @@ from pipeline.without_pandas import do_without_pandas
 from pipeline.wording import cells, count, one_line, shown
 
 if TYPE_CHECKING:
-    from pipeline.steward.diff import RowChange, TableDiff
+    from pipeline.steward.diff import Diff, RowChange, TableDiff
 
 _reveal_option = click.option("--reveal", is_flag=True, help="Show sensitive values too.")
 _key_option = click.option(
@@ -63,9 +63,7 @@ def diff(change: str | None, limit: int, page: int, output: Path | None, reveal:
         lines = [f"{found.dataset} run {found.run}, against {against}"]
     else:
         lines = [f"{found.dataset}, from version {found.from_version} to version {found.to_version}"]
-    lines += [f"  {one_line(note)}" for note in found.notes]
-    for name, changes in found.tables.items():
-        lines += ["", *_column_lines(name, changes, choice.column), *_row_lines(changes, page * limit)]
+    lines += diff_lines(found, page * limit, choice.column)
     most = max((getattr(changes, kind) for changes in found.tables.values() for kind in _SIGNS), default=0)
     if not most:
         lines.append("No such row differs." if choice.key or choice.column or change else "No published row differs.")
@@ -74,6 +72,13 @@ def diff(change: str | None, limit: int, page: int, output: Path | None, reveal:
         where = f"Page {page:,} of {last:,}" if page <= last else f"The last page is {last:,}"
         lines += ["", f"{where}. Choose another with --page, or write all the rows to a file with -o."]
     return Answer(found, lines)
+
+
+def diff_lines(found: "Diff", listed: int, column: str = "") -> list[str]:
+    lines = [f"  {one_line(note)}" for note in found.notes]
+    for name, changes in found.tables.items():
+        lines += ["", *_column_lines(name, changes, column), *_row_lines(changes, listed)]
+    return lines
 
 
 def _column_lines(name: str, changes: "TableDiff", only: str) -> list[str]:

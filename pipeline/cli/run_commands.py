@@ -21,6 +21,7 @@ from pipeline.cli.command import (
     progress,
     workspace,
 )
+from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.exit_codes import worst_exit_code
 from pipeline.records import RunRecord
@@ -30,7 +31,10 @@ from pipeline.wording import moment
 
 if TYPE_CHECKING:
     from pipeline.run.backfill import Backfill
+    from pipeline.run.context import Options
+    from pipeline.steward.dry_run import DryRun
 
+_DIFF_ROWS = 5
 # How `watch` tells the process that replaces it which dataset has stalled.
 _STALLED = "LOCKGATE_STALLED"
 _full_option = click.option("--full", is_flag=True, help="Read everything again, ignoring cursors and `every`.")
@@ -66,14 +70,33 @@ def describe(record: RunRecord, action: str) -> list[str]:
     if record.exit_code:
         return lines + [f"  {line}" for line in prose.account(record)]
     if action != "promote":
-        lines += [
-            f"  {name}: {counts.read:,} read; {prose.changes(counts) or 'no change'}"
-            for name, counts in record.tables.items()
-            if counts.read or counts.changed
-        ]
+        lines += _count_lines(record)
         lines += [f"  {prose.brief(finding)}" for finding in prose.by_severity(record.findings)]
     details = f" Details are in {ERRORS}." if record.findings and action != "promote" else ""
     return [*lines, f"  {prose.effect(record)}{details}"]
+
+
+def _describe_dry(result: "DryRun") -> list[str]:
+    # Not at the top, where it would put its commands first in `--help`.
+    from pipeline.cli.review_commands import diff_lines
+
+    verdicts = {"staged": "would be promoted", "held": "would be held", "blocked": "would be blocked"}
+    lines = [f"{result.dataset} dry run: {verdicts.get(result.outcome, result.outcome)}", *_count_lines(result)]
+    lines += [f"  {line}" for finding in prose.by_severity(result.findings) for line in prose.finding_lines(finding)]
+    lines += [f"  {line}" for line in (*result.notes, *result.traceback.splitlines())]
+    lines.append(f"  Nothing was kept. {prose.unchanged(result)}")
+    if (diff := result.diff) and (diff.notes or diff.tables):
+        against = f"version {diff.from_version}" if diff.from_version else "nothing published"
+        lines += ["", f"Changes against {against}", *diff_lines(diff, _DIFF_ROWS)]
+    return lines
+
+
+def _count_lines(record: RunRecord) -> list[str]:
+    return [
+        f"  {name}: {counts.read:,} read; {prose.changes(counts) or 'no change'}"
+        for name, counts in record.tables.items()
+        if counts.read or counts.changed
+    ]
 
 
 def _exit_at_once(code: int) -> None:
@@ -92,21 +115,32 @@ def _start_afresh(datasets: Sequence[str], stalled: str) -> None:
     os.execv(sys.executable, [sys.executable, "-P", "-m", "pipeline", "-C", context.obj, "watch", *clock, *datasets])
 
 
-def _each(action: str, datasets: Sequence[str], **options: Any) -> Answer:
+def _carry_out(action: str, place: Workspace, name: str, options: "Options") -> tuple[RunRecord, list[str]]:
     from pipeline.run import commands
+
+    if action == "dry run":
+        from pipeline.steward.dry_run import dry_run
+
+        result = dry_run(place, name, options, _DIFF_ROWS)
+        return result, _describe_dry(result)
+    record = {"run": commands.run, "stage": commands.stage, "promote": commands.promote}[action](place, name, options)
+    return record, describe(record, action)
+
+
+def _each(action: str, datasets: Sequence[str], **options: Any) -> Answer:
     from pipeline.run.context import Options
     from pipeline.run.lookout import look_after_others
 
-    carry_out = {"run": commands.run, "stage": commands.stage, "promote": commands.promote}[action]
     place, records = workspace(), []
     options["owns_process"] = owns_process()
     options["backfill"] = _backfill(options.pop("files", ()), options.pop("since", None), options.pop("until", None))
     for name in (names := chosen(place, datasets)):
         options["is_last"] = options["owns_process"] and name == names[-1]
         with progress(name) as report:
-            records.append(carry_out(place, name, Options(on_progress=report, **options)))
-        click.echo("\n".join(describe(records[-1], action)))
-    if action != "promote":
+            record, lines = _carry_out(action, place, name, Options(on_progress=report, **options))
+        records.append(record)
+        click.echo("\n".join(lines))
+    if action in ("run", "stage"):
         look_after_others(place, [record.dataset for record in records])
     code = worst_exit_code(record.exit_code for record in records)
     if options["owns_process"] and has_left_work_behind():
@@ -119,12 +153,13 @@ def _each(action: str, datasets: Sequence[str], **options: Any) -> Answer:
 @now_option
 @_full_option
 @_backfill_options
-def run(datasets: Sequence[str], **options: Any) -> Answer:
+@click.option("--dry-run", is_flag=True, help="Show what it would find and change, and keep nothing.")
+def run(datasets: Sequence[str], dry_run: bool, **options: Any) -> Answer:
     """Stage each dataset and, if it passes, promote it.
 
     With no DATASET, those enabled in lockgate.yml run.
     """
-    return _each("run", datasets, **options)
+    return _each("dry run" if dry_run else "run", datasets, **options)
 
 
 @command

@@ -226,7 +226,7 @@ def load_dataset(workspace: Workspace, name: str, text: str | None = None) -> Da
     # Models as late as can be, since a source table that is staged later may yet keep one of their inputs' rows.
     table_order = _in_order(document, "tables", earlier, late=models)
     tables = {table: settings.tables[table] for table in table_order}
-    lineage_cache = root / "staging" / f"{name}.lineage"
+    lineage_cache = workspace.staging / f"{name}.lineage"
     return Dataset(
         name=name,
         settings=settings,

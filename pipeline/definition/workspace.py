@@ -39,6 +39,8 @@ class Workspace:
     root: Path
     settings: WorkspaceSettings
     environment: dict[str, str] = field(repr=False)
+    # Of a dry run.
+    scratch: Path | None = None
 
     @classmethod
     def open(cls, folder: Path | str) -> "Workspace":
@@ -72,6 +74,15 @@ class Workspace:
         expanded = _VARIABLE.sub(lookup, text)
         secrets.remember_within(expanded)
         return secrets.mask_urls(expanded) if masked else expanded
+
+    @property
+    def home(self) -> Path:
+        """The folder in which a run writes staging/ and logs/."""
+        return self.scratch or self.root
+
+    @property
+    def staging(self) -> Path:
+        return self.home / "staging"
 
     @property
     def database(self) -> str:

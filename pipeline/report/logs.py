@@ -111,10 +111,10 @@ def erase(workspace: Workspace, dataset: str, eraser: Eraser) -> None:
 
 
 def _rewritten(workspace: Workspace, dataset: str, eraser: Eraser) -> Iterator[tuple[Path, str]]:
-    folder = (workspace.root / ERRORS).parent
+    folder = (workspace.home / ERRORS).parent
     folder.mkdir(exist_ok=True)
     with FileLock(folder / ".lock"):
-        for path in (path for name in (ERRORS, TRACEBACKS) for path in workspace.root.glob(f"{name}*")):
+        for path in (path for name in (ERRORS, TRACEBACKS) for path in workspace.home.glob(f"{name}*")):
             text = path.read_bytes().decode(errors="surrogateescape")
             lines = _without(text.split("\n"), dataset, eraser, path.match(f"{TRACEBACKS}*"))
             if (without := "\n".join(lines)) != text:
@@ -152,7 +152,7 @@ class _Handler(RotatingFileHandler):
 
 
 def _append(workspace: Workspace, name: str, text: str) -> None:
-    path = workspace.root / name
+    path = workspace.home / name
     try:
         path.parent.mkdir(exist_ok=True)
         # The file is opened under the lock, so that no run writes to a log that another has just rotated.

@@ -58,9 +58,13 @@ def effect(record: RunRecord) -> str:
             f"Production is either the whole of version {record.version} or the whole of the next. `lockgate"
             " status` says which."
         )
-    present = {None: "", 0: " and still empty"}.get(record.version, f" and still at version {record.version}")
     if record.outcome == "staged":
         return f"The run passed, and is staged to become version {(record.version or 0) + 1}."
+    return unchanged(record)
+
+
+def unchanged(record: RunRecord) -> str:
+    present = {None: "", 0: " and still empty"}.get(record.version, f" and still at version {record.version}")
     return f"Production is unchanged{present}."
 
 

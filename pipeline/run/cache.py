@@ -42,7 +42,7 @@ class RecordCache:
 
     def __init__(self, run: Run, quarantine: StagedQuarantine, stream: Stream, records: int) -> None:
         self._run, self._quarantine, self._rows, name = run, quarantine, quarantine.rows, quarantine.rows.name
-        self._table, self._folder = run.dataset.tables[name], run.workspace.root / "staging" / run.dataset.name
+        self._table, self._folder = run.dataset.tables[name], run.workspace.staging / run.dataset.name
         # Such a rule is judged on all the rows of each pull.
         counts_rows = any(
             "mostly" in r.arguments or r.severity in ("hold", "block") for r in run.dataset.suites.get(name, ())
@@ -61,7 +61,7 @@ class RecordCache:
         holds = self.is_used and not is_afresh and premises == self._premises(staged=False)
         self._known = Known.open(self._folder, name, file) if holds else None
         # The key, digest and position of each row that was cleaned.
-        self._cleaned = Spool(run.workspace.root / "staging")
+        self._cleaned = Spool(run.workspace.staging)
 
     def _premises(self, *, staged: bool) -> str:
         """A bad record that has since lost its parent may no longer be skipped, hence the number of orphans."""

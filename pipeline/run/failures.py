@@ -22,7 +22,7 @@ def _explain(error: Exception, workspace: Workspace, db: Database | None) -> str
         return f"The database reported: {db.explain(error)}."
     if not isinstance(error, OSError):
         return f"Something unexpected went wrong: {quoted(f'{type(error).__name__}: {error}', error_kind(error))}"
-    is_own_file = str(error.filename).startswith(tuple(str(workspace.root / own) for own in _OWN_FILES))
+    is_own_file = str(error.filename).startswith(tuple(str(workspace.home / own) for own in _OWN_FILES))
     return f"The system reported: {error if is_own_file else quoted_os_error(error)}."
 
 

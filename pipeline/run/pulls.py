@@ -228,4 +228,4 @@ class Pulls:
     def _new_spool(self) -> "Spool":
         from pipeline.sources.spool import Spool
 
-        return self._resources.enter_context(closing(Spool(self._workspace.root / "staging")))
+        return self._resources.enter_context(closing(Spool(self._workspace.staging)))

@@ -20,13 +20,17 @@ from pipeline.values import utc_now
 from pipeline.watchdog import CutShort, Stalled
 
 
-def failed_outside_session(workspace: Workspace, record: RunRecord, error: Exception) -> RunRecord:
-    """Nobody is watching a schedule, so even a run that cannot start is logged and notified."""
+def end_unstarted(workspace: Workspace, record: RunRecord, error: Exception) -> RunRecord:
     if isinstance(error, Busy):
         record.outcome, record.findings = "busy", [LOCK.finding(Measure(error.message))]
     else:
         record.outcome, record.findings = "error", [as_finding(workspace, record.dataset, error, None)]
-    logs.write_run(workspace, record)
+    return record
+
+
+def failed_outside_session(workspace: Workspace, record: RunRecord, error: Exception) -> RunRecord:
+    """Nobody is watching a schedule, so even a run that cannot start is logged and notified."""
+    logs.write_run(workspace, end_unstarted(workspace, record, error))
     if record.dataset in workspace.defined_datasets and workspace.settings.notify:
         with _attempting(workspace, record, NOTIFICATION):
             if record.outcome == "busy":

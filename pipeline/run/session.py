@@ -71,11 +71,9 @@ class Session:
         began, previous, gate, token = time.monotonic(), self.journal.latest(), Gate(), None
         record = self.begin().model_copy(update={"by_steward": plan is not LOAD, "decision": plan.decision})
         try:
-            with ExitStack() as resources:
-                run = self._open(plan, record, gate, resources)
-                draft = Draft(run.before)
-                for step in plan.steps:
-                    draft = step(run, draft)
+            if plan.follows_definitions:
+                self._tidy(plan, record)
+            run, draft = self._follow(plan, record, gate)
             record = as_record(record, plan, run, draft)
             if record.outcome in ("staged", "held"):
                 token = seal(record, plan, run, draft)
@@ -99,19 +97,26 @@ class Session:
             self._drop_replaced_change_sets(record, keep_own=token is not None)
         return record
 
-    def _open(self, plan: Plan, record: RunRecord, gate: Gate, resources: ExitStack) -> Run:
+    def _tidy(self, plan: Plan, record: RunRecord) -> None:
+        retain = self.dataset.settings.retain
+        self.journal.prune(retain.age, retain.versions)
+        if plan is LOAD and (marks := LateMarks(self.dataset, self.journal)).tables:  # Now, as the run may never end.
+            apply_late_marks(self.workspace, self.journal, marks, record.number)
+
+    def _follow(self, plan: Plan, record: RunRecord, gate: Gate) -> tuple[Run, Draft]:
         before, published = self.production.state(), self.production.contract()
-        dataset, contract = self.dataset if plan.follows_definitions else None, published
-        if dataset:
-            self.journal.prune(dataset.settings.retain.age, dataset.settings.retain.versions)
-            if plan is LOAD and (marks := LateMarks(dataset, self.journal)).tables:  # Now, as the run may never end.
-                apply_late_marks(self.workspace, self.journal, marks, record.number)
-            contract = contract_of(dataset, self.db, self.workspace.settings.readers)
+        dataset = self.dataset if plan.follows_definitions else None
+        contract = contract_of(dataset, self.db, self.workspace.settings.readers) if dataset else published
         self.db.open_change_set(record.number)
         changes = ChangeSet(self.db, record.number, before.version + 1, published, contract)
-        return Run(
-            self.workspace, dataset, self.options, record.started, before, changes, self.journal, gate, resources
-        )
+        with ExitStack() as resources:
+            run = Run(
+                self.workspace, dataset, self.options, record.started, before, changes, self.journal, gate, resources
+            )
+            draft = Draft(before)
+            for step in plan.steps:
+                draft = step(run, draft)
+        return run, draft
 
     def promote(self, record: RunRecord, plan: Plan = LOAD, approval: Decision | None = None) -> RunRecord:
         began, fingerprint = time.monotonic(), fingerprint_of(self.dataset if plan.follows_definitions else None)

@@ -1,6 +1,7 @@
 """The steps that a load and an erasure share."""
 
 from dataclasses import replace
+from operator import call
 
 from pipeline.checks.check import Measure
 from pipeline.checks.events import PROMOTION
@@ -69,10 +70,9 @@ def _judge_table(run: Run, draft: Draft, name: str) -> Draft:
     if counts.changed or before.changed_at is None:
         draft = draft.with_table(name, changed_at=run.now)
     state, is_redefined = draft.table(name), run.is_redefined(name)
+    nearby = run.workers.nearby if run.changes.db.admits_other_processes else call
     run.gate.judge(
-        Candidate(
-            run.dataset, name, run.changes, state, bool(counts.changed), is_redefined, draft.failed, run.workers.nearby
-        )
+        Candidate(run.dataset, name, run.changes, state, bool(counts.changed), is_redefined, draft.failed, nearby)
     )
     return draft.with_counts(name, counts)
 

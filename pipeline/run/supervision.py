@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from typing import IO
 
 from pipeline.definition.workspace import Workspace
 from pipeline.run.context import Options
@@ -24,7 +25,8 @@ _GRACE_SECONDS = 10
 @contextmanager
 def watched(workspace: Workspace, db: Database, options: Options) -> Iterator[tuple[Watchdog, Options]]:
     """Gives the watchdog, and the options whose `progress` reaches it."""
-    pulse, limit, pipe = PulseFile(workspace.root, db.dataset), workspace.settings.stalled_after, None
+    pulse, limit = PulseFile(workspace.home, db.dataset), workspace.settings.stalled_after
+    pipe: IO[bytes] | None = None
 
     def show_life() -> None:
         pulse.touch()
@@ -32,11 +34,14 @@ def watched(workspace: Workspace, db: Database, options: Options) -> Iterator[tu
             faulthandler.dump_traceback_later(limit.total_seconds() + _GRACE_SECONDS, exit=True, file=pipe)
 
     with ExitStack() as at_end:
-        if options.owns_process:
+        if options.owns_process and workspace.scratch:
+            pipe = sys.stderr.buffer  # A dry run has nothing to record.
+        elif options.owns_process:
             report = [sys.executable, "-P", "-m", "pipeline.run.last_words", str(workspace.root), db.dataset]
             shell = subprocess.Popen(["/bin/sh", "-c", 'read -r _ && exec "$@"', "sh", *report], stdin=subprocess.PIPE)
             pipe = at_end.enter_context(shell).stdin
             at_end.callback(shell.kill)  # A process that the dataset's code has forked may keep the pipe open.
+        if pipe:
             at_end.callback(faulthandler.cancel_dump_traceback_later)
         at_end.callback(pulse.remove)
         watchdog = Watchdog(limit, show_life, db.cancel)

@@ -184,7 +184,7 @@ class _Comparison:
     summary: Summary | None
 
 
-def _of_run(production: Production, choice: DiffChoice, run: int) -> _Comparison:
+def _of_run(production: Production, choice: DiffChoice, run: int | None) -> _Comparison:
     changes, manifest = ChangeSet.finished(production.db, published := production.contract())
     notes = list(manifest.summary.notes)
     notes += [
@@ -225,34 +225,46 @@ def _comparing(workspace: Workspace, choice: DiffChoice, reveal: bool) -> Iterat
     with store.reading(workspace, choice.dataset, run) as db:
         production = Production(db)
         found = _of_run(production, choice, run) if run else _of_versions(production, choice)
-        hidden = {} if reveal else sensitive_columns(workspace, production, found.contract)
-        shapes = [shape for sides in found.sides.values() for shape in sides.shapes]
-        known = dict.fromkeys(name for shape in (*found.contract.tables.values(), *shapes) for name in shape.columns)
-        require_known("column", choice.column or None, known)
-        if choice.key:
-            require_visible_key(shapes, hidden)
-        versions = found.heading.from_version, found.heading.to_version
-        # A later version may erase rows of earlier ones.
-        identity = (
-            None if run else (workspace.root, workspace.database, db.dataset, production.last_promotion(), versions)
+        yield found.heading, _tables(workspace, production, found, choice, reveal)
+
+
+def _tables(workspace: Workspace, production: Production, found: _Comparison, choice: DiffChoice, reveal: bool) -> list[_Table]:
+    hidden = {} if reveal else sensitive_columns(workspace, production, found.contract)
+    shapes = [shape for sides in found.sides.values() for shape in sides.shapes]
+    known = dict.fromkeys(name for shape in (*found.contract.tables.values(), *shapes) for name in shape.columns)
+    require_known("column", choice.column or None, known)
+    if choice.key:
+        require_visible_key(shapes, hidden)
+    versions = found.heading.from_version, found.heading.to_version
+    # A later version may erase rows of earlier ones.
+    identity = (
+        (workspace.root, workspace.database, choice.dataset, production.last_promotion(), versions) if choice.is_of_versions else None
+    )
+    return [
+        _Table(
+            name,
+            sides,
+            DiffPages(sides, _noted(found.summary, name, sides), identity),
+            choice,
+            hidden.get(name, set()),
         )
-        tables = [
-            _Table(
-                name,
-                sides,
-                DiffPages(sides, _noted(found.summary, name, sides), identity),
-                choice,
-                hidden.get(name, set()),
-            )
-            for name, sides in found.sides.items()
-            if sides.shapes
-        ]
-        yield found.heading, tables
+        for name, sides in found.sides.items()
+        if sides.shapes
+    ]
 
 
 def diff(workspace: Workspace, choice: DiffChoice, *, limit: int, offset: int = 0, reveal: bool = False) -> Diff:
     with _comparing(workspace, choice, reveal) as (found, tables):
-        found.tables = {table.name: rows for table in tables if (rows := table.summary(offset, offset + limit)).total}
+        return _with_page(found, tables, offset, offset + limit)
+
+
+def diff_of_open_change_set(workspace: Workspace, production: Production, limit: int) -> Diff:
+    found = _of_run(production, choice := DiffChoice(production.db.dataset), None)
+    return _with_page(found.heading, _tables(workspace, production, found, choice, reveal=False), 0, limit)
+
+
+def _with_page(found: Diff, tables: list[_Table], start: int, stop: int) -> Diff:
+    found.tables = {table.name: rows for table in tables if (rows := table.summary(start, stop)).total}
     return found
 
 

@@ -8,6 +8,7 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.store import formats
 from pipeline.store.database import Database
+from pipeline.store.scratch import Scratch
 
 _MIGRATION_WAIT_SECONDS = 2
 
@@ -41,16 +42,42 @@ def _migrate_for(reader: Database, workspace: Workspace) -> None:
 
 
 def _open(workspace: Workspace, dataset: str, *, write: bool, wait: float) -> Database:
-    url = workspace.database
-    if url == "sqlite":
+    if _is_sqlite(workspace):
         from pipeline.store.sqlite.sqlite_database import Sqlite
 
         return Sqlite(workspace.root, dataset, write=write, wait=wait)
-    if url.startswith(("postgresql://", "postgres://", "postgresql+")):
-        from pipeline.store.postgres.postgres_database import Postgres
+    from pipeline.store.postgres.postgres_database import Postgres
 
-        return Postgres(url, dataset, write=write, wait=wait)
-    raise Invalid("The database must be `sqlite` or a URL that starts with postgresql://.")
+    return Postgres(workspace.database, dataset, write=write, wait=wait)
+
+
+def _is_sqlite(workspace: Workspace) -> bool:
+    if (url := workspace.database) != "sqlite" and not url.startswith(("postgresql://", "postgres://", "postgresql+")):
+        raise Invalid("The database must be `sqlite` or a URL that starts with postgresql://.")
+    return url == "sqlite"
+
+
+@contextmanager
+def on_scratch(workspace: Workspace, dataset: str) -> Iterator[Scratch]:
+    """The store as a dry run sees it. The workspace must have a scratch folder."""
+    with _open_scratch(workspace, dataset) as db, _explaining_errors(db):
+        is_outdated = formats.is_outdated(db)
+        if not formats.has_current_production(db):
+            db.copy_production()
+        if is_outdated:
+            formats.migrate(db)
+        yield db
+
+
+def _open_scratch(workspace: Workspace, dataset: str) -> Scratch:
+    assert workspace.scratch
+    if _is_sqlite(workspace):
+        from pipeline.store.sqlite.sqlite_scratch import SqliteScratch
+
+        return SqliteScratch(workspace.root, workspace.scratch, dataset)
+    from pipeline.store.postgres.postgres_scratch import PostgresScratch
+
+    return PostgresScratch(workspace.database, dataset)
 
 
 @contextmanager

@@ -43,6 +43,8 @@ class Database(ABC):
 
     dataset: str
     writable: bool
+    # Whether they can see the open change set.
+    admits_other_processes = True
 
     def __enter__(self) -> Self:
         return self

@@ -75,6 +75,10 @@ def is_outdated(db: Database) -> bool:
     return any(number < current_format() for number in found)
 
 
+def has_current_production(db: Database) -> bool:
+    return _stored_formats(db).get(db.published("_state")) == current_format()
+
+
 def migrate(db: Database) -> None:
     """In one transaction, under the dataset's lock."""
     with db.transaction():

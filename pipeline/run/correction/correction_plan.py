@@ -112,7 +112,7 @@ class CorrectionPlan:
         if not (revision := self._revisions.get(name)) and not may_release(run, draft, name):
             return draft
         stream, told = Stream("skipped"), len(run.gate.findings)
-        nothing = Fetched(Pull(), stream, lambda: Spool(run.workspace.root / "staging"))
+        nothing = Fetched(Pull(), stream, lambda: Spool(run.workspace.staging))
         corrected = partial(_RevisedTable, revision) if revision else CorrectedTable
         result = settle_table(run, draft, name, nothing, stream, corrected)
         assert result, "without a pull, no column can be missing"

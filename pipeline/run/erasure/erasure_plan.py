@@ -268,7 +268,7 @@ class ErasurePlan:
             "Values that it gave to {} may stay there, with nothing to tie them to it.": spared,
         }
         found = [text.format(name) for text, names in places.items() for name in names]
-        forget_all(self.session.workspace.root / "staging" / self.dataset.name)
+        forget_all(self.session.workspace.staging / self.dataset.name)
         try:
             kept.compact([self.name, *self.traces])
         except Failure as failure:

@@ -48,7 +48,7 @@ class FileReader:
     def __init__(self, path: Path, label: str, settings: FileSource, request: Request) -> None:
         self.path, self.label, self.settings = path, label, settings
         self._former_names = FormerNames(request.expected)
-        self._expected, self._staging = self._former_names.expected, request.workspace.root / "staging"
+        self._expected, self._staging = self._former_names.expected, request.workspace.staging
         self._size = request.workspace.settings.chunk_rows
         self._keeps_types = bool(request.read_by)
         self.format = settings.format or _FORMATS.get(_suffix(label))

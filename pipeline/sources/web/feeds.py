@@ -106,7 +106,7 @@ def open_feed(settings: WebSource, request: Request) -> Iterator[Pull]:
                 from pipeline.sources.spool import Spool
 
                 if part.table not in spools:
-                    spools[part.table] = resources.enter_context(closing(Spool(request.workspace.root / "staging")))
+                    spools[part.table] = resources.enter_context(closing(Spool(request.workspace.staging)))
                     pull.spooled[part.table] = Stream("complete", spools[part.table])
                 stream = pull.spooled[part.table]
                 if part.window and part.window not in stream.windows:

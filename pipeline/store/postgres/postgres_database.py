@@ -63,7 +63,7 @@ class Postgres(PostgresSchema):
         self._cursor_numbers = itertools.count()
         self._parameters = _parse(url)
         try:
-            self._connection = _connect(self._parameters)
+            self._connection = connect(self._parameters)
         except psycopg.Error as error:
             raise Failure(
                 f"Postgres cannot be reached: {self.explain(error)}",
@@ -82,10 +82,14 @@ class Postgres(PostgresSchema):
         self._connection.server_cursor_factory = psycopg.RawServerCursor
         for name in ("json", "jsonb"):
             self._connection.adapters.register_loader(name, TextLoader)
-        if not write:
+        if write:
+            self._begin(wait)
+        else:
             self._connection.read_only = True
             self._connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
-            return
+
+    def _begin(self, wait: float) -> None:
+        """Take the lock."""
         try:
             with self.transaction():
                 self.execute(f"SET LOCAL lock_timeout = {int(max(wait, _LEAST_WAIT_SECONDS) * 1000)}")
@@ -232,7 +236,7 @@ class Postgres(PostgresSchema):
         return f"{schema[1:-1]}.{bare}"
 
     def _staged_tables(self, run: object) -> list[tuple[str, int]]:
-        if not self.exists(inventory := self.journal(INVENTORY)):
+        if not self.exists(inventory := Postgres.journal(self, INVENTORY)):
             return []
         return self.query(
             f"SELECT relname, c.oid FROM {inventory} AS i JOIN pg_class AS c ON relname = CAST(i.name AS name)"
@@ -350,7 +354,7 @@ def _quotes_no_row(error: Exception) -> bool:
     return bool(is_of_statement) or isinstance(error, kinds) or (getattr(error, "sqlstate", "") or "").startswith("2B")
 
 
-def _connect(parameters: dict[str, Any]) -> psycopg.Connection[Record]:
+def connect(parameters: dict[str, Any]) -> psycopg.Connection[Record]:
     connection = psycopg.connect(**parameters, autocommit=True, prepare_threshold=None)
     for name, value in _SESSION.items():
         with suppress(psycopg.errors.InvalidParameterValue):  # Not every platform can check its clients.
@@ -359,7 +363,7 @@ def _connect(parameters: dict[str, Any]) -> psycopg.Connection[Record]:
 
 
 def _reader(parameters: dict[str, Any]) -> psycopg.Connection[Record]:
-    connection = _connect(parameters)
+    connection = connect(parameters)
     on_stall(connection.cancel_safe)
     connection.autocommit, connection.read_only = False, True
     return connection

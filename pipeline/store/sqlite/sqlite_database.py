@@ -56,16 +56,19 @@ class Sqlite(SqliteSchema):
         self._sealed_file: FileIO | None = None
         self._open_cursors: set[HeldCursor] = set()
         with ExitStack() as resources:
-            if write:
-                self._lock(resources, wait)
             try:
-                self._connection = resources.enter_context(closing(self._connect(self._production, write)))
-                self.execute("ATTACH $1 AS journal", self._uri(self._staging / "runs.db", write))
-                if write:
-                    self._set_up_writer(resources)
+                self._open(resources, wait)
             except sqlite3.Error as error:
                 raise Failure(f"prod/{dataset}.db or staging/{dataset}/runs.db cannot be opened: {error}.") from error
             self._resources = resources.pop_all()
+
+    def _open(self, resources: ExitStack, wait: float) -> None:
+        if self.writable:
+            self._lock(resources, wait)
+        self._connection = resources.enter_context(closing(self._connect(self._uri(self._production, self.writable))))
+        self.execute("ATTACH $1 AS journal", self._uri(self._staging / "runs.db", self.writable))
+        if self.writable:
+            self._set_up_writer(resources)
 
     def _lock(self, resources: ExitStack, wait: float) -> None:
         self._staging.mkdir(parents=True, exist_ok=True)
@@ -83,7 +86,7 @@ class Sqlite(SqliteSchema):
             self.query(f"SELECT count(*) FROM {schema}.sqlite_master")
             # A writer that closes last deletes the -wal and -shm files, and without them someone with
             # only read permission cannot open the database. A read-only connection leaves them.
-            reader = self._last_to_close.enter_context(closing(self._connect(path, write=False)))
+            reader = self._last_to_close.enter_context(closing(self._connect(self._uri(path, write=False))))
             reader.execute("SELECT count(*) FROM sqlite_master").fetchall()
         for setting in ("analysis_limit = 1000", "threads = 2", "main.cache_size = -32768"):
             self.query(f"PRAGMA {setting}")
@@ -101,8 +104,7 @@ class Sqlite(SqliteSchema):
             return ":memory:"
         return f"{path.as_uri()}?mode={'rwc' if write else 'ro'}"
 
-    def _connect(self, path: Path, write: bool) -> sqlite3.Connection:
-        uri = self._uri(path, write)
+    def _connect(self, uri: str) -> sqlite3.Connection:
         return sqlite3.connect(uri, uri=True, isolation_level=None, timeout=_BUSY_SECONDS, check_same_thread=False)
 
     def cancel(self) -> None:
@@ -194,8 +196,11 @@ class Sqlite(SqliteSchema):
             yield
             self.execute(commit)
         except BaseException:
-            self._connection.rollback()
+            self._roll_back()
             raise
+
+    def _roll_back(self) -> None:
+        self._connection.rollback()
 
     def explain(self, error: Exception) -> str:
         text = str(error).partition(" with text ")[0]

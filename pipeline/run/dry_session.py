@@ -1,0 +1,52 @@
+"""A session that follows a plan as any does, and leaves nothing behind: it writes only to a scratch store and folder."""
+
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.checks.gate import Gate
+from pipeline.definition.workspace import Workspace
+from pipeline.records import RunRecord
+from pipeline.run.load import LOAD
+from pipeline.run.plan import Plan
+from pipeline.run.sealing import as_record, seal
+from pipeline.run.session import Session
+
+
+@contextmanager
+def with_scratch(workspace: Workspace) -> Iterator[Workspace]:
+    """The folder may hold sensitive values, so a waiting shell removes it if this process is killed."""
+    removal = ["/bin/sh", "-c", 'read -r _; rm -rf "$1"', "sh"]
+    with (
+        tempfile.TemporaryDirectory(prefix="lockgate-dry-", ignore_cleanup_errors=True) as folder,
+        subprocess.Popen([*removal, folder], stdin=subprocess.PIPE, start_new_session=True) as shell,
+    ):
+        try:
+            yield replace(workspace, scratch=Path(folder))
+        finally:
+            shell.kill()  # A process that the dataset's code has forked may keep the pipe open.
+
+
+class DrySession(Session):
+    # Whether the change set is complete, and so can be read.
+    has_changes = False
+
+    def stage(self, plan: Plan = LOAD) -> RunRecord:
+        began, record, gate = time.monotonic(), self.begin(), Gate()
+        try:
+            run, draft = self._follow(plan, record, gate)
+            record = as_record(record, plan, run, draft)
+            if record.outcome != "error":
+                seal(record, plan, run, draft)
+                self.has_changes = True
+        except Exception as error:
+            record = self._failed(record.model_copy(update={"findings": gate.findings, "checks": gate.results}), error)
+        record.seconds = round(time.monotonic() - began, 3)
+        return record
+
+    def _recover(self) -> None:
+        """What looks unfinished may be a real run that is under way."""
