@@ -23,10 +23,10 @@ from pipeline.run.context import Options
 from pipeline.run.lookout import look_after_others
 from pipeline.steward import correction_listing, failed_rules, quarantine_listing
 from pipeline.steward import diff as diffs
+from pipeline.steward import dry_run as dry_runs
 from pipeline.steward import status as statuses
 from pipeline.steward.correction_listing import Listed as Correction
 from pipeline.steward.diff import Diff
-from pipeline.steward import dry_run as dry_runs
 from pipeline.steward.dry_run import DryRun
 from pipeline.steward.failed_rules import Failures
 from pipeline.steward.past_runs import PastRun

@@ -1,4 +1,4 @@
-"""A session that follows a plan as any does, and leaves nothing behind: it writes only to a scratch store and folder."""
+"""A session that follows a plan as any does, but writes only to a scratch store and folder."""
 
 import subprocess
 import tempfile

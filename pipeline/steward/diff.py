@@ -228,7 +228,9 @@ def _comparing(workspace: Workspace, choice: DiffChoice, reveal: bool) -> Iterat
         yield found.heading, _tables(workspace, production, found, choice, reveal)
 
 
-def _tables(workspace: Workspace, production: Production, found: _Comparison, choice: DiffChoice, reveal: bool) -> list[_Table]:
+def _tables(
+    workspace: Workspace, production: Production, found: _Comparison, choice: DiffChoice, reveal: bool
+) -> list[_Table]:
     hidden = {} if reveal else sensitive_columns(workspace, production, found.contract)
     shapes = [shape for sides in found.sides.values() for shape in sides.shapes]
     known = dict.fromkeys(name for shape in (*found.contract.tables.values(), *shapes) for name in shape.columns)
@@ -238,15 +240,13 @@ def _tables(workspace: Workspace, production: Production, found: _Comparison, ch
     versions = found.heading.from_version, found.heading.to_version
     # A later version may erase rows of earlier ones.
     identity = (
-        (workspace.root, workspace.database, choice.dataset, production.last_promotion(), versions) if choice.is_of_versions else None
+        (workspace.root, workspace.database, choice.dataset, production.last_promotion(), versions)
+        if choice.is_of_versions
+        else None
     )
     return [
         _Table(
-            name,
-            sides,
-            DiffPages(sides, _noted(found.summary, name, sides), identity),
-            choice,
-            hidden.get(name, set()),
+            name, sides, DiffPages(sides, _noted(found.summary, name, sides), identity), choice, hidden.get(name, set())
         )
         for name, sides in found.sides.items()
         if sides.shapes

@@ -1,14 +1,10 @@
 """A dry run tells what a run would do, and leaves everything as it was."""
 
 import os
-import re
 import signal
 import subprocess
-import sys
 from datetime import datetime
-from pathlib import Path
 
-import psycopg
 import pytest
 
 from pipeline import api
@@ -21,7 +17,8 @@ from tests.support.harness import CHECKOUT, counts, found
 WITH_TOWN = {"columns": PEOPLE["columns"] | {"town": {"type": "text", "optional": True}}}
 OBJECTS = """
 SELECT nspname, relname, relkind, relacl, obj_description(c.oid, 'pg_class') FROM pg_namespace AS n
-LEFT JOIN pg_class AS c ON n.oid = relnamespace WHERE nspname !~ '^(pg_catalog|pg_toast|information_schema)$' ORDER BY 1, 2
+LEFT JOIN pg_class AS c ON n.oid = relnamespace
+WHERE nspname !~ '^(pg_catalog|pg_toast|information_schema)$' ORDER BY 1, 2
 """
 
 
@@ -33,7 +30,11 @@ def everything(project):
     with project.connect() as db:
         objects = db.execute(OBJECTS).fetchall()
         tables = [f'{schema}."{name}"' for schema, name, kind, *_ in objects if kind == "r"]
-        return files, objects, [db.execute(f"SELECT xmin, xmax, CAST(t AS text) FROM {table} AS t").fetchall() for table in tables]
+        return (
+            files,
+            objects,
+            [db.execute(f"SELECT xmin, xmax, CAST(t AS text) FROM {table} AS t").fetchall() for table in tables],
+        )
 
 
 def dry(project, expect, meanwhile=lambda activity: None):
@@ -68,7 +69,9 @@ def test_it_finds_and_changes_what_the_run_then_does(people):
 def test_a_change_that_blocks_exits_3_and_nobody_hears_of_it(people, hook):
     people.configure(notify=[hook.address])
     people.suite(
-        "people", ("column_values_to_be_unique", {"column": "name"}), ("column_max_to_be_between", {"column": "id", "max_value": 100})
+        "people",
+        ("column_values_to_be_unique", {"column": "name"}),
+        ("column_max_to_be_between", {"column": "id", "max_value": 100}),
     )
     people.sql("UPDATE people SET name = 'person 2' WHERE id = 1")
     before = everything(people)
@@ -109,7 +112,12 @@ def test_every_failure_is_told_and_none_is_logged(people):
     people.write("datasets/shop/clean.py", "def crash(frame):\n    return 1 / 0")
     people.write("datasets/shop/wrong.sql", "SELECT nmae AS id FROM {{ ref('people') }} AS p")
     model = {"model": "wrong.sql", "columns": {"id": "text"}}
-    people.define(people=PEOPLE, copy=PEOPLE | {"from": "db.people", "clean": "clean.crash", "expects": ["id", "name"]}, one=model, two=model)
+    people.define(
+        people=PEOPLE,
+        copy=PEOPLE | {"from": "db.people", "clean": "clean.crash", "expects": ["id", "name"]},
+        one=model,
+        two=model,
+    )
     result = traceless(people, "error")
     assert (result.exit_code, result.diff) == (2, None)
     assert "clean.py, line 2" in result.findings[0].message and "nmae" in result.findings[1].message
