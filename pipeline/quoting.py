@@ -60,7 +60,7 @@ def unsafe_cells(
     """
     if not sensitive or not place or Place.from_stored(place).has_named_fields:
         return sensitive
-    checks, faulty = {cause.check for cause in causes}, {cause.column for cause in causes}
+    checks, faulty = {cause.check for cause in causes}, {name for cause in causes for name in cause.columns}
     if "unreadable" in checks:
         return {*columns, *sensitive}
     safe = {name for name in takewhile(lambda name: name not in sensitive, columns) if name in key} - faulty

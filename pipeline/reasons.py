@@ -4,17 +4,25 @@ import json
 from collections.abc import Iterable
 from functools import lru_cache
 
+from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.records import Cause
 from pipeline.values import Row
 from pipeline.wording import shown
 
 
+def orphaned(key: ForeignKey) -> Cause:
+    first, *others = key.columns
+    return Cause(
+        check="reference", column=first, other_columns=tuple(others) or None, problem=f"is not in {key.parent}"
+    )
+
+
 def reason(cause: Cause, cleaned: Row, sensitive: set[str]) -> str:
-    """The cause in words, with the value where it may be shown."""
-    value = cause.value if cause.value is not None else cleaned.get(cause.column or "")
-    if value is None or cause.column in sensitive:
+    """The cause in words, with the values where they may be shown."""
+    values = {name: cleaned.get(name) if cause.value is None else cause.value for name in cause.columns}
+    if not values or None in values.values() or not sensitive.isdisjoint(values):
         return cause.summary
-    return f"{cause.column} {shown(value)} {cause.problem}"
+    return f"{' with '.join(f'{name} {shown(value)}' for name, value in values.items())} {cause.problem}"
 
 
 def reasons(causes: Iterable[Cause], cleaned: Row, sensitive: set[str]) -> str:

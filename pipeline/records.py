@@ -24,6 +24,12 @@ class Cause(BaseModel, frozen=True):
     problem: str
     # The value as it arrived, where casting has lost it.
     value: str | None = None
+    # The rest of a reference of several columns.
+    other_columns: tuple[str, ...] | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column, *(self.other_columns or ())) if self.column else ()
 
     @property
     def line(self) -> str:
@@ -36,7 +42,7 @@ class Cause(BaseModel, frozen=True):
 
     @property
     def summary(self) -> str:
-        return f"{self.column} {self.problem}" if self.column else self.problem
+        return f"{' with '.join(self.columns)} {self.problem}" if self.column else self.problem
 
 
 class Example(BaseModel):

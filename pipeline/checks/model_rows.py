@@ -23,6 +23,6 @@ def model_rows(result: TableResult) -> Iterator[Measure]:
             subject=cause.summary,
             column=cause.column,
             rows=bad.rows,
-            examples=result.examples(bad, [cause.column] if cause.check == "reference" and cause.column else []),
+            examples=result.examples(bad, cause.columns if cause.check == "reference" else ()),
             advice=f"Ask the dataset's author to correct {result.dataset.models[result.name].name}.",
         )

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from pipeline.definition.dataset import Dataset
+from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.schema import Table
 from pipeline.learning.observations import Anomaly, Columns
 from pipeline.learning.review import Review
@@ -149,7 +150,7 @@ class TableResult(Phase):
     # For the changelog.
     quarantined: Mapping[str, int] = field(default_factory=dict)
     # The references whose unknown parents are tolerated.
-    tolerated: Sequence[str] = ()
+    tolerated: Sequence[ForeignKey] = ()
 
 
 class ReviewedPull(NamedTuple):

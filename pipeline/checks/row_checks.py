@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pipeline.checks.check import Check, Measure, check
 from pipeline.checks.phases import TableResult
 from pipeline.checks.tallies import worst_pull
+from pipeline.reasons import orphaned
 from pipeline.records import Example
 from pipeline.store.selections import GOOD, NEW_OR_UPDATED
 from pipeline.wording import count
@@ -114,20 +115,17 @@ def duplicate_key(result: TableResult) -> Iterator[Measure]:
 )
 def reference(result: TableResult) -> Iterator[Measure]:
     changed = NEW_OR_UPDATED & GOOD
-    for column in result.tolerated:
-        orphans, parent = (
-            result.rows.sample(changed & result.rows.orphans(column)),
-            result.table.references[column].table,
-        )
+    for key in result.tolerated:
+        orphans, cause = result.rows.sample(changed & result.rows.orphans(key)), orphaned(key)
         yield Measure(
-            f"{column} is not in {parent} ({count(orphans.rows)})",
+            f"{cause.summary} ({count(orphans.rows)})",
             orphans.rows,
             result.rows.count(changed),
             severity="warn",
-            subject=column,
-            column=column,
+            subject=", ".join(key.columns),
+            column=cause.column,
             rows=orphans.rows,
-            examples=result.examples(orphans, [column]),
-            advice=f"The rows are published all the same. An inner join to {parent} leaves them out.",
+            examples=result.examples(orphans, key.columns),
+            advice=f"The rows are published all the same. An inner join to {key.parent} leaves them out.",
         )
     yield from set_aside_by(reference, result, applies=bool(result.table.references))

@@ -1,13 +1,13 @@
 """Lays out tables in columns from left to right, with lines between them that pass no box."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from statistics import mean
 
 from pipeline.steward.dictionary import Dictionary
 
 _BOX_PITCH, _LINE_PITCH, _GAP, _LETTER, _PADDING = 40, 12, 48, 7.0, 20
-_SWEEPS = 4
+_SWEEPS, _LOOP = 4, 24
 
 
 @dataclass(eq=False)
@@ -32,7 +32,7 @@ class Diagram:
     width: float
     height: float
     boxes: list[Node]
-    # From, to, and the SVG path.
+    # From, to, and the SVG path, which starts at whichever is further left.
     lines: list[tuple[Node, Node, str]]
 
 
@@ -42,19 +42,24 @@ def lineage(found: Dictionary) -> Diagram | None:
     sources = {r.source: Node(r.source, "source") for r in found.relations if r.source}
     edges = [(sources[r.source], nodes[r.name]) for r in found.relations if r.source]
     edges += [(nodes[other], nodes[r.name]) for r in found.relations for other in r.inputs]
-    return _lay_out([*sources.values(), *nodes.values()], edges)
+    return _lay_out([*sources.values(), *nodes.values()], edges) if edges else None
 
 
 def references(found: Dictionary) -> Diagram | None:
-    """From each table to those that it refers to."""
+    """From each table to those that it refers to. Parents come first, so only in a circle does a line lead back."""
     nodes = {relation.name: Node(relation.name, relation.kind) for relation in found.relations}
-    edges = [(nodes[r.name], nodes[parent]) for r in found.relations for parent in r.parents if parent != r.name]
-    return _lay_out([node for node in nodes.values() if any(node in edge for edge in edges)], edges)
-
-
-def _lay_out(boxes: list[Node], edges: list[tuple[Node, Node]]) -> Diagram | None:
+    place = {node: number for number, node in enumerate(nodes.values())}
+    edges = [(nodes[r.name], nodes[parent]) for r in found.relations for parent in r.parents]
     if not edges:
         return None
+    onward = {(a, b): (a, b) if place[a] > place[b] else (b, a) for a, b in edges if a is not b}
+    drawn = _lay_out([node for node in place if any(node in edge for edge in edges)], [*dict.fromkeys(onward.values())])
+    paths = {(start, end): path for start, end, path in drawn.lines}
+    lines = [(a, b, _loop(a) if a is b else paths[onward[a, b]]) for a, b in edges]
+    return replace(drawn, width=drawn.width + _LOOP * (len(onward) < len(edges)), lines=lines)
+
+
+def _lay_out(boxes: list[Node], edges: list[tuple[Node, Node]]) -> Diagram:
     for _ in boxes:
         for start, end in edges:
             end.column = max(end.column, start.column + 1)
@@ -93,6 +98,10 @@ def _stack(column: list[Node], height: float) -> None:
     y = (height - sum(map(_pitch, column))) / 2
     for node in column:
         node.y, y = y + _pitch(node) / 2, y + _pitch(node)
+
+
+def _loop(box: Node) -> str:
+    return f"M{box.x + box.width:g} {box.y - 10:g} c{_LOOP} -8 {_LOOP} 28 1 20"
 
 
 def _path(route: list[Node]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from pipeline.definition.foreign_keys import ForeignKey, circles
 from pipeline.definition.schema import Column, DatasetSettings, Table
 from pipeline.definition.settings import Location
 from pipeline.values import TIMES
@@ -23,12 +24,13 @@ def problems(settings: DatasetSettings) -> Problems:
                 )
         if source.needed_tables and source.is_live:
             yield ("sources", name, "needs"), "a live source is polled before any table is ready, so it cannot need one"
+    circle_of = circles({name: table.parents for name, table in settings.tables.items()})
     for name, table in settings.tables.items():
         for location, problem in (
             *_origin(settings, table),
             *_columns(table),
             *_writing(table),
-            *_references(settings, table),
+            *_references(settings, table, circle_of[name]),
         ):
             yield ("tables", name, *location), problem
 
@@ -64,6 +66,7 @@ def named_columns(table: Table) -> dict[str, Sequence[str | None]]:
         "latest_by": [table.latest_by],
         "per": [table.per],
         "indexes": [name for index in table.indexes for name in index],
+        "references": [name for reference in table.own_references for name in reference.columns],
         "freshness": [table.freshness.column] if table.freshness else [],
         "only_changes": table.only_changes.ignore if table.only_changes else (),
     }
@@ -103,16 +106,30 @@ def _says_not_sensitive(column: Column) -> bool:
     return "sensitive" in column.model_fields_set and not column.sensitive
 
 
-def _references(settings: DatasetSettings, table: Table) -> Problems:
-    for name, reference in table.references.items():
-        location = ("columns", name, "references")
-        parent = settings.tables.get(reference.table)
-        if parent is None:
-            hint = suggestion(reference.table, settings.tables)
-            yield location, f"there is no table {reference.table}. {hint}"
-        elif parent.key != (reference.column,) and parent.surrogate != reference.column:
-            yield location, f"{reference.column} is neither the key nor the surrogate of {reference.table}"
-        elif (target := parent.columns.get(reference.column)) and target.type != table.columns[name].type:
-            yield location, f"{name} is {table.columns[name].type}, but {reference.to} is {target.type}"
-        elif target and target.sensitive and _says_not_sensitive(table.columns[name]):
-            yield location, f"{reference.to} is sensitive, so {name} must be too"
+def _references(settings: DatasetSettings, table: Table, circle: list[str]) -> Problems:
+    for location, key, _ in table.stated_references:
+        if (parent := settings.tables.get(key.parent)) is None:
+            yield location, f"there is no table {key.parent}. {suggestion(key.parent, settings.tables)}"
+            continue
+        yield from ((location, problem) for problem in _target(table, key, parent))
+        if key.parent in circle and parent.only_changes:
+            yield location, f"{key.parent} drops rows by only_changes, so no circle of references can lead to it"
+        if key.parent in circle and bool(parent.model) != bool(table.model):
+            yield location, f"{' and '.join(circle)} refer to each other, so they must all be models, or none"
+
+
+def _target(table: Table, key: ForeignKey, parent: Table) -> Iterator[str]:
+    if sorted(key.parent_columns) != sorted(parent.key) and key.parent_columns != (parent.surrogate,):
+        several = f", which is [{', '.join(parent.key)}]" * (len(parent.key) > 1 or len(key.columns) > 1)
+        if len(key.columns) > 1:
+            yield f"[{', '.join(key.parent_columns)}] is not the key of {key.parent}{several}"
+        else:
+            advice = ". Refer to a key of several columns under the table's own references" * bool(several)
+            yield f"{key.parent_columns[0]} is neither the key nor the surrogate of {key.parent}{advice}"
+        return
+    for name, held in key.pairs.items():
+        column, target = table.columns.get(name), parent.columns.get(held)
+        if column and target and target.type != column.type:
+            yield f"{name} is {column.type}, but {key.parent}.{held} is {target.type}"
+        elif column and target and target.sensitive and _says_not_sensitive(column):
+            yield f"{key.parent}.{held} is sensitive, so {name} must be too"

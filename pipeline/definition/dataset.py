@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pipeline.definition.code import Code
 from pipeline.definition.consistency import problems
+from pipeline.definition.foreign_keys import circles
 from pipeline.definition.schema import Column, DatasetSettings, Table, check_name
 from pipeline.definition.sensitivity import with_inherited_marks
 from pipeline.definition.settings import Document, Location, read_text
@@ -73,6 +74,12 @@ class Dataset:
     @property
     def live_sources(self) -> list[str]:
         return [source for source in self.sources_in_use if self.settings.sources[source].is_live]
+
+    @cached_property
+    def circles(self) -> list[tuple[str, ...]]:
+        """The tables in their order, with those together that refer to each other. Most stand alone."""
+        found = circles({name: table.parents for name, table in self.tables.items()})
+        return list(dict.fromkeys(map(tuple, found.values())))
 
     def inputs(self, name: str) -> Sequence[str]:
         """The tables that must be staged before a table's model can run, or its source be asked."""
@@ -215,17 +222,7 @@ def load_dataset(workspace: Workspace, name: str, text: str | None = None) -> Da
 
     code = _read_code(root, folder)
     _require_functions(document, settings, code)
-    earlier = {
-        child: [
-            *(reference.table for reference in table.references.values() if reference.table != child),
-            *(read for sql in _files_behind(models.get(child), views) for read in sql.reads),
-            *(settings.sources[table.source].needed_tables if table.origin else ()),
-        ]
-        for child, table in settings.tables.items()
-    }
-    # Models as late as can be, since a source table that is staged later may yet keep one of their inputs' rows.
-    table_order = _in_order(document, "tables", earlier, late=models)
-    tables = {table: settings.tables[table] for table in table_order}
+    tables = {table: settings.tables[table] for table in _table_order(document, settings, models, views)}
     lineage_cache = root / "staging" / f"{name}.lineage"
     return Dataset(
         name=name,
@@ -273,6 +270,24 @@ def _require_inputs(sql: SqlFile, known: list[str]) -> None:
     for name, line in sql.reads.items():
         if name not in known:
             raise Invalid(f"{sql.name}, line {line}: there is no table {name}. {suggestion(name, known)}")
+
+
+def _table_order(
+    document: Document, settings: DatasetSettings, models: Mapping[str, SqlFile], views: Mapping[str, SqlFile]
+) -> list[str]:
+    """Parents and inputs first. Tables that refer to each other are staged together, so they come as one."""
+    circle_of, earlier = circles({name: table.parents for name, table in settings.tables.items()}), {}
+    for name, table in settings.tables.items():
+        inputs = {read for sql in _files_behind(models.get(name), views) for read in sql.reads}
+        inputs.update(settings.sources[table.source].needed_tables if table.origin else ())
+        if own := sorted(inputs.intersection(circle_of[name]) - {name}):
+            problem = f"these depend on each other in a circle: {name} is made from {own[0]}, which refers to it"
+            raise document.invalid(("tables", name), problem)
+        first = inputs | table.parents.difference(circle_of[name])
+        earlier[name] = [member for other in sorted(first) for member in circle_of.get(other, ())]
+    # Models as late as can be, since a source table that is staged later may yet keep one of their inputs' rows.
+    order = _in_order(document, "tables", earlier, late=models)
+    return sorted(order, key=lambda name: max(map(order.index, circle_of[name])))
 
 
 def _in_order(

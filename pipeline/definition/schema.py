@@ -9,7 +9,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from pipeline import limits
 from pipeline.definition.cron import check_cron
-from pipeline.definition.settings import Duration, Settings, shorthand
+from pipeline.definition.foreign_keys import ColumnReference, ForeignKey, Reference, TableReference
+from pipeline.definition.settings import Duration, Location, Settings, shorthand
 from pipeline.definition.tolerances import CheckSettings, ColumnCheckSettings
 from pipeline.sources.registry import AnySource
 from pipeline.values import ColumnType
@@ -48,21 +49,6 @@ Names = Annotated[
 ]
 
 
-class Reference(Settings):
-    to: str = Field(pattern=r"^\w+\..+")
-    """The parent's key, as table.column."""
-    severity: Literal["quarantine", "warn"] = "quarantine"
-    """`warn` publishes a row whose parent is unknown."""
-
-    @property
-    def table(self) -> str:
-        return self.to.partition(".")[0]
-
-    @property
-    def column(self) -> str:
-        return self.to.partition(".")[2]
-
-
 class Column(Settings):
     type: ColumnType
     origin: str | None = Field(default=None, alias="from")
@@ -76,7 +62,7 @@ class Column(Settings):
     """The source may lack the column altogether."""
     sensitive: bool = False
     """Mask the values in logs, reports and notifications. By default, if it derives from a column that is."""
-    references: Annotated[Reference | None, shorthand("to", str | Reference)] = None
+    references: Annotated[ColumnReference | None, shorthand("to", str | ColumnReference)] = None
     stamp: Literal["version", "time", "operation", "user"] | None = None
     """Filled at promotion with the version, its time, I or U for insert or update, or the user who ran it."""
     format: str | None = None
@@ -150,6 +136,8 @@ class Table(Settings):
     columns: dict[ColumnName, Annotated[Column, shorthand("type", ColumnType | Column)]] = Field(
         min_length=1, max_length=limits.COLUMNS + 2
     )
+    own_references: tuple[TableReference, ...] = Field(default=(), alias="references")
+    """References of several columns."""
     indexes: tuple[Names, ...] = ()
     """Indexes besides those on the key and on references."""
     timezone: Zone | None = None
@@ -240,8 +228,24 @@ class Table(Settings):
         return {name: column.type for name, column in self.columns.items()}
 
     @property
-    def references(self) -> dict[str, Reference]:
-        return {name: column.references for name, column in self.columns.items() if column.references}
+    def stated_references(self) -> list[tuple[Location, ForeignKey, Reference]]:
+        """Those of single columns and the table's own, each with where it stands."""
+        return [
+            *((("columns", n, "references"), to.of(n), to) for n, c in self.columns.items() if (to := c.references)),
+            *((("references", n), to.foreign_key, to) for n, to in enumerate(self.own_references)),
+        ]
+
+    @property
+    def references(self) -> dict[ForeignKey, Reference]:
+        return {key: reference for _, key, reference in self.stated_references}
+
+    @property
+    def referring_columns(self) -> set[str]:
+        return {name for key in self.references for name in key.columns}
+
+    @property
+    def parents(self) -> set[str]:
+        return {key.parent for key in self.references}
 
     @property
     def required(self) -> list[str]:
@@ -249,7 +253,7 @@ class Table(Settings):
 
     @property
     def indexed(self) -> set[str]:
-        return {*self.key, *self.references, *(name for index in self.indexes for name in index)}
+        return {*self.key, *self.referring_columns, *(name for index in self.indexes for name in index)}
 
     @property
     def sensitive(self) -> set[str]:

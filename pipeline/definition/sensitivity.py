@@ -62,7 +62,7 @@ def sensitive_fields(tables: Mapping[str, Table], name: str, traced: Collection[
 
 
 def _declared_feeds(tables: Mapping[str, Table], name: str, column: str) -> list[tuple[str, str]]:
-    """The key that it refers to, and the marked columns that take the same field of the same source."""
+    """The keys that it refers to, and the marked columns that take the same field of the same source."""
     table = tables[name]
     settings = table.columns[column]
     twins = [
@@ -71,7 +71,7 @@ def _declared_feeds(tables: Mapping[str, Table], name: str, column: str) -> list
         for twin, marks in tables[other].columns.items()
         if marks.sensitive and (marks.origin or twin) == (settings.origin or column)
     ]
-    return [*twins, (settings.references.table, settings.references.column)] if settings.references else twins
+    return [*twins, *((key.parent, key.pairs[column]) for key in table.references if column in key.columns)]
 
 
 def _lineage(

@@ -23,7 +23,7 @@ from pipeline.wording import SHOWN_VALUE, one_line, shown
 _NOTE = "masked"
 _CELL = re.compile(rf"(?<= )(?:{SHOWN_VALUE}|true|false)(?=, |: | \(|$)")
 _ONLY_A_PLACE = re.compile(r'[^"]*\.\w+, (table )?(line|row|record) \d+')
-_UNKNOWN_PARENT = re.compile(rf" {SHOWN_VALUE}(?= is not in \w+( \(|$))")
+_UNKNOWN_PARENT = re.compile(rf" {SHOWN_VALUE}(?=( with .+)? is not in \w+( \(|$))")
 # What a learned check, a table's rule or freshness adds to its summary.
 _INSTANCE = re.compile(
     rf"(, such as |: its [\w ]+ is |: found |\. It dates from |: (?:{SHOWN_VALUE}|[Tt]rue|[Ff]alse)\.( |$)).*"

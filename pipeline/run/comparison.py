@@ -1,16 +1,18 @@
 """What is the same for a table from a source and one from a model: comparing its rows, and concluding."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from pipeline.checks.phases import TableResult
 from pipeline.checks.row_checks import reference
+from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.schema import Table
-from pipeline.reasons import as_stored, reasons
+from pipeline.reasons import as_stored, orphaned, reasons
 from pipeline.records import Cause
 from pipeline.run.plan import Draft, Run
 from pipeline.store.append_tables import settle_appended
 from pipeline.store.duplicates import Duplicates
+from pipeline.store.orphans import quarantine_orphans
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.selections import DELETED
 from pipeline.store.table_changes import TableChanges
@@ -19,45 +21,63 @@ CONFLICT = Cause(check="duplicate_key", problem="another row has the same key an
 REWRITE = Cause(check="duplicate_key", problem="its key is already published with other content")
 
 
-def references(run: Run, draft: Draft, name: str, *, tolerant: bool) -> list[str]:
-    """The referring columns whose unknown parents quarantine a row or, with `tolerant`, only warn."""
+def references(run: Run, draft: Draft, name: str, *, tolerant: bool) -> list[ForeignKey]:
+    """Those whose unknown parents quarantine a row or, with `tolerant`, only warn."""
     default = reference.setting(run.dataset, name).severity
     return [
-        column
-        for column, to in run.dataset.tables[name].references.items()
-        if to.table not in draft.failed and default != "off" and ("warn" in (to.severity, default)) == tolerant
+        key
+        for key, stated in run.dataset.tables[name].references.items()
+        if key.parent not in draft.failed and default != "off" and ("warn" in (stated.severity, default)) == tolerant
     ]
 
 
-def compare(
-    rows: TableChanges,
-    table: Table,
-    enforced: list[str],
-    *,
-    replaces_all: bool,
-    few_values: Mapping[str, Collection[int | str]] = {},
-    may_repeat: bool = True,
-) -> None:
-    """Give each row its operation, or a cause. `few_values` has all the values of some `enforced` references."""
-    duplicates = Duplicates(rows, table.latest_by, may_repeat=may_repeat)
-    duplicates.within_pulls(CONFLICT)
-    if table.write != "append":
-        rows.diff()
-    causes = {}
-    for column in enforced:
-        parent = table.references[column].table
-        if parent == rows.name or column not in few_values or not rows.all_have_parents(column, few_values[column]):
-            causes[column] = _orphaned(column, parent)
-    rows.quarantine_orphans(causes)
-    if table.write == "append":
-        settle_appended(rows, table.only_changes, REWRITE)
-    if not replaces_all:
-        duplicates.drop_older_than_published()
-    duplicates.between_pulls()
+class Comparison:
+    """Gives each row its operation, or a cause. Making one begins that, and `finish_comparing` does the rest."""
+
+    def __init__(
+        self,
+        rows: TableChanges,
+        table: Table,
+        *,
+        replaces_all: bool,
+        few_values: Mapping[str, Collection[int | str]] = {},
+        may_repeat: bool = True,
+    ) -> None:
+        """`few_values` has all the values of some columns."""
+        self.rows, self._table, self._replaces_all, self._few_values = rows, table, replaces_all, few_values
+        self._duplicates = Duplicates(rows, table.latest_by, may_repeat=may_repeat)
+        self._duplicates.within_pulls(CONFLICT)
+        if table.write != "append":
+            rows.diff()
+
+    def has_all_parents(self, key: ForeignKey) -> bool:
+        """Whether that shows without a look at each row."""
+        values = self._few_values.get(key.columns[0]) if len(key.columns) == 1 else None
+        return values is not None and self.rows.all_have_parents(key, values)
+
+    def finish(self) -> None:
+        if self._table.write == "append":
+            settle_appended(self.rows, self._table.only_changes, REWRITE)
+        if not self._replaces_all:
+            self._duplicates.drop_older_than_published()
+        self._duplicates.between_pulls()
 
 
-def _orphaned(column: str, parent: str) -> Cause:
-    return Cause(check="reference", column=column, problem=f"is not in {parent}")
+def finish_comparing(run: Run, draft: Draft, comparisons: Iterable[Comparison]) -> None:
+    """For the tables of one circle, since a row's parent may be among the rows of any."""
+    circle = {comparison.rows.name: comparison for comparison in comparisons}
+    quarantine_orphans(
+        {
+            comparison.rows: {
+                key: orphaned(key)
+                for key in references(run, draft, name, tolerant=False)
+                if key.parent in circle or not comparison.has_all_parents(key)
+            }
+            for name, comparison in circle.items()
+        }
+    )
+    for comparison in circle.values():
+        comparison.finish()
 
 
 def conclude(run: Run, draft: Draft, result: TableResult) -> Draft:
@@ -94,11 +114,10 @@ def note_lost_parents(run: Run, draft: Draft, name: str) -> Draft:
     Left to the next run, that reason would make a version of an unchanged source.
     """
     table, changes = run.dataset.tables[name], run.changes
-    for column in references(run, draft, name, tolerant=False) if draft.table(name).quarantined else ():
-        parent = table.references[column].table
-        if parent in changes.tables and TableChanges(changes, parent).count(DELETED):
+    for key in references(run, draft, name, tolerant=False) if draft.table(name).quarantined else ():
+        if key.parent in changes.tables and TableChanges(changes, key.parent).count(DELETED):
             quarantine = StagedQuarantine(TableChanges(changes, name))
-            for raised in quarantine.losing_parent(column):
-                causes, text = as_stored(dict.fromkeys([*raised.causes, _orphaned(column, parent)]))
+            for raised in quarantine.losing_parent(key):
+                causes, text = as_stored(dict.fromkeys([*raised.causes, orphaned(key)]))
                 quarantine.restate(raised.entry, reasons(causes, raised.cleaned, table.sensitive), text)
     return draft

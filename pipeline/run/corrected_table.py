@@ -50,7 +50,7 @@ class CorrectedTable:
             _enter(self._staged, intake, self._staged.accepted())
             _enter(self._staged, intake, self._staged.set_aside())
             self._staged.settle()
-            self._staged.entries.purge()
+            self._staged.purge()
 
 
 def _enter(staged: StagedCorrectedRows, intake: "Intake", batches: Iterable[list[Record]]) -> None:

@@ -68,11 +68,11 @@ class Intake:
         self.null_batches: set[int] = set()
         self.loaded_by_batch: Counter[int] = Counter()
         self.nulls: Counter[str] = Counter()
-        # The distinct values of each reference, for as long as they are few.
+        # The distinct values of each reference of one column, for as long as they are few.
         self.few_values: dict[str, set[int | str]] = {
             column: set()
-            for column in self.job.table.references
-            if self.job.table.columns[column].type in ("integer", "text")
+            for column, *others in (key.columns for key in self.job.table.references)
+            if not others and self.job.table.columns[column].type in ("integer", "text")
         }
         self.filtered = 0
         self.null_rows = 0

@@ -31,7 +31,7 @@ def _fields(run: Run, name: str) -> list[Field]:
             shape.columns[column],
             definition,
             is_key=column in table.key,
-            is_identifier=column in table.key or column in table.references,
+            is_identifier=column in table.key or column in table.referring_columns,
             is_sensitive=column in table.sensitive,
         )
         for column, definition in run.dataset.column_fingerprints(name).items()

@@ -1,5 +1,6 @@
 """The plan of an ordinary run: pull, stage, and judge. `LOAD`, at the end, has the order."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pipeline.checks.check import Measure
@@ -10,9 +11,9 @@ from pipeline.run.contract_change import change_contract
 from pipeline.run.corrected_table import yield_to_sources
 from pipeline.run.erasure.forgotten_parents import hide_forgotten_parents
 from pipeline.run.failures import as_finding
-from pipeline.run.model_table import build_model
+from pipeline.run.model_table import build_models
 from pipeline.run.plan import Draft, Plan, Run, for_each
-from pipeline.run.source_table import stage_source_table
+from pipeline.run.source_table import stage_source_tables
 from pipeline.run.steps import in_dependency_order, judge_tables, keep_referenced_rows, try_views
 from pipeline.store.candidate import newest_value
 
@@ -31,8 +32,8 @@ def poll_live_sources(run: Run, draft: Draft) -> Draft:
 
 
 def stage_tables(run: Run, draft: Draft) -> Draft:
-    def stage(run: Run, draft: Draft, name: str) -> Draft:
-        return (build_model if run.dataset.tables[name].model else stage_source_table)(run, draft, name)
+    def stage(run: Run, draft: Draft, circle: Sequence[str]) -> Draft:
+        return (build_models if circle[0] in run.dataset.models else stage_source_tables)(run, draft, circle)
 
     return in_dependency_order(run, draft, stage)
 

@@ -1,26 +1,54 @@
-"""Builds one table from its SQL model, on the candidate."""
+"""Builds a table from its SQL model, on the candidate."""
 
+from collections.abc import Container, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from pipeline.checks.phases import TableResult
+from pipeline.definition.schema import Table
 from pipeline.errors import Failure, Invalid
-from pipeline.run.comparison import compare, conclude, note_definition, references
+from pipeline.run.comparison import Comparison, conclude, finish_comparing, note_definition, references
 from pipeline.run.learning_step import profile_model
-from pipeline.run.plan import Draft, Run
+from pipeline.run.plan import Draft, Run, for_each
 from pipeline.store.candidate import run_model, touched_values
 from pipeline.store.selections import DELETED, Sample, Scope, everything
 from pipeline.store.table_changes import TableChanges
 
 
-def build_model(run: Run, draft: Draft, name: str, *, from_nothing: bool = False) -> Draft:
-    """With `from_nothing`, even a model that never deletes keeps only what its inputs give now."""
+class _Built(NamedTuple):
+    """What a model's query gave."""
+
+    comparison: Comparison
+    table: Table
+    read: int
+    afresh: bool
+    touched: Scope | None
+
+
+def build_models(run: Run, draft: Draft, circle: Sequence[str], *, from_nothing: Container[str] = ()) -> Draft:
+    """Of those in `from_nothing`, even one that never deletes keeps only what its inputs give now."""
+    built: dict[str, _Built] = {}
+
+    def build(run: Run, draft: Draft, name: str) -> Draft:
+        if not (result := _build(run, name, from_nothing=name in from_nothing)):
+            return note_definition(run, draft, name)
+        built[name] = result
+        return draft
+
+    draft = for_each(run, draft, circle, build)
+    finish_comparing(run, draft, (model.comparison for model in built.values()))
+    return for_each(run, draft, built, lambda run, draft, name: _settle(run, draft, name, built[name]))
+
+
+def _build(run: Run, name: str, *, from_nothing: bool) -> _Built | None:
+    """None if it would give what it did before."""
     changes, table, file = run.changes, run.dataset.tables[name], run.dataset.models[name].name
     if from_nothing:
         table = table.model_copy(update={"write": "mirror", "only_changes": None})
     reshaped = any(map(changes.is_reshaped, changes.shape(name).derived_from))
     afresh = from_nothing or run.must_recheck(name) or run.options.full or reshaped
     if not afresh and not any(map(changes.has_changed, run.dataset.reads(name))):
-        return note_definition(run, draft, name)
+        return None
     run.options.progress(name, "building")
     changes.create(name)
     rows, touched = TableChanges(changes, name), None if afresh else _touched(run, name)
@@ -28,7 +56,12 @@ def build_model(run: Run, draft: Draft, name: str, *, from_nothing: bool = False
     with changes.db.blaming(lambda cause: failure(f"{file}: the model does not run: {cause}")):
         read = run_model(run.dataset, rows, afresh=afresh, narrowed_to=touched)
     changes.index(name)
-    compare(rows, table, references(run, draft, name, tolerant=False), replaces_all=table.write == "mirror" or afresh)
+    return _Built(Comparison(rows, table, replaces_all=table.write == "mirror" or afresh), table, read, afresh, touched)
+
+
+def _settle(run: Run, draft: Draft, name: str, built: _Built) -> Draft:
+    comparison, table, read, afresh, touched = built
+    rows = comparison.rows
     is_faulty, state, tolerated = rows.set_aside(), draft.table(name), references(run, draft, name, tolerant=True)
     result = TableResult(run.dataset, name, rows, rows.counts(read), state, state, afresh=afresh, tolerated=tolerated)
     if not is_faulty and table.write == "mirror":

@@ -108,6 +108,8 @@ class Draft:
 
 Step = Callable[[Run, Draft], Draft]
 TableStep = Callable[[Run, Draft, str], Draft]
+# For one table, or several that refer to each other.
+CircleStep = Callable[[Run, Draft, Sequence[str]], Draft]
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,21 @@ from pipeline.checks.row_checks import reference, required
 from pipeline.checks.thresholds import still_referenced
 from pipeline.definition.schema import Table
 from pipeline.errors import Invalid, Refused
-from pipeline.records import Decision
+from pipeline.reasons import orphaned
+from pipeline.records import Cause, Decision
 from pipeline.run.contract_change import copy_recast
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.session import Session
 from pipeline.store import history
 from pipeline.store.file_ledger import loaded_files
+from pipeline.store.orphans import keep_referenced
 from pipeline.store.production import Production
 from pipeline.store.quarantine import count_entries, of_tables
 from pipeline.store.selections import NEW_OR_UPDATED, everything, without_value
 from pipeline.store.shapes import OWN_SHAPES
 from pipeline.store.state import Progress, SourceState, State, TableState
 from pipeline.store.stored_profiles import StoredProfiles
-from pipeline.store.table_changes import TableChanges, keep_referenced
+from pipeline.store.table_changes import TableChanges
 from pipeline.wording import count
 
 
@@ -106,17 +108,18 @@ class Rollback:
     def report_faults(self, run: Run, draft: Draft) -> Draft:
         """A parent may have been erased since, and a column added or made required."""
         for rows in (TableChanges(run.changes, name) for name in self._restored):
-            faults = [
-                (reference, c, f"is not in {to}", rows.orphans(c)) for c, (to, _) in rows.shape.references.items()
-            ]
+            faults = [(orphaned(key), rows.orphans(key)) for key in rows.shape.references]
             faults += [
-                (required, entry.column_name, "is missing", NEW_OR_UPDATED & without_value(entry.column_name))
+                (Cause(check="required", column=column, problem="is missing"), NEW_OR_UPDATED & without_value(column))
                 for entry in run.changes.contract.dictionary
-                if entry.table_name == rows.name and entry.required
+                if entry.table_name == rows.name and entry.required and (column := entry.column_name)
             ]
-            for check, column, problem, selection in faults:
+            for cause, selection in faults:
                 if total := rows.count(selection):
-                    fault = Measure(f"{column} {problem} ({count(total)})", column=column, rows=total, severity="warn")
+                    fault = Measure(
+                        f"{cause.summary} ({count(total)})", column=cause.column, rows=total, severity="warn"
+                    )
+                    check = reference if cause.check == reference.name else required
                     run.gate.report(check.finding(fault, rows.name))
         if self._left:
             message = f"Left as they are, since --remove-appended was not given: {', '.join(self._left)}."

@@ -1,21 +1,22 @@
-"""Stages one table that comes from a source. `settle_table` has the order of the work."""
+"""Stages a table that comes from a source. `settle_tables` has the order of the work."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Container, Mapping, Sequence
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
 from pipeline.checks.phases import Opened, Reading, SourceColumns, TableResult
 from pipeline.errors import Failure
 from pipeline.records import Counts, PullProfile
-from pipeline.run.comparison import compare, conclude, note_definition, references
+from pipeline.run.comparison import Comparison, conclude, finish_comparing, note_definition, references
 from pipeline.run.corrected_table import CorrectedTable
 from pipeline.run.learning_step import judge_by_the_past
 from pipeline.run.namesakes import settle_namesakes
-from pipeline.run.plan import Draft, Run
+from pipeline.run.plan import Draft, Run, for_each
 from pipeline.run.pulls import Fetched
 from pipeline.run.set_aside import NewlySetAside
 from pipeline.sources.pull import Stream
 from pipeline.store.candidate import newest_value
+from pipeline.store.orphans import GENERATIONS_ONE_BY_ONE
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.selections import DELETED, Sample, Scope, everything, in_windows, with_marks
 from pipeline.store.state import TableState
@@ -26,108 +27,200 @@ if TYPE_CHECKING:
     from pipeline.run.cache import Skipped
     from pipeline.run.intake import Intake
 
+Correcting = Callable[[StagedQuarantine], CorrectedTable]
 
-def stage_source_table(run: Run, draft: Draft, name: str) -> Draft:
-    has_changed, before = run.changes.has_changed, draft.table(name)
-    fetched = run.pulls.fetch(name, needs_changed=any(map(has_changed, run.dataset.inputs(name))))
-    if not fetched or run.gate.judge(Opened(run.dataset, name, fetched.stream, fetched.pull.streams)):
-        return draft.failing(name)
-    stream = fetched.stream or Stream("skipped")
-    draft = draft.with_counts(name, Counts())
-    if stream.coverage != "skipped" or may_release(run, draft, name) or run.must_recheck(name):
-        if not (result := settle_table(run, draft, name, fetched, stream)):
+
+def stage_source_tables(run: Run, draft: Draft, circle: Sequence[str]) -> Draft:
+    tables: dict[str, SourceTable] = {}
+
+    def fetch(run: Run, draft: Draft, name: str) -> Draft:
+        fetched = run.pulls.fetch(name, needs_changed=any(map(run.changes.has_changed, run.dataset.inputs(name))))
+        if not fetched or run.gate.judge(Opened(run.dataset, name, fetched.stream, fetched.pull.streams)):
             return draft.failing(name)
-        draft = judge_by_the_past(run, conclude(run, draft, result), result, has_more=fetched.pull.more)
-    # A live source cannot be read again, so there would be nothing to do about outdated rows.
-    is_reread = stream.coverage == "complete" or stream.live or run.options.full
-    outdated = (before.outdated or (run.is_redefined(name) and before.rows > 0)) and not is_reread
-    return note_definition(run, draft.with_table(name, outdated=outdated), name)
+        tables[name] = SourceTable(run, name, fetched)
+        return draft.with_counts(name, Counts())
+
+    def judge(draft: Draft, result: TableResult) -> Draft:
+        return judge_by_the_past(run, conclude(run, draft, result), result, has_more=tables[result.name].pull.more)
+
+    def note(run: Run, draft: Draft, name: str) -> Draft:
+        stream, before = tables[name].stream, run.state_of(name)
+        # A live source cannot be read again, so there would be nothing to do about outdated rows.
+        is_reread = stream.coverage == "complete" or stream.live or run.options.full
+        outdated = (before.outdated or (run.is_redefined(name) and before.rows > 0)) and not is_reread
+        return note_definition(run, draft.with_table(name, outdated=outdated), name)
+
+    draft = for_each(run, draft, circle, fetch)
+    due = [name for name, table in tables.items() if table.stream.coverage != "skipped" or run.must_recheck(name)]
+    return for_each(run, settle_tables(run, draft, tables, due, judge), tables, note)
 
 
-def may_release(run: Run, draft: Draft, name: str) -> bool:
-    """Whether a row in the table's quarantine may have got its parent."""
-    parents = (parent.table for parent in run.dataset.tables[name].references.values())
-    return bool(draft.table(name).quarantined) and any(map(run.changes.has_changed, parents))
-
-
-def settle_table(
+def settle_tables(
     run: Run,
     draft: Draft,
-    name: str,
-    fetched: Fetched,
-    stream: Stream,
-    correcting: Callable[[StagedQuarantine], CorrectedTable] = CorrectedTable,
-) -> TableResult | None:
-    """Give every record its fate. None if the source's columns do not let it be cleaned."""
-    # Imported late, so that a run with nothing new does not pay for pyarrow.
-    from pipeline.run.cache import RecordCache
-    from pipeline.run.intake import Intake
+    circle: Mapping[str, "SourceTable"],
+    due: Container[str],
+    judge: Callable[[Draft, TableResult], Draft],
+) -> Draft:
+    """Give every record its fate, in the tables that are `due` and those whose quarantine may get its parents.
 
-    table, before = run.dataset.tables[name], draft.table(name)
-    run.changes.create(name)
-    rows = TableChanges(run.changes, name)
-    quarantine = StagedQuarantine(rows)
-    corrected = correcting(quarantine)
-    with closing(fetched.spool), closing(RecordCache(run, quarantine, stream, fetched.spool.length)) as cache:
-        intake = Intake(run, rows, fetched, stream, cache, corrected.corrections)
+    Tables that refer to each other take each step together.
+    """
+    is_stirred = any(name in due or _may_release(run, draft, name) for name in circle)
+    tables = {name: circle[name] for name in circle if name in due or (is_stirred and draft.table(name).quarantined)}
+    comparisons, results = dict[str, Comparison](), dict[str, TableResult]()
+
+    def read(run: Run, draft: Draft, name: str) -> Draft:
+        return draft if tables[name].read(resources) else draft.failing(name)
+
+    def compare(run: Run, draft: Draft, name: str) -> Draft:
+        comparisons[name] = tables[name].compare()
+        return draft
+
+    def settle(run: Run, draft: Draft, name: str) -> Draft:
+        results[name] = tables[name].settle(draft)
+        return draft
+
+    with ExitStack() as resources:
+        draft = _release(run, for_each(run, draft, tables, read), tables)
+        draft = for_each(run, draft, tables, compare)
+        finish_comparing(run, draft, comparisons.values())
+        draft = for_each(run, draft, tables, settle)
+    return for_each(run, draft, tables, lambda run, draft, name: judge(draft, results[name]))
+
+
+def _may_release(run: Run, draft: Draft, name: str) -> bool:
+    """Whether a row in the table's quarantine may have got its parent."""
+    return bool(draft.table(name).quarantined) and any(map(run.changes.has_changed, run.dataset.tables[name].parents))
+
+
+def _release(run: Run, draft: Draft, tables: Mapping[str, "SourceTable"]) -> Draft:
+    """Replay the orphans whose parents arrive. Each round frees one generation, so a long chain is tried at once."""
+    released: list[int] = []
+
+    def release(run: Run, draft: Draft, name: str) -> Draft:
+        released.append(tables[name].release(all_orphans=generation >= GENERATIONS_ONE_BY_ONE))
+        return draft
+
+    generation = 0
+    while not generation or any(released):
+        released.clear()
+        draft = for_each(run, draft, tables, release)
+        generation += 1
+    return draft
+
+
+class SourceTable:
+    """One table's steps, in their order."""
+
+    def __init__(self, run: Run, name: str, fetched: Fetched, correcting: Correcting = CorrectedTable) -> None:
+        self._run, self._name, self._fetched, self._correcting = run, name, fetched, correcting
+        self.pull, self.stream = fetched.pull, fetched.stream or Stream("skipped")
+
+    def read(self, resources: ExitStack) -> bool:
+        """False if the source's columns do not let its records be cleaned."""
+        # Imported late, so that a run with nothing new does not pay for pyarrow.
+        from pipeline.run.cache import RecordCache
+        from pipeline.run.intake import Intake
+
+        run, name, stream = self._run, self._name, self.stream
+        run.changes.create(name)
+        rows = self._rows = TableChanges(run.changes, name)
+        self._quarantine = StagedQuarantine(rows)
+        self._corrected = self._correcting(self._quarantine)
+        spool = resources.enter_context(closing(self._fetched.spool))
+        self._cache = resources.enter_context(closing(RecordCache(run, self._quarantine, stream, spool.length)))
+        intake = self._intake = Intake(run, rows, self._fetched, stream, self._cache, self._corrected.corrections)
         if not _read(run, name, stream, intake):
-            return None
-        skipped = cache.settle()
+            return False
+        self._skipped = self._cache.settle()
         run.options.progress(name, "comparing with production")
         may_repeat = intake.keys.may_repeat()
         if may_repeat or len(stream.batches) > 1 or _is_looked_up(run, name):
             run.changes.index(name)
         _mend_gaps(run, rows, intake)
-        profile = _profile(stream, intake, skipped)
-        if table.is_keyless and may_repeat:
+        self._profile = _profile(stream, intake, self._skipped)
+        if run.dataset.tables[name].is_keyless and may_repeat:
             rows.number_repeats()
-        reuses = settle_namesakes(rows, stream.batches, fetched.pull.marks) if intake.marks else []
-        scope = _spoken_for(run, rows, stream, intake.marks, fetched.pull.marks)
-        _retire_and_replay(run, quarantine, stream, intake, scope, skipped, corrected)
-        enforced, replaces_all = references(run, draft, name, tolerant=False), _is_snapshot(run, name, stream)
-        dismissed = corrected.before_comparing(intake, everything if replaces_all else scope)
-        table = corrected.as_compared(table)
+        self._reuses = settle_namesakes(rows, stream.batches, self.pull.marks) if intake.marks else []
+        self._scope = _spoken_for(run, rows, stream, intake.marks, self.pull.marks)
+        self._replayed = _retire_and_replay(run, self._quarantine, stream, intake, self._scope, self._skipped)
+        self._replayed += self._corrected.take_up(intake)
+        return True
+
+    def release(self, *, all_orphans: bool) -> int:
+        """Returns how many records came back from quarantine."""
+        waiting = self._quarantine.parent_arrived(or_may_yet=all_orphans)
+        released = self._intake.replay(self._quarantine.replay(waiting)) if waiting else 0
+        self._replayed += released
+        return released
+
+    def compare(self) -> Comparison:
+        rows, intake, table = self._rows, self._intake, self._run.dataset.tables[self._name]
+        if self._replayed:
+            self._quarantine.drop_stale_replays()
+            if table.is_keyless:
+                rows.number_repeats()
+        replaces_all = _is_snapshot(self._run, self._name, self.stream)
+        self._dismissed = self._corrected.before_comparing(intake, everything if replaces_all else self._scope)
+        self._table = self._corrected.as_compared(table)
         # Since then records may have been replayed, and a file may have taken over the keys of its namesake.
         may_repeat = bool(intake.marks) or intake.keys.may_repeat()
-        compare(rows, table, enforced, replaces_all=replaces_all, few_values=intake.few_values, may_repeat=may_repeat)
-        if table.only_changes:
-            quarantine.drop_repeats(table.only_changes)
+        return Comparison(
+            rows, self._table, replaces_all=replaces_all, few_values=intake.few_values, may_repeat=may_repeat
+        )
+
+    def settle(self, draft: Draft) -> TableResult:
+        run, name, stream, rows = self._run, self._name, self.stream, self._rows
+        quarantine, intake, skipped = self._quarantine, self._intake, self._skipped
+        if self._table.only_changes:
+            quarantine.drop_repeats(self._table.only_changes)
         failed = intake.set_aside(quarantine)
-        corrected.settle(intake)
-        counts = _account(rows, quarantine.settle(), dismissed, intake, skipped)
+        self._corrected.settle(intake)
+        counts = _account(rows, quarantine.settle(), self._dismissed, intake, skipped)
         new, growth = NewlySetAside(run.dataset, name, quarantine.news(), intake.batch_at), quarantine.growth()
-        deleted, covered = _delete(run, rows, stream, scope, skipped)
-        quarantine.entries.purge()
-        state = _next_state(run, name, stream, growth, has_news=bool(new.by_batch or growth), known=cache.save())
-    # Known records count among those checked, or a tolerated share would be of the changed ones alone.
-    last = intake.last_batch
-    reading = Reading(
-        stream=stream,
-        records=intake.pulled,
-        loaded={**intake.loaded_by_batch, last: intake.loaded_by_batch[last] + skipped.counts.read},
-        checked_by_rule=intake.checked_by_rule,
-        null_rows=intake.null_rows,
-        null_batches=intake.null_batches,
-        null_places=intake.null_places,
-        failed=failed,
-        set_aside=new.groups,
-        new=new.by_batch,
-        new_by_check=new.by_check,
-        signature=str(new.signature),
-        reuses=reuses,
-        skipped_any=bool(skipped.counts.read),
-    )
-    tolerated, reasons = references(run, draft, name, tolerant=True), dict(new.by_reason.most_common())
-    return TableResult(
-        run.dataset, name, rows, counts, before, state, deleted, covered, reading, False, profile, reasons, tolerated
-    )
+        deleted, covered = _delete(run, rows, stream, self._scope, skipped)
+        quarantine.purge()
+        state = _next_state(run, name, stream, growth, has_news=bool(new.by_batch or growth), known=self._cache.save())
+        # Known records count among those checked, or a tolerated share would be of the changed ones alone.
+        last = intake.last_batch
+        reading = Reading(
+            stream=stream,
+            records=intake.pulled,
+            loaded={**intake.loaded_by_batch, last: intake.loaded_by_batch[last] + skipped.counts.read},
+            checked_by_rule=intake.checked_by_rule,
+            null_rows=intake.null_rows,
+            null_batches=intake.null_batches,
+            null_places=intake.null_places,
+            failed=failed,
+            set_aside=new.groups,
+            new=new.by_batch,
+            new_by_check=new.by_check,
+            signature=str(new.signature),
+            reuses=self._reuses,
+            skipped_any=bool(skipped.counts.read),
+        )
+        return TableResult(
+            run.dataset,
+            name,
+            rows,
+            counts,
+            draft.table(name),
+            state,
+            deleted,
+            covered,
+            reading,
+            profile=self._profile,
+            quarantined=dict(new.by_reason.most_common()),
+            tolerated=references(run, draft, name, tolerant=True),
+        )
 
 
 def _is_looked_up(run: Run, name: str) -> bool:
     """Whether anything looks for a staged row by its key. Nothing does in the first load of a table on its own."""
     dataset, table = run.dataset, run.dataset.tables[name]
     has_queries = dataset.views or dataset.models or any(r.query for rules in dataset.suites.values() for r in rules)
-    is_parent = any(to.table == name for other in dataset.tables.values() for to in other.references.values())
+    is_parent = any(name in other.parents for other in dataset.tables.values())
     return bool(run.changes.is_published(name) or has_queries or is_parent or table.surrogate or table.only_changes)
 
 
@@ -183,15 +276,9 @@ def _spoken_for(
 
 
 def _retire_and_replay(
-    run: Run,
-    quarantine: StagedQuarantine,
-    stream: Stream,
-    intake: "Intake",
-    scope: Scope | None,
-    skipped: "Skipped",
-    corrected: CorrectedTable,
-) -> None:
-    """Close the entries that the pull supersedes, and take those through cleaning again that may now pass."""
+    run: Run, quarantine: StagedQuarantine, stream: Stream, intake: "Intake", scope: Scope | None, skipped: "Skipped"
+) -> int:
+    """Close the entries that the pull supersedes. Returns how many others were taken through cleaning again."""
     table, is_complete = run.dataset.tables[quarantine.rows.name], stream.coverage == "complete"
     if stream.overlaps and (rivals := quarantine.rivals_of_reread_rows(intake.record_at)):
         intake.replay(quarantine.replay(rivals), intake.last_batch)
@@ -202,14 +289,7 @@ def _retire_and_replay(
     elif is_complete or scope:
         quarantine.retire_within(scope or everything)
     quarantine.retire_superseded(None if is_complete else table.latest_by)
-    replayed = intake.replay(quarantine.replay()) if run.must_recheck(quarantine.rows.name) else 0
-    replayed += corrected.take_up(intake)
-    while (waiting := quarantine.parent_arrived()) and intake.replay(quarantine.replay(waiting)):
-        replayed += 1
-    if replayed:
-        quarantine.drop_stale_replays()
-        if table.is_keyless:
-            quarantine.rows.number_repeats()
+    return intake.replay(quarantine.replay()) if run.must_recheck(quarantine.rows.name) else 0
 
 
 def _account(rows: TableChanges, entries: int, dismissed: int, intake: "Intake", skipped: "Skipped") -> Counts:

@@ -6,22 +6,24 @@ from pipeline.checks.check import Measure
 from pipeline.checks.events import PROMOTION
 from pipeline.checks.phases import Candidate, ChangedView, Deletions
 from pipeline.records import Counts
-from pipeline.run.plan import Draft, Run, TableStep, for_each
-from pipeline.store.table_changes import TableChanges, keep_referenced
+from pipeline.run.plan import CircleStep, Draft, Run, for_each
+from pipeline.store.orphans import keep_referenced
+from pipeline.store.table_changes import TableChanges
 
 
-def in_dependency_order(run: Run, draft: Draft, stage: TableStep) -> Draft:
-    """Stage each table once its parents and inputs are settled."""
+def in_dependency_order(run: Run, draft: Draft, stage: CircleStep) -> Draft:
+    """Stage each table once its parents and inputs are settled. Tables that refer to each other go together."""
     dataset, settled = run.dataset, list[str]()
     # A table that never deletes will go on referring to what it does now, staged or not.
     lasting = [name for name, table in dataset.tables.items() if table.write != "mirror"]
-    for name in dataset.tables:
-        if draft.failed.intersection(inputs := dataset.inputs(name)):
-            draft = draft.failing(name)
-        elif name not in draft.failed and any(map(run.changes.has_changed, inputs)):
-            draft = _keep_referenced(run, draft, [*settled, *lasting], built=settled)
-        draft = for_each(run, draft, [name], stage)
-        settled += [name] * (name not in draft.failed)
+    for circle in dataset.circles:
+        for name in circle:
+            if draft.failed.intersection(inputs := dataset.inputs(name)):
+                draft = draft.failing(name)
+            elif name not in draft.failed and any(map(run.changes.has_changed, inputs)):
+                draft = _keep_referenced(run, draft, [*settled, *lasting], built=settled)
+        draft = stage(run, draft, circle)
+        settled += [name for name in circle if name not in draft.failed]
     run.changes.leave_out(draft.failed)
     return draft
 

@@ -22,9 +22,10 @@ from pipeline.quoting import quoting_if
 from pipeline.rows.evidence import stated_sides
 from pipeline.setup.column_profile import Circumstances, ColumnProfile
 from pipeline.setup.dataset_file import dataset_text, write_mode
+from pipeline.setup.links import link
 from pipeline.setup.names import distinct, snake, suggests, table_names
 from pipeline.setup.profile import profile
-from pipeline.setup.proposal import Proposal, ProposedSource, link, propose
+from pipeline.setup.proposal import Proposal, ProposedSource, propose
 from pipeline.sources.origin import Origin, Pick
 from pipeline.sources.pull import Request
 from pipeline.sources.registry import source_types
@@ -182,12 +183,14 @@ def propose_tables(
         names, origin.parts.items(), _keys_of(list(origin.parts), key), strict=True
     ):
         progress(f"profiling {table_name}")
-        stated = {*asked, *map(snake, asked), *part.declared.key, *part.declared.references}
+        stated = {*asked, *map(snake, asked), *part.declared.key}
+        stated.update(column for reference in part.declared.references for column in reference.columns)
 
         def may_be_key(column: ColumnProfile, stated: set[str] = stated) -> bool:
             return suggests(column.name, "id") or bool({column.name, column.original} & stated)
 
-        table = Proposal(table_name, stream, profile(part.read, part.types, circumstances, may_be_key), part.declared)
+        seen = profile(part.read, part.types, circumstances, may_be_key, part.declared.compounds)
+        table = Proposal(table_name, stream, seen, part.declared)
         if table.profile.unreadable and not table.profile.rows:
             raise Failure(f"None of its rows can be read. The first is {table.profile.first_unreadable}.")
         if not is_database and not table.profile.rows:

@@ -28,6 +28,7 @@ def table_settings(source: str, origin: Origin, table: Proposal) -> dict[str, An
         "from": f"{source}.{table.stream}" if table.stream else source,
         "write": write_mode(origin, table),
         "key": table.key,
+        "references": table.references,
         "keep_empty": table.profile.keeps_empty,
         "checks": ({"null_rows": "warn"} if table.profile.null_rows else {}) | origin.checks,
         "columns": {column: shortened(settings) for column, settings in table.columns.items()},

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,6 +19,7 @@ from pipeline.setup.column_profile import Circumstances, ColumnProfile
 from pipeline.setup.names import column_names
 from pipeline.sources.origin import Reader
 from pipeline.sources.pull import UNREADABLE, Chunk
+from pipeline.sources.record_digests import Digests, record_digests
 from pipeline.sources.record_places import place_at
 from pipeline.sources.spool import Spool
 from pipeline.sources.text import had_strings
@@ -38,6 +40,8 @@ class TableProfile:
     # The decimal mark and day order that its files show, where the user gave none.
     guessed: dict[Setting, bool] = field(default_factory=dict)
     keeps_empty: bool = False
+    # For some sets of columns, the digests of the rows that have a value in each.
+    compounds: dict[tuple[str, ...], Digests] = field(default_factory=dict)
 
 
 def readable(chunk: Chunk) -> Chunk:
@@ -48,7 +52,11 @@ def readable(chunk: Chunk) -> Chunk:
 
 
 def profile(
-    read: Reader, declared: Mapping[str, str], circumstances: Circumstances, may_be_key: Callable[[ColumnProfile], bool]
+    read: Reader,
+    declared: Mapping[str, str],
+    circumstances: Circumstances,
+    may_be_key: Callable[[ColumnProfile], bool],
+    compounds: Iterable[tuple[str, ...]] = (),
 ) -> TableProfile:
     """Every value is seen, however late it comes. Arrow lets several threads work, each on a column of its own."""
     with ExitStack() as resources:
@@ -68,9 +76,15 @@ def profile(
                 column = columns[name]
                 column.type = "float" if column.type in ("decimal", "integer") and column.has_fraction else "text"
                 column.stray, column.stray_place = measured.stray, measured.stray_place
+        table.compounds = {names: _digests(spool, names) for names in compounds if {*names} <= columns.keys()}
     for column in table.columns.values():
         column.settle()
     return table
+
+
+def _digests(spool: Spool, names: tuple[str, ...]) -> Digests:
+    parts = (chunk.records.select(names).rename_columns([""] * len(names)).drop_null() for chunk in spool)
+    return np.concatenate([np.empty(0, np.uint64), *map(record_digests, parts)])
 
 
 def _spooled(chunks: Iterable[Chunk], spool: Spool) -> Iterator[Chunk]:

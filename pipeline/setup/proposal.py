@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from pipeline.errors import Invalid
 from pipeline.setup.column_profile import ColumnProfile
 from pipeline.setup.doubts import doubts
@@ -28,6 +26,8 @@ class Proposal:
     key: list[str] = field(default_factory=list)
     # Everything under each column in dataset.yml.
     columns: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # Those of several columns.
+    references: list[dict[str, Any]] = field(default_factory=list)
     decided: list[str] = field(default_factory=list)
     undecided: list[str] = field(default_factory=list)
 
@@ -146,46 +146,3 @@ def _explain(table: Proposal, timezone: str | None) -> None:
             " timezone if they are not."
         )
     table.undecided += doubts(profile)
-
-
-def link(tables: list[Proposal]) -> None:
-    """Add the references that the database declares, and those that names and values both suggest."""
-    parents: dict[str, set[str]] = {table.name: set() for table in tables}
-
-    def reaches(start: str, goal: str) -> bool:
-        return start == goal or any(reaches(parent, goal) for parent in parents[start] - {start})
-
-    keyed = [table for table in tables if len(table.key) == 1]
-    for child in tables:
-        for column in child.profile.columns.values():
-            stated = child.declared.references.get(column.original)
-            for parent in keyed:
-                key = parent.column(parent.key[0])
-                named_alike = (
-                    parent is not child
-                    and key.name != "id"
-                    and [column.name] != child.key
-                    and f"_{column.name}".endswith(f"_{key.name}")
-                )
-                if (stated != (parent.stream, key.original)) if stated else not named_alike:
-                    continue
-                whole = bool(np.isin(column.distinct, key.distinct).all())
-                if (
-                    column.type != key.type
-                    or (parent is not child and reaches(parent.name, child.name))
-                    or not (stated or whole)
-                ):
-                    continue
-                target, settings = f"{parent.name}.{key.name}", child.columns[column.name]
-                settings["references"] = target if stated and whole else {"to": target, "severity": "warn"}
-                settings |= {"sensitive": True} if parent.columns[key.name].get("sensitive") else {}
-                child.decided.append(
-                    f"{column.name} refers to {target}" + ("" if stated and whole else ", which only warns")
-                )
-                parents[child.name].add(parent.name)
-                break
-            if stated and "references" not in child.columns[column.name]:
-                child.undecided.append(
-                    f"The reference of {column.name} to {stated[0]} is not checked: it must lead to a key of its"
-                    " own type, and in no circle."
-                )

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.schema import Column
 from pipeline.definition.settings import S
 from pipeline.errors import Advice, Failure, Invalid
@@ -22,8 +23,15 @@ class Declared:
 
     key: Sequence[str] = ()
     not_null: Sequence[str] = ()
-    # Column to the parent's table and column.
-    references: dict[str, tuple[str, str]] = field(default_factory=dict)
+    # The columns of each stand in the order of their parents' names.
+    references: Sequence[ForeignKey] = ()
+
+    @property
+    def compounds(self) -> set[tuple[str, ...]]:
+        """The key and the references that have several columns, each in an order by which they can be compared."""
+        return {
+            columns for columns in (tuple(sorted(self.key)), *(key.columns for key in self.references)) if columns[1:]
+        }
 
 
 @dataclass

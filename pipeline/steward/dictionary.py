@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from pipeline import store
 from pipeline.definition.dataset import Dataset, dataset_if_valid, load_dataset
+from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.workspace import Workspace
 from pipeline.report.masks import sensitive_columns
 from pipeline.store.contracts import contract_of
@@ -21,6 +22,7 @@ class Relation:
     # The tables and views that it is built from, or the source that it is read from.
     inputs: list[str]
     source: str | None = None
+    references: tuple[ForeignKey, ...] = ()
     rows: int | None = None
     columns: list[DictionaryEntry] = field(default_factory=list)
     # Per column, the share of rows in which it is empty.
@@ -28,7 +30,7 @@ class Relation:
 
     @property
     def parents(self) -> list[str]:
-        return list(dict.fromkeys(column.refers_to.partition(".")[0] for column in self.columns if column.refers_to))
+        return list(dict.fromkeys(key.parent for key in self.references))
 
 
 @dataclass(frozen=True)
@@ -71,4 +73,5 @@ def _relation(entry: DictionaryEntry, contract: Contract, dataset: Dataset | Non
     table = dataset.tables.get(name) if dataset else None
     inputs = list(sql.reads if sql else shape.derived_from if shape else ())
     kind = "model" if shape and (sql or inputs) else entry.type
-    return Relation(name, kind, entry.description, entry.grain, inputs, table.source or None if table else None)
+    source, references = table.source or None if table else None, shape.references if shape else ()
+    return Relation(name, kind, entry.description, entry.grain, inputs, source, references)

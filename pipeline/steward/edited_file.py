@@ -123,7 +123,7 @@ def _edits(lines: list[_Line], conventions: Conventions) -> list[Edit]:
 
 def _edited_values(line: _Line, conventions: Conventions) -> dict[str, str | None]:
     table, values = line.rows.table, dict[str, str | None]()
-    faulty = {cause.column for subject in line.shown for cause in subject.causes}
+    faulty = {name for subject in line.shown for cause in subject.causes for name in cause.columns}
     for name, cell, before in line.rewritten():
         require_known("column", name, table.columns)
         kind = table.types[name]
@@ -136,7 +136,7 @@ def _edited_values(line: _Line, conventions: Conventions) -> dict[str, str | Non
 
 def _require_same_key(line: _Line, subject: Subject, values: dict[str, str | None]) -> None:
     """Unless the key is what is wrong, another one there is a slip, such as from sorting one column alone."""
-    faulty = {cause.column for cause in subject.causes}
+    faulty = {name for cause in subject.causes for name in cause.columns}
     is_repeated = any(cause.check == "duplicate_key" for cause in subject.causes)
     if not is_repeated and (moved := [name for name in line.rows.table.key if name in values and name not in faulty]):
         raise Invalid(

@@ -154,7 +154,7 @@ class _Reader:
             values=values,
             record=None if secret else json.loads(record),
             summaries=[cause.summary for cause in causes],
-            faulty=[cause.column for cause in causes if cause.column],
+            faulty=[name for cause in causes for name in cause.columns],
         )
 
     def _matches(self, entry: Entry) -> bool:

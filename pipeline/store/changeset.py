@@ -110,7 +110,7 @@ class ChangeSet:
         shape, contract = self.shape(name), self.contract
         if name not in OWN_SHAPES and (contract.views or contract.downstream([name])):
             return list(shape.columns)
-        return list(dict.fromkeys([*shape.key, *shape.references, *chain.from_iterable(shape.indexes)]))
+        return list(dict.fromkeys([*shape.key, *shape.referring_columns, *chain.from_iterable(shape.indexes)]))
 
     def begin(self, name: str) -> None:
         """For a change table that several steps add to, as all tables do to that of quarantine."""

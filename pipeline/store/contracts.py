@@ -27,10 +27,8 @@ def _shape(dataset: Dataset, name: str) -> Shape:
     narrowed_by = [
         other.per for model, other in dataset.tables.items() if other.per and name in (model, *dataset.reads(model))
     ]
-    looked_up = [
-        column for column in (*table.references, *narrowed_by) if column in table.columns and column != table.key[0]
-    ]
-    indexes = [*((column,) for column in looked_up), *table.indexes]
+    looked_up = [*(key.columns for key in table.references), *((c,) for c in narrowed_by if c in table.columns)]
+    indexes = [*(columns for columns in looked_up if {*columns} != {*table.key[: len(columns)]}), *table.indexes]
     return Shape(
         name=name,
         columns={column: settings.type for column, settings in table.columns.items()},
@@ -42,7 +40,7 @@ def _shape(dataset: Dataset, name: str) -> Shape:
         sensitive=tuple(sorted(table.sensitive)),
         traced=tuple(column for column in table.columns if (name, column) in dataset.traced),
         indexes=tuple(dict.fromkeys(indexes)),
-        references={column: (to.table, to.column) for column, to in table.references.items()},
+        references=tuple(table.references),
     )
 
 
@@ -59,7 +57,7 @@ def _dictionary(dataset: Dataset) -> list[DictionaryEntry]:
                 is_key=column in table.key,
                 required=column in table.required,
                 sensitive=settings.sensitive,
-                refers_to=settings.references.to if settings.references else "",
+                refers_to="; ".join(key.target_of(column) for key in table.references if column in key.columns),
             )
             for column, settings in table.columns.items()
         ]

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.schema import OWN_KEY, OnlyChanges
 from pipeline.reasons import from_stored
 from pipeline.store.changeset import ChangeSet
@@ -119,17 +120,24 @@ class StagedQuarantine:
                 ]
             self.entries.mark("r", "_op = 'p'")
 
-    def parent_arrived(self) -> str | None:
-        """The condition that an entry waits for a parent that this run brings."""
-        changes, arrivals = self.rows.changes, []
-        for column, (parent, key) in self.rows.shape.references.items():
-            if self.any_open and parent in changes.tables:
-                new = f"SELECT {quote(key)} FROM {changes.table(parent)} WHERE _op = 'i' AND _causes IS NULL"
-                if self.db.query(f"{new} LIMIT 1"):
-                    arrivals.append(f"{self.field(column)} IN ({new})")
-        if not arrivals:
+    def _names_parent(self, key: ForeignKey, among: str) -> str:
+        """The condition that an entry refers to one of these staged rows."""
+        parents = f"SELECT {names(key.parent_columns)} FROM {self.rows.changes.table(key.parent)} WHERE {among}"
+        return f"({', '.join(map(self.field, key.columns))}) IN ({parents})"
+
+    def parent_arrived(self, *, or_may_yet: bool = False) -> str | None:
+        """The condition that an entry waits for a parent that this run brings or, with `or_may_yet`, for any."""
+        changes, new = self.rows.changes, "_op = 'i' AND _causes IS NULL"
+        arrivals = [
+            self._names_parent(key, new)
+            for key in self.rows.shape.references
+            if self.any_open
+            and key.parent in changes.tables
+            and self.db.query(f"SELECT 1 FROM {changes.table(key.parent)} WHERE {new} LIMIT 1")
+        ]
+        if not (arrivals or or_may_yet):
             return None
-        waiting = f"{self._has_cause('reference')} AND ({' OR '.join(arrivals)})"
+        waiting = f"{self._has_cause('reference')} AND ({ALL if or_may_yet else ' OR '.join(arrivals)})"
         # Entries that share a key come back together, or one of two conflicting rows would get through.
         return f"({waiting} OR q.row_key IN (SELECT q.row_key FROM {self._open} AND {waiting}))"
 
@@ -173,7 +181,7 @@ class StagedQuarantine:
         if not rows.count(bad):
             return
         # An ignored reference still decides when a row is released.
-        ignored = set(only_changes.ignore) - rows.shape.references.keys()
+        ignored = set(only_changes.ignore).difference(rows.shape.referring_columns)
         entity, order_by = only_changes.entity, only_changes.order_by
         compared = [name for name in rows.shape.compared if name not in ignored]
 
@@ -241,13 +249,12 @@ class StagedQuarantine:
         )
         return (Raised(*row) for batch in self.db.batches(sql) for row in batch)
 
-    def losing_parent(self, column: str) -> list[Raised]:
+    def losing_parent(self, key: ForeignKey) -> list[Raised]:
         """The entries that stay open and name a parent which this run deletes."""
-        changes, (parent, key) = self.rows.changes, self.rows.shape.references[column]
-        going = f"SELECT {quote(key)} FROM {changes.table(parent)} WHERE _op = 'd'"
+        is_bereft = self._names_parent(key, "_op = 'd'")
         found = self.db.query(
-            f"SELECT entry, causes, cleaned, place FROM {changes.candidate(QUARANTINE.name)} AS q"
-            f" WHERE q.{self._mine} AND {self.field(column)} IN ({going})"
+            f"SELECT entry, causes, cleaned, place FROM {self.rows.changes.candidate(QUARANTINE.name)} AS q"
+            f" WHERE q.{self._mine} AND {is_bereft}"
         )
         return [Raised(*row) for row in found]
 
@@ -265,6 +272,10 @@ class StagedQuarantine:
         entries = self.rows.changes.candidate(QUARANTINE.name) if staged else self.entries.base
         sql = f"SELECT count(*) FROM {entries} AS q WHERE q.{self._mine} AND {self._has_cause('reference')}"
         return int(self.db.value(sql)) if self.rows.shape.references else 0
+
+    def purge(self) -> None:
+        """Only its own: the other tables of a circle have yet to settle theirs."""
+        self.entries.purge(f"c.{self._mine}")
 
     def growth(self) -> int:
         mine = f"c.{self._mine}"

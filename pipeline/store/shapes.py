@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
+from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.values import ColumnType
 
 
@@ -15,14 +16,25 @@ class Shape(BaseModel):
     # The columns that cleaning has been seen to make from sensitive ones.
     traced: tuple[str, ...] = ()
     indexes: tuple[tuple[str, ...], ...] = ()
-    # Column to the parent's table and column.
-    references: dict[str, tuple[str, str]] = {}
+    references: tuple[ForeignKey, ...] = ()
     append_only: bool = False
     surrogate: str | None = None
     # Column to what promotion fills it with.
     stamps: dict[str, str] = {}
     # The tables that its model reads.
     derived_from: tuple[str, ...] = ()
+
+    @field_validator("references", mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: object) -> object:
+        """It had each column with the parent's table and column. So have its sealed change sets, which cannot change."""
+        if isinstance(stored, dict):
+            return tuple(ForeignKey((column,), parent, (key,)) for column, (parent, key) in stored.items())
+        return stored
+
+    @property
+    def referring_columns(self) -> list[str]:
+        return [name for key in self.references for name in key.columns]
 
     @property
     def history(self) -> str:

@@ -1,6 +1,6 @@
 """Names and text as they are written in SQL. Only the store may import this."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
 def quote(name: str) -> str:
@@ -17,6 +17,11 @@ def names(columns: Iterable[str], alias: str = "") -> str:
 
 def equal(columns: Iterable[str], left: str, right: str) -> str:
     return " AND ".join(f"{left}.{quote(name)} = {right}.{quote(name)}" for name in columns)
+
+
+def paired(columns: Mapping[str, str], left: str, right: str) -> str:
+    """Like `equal`, for columns that have other names on the right."""
+    return " AND ".join(f"{left}.{quote(name)} = {right}.{quote(other)}" for name, other in columns.items())
 
 
 def found_first(query: str) -> str:

@@ -2,26 +2,16 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.schema import OWN_KEY
 from pipeline.records import EXAMPLES, Cause, Counts
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, Record
-from pipeline.store.selections import (
-    ALL,
-    BAD,
-    DELETED,
-    KEPT,
-    Sample,
-    Scope,
-    Selection,
-    broken_mark,
-    everything,
-    with_cause,
-)
+from pipeline.store.selections import ACCEPTED, ALL, BAD, Sample, Scope, Selection, broken_mark, everything
 from pipeline.store.shapes import Shape
-from pipeline.store.sql_text import equal, found_first, literal, names, quote
+from pipeline.store.sql_text import equal, found_first, literal, names, paired, quote
 from pipeline.values import digest, plain_row
 
 if TYPE_CHECKING:
@@ -183,37 +173,28 @@ class TableChanges:
                 f" AND EXISTS (SELECT 1 FROM {self._published_twin})"
             )
 
-    def orphans(self, column: str) -> Selection:
-        """The condition that `column` names a parent that is neither published nor about to be.
+    def orphans(self, key: ForeignKey) -> Selection:
+        """The condition that a row names a parent that is neither published nor about to be.
 
-        A parent that is about to be deleted counts, because `keep_referenced` then keeps it.
+        A parent that is about to be deleted counts, because `keep_referenced` then keeps it. As in SQL, a row with an
+        empty column in the reference names none.
         """
-        parent, key = self.shape.references[column]
-        value, key = f"c.{quote(column)}", quote(key)
+        is_parent = paired(key.pairs, "c", "p")
         condition = (
-            f"c._op IN ('i', 'u', '=') AND {value} IS NOT NULL"
-            f" AND NOT EXISTS (SELECT 1 FROM {self.changes.base(parent)} AS p WHERE p.{key} = {value})"
+            f"{ACCEPTED} AND {' AND '.join(f'c.{quote(name)} IS NOT NULL' for name in key.columns)}"
+            f" AND NOT EXISTS (SELECT 1 FROM {self.changes.base(key.parent)} AS p WHERE {is_parent})"
         )
-        if parent in self.changes.tables:
-            arriving = f"{self.changes.table(parent)} AS n WHERE n.{key} = {value}"
-            condition += f" AND NOT EXISTS (SELECT 1 FROM {arriving} AND n._op = 'i' AND n._causes IS NULL)"
+        if key.parent in self.changes.tables:
+            arriving = f"{self.changes.table(key.parent)} AS p WHERE {is_parent}"
+            condition += f" AND NOT EXISTS (SELECT 1 FROM {arriving} AND p._op = 'i' AND p._causes IS NULL)"
         return Selection(condition)
 
-    def all_have_parents(self, column: str, values: Collection[int | str]) -> bool:
+    def all_have_parents(self, key: ForeignKey, values: Collection[int | str]) -> bool:
+        """For a reference of one column."""
+        (column,) = key.columns
         typed = [self.db.cast(literal(str(value)), self.shape.columns[column]) for value in values]
         rows = " UNION ALL ".join(f"SELECT {value} AS {quote(column)}, 'i' AS _op" for value in typed)
-        return not values or not self.db.query(f"SELECT 1 FROM ({rows}) AS c WHERE {self.orphans(column)} LIMIT 1")
-
-    def quarantine_orphans(self, causes: dict[str, Cause]) -> None:
-        """Repeats for a table that refers to itself, where a row set aside orphans its children."""
-        recursive = any(self.shape.references[column][0] == self.name for column in causes)
-        while True:
-            found = sum(
-                self.add_cause(cause, f"{self.orphans(column)} AND NOT coalesce({with_cause(cause)}, 1 = 0)")
-                for column, cause in causes.items()
-            )
-            if not (found and recursive):
-                return
+        return not values or not self.db.query(f"SELECT 1 FROM ({rows}) AS c WHERE {self.orphans(key)} LIMIT 1")
 
     def count_published(self, scope: Scope) -> int:
         return int(self.db.value(f"SELECT count(*) FROM {self.base} AS p WHERE {scope(_published)}"))
@@ -234,22 +215,10 @@ class TableChanges:
         bad = f"SELECT {names(known)} FROM {self.table} WHERE _op = 'q' AND ({lacking})"
         self.mark("k", f"_op = 'd' AND ({names(known)}) IN ({bad})")
 
-    def keep_referenced(self, child: str, column: str) -> int:
-        """Cancel the deletion of rows that `child` will still refer to, marking them `k`."""
-        shape = self.changes.shape(child)
-        key, column = f"c.{quote(shape.references[column][1])}", quote(column)
-        staying, kept = f"SELECT 1 FROM {self.changes.base(child)} AS k WHERE k.{column} = {key}", 0
-        if child in self.changes.tables:
-            change = self.changes.table(child)
-            replaced = f"SELECT 1 FROM {change} AS n WHERE {equal(shape.key, 'n', 'k')} AND n._op <> 'k'"
-            staying += f" AND NOT EXISTS ({replaced})"
-            kept = self.mark("k", f"c._op = 'd' AND {key} IN (SELECT {column} FROM {change} WHERE _op IN ('i', 'u'))")
-        return kept + self.mark("k", f"c._op = 'd' AND EXISTS ({staying})")
-
-    def purge(self) -> None:
+    def purge(self, among: str = ALL) -> None:
         """Leave only what changes production."""
         if not self.changes.as_loaded(self.name):
-            self.db.execute(f"DELETE FROM {self.table} WHERE _op NOT IN ('i', 'u', 'd')")
+            self.db.execute(f"DELETE FROM {self.table} AS c WHERE _op NOT IN ('i', 'u', 'd') AND {among}")
         # A new table's rows are all inserts, so statistics that were taken of them still hold.
         if self.changes.is_published(self.name):
             self.changes.analyze(self.name)
@@ -303,33 +272,6 @@ def content_digest(changes: ChangeSet) -> str:
         ):
             content = digest(content, rows.name, batch)
     return content
-
-
-class Kept(NamedTuple):
-    """Of a table with deletions: the rows that stay, how many still go, and the tables that refer to it."""
-
-    rows: Sample
-    deleted: int
-    referring: list[str]
-
-
-def keep_referenced(changes: ChangeSet, settled: Collection[str]) -> dict[str, Kept]:
-    """Cancel each deletion that would orphan a row of one of the `settled` tables."""
-    found = {}
-    # Children first, since a child that is kept in turn keeps its parent.
-    for name in reversed(changes.contract.tables):
-        links = [
-            (child.name, column)
-            for child in changes.contract.tables.values()
-            for column, (parent, _) in child.references.items()
-            if parent == name and child.name in settled
-        ]
-        if links and name in changes.tables and (rows := TableChanges(changes, name)).count(DELETED):
-            while sum(rows.keep_referenced(child, column) for child, column in links):
-                pass
-            found[name] = Kept(rows.sample(KEPT), rows.count(DELETED), sorted({child for child, _ in links}))
-            rows.purge()
-    return found
 
 
 def number_rows(db: Database, table: str, shape: Shape, last: int, condition: str = "1 = 1", *first: str) -> int:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pipeline.checks.check import Measure
 from pipeline.checks.consent import waiting_backfill
 from pipeline.checks.correction_checks import CORRECTION
-from pipeline.checks.phases import WholeChange
+from pipeline.checks.phases import TableResult, WholeChange
 from pipeline.definition.schema import Table
 from pipeline.records import Decision, Finding
 from pipeline.rows.cast import arrow_field
@@ -19,20 +19,21 @@ from pipeline.run.corrected_table import CorrectedTable, end_idle_corrections
 from pipeline.run.correction.revision import Revision
 from pipeline.run.intake import Intake
 from pipeline.run.load import restate_orphans
-from pipeline.run.model_table import build_model
+from pipeline.run.model_table import build_models
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.pulls import Fetched
-from pipeline.run.source_table import may_release, settle_table
+from pipeline.run.source_table import SourceTable, settle_tables
 from pipeline.run.steps import in_dependency_order, judge_tables
-from pipeline.sources.pull import Pull, Stream
+from pipeline.sources.pull import Pull
 from pipeline.sources.spool import Spool
 from pipeline.store.corrected_rows import SET_ASIDE, StagedCorrectedRows, outcomes
 from pipeline.store.corrections import Correction, end_corrections
+from pipeline.store.orphans import keep_referenced
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.revised_rows import BATCH_OF_PUBLISHED, RevisedRows
 from pipeline.store.selections import Scope
 from pipeline.store.shapes import CORRECTIONS
-from pipeline.store.table_changes import TableChanges, keep_referenced
+from pipeline.store.table_changes import TableChanges
 from pipeline.values import NOTES
 from pipeline.wording import count, numbers
 
@@ -105,17 +106,19 @@ class CorrectionPlan:
     def stage_tables(self, run: Run, draft: Draft) -> Draft:
         return in_dependency_order(run, draft, self._stage)
 
-    def _stage(self, run: Run, draft: Draft, name: str) -> Draft:
+    def _stage(self, run: Run, draft: Draft, circle: Sequence[str]) -> Draft:
+        if circle[0] in run.dataset.models:
+            return build_models(run, draft, circle)
+        tables = {}
+        for name in circle:
+            nothing = Fetched(Pull(), None, lambda: Spool(run.workspace.root / "staging"))
+            corrected = partial(_RevisedTable, self._revisions[name]) if name in self._revisions else CorrectedTable
+            tables[name] = SourceTable(run, name, nothing, corrected)
+        return settle_tables(run, draft, tables, self._revisions, partial(self._conclude, run))
+
+    def _conclude(self, run: Run, draft: Draft, result: TableResult) -> Draft:
         """The learned checks neither judge nor learn from what a steward has decided."""
-        if run.dataset.tables[name].model:
-            return build_model(run, draft, name)
-        if not (revision := self._revisions.get(name)) and not may_release(run, draft, name):
-            return draft
-        stream, told = Stream("skipped"), len(run.gate.findings)
-        nothing = Fetched(Pull(), stream, lambda: Spool(run.workspace.root / "staging"))
-        corrected = partial(_RevisedTable, revision) if revision else CorrectedTable
-        result = settle_table(run, draft, name, nothing, stream, corrected)
-        assert result, "without a pull, no column can be missing"
+        told = len(run.gate.findings)
         draft = conclude(run, draft, result)
         run.gate.findings[told:] = [f for f in run.gate.findings[told:] if not self._is_about_pulls(run, f)]
         return draft
@@ -159,7 +162,7 @@ class CorrectionPlan:
             for correction in own:
                 idle.pop(correction.number, None)
             for cause in causes if own and fate == SET_ASIDE else ():
-                is_hers = cause.column is not None and any(cause.column == correction.column_name for correction in own)
+                is_hers = any(correction.column_name in cause.columns for correction in own)
                 if is_hers or cause.summary not in earlier[frozenset(fields.items())]:
                     faults.append(_placed(revision, own[0], f"The row would be set aside: {cause.summary}."))
                 else:

@@ -88,9 +88,9 @@ class _Tracer:
             named = {self._referring.get((given.table, given.column)) if given.copied else None for given in inputs}
             if len(named) == 1 and (parent := named.pop()):
                 self._referring[name, column] = parent
-        for column, reference in self._dataset.tables[name].references.items():
-            if reference.table == self._own:
-                self._referring[name, column] = reference.column
+        for key in self._dataset.tables[name].references:
+            if key.parent == self._own:
+                self._referring |= {(name, column): held for column, held in key.pairs.items()}
 
     def _copies(self, name: str, read: str, route: tuple[str, ...], lineage: _Lineage) -> dict[str, str]:
         """The columns that are nothing but a column of `read`, each with its name there."""
@@ -127,7 +127,7 @@ class _Tracer:
         keys = [parent.key, *([(parent.surrogate,)] if parent.surrogate else [])]
         links = [{c: o for c, o in copies.items() if o in key} for key in keys if set(key) <= set(copies.values())]
         referring = {c: o for (t, c), o in self._referring.items() if t == name and c not in trace.carried}
-        if read == self._own and is_one_row and len(referring) == 1:
+        if read == self._own and is_one_row and sorted(referring.values()) in map(sorted, keys):
             links.append(referring)
         if links and (may_delete or not never_deletes):
             (trace.gone if may_delete else trace.past).extend(patterns(links[0]))
@@ -162,6 +162,6 @@ class _Tracer:
         lasting = kept.places(name) if never_deletes else kept.pasts(name)
         searched = [place for place, old in lasting if trace.is_complete and fits(old, shape, trace.gone + trace.past)]
         doubtful = any(place not in searched and not kept.is_empty(place) for place, _ in lasting)
-        is_referenced = any(to.table == name for other in tables.values() for to in other.references.values())
+        is_referenced = any(name in other.parents for other in tables.values())
         trace.is_spared = doubtful and never_deletes and is_referenced and not trace.carried & table.sensitive
         trace.is_in_doubt = doubtful and not trace.is_spared

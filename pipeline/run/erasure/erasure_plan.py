@@ -1,5 +1,6 @@
 """What erasing one record takes: where it is, why it may not go, the steps, and the check that they worked."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pipeline.definition.schema import OWN_KEY
@@ -11,8 +12,8 @@ from pipeline.run.erasure.earlier_reports import rewrite_reports
 from pipeline.run.erasure.forgotten_keys import TypedKey
 from pipeline.run.erasure.mentions import Mentions
 from pipeline.run.known_records import forget_all
-from pipeline.run.model_table import build_model
-from pipeline.run.plan import Draft, Plan, Run
+from pipeline.run.model_table import build_models
+from pipeline.run.plan import Draft, Plan, Run, for_each
 from pipeline.run.session import Session
 from pipeline.run.steps import in_dependency_order, judge_tables, keep_referenced_rows
 from pipeline.store.corrected_rows import StagedCorrectedRows
@@ -129,10 +130,10 @@ class ErasurePlan:
         """Per table, the cells by which its rows would refer to the record."""
         found: dict[str, Patterns] = {}
         for name, shape in self.kept.contract.tables.items():
-            for column, (parent, key) in shape.references.items():
-                if parent == self.name:
-                    named = {row.get(key) for row in (*self.own.key, *self.own.rows)} - {None}
-                    found.setdefault(name, []).extend({column: value} for value in named)
+            for key in (key for key in shape.references if key.parent == self.name):
+                named = {tuple(map(row.get, key.parent_columns)) for row in (*self.own.key, *self.own.rows)}
+                cells = (dict(zip(key.columns, values, strict=True)) for values in named if None not in values)
+                found.setdefault(name, []).extend(cells)
         return found
 
     def _referrers(self) -> list[str]:
@@ -177,13 +178,16 @@ class ErasurePlan:
     def remove_rows(self, run: Run, draft: Draft) -> Draft:
         notes = [f"One record of {self.name} was erased from production, history, quarantine and staging."]
         notes += [f"The history of {name} was erased with it." for name in self.rebuilt]
-        return in_dependency_order(run, replace(draft, notes=notes), self._remove)
+        return in_dependency_order(run, replace(draft, notes=notes), self._stage)
+
+    def _stage(self, run: Run, draft: Draft, circle: Sequence[str]) -> Draft:
+        if circle[0] in self.dataset.models:
+            draft = build_models(run, draft, circle, from_nothing=self.rebuilt)
+        return for_each(run, draft, circle, self._remove)
 
     def _remove(self, run: Run, draft: Draft, name: str) -> Draft:
         """From its own table, and from those derived from it that never delete by themselves."""
         table = self.dataset.tables[name]
-        if table.model:
-            draft = build_model(run, draft, name, from_nothing=name in self.rebuilt)
         if name == self.name or (name in self.traces and table.write != "mirror" and name not in self.rebuilt):
             run.changes.begin(name)
             self.kept.stage_deletions(TableChanges(run.changes, name), self._gone[name])
@@ -193,7 +197,7 @@ class ErasurePlan:
         quarantine.retire(self.own.among(quarantine.entries.base, "q"))
         quarantine.settle()
         draft = draft.with_table(name, quarantined=draft.table(name).quarantined + quarantine.growth())
-        quarantine.entries.purge()
+        quarantine.purge()
         corrected = StagedCorrectedRows(quarantine.rows)
         corrected.retire(self.own.among(corrected.entries.base, "q"), "d")
         end_corrections(run.changes, self.own.corrections)

@@ -24,8 +24,9 @@ def users_of(dataset: Dataset, name: str, column: str) -> list[str]:
     children = [
         f"tables.{child}.columns.{referring}"
         for child, table in dataset.tables.items()
-        for referring, to in table.references.items()
-        if (to.table, to.column) == (name, column)
+        for key in table.references
+        for referring, held in key.pairs.items()
+        if (key.parent, held) == (name, column)
     ]
     # One that has it only through a star does without it.
     queries = [
@@ -50,9 +51,10 @@ def of_one_type(dataset: Dataset, name: str, column: str) -> list[tuple[str, str
 
 def _links(dataset: Dataset) -> Iterator[tuple[tuple[str, str], tuple[str, str]]]:
     for name, table in dataset.tables.items():
-        for column, to in table.references.items():
-            yield (name, column), (to.table, to.column)
-            yield (to.table, to.column), (name, column)
+        for key in table.references:
+            for column, held in key.pairs.items():
+                yield (name, column), (key.parent, held)
+                yield (key.parent, held), (name, column)
     for name, sql in dataset.models.items():
         for column, inputs in trace_model(dataset.tables[name], sql, dataset.tables, dataset.views).items():
             yield from (((given.table, given.column), (name, column)) for given in inputs if given.copied)

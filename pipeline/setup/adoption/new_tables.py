@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pipeline.definition.dataset import Dataset
+from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.workspace import Workspace
 from pipeline.setup.add import propose_tables
 from pipeline.setup.adoption.edits import Addition, Choices, Edit
 from pipeline.setup.dataset_file import table_settings
-from pipeline.setup.proposal import Proposal, link
+from pipeline.setup.links import link, refer
+from pipeline.setup.proposal import Proposal
 from pipeline.sources.origin import Origin, Pick
 from pipeline.sources.pull import Request
 from pipeline.values import utc_now
@@ -67,27 +69,29 @@ class NewTables:
             self._write(table, origin, links[table.stream])
         return tables
 
-    def _take_links(self, origin: Origin, stream: str) -> dict[str, tuple[str, str]]:
+    def _take_links(self, origin: Origin, stream: str) -> list[ForeignKey]:
         """Its references to the dataset's present tables, by the names that those have there."""
-        part, links = origin.parts[stream], {}
-        for column, (parent, key) in part.declared.references.items():
-            if parent in self._read and (table := self._dataset.tables[self._read[parent]]).source_key == (key,):
-                links[column] = self._read[parent], table.key[0]
-        others = {column: to for column, to in part.declared.references.items() if column not in links}
+        part, links, others = origin.parts[stream], [], []
+        for key in part.declared.references:
+            table = self._dataset.tables.get(self._read.get(key.parent, ""))
+            if table and sorted(table.source_key) == sorted(key.parent_columns):
+                held = (table.key[table.source_key.index(name)] for name in key.parent_columns)
+                links.append(ForeignKey(key.columns, self._read[key.parent], tuple(held)))
+            else:
+                others.append(key)
         part.declared = replace(part.declared, references=others)
         return links
 
-    def _write(self, table: Proposal, origin: Origin, links: dict[str, tuple[str, str]]) -> None:
+    def _write(self, table: Proposal, origin: Origin, links: list[ForeignKey]) -> None:
         account, tables = self._edit.account, self._dataset.tables.values()
         marked = {name for other in tables for column in other.sensitive for name in (column, other.inputs.get(column))}
+        for key in links:
+            held = {c: self._dataset.tables[key.parent].columns[name] for c, name in key.pairs.items()}
+            marked |= {column for column, target in held.items() if target.sensitive}
+            if all(target.type == table.profile.columns[column].type for column, target in held.items()):
+                refer(table, key, is_enforced=False)  # Whether each parent is published is not known.
         for column in table.profile.columns.values():
             settings, is_sensitive = table.columns[column.name], bool({column.name, column.original} & marked)
-            if column.original in links:
-                parent, key = links[column.original]
-                target = self._dataset.tables[parent].columns[key]
-                is_sensitive |= target.sensitive
-                if target.type == column.type:  # Whether each parent is published is not known.
-                    settings["references"] = {"to": f"{parent}.{key}", "severity": "warn"}
             settings |= {"sensitive": True} if is_sensitive else {}
         self._edit.content["tables"][table.name] = table_settings(self._source, origin, table)
         hidden = ", ".join(name for name, column in table.columns.items() if column.get("sensitive"))

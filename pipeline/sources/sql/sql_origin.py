@@ -7,13 +7,14 @@ from fnmatch import filter as filter_names
 
 import pyarrow.compute as pc
 
+from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.schema import Column
 from pipeline.errors import Failure, Invalid, require_known
 from pipeline.sources.origin import Declared, Origin, Part
 from pipeline.sources.pull import Chunk, Request
 from pipeline.sources.sql import SqlSource
 from pipeline.sources.sql.sql_pull import SqlPull, open_sql
-from pipeline.store.source_databases import Layout, SourceDatabase
+from pipeline.store.source_databases import Layout, Reference, SourceDatabase
 from pipeline.wording import count, listed, suggestion
 
 _USUAL_DAY = r"^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[1-3][0-9])([T ][0-9:.+-]+)?$"
@@ -37,7 +38,7 @@ def _find_tables(pull: SqlPull, origin: Origin) -> None:
             f"The tables that inherit from {', '.join(layout.only)} differ in their columns, so each is read by itself."
         )
     for name in layout.tables:
-        kinds, foreign = pull.columns(name), database.references(name)
+        kinds = pull.columns(name)
         # SQLite's types promise nothing, so there the values decide.
         times = [c for c, kind in kinds.items() if kind.family in ("date", "timestamp") and kind.form != "encoded"]
 
@@ -48,18 +49,23 @@ def _find_tables(pull: SqlPull, origin: Origin) -> None:
         declared = Declared(
             key=database.primary_key(name),
             not_null=[column for column, kind in kinds.items() if not kind.nullable],
-            references={
-                key.columns[0]: (key.table, next(iter(key.parent_columns), ""))
-                # A reference to a partitioned table is listed once more for each partition. The last one counts.
-                for key in sorted(foreign, key=lambda key: key.table in layout.tables)
-                if len(key.columns) == 1
-            },
+            references=_foreign_keys(database.references(name), layout),
         )
         # So that a column without values gets the right kind of time too.
         types = {column: "local_timestamp" if kind.is_local_time else kind.family for column, kind in kinds.items()}
         origin.parts[name] = Part(read, types, declared)
-        if any(len(key.columns) > 1 for key in foreign):
-            origin.notes.append(f"A reference of {name} has several columns, so it is not checked.")
+
+
+def _foreign_keys(stated: list[Reference], layout: Layout) -> list[ForeignKey]:
+    """A reference to a partitioned table is listed once more for each partition, which is none of the tables."""
+    followed = {tuple(key.columns) for key in stated if key.table in layout.tables}
+    found = []
+    for key in (key for key in stated if key.table in layout.tables or tuple(key.columns) not in followed):
+        # SQLite takes a reference to a table that has no such key, or none at all.
+        held = key.parent_columns if len(key.parent_columns) == len(key.columns) else [""] * len(key.columns)
+        parent_columns, columns = zip(*sorted(zip(held, key.columns, strict=True)), strict=True)
+        found.append(ForeignKey(columns, key.table, parent_columns))
+    return list(dict.fromkeys(found))
 
 
 def _picked(database: SourceDatabase, origin: Origin) -> Layout:
