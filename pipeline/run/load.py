@@ -13,7 +13,7 @@ from pipeline.run.erasure.forgotten_parents import hide_forgotten_parents
 from pipeline.run.failures import as_finding
 from pipeline.run.model_table import build_models
 from pipeline.run.plan import Draft, Plan, Run, for_each
-from pipeline.run.source_table import stage_source_tables
+from pipeline.run.source_staging import stage_source_tables
 from pipeline.run.steps import in_dependency_order, judge_tables, keep_referenced_rows, try_views
 from pipeline.store.candidate import newest_value
 

@@ -27,7 +27,7 @@ class Shape(BaseModel):
     @field_validator("references", mode="before")
     @classmethod
     def _from_format_1(cls, stored: object) -> object:
-        """It had each column with the parent's table and column. So have its sealed change sets, which cannot change."""
+        """It has each column with the parent's table and column, also in sealed change sets, which cannot change."""
         if isinstance(stored, dict):
             return tuple(ForeignKey((column,), parent, (key,)) for column, (parent, key) in stored.items())
         return stored

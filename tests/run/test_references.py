@@ -40,7 +40,7 @@ def test_a_reference_of_several_columns_needs_one_parent_with_all_the_values(pro
     assert (project.rows("orders"), ids(project, "lines")) == ([("a", 1), ("a", 2)], [1, 2, 3])
     project.cli("rollback", "shop", "--to", 1)
     assert (project.rows("orders"), ids(project, "lines")) == ([("a", 1), ("b", 2)], [1, 3])
-    project.cli("correct", "shop", "lines", "--key", 2, "--set", "shop=b")
+    project.cli("correct", "shop", "lines", 2, "--set", "shop=b")
     assert (project.rows("lines")[1], project.reasons()) == ((2, "b", 2), [])
 
 
@@ -62,8 +62,8 @@ def test_a_late_mark_and_forget_reach_each_value_of_a_reference(local):
     local.fill("orders", "shop, no", [("Kept", 1), ("Gone", 2)])
     local.fill("lines", "id, shop, order_no", [(1, "Kept", 1), (2, "Early", 1)])
     local.run()
-    assert "still refer" in local.cli("forget", "shop", "orders", "Kept", 1, "--yes", code=None).output
-    local.cli("forget", "shop", "orders", "Gone", 2, "--yes")
+    assert "still refer" in local.cli("forget", "shop", "orders", "Kept", 1, code=None).output
+    local.cli("forget", "shop", "orders", "Gone", 2)
     local.sql("INSERT INTO lines VALUES (3, 'Gone', 2)")
     local.run()
     assert "Gone" not in local.log and "Early" in local.log
@@ -88,7 +88,7 @@ def test_tables_that_refer_to_each_other_arrive_wait_and_go_together(project):
     assert (ids(project, "staff"), ids(project, "stores")) == ([2, 3, 9], [2, 3])
     project.cli("rollback", "shop", "--to", 1)
     assert (ids(project, "staff"), ids(project, "stores"), len(project.reasons())) == ([1, 4], [1], 4)
-    project.cli("correct", "shop", "stores", "--key", 3, "--set", "boss=2")
+    project.cli("correct", "shop", "stores", 3, "--set", "boss=2")
     assert (ids(project, "staff"), ids(project, "stores"), project.reasons()) == ([1, 2, 3, 4], [1, 2, 3], [])
 
 

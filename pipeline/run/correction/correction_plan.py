@@ -22,7 +22,8 @@ from pipeline.run.load import restate_orphans
 from pipeline.run.model_table import build_models
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.pulls import Fetched
-from pipeline.run.source_table import SourceTable, settle_tables
+from pipeline.run.source_staging import settle_tables
+from pipeline.run.source_table import SourceTable
 from pipeline.run.steps import in_dependency_order, judge_tables
 from pipeline.sources.pull import Pull
 from pipeline.sources.spool import Spool
