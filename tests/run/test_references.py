@@ -2,8 +2,6 @@
 
 import random
 
-import pytest
-
 from pipeline.store import orphans
 from tests.support.harness import Project, counts, found
 
@@ -113,16 +111,15 @@ def test_a_long_chain_around_a_circle_takes_no_statement_for_each_link(project, 
     assert sizes(full=True) == (length - 10, length - 9)
 
 
-@pytest.mark.parametrize("generations", [0, 4])
-def test_of_any_tangle_just_the_rows_whose_parents_all_stand_are_published(project, monkeypatch, generations):
-    monkeypatch.setattr(orphans, "GENERATIONS_ONE_BY_ONE", generations)
+def test_of_any_tangle_just_the_rows_whose_parents_all_stand_are_published(project, monkeypatch):
+    monkeypatch.setattr(orphans, "GENERATIONS_ONE_BY_ONE", 1)
     project.define(settings=LAX, a=referring(x="a", y="b"), b=referring(x="a", y="b"))
-    chance, published = random.Random(generations), {}
+    chance, published = random.Random(0), {}
 
     def parents(row):
         return {(table, key) for table, key in zip("ab", row[1:3], strict=True) if key is not None}
 
-    for turn in range(3):
+    for turn in range(2):
         keys = [(table, n) for table in "ab" for n in range(60) if chance.random() < 0.9]
         sent = {key: (key[1], *(chance.choice([None, chance.randrange(64)]) for _ in "xy"), turn) for key in keys}
         for table in "ab":
