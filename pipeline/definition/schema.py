@@ -11,7 +11,7 @@ from pipeline import limits
 from pipeline.definition.cron import check_cron
 from pipeline.definition.foreign_keys import ColumnReference, ForeignKey, Reference, TableReference
 from pipeline.definition.settings import Duration, Location, Settings, shorthand
-from pipeline.definition.tolerances import CheckSettings, ColumnCheckSettings
+from pipeline.definition.tolerances import CheckSettings, ColumnCheckSettings, TableCheckSettings
 from pipeline.sources.registry import AnySource
 from pipeline.values import ColumnType
 
@@ -145,7 +145,7 @@ class Table(Settings):
     keep_empty: bool = False
     """In its text columns, the empty string is a value, and not "no value"."""
     freshness: Freshness | None = None
-    checks: CheckSettings = {}
+    checks: TableCheckSettings = {}
 
     @model_validator(mode="before")
     @classmethod

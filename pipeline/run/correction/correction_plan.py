@@ -25,6 +25,7 @@ from pipeline.run.pulls import Fetched
 from pipeline.run.source_staging import settle_tables
 from pipeline.run.source_table import SourceTable
 from pipeline.run.steps import in_dependency_order, judge_tables
+from pipeline.run.testing_step import refuse_what_tests_find
 from pipeline.sources.pull import Pull
 from pipeline.sources.spool import Spool
 from pipeline.store.corrected_rows import SET_ASIDE, StagedCorrectedRows, outcomes
@@ -87,6 +88,7 @@ class CorrectionPlan:
             restate_orphans,
             self.judge_outcomes,
             judge_tables,
+            refuse_what_tests_find,
             self.leave_no_hold,
             self.mind_waiting_runs,
             self.describe,
