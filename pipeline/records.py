@@ -12,6 +12,8 @@ Severity = Literal["warn", "quarantine", "hold", "block", "error"]
 Coverage = Literal["complete", "window", "partial", "skipped"]
 
 EXAMPLES = 3
+# The check whose findings belong to no table, and yet quote rows.
+SQL_TEST = "sql_test"
 _EXIT_CODES: dict[Outcome, int] = {"error": ERROR, "blocked": BLOCKED, "held": HELD, "busy": BUSY}
 
 
@@ -24,6 +26,12 @@ class Cause(BaseModel, frozen=True):
     problem: str
     # The value as it arrived, where casting has lost it.
     value: str | None = None
+    # The rest of a reference of several columns.
+    other_columns: tuple[str, ...] | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column, *(self.other_columns or ())) if self.column else ()
 
     @property
     def line(self) -> str:
@@ -36,7 +44,7 @@ class Cause(BaseModel, frozen=True):
 
     @property
     def summary(self) -> str:
-        return f"{self.column} {self.problem}" if self.column else self.problem
+        return f"{' with '.join(self.columns)} {self.problem}" if self.column else self.problem
 
 
 class Example(BaseModel):

@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pipeline.definition.dataset import Dataset
+from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.schema import Table
+from pipeline.definition.tolerances import CheckSetting
 from pipeline.learning.observations import Anomaly, Columns
 from pipeline.learning.review import Review
 from pipeline.quoting import masked, unsafe_cells
@@ -149,7 +151,7 @@ class TableResult(Phase):
     # For the changelog.
     quarantined: Mapping[str, int] = field(default_factory=dict)
     # The references whose unknown parents are tolerated.
-    tolerated: Sequence[str] = ()
+    tolerated: Sequence[ForeignKey] = ()
 
 
 class ReviewedPull(NamedTuple):
@@ -221,6 +223,23 @@ class ChangedView(Phase):
     """when a view may have changed"""
 
     changes: ChangeSet
+
+
+MayStop = Literal["always", "if_worse", "never"]
+
+
+@dataclass(frozen=True)
+class DueTest(Phase):
+    """when the test, or anything that it reads, has changed"""
+
+    changes: ChangeSet
+    test: str
+    setting: CheckSetting
+    # The rows of the first table that it reads.
+    checked: int
+    # It has not run in this form, or under this contract.
+    is_new: bool
+    may_stop: MayStop
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The plan of a rollback: a new version whose change set leads back to an earlier one."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from pipeline.checks.check import Measure
@@ -8,19 +9,23 @@ from pipeline.checks.row_checks import reference, required
 from pipeline.checks.thresholds import still_referenced
 from pipeline.definition.schema import Table
 from pipeline.errors import Invalid, Refused
-from pipeline.records import Decision
+from pipeline.reasons import orphaned
+from pipeline.records import Cause, Decision
 from pipeline.run.contract_change import copy_recast
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.session import Session
+from pipeline.run.testing_step import warn_of_what_tests_find
 from pipeline.store import history
+from pipeline.store.contracts import contract_of
 from pipeline.store.file_ledger import loaded_files
+from pipeline.store.orphans import keep_referenced
 from pipeline.store.production import Production
 from pipeline.store.quarantine import count_entries, of_tables
 from pipeline.store.selections import NEW_OR_UPDATED, everything, without_value
 from pipeline.store.shapes import OWN_SHAPES
 from pipeline.store.state import Progress, SourceState, State, TableState
 from pipeline.store.stored_profiles import StoredProfiles
-from pipeline.store.table_changes import TableChanges, keep_referenced
+from pipeline.store.table_changes import TableChanges
 from pipeline.wording import count
 
 
@@ -48,7 +53,7 @@ class Rollback:
         self._left, self._restored, self._pasts, self._progress = way.left, way.restored, way.pasts, way.progress
 
     def plan(self, decision: Decision) -> Plan:
-        steps = [self.restore_rows, self.restore_state, self.report_faults, self.report_lost_files]
+        steps = [self.restore_rows, self.restore_state, self.report_faults, self.try_tests, self.report_lost_files]
         return Plan("rollback", steps, decision, steps_at_commit=[self.unlearn])
 
     def unlearn(self, state: State) -> None:
@@ -106,22 +111,34 @@ class Rollback:
     def report_faults(self, run: Run, draft: Draft) -> Draft:
         """A parent may have been erased since, and a column added or made required."""
         for rows in (TableChanges(run.changes, name) for name in self._restored):
-            faults = [
-                (reference, c, f"is not in {to}", rows.orphans(c)) for c, (to, _) in rows.shape.references.items()
-            ]
+            faults = [(orphaned(key), rows.orphans(key)) for key in rows.shape.references]
             faults += [
-                (required, entry.column_name, "is missing", NEW_OR_UPDATED & without_value(entry.column_name))
+                (Cause(check="required", column=column, problem="is missing"), NEW_OR_UPDATED & without_value(column))
                 for entry in run.changes.contract.dictionary
-                if entry.table_name == rows.name and entry.required
+                if entry.table_name == rows.name and entry.required and (column := entry.column_name)
             ]
-            for check, column, problem, selection in faults:
+            for cause, selection in faults:
                 if total := rows.count(selection):
-                    fault = Measure(f"{column} {problem} ({count(total)})", column=column, rows=total, severity="warn")
+                    fault = Measure(
+                        f"{cause.summary} ({count(total)})", column=cause.column, rows=total, severity="warn"
+                    )
+                    check = reference if cause.check == reference.name else required
                     run.gate.report(check.finding(fault, rows.name))
         if self._left:
             message = f"Left as they are, since --remove-appended was not given: {', '.join(self._left)}."
             run.gate.report(APPEND_ONLY.finding(Measure(message)))
         return draft
+
+    def try_tests(self, run: Run, draft: Draft) -> Draft:
+        """Unless the definitions are broken or ahead of production. Then the next run does."""
+        with suppress(Invalid):
+            dataset = self._session.dataset
+            if (
+                dataset.tests
+                and contract_of(dataset, run.changes.db, run.workspace.settings.readers) == run.changes.contract
+            ):
+                return warn_of_what_tests_find(replace(run, definitions=dataset), draft)
+        return draft.with_state(tests={})
 
     def report_lost_files(self, run: Run, draft: Draft) -> Draft:
         """The next run loads the later files again, but only those that are still in place."""
