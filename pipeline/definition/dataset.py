@@ -10,12 +10,14 @@ from pathlib import Path
 
 from pipeline.definition.code import Code
 from pipeline.definition.consistency import problems
+from pipeline.definition.foreign_keys import circles
 from pipeline.definition.schema import Column, DatasetSettings, Table, check_name
 from pipeline.definition.sensitivity import with_inherited_marks
 from pipeline.definition.settings import Document, Location, read_text
+from pipeline.definition.sql_tests import read_tests
 from pipeline.definition.suites import Rule, parse_suite
 from pipeline.definition.templates import SqlFile
-from pipeline.definition.tolerances import CheckSetting
+from pipeline.definition.tolerances import CheckSetting, check_names
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid, require_known
 from pipeline.quoting import quoting_if
@@ -31,6 +33,7 @@ class Dataset:
     tables: dict[str, Table]
     views: dict[str, SqlFile]
     models: dict[str, SqlFile]
+    tests: dict[str, SqlFile]
     suites: dict[str, tuple[Rule, ...]]
     code: Code
     lineage_cache: Path
@@ -52,7 +55,7 @@ class Dataset:
     def fingerprint(self) -> str:
         """Changes with any definition but the schedule, and is the same on any machine."""
         settings = self.settings.model_dump(exclude={"schedule", "overdue_after"})
-        return digest(settings, self.views, self.models, self.suites, self.code.modules)
+        return digest(settings, self.views, self.models, self.tests, self.suites, self.code.modules)
 
     @cached_property
     def pull_fingerprint(self) -> str:
@@ -74,6 +77,12 @@ class Dataset:
     def live_sources(self) -> list[str]:
         return [source for source in self.sources_in_use if self.settings.sources[source].is_live]
 
+    @cached_property
+    def circles(self) -> list[tuple[str, ...]]:
+        """The tables in their order, with those together that refer to each other. Most stand alone."""
+        found = circles({name: table.parents for name, table in self.tables.items()})
+        return list(dict.fromkeys(map(tuple, found.values())))
+
     def inputs(self, name: str) -> Sequence[str]:
         """The tables that must be staged before a table's model can run, or its source be asked."""
         table = self.tables[name]
@@ -92,21 +101,21 @@ class Dataset:
             }
         return expected
 
+    def files_of(self, sql: SqlFile | None) -> list[SqlFile]:
+        """A query, and the views that it reads through."""
+        return _files_behind(sql, self.views)
+
     def files_behind(self, name: str) -> list[SqlFile]:
-        """A table's model, and the views that it reads through."""
-        return _files_behind(self.models.get(name), self.views)
+        return self.files_of(self.models.get(name))
 
     def reads(self, name: str) -> list[str]:
         """The tables whose changes can change a model's result."""
-        return self._read_by(self.files_behind(name))
+        return self.read_by(self.models.get(name))
 
-    def tables_behind(self, name: str) -> list[str]:
-        """A table itself, or the tables that a view reads."""
-        return self._read_by(_files_behind(self.views[name], self.views)) if name in self.views else [name]
-
-    def _read_by(self, files: list[SqlFile]) -> list[str]:
-        quarantine = ["_quarantine"] * any("quarantined" in sql.calls for sql in files)
-        return list(dict.fromkeys([*(read for sql in files for read in sql.reads if read in self.tables), *quarantine]))
+    def read_by(self, sql: SqlFile | None) -> list[str]:
+        files = self.files_of(sql)
+        quarantine = ["_quarantine"] * any("quarantined" in f.calls or "_quarantine" in f.reads for f in files)
+        return list(dict.fromkeys([*(read for f in files for read in f.reads if read in self.tables), *quarantine]))
 
     def rules_fingerprint(self, name: str) -> str:
         """Changes when a published row could become a bad one."""
@@ -213,26 +222,25 @@ def load_dataset(workspace: Workspace, name: str, text: str | None = None) -> Da
         if "changed" in sql.calls and settings.tables[model].write == "mirror":
             raise document.invalid(("tables", model, "write"), "a mirror would delete whatever changed() leaves out")
 
+    readable = [*settings.tables, *views]
+    tests = read_tests(root, name, readable, [sql.name for sql in (views | models).values()])
+    for sql in tests.values():
+        _require_inputs(sql, readable)
+    for check in settings.checks:
+        if check not in (checks := [*check_names(only_tunable=True), *tests]):
+            raise document.invalid(("checks", check), f"there is no such check or test. {suggestion(check, checks)}")
+
     code = _read_code(root, folder)
     _require_functions(document, settings, code)
-    earlier = {
-        child: [
-            *(reference.table for reference in table.references.values() if reference.table != child),
-            *(read for sql in _files_behind(models.get(child), views) for read in sql.reads),
-            *(settings.sources[table.source].needed_tables if table.origin else ()),
-        ]
-        for child, table in settings.tables.items()
-    }
-    # Models as late as can be, since a source table that is staged later may yet keep one of their inputs' rows.
-    table_order = _in_order(document, "tables", earlier, late=models)
-    tables = {table: settings.tables[table] for table in table_order}
-    lineage_cache = root / "staging" / f"{name}.lineage"
+    tables = {table: settings.tables[table] for table in _table_order(document, settings, models, views)}
+    lineage_cache = workspace.staging / f"{name}.lineage"
     return Dataset(
         name=name,
         settings=settings,
         tables=with_inherited_marks(tables, models, views, lineage_cache),
         views={view: views[view] for view in view_order},
         models=models,
+        tests=tests,
         suites=_read_suites(root, name, settings),
         code=code,
         lineage_cache=lineage_cache,
@@ -273,6 +281,24 @@ def _require_inputs(sql: SqlFile, known: list[str]) -> None:
     for name, line in sql.reads.items():
         if name not in known:
             raise Invalid(f"{sql.name}, line {line}: there is no table {name}. {suggestion(name, known)}")
+
+
+def _table_order(
+    document: Document, settings: DatasetSettings, models: Mapping[str, SqlFile], views: Mapping[str, SqlFile]
+) -> list[str]:
+    """Parents and inputs first. Tables that refer to each other are staged together, so they come as one."""
+    circle_of, earlier = circles({name: table.parents for name, table in settings.tables.items()}), {}
+    for name, table in settings.tables.items():
+        inputs = {read for sql in _files_behind(models.get(name), views) for read in sql.reads}
+        inputs.update(settings.sources[table.source].needed_tables if table.origin else ())
+        if own := sorted(inputs.intersection(circle_of[name]) - {name}):
+            problem = f"these depend on each other in a circle: {name} is made from {own[0]}, which refers to it"
+            raise document.invalid(("tables", name), problem)
+        first = inputs | table.parents.difference(circle_of[name])
+        earlier[name] = [member for other in sorted(first) for member in circle_of.get(other, ())]
+    # Models as late as can be, since a source table that is staged later may yet keep one of their inputs' rows.
+    order = _in_order(document, "tables", earlier, late=models)
+    return sorted(order, key=lambda name: max(map(order.index, circle_of[name])))
 
 
 def _in_order(

@@ -43,6 +43,8 @@ class Database(ABC):
 
     dataset: str
     writable: bool
+    # Whether they can see the open change set.
+    admits_other_processes = True
 
     def __enter__(self) -> Self:
         return self
@@ -138,6 +140,10 @@ class Database(ABC):
             if not self.blames_statement(error):
                 raise
             raise failure(self.explain(error)) from None
+
+    def only_reading(self) -> AbstractContextManager[None]:
+        """Wraps a user's SELECT, for a database in which that could call a function that writes."""
+        return nullcontext()
 
     def joining_in_bulk(self) -> AbstractContextManager[None]:
         """In a transaction, wraps joins of which each side may be large whatever the statistics say."""

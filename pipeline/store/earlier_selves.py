@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from pipeline.store.corrected_rows import PUBLISHED
 from pipeline.store.shapes import CORRECTED_ROWS
-from pipeline.store.sql_text import equal, literal, names, quote
+from pipeline.store.sql_text import equal, literal, names, paired, quote
 from pipeline.store.state import State
 from pipeline.store.table_changes import TableChanges
 
@@ -25,9 +25,10 @@ class EarlierSelves:
         rows, db = self._rows, self._db
         columns = names(name for name in rows.shape.columns if name not in rows.shape.stamps)
         has_parents = ""
-        for column, (parent, key) in rows.shape.references.items():
-            value, parents = f"p.{quote(column)}", f"SELECT {quote(key)} FROM {rows.changes.base(parent)}"
-            has_parents += f" AND ({value} IS NULL OR {value} IN ({parents}))"
+        for key in rows.shape.references:
+            names_none = " OR ".join(f"p.{quote(name)} IS NULL" for name in key.columns)
+            parent = f"SELECT 1 FROM {rows.changes.base(key.parent)} AS o WHERE {paired(key.pairs, 'p', 'o')}"
+            has_parents += f" AND ({names_none} OR EXISTS ({parent}))"
         for version, keys in self._last_uncorrected(state).items():
             chosen = f"p._version = {version:d} AND {self._key_text} IN ({', '.join(map(literal, keys))}){has_parents}"
             found = f"FROM {self._versions} AS p WHERE {chosen}"

@@ -19,20 +19,23 @@ from pipeline.run.corrected_table import CorrectedTable, end_idle_corrections
 from pipeline.run.correction.revision import Revision
 from pipeline.run.intake import Intake
 from pipeline.run.load import restate_orphans
-from pipeline.run.model_table import build_model
+from pipeline.run.model_table import build_models
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.pulls import Fetched
-from pipeline.run.source_table import may_release, settle_table
+from pipeline.run.source_staging import settle_tables
+from pipeline.run.source_table import SourceTable
 from pipeline.run.steps import in_dependency_order, judge_tables
-from pipeline.sources.pull import Pull, Stream
+from pipeline.run.testing_step import refuse_what_tests_find
+from pipeline.sources.pull import Pull
 from pipeline.sources.spool import Spool
 from pipeline.store.corrected_rows import SET_ASIDE, StagedCorrectedRows, outcomes
 from pipeline.store.corrections import Correction, end_corrections
+from pipeline.store.orphans import keep_referenced
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.revised_rows import BATCH_OF_PUBLISHED, RevisedRows, restore_earlier_selves
 from pipeline.store.selections import Scope
 from pipeline.store.shapes import CORRECTIONS
-from pipeline.store.table_changes import TableChanges, keep_referenced
+from pipeline.store.table_changes import TableChanges
 from pipeline.values import NOTES
 from pipeline.wording import count, numbers
 
@@ -87,6 +90,7 @@ class CorrectionPlan:
             restate_orphans,
             self.judge_outcomes,
             judge_tables,
+            refuse_what_tests_find,
             self.leave_no_hold,
             self.mind_waiting_runs,
             self.describe,
@@ -107,19 +111,21 @@ class CorrectionPlan:
     def stage_tables(self, run: Run, draft: Draft) -> Draft:
         return in_dependency_order(run, draft, self._stage)
 
-    def _stage(self, run: Run, draft: Draft, name: str) -> Draft:
+    def _stage(self, run: Run, draft: Draft, circle: Sequence[str]) -> Draft:
+        if circle[0] in run.dataset.models:
+            return build_models(run, draft, circle)
+        tables = {}
+        for name in circle:
+            nothing = Fetched(Pull(), None, lambda: Spool(run.workspace.staging))
+            corrected = partial(_RevisedTable, self._revisions[name]) if name in self._revisions else CorrectedTable
+            tables[name] = SourceTable(run, name, nothing, corrected)
+        return settle_tables(run, draft, tables, self._revisions, partial(self._conclude, run))
+
+    def _conclude(self, run: Run, draft: Draft, result: TableResult) -> Draft:
         """The learned checks neither judge nor learn from what a steward has decided."""
-        if run.dataset.tables[name].model:
-            return build_model(run, draft, name)
-        if not (revision := self._revisions.get(name)) and not may_release(run, draft, name):
-            return draft
-        stream, told = Stream("skipped"), len(run.gate.findings)
-        nothing = Fetched(Pull(), stream, lambda: Spool(run.workspace.root / "staging"))
-        corrected = partial(_RevisedTable, revision) if revision else CorrectedTable
-        result = settle_table(run, draft, name, nothing, stream, corrected)
-        assert result, "without a pull, no column can be missing"
-        if revision and revision.withdrawn:
+        if (revision := self._revisions.get(result.name)) and revision.withdrawn:
             result = _with_earlier_selves(run, result)
+        told = len(run.gate.findings)
         draft = conclude(run, draft, result)
         run.gate.findings[told:] = [f for f in run.gate.findings[told:] if not self._is_about_pulls(run, f)]
         left = {(finding.table, finding.check, finding.severity) for finding in run.gate.findings}
@@ -167,7 +173,7 @@ class CorrectionPlan:
             for correction in own:
                 idle.pop(correction.number, None)
             for cause in causes if own and fate == SET_ASIDE else ():
-                concerned = revision.rows.table.key if cause.check == "duplicate_key" else [cause.column or ""]
+                concerned = revision.rows.table.key if cause.check == "duplicate_key" else cause.columns
                 is_hers = any(correction.column_name in concerned for correction in own)
                 if is_hers or cause.summary not in earlier[frozenset(fields.items())]:
                     faults.append(_placed(revision, own[0], f"The row would be set aside: {cause.summary}."))
