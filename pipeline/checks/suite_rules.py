@@ -37,12 +37,12 @@ def _advice(rule: Rule) -> str:
 def _idle(rule: Rule) -> Iterator[Measure]:
     """A rule on the column has no condition to get wrong, and `required` says whether the column may be empty."""
     if not rule.is_on_column:
-      yield Measure(
-        f'0 values of {rule.columns[0]} were checked by the rule "{rule.label}".',
-        severity="warn",
-        column=rule.columns[0],
-        advice="The column is empty, or the rule's condition matches no row. Check that this is intended.",
-    )
+        yield Measure(
+            f'0 values of {rule.columns[0]} were checked by the rule "{rule.label}".',
+            severity="warn",
+            column=rule.columns[0],
+            advice="The column is empty, or the rule's condition matches no row. Check that this is intended.",
+        )
 
 
 def _is_within(rule: Rule, failed: int, checked: int) -> bool:

@@ -336,7 +336,9 @@ def _read_code(root: Path, folder: str) -> Code:
     return Code(folder, modules)
 
 
-def _read_suites(root: Path, dataset: str, settings: DatasetSettings, document: Document) -> dict[str, tuple[Rule, ...]]:
+def _read_suites(
+    root: Path, dataset: str, settings: DatasetSettings, document: Document
+) -> dict[str, tuple[Rule, ...]]:
     suites = {}
     for path in sorted((root / "expectations" / dataset).glob("*.json")):
         file, table = path.relative_to(root).as_posix(), path.stem

@@ -35,7 +35,11 @@ _ACROSS_ROWS = (
 # For these a value beside a missing one is an answer, and only two missing values are passed over.
 _MATCHING_PAIRS = ("expect_column_pair_values_to_be_equal", "expect_column_pair_values_to_be_in_set")
 # Each with the argument that names the types.
-_ABOUT_TYPES = {"expect_column_type_to_be": "type_", "expect_column_values_to_be_of_type": "type_", "expect_column_values_to_be_in_type_list": "type_list"}
+_ABOUT_TYPES = {
+    "expect_column_type_to_be": "type_",
+    "expect_column_values_to_be_of_type": "type_",
+    "expect_column_values_to_be_in_type_list": "type_list",
+}
 _ALL_EQUAL = "expect_multicolumn_values_to_be_equal"
 _JSON_SCHEMA = "expect_column_values_to_match_json_schema"
 # A value of each type, on which `doctor` tries the row rules.
@@ -267,7 +271,9 @@ def _check_rule(rows: pa.Table, rule: Rule, table: Table) -> RowAnswer:
         _build(rule, 0, table)
         rule = _as_regex(rule)
     if not _sees_one_value(rule):
-        return _evaluate(rule, table, {name: (one_piece(rows[name]), table.columns[name].type) for name in rule.columns})
+        return _evaluate(
+            rule, table, {name: (one_piece(rows[name]), table.columns[name].type) for name in rule.columns}
+        )
 
     def ask(values: pa.Array, kind: ColumnType) -> list[int]:
         if rule.type == _JSON_SCHEMA:  # It crashes on text that is no JSON, which then fails.

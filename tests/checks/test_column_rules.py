@@ -34,7 +34,10 @@ COLUMNS = {
 def fill(project, *, with_bad):
     project.define(
         settings={"checks": {"learned": "off"}},
-        t={"columns": {"id": {"type": "integer", "unique": True}} | {name: settings for name, (settings, *_) in COLUMNS.items()}},
+        t={
+            "columns": {"id": {"type": "integer", "unique": True}}
+            | {name: settings for name, (settings, *_) in COLUMNS.items()}
+        },
     )
     rows = [[good[n] for _, good, *_ in COLUMNS.values()] for n in (0, 1)] + [[None] * len(COLUMNS)]
     rows += [[bad if name == own else None for name, (_, _, bad, _) in COLUMNS.items()] for own in COLUMNS if with_bad]
@@ -73,7 +76,9 @@ def test_unique_looks_at_published_rows_too_and_names_both(project):
 
 @pytest.mark.parametrize(("severity", "outcome"), [("warn", "promoted"), ("hold", "held"), ("block", "blocked")])
 def test_they_take_a_severity_and_stand_beside_a_suite(local, severity, outcome):
-    local.define(t={"columns": {"id": "integer", "n": {"type": "integer", "min": 0, "unique": True, "severity": severity}}})
+    local.define(
+        t={"columns": {"id": "integer", "n": {"type": "integer", "min": 0, "unique": True, "severity": severity}}}
+    )
     local.suite("t", ("column_values_to_be_between", {"column": "id", "max_value": 2}))
     local.fill("t", "id, n", [(1, -1), (2, -1), (3, 5)])
     assert sorted(found(local.run(outcome))) == sorted(
@@ -101,7 +106,11 @@ def test_a_model_may_have_them(local):
         ("integer", "max: lots", "max: lots is not a number"),
         ("integer, min: 5", "max: 4", "max: this is less than min"),
         ("date", "min: 2026", "min: 2026 is not a date"),
-        ("local_timestamp", "min: 2026-01-01T00:00:00+01:00", "min: 2026-01-01T00:00:00+01:00 is not a local_timestamp"),
+        (
+            "local_timestamp",
+            "min: 2026-01-01T00:00:00+01:00",
+            "min: 2026-01-01T00:00:00+01:00 is not a local_timestamp",
+        ),
     ],
 )
 def test_a_mistake_gets_its_line(local, kind, rule, words):

@@ -88,7 +88,11 @@ CASES = {
     "column_values_to_not_be_null": (A, {"column": "id"}, {}),
     "column_values_to_not_be_outliers": (A | {"method": "std"}, {"multiplier": 3}, {"multiplier": 1}),
     "column_values_to_not_match_like_pattern": (T, {"like_pattern": "a"}, {"like_pattern": "a%"}),
-    "column_values_to_not_match_like_pattern_list": (T, {"like_pattern_list": ["."]}, {"like_pattern_list": ["x", "_"]}),
+    "column_values_to_not_match_like_pattern_list": (
+        T,
+        {"like_pattern_list": ["."]},
+        {"like_pattern_list": ["x", "_"]},
+    ),
     "column_values_to_not_match_regex": (T, {"regex": "x"}, {"regex": "b"}),
     "column_values_to_not_match_regex_list": (T, {"regex_list": ["x"]}, {"regex_list": ["x", "b"]}),
     "compound_columns_to_be_unique": ({}, {"column_list": ["a", "id"]}, {"column_list": ["a", "c"]}),
@@ -154,7 +158,9 @@ def own_verdicts(tmp_path_factory):
     for name, arguments in RULES:
         needs_sql = "like_pattern" in name or "unexpected" in name or "row_condition" in arguments
         batch = table if needs_sql else rows.get_batch({"dataframe": frame})
-        result = batch.validate(expectations._gx().expectations.registry.get_expectation_impl(full_name(name))(**arguments))
+        result = batch.validate(
+            expectations._gx().expectations.registry.get_expectation_impl(full_name(name))(**arguments)
+        )
         assert not expectations._exception(result), name
         verdicts.append((result.success, result.result.get("unexpected_count")))
     database.get_execution_engine().close()
@@ -184,9 +190,15 @@ def test_conditions_on_times_parameters_and_sets_of_dates_work(project):
         ("column_values_to_be_in_set", one | {"row_condition": 'd > "2020-01-01"', "condition_parser": "pandas"}),
         ("column_values_to_be_between", {"column": "d", "max_value": {"$PARAMETER": "last"}} | SINCE),
         ("column_values_to_match_json_schema", T | {"json_schema": {}}),
-        ("column_pair_values_to_be_in_set", {"column_A": "id", "column_B": "d", "value_pairs_set": [[1, "2020-01-01"]]}),
+        (
+            "column_pair_values_to_be_in_set",
+            {"column_A": "id", "column_B": "d", "value_pairs_set": [[1, "2020-01-01"]]},
+        ),
         ("table_row_count_to_equal", {"value": 1, "row_condition": ON_DAY}),
-        ("column_most_common_value_to_be_in_set", {"column": "d", "value_set": ["2020-01-02"], "row_condition": ON_DAY}),
+        (
+            "column_most_common_value_to_be_in_set",
+            {"column": "d", "value_set": ["2020-01-02"], "row_condition": ON_DAY},
+        ),
     ]
     results = load(project, rules, suite_parameters={"last": "2020-01-04"})
     assert [result.failed for result in results] == [1, 1, 2, 2, 1, 4, 4, 0, 0]
