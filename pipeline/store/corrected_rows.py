@@ -43,9 +43,12 @@ class StagedCorrectedRows(StagedQuarantine):
     def make_room_for_marks(self) -> None:
         for name, kind in _MARK_COLUMNS.items():
             self.db.execute(f"ALTER TABLE {self.rows.table} ADD COLUMN {self.db.column_definitions({name: kind})}")
+        # Without statistics, Postgres expects one entry, and would scan the pull for each of thousands.
+        self.db.analyze(self.entries.base, ["entry", "table_name", "row_key", "corrections", "fate"])
 
     def _renew(self, fate: str, chosen: str, is_unchanged: str, outdated: str) -> Iterator[list[Record]]:
         """Yields the chosen rows, other than those that an entry still stands for. Other outdated entries retire."""
+        self.db.analyze(self.rows.table, ["_op", "_batch", *_MARK_COLUMNS])
         known = (
             f"{self._open} AND q.row_key = {self.row_key} AND q.fate = '{fate}' AND q.corrections = c.{MARKS}"
             f" AND {is_unchanged} AND NOT EXISTS (SELECT 1 FROM {self.entries.table} AS r WHERE r.entry = q.entry)"
@@ -54,6 +57,7 @@ class StagedCorrectedRows(StagedQuarantine):
         standing = f"SELECT q.entry FROM {self.rows.table} AS c CROSS JOIN {known} AND {marked}"
         going = f"SELECT q.entry FROM {self._open} AND q.fate = '{fate}' AND {outdated} EXCEPT {standing}"
         self.retire(f"q.entry IN ({going})")
+        self.rows.changes.analyze(self.SHAPE.name)
         return self._read(fate, f"{marked} AND NOT EXISTS (SELECT 1 FROM {known})")
 
     def _read(self, fate: str, chosen: str) -> Iterator[list[Record]]:
