@@ -1,6 +1,8 @@
 """Keeps secrets out of everything that Lockgate prints, logs or stores."""
 
 import re
+from collections.abc import Iterator
+from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
 MASK = "***"
@@ -19,6 +21,21 @@ def remember(secret: str) -> None:
     """Mask this value from now on, however a URL spells it."""
     if secret:
         _known.update({secret, unquote(secret), quote(secret, safe=""), quote_plus(secret)})
+
+
+def named_secrets(document: Any) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each single value in it that has a secret's name, as its mapping and that name."""
+    for name, value in document.items() if isinstance(document, dict) else ():
+        if isinstance(value, str | int | float) and SECRET_NAME.search(str(name)):
+            yield document, name
+    for inner in document.values() if isinstance(document, dict) else document if isinstance(document, list) else ():
+        yield from named_secrets(inner)
+
+
+def remember_named(document: Any) -> None:
+    """Mask the values that have a secret's name from now on."""
+    for holder, name in named_secrets(document):
+        remember(str(holder[name]))
 
 
 def remember_within(url: str) -> None:

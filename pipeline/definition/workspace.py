@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from dotenv import dotenv_values
 from pydantic import Field
@@ -74,6 +74,14 @@ class Workspace:
         expanded = _VARIABLE.sub(lookup, text)
         secrets.remember_within(expanded)
         return secrets.mask_urls(expanded) if masked else expanded
+
+    def expand_all(self, document: Any) -> Any:
+        """A copy in which each text is expanded."""
+        if isinstance(document, dict):
+            return {name: self.expand_all(value) for name, value in document.items()}
+        if isinstance(document, list):
+            return list(map(self.expand_all, document))
+        return self.expand(document) if isinstance(document, str) else document
 
     @property
     def home(self) -> Path:

@@ -209,17 +209,21 @@ def propose_tables(
 
 def _set_secrets_aside(workspace: Workspace, name: str, source: dict[str, Any]) -> dict[str, str]:
     """Replace them by variables, and return those."""
-    hidden = {}
+    hidden, auth = dict[str, str](), source.get("auth", {})
     places = [
         (source, "url"),
         *((source[group], item) for group in ("headers", "params") for item in source.get(group, ())),
+        *secrets.named_secrets([source.get("body"), auth.get("token_params")]),
+        *((auth, item) for item in auth if item != "token_params"),
     ]
     for holder, setting in places:
         value = str(holder.get(setting, ""))
-        is_secret = secrets.scrub(value) != value or (setting != "url" and secrets.SECRET_NAME.search(setting))
+        is_secret = secrets.scrub(value) != value or (
+            setting not in ("url", "token_url", "credentials_in") and secrets.SECRET_NAME.search(setting)
+        )
         if is_secret and "${" not in value:
             variable = f"{name}_{snake(setting)}".upper()
-            while variable in workspace.environment:
+            while variable in workspace.environment or variable in hidden:
                 variable += "_NEW"
             hidden[variable], holder[setting] = value, f"${{{variable}}}"
     return hidden

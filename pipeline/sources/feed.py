@@ -7,7 +7,8 @@ from typing import Any
 
 from pipeline.errors import Failure
 from pipeline.sources.pull import Window
-from pipeline.sources.web.client import Client, HttpError
+from pipeline.sources.web.client import Client
+from pipeline.sources.web.exchange import HttpError
 from pipeline.values import Row
 
 __all__ = ["Failure", "Feed", "HttpError", "Records", "Window"]

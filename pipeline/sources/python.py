@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from pipeline.definition.code import Code
-from pipeline.sources.web import Scalar, WebSource
+from pipeline.sources.web import WebSource
+from pipeline.sources.web.connection import Scalar
 from pipeline.watchdog import with_heartbeats
 
 if TYPE_CHECKING:

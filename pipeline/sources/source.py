@@ -45,16 +45,16 @@ class Source(Settings):
     def identity(self, workspace: Workspace) -> str:
         """A digest of what it reads. A cursor holds only while this stays the same."""
         settings = self.model_dump(exclude={"description", "every", *self.incidental}, exclude_defaults=True)
-        for values in (settings.get(mapping, {}) for mapping in self.holding_secrets):
-            for name, value in values.items():
-                if secrets.SECRET_NAME.search(name) and workspace.expand(str(value)):
-                    values[name] = secrets.MASK
+        for holder, name in secrets.named_secrets([settings.get(mapping) for mapping in self.holding_secrets]):
+            if workspace.expand(str(holder[name])):
+                holder[name] = secrets.MASK
         return digest(workspace.expand(str(settings), masked=True))
 
     @property
     def way_of_reading(self) -> dict[str, Any]:
         """The settings that could give the same data other values: not where it is, nor how it is fetched."""
-        delivery = {"description", "every", "path", "url", "headers", "timeout", "retries", "max_megabytes"}
+        delivery = {"description", "every", "path", "url", "timeout", "parallel"}
+        delivery |= {"headers", "auth", "retries", "rate_limit", "max_megabytes"}
         return self.model_dump(exclude=delivery, exclude_defaults=True)
 
     def stand_in(self, file: Path) -> Source:

@@ -14,7 +14,8 @@ from pipeline.definition.workspace import Workspace
 from pipeline.sources.origin import Origin
 from pipeline.sources.pull import Request
 from pipeline.sources.source import Source
-from pipeline.sources.web import Scalar, WebSource
+from pipeline.sources.web import WebSource
+from pipeline.sources.web.connection import Scalar
 
 if TYPE_CHECKING:
     from pipeline.sources.feed import Feed, Records

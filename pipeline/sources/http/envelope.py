@@ -7,7 +7,7 @@ from typing import Any
 
 from pipeline.errors import Failure
 from pipeline.quoting import quoted
-from pipeline.sources.web.client import Response
+from pipeline.sources.web.exchange import Response
 from pipeline.values import Row
 
 # Names are compared in lower case and without punctuation, so that hasMore and has_more are one.

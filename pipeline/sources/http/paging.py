@@ -11,7 +11,7 @@ from pipeline.sources.feed import Feed, Records
 from pipeline.sources.http import HttpSource, Paging
 from pipeline.sources.http.envelope import at_path, has_path, records_in
 from pipeline.sources.http.tally import Tally, mark_of
-from pipeline.sources.web.client import HttpError, Response
+from pipeline.sources.web.exchange import HttpError, Response
 from pipeline.values import digest
 
 _POSITION = re.compile(r"(.*[^a-z])?((?<!per.)p|(?<!per.)page|offset|skip|start)[^a-z]*(number|index|at|no)?\]?", re.I)

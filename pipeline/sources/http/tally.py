@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from pipeline.errors import Advice, Failure
 from pipeline.sources.http import HttpSource
 from pipeline.sources.http.envelope import Envelope, at_path, has_path, whole_number
-from pipeline.sources.web.client import Response
+from pipeline.sources.web.exchange import Response
 from pipeline.values import Row, digest
 
 _SET_PAGING = Advice.to_set(

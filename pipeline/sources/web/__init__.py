@@ -3,37 +3,25 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from datetime import timedelta
-from typing import TYPE_CHECKING, ClassVar
-
-from pydantic import Field
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pipeline.definition.code import Code
-from pipeline.definition.settings import Duration
 from pipeline.errors import Failure
 from pipeline.sources.pull import Pull, Request
 from pipeline.sources.source import Source
+from pipeline.sources.web.connection import Connection, Scalar
 from pipeline.store.saved_pulls import Content
 
 if TYPE_CHECKING:
     from pipeline.sources.feed import Feed, Records
 
-Scalar = str | int | float | bool
 
-
-class WebSource(Source):
+class WebSource(Connection, Source):
     url: str | None = None
-    headers: dict[str, Scalar] = {}
-    """Sent to the host of `url` only. One whose value is empty is left out."""
     live: bool = False
     """It shows only the present, so each pull is saved until it has been promoted."""
-    timeout: Duration = timedelta(seconds=30)
-    """How long the server may stay silent. A whole response may take ten times as long."""
-    retries: int = Field(default=3, ge=0, le=10)
-    max_megabytes: float = Field(default=256, gt=0)
-    """The largest response, after decompression."""
 
-    incidental: ClassVar[tuple[str, ...]] = ("headers", "timeout", "retries", "max_megabytes")
+    incidental: ClassVar[tuple[str, ...]] = tuple(Connection.model_fields)
     may_throttle = True
 
     @property
@@ -42,6 +30,10 @@ class WebSource(Source):
 
     @abstractmethod
     def parts(self, feed: "Feed", code: Code) -> Iterator["Records"]: ...
+
+    def status_within(self, body: Any) -> int | None:
+        """For an answer with the status 200 that reports an error: the status that it stands for."""
+        return None
 
     def open(self, request: Request) -> AbstractContextManager[Pull]:
         from pipeline.sources.web.feeds import open_feed

@@ -1,27 +1,30 @@
-"""The HTTP client that all web sources share."""
+"""The HTTP client that all web sources share. Several threads may use one."""
 
 import json
 import re
 import ssl
-import threading
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from decimal import Decimal
-from email.utils import parsedate_to_datetime
 from functools import cache
-from typing import Any
+from io import BytesIO
+from typing import IO, Any
 
 import httpx
 import jiter
 import tenacity
 
-from pipeline.errors import Failure, Throttled
+from pipeline import secrets
+from pipeline.errors import Throttled
 from pipeline.quoting import error_kind, quoted
-from pipeline.secrets import scrub
-from pipeline.sources.web import WebSource
-from pipeline.values import as_utc, digest, utc_now
+from pipeline.sources.pull import Request
+from pipeline.sources.web.authentication import Authentication
+from pipeline.sources.web.connection import Connection, seconds_apart
+from pipeline.sources.web.exchange import HttpError, Response
+from pipeline.sources.web.pacing import Pace, is_rate_limited, requested_wait, wait_in_words
+from pipeline.values import as_text, digest, json_text, utc_now
 from pipeline.wording import duration, one_line
 
 FIRST_BACKOFF_SECONDS = 0.5
@@ -33,31 +36,24 @@ _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 # RFC 8288. A quoted value may hold any of the marks that otherwise end a parameter or a link.
 _LINK_PARAMETER = re.compile(r"""\s*;\s*([^\s=;,]*)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^;,]*)))?""")
 _LINK = re.compile(rf"<([^<>]*)>((?:{_LINK_PARAMETER.pattern})*+)")
-_WAIT_IN_WORDS = re.compile(
-    r"(?:try again|retry) (?:(?:in|after) (an?|one|the next|[0-9]{1,6}) (second|minute|hour|day)|tomorrow)", re.I
-)
-_UNIT_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400}
-
-
-class HttpError(Failure):
-    """A request that failed for good. `status` is None if no whole answer came, and `body` is its JSON, if any."""
-
-    def __init__(self, message: str, status: int | None = None, body: Any = None) -> None:
-        super().__init__(message)
-        self.status, self.body = status, body
 
 
 class _Transient(HttpError):
     wait: float | None = None
+    is_limited = False
 
 
 @dataclass(frozen=True)
-class Response:
-    url: str
-    headers: Mapping[str, str]
-    # Numbers with a fraction are Decimals, so that they keep every digit.
-    json: Any
-    next_link: str | None
+class _Call:
+    address: httpx.URL
+    # For the host of `address` only.
+    headers: Mapping[str, str] = field(default_factory=dict)
+    # With one it is a POST.
+    body: bytes | None = None
+    conditions: Mapping[str, str] = field(default_factory=dict)
+    # Where the answer goes, if it is not to be read as JSON.
+    file: IO[bytes] | None = None
+    is_for_token: bool = False
 
 
 @cache
@@ -68,19 +64,21 @@ def _tls() -> ssl.SSLContext:
 class Client:
     def __init__(
         self,
-        settings: WebSource,
+        settings: Connection,
         home: str,
-        headers: Mapping[str, str],
-        known: Any,
-        stop: threading.Event,
+        request: Request,
         progress: Callable[[str], None],
+        status_within: Callable[[Any], int | None] = lambda body: None,
     ) -> None:
-        self._settings = settings
-        self._home = _origin(httpx.URL(home))
-        self._headers = {name: value.strip() for name, value in headers.items() if value.strip()}
-        self._known: dict[str, dict[str, str]] = known or {}
-        self._stop = stop
-        self._progress = progress
+        """Only the host of `home` gets the credentials. `status_within` finds an error in an answer that says 200."""
+        self._settings, self._status_within = settings, status_within
+        self._home = _origin(_address(home, None))
+        self._headers = _filled(request.workspace.expand_all(settings.headers))
+        self._authentication = settings.auth and Authentication(settings.auth, request.workspace)
+        self._known: dict[str, dict[str, str]] = request.validator or {}
+        self._stop, self._progress = request.stop, progress
+        self._pace = Pace(seconds_apart(settings.rate_limit) if settings.rate_limit else 0, self._sleep)
+        self._answers = 0
         self._client = httpx.Client(
             timeout=settings.timeout.total_seconds(), verify=_tls(), headers={"User-Agent": "lockgate"}
         )
@@ -90,67 +88,125 @@ class Client:
     def close(self) -> None:
         self._client.close()
 
-    def get(self, url: str, params: Mapping[str, Any] | None = None) -> Response:
-        response = self._with_retries(_address(url, params), {})
-        if response is None:
-            raise HttpError(f"{_shown(httpx.URL(url))} answered 304 to a request that was not conditional", 304)
-        return response
+    def is_home(self, url: str) -> bool:
+        return _origin(_address(url, None)) == self._home
 
-    def get_if_changed(self, url: str, params: Mapping[str, Any] | None = None) -> Response | None:
-        """None if the server says that it is as it was at the last promoted pull."""
+    def get(
+        self, url: str, params: Mapping[str, Any] | None = None, *, headers: Mapping[str, Any] | None = None
+    ) -> Response:
+        return self._unconditionally(_Call(_address(url, params), _filled(headers)))
+
+    def post(
+        self, url: str, body: Any, params: Mapping[str, Any] | None = None, *, headers: Mapping[str, Any] | None = None
+    ) -> Response:
+        """The body is sent as JSON. It may be sent again, so it must only ask, and change nothing."""
+        own = {"content-type": "application/json"} | _filled(headers)
+        return self._unconditionally(_Call(_address(url, params), own, json_text(body).encode()))
+
+    def get_if_changed(
+        self,
+        url: str,
+        params: Mapping[str, Any] | None = None,
+        *,
+        headers: Mapping[str, Any] | None = None,
+        file: IO[bytes] | None = None,
+    ) -> Response | None:
+        """None if the server says that it is as it was at the last promoted pull. A `file` gets it unparsed."""
         address = _address(url, params)
         name = digest(str(address))
-        if not (conditions := self._known.get(name)):
-            response: Response | None = self.get(url, params)
-        else:
-            response = self._with_retries(address, conditions)
-        if response:
+        conditions = self._known.get(name) or {}
+        call = _Call(address, _filled(headers), conditions=conditions, file=file)
+        if response := self._with_retries(call) if conditions else self._unconditionally(call):
             conditions = {ask: response.headers[told] for told, ask in _CONDITIONS.items() if told in response.headers}
-        self.validators[name] = conditions or {}
+        self.validators[name] = conditions
         return response
 
-    def _with_retries(self, address: httpx.URL, conditions: dict[str, str]) -> Response | None:
+    def _post_form(self, url: str, form: str, headers: dict[str, str]) -> Any:
+        own = headers | {"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}
+        return self._unconditionally(_Call(_address(url, None), own, form.encode(), is_for_token=True)).json
+
+    def _unconditionally(self, call: _Call) -> Response:
+        if (response := self._with_retries(call)) is None:
+            raise HttpError(f"{_shown(call.address)} answered 304 to a request that was not conditional", 304)
+        return response
+
+    def _sleep(self, seconds: float) -> None:
+        if self._stop.wait(seconds):
+            raise HttpError("Lockgate was told to stop while it was waiting to ask again")
+
+    def _with_retries(self, call: _Call) -> Response | None:
         backoff = tenacity.wait_exponential(FIRST_BACKOFF_SECONDS, max=30) + tenacity.wait_random(
             0, FIRST_BACKOFF_SECONDS
         )
+        failures, answers = 0, self._answers
+
+        def gives_up(state: tenacity.RetryCallState) -> bool:
+            """To lose a rate limit's places to other calls is no failure, since the pull gets on."""
+            nonlocal failures, answers
+            is_limited = getattr(state.outcome and state.outcome.exception(), "is_limited", False)
+            failures, answers = failures + (not is_limited or answers == self._answers), self._answers
+            return failures > self._settings.retries
 
         def wait(state: tenacity.RetryCallState) -> float:
             error = state.outcome and state.outcome.exception()
             return max(backoff(state), getattr(error, "wait", None) or 0)
 
         def sleep(seconds: float) -> None:
-            self._progress(f"waiting {seconds:.0f}s to ask {address.host} again")
-            if self._stop.wait(seconds):
-                raise HttpError(f"Lockgate was told to stop while {_shown(address)} was not answering")
+            self._progress(f"waiting {seconds:.0f}s to ask {call.address.host} again")
+            self._pace.pause(seconds)
 
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(_Transient),
-            stop=tenacity.stop_after_attempt(self._settings.retries + 1),
-            wait=wait,
-            sleep=sleep,
-            reraise=True,
+            retry=tenacity.retry_if_exception_type(_Transient), stop=gives_up, wait=wait, sleep=sleep, reraise=True
         )
         try:
-            return retrying(self._follow, address, conditions)
+            return retrying(self._authenticated, call)
         except _Transient as error:
             if error.wait:
                 raise Throttled(error.message, utc_now() + timedelta(seconds=error.wait)) from error
             raise
 
-    def _follow(self, address: httpx.URL, conditions: dict[str, str]) -> Response | None:
+    def _authenticated(self, call: _Call) -> Response | None:
+        self._pace.take_turn()
+        if call.is_for_token or not self._authentication:
+            return self._follow(call, "")
+        authorization = self._authentication.header(self._post_form)
+        try:
+            return self._follow(call, authorization)
+        except HttpError as error:
+            if error.status != 401 or not self._authentication.can_renew:
+                raise
+        self._pace.take_turn()
+        return self._follow(call, self._authentication.header(self._post_form, refused=authorization))
+
+    def _follow(self, call: _Call, authorization: str) -> Response | None:
         # By hand, because the library keeps every header but Authorization when it goes to another host.
+        address, asked = call.address, _origin(call.address)
         for _ in range(_MOST_REDIRECTS):
-            headers = conditions | (self._headers if _origin(address) == self._home else {})
+            headers = httpx.Headers()
             self._progress(f"asking {address.host}")
             try:
-                with self._client.stream("GET", address, headers=headers) as reply:
+                headers.update(call.conditions)
+                if _origin(address) == self._home:
+                    headers.update(self._headers | ({"authorization": authorization} if authorization else {}))
+                if _origin(address) == asked:
+                    headers.update(call.headers)
+                elif call.body is not None:
+                    raise HttpError(f"{_shown(call.address)} redirects to another host, which may not see the request")
+                method = "GET" if call.body is None else "POST"
+                with self._client.stream(method, address, headers=headers, content=call.body) as reply:
                     if reply.next_request:
-                        address = reply.next_request.url
+                        # Any other status moves the request as it is. Without its body it would ask for something else.
+                        address, call = (
+                            reply.next_request.url,
+                            replace(call, body=None) if reply.status_code == 303 else call,
+                        )
                         continue
-                    if reply.status_code == 304 and conditions and _next_link(reply):
-                        conditions = {}  # That this page is unchanged says nothing about the next.
+                    if reply.status_code == 304 and call.conditions and _next_link(reply):
+                        call = replace(call, conditions={})  # That this page is unchanged says nothing about the next.
                         continue
-                    return None if reply.status_code == 304 else self._answer(reply)
+                    response = None if reply.status_code == 304 else self._answer(call, reply)
+                    self._answers += 1
+                    return response
             except httpx.TimeoutException:
                 raise _Transient(
                     f"{_shown(address)} did not answer within {duration(self._settings.timeout)}"
@@ -164,41 +220,56 @@ class Client:
                 raise _Transient(f"the request to {_shown(address)} failed: {cause}") from error
         raise HttpError(f"{_shown(address)} redirects more than {_MOST_REDIRECTS} times")
 
-    def _answer(self, reply: httpx.Response) -> Response:
-        where, content = _shown(reply.url), self._content(reply)
+    def _answer(self, call: _Call, reply: httpx.Response) -> Response:
+        where, status = _shown(reply.url), reply.status_code
+        if call.file and status == 200:
+            self._receive(reply, call.file)
+            return Response(str(reply.url), reply.headers, None, _next_link(reply))
+        self._receive(reply, buffer := BytesIO())
+        content, body = buffer.getvalue(), None
         try:
-            body, problem = _parsed(content), None
-        except (ValueError, RecursionError) as error:
-            body, problem = None, error
-        if reply.status_code == 200:
-            if problem:
+            body = _parsed(content)
+        except (ValueError, RecursionError) as problem:
+            if status == 200:
                 cause = quoted(problem, type(problem).__name__)
-                raise _Transient(f"the answer of {where} is cut off, or is not JSON ({cause})")
+                raise _Transient(f"the answer of {where} is cut off, or is not JSON ({cause})") from None
+        if status == 200 and (status := self._status_within(body) or 200) == 200:
             return Response(str(reply.url), reply.headers, body, _next_link(reply))
-        detail = f": {quoted(one_line(scrub(json.dumps(body, default=str))[:300]))}" if body else ""
-        message = f"{where} answered {reply.status_code} {reply.reason_phrase}{detail}"
-        if reply.status_code not in _WORTH_RETRYING:
-            raise HttpError(message, reply.status_code, body)
-        transient = _Transient(message, reply.status_code, body)
-        transient.wait = _requested_wait(reply)
-        if transient.wait is None and reply.status_code == 429:
-            transient.wait = _wait_in_words(content[:2000].decode(errors="replace"))
+        if call.is_for_token:
+            secrets.remember_named(body)
+        detail = f": {quoted(one_line(secrets.scrub(json.dumps(body, default=str))[:300]))}" if body else ""
+        words = "with an error" if reply.status_code == 200 else f"{status} {reply.reason_phrase}"
+        message, is_limited = f"{where} answered {words}{detail}", is_rate_limited(status, reply.headers)
+        if status not in _WORTH_RETRYING and not is_limited:
+            raise HttpError(message, status, body)
+        transient = _Transient(message, status, body)
+        transient.is_limited, transient.wait = is_limited, requested_wait(reply.headers, is_limited=is_limited)
+        if transient.wait is None and is_limited:
+            transient.wait = wait_in_words(content[:2000].decode(errors="replace"))
         if transient.wait and transient.wait > LONGEST_WAIT_SECONDS:
             raise Throttled(message, utc_now() + timedelta(seconds=min(transient.wait, 86_400)))
         raise transient
 
-    def _content(self, reply: httpx.Response) -> bytes:
+    def _receive(self, reply: httpx.Response, file: IO[bytes]) -> None:
         limit, allowed = self._settings.max_megabytes * 1_000_000, self._settings.timeout * 10
-        deadline, content = time.monotonic() + allowed.total_seconds(), bytearray()
+        deadline, received = time.monotonic() + allowed.total_seconds(), 0
+        # An earlier attempt may have left a part.
+        file.seek(0)
+        file.truncate()
         for piece in reply.iter_bytes():
-            content += piece
-            self._progress(f"{len(content) / 1_000_000:.1f} MB from {reply.url.host}")
-            if len(content) > limit:
+            received += file.write(piece)
+            self._progress(f"{received / 1_000_000:.1f} MB from {reply.url.host}")
+            if received > limit:
                 size = self._settings.max_megabytes
                 raise HttpError(f"the answer of {_shown(reply.url)} is larger than max_megabytes, which is {size:g}")
             if time.monotonic() > deadline:
                 raise HttpError(f"the answer of {_shown(reply.url)} took longer than {duration(allowed)}")
-        return bytes(content)
+
+
+def _filled(headers: Mapping[str, Any] | None) -> dict[str, str]:
+    texts = {name.lower(): (as_text(value) or "").strip() for name, value in (headers or {}).items()}
+    secrets.remember_named(texts)
+    return {name: text for name, text in texts.items() if text}
 
 
 def _parsed(content: bytes) -> Any:
@@ -233,30 +304,4 @@ def _next_link(reply: httpx.Response) -> str | None:
         relations = (text or bare for name, text, bare in _LINK_PARAMETER.findall(link[2]) if name.lower() == "rel")
         if "next" in next(relations, "").strip("' ").lower().split():
             return link[1].strip()
-    return None
-
-
-def _wait_in_words(text: str) -> float | None:
-    """Some services ask only in the body: "Please try again in one minute"."""
-    if not (match := _WAIT_IN_WORDS.search(text)):
-        return None
-    amount, unit = (match[1] or "the next").lower(), _UNIT_SECONDS[(match[2] or "day").lower()]
-    if amount == "the next":
-        return unit - time.time() % unit
-    return unit * (int(amount) if amount.isdecimal() else 1)
-
-
-def _requested_wait(reply: httpx.Response) -> float | None:
-    resets = ("x-ratelimit-reset", "ratelimit-reset") if reply.status_code == 429 else ()
-    for value in filter(None, map(reply.headers.get, ("retry-after", *resets))):
-        try:
-            until: datetime | float = (
-                float(value) if value.replace(".", "", 1).isdecimal() else parsedate_to_datetime(value)
-            )
-        except ValueError:
-            continue
-        seconds = as_utc(until).timestamp() if isinstance(until, datetime) else until
-        # A reset header is a delay for some services, and for others an epoch time in seconds or in parts of one.
-        seconds /= next((parts for parts in (10**9, 10**6, 10**3) if seconds > 10**9 * parts), 1)
-        return max(0, seconds - time.time() if seconds > 10**9 else seconds)
     return None

@@ -11,8 +11,9 @@ from pipeline.definition.literals import quoted_crash, quoted_failure, quoted_me
 from pipeline.errors import Failure, Invalid, Throttled
 from pipeline.sources.feed import Feed, Records
 from pipeline.sources.pull import Chunk, Pull, Request, Stream
-from pipeline.sources.web import Scalar, WebSource
+from pipeline.sources.web import WebSource
 from pipeline.sources.web.client import Client
+from pipeline.sources.web.connection import Scalar
 from pipeline.values import as_text
 
 if TYPE_CHECKING:
@@ -23,9 +24,7 @@ _ADVICE = "If the service is down, the next run tries again. Otherwise check the
 
 def _expanded(request: Request, values: dict[str, Scalar]) -> dict[str, str]:
     expanded = {name: request.workspace.expand(as_text(value) or "") for name, value in values.items()}
-    for name, value in expanded.items():
-        if secrets.SECRET_NAME.search(name):
-            secrets.remember(value)
+    secrets.remember_named(expanded)
     return expanded
 
 
@@ -49,8 +48,7 @@ def running_feed(settings: WebSource, request: Request, pull: Pull) -> Iterator[
     url = request.workspace.expand(settings.url or "")
     activity = _Activity(request.progress)
     try:
-        headers = _expanded(request, settings.headers)
-        with closing(Client(settings, url, headers, request.validator, request.stop, activity.detail)) as http:
+        with closing(Client(settings, url, request, activity.detail, settings.status_within)) as http:
             own = _expanded(request, settings.feed_settings)
             feed = Feed(
                 http,
