@@ -1,5 +1,6 @@
 """Input past these is refused at once. They lie well above what real files have."""
 
+ARCHIVE_MEMBERS = 10_000
 COLUMNS = 1000
 FIELD_CHARACTERS = 16_000_000
 LINE_CHARACTERS = 64_000_000

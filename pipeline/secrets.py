@@ -14,6 +14,8 @@ SECRET_NAME = re.compile(rf"{_ORDINARY_KEY}key(?!word)|token|secret|passw|pwd|cr
 
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)(\S+)(@)")
 _SECRET_PARAMETER = re.compile(rf"([?&;][\w$.-]*(?:{SECRET_NAME.pattern})[\w-]*=)([^\s&;'\"]+)()", re.I)
+# Apart from those, since a source's stored identity depends on what `mask_urls` masks.
+_SIGNATURE = re.compile(r"([?&](?:[\w-]*signature|sig)=)([^\s&;'\"]+)()", re.I)
 _known: set[str] = set()
 
 
@@ -40,7 +42,7 @@ def remember_named(document: Any) -> None:
 
 def remember_within(url: str) -> None:
     """Mask the password and secret parameters of a URL from now on."""
-    for match in (*_URL_PASSWORD.finditer(url), *_SECRET_PARAMETER.finditer(url)):
+    for match in (*_URL_PASSWORD.finditer(url), *_SECRET_PARAMETER.finditer(url), *_SIGNATURE.finditer(url)):
         remember(match[2])
         # A driver takes what follows an unescaped @ for the host, and names it in its error.
         for part in match[2].split("@")[1:]:

@@ -45,11 +45,16 @@ def approve(dataset: str, run: int | None, note: str) -> Answer:
 @command
 @click.argument("dataset")
 @click.argument("run", type=NUMBER, required=False)
+@click.option("--file", metavar="NAME", help="Discard this unreadable file of a drop folder, in place of a run.")
 @note_option
-def reject(dataset: str, run: int | None, note: str) -> Answer:
+def reject(dataset: str, run: int | None, file: str | None, note: str) -> Answer:
     """Discard a held, staged or blocked run, and the saved pulls that stopped it."""
-    from pipeline.steward.decisions import reject
+    from pipeline.steward.decisions import reject, reject_file
 
+    if file and run:
+        raise click.UsageError("Name either a run or a file.")
+    if file:
+        return told(reject_file(workspace(), dataset, file, note), "rejected", "It is passed over until it changes.")
     record = reject(workspace(), dataset, run, note)
     return told(record, "rejected", "If the source still has the fault, the next run stops again.")
 

@@ -193,15 +193,16 @@ def quarantine(
 @click.argument("dataset")
 @click.argument("name", metavar="TABLE")
 @click.option("--as-of", type=NUMBER, metavar="N", help="As it was at version N.")
-@click.option("-o", "--output", type=Path, required=True, metavar="FILE", help="A .csv, .jsonl or .parquet file.")
-def export(dataset: str, name: str, as_of: int | None, output: Path) -> Answer:
+@click.option("-o", "--output", required=True, metavar="FILE", help="A .csv, .jsonl or .parquet file, or its URL.")
+def export(dataset: str, name: str, as_of: int | None, output: str) -> Answer:
     """Write a table or view to a file, sensitive values included."""
+    from pipeline.sources.paths import public
     from pipeline.steward.export import export
 
     if owns_process():
         do_without_pandas()
-    return _written(output, export(workspace(), dataset, name, output, as_of))
+    return _written(public(output), export(workspace(), dataset, name, output, as_of))
 
 
-def _written(path: Path, rows: int) -> Answer:
+def _written(path: Path | str, rows: int) -> Answer:
     return Answer({"file": str(path), "rows": rows}, [f"Wrote {count(rows)} to {path}."])

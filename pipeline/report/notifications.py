@@ -26,6 +26,7 @@ _HEADLINES = {
     "overdue": "is overdue",
     "stale": "is stale",
     "unwritable": "cannot be written",
+    "unreadable": "has a file that cannot be read",
 }
 
 

@@ -20,6 +20,8 @@ Condition = Literal[
     "rejected",
     # That run was waiting, and production has moved on without it.
     "due",
+    # A file is set aside, while runs go on.
+    "unreadable",
     # No run has reported these.
     "killed",
     "stuck",

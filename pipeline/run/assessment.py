@@ -1,6 +1,7 @@
 """Works out where a dataset stands from its runs, its lock and the clock. It changes nothing."""
 
 import os
+import shlex
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -19,8 +20,9 @@ from pipeline.store.database import Database
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 from pipeline.store.run_files import NoteFile, PulseFile
+from pipeline.store.saved_pulls import unreadable_files
 from pipeline.values import utc_now
-from pipeline.wording import duration, moment
+from pipeline.wording import count, duration, moment, one_line
 
 _RUNS_COMPARED = 10
 # A run on another machine shows no pulse here.
@@ -46,7 +48,19 @@ def assess(workspace: Workspace, db: Database, dataset: Dataset | None, now: dat
         message = f"{late} {standing.message}".strip()
         step = standing.next if standing.exit_code else ""
         return _trouble(dataset.name, "overdue", standing.record, message, step)
-    return standing if standing.exit_code else _staleness(dataset, db, standing.record, now) or standing
+    if standing.exit_code:
+        return standing
+    return _staleness(dataset, db, standing.record, now) or _unreadable(journal, standing) or standing
+
+
+def _unreadable(journal: Journal, standing: Standing) -> Standing | None:
+    if not journal.exists or standing.condition == "staged" or not (files := unreadable_files(journal.db)):
+        return None
+    name, (_, first, reason) = standing.dataset, files[0]
+    others = f" [{count(len(files) - 1, 'more file')}]" if files[1:] else ""
+    step = f"replace the file, or lockgate reject {name} --file {shlex.quote(first.name)}"
+    problem = problem_name("unreadable", [(source, file.name, file.digest) for source, file, _ in files])
+    return Standing(name, "unreadable", standing.record, ERROR, one_line(reason + others), step, problem)
 
 
 def _failed_start(workspace: Workspace, journal: Journal) -> RunRecord | None:

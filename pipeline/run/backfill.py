@@ -7,23 +7,31 @@ from pathlib import Path
 
 from pipeline.definition.dataset import Dataset
 from pipeline.errors import Invalid
+from pipeline.sources.paths import is_pattern, is_url, public
 from pipeline.wording import suggestion
+
+
+def _located(file: str) -> Path | str:
+    if is_url(file):
+        if is_pattern(Path(), file):
+            raise Invalid(f"A backfill takes one file, and {public(file)} names a folder's.")
+        return file
+    if not (path := Path(file).expanduser().resolve()).is_file():
+        raise Invalid(f"There is no file {path}.")
+    return path
 
 
 @dataclass(frozen=True)
 class Backfill:
-    # By source.
-    files: dict[str, Path] = field(default_factory=dict)
+    # By source, a path or a URL.
+    files: dict[str, Path | str] = field(default_factory=dict)
     since: date | None = None
     # The first day that is not wanted.
     until: date | None = None
 
     @classmethod
     def of(cls, files: Mapping[str, Path | str], since: date | None, until: date | None) -> "Backfill | None":
-        paths = {name: Path(file).expanduser().resolve() for name, file in files.items()}
-        for path in paths.values():
-            if not path.is_file():
-                raise Invalid(f"There is no file {path}.")
+        paths = {name: _located(str(file)) for name, file in files.items()}
         if (since or until) and (files or not since or (until and until <= since)):
             raise Invalid("A backfill takes either files, or since with an optional later until.")
         return cls(paths, since, until) if files or since else None
@@ -34,7 +42,7 @@ class Backfill:
 
     def __str__(self) -> str:
         days = f"the days from {self.since}" + (f" until {self.until}" if self.until else "")
-        return ", ".join(map(str, self.files.values())) or days
+        return ", ".join(public(str(file)) for file in self.files.values()) or days
 
     def sources(self, dataset: Dataset) -> list[str]:
         """Those that it concerns."""

@@ -1,12 +1,9 @@
 """A session that follows a plan as any does, but writes only to a scratch store and folder."""
 
-import subprocess
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from pipeline.checks.gate import Gate
 from pipeline.definition.workspace import Workspace
@@ -15,20 +12,13 @@ from pipeline.run.load import LOAD
 from pipeline.run.plan import Plan
 from pipeline.run.sealing import as_record, seal
 from pipeline.run.session import Session
+from pipeline.scratch_folder import scratch_folder
 
 
 @contextmanager
 def with_scratch(workspace: Workspace) -> Iterator[Workspace]:
-    """The folder may hold sensitive values, so a waiting shell removes it if this process is killed."""
-    removal = ["/bin/sh", "-c", 'read -r _; rm -rf "$1"', "sh"]
-    with (
-        tempfile.TemporaryDirectory(prefix="lockgate-dry-", ignore_cleanup_errors=True) as folder,
-        subprocess.Popen([*removal, folder], stdin=subprocess.PIPE, start_new_session=True) as shell,
-    ):
-        try:
-            yield replace(workspace, scratch=Path(folder))
-        finally:
-            shell.kill()  # A process that the dataset's code has forked may keep the pipe open.
+    with scratch_folder("lockgate-dry-") as folder:
+        yield replace(workspace, scratch=folder)
 
 
 class DrySession(Session):

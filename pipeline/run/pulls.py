@@ -207,6 +207,9 @@ class Pulls:
             except OSError:
                 raise
             except Exception as error:
+                if pull.set_aside_unreadable():
+                    self._fetch_all(source, pull)
+                    return
                 self._fetched[name] = error  # It is that table's problem, and is reported in its turn.
 
     def _fetch(self, name: str, pull: Pull) -> Fetched:

@@ -59,7 +59,7 @@ class SourceTable:
         _mend_gaps(run, rows, intake)
         self._profile = _profile(stream, intake, self._skipped)
         if run.dataset.tables[name].is_keyless and may_repeat:
-            rows.number_repeats()
+            rows.number_repeats(is_one_pull=stream.coverage == "complete")
         self._reuses = settle_namesakes(rows, stream.batches, self.pull.marks) if intake.marks else []
         self._scope = _spoken_for(run, rows, stream, intake.marks, self.pull.marks)
         self._replayed = _retire_and_replay(run, self._quarantine, stream, intake, self._scope, self._skipped)

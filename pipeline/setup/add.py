@@ -27,6 +27,7 @@ from pipeline.setup.names import distinct, snake, suggests, table_names
 from pipeline.setup.profile import profile
 from pipeline.setup.proposal import Proposal, ProposedSource, propose
 from pipeline.sources.origin import Origin, Pick
+from pipeline.sources.paths import names_a_file, public
 from pipeline.sources.pull import Request
 from pipeline.sources.registry import source_types
 from pipeline.sources.source import Source
@@ -126,7 +127,7 @@ def _explore(
             try:
                 tables = propose_tables(workspace, own, source, origin, progress, key=asked, timezone=timezone)
             except Failure as failure:
-                which = f"{origin.settings['path']}: " if origin.label else ""
+                which = f"{origin.settings.get('members') or public(origin.settings['path'])}: " if origin.label else ""
                 raise type(failure)(which + failure.message, failure.advice) from failure
         sources.append(ProposedSource(own, origin, tables))
     link([table for source in sources for table in source.tables])
@@ -146,7 +147,8 @@ def _keys_of(tables: Sequence[str], key: Sequence[str]) -> list[list[str]]:
 
 def _recognise(workspace: Workspace, location: str, given: dict[str, Any]) -> tuple[type[Source], Origin]:
     # The later types first, since the earlier ones take any path and any URL.
-    for kind in reversed(source_types()):
+    is_file = given["type"] == "file" if "type" in given else "format" in given or names_a_file(location)
+    for kind in reversed([kind for kind in source_types() if kind.reads_files or not is_file]):
         if found := kind.settings_for(location, workspace.root):
             return kind, Origin(found | given)
     raise Invalid(f"No type of source reads {location}.")
@@ -212,6 +214,8 @@ def _set_secrets_aside(workspace: Workspace, name: str, source: dict[str, Any]) 
     hidden, auth = dict[str, str](), source.get("auth", {})
     places = [
         (source, "url"),
+        (source, "path"),
+        *secrets.named_secrets(source.get("options")),
         *((source[group], item) for group in ("headers", "params") for item in source.get(group, ())),
         *secrets.named_secrets([source.get("body"), auth.get("token_params")]),
         *((auth, item) for item in auth if item != "token_params"),

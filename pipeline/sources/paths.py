@@ -1,15 +1,57 @@
-"""The paths and patterns by which a source names its files."""
+"""The paths, URLs and patterns by which a source names its files."""
 
 import glob
 import os
 import re
 from pathlib import Path
 
+from pipeline import secrets
 from pipeline.errors import Invalid
+
+# A key's secret may have a slash in it. What looks like a port is one.
+_USER = re.compile(r"(?<=://)(?:[^/@]*|[^/@:]*:(?!\d+/)[^@]*)@")
+# Elsewhere than on the web, a question mark may also be a pattern's.
+_QUERY = re.compile(r"\?[\w.-]+=.*")
+
+
+def is_url(path: str) -> bool:
+    return bool(re.match(r"[\w+:-]+://", path))
+
+
+def is_on_the_web(path: str) -> bool:
+    return bool(re.match("https?://", path, re.I))
+
+
+def names_a_file(url: str) -> bool:
+    """By its ending. Plain JSON is left out, as that may be one page of many."""
+    return bool(
+        re.match(r"https?://.*/.*\.(csv|tsv|tab|psv|txt|jsonl|ndjson|parquet|xls[xm]|zip|gz)$", public(url), re.I)
+    )
+
+
+def public(path: str) -> str:
+    """Without a URL's user and query, where credentials travel. Only this is shown or stored."""
+    if not is_url(path):
+        return path
+    secrets.remember_within(path)
+    return _USER.sub("", re.split("[?#]", path)[0] if is_on_the_web(path) else _QUERY.sub("", path), count=1)
+
+
+def user_of(url: str) -> str:
+    """With any password, after a colon."""
+    return found[0].removesuffix("@") if (found := _USER.search(url)) else ""
+
+
+def as_pattern(path: str) -> str:
+    """A folder stands for the files in it."""
+    if is_on_the_web(path):
+        return path
+    return f"{path.rstrip('/')}/*" if re.search(r"(/|://[^/]+)$", path) else path
 
 
 def is_pattern(root: Path, path: str) -> bool:
-    return bool(re.search(r"[*?[]", path)) and not (root / path).is_file()
+    has_marks = not is_on_the_web(path) and bool(re.search(r"[*?[]", as_pattern(public(path))))
+    return has_marks and not (root / path).is_file()
 
 
 def from_workspace(root: Path, location: str) -> str:

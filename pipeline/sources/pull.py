@@ -48,6 +48,8 @@ class Request:
     saved: SavedPulls | None = None
     # What production has of a drop folder. None for any other source.
     loaded: Sequence[LoadedFile] | None = None
+    # A table would be wrong, and nothing would tell, if a file were loaded out of turn.
+    keeps_order: bool = False
 
 
 @dataclass(frozen=True)
@@ -155,6 +157,10 @@ class Pull:
     def read_newest(self, stream: str) -> Stream | None:
         """Of several pulls that each show everything, only the last."""
         return self.read(stream)
+
+    def set_aside_unreadable(self) -> bool:
+        """After reading has failed. True if it can go on without what is at fault, and is to be read from the start."""
+        return False
 
 
 class DeletingNothing(Pull):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from pipeline.definition.dataset import Dataset
+from pipeline.definition.tolerances import CheckSetting
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Throttled
 from pipeline.sources.pull import Pull, Request
@@ -93,7 +94,14 @@ class Schedule:
             read_by=[self.dataset.tables[name] for name in self.dataset.tables_of(source)],
             saved=self.saved(source),
             loaded=self._loaded_files(source),
+            keeps_order=any(map(self._depends_on_order, self.dataset.tables_of(source))),
         )
+
+    def _depends_on_order(self, name: str) -> bool:
+        table = self.dataset.tables[name]
+        late_file = self.dataset.check_setting(["late_file"], name, None, CheckSetting(severity="hold"))
+        is_guarded = late_file.severity in ("hold", "block")
+        return bool(table.only_changes) or (table.write == "merge" and not table.is_keyless and not is_guarded)
 
     def _loaded_files(self, source: str) -> list[LoadedFile] | None:
         if not self.dataset.settings.sources[source].is_drop_folder(self.workspace):

@@ -53,11 +53,11 @@ class Source(Settings):
     @property
     def way_of_reading(self) -> dict[str, Any]:
         """The settings that could give the same data other values: not where it is, nor how it is fetched."""
-        delivery = {"description", "every", "path", "url", "timeout", "parallel"}
+        delivery = {"description", "every", "path", "options", "url", "timeout", "parallel"}
         delivery |= {"headers", "auth", "retries", "rate_limit", "max_megabytes"}
         return self.model_dump(exclude=delivery, exclude_defaults=True)
 
-    def stand_in(self, file: Path) -> Source:
+    def stand_in(self, file: Path | str) -> Source:
         """For a backfill: a source that reads the file, and otherwise is as much like this one as can be."""
         from pipeline.sources.files import FileSource
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import Invalid, Refused
+from pipeline.errors import Invalid, Refused, require_known
 from pipeline.records import Decision, RunRecord
 from pipeline.report import logs
 from pipeline.run.commands import in_session
@@ -15,7 +15,7 @@ from pipeline.steward.rollback_preview import require_as_previewed
 from pipeline.steward.runs import no_longer_waiting
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.contracts import contract_of
-from pipeline.store.saved_pulls import SavedPulls, drop_spare_copies
+from pipeline.store.saved_pulls import SavedPulls, drop_spare_copies, unreadable_files
 from pipeline.store.table_changes import content_digest
 from pipeline.values import utc_now
 
@@ -98,7 +98,8 @@ def reject(workspace: Workspace, dataset: str, run: int | None, note: str) -> Ru
         version = session.production.state().version
         if record not in waiting and not record.has_stopped(version):
             raise Invalid(
-                f"Run {record.run} is not waiting: it ended as {record.outcome}, or later runs have replaced it."
+                f"Run {record.run} is not waiting: it ended as {record.outcome}, or later runs have replaced it.",
+                "To discard a file that cannot be read, name it with --file." if unreadable_files(session.db) else "",
             )
         # Earlier runs go too, and later ones with the same holds, or the rejection would be pointless.
         others = [other for other in waiting if other.run != record.run and other.backfill == record.backfill]
@@ -112,6 +113,25 @@ def reject(workspace: Workspace, dataset: str, run: int | None, note: str) -> Ru
         for other in waiting:
             if any(other.saved_pulls.get(source, (0, 0))[1] >= first for source, first in discarded.items()):
                 session.db.drop_change_set(other.number)
+        logs.write_outcome(workspace, record)
+        return record
+
+    return decide(workspace, dataset, note, work)
+
+
+def reject_file(workspace: Workspace, dataset: str, name: str, note: str) -> RunRecord:
+    """Discards an unreadable file that waits. The decision is recorded as a run of its own."""
+
+    def work(session: Session, decision: Decision) -> RunRecord:
+        waiting = unreadable_files(session.db)
+        require_known("unreadable file", name, [file.name for _, file, _ in waiting])
+        record = session.begin().model_copy(update={"outcome": "rejected", "by_steward": True, "decision": decision})
+        for source, file, _ in waiting:
+            if file.name == name:
+                SavedPulls(session.journal, source).reject_file(file)
+                record.discarded.append(f"the saved copy of {name}")
+        drop_spare_copies(session.db)
+        session.journal.save(record)
         logs.write_outcome(workspace, record)
         return record
 

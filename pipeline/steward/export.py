@@ -12,6 +12,7 @@ from pipeline import store
 from pipeline.definition.dataset import load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
+from pipeline.sources.paths import is_url
 from pipeline.steward.writers import check_suffix, write_rows, write_tables
 from pipeline.store import history
 from pipeline.store.contracts import contract_of, with_views
@@ -41,8 +42,17 @@ _STAND_INS: dict[ColumnType, set[type]] = {
 }
 
 
-def export(workspace: Workspace, dataset: str, name: str, path: Path, as_of: int | None = None) -> int:
-    """Returns how many rows it wrote."""
+def export(workspace: Workspace, dataset: str, name: str, target: Path | str, as_of: int | None = None) -> int:
+    """To a path or a URL. Returns how many rows it wrote."""
+    if not is_url(str(target)):
+        return _export(workspace, dataset, name, Path(target), as_of)
+    from pipeline.sources.buckets import uploading
+
+    with uploading(workspace, str(target)) as path:
+        return _export(workspace, dataset, name, path, as_of)
+
+
+def _export(workspace: Workspace, dataset: str, name: str, path: Path, as_of: int | None) -> int:
     check_suffix(path)
     with store.reading(workspace, dataset) as db:
         relation, shape, columns = _find(workspace, Production(db), name, as_of)

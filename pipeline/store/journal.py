@@ -119,10 +119,10 @@ class Journal:
         return next(iter(self.recent(1, *outcomes)), None)
 
     def latest_that_counts(self, *outcomes: Outcome) -> RunRecord | None:
-        """A steward's plan that was refused has left the runs before it as they were."""
+        """A steward's plan that was refused, or the rejection of a file, has left the runs before it as they were."""
         for limit in (1, self.last_number()):
             for record in self.recent(limit, *outcomes):
-                if not (record.by_steward and record.outcome == "blocked"):
+                if not (record.by_steward and record.outcome in ("blocked", "rejected")):
                     return record
         return None
 

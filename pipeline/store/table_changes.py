@@ -146,11 +146,11 @@ class TableChanges:
         db.analyze(db.staged(name))
         return db.staged(name)
 
-    def number_repeats(self) -> None:
+    def number_repeats(self, *, is_one_pull: bool = False) -> None:
         """For a key made from the content: the second row like it in a pull gets the ending -2, and so on."""
-        key, table = self._key, self.table
+        key, table, batch = self._key, self.table, "" if is_one_pull else ", _batch"
         numbered = (
-            f"SELECT {key}, _position, row_number() OVER (PARTITION BY {key}, _batch ORDER BY _position) AS n"
+            f"SELECT {key}, _position, row_number() OVER (PARTITION BY {key}{batch} ORDER BY _position) AS n"
             f" FROM {table} WHERE {key} IN (SELECT {key} FROM {table} GROUP BY {key} HAVING count(*) > 1)"
         )
         self.db.execute(

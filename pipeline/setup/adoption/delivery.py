@@ -1,7 +1,7 @@
 """What a source sends now. It is read as the next run would read it, but nothing is saved and no cursor moves."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -34,11 +34,14 @@ class _UntouchedJournal(Journal):
 
 
 class _UntouchedPulls(SavedPulls):
-    def save_files(self, files: Sequence[File], root: Path, check_unchanged: Callable[[File], None]) -> list[File]:
+    def save_files(self, files: Mapping[File, Path], check_unchanged: Callable[[File], None]) -> list[File]:
         return list(files)
 
-    def discard(self, first: int, last: int) -> list[str | None]:
-        return []
+    def set_aside(self, file: File, reason: str) -> None:
+        return
+
+    def drop(self, file: File) -> None:
+        return
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """The source type `file`: one path, or a pattern for a drop folder."""
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,9 +8,10 @@ from pydantic import AfterValidator, Field
 
 from pipeline.definition.workspace import Workspace
 from pipeline.sources.origin import Origin
-from pipeline.sources.paths import from_workspace, is_pattern
+from pipeline.sources.paths import from_workspace, is_on_the_web, is_pattern, is_url, public
 from pipeline.sources.pull import Pull, Request
 from pipeline.sources.source import Source
+from pipeline.sources.web.connection import Connection
 from pipeline.store.source_files import engine_of
 
 FileFormat = Literal["csv", "json", "jsonl", "parquet", "xlsx"]
@@ -26,12 +27,16 @@ def _check_encoding(name: str) -> str:
     return name
 
 
-class FileSource(Source):
+class FileSource(Connection, Source):
     """What is not set is found out from each file, where it has only one reading. What is set is never overruled."""
 
     type: Literal["file"]
     path: str
-    """A file, or a pattern such as inbox/*.csv. A relative path starts at the workspace."""
+    """A file, or a pattern such as inbox/*.csv, as a path or a URL. A relative path starts at the workspace."""
+    members: str | None = None
+    """Which files of a zip archive are read, such as orders*.csv. By default all that hold data."""
+    options: dict[str, Any] = {}
+    """For the file system of a URL, as fsspec names them, such as endpoint_url or anon."""
     format: FileFormat | None = None
     encoding: Annotated[str, AfterValidator(_check_encoding)] | None = None
     separator: str | None = Field(default=None, pattern=r'^[^"\r\n]$')
@@ -49,16 +54,26 @@ class FileSource(Source):
     day_first: bool | None = None
     """Whether 03/04/2025 is in April."""
 
-    incidental = ("decimal", "day_first")
-    reads_files = True
+    incidental = ("decimal", "day_first", "options", *Connection.model_fields)
+    reads_files = may_throttle = True
 
     def open(self, request: Request) -> AbstractContextManager[Pull]:
-        from pipeline.sources.files.file_pull import FilePull
+        from pipeline.sources.files.file_pull import open_files
 
-        return nullcontext(FilePull(self, request))
+        return open_files(self, request)
 
-    def stand_in(self, file: Path) -> Source:
-        return self.model_copy(update={"path": str(file)})
+    def identity(self, workspace: Workspace) -> str:
+        """New credentials, or a new signature, do not make it another source."""
+        path = workspace.expand(self.path)
+        return Source.identity(self.model_copy(update={"path": public(path)}) if is_url(path) else self, workspace)
+
+    def stand_in(self, file: Path | str) -> Source:
+        """Credentials go only to the server that they are for."""
+        server = public(str(file)).split("/")[:3]
+        access = {"headers": {}, "auth": None} | ({} if server[0] == "s3:" else {"options": {}})
+        return self.model_copy(
+            update={"path": str(file)} | ({} if server == public(self.path).split("/")[:3] else access)
+        )
 
     @property
     def locale(self) -> tuple[str | None, bool | None]:
@@ -72,7 +87,13 @@ class FileSource(Source):
 
     @classmethod
     def settings_for(cls, location: str, root: Path) -> dict[str, Any] | None:
-        if "://" in location or engine_of(root / (path := from_workspace(root, location))):
+        if is_on_the_web(location):
+            return {"type": "file", "path": location}
+        if is_url(location):
+            from pipeline.sources.buckets import is_file_system
+
+            return {"type": "file", "path": location} if is_file_system(location) else None
+        if engine_of(root / (path := from_workspace(root, location))):
             return None
         return {"type": "file", "path": path}
 
@@ -84,5 +105,4 @@ class FileSource(Source):
     def explore(self, origin: Origin, request: Request) -> AbstractContextManager[object]:
         from pipeline.sources.files.file_origin import explore_files
 
-        explore_files(origin, request)
-        return nullcontext()
+        return explore_files(origin, request)

@@ -6,11 +6,21 @@ from itertools import count
 from pathlib import Path, PurePath
 
 from pipeline.sources.files.folder import Listing, digests_of_beginnings
-from pipeline.sources.files.sequence import Sequencer
+from pipeline.sources.files.sequence import Sequencer, place_in_series
 from pipeline.sources.pull import Batch, Fate, Namesake
 from pipeline.store.file_ledger import MARK_LENGTH, LoadedFile
 from pipeline.store.saved_pulls import File
 from pipeline.values import digest
+
+
+def _traits(file: File | LoadedFile) -> tuple[object, ...]:
+    """What shows that the same bytes under a new name are the same file. An inode even shows it after an absence.
+
+    On a disk that is the inode, or else that only the folder has changed. An object has none, and a move copies it.
+    So there the name must not claim another place in a series, as that of a later day with the same rows does.
+    """
+    name = PurePath(file.name).name
+    return ((file.inode, file.modified), name) if file.inode else (place_in_series(file.name) or name,)
 
 
 class Arrivals:
@@ -21,11 +31,10 @@ class Arrivals:
         self._by_content = {load.digest: load for load in {load.mark: load for load in loaded}.values()}
         self._marks = {load.mark for load in loaded}
         absent = [load for load in self._by_name.values() if load.name not in listing.files]
-        # A file is the same under a new name if it is the same on disk, or if only its folder has changed.
         self._movable = {
             (load.digest, trait): load
             for load in absent
-            for trait in ((load.inode, load.modified), *(() if load.gone else (PurePath(load.name).name,)))
+            for trait in _traits(load)[: bool(load.inode) if load.gone else None]
         }
         known = {file: load for file in listing.files.values() if (load := self._load_of(file))}
         # The files that were loaded as they are, in the order of their loads.
@@ -45,8 +54,7 @@ class Arrivals:
     def _load_of(self, file: File) -> LoadedFile | None:
         if (load := self._by_name.get(file.name)) and load.digest == file.digest:
             return load
-        traits = ((file.inode, file.modified), PurePath(file.name).name)
-        return next(filter(None, (self._movable.get((file.digest, trait)) for trait in traits)), None)
+        return next(filter(None, (self._movable.get((file.digest, trait)) for trait in _traits(file))), None)
 
     def last_loaded(self) -> list[File]:
         """If it is still there."""
@@ -86,6 +94,7 @@ class Arrivals:
         if begun and not (earlier and earlier.digest == begun[-1].digest and not earlier.gone):
             return replace(batch, load=load, namesake=Namesake(begun[-1].mark, "continued"))
         if earlier:
-            fate: Fate = "moved away" if earlier.gone else "rewritten" if earlier.inode == file.inode else "replaced"
+            is_same = earlier.inode == file.inode != 0
+            fate: Fate = "moved away" if earlier.gone else "rewritten" if is_same else "replaced"
             return replace(batch, load=load, namesake=Namesake(earlier.mark, fate))
         return replace(batch, load=load)

@@ -1,44 +1,69 @@
 """A pull of files: those that are waiting, and those that are new, in order."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
-from pathlib import Path
 
-from pipeline.errors import Failure
+from pipeline.errors import Advice, Failure
 from pipeline.sources.files import FileSource
 from pipeline.sources.files.arrivals import Arrivals
-from pipeline.sources.files.backlog import FileBacklog
+from pipeline.sources.files.backlog import FileBacklog, last_delivery
 from pipeline.sources.files.folder import Listing
 from pipeline.sources.files.sequence import Sequencer
+from pipeline.sources.files.storage import open_storage
+from pipeline.sources.paths import is_url
 from pipeline.sources.pull import Batch, Chunk, Pull, Request, Stream
 from pipeline.store.saved_pulls import File
 from pipeline.wording import count
 
 
+@contextmanager
+def open_files(settings: FileSource, request: Request) -> Iterator[Pull]:
+    with ExitStack() as resources:
+        yield FilePull(settings, request, Listing(open_storage(settings, request, resources)))
+
+
+def require_whole(file: File, label: str) -> None:
+    if file.fault:
+        raise Failure(f"{label} cannot be read: {file.fault}.", Advice.retrying("Correct the file, or pack it again."))
+
+
 class FilePull(Pull):
-    def __init__(self, settings: FileSource, request: Request) -> None:
+    def __init__(self, settings: FileSource, request: Request, listing: Listing) -> None:
         super().__init__()
-        self._settings, self._request = settings, request
-        path = str(Path(request.workspace.expand(settings.path)).expanduser())
-        self._listing = listing = Listing(request.workspace.root, path, request.saved)
-        self._backlog = backlog = FileBacklog(listing, request.saved, request.read_by)
+        self._settings, self._request, self._listing = settings, request, listing
+        self._backlog = backlog = FileBacklog(listing, request, self._read)
         self._arrivals = Arrivals(listing, request.loaded or [])
+        if request.full and request.saved:
+            request.saved.forget_rejected_files()
+        if request.validator is None:
+            backlog.try_unreadable()
         self._sequencer = Sequencer([*backlog.files, *self._arrivals.new], request.loaded or [], settings.day_first)
         # The ledger says what a folder has brought. These only tell whether the engine has asked for more than that.
-        self.cursor, self.validator = True, listing.is_folder or listing.files[path].digest
+        self.cursor, self.validator = True, listing.is_folder or next(iter(listing.files.values())).digest
         is_unchanged = not listing.is_folder and self.validator == request.validator
         backlog.add([] if is_unchanged else self._arrivals.new, self._sequencer)
-        backlog.drop_covered(self._read)
-        self.saved = sorted(file.saved for file in backlog.files if file.saved)
+        backlog.drop_covered()
+        self._line_up()
+
+    def _line_up(self) -> None:
+        backlog = self._backlog
+        self.saved, self.faulty = sorted(file.saved for file in backlog.files if file.saved), set()
         self.warnings = [
             f"{file.name} was read but not published, and has since been replaced or removed. Its saved copy is"
             " loaded, until it is published or rejected."
             for file in backlog.files
             if not backlog.is_there(file)
         ]
+        self.warnings += [f"{name} could not be read, and a new file has taken its place." for name in backlog.replaced]
+        self.warnings += [
+            f"{fault} It waits until it is replaced or rejected, and other files load."
+            for fault in backlog.unreadable.values()
+        ]
+        if not self._listing.files and not self._request.loaded and is_url(self._listing.name):
+            self.warnings.append(f"No file matches {self._listing.name} yet.")
         self._batches = {file: Batch(self._label(file), file.saved) for file in backlog.files}
-        if listing.is_folder or request.loaded is not None:
+        if self._listing.is_folder or self._request.loaded is not None:
             self._place_in_ledger()
 
     def _place_in_ledger(self) -> None:
@@ -52,28 +77,43 @@ class FilePull(Pull):
                 self._batches[file] = arrivals.take(file, batch, path)
         self.loads = [*arrivals.news, *(batch.load for file in new if (batch := self._batches[file]).load)]
 
+    def set_aside_unreadable(self) -> bool:
+        request, backlog = self._request, self._backlog
+        if not self.faulty or not self._listing.is_folder or request.keeps_order or backlog.are_snapshots:
+            return False
+        has_mirror = any(table.write == "mirror" for table in request.read_by)
+        if not backlog.set_aside(last_delivery(backlog.files) if has_mirror else (), self._sequencer):
+            return False
+        self._arrivals = Arrivals(self._listing, request.loaded or [])
+        self._line_up()
+        return True
+
     def read(self, stream: str) -> Stream:
-        if not self._batches:
+        if not (files := list(self._batches)):
             return Stream("skipped")
-        is_whole = not self._listing.is_folder and len(self._batches) == 1
-        return self._stream(list(self._batches), is_whole=is_whole, is_snapshot=False)
+        is_whole = not self._listing.is_folder and files == last_delivery(files)
+        return self._stream(files, is_whole=is_whole, is_snapshot=False)
 
     def read_newest(self, stream: str) -> Stream:
         files = list(self._batches)
-        if not files and self._request.validator is None:
-            files = self._arrivals.last_loaded()
-        if passed_over := [file.name for file in files[:-1] if file not in self._arrivals.known]:
+        if not files and self._request.validator is None and (last := self._arrivals.last_loaded()):
+            files = last_delivery([*(file for file in self._arrivals.known if file not in last), *last])
+        newest = last_delivery(files)
+        if passed_over := [file.name for file in files if file not in self._arrivals.known and file not in newest]:
             self.warnings.append(
                 f"{files[-1].name} is the newest snapshot, so a mirror passes over {count(len(passed_over), 'file')}"
                 f" before it, such as {passed_over[-1]}."
             )
-        return self._stream(files[-1:], is_whole=True, is_snapshot=True) if files else Stream("skipped")
+        return self._stream(newest, is_whole=True, is_snapshot=True) if newest else Stream("skipped")
 
     def _stream(self, files: list[File], *, is_whole: bool, is_snapshot: bool) -> Stream:
         batches = [
             replace(
                 self._batches.get(file) or Batch(self._label(file)),
-                behind=self._arrivals.newer_than(file, self._sequencer, is_snapshot=is_snapshot),
+                # A snapshot of several files is as old as its last.
+                behind=None
+                if is_snapshot and file != files[-1]
+                else self._arrivals.newer_than(file, self._sequencer, is_snapshot=is_snapshot),
             )
             for file in files
         ]
@@ -81,12 +121,13 @@ class FilePull(Pull):
         return Stream("complete" if is_whole else "partial", chunks, batches=batches)
 
     def _label(self, file: File) -> str:
-        name = file.name if self._listing.is_folder else Path(file.name).name
-        return name if self._backlog.is_there(file) else f"the saved copy of {name}"
+        name = self._listing.label(file.name)
+        return name if self._listing.has(file) else f"the saved copy of {name}"
 
     def _read(self, file: File, batch: int = 0, warnings: list[str] | None = None) -> Iterator[Chunk]:
         from pipeline.sources.files.reader import FileReader
 
+        require_whole(file, self._label(file))
         with self._backlog.path(file) as path:
             reader = FileReader(path, self._label(file), self._settings, self._request)
             yield from reader.chunks(batch)

@@ -117,6 +117,8 @@ class FileReader:
                 yield from self._json()
             case "parquet":
                 yield from self._parquet()
+            case _ if _suffix(self.label) == ".zip":
+                raise Failure("it is an archive inside an archive", "Pack its files into the outer one.")
             case _:
                 advice = Advice.to_set("format", "Save it as one of these, or set {}.")
                 raise Failure("its name does not end in .csv, .tsv, .json, .jsonl, .parquet or .xlsx", advice)

@@ -39,6 +39,7 @@ _DATES = [
 ]
 # So many of the last loads show how a folder's names are to be read, and whether their numbers count upwards.
 _WITNESSES = 100
+_IN_ARCHIVE = ".zip/"
 
 
 class _Name(NamedTuple):
@@ -72,8 +73,19 @@ def _parse(name: str) -> _Name:
         if dates := _dates(match.groupdict()):
             rest = f"{rest[: match.start()]}*{rest[match.end() :]}"
             break
-    rest = PurePath(rest).name  # A folder's name says nothing: it may be renamed.
+    archive, mark, member = rest.partition(_IN_ARCHIVE)
+    rest = PurePath(archive).name + mark + member  # A folder's name says nothing: it may be renamed.
     return _Name(re.sub("[0-9]+", "#", rest), dates, tuple(map(int, re.findall("[0-9]+", rest))))
+
+
+def _member(name: str) -> _Name:
+    """Its own name within an archive, which orders the members of one that has a date too."""
+    return _parse(name.lower().partition(_IN_ARCHIVE)[2])
+
+
+def place_in_series(name: str) -> tuple[object, ...]:
+    """Its date and numbers, if it has any."""
+    return (*_parse(name).dates.values(), *_parse(name).numbers)
 
 
 def _are_related(one: _Name, other: _Name) -> bool:
@@ -98,7 +110,7 @@ class Sequencer:
     def __init__(self, files: Iterable[File], loaded: Sequence[LoadedFile], day_first: bool | None) -> None:
         self._loaded = loaded[-_WITNESSES:]
         names = [file.name for file in files] + [load.name for load in self._loaded]
-        dated = [dates for name in names if (dates := _parse(name).dates)]
+        dated = [part.dates for name in names for part in (_parse(name), _member(name)) if part.dates]
         self._readings = [reading for reading in _READINGS if all(reading in dates for dates in dated)]
         if day_first is not None and (stated := _READINGS[1 + day_first]) in self._readings:
             self._readings = [stated]
@@ -107,7 +119,12 @@ class Sequencer:
         if not self._readings or not all(_parse(file.name).dates for file in files):
             return None
         by_name = sorted(files, key=lambda file: name_order(file.name))
-        first, *others = (sorted(by_name, key=lambda file: _parse(file.name).dates[way]) for way in self._readings)
+        first, *others = (
+            sorted(
+                by_name, key=lambda file: (_parse(file.name).dates[way], _member(file.name).dates.get(way, date.min))
+            )
+            for way in self._readings
+        )
         for one, other in (pair for order in others for pair in zip(first, order, strict=True)):
             if one != other:
                 raise Failure(
@@ -120,7 +137,7 @@ class Sequencer:
         """Oldest first. None if their names are no series."""
         if (dated := self._by_date(files)) is not None:
             return dated
-        is_series = len({_parse(file.name).series for file in files}) == 1
+        is_series = len({_without_endings(_parse(file.name).series.partition(_IN_ARCHIVE)[0]) for file in files}) == 1
         return sorted(files, key=lambda file: name_order(file.name)) if is_series else None
 
     def newer_than(self, file: File, *, is_snapshot: bool) -> LoadedFile | None:

@@ -61,7 +61,7 @@ class HttpSource(WebSource):
     def may_use_pandas(self, workspace: Workspace) -> bool:
         return False
 
-    def stand_in(self, file: Path) -> Source:
+    def stand_in(self, file: Path | str) -> Source:
         return super().stand_in(file).model_copy(update={"records": self.records})
 
     @classmethod

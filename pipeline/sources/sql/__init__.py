@@ -11,7 +11,7 @@ from pydantic import Field
 
 from pipeline.definition.settings import Duration
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import Failure
+from pipeline.errors import Failure, Invalid
 from pipeline.sources.origin import Origin
 from pipeline.sources.paths import from_workspace
 from pipeline.sources.pull import Pull, Request
@@ -48,7 +48,9 @@ class SqlSource(Source):
             return not re.match(r"(sqlite|postgresql|mysql|mariadb)[:+]", workspace.expand(self.url))
         return True
 
-    def stand_in(self, file: Path) -> Source:
+    def stand_in(self, file: Path | str) -> Source:
+        if isinstance(file, str):
+            raise Invalid("Only a file on this machine can stand in for a database.", "Download it first.")
         return SqlSource(type="sql", url=f"sqlite:///{file}")
 
     @property
