@@ -168,7 +168,7 @@ def _shown(adoption: "Adoption") -> list[str]:
 @command
 @datasets_argument
 def doctor(datasets: Sequence[str]) -> Answer:
-    """Check definitions, suites, secrets, sources and the database.
+    """Check definitions, suites, SQL, secrets, sources and the database.
 
     It publishes nothing, but like any command it migrates a store of an older format. The exit code is the one that a
     run would have for the same problem.

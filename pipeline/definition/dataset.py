@@ -101,6 +101,11 @@ class Dataset:
             }
         return expected
 
+    @property
+    def sql_files(self) -> list[SqlFile]:
+        """Each after the views that it reads."""
+        return [*self.views.values(), *self.models.values(), *self.tests.values()]
+
     def files_of(self, sql: SqlFile | None) -> list[SqlFile]:
         """A query, and the views that it reads through."""
         return _files_behind(sql, self.views)

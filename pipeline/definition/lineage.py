@@ -147,12 +147,12 @@ class Tracer:
         # The queries that are being traced, to notice a recursive one.
         self._open: set[tuple[int, str | int]] = set()
 
-    def _render(self, sql: SqlFile) -> str:
+    def render(self, sql: SqlFile) -> str:
         """For no database in particular: a macro becomes an unknown function of its arguments."""
 
         def relation(name: str) -> str:
             if name in self._views:
-                return f"({self._render(self._views[name])})"
+                return f"({self.render(self._views[name])})"
             self.read |= {name} & self._tables.keys()
             return f"published.{_quoted(name)}"  # With a schema, no WITH can hide it.
 
@@ -184,7 +184,7 @@ class Tracer:
 
     def parse(self, sql: SqlFile) -> exp.Expr:
         # Postgres has the wider syntax, and SQLite the looser names: it ignores their case even in quotes.
-        query = sqlglot.parse_one(self._render(sql), dialect="postgres")
+        query = sqlglot.parse_one(self.render(sql), dialect="postgres")
         self.read |= {table.name.lower() for table in query.find_all(exp.Table)} & self._tables.keys()
         return query
 

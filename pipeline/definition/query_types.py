@@ -26,14 +26,14 @@ _CONTRACT_TYPES: dict[exp.DType, ColumnType] = {
 }
 
 
-def _type_of(node: exp.Expr) -> ColumnType | None:
+def type_of(node: exp.Expr) -> ColumnType | None:
     return _CONTRACT_TYPES.get(node.type.this) if node.type else None
 
 
 def _arithmetic(node: exp.Expr) -> str:
     """SQLite has none on times. A quotient has more digits than it keeps of a decimal."""
     sides, divides = (node.this, node.expression), isinstance(node, exp.Div)
-    if not (kinds := set(map(_type_of, sides))) <= set(NUMBERS):
+    if not (kinds := set(map(type_of, sides))) <= set(NUMBERS):
         return _UNKNOWN
     if kinds != {"integer"}:
         return SQL_TYPES["float" if "float" in kinds or divides else "decimal"]
@@ -42,7 +42,7 @@ def _arithmetic(node: exp.Expr) -> str:
     return SQL_TYPES["integer"]
 
 
-def _of_argument(node: exp.Expr) -> str:
+def of_argument(node: exp.Expr) -> str:
     return str(node.this.type or _UNKNOWN)
 
 
@@ -50,14 +50,14 @@ def _of_argument(node: exp.Expr) -> str:
 _RULES: dict[type[exp.Expr], Callable[[exp.Expr], str]] = {
     **dict.fromkeys((exp.Add, exp.Sub, exp.Mul, exp.Div), _arithmetic),
     **dict.fromkeys((exp.Count, exp.RowNumber, exp.Rank, exp.DenseRank), lambda node: SQL_TYPES["integer"]),
-    **dict.fromkeys((exp.Round, exp.Abs), _of_argument),
-    exp.Avg: lambda node: SQL_TYPES["float"] if _type_of(node.this) not in TIMES else _UNKNOWN,
-    exp.Sum: lambda node: _WHOLE_SUM if _type_of(node.this) in ("integer", "boolean") else _of_argument(node),
+    **dict.fromkeys((exp.Round, exp.Abs), of_argument),
+    exp.Avg: lambda node: SQL_TYPES["float"] if type_of(node.this) not in TIMES else _UNKNOWN,
+    exp.Sum: lambda node: _WHOLE_SUM if type_of(node.this) in ("integer", "boolean") else of_argument(node),
     exp.CurrentTimestamp: lambda node: SQL_TYPES["timestamp"],
 }
 
 
-def _annotating(rule: Callable[[exp.Expr], str]) -> dict[str, Any]:
+def annotating(rule: Callable[[exp.Expr], str]) -> dict[str, Any]:
     return {"annotator": lambda annotator, node: annotator._set_type(node, exp.DataType.build(rule(node)))}
 
 
@@ -73,7 +73,7 @@ def query_columns(
         inner = tracer.qualified(written.copy())
         # From outside, a union's columns have the type that holds both sides.
         query = tracer.qualified(exp.select("*").from_(written.subquery("model")))
-        rules = Dialect.get_or_raise("postgres").EXPRESSION_METADATA | {n: _annotating(r) for n, r in _RULES.items()}
+        rules = Dialect.get_or_raise("postgres").EXPRESSION_METADATA | {n: annotating(r) for n, r in _RULES.items()}
         TypeAnnotator(ensure_schema(tracer.schema, dialect="sqlite"), expression_metadata=rules).annotate(query)
     except SqlglotError as error:
         raise Invalid(
@@ -82,7 +82,7 @@ def query_columns(
     if not isinstance(query, exp.Query) or not isinstance(inner, exp.Query) or inner.is_star:
         raise Invalid(f"{sql.name} does not tell its columns. Name them in its SELECT.")
     names = _as_spelt(inner.named_selects, written, {name: tables[name] for name in tracer.read}, sql.name)
-    return dict(zip(names, map(_type_of, query.selects), strict=True))
+    return dict(zip(names, map(type_of, query.selects), strict=True))
 
 
 def _as_spelt(names: list[str], written: exp.Expr, tables: Mapping[str, Table], file: str) -> list[str]:

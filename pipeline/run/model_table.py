@@ -42,7 +42,7 @@ def build_models(run: Run, draft: Draft, circle: Sequence[str], *, from_nothing:
 
 def _build(run: Run, name: str, *, from_nothing: bool) -> _Built | None:
     """None if it would give what it did before."""
-    changes, table, file = run.changes, run.dataset.tables[name], run.dataset.models[name].name
+    changes, table, sql = run.changes, run.dataset.tables[name], run.dataset.models[name]
     if from_nothing:
         table = table.model_copy(update={"write": "mirror", "only_changes": None})
     reshaped = any(map(changes.is_reshaped, changes.shape(name).derived_from))
@@ -53,7 +53,7 @@ def _build(run: Run, name: str, *, from_nothing: bool) -> _Built | None:
     changes.create(name)
     rows, touched = TableChanges(changes, name), None if afresh else _touched(run, name)
     failure = Invalid if run.is_redefined(name) else Failure
-    with changes.db.blaming(lambda cause: failure(f"{file}: the model does not run: {cause}")):
+    with changes.db.blaming(lambda cause: failure(f"{sql.place_of(cause)}: the model does not run: {cause}")):
         read = run_model(run.dataset, rows, afresh=afresh, narrowed_to=touched)
     changes.index(name)
     return _Built(Comparison(rows, table, replaces_all=table.write == "mirror" or afresh), table, read, afresh, touched)

@@ -3,6 +3,7 @@
 import re
 import stat
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Literal
 
@@ -16,7 +17,8 @@ from pipeline.dashboard.queries import answer_dashboard
 from pipeline.definition.dataset import Dataset, load_dataset, quoting_for
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Advice, Failure, Invalid, Refused
-from pipeline.quoting import quoted_os_error
+from pipeline.exit_codes import INVALID
+from pipeline.quoting import quoted_os_error, quoting_if
 from pipeline.secrets import MASK, scrub
 from pipeline.sources.pull import UNREADABLE, Request
 from pipeline.store.contracts import contract_of
@@ -77,6 +79,8 @@ def _dataset(workspace: Workspace, name: str) -> Iterator[Diagnosis]:
     if dataset.suites:
         yield _examine(name, "suites", lambda: _suites(dataset))
     yield (database := _examine(name, "database", lambda: _database(workspace, dataset)))
+    if dataset.sql_files:
+        yield from _sql(workspace, dataset)
     for source in dataset.sources_in_use:
         yield _examine(name, f"source {source}", partial(_source, workspace, dataset, source, database.result == "ok"))
     if database.result == "ok" and has_dashboard(workspace, name):
@@ -85,6 +89,20 @@ def _dataset(workspace: Workspace, name: str) -> Iterator[Diagnosis]:
     if MASK in scrub(re.sub(r"\$\{\w+(:-)?\}", "", written)):
         message = f"{dataset.file} has a secret in plain text. Move it to .env, and write ${{NAME}} in its place."
         yield Diagnosis(dataset=name, subject="secrets", result="warn", message=message)
+
+
+def _sql(workspace: Workspace, dataset: Dataset) -> list[Diagnosis]:
+    from pipeline.setup.sql_diagnosis import examine_sql
+
+    db = None
+    # No row is read, so the database's words can quote none.
+    with quoting_if(lambda: True), ExitStack() as opened:
+        with suppress(Failure, OSError):  # That is told under `database`.
+            db = opened.enter_context(store.connect(workspace, dataset.name))
+        remarks, tried_on = list(examine_sql(dataset, db)), db.NAME if db else "SQLite, in place of the database"
+    said = partial(Diagnosis, dataset=dataset.name, subject="sql")
+    found = [said(result=result, message=text, exit_code=INVALID * (result == "problem")) for result, text in remarks]
+    return found or [said(result="ok", message=f"{count(len(dataset.sql_files), 'file')} compiled on {tried_on}")]
 
 
 def _definitions(dataset: Dataset) -> str:

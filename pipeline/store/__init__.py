@@ -1,7 +1,9 @@
 """Staging and production. `sqlite/` and `postgres/` hold every difference between the databases."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from pipeline.definition.dataset import quoting_for, require_dataset
 from pipeline.definition.workspace import Workspace
@@ -55,6 +57,13 @@ def _is_sqlite(workspace: Workspace) -> bool:
     if (url := workspace.database) != "sqlite" and not url.startswith(("postgresql://", "postgres://", "postgresql+")):
         raise Invalid("The database must be `sqlite` or a URL that starts with postgresql://.")
     return url == "sqlite"
+
+
+def in_memory(dataset: str) -> Database:
+    """An empty SQLite."""
+    from pipeline.store.sqlite.sqlite_database import Sqlite
+
+    return Sqlite(Path(os.devnull), dataset, write=False, wait=0)
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from pipeline.errors import Invalid
 from pipeline.records import Cause
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.contracts import macros, with_views
+from pipeline.store.database import Database
 from pipeline.store.selections import ACCEPTED, Range, Scope, among, in_windows
 from pipeline.store.sql_text import equal, literal, names, quote
 from pipeline.store.table_changes import TableChanges
@@ -48,33 +49,45 @@ def run_model(dataset: Dataset, rows: TableChanges, *, afresh: bool, narrowed_to
     # To a model that starts afresh, every row of its inputs is new.
     changed = changes.candidate if afresh else changes.changed
     model = f"({sql.render(macros(db, changes.contract.tables, relation) | {'changed': changed})})"
+    typed = typed_model(dataset, db, rows.name, model)
+    return db.execute(f"INSERT INTO {rows.table} ({names(table.inputs)}, _causes) {typed}")
+
+
+def typed_model(dataset: Dataset, db: Database, name: str, model: str) -> str:
+    """A query for the model's rows in the contract's types, and for their causes."""
+    table, sql = dataset.tables[name], dataset.models[name]
     if sorted(given := db.column_names(model)) != sorted(set(table.inputs.values())):
         wanted = ", ".join(table.inputs.values())
+        place = sql.place_of_word(next((column for column in given if column not in table.inputs.values()), "select"))
         raise Invalid(
-            f"{sql.name} gives the columns {', '.join(given)}, and the contract has {wanted}.",
+            f"{place}: the model gives the columns {', '.join(given)}, and the contract has {wanted}.",
             f"Correct the query, or have the contract follow it with `lockgate adopt {dataset.name}`.",
         )
     values, causes, certain = [], [], db.certain_types(model)
-    for name, origin in table.inputs.items():
-        value, kind = f"m.{quote(origin)}", table.columns[name].type
+    for column, origin in table.inputs.items():
+        value, kind = f"m.{quote(origin)}", table.columns[column].type
         values.append(db.cast(value, kind))
         if certain.get(origin) != kind and (unfit := db.unfit(value, kind)):
-            causes.append((unfit, Cause(check="cast", column=name, problem=f"is not of type {kind}")))
-        if name in table.required:
-            causes.append((f"{value} IS NULL", Cause(check="required", column=name, problem="is missing")))
+            causes.append((unfit, Cause(check="cast", column=column, problem=f"is not of type {kind}")))
+        if column in table.required:
+            causes.append((f"{value} IS NULL", Cause(check="required", column=column, problem="is missing")))
     first_cause = f"CASE {' '.join(f'WHEN {condition} THEN {literal(cause.line)}' for condition, cause in causes)} END"
-    return db.execute(
-        f"INSERT INTO {rows.table} ({names(table.inputs)}, _causes)"
-        f" SELECT {', '.join(values)}, {first_cause} FROM {model} AS m"
-    )
+    return f"SELECT {', '.join(values)}, {first_cause} FROM {model} AS m"
 
 
-def try_view(dataset: Dataset, changes: ChangeSet, name: str) -> list[str]:
-    """Returns its columns."""
+def try_view(dataset: Dataset, changes: ChangeSet, name: str) -> None:
     view = with_views(dataset, changes.db, changes.contract.tables, changes.candidate)(name)
     changes.db.query(f"SELECT * FROM {view} AS v LIMIT {_VIEW_TRIAL_ROWS}")
+    check_view_columns(dataset, changes.db, name, view)
+
+
+def check_view_columns(dataset: Dataset, db: Database, name: str, view: str) -> None:
     # SQLite numbers a name that comes twice.
-    return [re.sub(r":\d+$", "", column) for column in changes.db.column_names(view)]
+    columns, sql = [re.sub(r":\d+$", "", column) for column in db.column_names(view)], dataset.views[name]
+    if repeated := [column for column in columns if columns.count(column) > 1]:
+        raise Invalid(f"{sql.place_of_word(repeated[0])}: the view has two columns named {repeated[0]}")
+    for column in dataset.settings.views[name].columns.keys() - columns:
+        raise Invalid(f"{dataset.file} describes {name}.{column}, which the view does not have.")
 
 
 def as_query(changes: ChangeSet, name: str) -> str:

@@ -32,6 +32,7 @@ class Database(ABC):
     Parameters are written $1, $2 and so on. Outside `transaction()` each statement commits by itself.
     """
 
+    NAME: ClassVar[str]
     TYPES: ClassVar[Mapping[ColumnType, str]]
     # Significant digits that a decimal keeps exactly.
     DECIMAL_DIGITS: ClassVar[int]
@@ -105,7 +106,12 @@ class Database(ABC):
         """Read a result of any length. Other statements may run between batches."""
 
     @abstractmethod
-    def column_names(self, relation: str) -> list[str]: ...
+    def column_names(self, relation: str) -> list[str]:
+        """A user's SQL must pass here before it runs, since only here a name in double quotes is sure to be a name."""
+
+    @abstractmethod
+    def offset_of_mistake(self, relation: str) -> int | None:
+        """Where in its text the database stumbles, if it does and that can be told."""
 
     def load(self, table: str, rows: "pa.Table") -> None:
         """Bulk insert into a table of the open change set. Not in a transaction."""

@@ -63,6 +63,7 @@ _BOOKKEEPING: dict[str, tuple[dict[str, ColumnType], str]] = {
 
 PRODUCTION_TABLES = tuple(_BOOKKEEPING)
 FOR_ANALYSTS = ("_versions", "_changes", "_dictionary")
+COLUMNS_FOR_ANALYSTS = {name: _BOOKKEEPING[name][0] for name in FOR_ANALYSTS}
 
 
 class Entry(BaseModel):

@@ -46,6 +46,7 @@ class RuleQuery:
         changes = self._changes
         with self.db.only_reading():
             query = self._on(changes.base if as_published else changes.candidate)
+            self.db.column_names(query)  # It refuses what SQLite would misread.
             return int(self.db.value(f"SELECT count(*) FROM {query} AS offending"))
 
     @cached_property

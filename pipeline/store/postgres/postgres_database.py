@@ -52,6 +52,7 @@ _ROWS_PER_PART = 10_000
 
 
 class Postgres(PostgresSchema):
+    NAME = "Postgres"
     ERRORS = psycopg.Error
 
     def __init__(self, url: str, dataset: str, *, write: bool, wait: float) -> None:
@@ -179,6 +180,15 @@ class Postgres(PostgresSchema):
 
     def column_names(self, relation: str) -> list[str]:
         return [column.name for column in self._described(relation)]
+
+    def offset_of_mistake(self, relation: str) -> int | None:
+        try:
+            with self.savepoint():
+                self._described(relation)
+        except psycopg.Error as error:
+            if position := error.diag.statement_position:
+                return int(position) - len("SELECT * FROM ") - 1
+        return None
 
     def certain_types(self, relation: str) -> dict[str, ColumnType]:
         kinds = {self._connection.adapters.types[name].oid: kind for kind, name in self.TYPES.items()}

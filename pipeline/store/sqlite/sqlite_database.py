@@ -22,6 +22,7 @@ from pipeline.store.ownership import split_name
 from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import quote
 from pipeline.store.sqlite.held_cursor import HeldCursor
+from pipeline.store.sqlite.mistakes import find_mistake, with_strict_names
 from pipeline.store.sqlite.sqlite_schema import SqliteSchema
 from pipeline.values import ColumnType, plain_row
 from pipeline.watchdog import on_stall
@@ -43,6 +44,7 @@ _QUOTES_NO_ROW = re.compile(
 
 
 class Sqlite(SqliteSchema):
+    NAME = "SQLite"
     ERRORS = sqlite3.Error
 
     def __init__(self, root: Path, dataset: str, *, write: bool, wait: float) -> None:
@@ -166,6 +168,26 @@ class Sqlite(SqliteSchema):
             yield table
 
     def column_names(self, relation: str) -> list[str]:
+        columns = self._described(relation)
+        try:
+            self._described(with_strict_names(relation))
+        except sqlite3.OperationalError as error:
+            if not self.blames_statement(error):
+                raise
+            raise sqlite3.OperationalError(f"{error}; for text, write single quotes") from None
+        return columns
+
+    def offset_of_mistake(self, relation: str) -> int | None:
+        def objection(text: str) -> str:
+            try:
+                self._cursor(f"EXPLAIN SELECT * FROM {with_strict_names(text)}", ()).close()
+            except sqlite3.Error as error:
+                return str(error)
+            return ""
+
+        return find_mistake(relation, objection)
+
+    def _described(self, relation: str) -> list[str]:
         with closing(self._cursor(f"SELECT * FROM {relation} AS r LIMIT 0", ())) as cursor:
             return [column[0] for column in cursor.description]
 

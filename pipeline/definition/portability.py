@@ -1,0 +1,207 @@
+"""Finds SQL that only one of the databases takes. It needs neither, so it knows the usual differences and not all."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import pairwise
+from typing import NamedTuple
+
+from sqlglot import Dialect, exp
+from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.annotate_types import TypeAnnotator
+from sqlglot.optimizer.qualify import qualify
+from sqlglot.optimizer.resolver import Resolver
+from sqlglot.optimizer.scope import Scope, traverse_scope
+from sqlglot.schema import Schema, ensure_schema
+from sqlglot.tokens import TokenType
+
+from pipeline.definition.dataset import Dataset
+from pipeline.definition.line_marks import line_at, with_line_marks
+from pipeline.definition.lineage import SQL_TYPES, Tracer
+from pipeline.definition.query_types import annotating, of_argument, type_of
+from pipeline.definition.templates import SqlFile
+from pipeline.values import NUMBERS, TIMES
+
+_SQLITE, _POSTGRES = "SQLite", "Postgres"
+_TIME_MACROS = "Use the macros for dates and times."
+# By store: functions with their bracket, and other words in pairs or alone. Each group with what to do.
+_OWN_WORDS = {
+    _SQLITE: {
+        "strftime (, julianday (, datetime (, unixepoch (, timediff (": _TIME_MACROS,
+        "ifnull (": "Use coalesce().",
+        "iif (, if (": "Use CASE.",
+        "total (": "Use sum().",
+        "json_extract (": "Use the macro json_value().",
+        "group_concat (, instr (, printf (, typeof (, hex (, unicode (, log2 (, json_group_array (, json_valid (": "",
+        "json_group_object (, json_type (, json_tree (, json_set (, quote (, glob": "",
+        "==": "Write =.",
+        "collate nocase": "Compare with lower().",
+    },
+    _POSTGRES: {
+        "date_trunc (, date_part (, extract (, to_char (, to_date (, now (, age (, interval, at time": _TIME_MACROS,
+        "::": "Use the macro cast().",
+        "ilike": "Use LIKE with lower().",
+        "greatest (, least (": "Use CASE.",
+        "bool_or (, bool_and (": "Use max() or min() of a CASE.",
+        "distinct on": "Use row_number().",
+        "string_agg (, array_agg (, split_part (, strpos (, regexp_replace (, generate_series (, unnest (": "",
+        "stddev (, percentile_cont (, md5 (, initcap (, lpad (, rpad (, left (, right (, lateral": "",
+    },
+}
+_WORDS = {
+    words: (store, advice)
+    for store, groups in _OWN_WORDS.items()
+    for group, advice in groups.items()
+    for words in group.split(", ")
+}
+# Postgres has exact numbers for both.
+_EXACT = {
+    exp.Avg: of_argument,
+    exp.Literal: lambda node: "text" if node.is_string else "int" if node.is_int else "decimal",
+}
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE)
+_FAMILIES = {**dict.fromkeys(NUMBERS, "a number"), **dict.fromkeys(TIMES, "a time"), "boolean": "a boolean"}
+
+# What is wrong with a part of a query, and what to do.
+Objection = tuple[exp.Expr, str, str]
+
+
+class Habit(NamedTuple):
+    line: int
+    # The one store on which it works.
+    store: str
+    what: str
+    advice: str
+
+
+def habits(dataset: Dataset, sql: SqlFile, view_columns: Mapping[str, list[str]]) -> list[Habit]:
+    """Of the file's own text. The views that it reads are taken for tables."""
+    text = Tracer(dataset.tables, {}).render(with_line_marks(sql))
+    found = set[Habit]()
+    with suppress(SqlglotError):
+        found.update(_of_words(text))
+        for node, what, advice in _of_query(dataset, Dialect.get_or_raise("postgres").parse(text)[0], view_columns):
+            found.add(Habit(line_at(text, _offset(node)), _SQLITE, what, advice))
+    return sorted(found)
+
+
+def casts_to_times(dataset: Dataset, sql: SqlFile) -> list[int]:
+    """The lines with one. SQLite takes it without complaint, and keeps only the year."""
+    text = Tracer(dataset.tables, {}).render(with_line_marks(sql))
+    with suppress(SqlglotError):
+        queries = filter(None, Dialect.get_or_raise("postgres").parse(text))
+        casts = (cast for query in queries for cast in query.find_all(exp.Cast) if not _is_macro(cast.this))
+        times = (cast for cast in casts if cast.to.is_type(*exp.DataType.TEMPORAL_TYPES) and cast.this != exp.Null())
+        return sorted({line_at(text, _offset(cast)) for cast in times})
+    return []
+
+
+def _is_macro(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Anonymous) and node.name == "macro"
+
+
+def _offset(node: exp.Expr) -> int:
+    """Only names and values know where they stand."""
+    starts = [part.meta["start"] for part in node.walk() if "start" in part.meta]
+    return int(min(starts)) if starts else _offset(node.parent) if node.parent else 0
+
+
+def _of_words(text: str) -> Iterator[Habit]:
+    for token, following in pairwise(Dialect.get_or_raise("sqlite").tokenize(f"{text};")):
+        written = text[token.start : token.end + 1].lower()
+        pair = f"{written} {following.text.lower()}"
+        if token.token_type == TokenType.IDENTIFIER and written[0] == "`":
+            yield Habit(line_at(text, token.start), _SQLITE, "a name in backticks", "Use double quotes.")
+        for words in _WORDS.keys() & {written, pair}:
+            store, advice = _WORDS[words]
+            what = words.replace(" (", "()") if words.endswith("(") else words.upper()
+            yield Habit(line_at(text, token.start), store, what, advice)
+
+
+def _of_query(dataset: Dataset, query: exp.Expr | None, view_columns: Mapping[str, list[str]]) -> Iterator[Objection]:
+    if not query:
+        return
+    columns = {name: {c: SQL_TYPES[kind] for c, kind in t.types.items()} for name, t in dataset.tables.items()}
+    columns |= {name: dict.fromkeys(names, "unknown") for name, names in view_columns.items()}
+    yield from _of_names(query, columns)
+    quoted = {name: {exp.to_identifier(c, True).sql(): kind for c, kind in of.items()} for name, of in columns.items()}
+    schema = ensure_schema(dict[str, object](quoted), dialect="sqlite")
+    query = qualify(query, schema=schema, dialect="sqlite", validate_qualify_columns=False, expand_alias_refs=False)
+    rules = Dialect.get_or_raise("postgres").EXPRESSION_METADATA | {n: annotating(r) for n, r in _EXACT.items()}
+    TypeAnnotator(schema, expression_metadata=rules).annotate(query)
+    for node in query.walk():
+        yield from ((node, *objection) for objection in _of_expression(node))
+    for scope in traverse_scope(query):
+        if isinstance(scope.expression, exp.Select):
+            yield from _of_aliases(scope, scope.expression, schema)
+            yield from _of_groups(scope, scope.expression)
+
+
+def _of_names(query: exp.Expr, columns: Mapping[str, Mapping[str, str]]) -> Iterator[Objection]:
+    def as_postgres_reads(name: exp.Expr) -> str:
+        return name.name if name.args.get("quoted") else name.name.lower()
+
+    own = {cte.alias for cte in query.find_all(exp.CTE)}
+    spellings = {as_postgres_reads(alias.args["alias"]) for alias in query.find_all(exp.Alias)}
+    spellings |= {as_postgres_reads(name) for alias in query.find_all(exp.TableAlias) for name in alias.columns}
+    for table in query.find_all(exp.Table):
+        spellings |= set(columns.get(table.name, ()))
+        if not table.db and table.name in columns.keys() - own:
+            yield table, f"the bare name {table.name}", "Read it with ref()."
+    by_lower = {name.lower(): name for name in spellings}
+    for column in query.find_all(exp.Column):
+        if as_postgres_reads(column.this) not in spellings and (spelt := by_lower.get(column.name.lower())):
+            yield column, f"this spelling of {spelt}", f'Write "{spelt}".'
+    for subquery in query.find_all(exp.Subquery):
+        is_source = isinstance(subquery.parent, exp.From | exp.Join) and subquery.arg_key == "this"
+        if is_source and isinstance(subquery.this, exp.Query) and not subquery.alias:
+            yield subquery, "a subquery without a name", "Postgres before 16 needs one, after AS."
+
+
+def _of_expression(node: exp.Expr) -> Iterator[tuple[str, str]]:
+    argument = type_of(node.this) if isinstance(node.this, exp.Expr) else None
+    if isinstance(node, _COMPARISONS) and not (node.this.is_string or node.expression.is_string):
+        sides = [_FAMILIES.get(kind, kind) for kind in (argument, type_of(node.expression)) if kind]
+        if len(set(sides)) == 2:
+            yield f"comparing {sides[0]} with {sides[1]}", "Give both sides one type."
+    elif isinstance(node, exp.Max | exp.Min) and node.expressions:
+        yield f"{node.key}() of several values", "Use CASE."
+    elif isinstance(node, exp.Sum | exp.Avg | exp.Max | exp.Min) and argument == "boolean":
+        yield f"{node.key}() of a boolean", "Use CASE WHEN … THEN 1 ELSE 0 END."
+    elif isinstance(node, exp.Round) and argument == "float" and node.args.get("decimals"):
+        yield "round() of a float to some digits", "Use the macro round()."
+    elif isinstance(node, exp.Like | exp.Substring | exp.Length) and argument in _FAMILIES:
+        yield f"{node.key.upper()} on {_FAMILIES[argument]}", "Cast it to text."
+    elif isinstance(node, exp.Date) and (node.args.get("zone") or node.this == exp.Literal.string("now")):
+        yield "date() with a modifier or 'now'", _TIME_MACROS
+
+
+def _own_columns(node: exp.Expr) -> Iterator[exp.Column]:
+    parts = node.walk(prune=lambda part: isinstance(part, exp.Query))
+    return (part for part in parts if isinstance(part, exp.Column))
+
+
+def _of_aliases(scope: Scope, select: exp.Select, schema: Schema) -> Iterator[Objection]:
+    computed = {part.alias for part in select.selects if part.unalias().name != part.alias}
+    unknown = computed - set(Resolver(scope, schema).all_columns)
+    for clause in filter(None, map(select.args.get, ("where", "having"))):
+        for column in (column for column in _own_columns(clause) if not column.table and column.name in unknown):
+            yield column, f"the alias {column.name} in {clause.key.upper()}", "Repeat its expression."
+
+
+def _of_groups(scope: Scope, select: exp.Select) -> Iterator[Objection]:
+    def is_aggregate(node: exp.Expr) -> bool:
+        return isinstance(node, exp.AggFunc) and not (isinstance(node, exp.Max | exp.Min) and node.expressions)
+
+    def is_settled(node: exp.Expr) -> bool:
+        """An unknown function may be an aggregate."""
+        is_unknown = isinstance(node, exp.Anonymous) and not _is_macro(node)
+        return node in keys or is_aggregate(node) or is_unknown or isinstance(node, (exp.Filter, *apart))
+
+    apart, aliased = (exp.Query, exp.Window), {part.alias: part.unalias() for part in select.selects}
+    keys = list(group.expressions) if (group := select.args.get("group")) else []
+    keys += [aliased[key.name] for key in keys if isinstance(key, exp.Column) and key.name in aliased]
+    parts = (node for part in select.selects for node in part.walk(prune=lambda node: isinstance(node, apart)))
+    if keys or any(map(is_aggregate, parts)):
+        for node in (node for part in select.selects for node in part.walk(prune=is_settled)):
+            if isinstance(node, exp.Column) and node not in keys and node.table in scope.selected_sources:
+                yield node, f"selecting {node.name} without grouping by it", "Add it to GROUP BY, or aggregate it."

@@ -1,0 +1,110 @@
+"""`doctor` compiles models, views and tests before there is any data, and knows what suits only one store."""
+
+import pytest
+
+from pipeline import store
+from pipeline.definition.dataset import load_dataset
+from pipeline.setup.scaffold import example_names
+from pipeline.setup.sql_diagnosis import examine_sql
+from tests.support.harness import Project
+
+COLUMNS = {"id": "integer", "name": "text", "Town": "text", "paid": "boolean", "day": "date", "weight": "float"}
+PEOPLE = "FROM {{ ref('people') }}"
+FILE = "datasets/shop/query.sql"
+# Each has its mistake in line 3.
+MISTAKES = [
+    "-- A comment\n\nselec\n",
+    f"SELECT name,\n  id,\n  FROM (SELECT * {PEOPLE}) AS p",
+    f"SELECT id FROM (SELECT id {PEOPLE} WHERE name = '') AS p\n-- name\nWHERE name = ''\nORDER BY 1",
+    f'SELECT id\n{PEOPLE}\nWHERE "nmae" = name;\n',
+    f"{{% for n in range(3) %}}\n{{% endfor %}}SELECT {{{{ year('day') }}}} AS y,\n  sume(id) AS id\n{PEOPLE}",
+    f"SELECT a.name\n{PEOPLE} AS a JOIN {{{{ ref('people') }}}} AS b ON a.id = b.id\nWHERE id > 0",
+    f"SELECT id\n{PEOPLE}\nWHERE count(*) > 0\nGROUP BY id",
+    f"SELECT id\n{PEOPLE}\nWHERE (id > 0\n",
+    f"SELECT id\n{PEOPLE}\nWHERE name = 'open\n",
+    f"SELECT id\n{PEOPLE}\nWHERE {{{{ yaer('day') }}}} > 0",
+]
+ONLY_SQLITE = [
+    f"SELECT strftime('%Y', day) AS y {PEOPLE}",
+    f"SELECT ifnull(name, '') AS n {PEOPLE}",
+    f"SELECT `name` {PEOPLE}",
+    f"SELECT Town {PEOPLE}",
+    f"SELECT name, count(*) AS n {PEOPLE} GROUP BY day",
+    f"SELECT name, max(id) AS n {PEOPLE}",
+    f"SELECT day, count(*) AS n {PEOPLE} GROUP BY day HAVING n > 1",
+    f"SELECT id + 1 AS next {PEOPLE} WHERE next > 1",
+    f"SELECT id {PEOPLE} WHERE paid = 1",
+    f"SELECT id {PEOPLE} WHERE name = id",
+    f"SELECT id {PEOPLE} WHERE id == 1",
+    f"SELECT id {PEOPLE} WHERE day LIKE '2025%'",
+    f"SELECT id {PEOPLE} WHERE day > date('now', '-1 day')",
+    f"SELECT sum(id > 1) AS n {PEOPLE}",
+    f"SELECT round(avg(weight), 1) AS n {PEOPLE}",
+    f"SELECT max(id, 1) AS n {PEOPLE}",
+]
+ONLY_POSTGRES = [f"SELECT id::text AS n {PEOPLE}", f"SELECT date_trunc('month', day) AS n {PEOPLE}"]
+BOTH = [
+    f"""SELECT "Town", 'say "ifnull(x)"' AS glob_text /* iif( " */ {PEOPLE} WHERE paid AND day > '2025-01-01'""",
+    f"SELECT round(avg(id), 1) AS a, round(sum(id) * 1.0 / count(*), 2) AS b {PEOPLE}",
+    f"SELECT {{{{ year('day') }}}} AS y, count(*) FILTER (WHERE paid) AS n {PEOPLE} GROUP BY y HAVING count(*) > 1",
+    f"SELECT lower(name) AS name, rank() OVER (ORDER BY count(*)) AS n {PEOPLE} WHERE name > '' GROUP BY 1",
+    f"SELECT name, sum(id) OVER () AS n, (SELECT max(q.id) + p.id {PEOPLE} AS q) AS m {PEOPLE} AS p",
+    f"WITH people AS (SELECT * {PEOPLE}) SELECT NAME, paid = true AS yes FROM people",
+    "SELECT v.version, q._reasons FROM {{ ref('_versions') }} AS v, {{ quarantined('people') }} AS q",
+]
+
+
+def remarks(project, text):
+    project.write(FILE, text)
+    project.write("datasets/shop/tests/reader.sql", "SELECT * FROM {{ ref('query') }}")
+    project.define(settings={"views": {"query": "query.sql"}}, people={"columns": COLUMNS})
+    with store.connect(project.workspace, "shop") as db:
+        return list(examine_sql(load_dataset(project.workspace, "shop"), db))
+
+
+def test_a_mistake_is_told_once_with_its_line(project):
+    for text in MISTAKES:
+        ((result, message),) = remarks(project, text)
+        assert result == "problem" and message.startswith(f"{FILE}, line 3: "), (text, message)
+
+
+def test_both_stores_agree_on_what_works_only_on_one(project):
+    own, other = ("SQLite", "Postgres") if project.database == "sqlite" else ("Postgres", "SQLite")
+    only = {"SQLite": ONLY_SQLITE, "Postgres": ONLY_POSTGRES}
+    for name, expected in ((own, "warn"), (other, "problem")):
+        for text in only[name]:
+            found = remarks(project, f"\n{text}")
+            assert [result for result, _ in found] == [expected], (text, found)
+            assert found[0][1].startswith(f"{FILE}, line 2: ") and f"only on {name}" in found[0][1], found
+    assert [(text, found) for text in BOTH if (found := remarks(project, text))] == []
+    assert "only the year" in remarks(project, f"SELECT CAST(name AS date) AS d {PEOPLE}")[0][1]
+
+
+def test_doctor_exits_2_for_a_model_or_a_test_that_a_run_would_refuse(project):
+    project.write("datasets/shop/ids.sql", f"SELECT id,\n  name {PEOPLE}")
+    project.write("datasets/shop/tests/named.sql", f"SELECT id {PEOPLE}\nWHERE nmae IS NULL")
+    project.define(people={"columns": COLUMNS}, ids={"model": "ids.sql", "columns": {"id": "integer"}})
+    project.fill("people", ", ".join(COLUMNS), [])
+    places = [found["message"].partition(":")[0] for found in project.json("doctor", code=2) if found["exit_code"]]
+    assert places == ["datasets/shop/ids.sql, line 2", "datasets/shop/tests/named.sql, line 2"]
+
+
+@pytest.mark.parametrize("example", example_names())
+def test_the_examples_raise_no_alarm(tmp_path, database, example):
+    workspace = Project(tmp_path, database, [example]).workspace
+    with store.connect(workspace, example) as db:
+        assert list(examine_sql(load_dataset(workspace, example), db)) == []
+
+
+def test_an_unknown_name_in_double_quotes_is_no_text_to_a_run_or_a_dashboard(people):
+    wrong, table = f'SELECT id {PEOPLE} WHERE "nmae" IS NULL', {"columns": {"id": "integer", "name": "text"}}
+    people.write("datasets/shop/dashboard.yml", {"title": "t", "panels": {"p": {"kind": "table", "sql": wrong}}})
+    assert "nmae" in people.json("doctor", code=2)[-1]["message"]
+    people.write(FILE, wrong)
+    people.define(settings={"views": {"query": "query.sql"}}, people=table)
+    assert "nmae" in people.run("error").findings[0].message
+    people.define(people=table, ids={"model": "query.sql", "columns": {"id": "integer"}})
+    assert "nmae" in people.run("error").findings[0].message
+    people.define(people=table)
+    people.write("datasets/shop/tests/named.sql", wrong)
+    assert "nmae" in people.run("error").findings[0].message
