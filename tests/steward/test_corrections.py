@@ -65,6 +65,20 @@ def test_the_source_wins_only_where_it_changes_the_corrected_value(project):
     assert '"Maine"' in project.value("SELECT record FROM _quarantine")
 
 
+def test_withdrawing_brings_back_the_row_that_a_bad_update_had_left_published(project):
+    towns(project, [(1, "Ohio", 5), (2, "Utah", 6), (3, "Iowa", 7)]).run()
+    towns(project, [(1, "Maine", None), (2, "Utah", None), (3, "Iowa", None)]).run()
+    before = project.contents()
+    correct(project, "towns", 1, "--set", "size=50")
+    correct(project, "towns", 1, "--set", "size=51")
+    correct(project, "towns", 2, "--set", "size=6")
+    correct(project, "towns", 3, "--dismiss")
+    assert project.rows("towns") == [(1, "Maine", 51), (2, "Utah", 6)]
+    record = api.withdraw("shop", 2, 3, 4, workspace=project.root)
+    assert project.contents() == before | {"version": 7} and record.tables["towns"].balanced
+    project.run("unchanged", full=True)
+
+
 def test_what_is_wrong_or_makes_a_row_bad_changes_nothing(project):
     towns(project, [(1, "Ohio", 5), (2, "Utah", None)], shops=SHOPS)
     project.fill("shops", "id, town", [(1, 1), (2, 1)])
@@ -159,6 +173,7 @@ def test_a_key_that_is_missing_unfit_repeated_or_wrong_can_be_put_right(project)
     correct(project, "towns", "--entry", entries["Ohio"], "--set", "id=1")
     correct(project, "towns", "2O", "--set", "id=2")
     assert entries["Idaho"] in correct(project, "towns", 3, "--set", "id=4", code=2)
+    correct(project, "towns", "--entry", entries["Idaho"], "--set", "id=5", code=3)
     correct(project, "towns", "--entry", entries["Idaho"], "--set", "id=4")
     correct(project, "towns", 5, "--set", "id=50")
     correct(project, "towns", "--entry", entries["A"], "--dismiss")
@@ -168,8 +183,18 @@ def test_a_key_that_is_missing_unfit_repeated_or_wrong_can_be_put_right(project)
     project.run("unchanged", full=True)
     withdraw(project, 4)
     withdraw(project, 5)
+    assert "still set aside" in correct(project, "towns", 6, "--set", "size=60")
     assert project.rows("towns")[3:] == [(5, "Maine", 5), (6, "B", 6)]
     assert project.reasons() == ["another row has the same key and other content"]
+
+
+@pytest.mark.parametrize("how", [["--dismiss"], ["--set", "id=9"]])
+def test_one_of_three_rivals_comes_back_into_their_conflict(local, how):
+    towns(local, [(1, "A", 1), (1, "B", 2), (1, "C", 3), (2, "D", 4)]).run()
+    before = local.contents()
+    correct(local, "towns", "--entry", local.value("SELECT min(entry) FROM _quarantine"), *how)
+    withdraw(local, 1)
+    assert local.contents() == before | {"version": 3}
 
 
 def test_rows_without_a_key_are_corrected_in_the_files_that_brought_them(project):
@@ -205,6 +230,7 @@ def test_a_correction_publishes_nothing_that_waits(people):
     assert len(people.rows("people")) == 100
     people.cli("approve", "shop", 2, code=2)
     people.run("held")
+    correct(people, "people", 1, "--set", "id=2", code=3)
     people.cli("approve", "shop")
     assert people.rows("people")[0] == (1, "Ada")
     people.define(
@@ -275,3 +301,63 @@ def test_a_rule_is_waived_for_one_row_while_its_value_stays(local):
     assert [key for key, *_ in local.rows("towns")] == [1, 2]
     towns(local, [(1, "Ohio", 5), (2, "Utah", 900), (3, "Iowa", 500)]).run()
     assert local.rows("towns")[1] == (2, "Utah", 500) and len(local.reasons()) == 2
+
+
+def test_a_record_that_cleaning_rejects_and_splits_is_put_right_row_by_row(local):
+    local.write(
+        "datasets/shop/clean.py",
+        """
+        def items(frame):
+            out = frame.assign(item=frame["items"].str.split("+")).explode("item")
+            return out.assign(price=out["price"] + "0", _reject=out["item"].map({"gun": "it is not for sale"}))
+        """,
+    )
+    columns = {"id": "integer", "item": "text", "price": "integer"}
+    lines = {"clean": "clean.items", "expects": ["id", "items", "price"], "key": ["id", "item"], "columns": columns}
+    local.define(settings=LENIENT, lines=lines)
+    local.fill("lines", "id, items, price", [(1, "pen+gun", "1"), (2, "cup+ink", "2")])
+    local.run()
+    correct(local, "lines", 1, "gun", "--set", "item=gum", "--waive", "for sale")
+    correct(local, "lines", 2, "ink", "--set", "price=25")
+    assert local.rows("lines") == [(1, "gum", 10), (1, "pen", 10), (2, "cup", 20), (2, "ink", 25)]
+    local.run("unchanged", full=True)
+    local.cli("corrections", "shop", "--withdraw", 1, "--withdraw", 2, "--withdraw", 3)
+    assert local.rows("lines") == [(1, "pen", 10), (2, "cup", 20), (2, "ink", 20)]
+    assert local.reasons() == ["it is not for sale"]
+
+
+def test_a_correction_outlasts_a_cursor_and_a_new_contract_but_not_its_column_or_table(project):
+    def define(key=("id",), **columns):
+        table = {"write": "merge", "key": key, "expects": ["id", "seen", "state", "size"], "latest_by": "seen"}
+        table["columns"] = {"id": "integer", "seen": "integer"} | columns
+        project.define({"cursor": "seen"}, {"checks": {"contract_change": "off"}}, towns=table)
+
+    define(state="text", size="integer")
+    project.fill("towns", "id, seen INTEGER, state, size", [(1, 1, "Ohoi", 5), (2, 2, "Utah", 6), (3, 3, "Iowa", 7)])
+    project.run()
+    correct(project, "towns", 1, "--set", "state=Ohio", "--set", "size=50")
+    project.sql("UPDATE towns SET seen = 4 WHERE id = 1")
+    project.run()
+    define(key=("id", "seen"), state="text", size="float")
+    assert found(project.run(full=True)) == [] and project.rows("towns")[0] == (1, 4, "Ohio", 50)
+    define(key=("id", "seen"), size="float")
+    assert found(project.run(full=True)) == [("source_wins", "warn")]
+    assert in_force(project) == [(2, "id 1", 'size "5" -> "50"', 1)]
+    project.fill("shops", "id", [(1,)])
+    project.define(settings={"checks": {"contract_change": "off"}}, shops={"columns": {"id": "integer"}})
+    project.run()
+    assert in_force(project) == [] == project.query("SELECT entry FROM _corrected_rows")
+
+
+def test_a_line_that_is_no_proper_row_is_never_published_by_a_correction(project):
+    project.define({"type": "file", "path": "towns.csv"}, LENIENT, towns=TOWNS)
+    project.write("towns.csv", "id,state,size\n1,Ohoi,5\n3,Ohoi,789\n")
+    project.run()
+    project.write("towns.csv", "id,state,size\n1,Ohoi,5\n2,New,York,6\n3,Ohoi,78")
+    project.run()
+    correct(project, "towns", "--replace", "state=Ohoi", "--with", "Ohio")
+    assert project.rows("towns") == [(1, "Ohio", 5), (3, "Ohio", 789)]
+    assert "can only be dismissed" in correct(project, "towns", 2, "--set", "size=6", code=2)
+    correct(project, "towns", 2, "--dismiss")
+    project.run("unchanged", full=True)
+    assert len(project.reasons()) == 1
