@@ -5,14 +5,13 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
-from sqlglot import Dialect, exp
+from sqlglot import Dialect, TokenType, exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.annotate_types import TypeAnnotator
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.resolver import Resolver
 from sqlglot.optimizer.scope import Scope, traverse_scope
 from sqlglot.schema import Schema, ensure_schema
-from sqlglot.tokens import TokenType
 
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.line_marks import line_at, with_line_marks

@@ -82,7 +82,7 @@ def test_a_suite_applies_to_a_model(mart):
 @pytest.mark.parametrize(
     ("sql", "words"),
     [
-        ("SELECT nothing AS id FROM ORDERS", "datasets/shop/m.sql: the model does not run"),
+        ("SELECT nothing AS id FROM ORDERS", "datasets/shop/m.sql, line 1: the model does not run"),
         ("SELECT id, town FROM ORDERS", "gives the columns id, town, and the contract has id"),
         ("SELECT id FROM {{ ref('m') }} AS m", "in a circle: m -> m"),
         ("SELECT id FROM {{ ref('order') }} AS o", "line 1: there is no table order"),

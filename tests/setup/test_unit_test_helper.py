@@ -13,7 +13,9 @@ ORDERS = {"id": "integer", "person": {"type": "integer", "references": "people.i
 
 @pytest.fixture
 def run(people):
-    people.write("datasets/shop/sums.sql", "SELECT person AS id, sum(total) AS total FROM {{ ref('orders') }} GROUP BY 1")
+    people.write(
+        "datasets/shop/sums.sql", "SELECT person AS id, sum(total) AS total FROM {{ ref('orders') }} GROUP BY 1"
+    )
     people.write("datasets/shop/big.sql", "SELECT nullif(id, 13) AS id FROM {{ ref('sums') }} WHERE total > 5")
     people.define(
         {"type": "file", "path": "missing.csv", "decimal": ",", "day_first": True},

@@ -89,6 +89,10 @@ def test_before_the_first_run_it_makes_no_production(project):
     project.define(settings={"views": {"versions": "versions.sql"}}, runs=PEOPLE)
     project.fill("runs", "id, name", [(1, "Ada")])
     assert traceless(project, "staged").diff.tables["runs"].added == 1
+    if project.database != "sqlite":
+        project.query("CREATE SCHEMA shop")
+    project.query("CREATE TABLE runs (mine integer)")
+    assert found(traceless(project, "blocked")) == [("analysts_objects", "block")]
 
 
 def test_an_older_format_is_tried_but_not_migrated(project):

@@ -1,7 +1,7 @@
 """A dry run's store on Postgres: all that it writes are temporary tables, which go when the connection does."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -9,7 +9,7 @@ import psycopg
 
 from pipeline.errors import Busy, Failure
 from pipeline.store.journal import JOURNAL_TABLES
-from pipeline.store.ownership import INVENTORY
+from pipeline.store.ownership import INVENTORY, DatabaseObject, Inventory
 from pipeline.store.postgres.postgres_database import Postgres, connect
 from pipeline.store.production import Production
 from pipeline.store.scratch import LentConnection, Scratch
@@ -24,9 +24,17 @@ WHERE EXISTS (SELECT FROM pg_locks WHERE NOT granted AND %(pid)s = ANY(pg_blocki
 """
 
 
+class _FirstInventory(Inventory):
+    """Before the first run, the real schema may already have other people's objects."""
+
+    def require_free(self, wanted: Iterable[DatabaseObject]) -> None:
+        schema = quote(self._db.dataset)
+        super().require_free(DatabaseObject(kind, f"{schema}.{name.partition('.')[2]}") for kind, name in wanted)
+
+
 class PostgresScratch(Scratch, Postgres):
     def __init__(self, url: str, dataset: str) -> None:
-        self._production = dataset
+        self._production, self._is_first = dataset, False
         self._closed, self._gave_way = threading.Event(), False
         self._lookout = threading.Thread(target=self._give_way, daemon=True)
         super().__init__(url, dataset, write=True, wait=0)
@@ -57,6 +65,8 @@ class PostgresScratch(Scratch, Postgres):
     def _copy_journal(self) -> None:
         real = {name: Postgres.journal(self, name) for name in (*JOURNAL_TABLES, "saved_files")}
         present = {name: table for name, table in real.items() if self.exists(table)}
+        if not present.keys() >= set(JOURNAL_TABLES):  # Then they are someone else's.
+            present = {}
         self.sees_staging = all(map(self.may_read, present.values()))
         self._waiting = Postgres.change_sets(self) if self.sees_staging else []
         for name, table in present.items() if self.sees_staging else ():
@@ -65,9 +75,13 @@ class PostgresScratch(Scratch, Postgres):
 
     def copy_production(self) -> None:
         real = {name: self.published(name) for name in self._tables_of_production()}
-        self._production = self._temporary
+        self._production, self._is_first = self._temporary, not real
         for name, table in real.items():
             self._copy(table, self.published(name))
+
+    @property
+    def inventory(self) -> Inventory:
+        return _FirstInventory(self) if self._is_first else super().inventory
 
     def _copy(self, table: str, target: str) -> None:
         self.execute(f"CREATE TABLE {target} (LIKE {table} INCLUDING INDEXES INCLUDING STORAGE)")

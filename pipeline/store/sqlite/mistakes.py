@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable
 
-_QUOTED = re.compile(r"""'[^']*' | --[^\n]* | /\*.*?\*/ | `[^`]*` | \[[^]]*] | ((?:"[^"]*")+)""", re.VERBOSE | re.DOTALL)
+_QUOTED = re.compile(
+    r"""'[^']*' | --[^\n]* | /\*.*?\*/ | `[^`]*` | \[[^]]*] | ((?:"[^"]*")+)""", re.VERBOSE | re.DOTALL
+)
 _OF_SYNTAX = re.compile(r'(?:near|unrecognized token:) "(.+)"(?:: syntax error)?', re.DOTALL)
 _OF_NAME = re.compile(r"(?:: (?:\w+\.)*|function )(.+?)(?:\(\))?$")
 

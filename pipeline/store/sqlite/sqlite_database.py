@@ -168,9 +168,10 @@ class Sqlite(SqliteSchema):
             yield table
 
     def column_names(self, relation: str) -> list[str]:
-        columns = self._described(relation)
+        with closing(self._cursor(f"SELECT * FROM {relation} AS r LIMIT 0", ())) as cursor:
+            columns = [column[0] for column in cursor.description]
         try:
-            self._described(with_strict_names(relation))
+            self._compile_strictly(relation)
         except sqlite3.OperationalError as error:
             if not self.blames_statement(error):
                 raise
@@ -180,16 +181,15 @@ class Sqlite(SqliteSchema):
     def offset_of_mistake(self, relation: str) -> int | None:
         def objection(text: str) -> str:
             try:
-                self._cursor(f"EXPLAIN SELECT * FROM {with_strict_names(text)}", ()).close()
+                self._compile_strictly(text)
             except sqlite3.Error as error:
                 return str(error)
             return ""
 
         return find_mistake(relation, objection)
 
-    def _described(self, relation: str) -> list[str]:
-        with closing(self._cursor(f"SELECT * FROM {relation} AS r LIMIT 0", ())) as cursor:
-            return [column[0] for column in cursor.description]
+    def _compile_strictly(self, relation: str) -> None:
+        self._cursor(f"EXPLAIN SELECT * FROM {with_strict_names(relation)}", ()).close()
 
     def _load(self, table: str, rows: "pa.Table") -> None:
         from pipeline.store.sqlite.bulk_insert import insert_into_file
