@@ -15,6 +15,7 @@ from pipeline.checks import (
     row_checks,
     suite_rules,
     thresholds,
+    totals,
     views,
 )
 from pipeline.checks.check import Check
@@ -24,6 +25,7 @@ FAMILIES: list[ModuleType] = [
     row_checks,
     suite_rules,
     model_rows,
+    totals,
     thresholds,
     file_order,
     learned,

@@ -130,6 +130,8 @@ class Reading:
     reuses: Sequence[Reuse]
     # Known records were not looked at.
     skipped_any: bool
+    # The children that a parent's new record lacks, and that stay because a bad row may be one of them.
+    spared: int = 0
 
 
 @dataclass(frozen=True)
@@ -206,6 +208,17 @@ class Candidate(Phase):
     failed: Collection[str]
     # Calls a function where Great Expectations is already imported.
     nearby: Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Quarantined(Phase):
+    """when the models are built"""
+
+    # The table's rows in quarantine after the run, and whether any is new there.
+    rows: int
+    has_new_rows: bool
+    # The models that are new or edited.
+    redefined: Collection[str]
 
 
 @dataclass(frozen=True)

@@ -84,6 +84,19 @@ def deletion_limit(result: TableResult) -> Iterator[Measure]:
 
 
 @check(
+    TableResult,
+    "warn",
+    "a parent's new record lacks a row, which stays because a row that is set aside may be it",
+    "Correct the set-aside rows at the source. The parent's next record then removes those that are gone.",
+    is_tunable=True,
+)
+def not_replaced(result: TableResult) -> Iterator[Measure]:
+    if result.reading and (key := result.table.replaced_with) and (rows := result.reading.spared):
+        message = f"Not in the new records of {key.parent}, but kept because a bad row has no sure key: {count(rows)}."
+        yield Measure(message, rows, rows=rows)
+
+
+@check(
     Deletions,
     "warn",
     "a row is gone from the source, but kept because others refer to it",

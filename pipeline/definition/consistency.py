@@ -107,15 +107,31 @@ def _says_not_sensitive(column: Column) -> bool:
 
 
 def _references(settings: DatasetSettings, table: Table, circle: list[str]) -> Problems:
-    for location, key, _ in table.stated_references:
+    for location, key, reference in table.stated_references:
         if (parent := settings.tables.get(key.parent)) is None:
             yield location, f"there is no table {key.parent}. {suggestion(key.parent, settings.tables)}"
             continue
         yield from ((location, problem) for problem in _target(table, key, parent))
+        if reference.replaced_with_parent and (problem := _against_replacing(table, key, parent, circle)):
+            yield (*location, "replaced_with_parent"), problem
         if key.parent in circle and parent.only_changes:
             yield location, f"{key.parent} drops rows by only_changes, so no circle of references can lead to it"
         if key.parent in circle and bool(parent.model) != bool(table.model):
             yield location, f"{' and '.join(circle)} refer to each other, so they must all be models, or none"
+
+
+def _against_replacing(table: Table, key: ForeignKey, parent: Table, circle: list[str]) -> str | None:
+    if table.model:
+        return "a model has the rows that its query gives. To remove the others, use write: mirror"
+    if table.source != parent.source:
+        return f"the table must have the same source as {key.parent}, or a parent could arrive without its children"
+    if table.write == "append":
+        return "an append table loses no row"
+    if key.parent in circle:
+        return "no circle of references can have this"
+    if key.parent_columns == (parent.surrogate,):
+        return f"this needs the key of {key.parent}, and not its surrogate"
+    return "only one parent can replace a table's rows" if key != table.replaced_with else None
 
 
 def _target(table: Table, key: ForeignKey, parent: Table) -> Iterator[str]:

@@ -28,6 +28,8 @@ class ForeignKey(NamedTuple):
 class Reference(Settings):
     severity: Literal["quarantine", "warn"] = "quarantine"
     """`warn` publishes a row whose parent is unknown."""
+    replaced_with_parent: bool = False
+    """A parent's new record comes with all its rows in this table, so its other rows here are removed."""
 
 
 class ColumnReference(Reference):

@@ -240,6 +240,11 @@ class Table(Settings):
         return {key: reference for _, key, reference in self.stated_references}
 
     @property
+    def replaced_with(self) -> ForeignKey | None:
+        """The reference to the parent whose new record replaces its rows in this table."""
+        return next((key for key, reference in self.references.items() if reference.replaced_with_parent), None)
+
+    @property
     def referring_columns(self) -> set[str]:
         return {name for key in self.references for name in key.columns}
 

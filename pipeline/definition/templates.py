@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _READERS = ("ref", "changed", "quarantined")
 # Only comments follow it, and it stands in none.
 _LAST_SEMICOLON = re.compile(r"(?s)'[^']*'|--[^\n]*|/\*.*?\*/|(?P<last>;)(?=(?:\s|--[^\n]*+|(?>/\*.*?\*/))*+\Z)")
+_COMMENT_OR_TOTAL = re.compile(r"(?is)'[^']*'|--[^\n]*|/\*.*?\*/|\{#.*?#\}|\b(sum|total|count|avg)\s*\(")
 # Where either database names the word that it objects to.
 _OBJECTION = re.compile(r'"([^"]+)"|(?:column|column name|table|function):? ([\w.]+)|(\w+)\(')
 
@@ -64,6 +65,10 @@ class SqlFile:
     @property
     def without_semicolon(self) -> str:
         return _LAST_SEMICOLON.sub(lambda token: "" if token["last"] else token[0], self.text)
+
+    @property
+    def has_totals(self) -> bool:
+        return any(_COMMENT_OR_TOTAL.findall(self.text))
 
     def render(self, macros: Mapping[str, Callable[..., str]]) -> str:
         """The query, ending in a line break so that a last comment cannot swallow what follows."""

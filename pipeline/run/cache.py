@@ -54,6 +54,8 @@ class RecordCache:
         is_next_file = is_from_folder and len(stream.batches) == 1 and table.write != "mirror"
         # There a row's fate depends on its neighbours, or its key on its file.
         stands_alone = not table.only_changes and not (table.is_keyless and table.write != "mirror" and is_from_folder)
+        # A skipped child would seem to be gone, and a skipped parent would replace none.
+        stands_alone &= not (table.replaced_with or run.dataset.replaces_children(name))
         weight = max(1, len(table.columns) // _COLUMNS_OF_A_USUAL_ROW)
         is_large = run.workspace.settings.chunk_rows < max(pull.length * weight, pull.size // _BYTES_OF_A_USUAL_ROW)
         self.is_used = (self._is_whole or is_next_file) and is_large and stands_alone and not counts_rows

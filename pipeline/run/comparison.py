@@ -32,7 +32,7 @@ def references(run: Run, draft: Draft, name: str, *, tolerant: bool) -> list[For
 
 
 class Comparison:
-    """Gives each row its operation, or a cause. Making one begins that, and `finish_comparing` does the rest."""
+    """Gives each row its operation, or a cause. Making one begins that, and `finish` follows `set_aside_orphans`."""
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class Comparison:
         self._duplicates.between_pulls()
 
 
-def finish_comparing(run: Run, draft: Draft, comparisons: Iterable[Comparison]) -> None:
+def set_aside_orphans(run: Run, draft: Draft, comparisons: Iterable[Comparison]) -> None:
     """For the tables of one circle, since a row's parent may be among the rows of any."""
     circle = {comparison.rows.name: comparison for comparison in comparisons}
     quarantine_orphans(
@@ -76,8 +76,6 @@ def finish_comparing(run: Run, draft: Draft, comparisons: Iterable[Comparison]) 
             for name, comparison in circle.items()
         }
     )
-    for comparison in circle.values():
-        comparison.finish()
 
 
 def conclude(run: Run, draft: Draft, result: TableResult) -> Draft:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pipeline.checks.check import Measure
 from pipeline.checks.events import SOURCE
-from pipeline.checks.phases import History, WholeChange
+from pipeline.checks.phases import History, Quarantined, WholeChange
 from pipeline.run.comparison import note_lost_parents
 from pipeline.run.contract_change import change_contract
 from pipeline.run.corrected_table import yield_to_sources
@@ -51,6 +51,15 @@ def restate_orphans(run: Run, draft: Draft) -> Draft:
     return for_each(run, draft, run.dataset.tables, note_lost_parents)
 
 
+def judge_totals(run: Run, draft: Draft) -> Draft:
+    built = [name for name in run.dataset.models if name in run.changes.tables]
+    for name in run.dataset.tables if run.dataset.models and not draft.failed else ():
+        if rows := draft.table(name).quarantined:
+            redefined = list(filter(run.is_redefined, built))
+            run.gate.judge(Quarantined(run.dataset, name, rows, bool(draft.quarantined.get(name)), redefined))
+    return draft
+
+
 def judge_history(run: Run, draft: Draft) -> Draft:
     return for_each(run, draft, run.dataset.tables, _judge_history_of)
 
@@ -88,6 +97,7 @@ LOAD = Plan(
         restate_orphans,
         yield_to_sources,
         judge_tables,
+        judge_totals,
         judge_history,
         try_views,
         run_tests,

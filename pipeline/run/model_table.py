@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pipeline.checks.phases import TableResult
 from pipeline.definition.schema import Table
 from pipeline.errors import Failure, Invalid
-from pipeline.run.comparison import Comparison, conclude, finish_comparing, note_definition, references
+from pipeline.run.comparison import Comparison, conclude, note_definition, references, set_aside_orphans
 from pipeline.run.learning_step import profile_model
 from pipeline.run.plan import Draft, Run, for_each
 from pipeline.store.candidate import run_model, touched_values
@@ -36,7 +36,7 @@ def build_models(run: Run, draft: Draft, circle: Sequence[str], *, from_nothing:
         return draft
 
     draft = for_each(run, draft, circle, build)
-    finish_comparing(run, draft, (model.comparison for model in built.values()))
+    set_aside_orphans(run, draft, (model.comparison for model in built.values()))
     return for_each(run, draft, built, lambda run, draft, name: _settle(run, draft, name, built[name]))
 
 
@@ -61,6 +61,7 @@ def _build(run: Run, name: str, *, from_nothing: bool) -> _Built | None:
 
 def _settle(run: Run, draft: Draft, name: str, built: _Built) -> Draft:
     comparison, table, read, afresh, touched = built
+    comparison.finish()
     rows = comparison.rows
     is_faulty, state, tolerated = rows.set_aside(), draft.table(name), references(run, draft, name, tolerant=True)
     result = TableResult(run.dataset, name, rows, rows.counts(read), state, state, afresh=afresh, tolerated=tolerated)

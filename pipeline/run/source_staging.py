@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from pipeline.checks.phases import Opened, TableResult
 from pipeline.records import Counts
-from pipeline.run.comparison import Comparison, conclude, finish_comparing, note_definition
+from pipeline.run.comparison import Comparison, conclude, note_definition, set_aside_orphans
 from pipeline.run.learning_step import judge_by_the_past
 from pipeline.run.plan import Draft, Run, for_each
 from pipeline.run.source_table import SourceTable
@@ -53,7 +53,7 @@ def settle_tables(
     comparisons, results = dict[str, Comparison](), dict[str, TableResult]()
 
     def read(run: Run, draft: Draft, name: str) -> Draft:
-        return draft if tables[name].read(resources) else draft.failing(name)
+        return draft if tables[name].read(draft, resources) else draft.failing(name)
 
     def compare(run: Run, draft: Draft, name: str) -> Draft:
         comparisons[name] = tables[name].compare()
@@ -66,7 +66,11 @@ def settle_tables(
     with ExitStack() as resources:
         draft = _release(run, for_each(run, draft, tables, read), tables)
         draft = for_each(run, draft, tables, compare)
-        finish_comparing(run, draft, comparisons.values())
+        set_aside_orphans(run, draft, comparisons.values())
+        for name, comparison in comparisons.items():
+            comparison.finish()
+            if tables[name].replace_children() and run.dataset.tables[name].parents & tables.keys():
+                set_aside_orphans(run, draft, comparisons.values())
         draft = for_each(run, draft, tables, settle)
     return for_each(run, draft, tables, lambda run, draft, name: judge(draft, results[name]))
 

@@ -12,11 +12,13 @@ from pipeline.run.corrected_table import CorrectedTable
 from pipeline.run.namesakes import settle_namesakes
 from pipeline.run.plan import Draft, Run
 from pipeline.run.pulls import Fetched
+from pipeline.run.replacement import replacement
 from pipeline.run.set_aside import NewlySetAside
 from pipeline.sources.pull import Stream
 from pipeline.store.candidate import newest_value
 from pipeline.store.quarantine import StagedQuarantine
-from pipeline.store.selections import DELETED, Sample, Scope, everything, in_windows, with_marks
+from pipeline.store.replaced_children import note_pulled_parents
+from pipeline.store.selections import DELETED, Sample, Scope, either, everything, in_windows, with_marks
 from pipeline.store.state import TableState
 from pipeline.store.table_changes import TableChanges
 from pipeline.store.truncation import set_aside_if_cut_off
@@ -35,7 +37,7 @@ class SourceTable:
         self._run, self._name, self._fetched, self._correcting = run, name, fetched, correcting
         self.pull, self.stream = fetched.pull, fetched.stream or Stream("skipped")
 
-    def read(self, resources: ExitStack) -> bool:
+    def read(self, draft: Draft, resources: ExitStack) -> bool:
         """False if the source's columns do not let its records be cleaned."""
         # Imported late, so that a run with nothing new does not pay for pyarrow.
         from pipeline.run.cache import RecordCache
@@ -62,6 +64,10 @@ class SourceTable:
             rows.number_repeats()
         self._reuses = settle_namesakes(rows, stream.batches, self.pull.marks) if intake.marks else []
         self._scope = _spoken_for(run, rows, stream, intake.marks, self.pull.marks)
+        is_snapshot = _is_snapshot(run, name, stream)
+        self._replaced = None if is_snapshot else replacement(run, draft, rows, stream, intake.columns_seen)
+        if self._replaced:
+            self._quarantine.retire_within(self._replaced.scope)
         self._replayed = _retire_and_replay(run, self._quarantine, stream, intake, self._scope, self._skipped)
         self._replayed += self._corrected.take_up(intake)
         return True
@@ -80,13 +86,19 @@ class SourceTable:
             if table.is_keyless:
                 rows.number_repeats()
         replaces_all = _is_snapshot(self._run, self._name, self.stream)
-        self._dismissed = self._corrected.before_comparing(intake, everything if replaces_all else self._scope)
+        scope = everything if replaces_all else either(self._scope, self._replaced and self._replaced.scope)
+        self._dismissed = self._corrected.before_comparing(intake, scope)
         self._table = self._corrected.as_compared(table)
         # Since then records may have been replayed, and a file may have taken over the keys of its namesake.
         may_repeat = bool(intake.marks) or intake.keys.may_repeat()
         return Comparison(
             rows, self._table, replaces_all=replaces_all, few_values=intake.few_values, may_repeat=may_repeat
         )
+
+    def replace_children(self) -> bool:
+        """Returns whether that may have taken rows out of the pull."""
+        self._spared = self._replaced.choose(self._corrected.corrections) if self._replaced else 0
+        return bool(self._replaced) and self._rows.has_several_batches()
 
     def settle(self, draft: Draft) -> TableResult:
         run, name, stream, rows = self._run, self._name, self.stream, self._rows
@@ -95,9 +107,15 @@ class SourceTable:
             quarantine.drop_repeats(self._table.only_changes)
         failed = intake.set_aside(quarantine)
         self._corrected.settle(intake)
+        if run.dataset.replaces_children(name) and stream.coverage != "skipped":
+            note_pulled_parents(rows, self._table.latest_by)
         counts = _account(rows, quarantine.settle(), self._dismissed, intake, skipped)
         new, growth = NewlySetAside(run.dataset, name, quarantine.news(), intake.batch_at), quarantine.growth()
         deleted, covered = _delete(run, rows, stream, self._scope, skipped)
+        if self._replaced:
+            # Edited parents may well lose many of their children, so the share is one of the whole table.
+            deleted = rows.sample(DELETED) if self._replaced.delete() else deleted or Sample()
+            covered = run.state_of(name).rows
         quarantine.purge()
         state = _next_state(run, name, stream, growth, has_news=bool(new.by_batch or growth), known=self._cache.save())
         # Known records count among those checked, or a tolerated share would be of the changed ones alone.
@@ -116,6 +134,7 @@ class SourceTable:
             new_by_check=new.by_check,
             signature=str(new.signature),
             reuses=self._reuses,
+            spared=self._spared,
             skipped_any=bool(skipped.counts.read),
         )
         return TableResult(

@@ -16,7 +16,7 @@ def in_dependency_order(run: Run, draft: Draft, stage: CircleStep) -> Draft:
     """Stage each table once its parents and inputs are settled. Tables that refer to each other go together."""
     dataset, settled = run.dataset, list[str]()
     # A table that never deletes will go on referring to what it does now, staged or not.
-    lasting = [name for name, table in dataset.tables.items() if table.write != "mirror"]
+    lasting = [name for name, table in dataset.tables.items() if table.write != "mirror" and not table.replaced_with]
     for circle in dataset.circles:
         for name in circle:
             if draft.failed.intersection(inputs := dataset.inputs(name)):

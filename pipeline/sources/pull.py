@@ -44,6 +44,8 @@ class Request:
     published: Callable[[str, "Window"], tuple[Any, Any] | None] = lambda table, window: None
     # The tables that the source feeds. Without any, as for `add`, every column of a chunk must be text.
     read_by: Sequence[Table] = ()
+    # Those with `replaced_with_parent`, each with that parent.
+    replaced: Sequence[tuple[Table, Table]] = ()
     # Where to keep what cannot be had again. None if this pull is not to wait.
     saved: SavedPulls | None = None
     # What production has of a drop folder. None for any other source.
@@ -122,6 +124,8 @@ class Stream:
     columns: dict[str, str] | None = None
     # It reads some old records again, so a record's presence does not mean that it is new.
     overlaps: bool = False
+    # With each parent that the pull has, it has all the rows that this parent replaces. See `Request.replaced`.
+    follows_parents: bool = False
     live: bool = False
     batches: Sequence[Batch] = ()
     windows: list[Window] = field(default_factory=list)

@@ -77,7 +77,8 @@ class Schedule:
         return self.time_until_due(source) <= min(timedelta(seconds=2), self.pace(source) / 20)
 
     def request(self, source: str, tables: dict[str, list[Row]]) -> Request:
-        last = self.last(source)
+        last, defined = self.last(source), self.dataset.tables
+        read_by = [defined[name] for name in self.dataset.tables_of(source)]
         return Request(
             workspace=self.workspace,
             source=source,
@@ -90,7 +91,8 @@ class Schedule:
             progress=lambda activity: self.progress(source, activity),
             stop=self.stop,
             full=self.full,
-            read_by=[self.dataset.tables[name] for name in self.dataset.tables_of(source)],
+            read_by=read_by,
+            replaced=[(table, defined[key.parent]) for table in read_by if (key := table.replaced_with)],
             saved=self.saved(source),
             loaded=self._loaded_files(source),
         )

@@ -87,6 +87,11 @@ def everything(value_of: Callable[[str], str]) -> str:
     return ALL
 
 
+def either(*scopes: Scope | None) -> Scope | None:
+    given = [scope for scope in scopes if scope]
+    return (lambda value_of: f"({' OR '.join(scope(value_of) for scope in given)})") if given else None
+
+
 def with_marks(marks: Iterable[str]) -> Scope:
     """The rows that these files of a drop folder brought to a table without a key."""
     listed = ", ".join(map(literal, marks))

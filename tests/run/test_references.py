@@ -2,6 +2,8 @@
 
 import random
 
+from pipeline.console import diagram
+from pipeline.steward.dictionary import dictionary
 from pipeline.store import orphans
 from tests.support.harness import Project, counts, found
 
@@ -144,6 +146,18 @@ def test_models_may_refer_to_each_other_and_an_orphan_among_them_blocks(project)
     assert counts(project.run(), "m") == {"read": 2, "inserted": 2}
     project.sql("INSERT INTO t VALUES (3, 3, 4)")
     assert set(found(project.run("blocked"))) == {("model_rows", "block")}
+
+
+def test_the_diagram_draws_a_circle_both_ways_and_a_table_that_refers_to_itself(local):
+    local.define(staff=referring(store="stores", boss="staff"), stores=referring(boss="staff"), t=referring(x="stores"))
+    drawn = diagram.references(dictionary(local.workspace, "shop"))
+    lines = {(start.name, end.name): (start.column, end.column) for start, end, _ in drawn.lines}
+    assert lines == {
+        ("t", "stores"): (0, 1),
+        ("stores", "staff"): (1, 2),
+        ("staff", "stores"): (2, 1),
+        ("staff", "staff"): (2, 2),
+    }
 
 
 def test_a_mistake_in_a_reference_is_told_with_its_line(tmp_path):

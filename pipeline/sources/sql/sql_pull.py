@@ -7,6 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pipeline.definition.schema import Table
 from pipeline.errors import Advice, Failure, Invalid
 from pipeline.overlap import in_threads
 from pipeline.quoting import error_kind, quoted
@@ -70,6 +71,8 @@ class SqlPull(Pull):
         self.database = database
         self.settings = settings
         self._request = request
+        # By table, the condition for the rows that are read. None for all.
+        self._conditions: dict[str, sa.ColumnElement[bool] | None] = {}
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
@@ -86,13 +89,49 @@ class SqlPull(Pull):
     def read(self, stream: str) -> Stream | None:
         self._request.progress(f"asking for {stream}")
         with self._asking():
-            if not (table := self.database.table(stream, only=stream in self.settings.only)):
+            if not (table := self._table(stream)):
                 return None
-            newer = self._newer_rows(stream, table)
+            newer = self._wanted(stream, table)
         query = table.rows if newer is None else table.rows.where(newer)
         coverage: Coverage = "complete" if newer is None else "partial"
         families = {name: column.family for name, column in table.columns.items()}
-        return Stream(coverage, self._chunks(stream, table, query), families, overlaps=newer is not None)
+        chunks = self._chunks(stream, table, query)
+        return Stream(coverage, chunks, families, overlaps=newer is not None, follows_parents=True)
+
+    def _table(self, stream: str) -> SourceTable | None:
+        return self.database.table(stream, only=stream in self.settings.only)
+
+    def _wanted(self, stream: str, table: SourceTable) -> sa.ColumnElement[bool] | None:
+        """The rows from the cursor on, and all those that a parent in this pull replaces."""
+        if stream not in self._conditions:
+            self._conditions[stream] = self._newer_rows(stream, table)
+            for child, parent in (pair for pair in self._request.replaced if pair[0].stream == stream):
+                if (wanted := self._conditions[stream]) is not None:
+                    more = self._children(table, child, parent)
+                    self._conditions[stream] = None if more is None else sa.or_(wanted, more)
+        return self._conditions[stream]
+
+    def _children(self, table: SourceTable, child: Table, parent: Table) -> sa.ColumnElement[bool] | None:
+        """Those of the parents that are read, and maybe more. None unless the database can tell them as a run does."""
+        assert child.replaced_with
+        if child.stream == parent.stream:
+            pairs = {name: name for name in parent.source_key}
+        elif child.clean or parent.clean:
+            return None
+        else:
+            pairs = {child.inputs.get(c, ""): parent.inputs.get(p, "") for c, p in child.replaced_with.pairs.items()}
+        parents = self._table(parent.stream)
+        if not pairs or not parents or (read := self._wanted(parent.stream, parents)) is None:
+            return None
+        conditions = []
+        for name, held in pairs.items():
+            own, theirs = table.columns.get(name), parents.columns.get(held)
+            if not own or not theirs or own.family != theirs.family:
+                return None
+            # A column of SQLite that has no type may hold one value both as a number and as text.
+            left, right = (sa.cast(c.stored, sa.String) if c.family == "other" else c.stored for c in (own, theirs))
+            conditions.append(left.in_(parents.rows.with_only_columns(right).where(read).correlate(None)))
+        return sa.and_(*conditions)
 
     def _chunks(self, stream: str, table: SourceTable, query: sa.Select[Any]) -> Iterator[Chunk]:
         import pyarrow as pa

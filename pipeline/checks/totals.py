@@ -1,0 +1,34 @@
+"""A total looks right with or without the rows that are set aside, so nothing else would tell that it lacks them."""
+
+from collections.abc import Iterator
+
+from pipeline.checks.check import Measure, check
+from pipeline.checks.phases import Quarantined
+from pipeline.definition.dataset import Dataset
+from pipeline.wording import count, listed
+
+
+@check(
+    Quarantined,
+    "warn",
+    "rows are set aside, and a model sums, counts or averages their table",
+    "The totals catch up by themselves once those rows are published. `lockgate quarantine` lists them.",
+    is_tunable=True,
+)
+def incomplete_totals(table: Quarantined) -> Iterator[Measure]:
+    """It is told when there is news: of the rows, or of the model."""
+    totalling = _totalling(table.dataset, table.name)
+    if models := [name for name in totalling if table.has_new_rows or name in table.redefined]:
+        message = f"The totals of {listed(models)} lack {count(table.rows, 'set-aside row')} of {table.name}."
+        yield Measure(message, table.rows, rows=table.rows, topic="totals")
+
+
+def _totalling(dataset: Dataset, name: str) -> Iterator[str]:
+    """The models that add up its rows, directly or through others. One that reads its quarantine lacks none."""
+    lacking = {name}
+    for model in (model for model in dataset.tables if lacking.intersection(dataset.reads(model))):
+        files = dataset.files_behind(model)
+        if not any("quarantined" in sql.calls and name in sql.reads for sql in files):
+            lacking.add(model)
+            if any(sql.has_totals for sql in files):
+                yield model

@@ -1,0 +1,127 @@
+"""A parent's new record replaces its children. The parent's table notes which have one, and the child's acts on it."""
+
+from collections.abc import Collection, Sequence
+
+from pipeline.definition.foreign_keys import ForeignKey
+from pipeline.definition.schema import OWN_KEY
+from pipeline.store.corrections import Correction, numbers_in
+from pipeline.store.selections import ACCEPTED, BAD, GOOD, Scope
+from pipeline.store.shapes import CORRECTED_ROWS
+from pipeline.store.sql_text import equal, found_first, literal, names, paired, quote
+from pipeline.store.table_changes import TableChanges
+
+
+def note_pulled_parents(rows: TableChanges, latest_by: str | None) -> None:
+    """Call it once each row has its fate. A record from quarantine is not noted: it comes without its children.
+
+    Each key gets the batch that brought the record that counts. A batch whose record is older than one before it is
+    noted too, as `x`.
+    """
+    db, key, noted = rows.db, names(rows.shape.key), f"p_{rows.name}"
+    columns = {name: rows.shape.columns[name] for name in rows.shape.key}
+    db.create_staged(noted, db.column_definitions({**columns, "_batch": "integer", "_op": "text"}))
+    pulled = f"INSERT INTO {db.staged(noted)} SELECT {key}, coalesce(_batch, 0), min(_op) FROM {rows.table} AS c"
+    each = f"_replayed IS NULL GROUP BY {key}, coalesce(_batch, 0)"
+    db.execute(f"{pulled} WHERE _op IN ('i', 'u', '=') AND _causes IS NULL AND {each}")
+    if latest_by:
+        mine, theirs = (db.in_byte_order(names([latest_by], alias), rows.shape.columns[latest_by]) for alias in "cp")
+        newer = f"AS p WHERE {equal(rows.shape.key, 'p', 'c')} AND {theirs} > {mine}"
+        earlier = f"{rows.table} {newer} AND p._causes IS NULL AND coalesce(p._batch, 0) < coalesce(c._batch, 0)"
+        older = f"_op = 'x' AND (EXISTS (SELECT 1 FROM {rows.base} {newer}) OR EXISTS (SELECT 1 FROM {earlier}))"
+        db.execute(f"{pulled} WHERE {each} HAVING count(CASE WHEN {older} THEN 1 END) = count(*)")
+    db.create_index(db.staged(noted), rows.shape.key)
+    db.analyze(db.staged(noted))
+
+
+class ReplacedChildren:
+    """Once the rows are compared, `choose` those that go. Once they are accounted for, `delete` the published ones."""
+
+    def __init__(
+        self, rows: TableChanges, key: ForeignKey, first_batch: int, trusted: Collection[int] | None = None
+    ) -> None:
+        """`first_batch` is the child's number for the parent's first.
+
+        Where it is not certain that each parent comes with all its children, only a new or changed one counts, and only
+        in the `trusted` batches.
+        """
+        self._rows, self._db, self._key = rows, rows.db, key
+        self._parents, self._batch = f"{rows.db.staged(f'p_{key.parent}')} AS n", f"n._batch + {first_batch:d}"
+        self._replaces = "n._op <> 'x'"
+        if trusted is not None:
+            self._replaces = f"n._op IN ('i', 'u') AND {self._batch} IN ({', '.join(map(str, trusted or [-1]))})"
+        self._columns = list(dict.fromkeys([*rows.shape.key, *key.columns]))
+        self._going = rows.db.staged(f"r_{rows.name}")
+
+    @property
+    def scope(self) -> Scope:
+        """The children of the parents that have a new record."""
+        parents = f"SELECT {names(self._key.parent_columns)} FROM {self._parents} WHERE {self._replaces}"
+        return lambda value_of: f"({', '.join(map(value_of, self._key.columns))}) IN ({parents})"
+
+    def _parent(self, condition: str) -> str:
+        return f"EXISTS (SELECT 1 FROM {self._parents} WHERE {paired(self._key.pairs, 'c', 'n')} AND {condition})"
+
+    def drop_outdated(self) -> None:
+        """The rows that came with a parent's record that is older than one before it."""
+        is_older = self._parent(f"n._op = 'x' AND {self._batch} = coalesce(c._batch, 0)")
+        self._rows.mark("x", f"c._replayed IS NULL AND {is_older}")
+
+    def choose(self, corrections: Sequence[Correction]) -> int:
+        """As if the batches were loaded one by one. Returns how many rows stay only because a bad one may be them."""
+        rows, db, key = self._rows, self._db, names(self._rows.shape.key)
+        db.create_staged(f"r_{rows.name}", db.column_definitions({c: rows.shape.columns[c] for c in self._columns}))
+        twin = f"SELECT 1 FROM {rows.table} AS t WHERE {equal(rows.shape.key, 't', 'c')}"
+
+        def choose_from(table: str, condition: str) -> None:
+            """Those that their parent's new record comes without. A bad row is there all the same."""
+            db.execute(
+                f"INSERT INTO {self._going} SELECT {names(self._columns, 'c')} FROM {self._parents} JOIN {table} AS c"
+                f" ON {paired(self._key.pairs, 'c', 'n')} WHERE {self._replaces} AND {condition}"
+                f" AND NOT EXISTS ({twin} AND coalesce(t._batch, 0) = {self._batch}"
+                f" AND (t._causes IS NOT NULL OR {equal(self._key.columns, 't', 'c')}))"
+            )
+
+        choose_from(rows.base, f"NOT EXISTS ({twin} AND t._op <> 'x' AND t._causes IS NULL)")
+        if rows.has_several_batches():
+            is_earlier = f"coalesce(c._batch, 0) < {self._batch}"
+            choose_from(rows.table, f"{ACCEPTED & GOOD} AND {is_earlier}")
+            rows.mark("x", f"{BAD} AND {self._parent(f'{self._replaces} AND {is_earlier}')}")
+        db.analyze(self._going)
+        self._spare_moved([one.number for one in corrections if one.column_name in self._key.columns])
+        spared = self._spare_those_in_doubt()
+        rows.mark("x", f"{GOOD} AND ({key}) IN (SELECT {key} FROM {self._going})")
+        return spared
+
+    def _spare(self, condition: str) -> int:
+        return self._db.execute(f"DELETE FROM {self._going} AS c WHERE {condition}")
+
+    def _spare_moved(self, corrections: Collection[int]) -> None:
+        """A row that a steward has given another parent is not read along with that one."""
+        sql = f"SELECT row_key, corrections FROM {self._rows.changes.base(CORRECTED_ROWS.name)} WHERE table_name = $1"
+        entries = self._db.query(sql, self._rows.name) if corrections else []
+        if moved := [literal(key) for key, marks in entries if key and set(numbers_in(marks)) & set(corrections)]:
+            self._spare(f"{self._db.key_text(self._rows.shape, 'c')} IN ({', '.join(moved)})")
+
+    def _spare_those_in_doubt(self) -> int:
+        """A bad row whose key is not known may be any row that agrees with what is known of it."""
+        rows, columns = self._rows, [name for name in self._columns if name != OWN_KEY]
+        nameless = " OR ".join("1 = 1" if name == OWN_KEY else f"{quote(name)} IS NULL" for name in rows.shape.key)
+        unreadable = "_causes LIKE '%\"unreadable\"%'"
+        bad = f"FROM {rows.table} WHERE _op <> 'x' AND _causes IS NOT NULL AND ({nameless} OR {unreadable})"
+        is_known = {name: f"CASE WHEN {quote(name)} IS NULL OR {unreadable} THEN 0 ELSE 1 END" for name in columns}
+
+        def spare(flags: Sequence[int]) -> int:
+            known = names(name for name, flag in zip(columns, flags, strict=True) if flag)
+            alike = "".join(f" AND {is_known[name]} = {flag}" for name, flag in zip(columns, flags, strict=True))
+            return self._spare(f"({known}) IN (SELECT {known} {bad}{alike})" if known else "1 = 1")
+
+        return sum(map(spare, self._db.query(f"SELECT DISTINCT {', '.join(is_known.values())} {bad}")))
+
+    def delete(self) -> int:
+        rows, key = self._rows, names(self._rows.shape.key)
+        gone = found_first(
+            f"SELECT {names(rows.shape.columns, 'p')}, 'd' AS _op FROM (SELECT DISTINCT {key} FROM {self._going}) AS g"
+            f" CROSS JOIN {rows.base} AS p WHERE {equal(rows.shape.key, 'p', 'g')} AND NOT EXISTS"
+            f" (SELECT 1 FROM {rows.table} AS c WHERE {equal(rows.shape.key, 'c', 'p')} AND c._op IN ('d', 'k'))"
+        )
+        return rows.change(f"INSERT INTO {rows.table} ({names(rows.shape.columns)}, _op) {gone}")
