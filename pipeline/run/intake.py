@@ -31,7 +31,7 @@ from pipeline.sources.typed_columns import joined
 from pipeline.store.corrections import Correction
 from pipeline.store.database import Record
 from pipeline.store.quarantine import StagedQuarantine, Stored
-from pipeline.store.table_changes import TableChanges
+from pipeline.store.table_changes import WORTH_STATISTICS, TableChanges
 from pipeline.values import AS_PUBLISHED, NOTES
 
 _FEW_VALUES = 200
@@ -135,6 +135,8 @@ class Intake:
                 self._trace_cleaning(range(first, first + len(stored)))
             self._load([(chunk, np.arange(len(stored)) + first)], stored)
             total += len(stored)
+        if total > WORTH_STATISTICS:
+            self._rows.changes.analyze(self._name)
         return total
 
     def _trace_cleaning(self, numbers: range) -> None:

@@ -17,7 +17,7 @@ from pipeline.run.set_aside import NewlySetAside
 from pipeline.sources.pull import Stream
 from pipeline.store.candidate import newest_value
 from pipeline.store.quarantine import StagedQuarantine
-from pipeline.store.replaced_children import note_pulled_parents
+from pipeline.store.replaced_children import note_parents
 from pipeline.store.selections import DELETED, Sample, Scope, either, everything, in_windows, with_marks
 from pipeline.store.state import TableState
 from pipeline.store.table_changes import TableChanges
@@ -107,8 +107,6 @@ class SourceTable:
             quarantine.drop_repeats(self._table.only_changes)
         failed = intake.set_aside(quarantine)
         self._corrected.settle(intake)
-        if run.dataset.replaces_children(name) and stream.coverage != "skipped":
-            note_pulled_parents(rows, self._table.latest_by)
         counts = _account(rows, quarantine.settle(), self._dismissed, intake, skipped)
         new, growth = NewlySetAside(run.dataset, name, quarantine.news(), intake.batch_at), quarantine.growth()
         deleted, covered = _delete(run, rows, stream, self._scope, skipped)
@@ -116,6 +114,8 @@ class SourceTable:
             # Edited parents may well lose many of their children, so the share is one of the whole table.
             deleted = rows.sample(DELETED) if self._replaced.delete() else deleted or Sample()
             covered = run.state_of(name).rows
+        if run.dataset.replaces_children(name) and stream.coverage != "skipped":
+            note_parents(rows, self._table.latest_by, intake.last_batch, self._replaced)
         quarantine.purge()
         state = _next_state(run, name, stream, growth, has_news=bool(new.by_batch or growth), known=self._cache.save())
         # Known records count among those checked, or a tolerated share would be of the changed ones alone.

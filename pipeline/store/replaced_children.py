@@ -5,32 +5,44 @@ from collections.abc import Collection, Sequence
 from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.schema import OWN_KEY
 from pipeline.store.corrections import Correction, numbers_in
-from pipeline.store.selections import ACCEPTED, BAD, GOOD, Scope
+from pipeline.store.selections import ACCEPTED, BAD, DELETED, GOOD, Scope
 from pipeline.store.shapes import CORRECTED_ROWS
 from pipeline.store.sql_text import equal, found_first, literal, names, paired, quote
 from pipeline.store.table_changes import TableChanges
 
 
-def note_pulled_parents(rows: TableChanges, latest_by: str | None) -> None:
+def note_parents(rows: TableChanges, latest_by: str | None, last_batch: int, replaced: "ReplacedChildren | None") -> None:
     """Call it once each row has its fate. A record from quarantine is not noted: it comes without its children.
 
-    Each key gets the batch that brought the record that counts. A batch whose record is older than one before it is
-    noted too, as `x`.
+    Each key gets the batch that brought the record that counts, and the first of those that have sent it so. A key that
+    goes is noted as `d`, and a batch whose record is older than one before it as `x`.
     """
-    db, key, noted = rows.db, names(rows.shape.key), f"p_{rows.name}"
+    db, key, noted = rows.db, names(rows.shape.key), rows.db.staged(f"p_{rows.name}")
     columns = {name: rows.shape.columns[name] for name in rows.shape.key}
-    db.create_staged(noted, db.column_definitions({**columns, "_batch": "integer", "_op": "text"}))
-    pulled = f"INSERT INTO {db.staged(noted)} SELECT {key}, coalesce(_batch, 0), min(_op) FROM {rows.table} AS c"
-    each = f"_replayed IS NULL GROUP BY {key}, coalesce(_batch, 0)"
-    db.execute(f"{pulled} WHERE _op IN ('i', 'u', '=') AND _causes IS NULL AND {each}")
+    numbers = db.column_definitions({"_batch": "integer", "_since": "integer", "_op": "text"})
+    db.create_staged(f"p_{rows.name}", f"{db.column_definitions(columns)}, {numbers}")
+    batch = since = "coalesce(c._batch, 0)"
+    if rows.has_several_batches():
+        twins = f"FROM {rows.table} AS t WHERE {equal(rows.shape.key, 't', 'c')} AND t._causes IS NULL"
+        differed = f"SELECT max(coalesce(t._batch, 0)) {twins} AND NOT ({db.all_same(rows.shape.compared, 't', 'c')})"
+        first = f"SELECT min(coalesce(t._batch, 0)) {twins} AND coalesce(t._batch, 0) > coalesce(({differed}), -1)"
+        since = f"coalesce(({first}), {batch})"
+    pulled = f"FROM {rows.table} AS c WHERE _replayed IS NULL"
+    db.execute(f"INSERT INTO {noted} SELECT {key}, {batch}, {since}, _op {pulled} AND {ACCEPTED & GOOD}")
+    gone = f"SELECT {key} FROM {rows.table} AS c WHERE {DELETED}"
+    gone += f" UNION SELECT {key} FROM {replaced.going}" if replaced else ""
+    db.execute(f"INSERT INTO {noted} SELECT {key}, {last_batch:d}, {last_batch:d}, 'd' FROM ({gone}) AS g")
     if latest_by:
         mine, theirs = (db.in_byte_order(names([latest_by], alias), rows.shape.columns[latest_by]) for alias in "cp")
         newer = f"AS p WHERE {equal(rows.shape.key, 'p', 'c')} AND {theirs} > {mine}"
         earlier = f"{rows.table} {newer} AND p._causes IS NULL AND coalesce(p._batch, 0) < coalesce(c._batch, 0)"
         older = f"_op = 'x' AND (EXISTS (SELECT 1 FROM {rows.base} {newer}) OR EXISTS (SELECT 1 FROM {earlier}))"
-        db.execute(f"{pulled} WHERE {each} HAVING count(CASE WHEN {older} THEN 1 END) = count(*)")
-    db.create_index(db.staged(noted), rows.shape.key)
-    db.analyze(db.staged(noted))
+        db.execute(
+            f"INSERT INTO {noted} SELECT {key}, {batch}, {batch}, 'x' {pulled} GROUP BY {key}, {batch}"
+            f" HAVING count(CASE WHEN {older} THEN 1 END) = count(*)"
+        )
+    db.create_index(noted, rows.shape.key)
+    db.analyze(noted)
 
 
 class ReplacedChildren:
@@ -48,13 +60,15 @@ class ReplacedChildren:
         self._parents, self._batch = f"{rows.db.staged(f'p_{key.parent}')} AS n", f"n._batch + {first_batch:d}"
         self._replaces = "n._op <> 'x'"
         if trusted is not None:
-            self._replaces = f"n._op IN ('i', 'u') AND {self._batch} IN ({', '.join(map(str, trusted or [-1]))})"
+            self._batch = f"n._since + {first_batch:d}"
+            is_trusted = f"{self._batch} IN ({', '.join(map(str, trusted or [-1]))})"
+            self._replaces = f"(n._op = 'd' OR n._op IN ('i', 'u') AND {is_trusted})"
         self._columns = list(dict.fromkeys([*rows.shape.key, *key.columns]))
-        self._going = rows.db.staged(f"r_{rows.name}")
+        self.going = rows.db.staged(f"r_{rows.name}")
 
     @property
     def scope(self) -> Scope:
-        """The children of the parents that have a new record."""
+        """The children of the parents that have a new record, or go."""
         parents = f"SELECT {names(self._key.parent_columns)} FROM {self._parents} WHERE {self._replaces}"
         return lambda value_of: f"({', '.join(map(value_of, self._key.columns))}) IN ({parents})"
 
@@ -75,7 +89,7 @@ class ReplacedChildren:
         def choose_from(table: str, condition: str) -> None:
             """Those that their parent's new record comes without. A bad row is there all the same."""
             db.execute(
-                f"INSERT INTO {self._going} SELECT {names(self._columns, 'c')} FROM {self._parents} JOIN {table} AS c"
+                f"INSERT INTO {self.going} SELECT {names(self._columns, 'c')} FROM {self._parents} JOIN {table} AS c"
                 f" ON {paired(self._key.pairs, 'c', 'n')} WHERE {self._replaces} AND {condition}"
                 f" AND NOT EXISTS ({twin} AND coalesce(t._batch, 0) = {self._batch}"
                 f" AND (t._causes IS NOT NULL OR {equal(self._key.columns, 't', 'c')}))"
@@ -86,14 +100,14 @@ class ReplacedChildren:
             is_earlier = f"coalesce(c._batch, 0) < {self._batch}"
             choose_from(rows.table, f"{ACCEPTED & GOOD} AND {is_earlier}")
             rows.mark("x", f"{BAD} AND {self._parent(f'{self._replaces} AND {is_earlier}')}")
-        db.analyze(self._going)
+        db.analyze(self.going)
         self._spare_moved([one.number for one in corrections if one.column_name in self._key.columns])
         spared = self._spare_those_in_doubt()
-        rows.mark("x", f"{GOOD} AND ({key}) IN (SELECT {key} FROM {self._going})")
+        rows.mark("x", f"{GOOD} AND ({key}) IN (SELECT {key} FROM {self.going})")
         return spared
 
     def _spare(self, condition: str) -> int:
-        return self._db.execute(f"DELETE FROM {self._going} AS c WHERE {condition}")
+        return self._db.execute(f"DELETE FROM {self.going} AS c WHERE {condition}")
 
     def _spare_moved(self, corrections: Collection[int]) -> None:
         """A row that a steward has given another parent is not read along with that one."""
@@ -120,7 +134,7 @@ class ReplacedChildren:
     def delete(self) -> int:
         rows, key = self._rows, names(self._rows.shape.key)
         gone = found_first(
-            f"SELECT {names(rows.shape.columns, 'p')}, 'd' AS _op FROM (SELECT DISTINCT {key} FROM {self._going}) AS g"
+            f"SELECT {names(rows.shape.columns, 'p')}, 'd' AS _op FROM (SELECT DISTINCT {key} FROM {self.going}) AS g"
             f" CROSS JOIN {rows.base} AS p WHERE {equal(rows.shape.key, 'p', 'g')} AND NOT EXISTS"
             f" (SELECT 1 FROM {rows.table} AS c WHERE {equal(rows.shape.key, 'c', 'p')} AND c._op IN ('d', 'k'))"
         )

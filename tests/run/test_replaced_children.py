@@ -64,15 +64,16 @@ def test_a_file_that_stands_in_for_the_source_removes_no_line(local):
     assert 15 in lines(local) and local.rows("orders")[0] == (1, 1, 1)
 
 
-def folder(project, **orders):
+def folder(project, latest_by=None, **more):
     """Each record has a line with its order, as a flat export does."""
     columns = {"id": {"type": "integer", "from": "order_id"}, "due": "integer"}
     expects = {"expects": ["order_id", "due", "id", "n"]}
     project.define(
         {"type": "file", "path": "in/*.jsonl"},
         LAX,
-        orders=ORDERS | expects | {"columns": columns} | orders,
+        orders=ORDERS | expects | {"columns": columns, "latest_by": latest_by},
         lines=LINES | expects,
+        **more,
     )
 
 
@@ -112,6 +113,17 @@ def test_a_file_that_only_lacks_a_line_removes_it_however_many_records_are_known
     assert found(local.run()) == [] and lines(local) == [10, 11, 20, 21, 22, 30, 31, 32]
 
 
+def test_a_removed_line_takes_its_own_children_along_also_in_a_backlog(project):
+    expects = {"expects": ["order_id", "due", "id", "n"]}
+    to_line = {"type": "integer", "from": "id", "references": {"to": "lines.id", "replaced_with_parent": True}}
+    folder(project, parts=LINES | expects | {"key": ["n"], "columns": {"n": "integer", "line": to_line}})
+    drop(project, 1, [(1, 0, 10, 100), (1, 0, 11, 110)])
+    project.run()
+    drop(project, 2, [(1, 0, 10, 100), (1, 0, 12, 120)])
+    drop(project, 3, [(1, 0, 10, 101)])
+    assert found(project.run()) == [] and (lines(project), project.rows("parts")) == ([10], [(101, 10)])
+
+
 def test_a_cursor_on_one_joined_table_reads_all_the_lines_of_each_order_that_it_finds(local):
     flat = {"from": "db.flat", "expects": ["order_id", "id", "n"]}
     header = {"columns": {"id": {"type": "integer", "from": "order_id"}}}
@@ -122,8 +134,8 @@ def test_a_cursor_on_one_joined_table_reads_all_the_lines_of_each_order_that_it_
     assert counts(local.run(), "lines") == {"read": 3, "updated": 1, "unchanged": 2, "deleted": 1}
 
 
-def test_a_function_that_sends_an_order_again_as_it_was_need_not_send_its_lines(local):
-    local.write(
+def test_a_function_that_sends_an_order_again_as_it_was_need_not_send_its_lines(project):
+    project.write(
         "datasets/shop/feed.py",
         """
         import json
@@ -135,13 +147,20 @@ def test_a_function_that_sends_an_order_again_as_it_was_need_not_send_its_lines(
                 yield Records(rows, table=table, complete=False)
         """,
     )
-    source = {"type": "python", "function": "feed.pull", "settings": {"path": str(local.root / "sent.json")}}
-    local.define(source, orders=ORDERS | {"from": "db.orders"}, lines=LINES | {"from": "db.lines"})
-    for dues, sent in (({1: 0, 2: 0}, [10, 11, 20]), ({1: 1, 2: 0}, [10])):
+    source = {"type": "python", "function": "feed.pull", "live": True, "settings": {"path": str(project.root / "sent.json")}}
+    project.define(source, orders=ORDERS | {"from": "db.orders"}, lines=LINES | {"from": "db.lines"})
+
+    def send(dues, sent):
         orders = [{"id": order, "n": 0, "due": due} for order, due in dues.items()]
-        local.write("sent.json", {"orders": orders, "lines": [{"id": n, "order_id": n // 10, "n": 0} for n in sent]})
-        local.run()
-    assert lines(local) == [10, 20]
+        project.write("sent.json", {"orders": orders, "lines": [{"id": n, "order_id": n // 10, "n": 0} for n in sent]})
+
+    send({1: 0, 2: 0}, [10, 11, 20])
+    project.run()
+    send({1: 1, 2: 0}, [10])
+    project.stage()
+    send({1: 1, 3: 0}, [30])
+    assert counts(project.run(), "lines") == {"read": 2, "inserted": 1, "unchanged": 1, "deleted": 1}
+    assert lines(project) == [10, 20, 30]
 
 
 def test_it_is_refused_where_it_could_not_be_right(local):
