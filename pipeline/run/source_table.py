@@ -86,7 +86,7 @@ class SourceTable:
             if table.is_keyless:
                 rows.number_repeats()
         replaces_all = _is_snapshot(self._run, self._name, self.stream)
-        scope = everything if replaces_all else either(self._scope, self._replaced and self._replaced.scope)
+        scope = everything if replaces_all else either(self._scope, self._replaced.scope if self._replaced else None)
         self._dismissed = self._corrected.before_comparing(intake, scope)
         self._table = self._corrected.as_compared(table)
         # Since then records may have been replayed, and a file may have taken over the keys of its namesake.

@@ -11,7 +11,9 @@ from pipeline.store.sql_text import equal, found_first, literal, names, paired, 
 from pipeline.store.table_changes import TableChanges
 
 
-def note_parents(rows: TableChanges, latest_by: str | None, last_batch: int, replaced: "ReplacedChildren | None") -> None:
+def note_parents(
+    rows: TableChanges, latest_by: str | None, last_batch: int, replaced: "ReplacedChildren | None"
+) -> None:
     """Call it once each row has its fate. A record from quarantine is not noted: it comes without its children.
 
     Each key gets the batch that brought the record that counts, and the first of those that have sent it so. A key that

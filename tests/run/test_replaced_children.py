@@ -147,7 +147,12 @@ def test_a_function_that_sends_an_order_again_as_it_was_need_not_send_its_lines(
                 yield Records(rows, table=table, complete=False)
         """,
     )
-    source = {"type": "python", "function": "feed.pull", "live": True, "settings": {"path": str(project.root / "sent.json")}}
+    source = {
+        "type": "python",
+        "function": "feed.pull",
+        "live": True,
+        "settings": {"path": str(project.root / "sent.json")},
+    }
     project.define(source, orders=ORDERS | {"from": "db.orders"}, lines=LINES | {"from": "db.lines"})
 
     def send(dues, sent):
