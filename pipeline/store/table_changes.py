@@ -21,7 +21,7 @@ _COUNTED_AS = {"i": "inserted", "u": "updated", "=": "unchanged", "x": "duplicat
 _ROWS_READ_AT_ONCE = 50_000
 _COUNTED_AT_ONCE = 1000
 # Where Postgres expects no such rows, it may repeat a whole subquery for each that it finds.
-_WORTH_STATISTICS = 200
+WORTH_STATISTICS = 200
 
 
 class TableChanges:
@@ -54,7 +54,7 @@ class TableChanges:
     def change(self, sql: str) -> int:
         """For a statement that gives rows their fate. Returns how many."""
         changed = self.db.execute(sql)
-        if changed > _WORTH_STATISTICS:
+        if changed > WORTH_STATISTICS:
             self.db.analyze(self.table, ["_op", "_causes"])
         return changed
 
