@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from pipeline.definition.foreign_keys import ForeignKey, circles
-from pipeline.definition.schema import Column, DatasetSettings, Table
+from pipeline.definition.schema import OF_PARENT, Column, DatasetSettings, Table
 from pipeline.definition.settings import Location
 from pipeline.values import TIMES
 from pipeline.wording import suggestion
@@ -19,11 +19,12 @@ def problems(settings: DatasetSettings) -> Problems:
         for table_name in source.needed_tables:
             if table_name not in settings.tables:
                 yield (
-                    ("sources", name, "needs"),
+                    ("sources", name, "for_each" if source.parent_table else "needs"),
                     f"there is no table {table_name}. {suggestion(table_name, settings.tables)}",
                 )
         if source.needed_tables and source.is_live:
             yield ("sources", name, "needs"), "a live source is polled before any table is ready, so it cannot need one"
+        yield from _parent_columns(settings, name)
     circle_of = circles({name: table.parents for name, table in settings.tables.items()})
     for name, table in settings.tables.items():
         for location, problem in (
@@ -35,11 +36,31 @@ def problems(settings: DatasetSettings) -> Problems:
             yield ("tables", name, *location), problem
 
 
+def _parent_columns(settings: DatasetSettings, name: str) -> Problems:
+    """For a source that is asked for each row of a table."""
+    source = settings.sources[name]
+    if not (parent := settings.tables.get(source.parent_table or "")):
+        return
+    named: list[tuple[Location, str]] = [(("sources", name), column) for column in source.parent_columns]
+    for own, table in ((own, table) for own, table in settings.tables.items() if table.source == name):
+        for field in (
+            column.name for column in table.source_columns if table.path_of(column.name).startswith(OF_PARENT)
+        ):
+            named.append((("tables", own), table.path_of(field).removeprefix(OF_PARENT)))
+            if field not in table.inputs.values():
+                yield ("tables", own, "expects"), f"a column must take {field}, which shows whether it is sensitive"
+    for location, column in named:
+        if column not in parent.columns:
+            yield location, f"{source.parent_table} has no column {column}. {suggestion(column, parent.columns)}"
+
+
 def _origin(settings: DatasetSettings, table: Table) -> Problems:
     if bool(table.origin) == bool(table.model):
         yield (), "set either from or model"
     if table.model and (table.clean or table.expects):
         yield ("model",), "a model takes neither clean nor expects"
+    if table.model and table.unnest:
+        yield ("unnest",), "this needs from, since a model has the rows that its query gives"
     source = settings.sources.get(table.source)
     if table.is_keyless and (table.model or (source and source.comes_in_parts)):
         yield (), "the setting key is missing. Only a table that is read whole, or from files, can do without one"

@@ -12,7 +12,7 @@ from pipeline.definition.code import Code
 from pipeline.definition.column_rules import column_rules
 from pipeline.definition.consistency import problems
 from pipeline.definition.foreign_keys import circles
-from pipeline.definition.schema import Column, DatasetSettings, Table, check_name
+from pipeline.definition.schema import OF_PARENT, Column, DatasetSettings, Table, check_name
 from pipeline.definition.sensitivity import with_inherited_marks
 from pipeline.definition.settings import Document, Location, read_text
 from pipeline.definition.sql_tests import read_tests
@@ -47,7 +47,8 @@ class Dataset:
         if new := set(columns) - self.traced:
             self.traced.update(new)
             stated = {name: self.settings.tables[name] for name in self.tables}
-            self.tables.update(with_inherited_marks(stated, self.models, self.views, self.lineage_cache, self.traced))
+            cache = self.lineage_cache
+            self.tables.update(with_inherited_marks(stated, self.settings, self.models, self.views, cache, self.traced))
 
     @property
     def file(self) -> str:
@@ -99,12 +100,28 @@ class Dataset:
     def expected(self, source: str) -> dict[str, Column | None]:
         """The columns that its tables expect of a source, each with the contract's column that it feeds, if any."""
         expected: dict[str, Column | None] = {}
-        for table in (self.tables[name] for name in self.tables_of(source)):
-            fed = {origin: table.column_as_cast(name) for name, origin in table.inputs.items()}
-            expected |= {
-                column.name: expected.get(column.name) or fed.get(column.name) for column in table.source_columns
-            }
+        for name in self.tables_of(source):
+            expected |= {field: expected.get(field) or fed for field, fed in self.expected_of_records(name).items()}
         return expected
+
+    def expected_by(self, name: str) -> dict[str, Column | None]:
+        table = self.tables[name]
+        fed = {origin: table.column_as_cast(column) for column, origin in table.inputs.items()}
+        return {column.name: fed.get(column.name) for column in table.source_columns}
+
+    def expected_of_records(self, name: str) -> dict[str, Column | None]:
+        """The same, of the source's own records. A table that unnests them wants its list, and its parent's fields."""
+        table, own = self.tables[name], self.expected_by(name)
+        if not table.unnest:
+            return own
+        shared = {table.path_of(field): column for field, column in own.items() if field.startswith(OF_PARENT)}
+        return shared | {table.unnest.name: None}
+
+    def unnesting(self, name: str) -> list[str]:
+        """The tables that unnest the records which this one reads, itself included."""
+        return [
+            other for other, table in self.tables.items() if table.unnest and table.origin == self.tables[name].origin
+        ]
 
     @property
     def sql_files(self) -> list[SqlFile]:
@@ -155,7 +172,7 @@ class Dataset:
         source = self.settings.sources.get(table.source)
         runs_code = table.clean or (source and source.functions)
         shared = digest(
-            table.model_dump(include={"origin", "clean", "key"}),
+            table.model_dump(include={"origin", "clean", "key", *(["unnest"] if table.unnest else [])}),
             source and source.way_of_reading,
             self.code.statements if runs_code else None,
         )
@@ -247,7 +264,7 @@ def load_dataset(workspace: Workspace, name: str, text: str | None = None) -> Da
     return Dataset(
         name=name,
         settings=settings,
-        tables=with_inherited_marks(tables, models, views, lineage_cache),
+        tables=with_inherited_marks(tables, settings, models, views, lineage_cache),
         views={view: views[view] for view in view_order},
         models=models,
         tests=tests,

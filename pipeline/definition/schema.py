@@ -17,6 +17,8 @@ from pipeline.values import ColumnType
 
 # The key that Lockgate makes for a table that has none.
 OWN_KEY = "_key"
+# The fields that a child's record gains: its parent's, its place in the parent's list, and an item that is no object.
+OF_PARENT, INDEX, VALUE = "_parent.", "_index", "_value"
 NO_COLUMNS = "the setting columns is missing. `lockgate adopt` writes it from the model's query"
 
 
@@ -127,6 +129,8 @@ class Table(Settings):
     """What one row stands for."""
     origin: str = Field(default="", alias="from")
     """The source, or source.table."""
+    unnest: Annotated[SourceColumn | None, shorthand("name", str | SourceColumn)] = None
+    """A list in each of the source's records, whose items are this table's records."""
     model: str | None = None
     """Instead of `from`: a file of Jinja SQL, relative to the dataset's folder."""
     per: str | None = None
@@ -217,6 +221,12 @@ class Table(Settings):
             for name, column in self.columns.items()
             if not column.stamp and name not in (self.surrogate, OWN_KEY)
         }
+
+    def path_of(self, field: str) -> str:
+        """Where a field of its records stands in those of its source."""
+        if not self.unnest or field.startswith(OF_PARENT):
+            return field.removeprefix(OF_PARENT) if self.unnest else field
+        return self.unnest.name if field == VALUE else f"{self.unnest.name}.{field}"
 
     @property
     def origins(self) -> dict[str, str]:

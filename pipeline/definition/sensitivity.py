@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from pipeline.definition.schema import Table
+from pipeline.definition.schema import OF_PARENT, DatasetSettings, Table
 from pipeline.definition.templates import SqlFile
 from pipeline.values import digest
 
@@ -15,6 +15,7 @@ Feeds = dict[str, dict[str, list[tuple[str, str]]]]
 
 def with_inherited_marks(
     tables: dict[str, Table],
+    dataset: DatasetSettings,
     models: Mapping[str, SqlFile],
     views: Mapping[str, SqlFile],
     cache: Path,
@@ -26,7 +27,11 @@ def with_inherited_marks(
         return tables
     lineage = _lineage(tables, models, views, cache) if models else {}
     undecided = {
-        (name, column): {*_declared_feeds(tables, name, column), *lineage.get(name, {}).get(column, ())}
+        (name, column): {
+            *_declared_feeds(tables, name, column),
+            *_from_parent(table, column, dataset),
+            *lineage.get(name, {}).get(column, ()),
+        }
         for name, table in tables.items()
         for column, settings in table.columns.items()
         if "sensitive" not in settings.model_fields_set
@@ -53,12 +58,27 @@ def _siblings(tables: Mapping[str, Table], name: str) -> list[str]:
 
 def sensitive_fields(tables: Mapping[str, Table], name: str, traced: Collection[tuple[str, str]] = ()) -> set[str]:
     """The names by which records, as read or as cleaned, supply the sensitive columns of a table or its siblings."""
-    return {
-        origin
+    marked = [
+        (tables[other], origin)
         for other in _siblings(tables, name)
         for column, origin in tables[other].inputs.items()
         if tables[other].columns[column].sensitive and (other, column) not in traced
-    }
+    ]
+    own = (column.name for column in tables[name].source_columns)
+    shared = {field for field in own if any(_share_values(tables[name], field, *other) for other in marked)}
+    return shared | {origin for _, origin in marked}
+
+
+def _share_values(table: Table, field: str, other: Table, other_field: str) -> bool:
+    """For tables of the same records. A list that one keeps whole has the fields that another unnests."""
+    shorter, longer = sorted((table.path_of(field), other.path_of(other_field)), key=len)
+    return shorter == longer or (bool(table.unnest or other.unnest) and longer.startswith(f"{shorter}."))
+
+
+def _from_parent(table: Table, column: str, dataset: DatasetSettings) -> list[tuple[str, str]]:
+    field = table.path_of(table.inputs.get(column, ""))
+    parent = dataset.sources[table.source].parent_table if table.origin and field.startswith(OF_PARENT) else None
+    return [(parent, field.removeprefix(OF_PARENT))] if parent else []
 
 
 def _declared_feeds(tables: Mapping[str, Table], name: str, column: str) -> list[tuple[str, str]]:
@@ -69,7 +89,7 @@ def _declared_feeds(tables: Mapping[str, Table], name: str, column: str) -> list
         (other, twin)
         for other in _siblings(tables, name)
         for twin, marks in tables[other].columns.items()
-        if marks.sensitive and (marks.origin or twin) == (settings.origin or column)
+        if marks.sensitive and _share_values(table, settings.origin or column, tables[other], marks.origin or twin)
     ]
     return [*twins, *((key.parent, key.pairs[column]) for key in table.references if column in key.columns)]
 

@@ -22,7 +22,7 @@ Records = Callable[[Sequence[int]], list[tuple[Row, str | None]]]
 
 def key_origin(table: Table) -> str:
     """Equal for two tables whose keys mean the same."""
-    fields = [table.columns[name].origin or name for name in table.key]
+    fields = [table.path_of(table.columns[name].origin or name) for name in table.key]
     return digest(table.origin, table.clean, fields) if table.origin else ""
 
 

@@ -214,7 +214,7 @@ class Pulls:
         stream = pull.read_newest(table.stream) if table.write == "mirror" else pull.read(table.stream)
         if not stream or stream.coverage == "skipped":
             return Fetched(pull, stream, self._new_spool)
-        spool = self._new_spool()
+        stream, spool = pull.for_table(stream, self._dataset, name), self._new_spool()
         for chunk in stream.chunks:
             spool.append(chunk)
             self._expect(name, spool.length)

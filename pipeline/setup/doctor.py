@@ -174,6 +174,7 @@ def _try_source(workspace: Workspace, dataset: Dataset, source: str, database_wo
             stream = pull.read_newest(dataset.tables[name].stream)
             gate.judge(Opened(dataset, name, stream, pull.streams))
             if stream and stream.coverage != "skipped":
+                stream = pull.for_table(stream, dataset, name)
                 found = (column for chunk in stream.chunks for column in chunk.records.column_names)
                 columns = stream.columns or {column: "" for column in found if column not in ("", UNREADABLE, *NOTES)}
                 usual = state.tables.get(name, TableState()).source_types

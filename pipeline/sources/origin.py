@@ -74,8 +74,10 @@ class Origin:
             return kind.model_validate(self.settings)
         except ValidationError as error:
             first = error.errors()[0]
-            name = first.get("ctx", {}).get("name") or first["loc"][-1]
-            raise Invalid(f"--set {name}: {first['msg'].removeprefix('Value error, ')}") from None
+            names = [first["ctx"]["name"]] if "name" in first.get("ctx", {}) else first["loc"][-1:]
+            raise Invalid(
+                f"{' '.join(['--set', *map(str, names)])}: {first['msg'].removeprefix('Value error, ')}"
+            ) from None
 
     def choose_records(self, paths: list[str]) -> None:
         usual = [path for path in paths if path.rpartition(".")[2] in _USUAL_LISTS]

@@ -17,6 +17,8 @@ from pipeline.values import Row
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from pipeline.definition.dataset import Dataset
+
 
 # A source gives a record that it could not read properly this extra field, with the reason on its first line.
 UNREADABLE = "_unreadable"
@@ -159,6 +161,14 @@ class Pull:
     def read_newest(self, stream: str) -> Stream | None:
         """Of several pulls that each show everything, only the last."""
         return self.read(stream)
+
+    def for_table(self, stream: Stream, dataset: "Dataset", name: str) -> Stream:
+        """One of its streams, with the records as this table takes them."""
+        if not dataset.unnesting(name):
+            return stream
+        from pipeline.sources.unnesting import as_read_by
+
+        return as_read_by(dataset, name, stream, self.faulty)
 
 
 class DeletingNothing(Pull):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
-from pipeline.definition.code import Code
+from pipeline.sources.pull import Request
 from pipeline.sources.web import WebSource
 from pipeline.sources.web.connection import Scalar
 from pipeline.watchdog import with_heartbeats
@@ -34,8 +34,8 @@ class PythonSource(WebSource):
     def feed_settings(self) -> dict[str, Scalar]:
         return self.settings
 
-    def parts(self, feed: "Feed", code: Code) -> Iterator["Records"]:
-        return map(_heard, with_heartbeats(code.function(self.function)(feed)))
+    def parts(self, feed: "Feed", request: Request) -> Iterator["Records"]:
+        return map(_heard, with_heartbeats(request.code.function(self.function)(feed)))
 
     @property
     def comes_in_parts(self) -> bool:

@@ -91,6 +91,16 @@ class Source(Settings):
         return ()
 
     @property
+    def parent_table(self) -> str | None:
+        """The one among those whose columns its records can have, as `_parent.COLUMN`."""
+        return None
+
+    @property
+    def parent_columns(self) -> list[str]:
+        """Those of that table that its own settings name."""
+        return []
+
+    @property
     def functions(self) -> dict[str, str]:
         """The dataset's own functions that it calls, by the setting that names each."""
         return {}

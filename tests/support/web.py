@@ -15,6 +15,10 @@ class Request:
     headers: dict
     body: bytes
 
+    @property
+    def json(self):
+        return json.loads(self.body or "{}")
+
 
 @dataclass
 class Reply:

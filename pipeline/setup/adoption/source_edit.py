@@ -55,6 +55,7 @@ class SourceEdit:
                 f" remove {name} there. {suggestion(table.stream, pull.streams)}"
             )
             return {}
+        stream = pull.for_table(stream, dataset, name)
         if not choices.renamed and self._is_as_it_was(name, stream):
             return {}
         with Delivery.of(stream, self._workspace.root / "staging") as delivery:

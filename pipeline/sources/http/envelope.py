@@ -22,6 +22,8 @@ _PAGE = re.compile(r"(current)?page(number)?")
 _TOTAL = re.compile(r"total(count|results|records|items|entries|elements|rows|size|hits)?|odatacount|nbhits|numfound")
 # Without one of these beside it, a `count` may well be the size of a page.
 _BESIDE_A_TOTAL_COUNT = re.compile(r"next|limit|perpage|pagesize")
+_BESIDE_A_NESTED_TOTAL = re.compile(r"limit|perpage|pagesize|maxresults")
+_TRUTH = {"true": True, "1": True, "false": False, "0": False}
 _HEADERS = ("x-total-count", "x-total", "x-wp-total", "x-total-pages", "x-wp-totalpages", "x-next-page")
 
 
@@ -68,7 +70,8 @@ class Envelope:
     """The fields beside an answer's records or in a wrapper such as `meta`, and its headers."""
 
     def __init__(self, response: Response, records: str) -> None:
-        self._fields = list(_fields(response.json, "", records))
+        self._in_body = list(_fields(response.json, "", records))
+        self._fields = self._in_body.copy()
         for header in (header for header in _HEADERS if header in response.headers):
             name = re.sub(r"^x-(wp-)?|-", "", header)
             self._fields.append(_Field(f"the header {header}", name, response.headers[header]))
@@ -87,31 +90,72 @@ class Envelope:
         counts = self._numbers(re.compile("count")) if self._named(_BESIDE_A_TOTAL_COUNT) else []
         return next(iter(self._numbers(_TOTAL) + counts), None)
 
+    def _flags(self) -> list[tuple[_Field, bool]]:
+        """Each with whether it says that more follow."""
+        flags = [(field, True) for field in self._named(_MORE)] + [(field, False) for field in self._named(_LAST)]
+        stated = ((field, means_more, str(field.value).lower()) for field, means_more in flags)
+        return [(field, _TRUTH[text] == means_more) for field, means_more, text in stated if text in _TRUTH]
+
+    def page_number(self) -> int | None:
+        return next((number for _, number in self._numbers(_PAGE)), None)
+
+    def is_last(self, pages_read: int, *, by_count: bool) -> bool:
+        """Whether it says so beyond doubt. `truncated` may be about the records, and a `last_page` may count from 0."""
+        if flags := [more for field, more in self._flags() if "truncated" not in field.name]:
+            return not any(flags)
+        reached = self.page_number()
+        return by_count and any(
+            number <= ((reached or 0) if "last" in place.lower() else pages_read)
+            for place, number in self._numbers(_PAGES)
+        )
+
+    def next_tokens(self) -> Iterator[tuple[str, Any]]:
+        """The paths in the body that seem to name the next page, each with its value."""
+        for field in (field for field in self._in_body if _NEXT.fullmatch(field.name)):
+            inner = field.value.items() if isinstance(field.value, dict) else [("", field.value)]
+            yield from ((f"{field.place}.{name}".rstrip("."), value) for name, value in inner if is_token(value))
+
     def sign_of_more(self, pages_read: int, *, by_count: bool, by_token: bool) -> str | None:
         """In words. Some services name a next page on every one, so a plain no or a count overrules that."""
-        flags = [(field, True) for field in self._named(_MORE)] + [(field, False) for field in self._named(_LAST)]
-        if stated := [
-            (field, more) for field, more in flags if str(field.value).lower() in ("true", "false", "1", "0")
-        ]:
-            signs = (field for field, more in stated if (str(field.value).lower() in ("true", "1")) == more)
-            return next((f"{field.place} is {str(field.value).lower()}" for field in signs), None)
+        if flags := self._flags():
+            return next((f"{field.place} is {str(field.value).lower()}" for field, more in flags if more), None)
         page = max([pages_read, *(number for _, number in self._numbers(_PAGE))])
         if by_count and (pages := self._numbers(_PAGES)):
             return next((f"{place} is {number:,}" for place, number in pages if number > page), None)
-        tokens = (field for field in self._named(_NEXT) if by_token and _is_token(field.value))
+        tokens = (field for field in self._named(_NEXT) if by_token and is_token(field.value))
         return next((f"{field.place} names a next page" for field in tokens), None)
+
+
+def _plain(key: str) -> str:
+    return re.sub(r"[^a-z]", "", key.lower())
+
+
+def telling_part(path: str) -> str | None:
+    """Of a field beside a nested list: the step of its path, if any, that may say that the list is longer."""
+    patterns = (_MORE, _LAST, _NEXT, _TOTAL, _BESIDE_A_NESTED_TOTAL)
+    return next((step for step in path.split(".") if any(one.fullmatch(_plain(step)) for one in patterns)), None)
+
+
+def sign_of_truncation(beside: Row, length: int) -> str | None:
+    """For a nested list. There a bare `total` is more likely an amount of money, unless a page's size is stated."""
+    if not any(_BESIDE_A_NESTED_TOTAL.fullmatch(_plain(name)) for name in beside):
+        beside = {name: value for name, value in beside.items() if _plain(name) != "total"}
+    envelope = Envelope(Response("", {}, beside, None), "")
+    if (total := envelope.total()) and total[1] > length:
+        return f"{total[0]} is {total[1]:,} and it has {length:,}"
+    return envelope.sign_of_more(1, by_count=False, by_token=True)
 
 
 def _fields(document: Any, prefix: str, records: str) -> Iterator[_Field]:
     for key, value in document.items() if isinstance(document, dict) else ():
-        path, name = f"{prefix}{key}", re.sub(r"[^a-z]", "", key.lower())
+        path, name = f"{prefix}{key}", _plain(key)
         if path != records:
             yield _Field(path, name, value)
             if records.startswith(f"{path}.") or (_WRAPPERS.fullmatch(name) and path.count(".") < 5):
                 yield from _fields(value, f"{path}.", records)
 
 
-def _is_token(value: Any) -> bool:
+def is_token(value: Any) -> bool:
     if isinstance(value, dict):
-        return any(map(_is_token, value.values()))
+        return any(map(is_token, value.values()))
     return bool(value) and value not in ("0", -1, "-1")

@@ -1,46 +1,52 @@
 """What `add` learns from a URL: where its records stand, and how it pages."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from pipeline import secrets
+from pipeline.errors import Invalid
 from pipeline.sources.http import HttpSource
-from pipeline.sources.http.envelope import at_path
+from pipeline.sources.http.paging import PagedList
+from pipeline.sources.http.paging_guess import proven_paging
 from pipeline.sources.nested import Flattener
 from pipeline.sources.origin import Origin, Part
 from pipeline.sources.pull import Chunk, Pull, Request
 from pipeline.sources.web.feeds import running_feed
 
-_USUAL_NEXT_LINKS = (
-    "next",
-    "links.next",
-    "next_page",
-    "next_url",
-    "paging.next",
-    "meta.next",
-    "info.next",
-    "@odata.nextLink",
-)
-
 
 def explore_url(source: HttpSource, origin: Origin, request: Request) -> None:
     settings, origin.checks = origin.settings, {"column_added": "warn"}
     secrets.remember_within(source.url)
+    if source.for_each:
+        raise Invalid(
+            "A new dataset has no table for for_each. Add the parent first, and this source to its dataset.yml."
+        )
+    source = source.with_body_expanded(request.workspace)
     with running_feed(source, request, Pull()) as (feed, _):
-        first = feed.http.get(feed.url, feed.settings)
-    if "records" not in settings and (paths := list(_lists_in(first.json))):
-        origin.choose_records(paths)
-    links = [path for path in _USUAL_NEXT_LINKS if re.match(r"https?://|[/?]", str(at_path(first.json, path)))]
-    if links or first.next_link:
-        settings.setdefault("paging", {"next": links[0] if links else "link"})
-    elif "paging" not in settings:
-        origin.notes.append("The answer names no next page. If the service pages by offset, set paging.")
+        first = PagedList(source, feed, {}).first.fetch(feed.http)
+        if "records" not in settings and (paths := list(_lists_in(first.json))):
+            origin.choose_records(paths)
+        if "paging" not in settings:
+            _note_paging(
+                origin, proven_paging(source.model_copy(update={"records": settings.get("records", "")}), feed, first)
+            )
     with running_feed(origin.source(HttpSource), request, Pull()) as (feed, parts):
         records = [record for part in parts for record in part.rows]
     origin.notes += feed.warnings
     size = request.workspace.settings.chunk_rows
     origin.parts[""] = Part(lambda columns: map(Chunk, Flattener(columns).tables(records, size)))
+
+
+def _note_paging(origin: Origin, paging: dict[str, str] | None) -> None:
+    """Without any, the pull that follows stops if the answer says that there is more."""
+    if paging:
+        origin.settings["paging"] = paging
+        stated = ", ".join(f"{name}: {value}" for name, value in paging.items())
+        origin.notes.append(f"It has pages, and a second one proved how to get them: paging is {{{stated}}}.")
+    else:
+        origin.notes.append(
+            "No second page was found. If the service has pages, set paging. A run stops if it says so."
+        )
 
 
 def _lists_in(document: Any, path: str = "") -> Iterator[str]:

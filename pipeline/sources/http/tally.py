@@ -3,6 +3,7 @@
 import zlib
 from collections import Counter
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from pydantic_core import to_json
@@ -15,8 +16,8 @@ from pipeline.values import Row, digest
 
 _SET_PAGING = Advice.to_set(
     "paging",
-    "Set {} to {next: PATH}, {next: link} or {offset: PARAMETER}, or to false if the first page"
-    " is all that you want. Other kinds of paging need a Python source.",
+    "Set {} to {next: PATH}, {token: PATH, param: NAME}, {last: FIELD, param: NAME}, {page: NAME} or {offset: NAME},"
+    " or to false if the first page is all that you want.",
 )
 _SET_TOTAL = Advice.to_set("total", "If that number does not count the records, set {} to false.")
 
@@ -28,6 +29,12 @@ def mark_of(record: Any) -> int:
         return zlib.crc32(to_json(named))
     except ValueError:  # Such as for half an emoji.
         return zlib.crc32(ascii(named).encode())
+
+
+def are_mostly_alike(page: list[Row], other: list[Row]) -> bool:
+    """Whether they are one page, even if a few records have come or gone between the two readings."""
+    marks = set(map(mark_of, other))
+    return 2 * sum(mark_of(record) in marks for record in page) > len(page)
 
 
 class Tally:
@@ -46,8 +53,8 @@ class Tally:
             self._marks += map(mark_of, records)
         if response:
             envelope = Envelope(response, self._settings.records)
-            # Beside an empty page, or an empty next link, a token is for a later sync.
-            has_link = paging and paging.next and has_path(response.json, paging.next)
+            # Beside an empty page, or an empty next link or token, another token is for a later sync.
+            has_link = paging and (path := paging.next or paging.token) and has_path(response.json, path)
             self._sign_of_more = envelope.sign_of_more(
                 self.pages, by_count=self._settings.total is not False, by_token=bool(records) and not has_link
             )
@@ -58,6 +65,14 @@ class Tally:
     def outline(self, page: list[Row]) -> list[Any]:
         """Of the latest page, which is not empty. It is enough to know the page if it comes again."""
         return [page[0], self._marks[-len(page) :], page[-1]]
+
+    @cached_property
+    def _known(self) -> set[int]:
+        return set(self._marks)
+
+    def unseen(self, records: list[Row]) -> list[Row]:
+        """After the last page."""
+        return [record for record in records if mark_of(record) not in self._known]
 
     def _total(self, response: Response, envelope: Envelope, records: list[Row]) -> tuple[str, int] | None:
         if (path := self._settings.total) is None:

@@ -5,13 +5,12 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal
-
-from pydantic import Field
+from typing import Any, Literal
 
 from pipeline.definition.settings import Duration
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure
+from pipeline.sources.lookback import Lookback
 from pipeline.sources.origin import Origin
 from pipeline.sources.paths import from_workspace
 from pipeline.sources.pull import Pull, Request
@@ -25,7 +24,7 @@ class SqlSource(Source):
     """A SQLAlchemy URL. A relative SQLite or DuckDB path starts at the workspace."""
     cursor: str | dict[str, str] | None = None
     """A column that grows with each new or edited row, or one such column per source table."""
-    lookback: Annotated[int, Field(ge=0)] | Duration | None = None
+    lookback: Lookback = None
     """How far behind the cursor a pull starts: by default 1h for times, and the last 100 rows for numbers."""
     timeout: Duration = timedelta(seconds=30)
     """How long to wait for a lock that another connection holds."""

@@ -7,14 +7,12 @@ from typing import Any, TypedDict
 
 import sqlalchemy as sa
 
-from pipeline.errors import Failure, Invalid
+from pipeline.errors import Failure
+from pipeline.sources.lookback import NEWEST_ROWS, WIDEST_OFFSET_GAP, as_time, number_behind, time_behind
 from pipeline.store.source_databases import SourceDatabase, SourceTable
-from pipeline.values import as_text, as_utc, digest
+from pipeline.values import as_text, digest
 
-_TIME_LOOKBACK = timedelta(hours=1)
-_NEWEST_ROWS = 100
 _WITNESSES = 16
-_WIDEST_OFFSET_GAP = timedelta(hours=26)
 # Before it lie -infinity and dates of zeros. Every engine's types reach back this far.
 _EARLIEST_DAY = date(1900, 1, 1)
 
@@ -35,41 +33,26 @@ class Numbered(TypedDict):
 Position = str | int | Numbered
 
 
-def _time(value: Any) -> datetime | None:
-    try:
-        return as_utc(datetime.fromisoformat(str(value))) if str(value)[4:5] == "-" else None
-    except (ValueError, OverflowError):
-        return None
-
-
 class SqlCursor:
     def __init__(
         self, database: SourceDatabase, table: SourceTable, name: str, lookback: int | timedelta | None
     ) -> None:
         self._database, self._rows, self._name, self._lookback = database, table.rows, name, lookback
         self._column = column = table.columns[name].stored
-        # Many values rather than the greatest, so that one mistyped value cannot put the cursor beyond all to come.
         newest = table.rows.with_only_columns(column).where(column.is_not(None)).order_by(column.desc())
-        values = database.connection.scalars(newest.limit(_NEWEST_ROWS)).all()
+        values = database.connection.scalars(newest.limit(NEWEST_ROWS)).all()
         self._numbers = [value for value in values if isinstance(value, int | float | Decimal) and math.isfinite(value)]
-        self._times = [value for value in values if _time(value)]
+        self._times = [value for value in values if as_time(value)]
         if values and not self._numbers and not self._times and table.columns[name].family not in ("date", "timestamp"):
             raise Failure(f"its cursor column {name} has neither numbers, stored as such, nor ISO 8601 times")
 
     def next_position(self, now: datetime) -> Position | None:
         """Where the pull after this one starts. None while the column has no usable value."""
-        lookback = self._lookback
         if self._numbers:
-            behind = lookback.total_seconds() if isinstance(lookback, timedelta) else lookback
-            start = math.floor(self._numbers[-1]) if behind is None else math.floor(self._numbers[0]) - int(behind)
-            return self._witnessed(start)
-        if not self._times:
-            return None
-        if isinstance(lookback, int) and lookback:
-            raise Invalid(f"The cursor {self._name} holds times, so its lookback needs a unit, such as 10m.")
-        past = [time for time in map(_time, self._times) if time and time <= now]
-        newest = max(past, default=now - _WIDEST_OFFSET_GAP)
-        return (newest - (_TIME_LOOKBACK if lookback is None else lookback or timedelta())).isoformat()
+            return self._witnessed(number_behind(self._numbers, self._lookback))
+        return (
+            time_behind(map(as_time, self._times), self._lookback, now, self._name).isoformat() if self._times else None
+        )
 
     def _behind(self, start: int, floor: int | None = None) -> list[tuple[Any, list[str]]]:
         """The rows just before `start`, newest first, each as its number and as a witness."""
@@ -131,5 +114,5 @@ class SqlCursor:
                 since = time if sample.tzinfo else time.replace(tzinfo=None)
             return sa.or_(column >= sa.literal(since), unusable, column < sa.literal(_EARLIEST_DAY))
         # Times kept as text compare as text, which is sound only for their date part, give or take offsets.
-        day = (time - _WIDEST_OFFSET_GAP).date().isoformat()
+        day = (time - WIDEST_OFFSET_GAP).date().isoformat()
         return sa.or_(column >= sa.literal(day), unusable, column.not_like("____-__-__%"))

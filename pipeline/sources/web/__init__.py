@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from pipeline.definition.code import Code
 from pipeline.errors import Failure
 from pipeline.sources.pull import Pull, Request
 from pipeline.sources.source import Source
@@ -29,7 +28,7 @@ class WebSource(Connection, Source):
     def feed_settings(self) -> dict[str, Scalar]: ...
 
     @abstractmethod
-    def parts(self, feed: "Feed", code: Code) -> Iterator["Records"]: ...
+    def parts(self, feed: "Feed", request: Request) -> Iterator["Records"]: ...
 
     def status_within(self, body: Any) -> int | None:
         """For an answer with the status 200 that reports an error: the status that it stands for."""

@@ -63,10 +63,10 @@ def running_feed(settings: WebSource, request: Request, pull: Pull) -> Iterator[
                 request.until,
                 request.published,
             )
-            yield feed, settings.parts(feed, request.code)
+            yield feed, settings.parts(feed, request)
         pull.cursor, pull.validator = json.loads(json.dumps(feed.cursor)), http.validators
         pull.wait, pull.more = feed.wait, feed.more
-        pull.warnings = [quoted_message(text, request.code) for text in feed.warnings]
+        pull.warnings = [quoted_message(text, request.code) if settings.functions else text for text in feed.warnings]
         if pull.more and pull.cursor == (request.cursor or {}):
             raise Failure("it asks to be called again, but has not moved its cursor")
     except (Invalid, Throttled, OSError):
