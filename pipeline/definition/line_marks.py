@@ -7,7 +7,7 @@ from jinja2 import Environment
 
 from pipeline.definition.templates import SqlFile
 
-_MARK = re.compile(r" --@(\d+)$", re.MULTILINE)
+_MARK = re.compile(r"--@(\d+)$", re.MULTILINE)
 
 
 def with_line_marks(sql: SqlFile) -> SqlFile:

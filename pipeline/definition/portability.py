@@ -28,10 +28,9 @@ _OWN_WORDS = {
         "strftime (, julianday (, datetime (, unixepoch (, timediff (": _TIME_MACROS,
         "ifnull (": "Use coalesce().",
         "iif (, if (": "Use CASE.",
-        "total (": "Use sum().",
         "json_extract (": "Use the macro json_value().",
         "group_concat (, instr (, printf (, typeof (, hex (, unicode (, log2 (, json_group_array (, json_valid (": "",
-        "json_group_object (, json_type (, json_tree (, json_set (, quote (, glob": "",
+        "json_group_object (, json_type (, json_each (, json_tree (, json_set (, quote (, glob": "",
         "==": "Write =.",
         "collate nocase": "Compare with lower().",
     },
@@ -57,7 +56,7 @@ _EXACT = {
     exp.Avg: of_argument,
     exp.Literal: lambda node: "text" if node.is_string else "int" if node.is_int else "decimal",
 }
-_COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE)
+_COMPARISONS = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Is, exp.In, exp.Between, exp.Coalesce)
 _FAMILIES = {**dict.fromkeys(NUMBERS, "a number"), **dict.fromkeys(TIMES, "a time"), "boolean": "a boolean"}
 
 # What is wrong with a part of a query, and what to do.
@@ -158,10 +157,15 @@ def _of_names(query: exp.Expr, columns: Mapping[str, Mapping[str, str]]) -> Iter
 
 def _of_expression(node: exp.Expr) -> Iterator[tuple[str, str]]:
     argument = type_of(node.this) if isinstance(node.this, exp.Expr) else None
-    if isinstance(node, _COMPARISONS) and not (node.this.is_string or node.expression.is_string):
-        sides = [_FAMILIES.get(kind, kind) for kind in (argument, type_of(node.expression)) if kind]
-        if len(set(sides)) == 2:
-            yield f"comparing {sides[0]} with {sides[1]}", "Give both sides one type."
+    if isinstance(node, _COMPARISONS):
+        # Postgres reads a text in quotes as whatever stands beside it.
+        kinds = (type_of(side) for side in node.iter_expressions() if not side.is_string)
+        if len(sides := list(dict.fromkeys(_FAMILIES.get(kind, kind) for kind in kinds if kind))) > 1:
+            yield f"putting {sides[0]} beside {sides[1]}", "Give both one type."
+    elif isinstance(node, exp.Where | exp.Not) and argument in NUMBERS:
+        yield "a number as a condition", "Compare it with 0."
+    elif isinstance(node, exp.Anonymous) and node.name.lower() == "total":
+        yield "total()", "Use sum()."
     elif isinstance(node, exp.Max | exp.Min) and node.expressions:
         yield f"{node.key}() of several values", "Use CASE."
     elif isinstance(node, exp.Sum | exp.Avg | exp.Max | exp.Min) and argument == "boolean":
@@ -197,8 +201,8 @@ def _of_groups(scope: Scope, select: exp.Select) -> Iterator[Objection]:
         return node in keys or is_aggregate(node) or is_unknown or isinstance(node, (exp.Filter, *apart))
 
     apart, aliased = (exp.Query, exp.Window), {part.alias: part.unalias() for part in select.selects}
-    keys = list(group.expressions) if (group := select.args.get("group")) else []
-    keys += [aliased[key.name] for key in keys if isinstance(key, exp.Column) and key.name in aliased]
+    keys = [key.unnest() for key in group.expressions] if (group := select.args.get("group")) else []
+    keys += [aliased[key.name].unnest() for key in keys if isinstance(key, exp.Column) and key.name in aliased]
     parts = (node for part in select.selects for node in part.walk(prune=lambda node: isinstance(node, apart)))
     if keys or any(map(is_aggregate, parts)):
         for node in (node for part in select.selects for node in part.walk(prune=is_settled)):

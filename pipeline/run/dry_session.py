@@ -10,11 +10,13 @@ from pathlib import Path
 
 from pipeline.checks.gate import Gate
 from pipeline.definition.workspace import Workspace
+from pipeline.errors import Refused
 from pipeline.records import RunRecord
 from pipeline.run.load import LOAD
-from pipeline.run.plan import Plan
+from pipeline.run.plan import Plan, Run
 from pipeline.run.sealing import as_record, seal
 from pipeline.run.session import Session
+from pipeline.store.candidate import broken_by_views
 
 
 @contextmanager
@@ -43,10 +45,19 @@ class DrySession(Session):
             if record.outcome != "error":
                 seal(record, plan, run, draft)
                 self.has_changes = True
+            if record.outcome == "staged":
+                self._foresee_promotion(run)
         except Exception as error:
             record = self._failed(record.model_copy(update={"findings": gate.findings, "checks": gate.results}), error)
         record.seconds = round(time.monotonic() - began, 3)
         return record
+
+    def _foresee_promotion(self, run: Run) -> None:
+        """What a real run learns only by trying."""
+        if run.changes.contract != run.changes.published:
+            if broken := broken_by_views(run.dataset, run.changes):
+                raise Refused(f"The change would break analysts' objects: {', '.join(broken)}.")
+            self.db.grant(run.changes.contract.readers)
 
     def _recover(self) -> None:
         """What looks unfinished may be a real run that is under way."""

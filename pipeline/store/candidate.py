@@ -81,6 +81,16 @@ def try_view(dataset: Dataset, changes: ChangeSet, name: str) -> None:
     check_view_columns(dataset, changes.db, name, view)
 
 
+def broken_by_views(dataset: Dataset, changes: ChangeSet) -> list[str]:
+    """Analysts' objects that need a column which one of the views loses."""
+    db, old, new = changes.db, changes.published.views, changes.contract.views
+    relation, broken = with_views(dataset, db, changes.contract.tables, changes.candidate), set[str]()
+    for name in (name for name in old if old[name] != new.get(name) and db.exists(db.published(name))):
+        kept = db.column_names(relation(name)) if name in new else []
+        broken.update(db.dependents(name, [c for c in db.column_names(db.published(name)) if c not in kept], ()))
+    return sorted(broken - {f"view {name}" for name in old})
+
+
 def check_view_columns(dataset: Dataset, db: Database, name: str, view: str) -> None:
     # SQLite numbers a name that comes twice.
     columns, sql = [re.sub(r":\d+$", "", column) for column in db.column_names(view)], dataset.views[name]

@@ -20,6 +20,7 @@ MISTAKES = [
     f"{{% for n in range(3) %}}\n{{% endfor %}}SELECT {{{{ year('day') }}}} AS y,\n  sume(id) AS id\n{PEOPLE}",
     f"SELECT a.name\n{PEOPLE} AS a JOIN {{{{ ref('people') }}}} AS b ON a.id = b.id\nWHERE id > 0",
     f"SELECT id\n{PEOPLE}\nWHERE count(*) > 0\nGROUP BY id",
+    f"SELECT id\n{PEOPLE}\nUNION SELECT 1, 2",
     f"SELECT id\n{PEOPLE}\nWHERE (id > 0\n",
     f"SELECT id\n{PEOPLE}\nWHERE name = 'open\n",
     f"SELECT id\n{PEOPLE}\nWHERE {{{{ yaer('day') }}}} > 0",
@@ -36,6 +37,8 @@ ONLY_SQLITE = [
     f"SELECT id {PEOPLE} WHERE paid = 1",
     f"SELECT id {PEOPLE} WHERE name = id",
     f"SELECT id {PEOPLE} WHERE id == 1",
+    f"SELECT id {PEOPLE} WHERE id",
+    f"SELECT coalesce(paid, 0) AS n {PEOPLE}",
     f"SELECT id {PEOPLE} WHERE day LIKE '2025%'",
     f"SELECT id {PEOPLE} WHERE day > date('now', '-1 day')",
     f"SELECT sum(id > 1) AS n {PEOPLE}",
@@ -49,6 +52,7 @@ BOTH = [
     f"SELECT {{{{ year('day') }}}} AS y, count(*) FILTER (WHERE paid) AS n {PEOPLE} GROUP BY y HAVING count(*) > 1",
     f"SELECT lower(name) AS name, rank() OVER (ORDER BY count(*)) AS n {PEOPLE} WHERE name > '' GROUP BY 1",
     f"SELECT name, sum(id) OVER () AS n, (SELECT max(q.id) + p.id {PEOPLE} AS q) AS m {PEOPLE} AS p",
+    f"WITH total (n) AS (SELECT id + 1 {PEOPLE} GROUP BY (id + 1)) SELECT n FROM total WHERE n IN (1, 2.5)",
     f"WITH people AS (SELECT * {PEOPLE}) SELECT NAME, paid = true AS yes FROM people",
     "SELECT v.version, q._reasons FROM {{ ref('_versions') }} AS v, {{ quarantined('people') }} AS q",
 ]
@@ -66,6 +70,7 @@ def test_a_mistake_is_told_once_with_its_line(project):
     for text in MISTAKES:
         ((result, message),) = remarks(project, text)
         assert result == "problem" and message.startswith(f"{FILE}, line 3: "), (text, message)
+    assert remarks(project, "")[0][1].startswith(f"{FILE}, line 1: ")
 
 
 def test_both_stores_agree_on_what_works_only_on_one(project):

@@ -112,6 +112,15 @@ def test_a_changed_contract_is_held_or_blocked_as_in_a_run(people):
     assert ("analysts_objects", "block") in found(traceless(people, "blocked"))
 
 
+def test_it_foresees_that_a_view_s_lost_column_would_be_refused(people):
+    people.write("datasets/shop/names.sql", "SELECT id, name FROM {{ ref('people') }}")
+    people.define(settings={"views": {"names": "names.sql"}}, people=PEOPLE)
+    people.run()
+    people.query("CREATE VIEW mine AS SELECT name FROM names")
+    people.write("datasets/shop/names.sql", "SELECT id FROM {{ ref('people') }}")
+    assert found(traceless(people, "blocked")) == found(people.run("blocked"))
+
+
 def test_every_failure_is_told_and_none_is_logged(people):
     people.write("datasets/shop/clean.py", "def crash(frame):\n    return 1 / 0")
     people.write("datasets/shop/wrong.sql", "SELECT nmae AS id FROM {{ ref('people') }} AS p")

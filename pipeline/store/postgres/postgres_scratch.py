@@ -123,7 +123,8 @@ class PostgresScratch(Scratch, Postgres):
         """The copy is this role's own."""
 
     def grant(self, readers: str | None, *, instead_of: str | None = None) -> None:
-        """Nobody else reads the copy."""
+        if readers:
+            self.require_role(readers)
 
     @contextmanager
     def blaming(self, failure: Callable[[str], Exception]) -> Iterator[None]:

@@ -34,6 +34,7 @@ class SqliteScratch(Scratch, Sqlite):
             self.sees_staging = False
             (self._staging / "runs.db").unlink(missing_ok=True)
         self._snapshot = resources.enter_context(ExitStack())
+        self._production = self._production.resolve()  # Its log lies beside the file, and not beside a link.
         if _has_index(self._production):
             self._begin(_untouched(self._production))
         else:
