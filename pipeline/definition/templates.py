@@ -18,7 +18,9 @@ _READERS = ("ref", "changed", "quarantined")
 _LAST_SEMICOLON = re.compile(r"(?s)'[^']*'|--[^\n]*|/\*.*?\*/|(?P<last>;)(?=(?:\s|--[^\n]*+|(?>/\*.*?\*/))*+\Z)")
 _COMMENT_OR_TOTAL = re.compile(r"(?is)'[^']*'|--[^\n]*|/\*.*?\*/|\{#.*?#\}|\b(sum|total|count|avg)\s*\(")
 # Where either database names the word that it objects to.
-_OBJECTION = re.compile(r'"([^"]+)"|(?:column|column name|table|function):? ([\w.]+)|(\w+)\(|(UNION|EXCEPT|INTERSECT|\w+ BY|HAVING)')
+_OBJECTION = re.compile(
+    r'"([^"]+)"|(?:column|column name|table|function):? ([\w.]+)|(\w+)\(|(UNION|EXCEPT|INTERSECT|\w+ BY|HAVING)'
+)
 
 
 @cache
