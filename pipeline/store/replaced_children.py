@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.schema import OWN_KEY
 from pipeline.store.corrections import Correction, numbers_in
-from pipeline.store.selections import ACCEPTED, BAD, DELETED, GOOD, Scope
+from pipeline.store.selections import ACCEPTED, BAD, DELETED, GOOD, Scope, without_value
 from pipeline.store.shapes import CORRECTED_ROWS
 from pipeline.store.sql_text import equal, found_first, literal, names, paired, quote
 from pipeline.store.table_changes import TableChanges
@@ -31,7 +31,9 @@ def note_parents(
         since = f"coalesce(({first}), {batch})"
     pulled = f"FROM {rows.table} AS c WHERE _replayed IS NULL"
     db.execute(f"INSERT INTO {noted} SELECT {key}, {batch}, {since}, _op {pulled} AND {ACCEPTED & GOOD}")
-    gone = f"SELECT {key} FROM {rows.table} AS c WHERE {DELETED}"
+    # A parent that seems to be gone may only have come as a bad row without its key.
+    is_sure = not rows.count(f"{BAD} AND ({' OR '.join(map(without_value, rows.shape.key))})")
+    gone = f"SELECT {key} FROM {rows.table} AS c WHERE {DELETED if is_sure else '1 = 0'}"
     gone += f" UNION SELECT {key} FROM {replaced.going}" if replaced else ""
     db.execute(f"INSERT INTO {noted} SELECT {key}, {last_batch:d}, {last_batch:d}, 'd' FROM ({gone}) AS g")
     if latest_by:

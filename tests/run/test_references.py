@@ -92,6 +92,19 @@ def test_tables_that_refer_to_each_other_arrive_wait_and_go_together(project):
     assert (ids(project, "staff"), ids(project, "stores"), project.reasons()) == ([1, 2, 3, 4], [1, 2, 3], [])
 
 
+def test_a_row_of_a_circle_is_forgotten_once_nothing_refers_to_it(local):
+    merged = {"write": "merge"}
+    local.define(staff=referring(store="stores") | merged, stores=referring(boss="staff") | merged)
+    local.fill("staff", "id, store, n", [(1, 1, 0), (2, 1, 0)])
+    local.fill("stores", "id, boss, n", [(1, 1, 0)])
+    local.run()
+    assert "still refer" in local.cli("forget", "shop", "staff", 1, code=None).output
+    local.cli("correct", "shop", "stores", 1, "--set", "boss=2")
+    local.cli("forget", "shop", "staff", 1)
+    local.run(None)
+    assert (ids(local, "staff"), local.rows("stores")) == ([2], [(1, 2, 0)])
+
+
 def test_a_long_chain_around_a_circle_takes_no_statement_for_each_link(project, monkeypatch):
     statements, length = [], 300
     monkeypatch.setattr("pipeline.store.database.heartbeat", lambda: statements.append(1))

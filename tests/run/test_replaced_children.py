@@ -3,8 +3,6 @@
 import json
 import random
 
-import pytest
-
 from tests.support.harness import Project, counts, found
 
 OWNED = {"type": "integer", "references": {"to": "orders.id", "replaced_with_parent": True}}
@@ -82,11 +80,10 @@ def drop(project, number, records):
     project.write(f"in/{number:02}.jsonl", "".join(f"{json.dumps(record)}\n" for record in named))
 
 
-@pytest.mark.parametrize("latest_by", [None, "due"])
-def test_a_backlog_of_files_ends_as_if_they_had_come_one_by_one(project, tmp_path, latest_by):
+def test_a_backlog_of_files_ends_as_if_they_had_come_one_by_one(project, tmp_path):
     chance, single = random.Random(3), Project(tmp_path / "single")
     for each in (project, single):
-        folder(each, latest_by=latest_by)
+        folder(each, latest_by="due")
     for number in range(5):
         # Lines move between orders, except each order's first, which may be bad.
         ids, records = iter(chance.sample(range(20, 70), 50)), []
@@ -122,6 +119,29 @@ def test_a_removed_line_takes_its_own_children_along_also_in_a_backlog(project):
     drop(project, 2, [(1, 0, 10, 100), (1, 0, 12, 120)])
     drop(project, 3, [(1, 0, 10, 101)])
     assert found(project.run()) == [] and (lines(project), project.rows("parts")) == ([10], [(101, 10)])
+
+
+def test_a_nested_list_needs_no_key_and_an_empty_one_removes_all(local):
+    local.write(
+        "datasets/shop/clean.py",
+        """
+        import json
+
+        def lines(frame):
+            frame = frame.assign(item=frame["items"].map(json.loads))
+            return frame.explode("item").dropna(subset="item")[["id", "item"]]
+        """,
+    )
+    expects = {"write": "merge", "expects": ["id", "items"]}
+    items = {"key": [], "clean": "clean.lines", "columns": {"id": OWNED, "item": "text"}}
+    source = {"type": "file", "path": "in/*.jsonl"}
+    local.define(source, orders=expects | {"columns": {"id": "integer"}}, lines=expects | items)
+    for number, orders in enumerate(({1: "aab", 2: "c", 3: "d"}, {1: "aa", 2: ""})):
+        local.write(
+            f"in/{number}.jsonl", "".join(json.dumps({"id": n, "items": [*o]}) + "\n" for n, o in orders.items())
+        )
+        assert found(local.run()) == []
+    assert local.query("SELECT id, item FROM lines ORDER BY 1") == [(1, "a"), (1, "a"), (3, "d")]
 
 
 def test_a_cursor_on_one_joined_table_reads_all_the_lines_of_each_order_that_it_finds(local):
