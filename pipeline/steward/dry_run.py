@@ -25,7 +25,7 @@ class DryRun(RunRecord):
     diff: Diff | None = None
     # How a real run could differ.
     notes: list[str] = []
-    # After a crash, what a real run would have logged.
+    # If a real run would refer to its log of tracebacks.
     traceback: str = ""
 
 
