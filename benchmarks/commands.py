@@ -28,7 +28,7 @@ from tests.support.web import Reply, serve
 PEER = Path(__file__).parent / "peers" / "load_with_dlt.py"
 # The forms of a source for each store, with the share of a large table's rows that each gets.
 FORMS = {
-    "sqlite": {"csv": 1, "parquet": 1, "jsonl": 1, "xlsx": 1 / 6, "sqlite": 1, "http": 1 / 3},
+    "sqlite": {"csv": 1, "parquet": 1, "jsonl": 1, "xlsx": 1 / 6, "sqlite": 1, "http": 1 / 3, "tokens": 1 / 3},
     "postgres": {"csv": 1, "postgres": 1},
 }
 LATER_COMMANDS = ("changed", "diff", "export-csv", "export-jsonl", "export-parquet", "model", "rollback")
@@ -117,7 +117,7 @@ class Trial:
             self.bench.server.admin("GRANT CREATE ON SCHEMA public TO pipeline", database=url.rpartition("/")[2])
             inputs.fill_postgres(table, url)
             return url
-        if job.form == "http":
+        if job.form in ("http", "tokens"):
             pages = [inputs.as_json(table[n : n + PAGE_ROWS], lines=False) for n in range(0, len(table), PAGE_ROWS)]
 
             def answer(request):
@@ -125,7 +125,13 @@ class Trial:
                 link = {"Link": f'<{site.url}/{TABLE}?page={page + 1}>; rel="next"'} if page + 1 < len(pages) else {}
                 return Reply(pages[page].encode(), headers={"Content-Type": "application/json"} | link)
 
-            site = self.scratch.enter_context(serve(answer))
+            def answer_by_token(request):
+                page = int(request.query.get("cursor", "t0")[1:])
+                token = f"t{page + 1}" if page + 1 < len(pages) else ""
+                body = f'{{"data": {pages[page]}, "next_cursor": "{token}"}}'
+                return Reply(body.encode(), headers={"Content-Type": "application/json"})
+
+            site = self.scratch.enter_context(serve(answer if job.form == "http" else answer_by_token))
             return f"{site.url}/{TABLE}"
         path = self.project.root / f"{TABLE}.{job.form}"
         shutil.copyfile(self.bench.file(f"{job.shape}.{job.form}", table), path)

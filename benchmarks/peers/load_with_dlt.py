@@ -33,8 +33,10 @@ def tables():
     else:
         import pyarrow as pa
         from dlt.sources.helpers.rest_client import RESTClient
+        from dlt.sources.helpers.rest_client.paginators import JSONResponseCursorPaginator
 
-        yield from map(pa.Table.from_pylist, RESTClient(source).paginate(""))
+        paginator = JSONResponseCursorPaginator(cursor_path="next_cursor") if form == "tokens" else None
+        yield from map(pa.Table.from_pylist, RESTClient(source, paginator=paginator).paginate(""))
 
 
 if form in ("sqlite", "postgres"):

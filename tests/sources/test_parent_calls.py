@@ -63,11 +63,12 @@ def test_children_follow_parents_that_are_unchanged_removed_or_set_aside(project
     assert [name for name, _ in project.rows("tickets")] == ["a", "c", "d"]
 
 
-def test_a_parent_that_the_service_does_not_know_loses_its_children_with_one_warning(local, site):
+@pytest.mark.parametrize("unknown", [None, Reply({"ok": False, "error": "channel_not_found"})])
+def test_a_parent_that_the_service_does_not_know_loses_its_children_with_one_warning(local, site, unknown):
     site.answer = desk = Helpdesk(a=[1], b=[2])
     define(local, site)
     local.run()
-    del desk.notes["b"]
+    desk.notes["b"] = unknown
     assert "does not know 1 row of tickets" in local.run().findings[0].message
     assert (local.rows("notes"), found(local.run("unchanged"))) == ([(1, "a")], [])
     desk.notes.clear()
@@ -111,6 +112,12 @@ def test_an_answer_that_is_one_object_is_one_record(local, site):
     site.answer = Helpdesk(a=Reply({"id": 1, "total": 90}), b=Reply(status=204))
     define(local, site, paging=None)
     assert (found(local.run()), local.rows("notes")) == ([], [(1, "a")])
+
+
+def test_a_list_of_single_values_gives_a_record_for_each(local, site):
+    site.answer = Helpdesk(a=Reply([1, 2]))
+    define(local, site, notes=NOTES | {"columns": NOTES["columns"] | {"id": {"type": "integer", "from": "_value"}}})
+    assert (found(local.run()), local.rows("notes")) == ([], [(1, "a"), (2, "a")])
 
 
 def test_a_parents_sensitive_value_is_sensitive_in_its_children_and_in_errors(local, site):

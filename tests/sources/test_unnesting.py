@@ -87,7 +87,7 @@ def test_a_list_that_is_gone_or_is_no_list_deletes_nothing(local):
         assert words in local.run("error").findings[0].message
         local.cli("reject", "shop")
     from_file(local, [{"id": 1}], lines=LINES | {"unnest": {"name": "lines", "optional": True}})
-    assert counts(local.run(), "lines") == {"deleted": 1}
+    assert found(local.run("held")) == [("empty_pull", "hold")]
 
 
 def test_a_sensitive_field_is_hidden_in_whichever_table_has_it(local):

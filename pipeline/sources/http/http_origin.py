@@ -42,7 +42,7 @@ def _note_paging(origin: Origin, paging: dict[str, str] | None) -> None:
     if paging:
         origin.settings["paging"] = paging
         stated = ", ".join(f"{name}: {value}" for name, value in paging.items())
-        origin.notes.append(f"It has pages, and a second one proved how to get them: paging is {{{stated}}}.")
+        origin.notes.append(f"It has pages, which are read with paging: {{{stated}}}.")
     else:
         origin.notes.append(
             "No second page was found. If the service has pages, set paging. A run stops if it says so."

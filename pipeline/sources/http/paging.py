@@ -63,7 +63,9 @@ class PagedList:
         if not self._conclude(last=page):
             if settings.live:  # A saved pull stands for all that the source showed.
                 raise Failure(_NOT_WHOLE, "The next poll tries again.")
-            meanwhile = "The next pull asks for them again" if settings.cursor else "Nothing is deleted until a pull is whole"
+            meanwhile = (
+                "The next pull asks for them again" if settings.cursor else "Nothing is deleted until a pull is whole"
+            )
             self._feed.warnings.append(f"{_NOT_WHOLE.capitalize()}. {meanwhile}.")
             yield Records([], complete=False)
 

@@ -43,7 +43,9 @@ def proven_paging(source: HttpSource, feed: Feed, first: Response) -> Guess | No
 
 
 def _first_proven(source: HttpSource, feed: Feed, first: Response, size: str | None = None) -> Guess | None:
-    return next((guess for guess in _guesses(source, first) if _is_proven(source, feed, guess, size)), None)
+    """A link needs no proof, since the service itself says where it leads."""
+    proven = (guess for guess in _guesses(source, first) if "next" in guess or _is_proven(source, feed, guess, size))
+    return next(proven, None)
 
 
 def _places(source: HttpSource, names: tuple[str, ...]) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from pipeline.definition.schema import OF_PARENT
+from pipeline.definition.schema import OF_PARENT, VALUE
 from pipeline.errors import Failure, Throttled
 from pipeline.overlap import in_threads
 from pipeline.quoting import quoted
@@ -76,5 +76,5 @@ def _ask(settings: HttpSource, feed: Feed, state: dict[str, Any], parent: Row, w
         which = quoted(f"{settings.for_each} with {values}", f"a row of {settings.for_each}")
         raise Failure(f"for {which}, {failure.message}", failure.advice) from failure
     shared = {f"{OF_PARENT}{name}": parent[name] for name in wanted}
-    records = [record | shared if isinstance(record, dict) else record for part in parts for record in part.rows]
+    records = [(item if isinstance(item, dict) else {VALUE: item}) | shared for part in parts for item in part.rows]
     return _Answer(records, all(part.complete for part in parts))
