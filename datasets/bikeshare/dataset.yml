@@ -66,8 +66,8 @@ tables:
       name: {type: text, required: true, description: Not unique.}
       short_name: {type: text, description: The operator's public code. It can outlast a change of station_id.}
       external_id: {type: text, description: A second id that some operators give.}
-      lat: {type: float, required: true, description: Degrees north.}
-      lon: {type: float, required: true, description: Degrees east.}
+      lat: {type: float, required: true, min: -90, max: 90, description: Degrees north.}
+      lon: {type: float, required: true, min: -180, max: 180, description: Degrees east.}
       address: text
       capacity: {type: integer, description: Docks installed. Bikes and free docks often do not add up to it.}
       region_id: {type: text, references: {to: system_regions.region_id, severity: warn}}
@@ -112,11 +112,11 @@ tables:
       status_id: {type: integer, description: Numbers the rows in the order of loading.}
       station_id: {type: text, references: station_information.station_id}
       last_updated: {type: timestamp, description: The feed's time at the first poll that showed this state.}
-      num_bikes_available: {type: integer, required: true, description: "Vehicles for rent, e-bikes included."}
-      num_ebikes_available: {type: integer, description: Empty if the feed does not tell.}
-      num_bikes_disabled: integer
-      num_docks_available: {type: integer, description: Empty where docking is unlimited.}
-      num_docks_disabled: integer
+      num_bikes_available: {type: integer, required: true, min: 0, description: "Vehicles for rent, e-bikes included."}
+      num_ebikes_available: {type: integer, min: 0, description: Empty if the feed does not tell.}
+      num_bikes_disabled: {type: integer, min: 0}
+      num_docks_available: {type: integer, min: 0, description: Empty where docking is unlimited.}
+      num_docks_disabled: {type: integer, min: 0}
       is_installed: {type: boolean, required: true}
       is_renting: {type: boolean, required: true}
       is_returning: {type: boolean, required: true}

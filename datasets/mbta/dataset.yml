@@ -257,11 +257,12 @@ tables:
         from: relationships.stop.data.id
         references: {to: stops.stop_id, severity: warn}
         description: The stop that it is at or heading for.
-      direction_id: {type: integer, from: attributes.direction_id, description: Empty for most shuttles.}
+      direction_id: {type: integer, from: attributes.direction_id, one_of: [0, 1], description: Empty for most shuttles.}
       current_status: {type: text, from: attributes.current_status, description: How it stands to that stop.}
       current_stop_sequence: {type: integer, from: attributes.current_stop_sequence}
-      latitude: {type: float, from: attributes.latitude}
-      longitude: {type: float, from: attributes.longitude}
+      # In or near New England.
+      latitude: {type: float, from: attributes.latitude, min: 40, max: 45}
+      longitude: {type: float, from: attributes.longitude, min: -75, max: -68}
       bearing: {type: float, from: attributes.bearing, description: Degrees clockwise from north.}
       speed: {type: float, from: attributes.speed, description: Metres a second. Most vehicles report none.}
       occupancy_status: {type: text, from: attributes.occupancy_status, optional: true}

@@ -13,8 +13,8 @@ tables:
     key: [job_id]
     columns:
       job_id: {type: integer, description: "0 is a real category, other."}
-      job_category: {type: text, required: true}
-      avg_salary: {type: integer, required: true, description: Average yearly pay in the category.}
+      job_category: {type: text, required: true, unique: true}
+      avg_salary: {type: integer, required: true, min: 0, description: Average yearly pay in the category.}
 
   career_paths:
     description: The courses of study.
@@ -24,8 +24,8 @@ tables:
     key: [career_path_id]
     columns:
       career_path_id: integer
-      career_path_name: {type: text, required: true}
-      hours_to_complete: {type: integer, required: true}
+      career_path_name: {type: text, required: true, unique: true}
+      hours_to_complete: {type: integer, required: true, min: 1}
 
   students:
     description: Students with a job and a course count. The others are in incomplete_subscribers.
