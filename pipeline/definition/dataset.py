@@ -85,6 +85,9 @@ class Dataset:
         found = circles({name: table.parents for name, table in self.tables.items()})
         return list(dict.fromkeys(map(tuple, found.values())))
 
+    def replaces_children(self, name: str) -> bool:
+        return any(table.replaced_with and table.replaced_with.parent == name for table in self.tables.values())
+
     def inputs(self, name: str) -> Sequence[str]:
         """The tables that must be staged before a table's model can run, or its source be asked."""
         table = self.tables[name]
@@ -102,6 +105,11 @@ class Dataset:
                 column.name: expected.get(column.name) or fed.get(column.name) for column in table.source_columns
             }
         return expected
+
+    @property
+    def sql_files(self) -> list[SqlFile]:
+        """Each after the views that it reads."""
+        return [*self.views.values(), *self.models.values(), *self.tests.values()]
 
     def files_of(self, sql: SqlFile | None) -> list[SqlFile]:
         """A query, and the views that it reads through."""

@@ -2,6 +2,8 @@
 
 import random
 
+from pipeline.console import diagram
+from pipeline.steward.dictionary import dictionary
 from pipeline.store import orphans
 from tests.support.harness import Project, counts, found
 
@@ -90,6 +92,19 @@ def test_tables_that_refer_to_each_other_arrive_wait_and_go_together(project):
     assert (ids(project, "staff"), ids(project, "stores"), project.reasons()) == ([1, 2, 3, 4], [1, 2, 3], [])
 
 
+def test_a_row_of_a_circle_is_forgotten_once_nothing_refers_to_it(local):
+    merged = {"write": "merge"}
+    local.define(staff=referring(store="stores") | merged, stores=referring(boss="staff") | merged)
+    local.fill("staff", "id, store, n", [(1, 1, 0), (2, 1, 0)])
+    local.fill("stores", "id, boss, n", [(1, 1, 0)])
+    local.run()
+    assert "still refer" in local.cli("forget", "shop", "staff", 1, code=None).output
+    local.cli("correct", "shop", "stores", 1, "--set", "boss=2")
+    local.cli("forget", "shop", "staff", 1)
+    local.run(None)
+    assert (ids(local, "staff"), local.rows("stores")) == ([2], [(1, 2, 0)])
+
+
 def test_a_long_chain_around_a_circle_takes_no_statement_for_each_link(project, monkeypatch):
     statements, length = [], 300
     monkeypatch.setattr("pipeline.store.database.heartbeat", lambda: statements.append(1))
@@ -144,6 +159,18 @@ def test_models_may_refer_to_each_other_and_an_orphan_among_them_blocks(project)
     assert counts(project.run(), "m") == {"read": 2, "inserted": 2}
     project.sql("INSERT INTO t VALUES (3, 3, 4)")
     assert set(found(project.run("blocked"))) == {("model_rows", "block")}
+
+
+def test_the_diagram_draws_a_circle_both_ways_and_a_table_that_refers_to_itself(local):
+    local.define(staff=referring(store="stores", boss="staff"), stores=referring(boss="staff"), t=referring(x="stores"))
+    drawn = diagram.references(dictionary(local.workspace, "shop"))
+    lines = {(start.name, end.name): (start.column, end.column) for start, end, _ in drawn.lines}
+    assert lines == {
+        ("t", "stores"): (0, 1),
+        ("stores", "staff"): (1, 2),
+        ("staff", "stores"): (2, 1),
+        ("staff", "staff"): (2, 2),
+    }
 
 
 def test_a_mistake_in_a_reference_is_told_with_its_line(tmp_path):
