@@ -17,6 +17,8 @@ from pipeline.values import ColumnType
 
 # The key that Lockgate makes for a table that has none.
 OWN_KEY = "_key"
+# The fields that a child's record gains: its parent's, its place in the parent's list, and an item that is no object.
+OF_PARENT, INDEX, VALUE = "_parent.", "_index", "_value"
 NO_COLUMNS = "the setting columns is missing. `lockgate adopt` writes it from the model's query"
 
 
@@ -127,6 +129,8 @@ class Table(Settings):
     """What one row stands for."""
     origin: str = Field(default="", alias="from")
     """The source, or source.table."""
+    unnest: Annotated[SourceColumn | None, shorthand("name", str | SourceColumn)] = None
+    """A list in each of the source's records, whose items are this table's records."""
     model: str | None = None
     """Instead of `from`: a file of Jinja SQL, relative to the dataset's folder."""
     per: str | None = None
@@ -218,6 +222,12 @@ class Table(Settings):
             if not column.stamp and name not in (self.surrogate, OWN_KEY)
         }
 
+    def path_of(self, field: str) -> str:
+        """Where a field of its records stands in those of its source."""
+        if not self.unnest or field.startswith(OF_PARENT):
+            return field.removeprefix(OF_PARENT) if self.unnest else field
+        return self.unnest.name if field == VALUE else f"{self.unnest.name}.{field}"
+
     @property
     def origins(self) -> dict[str, str]:
         """Those inputs that have another name at the source."""
@@ -250,6 +260,11 @@ class Table(Settings):
     @property
     def references(self) -> dict[ForeignKey, Reference]:
         return {key: reference for _, key, reference in self.stated_references}
+
+    @property
+    def replaced_with(self) -> ForeignKey | None:
+        """The reference to the parent whose new record replaces its rows in this table."""
+        return next((key for key, reference in self.references.items() if reference.replaced_with_parent), None)
 
     @property
     def referring_columns(self) -> set[str]:

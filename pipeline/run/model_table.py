@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pipeline.checks.phases import TableResult
 from pipeline.definition.schema import Table
 from pipeline.errors import Failure, Invalid
-from pipeline.run.comparison import Comparison, conclude, finish_comparing, note_definition, references
+from pipeline.run.comparison import Comparison, conclude, note_definition, references, set_aside_orphans
 from pipeline.run.learning_step import profile_model
 from pipeline.run.plan import Draft, Run, for_each
 from pipeline.store.candidate import run_model, touched_values
@@ -36,13 +36,13 @@ def build_models(run: Run, draft: Draft, circle: Sequence[str], *, from_nothing:
         return draft
 
     draft = for_each(run, draft, circle, build)
-    finish_comparing(run, draft, (model.comparison for model in built.values()))
+    set_aside_orphans(run, draft, (model.comparison for model in built.values()))
     return for_each(run, draft, built, lambda run, draft, name: _settle(run, draft, name, built[name]))
 
 
 def _build(run: Run, name: str, *, from_nothing: bool) -> _Built | None:
     """None if it would give what it did before."""
-    changes, table, file = run.changes, run.dataset.tables[name], run.dataset.models[name].name
+    changes, table, sql = run.changes, run.dataset.tables[name], run.dataset.models[name]
     if from_nothing:
         table = table.model_copy(update={"write": "mirror", "only_changes": None})
     reshaped = any(map(changes.is_reshaped, changes.shape(name).derived_from))
@@ -53,7 +53,7 @@ def _build(run: Run, name: str, *, from_nothing: bool) -> _Built | None:
     changes.create(name)
     rows, touched = TableChanges(changes, name), None if afresh else _touched(run, name)
     failure = Invalid if run.is_redefined(name) else Failure
-    with changes.db.blaming(lambda cause: failure(f"{file}: the model does not run: {cause}")):
+    with changes.db.blaming(lambda cause: failure(f"{sql.place_of(cause)}: the model does not run: {cause}")):
         read = run_model(run.dataset, rows, afresh=afresh, narrowed_to=touched)
     changes.index(name)
     return _Built(Comparison(rows, table, replaces_all=table.write == "mirror" or afresh), table, read, afresh, touched)
@@ -61,6 +61,7 @@ def _build(run: Run, name: str, *, from_nothing: bool) -> _Built | None:
 
 def _settle(run: Run, draft: Draft, name: str, built: _Built) -> Draft:
     comparison, table, read, afresh, touched = built
+    comparison.finish()
     rows = comparison.rows
     is_faulty, state, tolerated = rows.set_aside(), draft.table(name), references(run, draft, name, tolerant=True)
     result = TableResult(run.dataset, name, rows, rows.counts(read), state, state, afresh=afresh, tolerated=tolerated)

@@ -12,6 +12,7 @@ from pipeline.errors import Invalid
 _USER = re.compile(r"(?<=://)(?:[^/@]*|[^/@:]*:(?!\d+/)[^@]*)@")
 # Elsewhere than on the web, a question mark may also be a pattern's.
 _QUERY = re.compile(r"\?[\w.-]+=.*")
+_FILE_ON_THE_WEB = r"(?i)https?://.*/.*\.(csv|tsv|tab|psv|txt|jsonl|ndjson|parquet|xls[xm]|zip|gz)$"
 
 
 def is_url(path: str) -> bool:
@@ -24,9 +25,7 @@ def is_on_the_web(path: str) -> bool:
 
 def names_a_file(url: str) -> bool:
     """By its ending. Plain JSON is left out, as that may be one page of many."""
-    return bool(
-        re.match(r"https?://.*/.*\.(csv|tsv|tab|psv|txt|jsonl|ndjson|parquet|xls[xm]|zip|gz)$", public(url), re.I)
-    )
+    return bool(re.match(_FILE_ON_THE_WEB, public(url)))
 
 
 def public(path: str) -> str:

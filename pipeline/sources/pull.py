@@ -17,6 +17,8 @@ from pipeline.values import Row
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from pipeline.definition.dataset import Dataset
+
 
 # A source gives a record that it could not read properly this extra field, with the reason on its first line.
 UNREADABLE = "_unreadable"
@@ -44,6 +46,8 @@ class Request:
     published: Callable[[str, "Window"], tuple[Any, Any] | None] = lambda table, window: None
     # The tables that the source feeds. Without any, as for `add`, every column of a chunk must be text.
     read_by: Sequence[Table] = ()
+    # Those with `replaced_with_parent`, each with that parent.
+    replaced: Sequence[tuple[Table, Table]] = ()
     # Where to keep what cannot be had again. None if this pull is not to wait.
     saved: SavedPulls | None = None
     # What production has of a drop folder. None for any other source.
@@ -124,6 +128,8 @@ class Stream:
     columns: dict[str, str] | None = None
     # It reads some old records again, so a record's presence does not mean that it is new.
     overlaps: bool = False
+    # With each parent that the pull has, it has all the rows that this parent replaces. See `Request.replaced`.
+    follows_parents: bool = False
     live: bool = False
     batches: Sequence[Batch] = ()
     windows: list[Window] = field(default_factory=list)
@@ -161,6 +167,14 @@ class Pull:
     def set_aside_unreadable(self) -> bool:
         """After reading has failed. True if it can go on without what is at fault, and is to be read from the start."""
         return False
+
+    def for_table(self, stream: Stream, dataset: "Dataset", name: str) -> Stream:
+        """One of its streams, with the records as this table takes them."""
+        if not dataset.unnesting(name):
+            return stream
+        from pipeline.sources.unnesting import as_read_by
+
+        return as_read_by(dataset, name, stream, self.faulty)
 
 
 class DeletingNothing(Pull):

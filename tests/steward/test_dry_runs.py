@@ -89,6 +89,10 @@ def test_before_the_first_run_it_makes_no_production(project):
     project.define(settings={"views": {"versions": "versions.sql"}}, runs=PEOPLE)
     project.fill("runs", "id, name", [(1, "Ada")])
     assert traceless(project, "staged").diff.tables["runs"].added == 1
+    if project.database != "sqlite":
+        project.query("CREATE SCHEMA shop")
+    project.query("CREATE TABLE runs (mine integer)")
+    assert found(traceless(project, "blocked")) == [("analysts_objects", "block")]
 
 
 def test_an_older_format_is_tried_but_not_migrated(project):
@@ -106,6 +110,15 @@ def test_a_changed_contract_is_held_or_blocked_as_in_a_run(people):
     people.query("CREATE VIEW names AS SELECT name FROM people")
     people.define(people={"columns": {"id": "integer"}})
     assert ("analysts_objects", "block") in found(traceless(people, "blocked"))
+
+
+def test_it_foresees_that_a_view_s_lost_column_would_be_refused(people):
+    people.write("datasets/shop/names.sql", "SELECT id, name FROM {{ ref('people') }}")
+    people.define(settings={"views": {"names": "names.sql"}}, people=PEOPLE)
+    people.run()
+    people.query("CREATE VIEW mine AS SELECT name FROM names")
+    people.write("datasets/shop/names.sql", "SELECT id FROM {{ ref('people') }}")
+    assert found(traceless(people, "blocked")) == found(people.run("blocked"))
 
 
 def test_every_failure_is_told_and_none_is_logged(people):

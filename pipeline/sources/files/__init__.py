@@ -70,10 +70,10 @@ class FileSource(Connection, Source):
     def stand_in(self, file: Path | str) -> Source:
         """Credentials go only to the server that they are for."""
         server = public(str(file)).split("/")[:3]
-        access = {"headers": {}, "auth": None} | ({} if server[0] == "s3:" else {"options": {}})
-        return self.model_copy(
-            update={"path": str(file)} | ({} if server == public(self.path).split("/")[:3] else access)
-        )
+        changes: dict[str, Any] = {"path": str(file)}
+        if server != public(self.path).split("/")[:3]:
+            changes |= {"headers": {}, "auth": None, "options": self.options if server[0] == "s3:" else {}}
+        return self.model_copy(update=changes)
 
     @property
     def locale(self) -> tuple[str | None, bool | None]:

@@ -13,14 +13,15 @@ from pipeline.store.saved_pulls import File
 from pipeline.values import digest
 
 
-def _traits(file: File | LoadedFile) -> tuple[object, ...]:
+def _traits(file: File | LoadedFile, *, is_gone: bool = False) -> tuple[object, ...]:
     """What shows that the same bytes under a new name are the same file. An inode even shows it after an absence.
 
     On a disk that is the inode, or else that only the folder has changed. An object has none, and a move copies it.
     So there the name must not claim another place in a series, as that of a later day with the same rows does.
     """
     name = PurePath(file.name).name
-    return ((file.inode, file.modified), name) if file.inode else (place_in_series(file.name) or name,)
+    by_name = () if is_gone else (name if file.inode else place_in_series(file.name) or name,)
+    return ((file.inode, file.modified), *by_name) if file.inode else by_name
 
 
 class Arrivals:
@@ -31,11 +32,7 @@ class Arrivals:
         self._by_content = {load.digest: load for load in {load.mark: load for load in loaded}.values()}
         self._marks = {load.mark for load in loaded}
         absent = [load for load in self._by_name.values() if load.name not in listing.files]
-        self._movable = {
-            (load.digest, trait): load
-            for load in absent
-            for trait in _traits(load)[: bool(load.inode) if load.gone else None]
-        }
+        self._movable = {(load.digest, trait): load for load in absent for trait in _traits(load, is_gone=load.gone)}
         known = {file: load for file in listing.files.values() if (load := self._load_of(file))}
         # The files that were loaded as they are, in the order of their loads.
         self.known = dict(sorted(known.items(), key=lambda item: item[1].load))

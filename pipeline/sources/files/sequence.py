@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from pathlib import PurePath
 from typing import Literal, NamedTuple
@@ -83,9 +83,13 @@ def _member(name: str) -> _Name:
     return _parse(name.lower().partition(_IN_ARCHIVE)[2])
 
 
+def _dated(file: File, way: Reading) -> tuple[date, date]:
+    return _parse(file.name).dates[way], _member(file.name).dates.get(way, date.min)
+
+
 def place_in_series(name: str) -> tuple[object, ...]:
-    """Its date and numbers, if it has any."""
-    return (*_parse(name).dates.values(), *_parse(name).numbers)
+    """Its date, and the numbers in it and in its folders, if it has any."""
+    return (*_parse(name).dates.values(), *re.findall("[0-9]+", re.sub(r"^\w+://[^/]*", "", name)))
 
 
 def _are_related(one: _Name, other: _Name) -> bool:
@@ -119,12 +123,7 @@ class Sequencer:
         if not self._readings or not all(_parse(file.name).dates for file in files):
             return None
         by_name = sorted(files, key=lambda file: name_order(file.name))
-        first, *others = (
-            sorted(
-                by_name, key=lambda file: (_parse(file.name).dates[way], _member(file.name).dates.get(way, date.min))
-            )
-            for way in self._readings
-        )
+        first, *others = (sorted(by_name, key=partial(_dated, way=way)) for way in self._readings)
         for one, other in (pair for order in others for pair in zip(first, order, strict=True)):
             if one != other:
                 raise Failure(

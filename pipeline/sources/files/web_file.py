@@ -39,9 +39,11 @@ class WebFile(Storage):
         """None if it is unchanged."""
         request, path = replace(self.request, validator=validators), self.new_path()
         try:
-            with closing(Client(self.settings, self.location, request, request.progress)) as http:
-                with path.open("wb") as file:
-                    response = http.get_if_changed(self.location, file=file)
+            with (
+                closing(Client(self.settings, self.location, request, request.progress)) as http,
+                path.open("wb") as file,
+            ):
+                response = http.get_if_changed(self.location, file=file)
         except HttpError as error:
             raise Failure(f"The file cannot be downloaded: {error.message}.", _ADVICE) from error
         if not response:
