@@ -85,7 +85,7 @@ class Sampler:
                 undoing=undoing if len(pulls) == 1 or number == undoing.pull else Undoing(),
                 vanished=self._vanished(norm) if with_deletions and len(pulls) == 1 else None,
                 keeps_values=keeps_values,
-                count_twins=partial(self._rows.twins, pull.inserted) if len(pulls) == 1 else None,
+                count_twins=partial(self._rows.twins, new.get(number, {})) if len(pulls) == 1 else None,
                 series=stream.coverage if is_in_turn else None,
                 pulled_at=now if is_cursor and is_in_turn else None,
                 seen_at=now,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from itertools import count
 from typing import TYPE_CHECKING
 
 from pipeline.checks.phases import Opened, Reading, SourceColumns, TableResult
@@ -25,6 +26,8 @@ from pipeline.store.truncation import set_aside_if_cut_off
 if TYPE_CHECKING:
     from pipeline.run.cache import Skipped
     from pipeline.run.intake import Intake
+
+_GENERATIONS_TRACED = 4
 
 
 def stage_source_table(run: Run, draft: Draft, name: str) -> Draft:
@@ -204,7 +207,11 @@ def _retire_and_replay(
     quarantine.retire_superseded(None if is_complete else table.latest_by)
     replayed = intake.replay(quarantine.replay()) if run.must_recheck(quarantine.rows.name) else 0
     replayed += corrected.take_up(intake)
-    while (waiting := quarantine.parent_arrived()) and intake.replay(quarantine.replay(waiting)):
+    # Each round frees one generation of a table that refers to itself, and a chain may be as long as the table.
+    for generation in count():
+        waiting = quarantine.parent_arrived(or_may_arrive=generation >= _GENERATIONS_TRACED)
+        if not (waiting and intake.replay(quarantine.replay(waiting))):
+            break
         replayed += 1
     if replayed:
         quarantine.drop_stale_replays()

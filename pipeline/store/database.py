@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from pipeline.store.background import Background
 from pipeline.store.ownership import DatabaseObject, Inventory, split_name
 from pipeline.store.shapes import Contract, Shape
-from pipeline.store.sql_text import names, quote
+from pipeline.store.sql_text import marks, names, quote
 from pipeline.store.tallies import Tallies
 from pipeline.values import ColumnType, Row, digest, plain_row
 from pipeline.watchdog import heartbeat
@@ -173,8 +173,7 @@ class Database(ABC):
         return int(self.value(f"SELECT sum(n) FROM ({repeats}) AS r") or 0)
 
     def insert(self, table: str, row: Row) -> None:
-        marks = ", ".join(f"${number}" for number in range(1, len(row) + 1))
-        self.execute(f"INSERT INTO {table} ({names(row)}) VALUES ({marks})", *row.values())
+        self.execute(f"INSERT INTO {table} ({names(row)}) VALUES ({marks(len(row))})", *row.values())
 
     def set_named(self, table: str, name: str, value: str | None) -> None:
         """In a table of names and values."""

@@ -9,7 +9,8 @@ from pipeline.store.database import Database
 from pipeline.store.file_ledger import FILE_COLUMNS, record_files
 from pipeline.store.footprint import create_own_table
 from pipeline.store.formats import current_format, has_production
-from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
+from pipeline.store.shapes import OWN_SHAPES, Contract, DictionaryEntry, Shape
+from pipeline.store.sql_text import marks, names
 from pipeline.store.state import Progress, State, Summary
 from pipeline.store.stored_profiles import PROFILE_COLUMNS, PROFILE_KEY
 from pipeline.values import ColumnType, as_utc, timestamp_text, utc_now
@@ -128,9 +129,10 @@ class Production:
 
     def save_contract(self, contract: Contract) -> None:
         self._write("contract", contract.model_dump_json())
-        self.db.execute(f"DELETE FROM {self.db.published('_dictionary')}")
-        for entry in contract.dictionary:
-            self.db.insert(self.db.published("_dictionary"), entry.model_dump())
+        table, columns = self.db.published("_dictionary"), DictionaryEntry.model_fields
+        self.db.execute(f"DELETE FROM {table}")
+        rows = [list(entry.model_dump().values()) for entry in contract.dictionary]
+        self.db.execute_many(f"INSERT INTO {table} ({names(columns)}) VALUES ({marks(len(columns))})", rows)
 
     def record_version(self, entry: Entry, state: State, user: str, roll_up: bool) -> None:
         db, summary, decision = self.db, entry.summary, entry.summary.decision

@@ -36,7 +36,8 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
             raise Refused(f"The change would break analysts' objects: {', '.join(broken)}.")
         with db.replacing_views(old, new):
             _change_tables(production, changes, state)
-        db.inventory.strike_lost()
+        if old.tables:
+            db.inventory.strike_lost()
         db.describe(new)
         db.grant(new.readers, instead_of=old.readers)
         production.save_contract(new)

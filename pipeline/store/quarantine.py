@@ -118,15 +118,17 @@ class StagedQuarantine:
                     for record, place, version, own_key, *texts in batch
                 ]
             self.entries.mark("r", "_op = 'p'")
+            # Far more may have come back than were pulled.
+            self.rows.changes.analyze(self.rows.name)
 
-    def parent_arrived(self) -> str | None:
-        """The condition that an entry waits for a parent that this run brings."""
+    def parent_arrived(self, *, or_may_arrive: bool = False) -> str | None:
+        """The condition that an entry waits for a parent that this run brings, or else for any parent."""
         changes, arrivals = self.rows.changes, []
         for column, (parent, key) in self.rows.shape.references.items():
             if self.any_open and parent in changes.tables:
                 new = f"SELECT {quote(key)} FROM {changes.table(parent)} WHERE _op = 'i' AND _causes IS NULL"
                 if self.db.query(f"{new} LIMIT 1"):
-                    arrivals.append(f"{self.field(column)} IN ({new})")
+                    arrivals.append(ALL if or_may_arrive else f"{self.field(column)} IN ({new})")
         if not arrivals:
             return None
         waiting = f"{self._has_cause('reference')} AND ({' OR '.join(arrivals)})"

@@ -7,7 +7,7 @@ from typing import Any
 
 from pipeline.profiles import Undoing
 from pipeline.store.database import Record
-from pipeline.store.sql_text import equal, names
+from pipeline.store.sql_text import equal, marks, names
 from pipeline.store.table_changes import TableChanges
 from pipeline.values import TIMES, ColumnType, timestamp_text
 
@@ -87,15 +87,16 @@ class RowSamples:
         gains = self._db.query(f"WITH tried AS ({tried}) SELECT sum(n) FROM ({sides}) AS s GROUP BY v")
         return sum(abs(gain) for (gain,) in gains) <= 2 * (len(gains) > 4)
 
-    def twins(self, inserted: int, columns: Sequence[str]) -> float:
+    def twins(self, sample: Columns, columns: Sequence[str]) -> float:
         """The share of new rows that repeat another in these columns, among those with some values of the first."""
-        new, first = f"{self._rows.table} AS c WHERE c._op = 'i' AND c._replayed IS NULL", names(columns[:1], "c")
-        chosen = f"{_ROW_NUMBER} % {_PRIME} * {_STEP} % {_PRIME} < {_PRIME * _VALUES_TRIED // inserted}"
-        # With the limit and IS TRUE, Postgres makes a set of them. Otherwise it may go through them for each row.
-        tried = f"{first} IN (SELECT {first} FROM {new} AND {chosen} LIMIT {10 * _VALUES_TRIED})"
-        alike = f"SELECT count(*) AS n FROM {new} AND ({tried}) IS TRUE"
-        sql = f"SELECT count(*), sum(n) FROM ({alike} GROUP BY {names(columns, 'c')}) AS alike"
-        ((different, rows),) = self._db.query(sql)
+        values = [value for value in sample[columns[0]] if value is not None]
+        # As a list. With a subquery, Postgres may go through the table once for each row.
+        tried = values[:: len(values) // _VALUES_TRIED or 1]
+        alike = (
+            f"SELECT count(*) AS n FROM {self._rows.table} AS c WHERE c._op = 'i' AND c._replayed IS NULL"
+            f" AND {names(columns[:1], 'c')} IN ({marks(len(tried))}) GROUP BY {names(columns, 'c')}"
+        )
+        ((different, rows),) = self._db.query(f"SELECT count(*), sum(n) FROM ({alike}) AS alike", *tried)
         return 1 - different / int(rows) if rows else 0
 
     def first_changed(self, size: int) -> Columns:

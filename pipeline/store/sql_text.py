@@ -15,6 +15,10 @@ def names(columns: Iterable[str], alias: str = "") -> str:
     return ", ".join(f"{alias}.{quote(name)}" if alias else quote(name) for name in columns)
 
 
+def marks(parameters: int) -> str:
+    return ", ".join(f"${number}" for number in range(1, parameters + 1))
+
+
 def equal(columns: Iterable[str], left: str, right: str) -> str:
     return " AND ".join(f"{left}.{quote(name)} = {right}.{quote(name)}" for name in columns)
 

@@ -9,6 +9,7 @@ from pipeline.records import EXAMPLES, Cause, Counts
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, Record
 from pipeline.store.selections import (
+    ACCEPTED,
     ALL,
     BAD,
     DELETED,
@@ -206,14 +207,27 @@ class TableChanges:
 
     def quarantine_orphans(self, causes: dict[str, Cause]) -> None:
         """Repeats for a table that refers to itself, where a row set aside orphans its children."""
-        recursive = any(self.shape.references[column][0] == self.name for column in causes)
-        while True:
-            found = sum(
-                self.add_cause(cause, f"{self.orphans(column)} AND NOT coalesce({with_cause(cause)}, 1 = 0)")
-                for column, cause in causes.items()
-            )
-            if not (found and recursive):
-                return
+
+        def set_aside(column: str, rows: str) -> int:
+            return self.add_cause(causes[column], f"{rows} AND NOT coalesce({with_cause(causes[column])}, 1 = 0)")
+
+        own = [column for column in causes if self.shape.references[column][0] == self.name]
+        while sum(set_aside(column, self.orphans(column)) for column in causes) and own:
+            for column in own:
+                self.db.create_index(self.table, [column])
+                set_aside(column, self._orphaned_descendants(column))
+
+    def _orphaned_descendants(self, column: str) -> str:
+        """All generations at once, since a chain may be as long as the table."""
+        key, value = quote(self.shape.references[column][1]), quote(column)
+        others = f"{self.table} AS o WHERE o._op = 'i' AND o._causes IS NULL AND o._position <> d._position"
+        lost = (
+            f"SELECT {value} FROM {self.table} AS c WHERE {self.orphans(column)} UNION"
+            f" SELECT d.{key} FROM _lost CROSS JOIN {self.table} AS d WHERE d.{value} = _lost.v AND d._op = 'i'"
+            f" AND (SELECT 1 FROM {others} AND o.{key} = d.{key} LIMIT 1) IS NULL"
+            f" AND (SELECT 1 FROM {self.base} AS p WHERE p.{key} = d.{key}) IS NULL"
+        )
+        return f"{ACCEPTED} AND c.{value} IN (WITH RECURSIVE _lost (v) AS ({lost}) SELECT v FROM _lost)"
 
     def count_published(self, scope: Scope) -> int:
         return int(self.db.value(f"SELECT count(*) FROM {self.base} AS p WHERE {scope(_published)}"))
@@ -244,7 +258,13 @@ class TableChanges:
             replaced = f"SELECT 1 FROM {change} AS n WHERE {equal(shape.key, 'n', 'k')} AND n._op <> 'k'"
             staying += f" AND NOT EXISTS ({replaced})"
             kept = self.mark("k", f"c._op = 'd' AND {key} IN (SELECT {column} FROM {change} WHERE _op IN ('i', 'u'))")
-        return kept + self.mark("k", f"c._op = 'd' AND EXISTS ({staying})")
+        kept += self.mark("k", f"c._op = 'd' AND EXISTS ({staying})")
+        if kept and child == self.name:
+            # All generations at once, since a chain may be as long as the table.
+            parent = f"SELECT c.{column} FROM {self.table} AS c WHERE {key} = _kept.v AND {DELETED}"
+            ancestors = f"SELECT {column} FROM {self.table} AS c WHERE {KEPT} UNION SELECT ({parent}) FROM _kept"
+            self.mark("k", f"{DELETED} AND {key} IN (WITH RECURSIVE _kept (v) AS ({ancestors}) SELECT v FROM _kept)")
+        return kept
 
     def purge(self) -> None:
         """Leave only what changes production."""

@@ -2,11 +2,12 @@
 
 import pytest
 
-from tests.support.busy_life import busy_life, members
+from tests.support.busy_life import UNLIMITED, busy_life, members
 from tests.support.effort import counting_rows
 
 # A statement that goes through a table for each row of another handles hundreds for each, even at these sizes.
 MOST_PER_ROW = 60
+LINKS = 1000
 
 
 @pytest.fixture
@@ -32,3 +33,29 @@ def test_a_first_load_looks_for_repeated_rows_in_one_pass(project, handled):
     project.run()
     assert any("AS alike" in statement for statement in handled)
     assert_linear(handled, 8000)
+
+
+def test_a_chain_of_references_is_set_aside_released_and_kept_as_a_whole(project, handled):
+    def load(write, rows):
+        columns = {"id": "integer", "previous": {"type": "integer", "references": "t.id"}}
+        project.define({"type": "file", "path": "t.csv"}, UNLIMITED, t={"write": write, "columns": columns})
+        project.write("t.csv", "id,previous\n" + "".join(f"{n},{n - 1 if n else ''}\n" for n in rows))
+        if project.run(None).outcome == "held":
+            project.cli("approve", "shop")
+        assert_linear(handled, LINKS)
+        return project.value("SELECT count(*) FROM t"), project.value("SELECT count(*) FROM _quarantine")
+
+    assert load("merge", set(range(LINKS)) - {5}) == (5, LINKS - 6)
+    assert load("merge", [5]) == (LINKS, 0)
+    assert load("mirror", [LINKS - 3]) == (LINKS - 2, 0)
+
+
+def test_many_unknown_parents_of_an_append_table_are_thinned_in_one_pass(project, handled):
+    columns = {"team": {"type": "integer", "references": "teams.id"}, "seen": "timestamp", "n": "integer"}
+    thinned = {"write": "append", "key": ["team", "seen"], "only_changes": {"entity": "team", "order_by": "seen"}}
+    project.define(settings=UNLIMITED, teams={"columns": {"id": "integer"}}, t=thinned | {"columns": columns})
+    project.fill("teams", "id", [(n,) for n in range(500)])
+    for rows in (2000, 4000):
+        project.fill("t", "id, team, name, seen, n", members(range(rows)))
+        project.run()
+        assert_linear(handled, rows)

@@ -5,13 +5,13 @@ from datetime import UTC, datetime, timedelta
 _START = datetime(2025, 1, 1, tzinfo=UTC)
 _TEAM = {"type": "integer", "references": "teams.id"}
 _MEMBER = {"id": "integer", "team": _TEAM, "name": {"type": "text", "sensitive": True}, "seen": "timestamp"}
-_UNLIMITED = {"checks": {"deletion_limit": "off", "quarantine_limit": "off", "column_added": "off"}}
+UNLIMITED = {"checks": {"deletion_limit": "off", "quarantine_limit": "off", "column_added": "off"}}
 
 
 def _define(project, points="integer"):
     project.define(
-        settings=_UNLIMITED,
-        teams={"columns": {"id": "integer", "heir_of": _TEAM}},
+        settings=UNLIMITED,
+        teams={"columns": {"id": "integer"}},
         members={"columns": _MEMBER | {"points": points}, "surrogate": "number"},
         latest={"from": "db.members", "write": "merge", "latest_by": "seen", "columns": _MEMBER | {"points": "text"}},
         visits={"from": "db.members", "key": [], "columns": {"team": "integer", "points": "integer"}},
@@ -36,10 +36,10 @@ def members(numbers, points=lambda n: n % 7):
 
 def busy_life(project, rows):
     """Does each step, and then yields its name."""
-    everyone, teams = range(rows), [(n, None) for n in range(rows // 4)]
+    everyone, teams = range(rows), [(n,) for n in range(rows // 4)]
 
     def load(records, teams=teams):
-        project.fill("teams", "id, heir_of", teams)
+        project.fill("teams", "id", teams)
         project.fill("members", "id, team, name, seen, points", records)
         record = project.run(None)
         assert record.outcome in ("promoted", "held"), record.findings
@@ -63,7 +63,7 @@ def busy_life(project, rows):
     yield "duplicates"
     assert load(members(range(2 * rows))) == rows
     yield "unknown parents"
-    assert load(members(range(2 * rows)), [(n, None) for n in range(rows // 2)]) == 2 * rows
+    assert load(members(range(2 * rows)), [(n,) for n in range(rows // 2)]) == 2 * rows
     yield "parents that arrive"
     project.cli("diff", "shop", "--from", 1)
     yield "diff"

@@ -215,14 +215,18 @@ class PostgresSchema(PostgresDialect, ABC):
                 self.execute(f"GRANT {privilege} ON {view} TO {role}{' WITH GRANT OPTION' * grantable}")
 
     def describe(self, contract: Contract) -> None:
+        comments = []
         for entry in contract.dictionary:
             target = f"{entry.type} {self.published(entry.table_name)}"
             if entry.column_name:
                 target = f"COLUMN {self.published(entry.table_name)}.{quote(entry.column_name)}"
             text = " ".join(filter(None, (entry.description, entry.grain and f"Each row: {entry.grain}")))
-            self.execute(f"COMMENT ON {target} IS {literal(text)}")
+            comments.append(f"COMMENT ON {target} IS {literal(text)}")
+        self.execute("; ".join(comments))
 
     def grant(self, readers: str | None, *, instead_of: str | None = None) -> None:
+        if not readers and not instead_of:
+            return
         owned = self.inventory.in_production()
         objects = ", ".join(self.published(name) for kind, name in owned if kind in ("table", "view"))
         if instead_of not in (None, readers) and self._has_role(instead_of):
