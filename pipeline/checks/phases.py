@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pipeline.definition.dataset import Dataset
+from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.schema import Table
+from pipeline.definition.tolerances import CheckSetting
 from pipeline.learning.observations import Anomaly, Columns
 from pipeline.learning.review import Review
 from pipeline.quoting import masked, unsafe_cells
@@ -128,6 +130,8 @@ class Reading:
     reuses: Sequence[Reuse]
     # Known records were not looked at.
     skipped_any: bool
+    # The children that a parent's new record lacks, and that stay because a bad row may be one of them.
+    spared: int = 0
 
 
 @dataclass(frozen=True)
@@ -149,7 +153,7 @@ class TableResult(Phase):
     # For the changelog.
     quarantined: Mapping[str, int] = field(default_factory=dict)
     # The references whose unknown parents are tolerated.
-    tolerated: Sequence[str] = ()
+    tolerated: Sequence[ForeignKey] = ()
 
 
 class ReviewedPull(NamedTuple):
@@ -207,6 +211,17 @@ class Candidate(Phase):
 
 
 @dataclass(frozen=True)
+class Quarantined(Phase):
+    """when the models are built"""
+
+    # The table's rows in quarantine after the run, and whether any is new there.
+    rows: int
+    has_new_rows: bool
+    # The models that are new or edited.
+    redefined: Collection[str]
+
+
+@dataclass(frozen=True)
 class History(Phase):
     """against the clock and the definition"""
 
@@ -221,6 +236,23 @@ class ChangedView(Phase):
     """when a view may have changed"""
 
     changes: ChangeSet
+
+
+MayStop = Literal["always", "if_worse", "never"]
+
+
+@dataclass(frozen=True)
+class DueTest(Phase):
+    """when the test, or anything that it reads, has changed"""
+
+    changes: ChangeSet
+    test: str
+    setting: CheckSetting
+    # The rows of the first table that it reads.
+    checked: int
+    # It has not run in this form, or under this contract.
+    is_new: bool
+    may_stop: MayStop
 
 
 @dataclass(frozen=True)

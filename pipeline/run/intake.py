@@ -31,7 +31,7 @@ from pipeline.sources.typed_columns import joined
 from pipeline.store.corrections import Correction
 from pipeline.store.database import Record
 from pipeline.store.quarantine import StagedQuarantine, Stored
-from pipeline.store.table_changes import TableChanges
+from pipeline.store.table_changes import WORTH_STATISTICS, TableChanges
 from pipeline.values import AS_PUBLISHED, NOTES
 
 _FEW_VALUES = 200
@@ -68,11 +68,11 @@ class Intake:
         self.null_batches: set[int] = set()
         self.loaded_by_batch: Counter[int] = Counter()
         self.nulls: Counter[str] = Counter()
-        # The distinct values of each reference, for as long as they are few.
+        # The distinct values of each reference of one column, for as long as they are few.
         self.few_values: dict[str, set[int | str]] = {
             column: set()
-            for column in self.job.table.references
-            if self.job.table.columns[column].type in ("integer", "text")
+            for column, *others in (key.columns for key in self.job.table.references)
+            if not others and self.job.table.columns[column].type in ("integer", "text")
         }
         self.filtered = 0
         self.null_rows = 0
@@ -91,7 +91,7 @@ class Intake:
 
     def take(self) -> None:
         self._spool.annotate(Locales.of(self._spool, self.job.table, self._source).noted)
-        self._cache.match(self._spool)
+        self._cache.match()
         self._trace_cleaning(range(self._spool.length))
         try:
             self._load(_gathered(self._parts(), self._run.workspace.settings.chunk_rows))
@@ -135,6 +135,8 @@ class Intake:
                 self._trace_cleaning(range(first, first + len(stored)))
             self._load([(chunk, np.arange(len(stored)) + first)], stored)
             total += len(stored)
+        if total > WORTH_STATISTICS:
+            self._rows.changes.analyze(self._name)
         return total
 
     def _trace_cleaning(self, numbers: range) -> None:
@@ -232,8 +234,7 @@ def _gathered(parts: Iterable[Part], size: int) -> Iterator[Part]:
         if len(chunks) == 1:
             return waiting[0]
         records = joined([chunk.records for chunk in chunks])
-        places = None if chunks[0].places is None else pa.concat_arrays([chunk.places for chunk in chunks])
-        return Chunk(records, places, chunks[0].batch), np.concatenate([numbers for _, numbers in waiting])
+        return Chunk(records, batch=chunks[0].batch), np.concatenate([numbers for _, numbers in waiting])
 
     rows = weight = 0
     for part in parts:

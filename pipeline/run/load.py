@@ -1,19 +1,21 @@
 """The plan of an ordinary run: pull, stage, and judge. `LOAD`, at the end, has the order."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pipeline.checks.check import Measure
 from pipeline.checks.events import SOURCE
-from pipeline.checks.phases import History, WholeChange
+from pipeline.checks.phases import History, Quarantined, WholeChange
 from pipeline.run.comparison import note_lost_parents
 from pipeline.run.contract_change import change_contract
 from pipeline.run.corrected_table import yield_to_sources
 from pipeline.run.erasure.forgotten_parents import hide_forgotten_parents
 from pipeline.run.failures import as_finding
-from pipeline.run.model_table import build_model
+from pipeline.run.model_table import build_models
 from pipeline.run.plan import Draft, Plan, Run, for_each
-from pipeline.run.source_table import stage_source_table
+from pipeline.run.source_staging import stage_source_tables
 from pipeline.run.steps import in_dependency_order, judge_tables, keep_referenced_rows, try_views
+from pipeline.run.testing_step import run_tests
 from pipeline.store.candidate import newest_value
 
 
@@ -31,8 +33,8 @@ def poll_live_sources(run: Run, draft: Draft) -> Draft:
 
 
 def stage_tables(run: Run, draft: Draft) -> Draft:
-    def stage(run: Run, draft: Draft, name: str) -> Draft:
-        return (build_model if run.dataset.tables[name].model else stage_source_table)(run, draft, name)
+    def stage(run: Run, draft: Draft, circle: Sequence[str]) -> Draft:
+        return (build_models if circle[0] in run.dataset.models else stage_source_tables)(run, draft, circle)
 
     return in_dependency_order(run, draft, stage)
 
@@ -47,6 +49,15 @@ def close_sources(run: Run, draft: Draft) -> Draft:
 
 def restate_orphans(run: Run, draft: Draft) -> Draft:
     return for_each(run, draft, run.dataset.tables, note_lost_parents)
+
+
+def judge_totals(run: Run, draft: Draft) -> Draft:
+    built = [name for name in run.dataset.models if name in run.changes.tables]
+    for name in run.dataset.tables if run.dataset.models and not draft.failed else ():
+        if rows := draft.table(name).quarantined:
+            redefined = list(filter(run.is_redefined, built))
+            run.gate.judge(Quarantined(run.dataset, name, rows, bool(draft.quarantined.get(name)), redefined))
+    return draft
 
 
 def judge_history(run: Run, draft: Draft) -> Draft:
@@ -86,8 +97,10 @@ LOAD = Plan(
         restate_orphans,
         yield_to_sources,
         judge_tables,
+        judge_totals,
         judge_history,
         try_views,
+        run_tests,
         judge_whole_change,
         hide_forgotten_parents,
     ],

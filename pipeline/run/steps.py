@@ -1,27 +1,30 @@
 """The steps that a load and an erasure share."""
 
 from dataclasses import replace
+from operator import call
 
 from pipeline.checks.check import Measure
 from pipeline.checks.events import PROMOTION
 from pipeline.checks.phases import Candidate, ChangedView, Deletions
 from pipeline.records import Counts
-from pipeline.run.plan import Draft, Run, TableStep, for_each
-from pipeline.store.table_changes import TableChanges, keep_referenced
+from pipeline.run.plan import CircleStep, Draft, Run, for_each
+from pipeline.store.orphans import keep_referenced
+from pipeline.store.table_changes import TableChanges
 
 
-def in_dependency_order(run: Run, draft: Draft, stage: TableStep) -> Draft:
-    """Stage each table once its parents and inputs are settled."""
+def in_dependency_order(run: Run, draft: Draft, stage: CircleStep) -> Draft:
+    """Stage each table once its parents and inputs are settled. Tables that refer to each other go together."""
     dataset, settled = run.dataset, list[str]()
     # A table that never deletes will go on referring to what it does now, staged or not.
-    lasting = [name for name, table in dataset.tables.items() if table.write != "mirror"]
-    for name in dataset.tables:
-        if draft.failed.intersection(inputs := dataset.inputs(name)):
-            draft = draft.failing(name)
-        elif name not in draft.failed and any(map(run.changes.has_changed, inputs)):
-            draft = _keep_referenced(run, draft, [*settled, *lasting], built=settled)
-        draft = for_each(run, draft, [name], stage)
-        settled += [name] * (name not in draft.failed)
+    lasting = [name for name, table in dataset.tables.items() if table.write != "mirror" and not table.replaced_with]
+    for circle in dataset.circles:
+        for name in circle:
+            if draft.failed.intersection(inputs := dataset.inputs(name)):
+                draft = draft.failing(name)
+            elif name not in draft.failed and any(map(run.changes.has_changed, inputs)):
+                draft = _keep_referenced(run, draft, [*settled, *lasting], built=settled)
+        draft = stage(run, draft, circle)
+        settled += [name for name in circle if name not in draft.failed]
     run.changes.leave_out(draft.failed)
     return draft
 
@@ -69,10 +72,9 @@ def _judge_table(run: Run, draft: Draft, name: str) -> Draft:
     if counts.changed or before.changed_at is None:
         draft = draft.with_table(name, changed_at=run.now)
     state, is_redefined = draft.table(name), run.is_redefined(name)
+    nearby = run.workers.nearby if run.changes.db.admits_other_processes else call
     run.gate.judge(
-        Candidate(
-            run.dataset, name, run.changes, state, bool(counts.changed), is_redefined, draft.failed, run.workers.nearby
-        )
+        Candidate(run.dataset, name, run.changes, state, bool(counts.changed), is_redefined, draft.failed, nearby)
     )
     return draft.with_counts(name, counts)
 

@@ -32,6 +32,7 @@ class Database(ABC):
     Parameters are written $1, $2 and so on. Outside `transaction()` each statement commits by itself.
     """
 
+    NAME: ClassVar[str]
     TYPES: ClassVar[Mapping[ColumnType, str]]
     # Significant digits that a decimal keeps exactly.
     DECIMAL_DIGITS: ClassVar[int]
@@ -43,6 +44,8 @@ class Database(ABC):
 
     dataset: str
     writable: bool
+    # Whether they can see the open change set.
+    admits_other_processes = True
 
     def __enter__(self) -> Self:
         return self
@@ -103,7 +106,12 @@ class Database(ABC):
         """Read a result of any length. Other statements may run between batches."""
 
     @abstractmethod
-    def column_names(self, relation: str) -> list[str]: ...
+    def column_names(self, relation: str) -> list[str]:
+        """A user's SQL must pass here before it runs, since only here a name in double quotes is sure to be a name."""
+
+    @abstractmethod
+    def offset_of_mistake(self, relation: str) -> int | None:
+        """Where in its text the database stumbles, if it does and that can be told."""
 
     def load(self, table: str, rows: "pa.Table") -> None:
         """Bulk insert into a table of the open change set. Not in a transaction."""
@@ -138,6 +146,10 @@ class Database(ABC):
             if not self.blames_statement(error):
                 raise
             raise failure(self.explain(error)) from None
+
+    def only_reading(self) -> AbstractContextManager[None]:
+        """Wraps a user's SELECT, for a database in which that could call a function that writes."""
+        return nullcontext()
 
     def joining_in_bulk(self) -> AbstractContextManager[None]:
         """In a transaction, wraps joins of which each side may be large whatever the statistics say."""

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.schema import OWN_KEY, OnlyChanges
 from pipeline.reasons import from_stored
 from pipeline.store.changeset import ChangeSet
@@ -66,7 +67,8 @@ class StagedQuarantine:
     def field(self, column: str) -> str:
         return self.db.json_value("q.cleaned", column, self.rows.shape.columns[column])
 
-    def _has_cause(self, check: str) -> str:
+    def has_cause(self, check: str) -> str:
+        """Takes the name of a check, or a whole problem."""
         return f"CAST(q.causes AS text) LIKE '%\"{check}\"%'"
 
     def retire(self, condition: str, operation: str = "r") -> int:
@@ -121,17 +123,24 @@ class StagedQuarantine:
             # Far more may have come back than were pulled.
             self.rows.changes.analyze(self.rows.name)
 
-    def parent_arrived(self, *, or_may_arrive: bool = False) -> str | None:
-        """The condition that an entry waits for a parent that this run brings, or else for any parent."""
-        changes, arrivals = self.rows.changes, []
-        for column, (parent, key) in self.rows.shape.references.items():
-            if self.any_open and parent in changes.tables:
-                new = f"SELECT {quote(key)} FROM {changes.table(parent)} WHERE _op = 'i' AND _causes IS NULL"
-                if self.db.query(f"{new} LIMIT 1"):
-                    arrivals.append(ALL if or_may_arrive else f"{self.field(column)} IN ({new})")
-        if not arrivals:
+    def _names_parent(self, key: ForeignKey, among: str) -> str:
+        """The condition that an entry refers to one of these staged rows."""
+        parents = f"SELECT {names(key.parent_columns)} FROM {self.rows.changes.table(key.parent)} WHERE {among}"
+        return f"({', '.join(map(self.field, key.columns))}) IN ({parents})"
+
+    def parent_arrived(self, *, or_may_yet: bool = False) -> str | None:
+        """The condition that an entry waits for a parent that this run brings or, with `or_may_yet`, for any."""
+        changes, new = self.rows.changes, "_op = 'i' AND _causes IS NULL"
+        arrivals = [
+            self._names_parent(key, new)
+            for key in self.rows.shape.references
+            if self.any_open
+            and key.parent in changes.tables
+            and self.db.query(f"SELECT 1 FROM {changes.table(key.parent)} WHERE {new} LIMIT 1")
+        ]
+        if not (arrivals or or_may_yet):
             return None
-        waiting = f"{self._has_cause('reference')} AND ({' OR '.join(arrivals)})"
+        waiting = f"{self.has_cause('reference')} AND ({ALL if or_may_yet else ' OR '.join(arrivals)})"
         # Entries that share a key come back together, or one of two conflicting rows would get through.
         return f"({waiting} OR q.row_key IN (SELECT q.row_key FROM {self._open} AND {waiting}))"
 
@@ -146,7 +155,7 @@ class StagedQuarantine:
         pulled: dict[str, set[int]] = defaultdict(set)
         for key, entry, record, position in self.db.query(
             f"SELECT q.row_key, q.entry, q.record, c._position FROM {self.rows.table} AS c"
-            f" CROSS JOIN {self._open} AND q.row_key = {self.row_key} AND {self._has_cause('duplicate_key')}"
+            f" CROSS JOIN {self._open} AND q.row_key = {self.row_key} AND {self.has_cause('duplicate_key')}"
         ):
             known[key][record] = entry
             pulled[key].add(position)
@@ -175,7 +184,7 @@ class StagedQuarantine:
         if not rows.count(bad):
             return
         # An ignored reference still decides when a row is released.
-        ignored = set(only_changes.ignore) - rows.shape.references.keys()
+        ignored = set(only_changes.ignore).difference(rows.shape.referring_columns)
         entity, order_by = only_changes.entity, only_changes.order_by
         compared = [name for name in rows.shape.compared if name not in ignored]
 
@@ -243,13 +252,12 @@ class StagedQuarantine:
         )
         return (Raised(*row) for batch in self.db.batches(sql) for row in batch)
 
-    def losing_parent(self, column: str) -> list[Raised]:
+    def losing_parent(self, key: ForeignKey) -> list[Raised]:
         """The entries that stay open and name a parent which this run deletes."""
-        changes, (parent, key) = self.rows.changes, self.rows.shape.references[column]
-        going = f"SELECT {quote(key)} FROM {changes.table(parent)} WHERE _op = 'd'"
+        is_bereft = self._names_parent(key, "_op = 'd'")
         found = self.db.query(
-            f"SELECT entry, causes, cleaned, place FROM {changes.candidate(QUARANTINE.name)} AS q"
-            f" WHERE q.{self._mine} AND {self.field(column)} IN ({going})"
+            f"SELECT entry, causes, cleaned, place FROM {self.rows.changes.candidate(QUARANTINE.name)} AS q"
+            f" WHERE q.{self._mine} AND {is_bereft}"
         )
         return [Raised(*row) for row in found]
 
@@ -265,8 +273,12 @@ class StagedQuarantine:
     def count_orphans(self, *, staged: bool) -> int:
         """The entries with an unknown parent, in production or after the run."""
         entries = self.rows.changes.candidate(QUARANTINE.name) if staged else self.entries.base
-        sql = f"SELECT count(*) FROM {entries} AS q WHERE q.{self._mine} AND {self._has_cause('reference')}"
+        sql = f"SELECT count(*) FROM {entries} AS q WHERE q.{self._mine} AND {self.has_cause('reference')}"
         return int(self.db.value(sql)) if self.rows.shape.references else 0
+
+    def purge(self) -> None:
+        """Only its own: the other tables of a circle have yet to settle theirs."""
+        self.entries.purge(f"c.{self._mine}")
 
     def growth(self) -> int:
         mine = f"c.{self._mine}"

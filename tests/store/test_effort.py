@@ -48,14 +48,3 @@ def test_a_chain_of_references_is_set_aside_released_and_kept_as_a_whole(project
     assert load("merge", set(range(LINKS)) - {5}) == (5, LINKS - 6)
     assert load("merge", [5]) == (LINKS, 0)
     assert load("mirror", [LINKS - 3]) == (LINKS - 2, 0)
-
-
-def test_many_unknown_parents_of_an_append_table_are_thinned_in_one_pass(project, handled):
-    columns = {"team": {"type": "integer", "references": "teams.id"}, "seen": "timestamp", "n": "integer"}
-    thinned = {"write": "append", "key": ["team", "seen"], "only_changes": {"entity": "team", "order_by": "seen"}}
-    project.define(settings=UNLIMITED, teams={"columns": {"id": "integer"}}, t=thinned | {"columns": columns})
-    project.fill("teams", "id", [(n,) for n in range(500)])
-    for rows in (2000, 4000):
-        project.fill("t", "id, team, name, seen, n", members(range(rows)))
-        project.run()
-        assert_linear(handled, rows)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pipeline.checks.check import Measure
 from pipeline.checks.consent import waiting_backfill
 from pipeline.checks.correction_checks import CORRECTION
-from pipeline.checks.phases import WholeChange
+from pipeline.checks.phases import TableResult, WholeChange
 from pipeline.definition.schema import Table
 from pipeline.records import Decision, Finding
 from pipeline.rows.cast import arrow_field
@@ -19,24 +19,28 @@ from pipeline.run.corrected_table import CorrectedTable, end_idle_corrections
 from pipeline.run.correction.revision import Revision
 from pipeline.run.intake import Intake
 from pipeline.run.load import restate_orphans
-from pipeline.run.model_table import build_model
+from pipeline.run.model_table import build_models
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.pulls import Fetched
-from pipeline.run.source_table import may_release, settle_table
+from pipeline.run.source_staging import settle_tables
+from pipeline.run.source_table import SourceTable
 from pipeline.run.steps import in_dependency_order, judge_tables
-from pipeline.sources.pull import Pull, Stream
+from pipeline.run.testing_step import refuse_what_tests_find
+from pipeline.sources.pull import Pull
 from pipeline.sources.spool import Spool
 from pipeline.store.corrected_rows import SET_ASIDE, StagedCorrectedRows, outcomes
 from pipeline.store.corrections import Correction, end_corrections
+from pipeline.store.orphans import keep_referenced
 from pipeline.store.quarantine import StagedQuarantine
-from pipeline.store.revised_rows import BATCH_OF_PUBLISHED, RevisedRows
+from pipeline.store.revised_rows import BATCH_OF_PUBLISHED, RevisedRows, restore_earlier_selves
 from pipeline.store.selections import Scope
 from pipeline.store.shapes import CORRECTIONS
-from pipeline.store.table_changes import TableChanges, keep_referenced
+from pipeline.store.table_changes import TableChanges
 from pipeline.values import NOTES
 from pipeline.wording import count, numbers
 
 _LINES_NAMED = 10
+_STOPPING = ("hold", "block")
 _WITHOUT_EFFECT = {
     "set": "Setting {column} would only make the row a copy of another. Dismiss it instead.",
     "replace": "No row of {table} has that value in {column}, neither published nor in quarantine.",
@@ -55,7 +59,7 @@ class _RevisedTable(CorrectedTable):
         total = intake.replay(self._rows.corrected_before(self._revision.dismissed), BATCH_OF_PUBLISHED)
         total += intake.replay(self._rows.as_published(), BATCH_OF_PUBLISHED)
         self._rows.keep_fresh()
-        return total + intake.replay(self._rows.set_aside(self._revision.entries))
+        return total + intake.replay(self._rows.set_aside(self._revision.entries, self._revision.dismissed))
 
     def as_compared(self, table: Table) -> Table:
         """A steward may change a row that no pull may, and may make it older."""
@@ -64,6 +68,7 @@ class _RevisedTable(CorrectedTable):
     def before_comparing(self, intake: Intake, scope: Scope | None) -> int:
         dismissed = super().before_comparing(intake, scope)
         self._rows.forbid_takeovers(REWRITE if self._revision.rows.table.write == "append" else CONFLICT)
+        self._rows.keep_cut_off_lines_aside()
         return dismissed
 
     def settle(self, intake: Intake) -> None:
@@ -85,6 +90,7 @@ class CorrectionPlan:
             restate_orphans,
             self.judge_outcomes,
             judge_tables,
+            refuse_what_tests_find,
             self.leave_no_hold,
             self.mind_waiting_runs,
             self.describe,
@@ -105,24 +111,32 @@ class CorrectionPlan:
     def stage_tables(self, run: Run, draft: Draft) -> Draft:
         return in_dependency_order(run, draft, self._stage)
 
-    def _stage(self, run: Run, draft: Draft, name: str) -> Draft:
+    def _stage(self, run: Run, draft: Draft, circle: Sequence[str]) -> Draft:
+        if circle[0] in run.dataset.models:
+            return build_models(run, draft, circle)
+        tables = {}
+        for name in circle:
+            nothing = Fetched(Pull(), None, lambda: Spool(run.workspace.staging))
+            corrected = partial(_RevisedTable, self._revisions[name]) if name in self._revisions else CorrectedTable
+            tables[name] = SourceTable(run, name, nothing, corrected)
+        return settle_tables(run, draft, tables, self._revisions, partial(self._conclude, run))
+
+    def _conclude(self, run: Run, draft: Draft, result: TableResult) -> Draft:
         """The learned checks neither judge nor learn from what a steward has decided."""
-        if run.dataset.tables[name].model:
-            return build_model(run, draft, name)
-        if not (revision := self._revisions.get(name)) and not may_release(run, draft, name):
-            return draft
-        stream, told = Stream("skipped"), len(run.gate.findings)
-        nothing = Fetched(Pull(), stream, lambda: Spool(run.workspace.root / "staging"))
-        corrected = partial(_RevisedTable, revision) if revision else CorrectedTable
-        result = settle_table(run, draft, name, nothing, stream, corrected)
-        assert result, "without a pull, no column can be missing"
+        if (revision := self._revisions.get(result.name)) and revision.withdrawn:
+            result = _with_earlier_selves(run, result)
+        told = len(run.gate.findings)
         draft = conclude(run, draft, result)
         run.gate.findings[told:] = [f for f in run.gate.findings[told:] if not self._is_about_pulls(run, f)]
+        left = {(finding.table, finding.check, finding.severity) for finding in run.gate.findings}
+        run.gate.results = [
+            r for r in run.gate.results if r.result not in _STOPPING or (r.table, r.check, r.result) in left
+        ]
         return draft
 
     def _is_about_pulls(self, run: Run, finding: Finding) -> bool:
         """A limit on the share of bad rows says nothing of a few that a steward has picked, unless she made them so."""
-        if finding.severity not in ("hold", "block"):
+        if finding.severity not in _STOPPING:
             return False
         rules = [
             rule for rule in run.dataset.suites.get(finding.table or "", ()) if rule.columns[:1] == [finding.column]
@@ -159,7 +173,8 @@ class CorrectionPlan:
             for correction in own:
                 idle.pop(correction.number, None)
             for cause in causes if own and fate == SET_ASIDE else ():
-                is_hers = cause.column is not None and any(cause.column == correction.column_name for correction in own)
+                concerned = revision.rows.table.key if cause.check == "duplicate_key" else cause.columns
+                is_hers = any(correction.column_name in concerned for correction in own)
                 if is_hers or cause.summary not in earlier[frozenset(fields.items())]:
                     faults.append(_placed(revision, own[0], f"The row would be set aside: {cause.summary}."))
                 else:
@@ -200,6 +215,16 @@ class CorrectionPlan:
             draft = draft.with_table(name, changed_at=run.state_of(name).changed_at)
         notes = [note for name, revision in self._revisions.items() for note in _notes(name, revision)]
         return replace(draft, notes=notes)
+
+
+def _with_earlier_selves(run: Run, result: TableResult) -> TableResult:
+    restore_earlier_selves(result.rows, run.before)
+    now = result.rows.counts(0)
+    counts = result.counts.model_copy(update=now.model_dump(include={"inserted", "updated", "unchanged", "deleted"}))
+    counts.read += sum(
+        getattr(counts, fate) - getattr(result.counts, fate) for fate in ("inserted", "updated", "unchanged")
+    )
+    return replace(result, counts=counts)
 
 
 def _placed(revision: Revision, correction: Correction, message: str) -> str:

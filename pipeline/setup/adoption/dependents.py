@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pipeline.definition.consistency import named_columns
 from pipeline.definition.dataset import Dataset
-from pipeline.definition.lineage import trace_model
+from pipeline.definition.lineage import may_read, trace_model
 
 
 def mentions(text: str, name: str) -> bool:
@@ -13,8 +13,8 @@ def mentions(text: str, name: str) -> bool:
 
 
 def rules_about(dataset: Dataset, name: str, column: str) -> list[str]:
-    """The files of the suites that name it."""
-    rules = dataset.suites.get(name, ())
+    """The files of the suites that name it. The rules on a column come and go with it."""
+    rules = [rule for rule in dataset.suites.get(name, ()) if not rule.is_on_column]
     return sorted({rule.file for rule in rules if mentions(str(list(rule.arguments.values())), column)})
 
 
@@ -24,15 +24,17 @@ def users_of(dataset: Dataset, name: str, column: str) -> list[str]:
     children = [
         f"tables.{child}.columns.{referring}"
         for child, table in dataset.tables.items()
-        for referring, to in table.references.items()
-        if (to.table, to.column) == (name, column)
+        for key in table.references
+        for referring, held in key.pairs.items()
+        if (key.parent, held) == (name, column)
     ]
-    readers = [
-        sql
-        for user, sql in (dataset.models | dataset.views).items()
-        if name in (dataset.tables_behind(user) if user in dataset.views else dataset.reads(user))
+    # One that has it only through a star does without it.
+    queries = [
+        sql.name
+        for sql in (*dataset.models.values(), *dataset.views.values(), *dataset.tests.values())
+        if mentions(re.sub(r"--.*", "", sql.text), column)
+        and may_read(sql, name, column, dataset.tables, dataset.views)
     ]
-    queries = [sql.name for sql in readers if mentions(re.sub(r"--.*", "", sql.text), column)]
     return [*settings, *children, *rules_about(dataset, name, column), *queries]
 
 
@@ -49,9 +51,10 @@ def of_one_type(dataset: Dataset, name: str, column: str) -> list[tuple[str, str
 
 def _links(dataset: Dataset) -> Iterator[tuple[tuple[str, str], tuple[str, str]]]:
     for name, table in dataset.tables.items():
-        for column, to in table.references.items():
-            yield (name, column), (to.table, to.column)
-            yield (to.table, to.column), (name, column)
+        for key in table.references:
+            for column, held in key.pairs.items():
+                yield (name, column), (key.parent, held)
+                yield (key.parent, held), (name, column)
     for name, sql in dataset.models.items():
         for column, inputs in trace_model(dataset.tables[name], sql, dataset.tables, dataset.views).items():
             yield from (((given.table, given.column), (name, column)) for given in inputs if given.copied)

@@ -52,6 +52,7 @@ _ROWS_PER_PART = 10_000
 
 
 class Postgres(PostgresSchema):
+    NAME = "Postgres"
     ERRORS = psycopg.Error
 
     def __init__(self, url: str, dataset: str, *, write: bool, wait: float) -> None:
@@ -63,7 +64,7 @@ class Postgres(PostgresSchema):
         self._cursor_numbers = itertools.count()
         self._parameters = _parse(url)
         try:
-            self._connection = _connect(self._parameters)
+            self._connection = connect(self._parameters)
         except psycopg.Error as error:
             raise Failure(
                 f"Postgres cannot be reached: {self.explain(error)}",
@@ -82,10 +83,14 @@ class Postgres(PostgresSchema):
         self._connection.server_cursor_factory = psycopg.RawServerCursor
         for name in ("json", "jsonb"):
             self._connection.adapters.register_loader(name, TextLoader)
-        if not write:
+        if write:
+            self._begin(wait)
+        else:
             self._connection.read_only = True
             self._connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
-            return
+
+    def _begin(self, wait: float) -> None:
+        """Take the lock."""
         try:
             with self.transaction():
                 self.execute(f"SET LOCAL lock_timeout = {int(max(wait, _LEAST_WAIT_SECONDS) * 1000)}")
@@ -176,6 +181,15 @@ class Postgres(PostgresSchema):
     def column_names(self, relation: str) -> list[str]:
         return [column.name for column in self._described(relation)]
 
+    def offset_of_mistake(self, relation: str) -> int | None:
+        try:
+            with self.savepoint():
+                self._described(relation)
+        except psycopg.Error as error:
+            if position := error.diag.statement_position:
+                return int(position) - len("SELECT * FROM ") - 1
+        return None
+
     def certain_types(self, relation: str) -> dict[str, ColumnType]:
         kinds = {self._connection.adapters.types[name].oid: kind for kind, name in self.TYPES.items()}
         return {c.name: kinds[c.type_code] for c in self._described(relation) if c.type_code in kinds}
@@ -196,6 +210,12 @@ class Postgres(PostgresSchema):
         return self.transaction()
 
     @contextmanager
+    def only_reading(self) -> Iterator[None]:
+        with self.transaction():
+            self.execute("SET TRANSACTION READ ONLY")
+            yield
+
+    @contextmanager
     def joining_in_bulk(self) -> Iterator[None]:
         # Statistics that are older than a version take its rows for one. Only a merge join is no worse for that.
         self.execute("SET LOCAL enable_nestloop = off; SET LOCAL enable_hashjoin = off")
@@ -213,7 +233,8 @@ class Postgres(PostgresSchema):
         return quoted(text, error_kind(error))
 
     def blames_statement(self, error: Exception) -> bool:
-        return isinstance(error, psycopg.ProgrammingError | psycopg.DataError | psycopg.NotSupportedError)
+        faults = psycopg.ProgrammingError | psycopg.DataError | psycopg.NotSupportedError
+        return isinstance(error, faults | psycopg.errors.ReadOnlySqlTransaction)
 
     def published(self, name: str) -> str:
         return f"{quote(self.dataset)}.{quote(name)}"
@@ -232,7 +253,7 @@ class Postgres(PostgresSchema):
         return f"{schema[1:-1]}.{bare}"
 
     def _staged_tables(self, run: object) -> list[tuple[str, int]]:
-        if not self.exists(inventory := self.journal(INVENTORY)):
+        if not self.exists(inventory := Postgres.journal(self, INVENTORY)):
             return []
         return self.query(
             f"SELECT relname, c.oid FROM {inventory} AS i JOIN pg_class AS c ON relname = CAST(i.name AS name)"
@@ -350,7 +371,7 @@ def _quotes_no_row(error: Exception) -> bool:
     return bool(is_of_statement) or isinstance(error, kinds) or (getattr(error, "sqlstate", "") or "").startswith("2B")
 
 
-def _connect(parameters: dict[str, Any]) -> psycopg.Connection[Record]:
+def connect(parameters: dict[str, Any]) -> psycopg.Connection[Record]:
     connection = psycopg.connect(**parameters, autocommit=True, prepare_threshold=None)
     for name, value in _SESSION.items():
         with suppress(psycopg.errors.InvalidParameterValue):  # Not every platform can check its clients.
@@ -359,7 +380,7 @@ def _connect(parameters: dict[str, Any]) -> psycopg.Connection[Record]:
 
 
 def _reader(parameters: dict[str, Any]) -> psycopg.Connection[Record]:
-    connection = _connect(parameters)
+    connection = connect(parameters)
     on_stall(connection.cancel_safe)
     connection.autocommit, connection.read_only = False, True
     return connection

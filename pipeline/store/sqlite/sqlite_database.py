@@ -22,6 +22,7 @@ from pipeline.store.ownership import split_name
 from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import quote
 from pipeline.store.sqlite.held_cursor import HeldCursor
+from pipeline.store.sqlite.mistakes import find_mistake, with_strict_names
 from pipeline.store.sqlite.sqlite_schema import SqliteSchema
 from pipeline.values import ColumnType, plain_row
 from pipeline.watchdog import on_stall
@@ -43,6 +44,7 @@ _QUOTES_NO_ROW = re.compile(
 
 
 class Sqlite(SqliteSchema):
+    NAME = "SQLite"
     ERRORS = sqlite3.Error
 
     def __init__(self, root: Path, dataset: str, *, write: bool, wait: float) -> None:
@@ -56,16 +58,19 @@ class Sqlite(SqliteSchema):
         self._sealed_file: FileIO | None = None
         self._open_cursors: set[HeldCursor] = set()
         with ExitStack() as resources:
-            if write:
-                self._lock(resources, wait)
             try:
-                self._connection = resources.enter_context(closing(self._connect(self._production, write)))
-                self.execute("ATTACH $1 AS journal", self._uri(self._staging / "runs.db", write))
-                if write:
-                    self._set_up_writer(resources)
+                self._open(resources, wait)
             except sqlite3.Error as error:
                 raise Failure(f"prod/{dataset}.db or staging/{dataset}/runs.db cannot be opened: {error}.") from error
             self._resources = resources.pop_all()
+
+    def _open(self, resources: ExitStack, wait: float) -> None:
+        if self.writable:
+            self._lock(resources, wait)
+        self._connection = resources.enter_context(closing(self._connect(self._uri(self._production, self.writable))))
+        self.execute("ATTACH $1 AS journal", self._uri(self._staging / "runs.db", self.writable))
+        if self.writable:
+            self._set_up_writer(resources)
 
     def _lock(self, resources: ExitStack, wait: float) -> None:
         self._staging.mkdir(parents=True, exist_ok=True)
@@ -83,7 +88,7 @@ class Sqlite(SqliteSchema):
             self.query(f"SELECT count(*) FROM {schema}.sqlite_master")
             # A writer that closes last deletes the -wal and -shm files, and without them someone with
             # only read permission cannot open the database. A read-only connection leaves them.
-            reader = self._last_to_close.enter_context(closing(self._connect(path, write=False)))
+            reader = self._last_to_close.enter_context(closing(self._connect(self._uri(path, write=False))))
             reader.execute("SELECT count(*) FROM sqlite_master").fetchall()
         for setting in ("analysis_limit = 1000", "threads = 2", "main.cache_size = -32768"):
             self.query(f"PRAGMA {setting}")
@@ -101,8 +106,7 @@ class Sqlite(SqliteSchema):
             return ":memory:"
         return f"{path.as_uri()}?mode={'rwc' if write else 'ro'}"
 
-    def _connect(self, path: Path, write: bool) -> sqlite3.Connection:
-        uri = self._uri(path, write)
+    def _connect(self, uri: str) -> sqlite3.Connection:
         return sqlite3.connect(uri, uri=True, isolation_level=None, timeout=_BUSY_SECONDS, check_same_thread=False)
 
     def cancel(self) -> None:
@@ -165,7 +169,27 @@ class Sqlite(SqliteSchema):
 
     def column_names(self, relation: str) -> list[str]:
         with closing(self._cursor(f"SELECT * FROM {relation} AS r LIMIT 0", ())) as cursor:
-            return [column[0] for column in cursor.description]
+            columns = [column[0] for column in cursor.description]
+        try:
+            self._compile_strictly(relation)
+        except sqlite3.OperationalError as error:
+            if not self.blames_statement(error):
+                raise
+            raise sqlite3.OperationalError(f"{error}; for text, write single quotes") from None
+        return columns
+
+    def offset_of_mistake(self, relation: str) -> int | None:
+        def objection(text: str) -> str:
+            try:
+                self._compile_strictly(text)
+            except sqlite3.Error as error:
+                return str(error)
+            return ""
+
+        return find_mistake(relation, objection)
+
+    def _compile_strictly(self, relation: str) -> None:
+        self._cursor(f"EXPLAIN SELECT * FROM {with_strict_names(relation)}", ()).close()
 
     def _load(self, table: str, rows: "pa.Table") -> None:
         from pipeline.store.sqlite.bulk_insert import insert_into_file
@@ -194,8 +218,11 @@ class Sqlite(SqliteSchema):
             yield
             self.execute(commit)
         except BaseException:
-            self._connection.rollback()
+            self._roll_back()
             raise
+
+    def _roll_back(self) -> None:
+        self._connection.rollback()
 
     def explain(self, error: Exception) -> str:
         text = str(error).partition(" with text ")[0]
