@@ -43,7 +43,8 @@ def _on_postgres(handled, url, server):
     connect = psycopg.connect
 
     def note(notice):
-        if plan := notice.message_primary.partition("plan:")[2]:
+        plan = notice.message_primary.partition("plan:")[2]
+        if plan and "FROM pg_" not in plan:  # The catalogue does not grow with the rows.
             explained = json.loads(plan)
             handled[explained["Query Text"]] += _rows_in(explained["Plan"])
 
