@@ -120,6 +120,8 @@ class StagedQuarantine:
                     for record, place, version, own_key, *texts in batch
                 ]
             self.entries.mark("r", "_op = 'p'")
+            # Far more may have come back than were pulled.
+            self.rows.changes.analyze(self.rows.name)
 
     def _names_parent(self, key: ForeignKey, among: str) -> str:
         """The condition that an entry refers to one of these staged rows."""
