@@ -46,7 +46,7 @@ def _backfill_options(function: Callable[..., Answer]) -> Callable[..., Answer]:
         click.option("--until", type=day, metavar="DATE", help="The first day that the backfill leaves out."),
         click.option("--since", type=day, metavar="DATE", help="Backfill from this day on."),
         click.option(
-            "--source", "files", multiple=True, metavar="NAME=FILE", help="Load FILE in place of the source NAME."
+            "--source", "files", multiple=True, metavar="NAME=FILE", help="Load FILE, or a URL, in place of NAME."
         ),
     ):
         function = option(function)

@@ -44,7 +44,7 @@ def init(folder: Path, examples: Sequence[str]) -> Answer:
 @command
 @click.argument("name")
 @click.option(
-    "--from", "location", required=True, metavar="FILE_OR_URL", help="A file or pattern, a database, or a JSON URL."
+    "--from", "location", required=True, metavar="FILE_OR_URL", help="Files or their URL, a database, or a JSON URL."
 )
 @click.option("--key", multiple=True, metavar="COLUMN", help="What identifies a row. Repeat it for several columns.")
 @click.option("--timezone", metavar="ZONE", help="The zone of times that have no offset.")

@@ -50,13 +50,15 @@ def assess(workspace: Workspace, db: Database, dataset: Dataset | None, now: dat
         return _trouble(dataset.name, "overdue", standing.record, message, step)
     if standing.exit_code:
         return standing
-    return _staleness(dataset, db, standing.record, now) or _unreadable(journal, standing) or standing
+    return _staleness(dataset, db, standing.record, now) or _unreadable(dataset, journal, standing) or standing
 
 
-def _unreadable(journal: Journal, standing: Standing) -> Standing | None:
+def _unreadable(dataset: Dataset, journal: Journal, standing: Standing) -> Standing | None:
     if not journal.exists or standing.condition == "staged" or not (files := unreadable_files(journal.db)):
         return None
     name, (_, first, reason) = standing.dataset, files[0]
+    if any(table.sensitive for table in dataset.tables.values()):
+        reason = f"{first.name} cannot be read."  # The reason may be from before a column was marked.
     others = f" [{count(len(files) - 1, 'more file')}]" if files[1:] else ""
     step = f"replace the file, or lockgate reject {name} --file {shlex.quote(first.name)}"
     problem = problem_name("unreadable", [(source, file.name, file.digest) for source, file, _ in files])

@@ -58,13 +58,8 @@ class RecordCache:
         stands_alone &= not (table.replaced_with or run.dataset.replaces_children(name))
         weight = max(1, len(table.columns) // _COLUMNS_OF_A_USUAL_ROW)
         is_large = run.workspace.settings.chunk_rows < max(pull.length * weight, pull.size // _BYTES_OF_A_USUAL_ROW)
-        self.is_used = (
-            (self._is_whole or is_next_file)
-            and len(stream.batches) < 2
-            and is_large
-            and stands_alone
-            and not counts_rows
-        )
+        is_one_pull = (self._is_whole and len(stream.batches) < 2) or is_next_file
+        self.is_used = is_one_pull and is_large and stands_alone and not counts_rows
         premises, _, file = (run.state_of(name).known or "").partition(" ")
         is_afresh = run.options.full or run.must_recheck(name)
         holds = self.is_used and not is_afresh and premises == self._premises(staged=False)

@@ -99,7 +99,8 @@ class FilePull(Pull):
         if not files and self._request.validator is None and (last := self._arrivals.last_loaded()):
             files = last_delivery([*(file for file in self._arrivals.known if file not in last), *last])
         newest = last_delivery(files)
-        if passed_over := [file.name for file in files if file not in self._arrivals.known and file not in newest]:
+        accounted = {*self._arrivals.known, *newest}
+        if passed_over := [file.name for file in files if file not in accounted]:
             self.warnings.append(
                 f"{files[-1].name} is the newest snapshot, so a mirror passes over {count(len(passed_over), 'file')}"
                 f" before it, such as {passed_over[-1]}."

@@ -121,6 +121,7 @@ class Listing:
             if (entry := self._entries[name]).name == name:
                 self._paths[name] = self._storage.fetch(entry)
             else:
+                self._storage.check_unchanged(entry)
                 self._unpack(entry)
         return self._paths[name]
 
