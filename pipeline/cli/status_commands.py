@@ -28,7 +28,7 @@ def status(datasets: Sequence[str], now: datetime | None, notify: bool) -> Answe
     """Say where each dataset stands, and what needs you.
 
     The exit code is that of the last run, so a monitor can use it. It is 1 if a run is stuck, was killed, cannot write
-    or is overdue, and 3 if data is past its block_after limit.
+    or is overdue, or if an unreadable file waits, and 3 if data is past its block_after limit.
     """
     from pipeline.run.lookout import tell_of
     from pipeline.steward.status import status
