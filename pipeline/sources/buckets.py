@@ -44,7 +44,7 @@ def connect(workspace: Workspace, url: str, options: Mapping[str, Any]) -> tuple
     except ValueError:
         raise Invalid(f"There is no kind of file system {scheme}://.") from None
     except ImportError as error:
-        advice = "Install it with `pip install 'lockgate[s3]'`." if scheme in _S3 else f"{error}."
+        advice = "Install the extra lockgate[s3], or `pip install s3fs`." if scheme in _S3 else f"{error}."
         raise Invalid(f"{scheme}:// needs a package that is not installed.", advice) from None
     if scheme in _S3:
         url, options = shown, _s3_options(workspace, user_of(url), options)

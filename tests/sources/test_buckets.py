@@ -66,6 +66,16 @@ def test_an_object_that_is_moved_or_uploaded_again_in_parts_loads_nothing(local,
     assert found(local.run("unchanged")) == []
 
 
+def test_a_folder_that_moves_from_a_disk_to_a_bucket_loads_nothing_again(local, bucket):
+    for name, content in (("1.csv", lines((1, 1))), ("2.csv", lines((1, 2)))):
+        local.write(f"in/{name}", content)
+        bucket.put(f"in/{name}", content)
+    for path, outcome in (("in/", "promoted"), (f"{bucket.url}/in/", "unchanged")):
+        local.define({"type": "file", "path": path}, t=TABLE, log=TABLE | {"key": []})
+        assert found(local.run(outcome)) == []
+    assert (local.rows("t"), len(local.rows("log"))) == ([(1, 2)], 2)
+
+
 def test_a_later_snapshot_with_an_earlier_ones_bytes_is_not_taken_for_it(local, bucket):
     local.define({"type": "file", "path": f"{bucket.url}/*/t.csv"}, t=TABLE | {"write": "mirror"})
     for day, value in ((1, 1), (2, 2), (3, 1)):
@@ -121,7 +131,9 @@ def test_a_missing_extra_says_what_to_install(local, bucket, monkeypatch):
 
     monkeypatch.delitem(sys.modules[fsspec.get_filesystem_class.__module__]._registry, "s3", raising=False)
     monkeypatch.setitem(sys.modules, "s3fs", None)
-    assert "pip install 'lockgate[s3]'" in local.cli("add", "t", "--from", f"{bucket.url}/a.csv", code=2).output
+    assert (
+        "lockgate[s3], or `pip install s3fs`" in local.cli("add", "t", "--from", f"{bucket.url}/a.csv", code=2).output
+    )
 
 
 def test_add_takes_a_prefix_and_keeps_its_credentials_out_of_everything_but_env(local, bucket):

@@ -1,5 +1,6 @@
 """A file behind a web address."""
 
+from tests.sources.test_archives import packed
 from tests.support.harness import counts
 from tests.support.web import Reply, serve
 
@@ -53,6 +54,16 @@ def test_add_takes_a_signed_address_whose_signature_stays_in_env(local, site):
     output += local.cli("run", "t", code=1).output
     written = [path.read_bytes() for path in local.root.rglob("*") if path.is_file() and path.name != ".env"]
     assert not [text for text in (*written, output.encode()) if b"s1gn3d" in text]
+
+
+def test_a_zip_behind_an_address_with_a_token_and_no_ending_is_read_and_the_token_is_not_stored(local, site):
+    site.answer = offering(packed({"t.csv": "id,v\n1,1\n"}), "a")
+    local.write(".env", "SHARE_TOKEN=t0k3nt0k3n\n")
+    local.define({"type": "file", "path": f"{site.url}/${{SHARE_TOKEN}}/export"}, t=TABLE | {"write": "merge"})
+    local.stage()
+    assert not [path for path in local.root.glob("staging/shop/*.db*") if b"t0k3nt0k3n" in path.read_bytes()]
+    local.run()
+    assert local.rows("t") == [(1, 1)] and site.requests[0].path == "/t0k3nt0k3n/export"
 
 
 def test_a_backfill_from_another_server_gets_no_credentials(local, site):

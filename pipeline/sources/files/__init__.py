@@ -64,7 +64,7 @@ class FileSource(Connection, Source):
 
     def identity(self, workspace: Workspace) -> str:
         """New credentials, or a new signature, do not make it another source."""
-        path = workspace.expand(self.path)
+        path = workspace.expand(self.path, masked=True)
         return Source.identity(self.model_copy(update={"path": public(path)}) if is_url(path) else self, workspace)
 
     def stand_in(self, file: Path | str) -> Source:

@@ -13,15 +13,20 @@ from pipeline.store.saved_pulls import File
 from pipeline.values import digest
 
 
-def _traits(file: File | LoadedFile, *, is_gone: bool = False) -> tuple[object, ...]:
-    """What shows that the same bytes under a new name are the same file. An inode even shows it after an absence.
+def _traits_of_load(load: LoadedFile) -> list[object]:
+    """What shows that the same bytes under a new name are the same file. Only an inode shows it after an absence."""
+    by_name = [] if load.gone else [PurePath(load.name).name, place_in_series(load.name)]
+    return [(load.inode, load.modified), *by_name]
 
-    On a disk that is the inode, or else that only the folder has changed. An object has none, and a move copies it.
-    So there the name must not claim another place in a series, as that of a later day with the same rows does.
+
+def _traits_of_file(file: File) -> list[object]:
+    """On a disk that is the inode, or else that only the folder has changed.
+
+    An object has no inode, and a move copies it. So its name must not claim another place in a series, as that of a
+    later day with the same rows does.
     """
     name = PurePath(file.name).name
-    by_name = () if is_gone else (name if file.inode else place_in_series(file.name) or name,)
-    return ((file.inode, file.modified), *by_name) if file.inode else by_name
+    return [(file.inode, file.modified), name] if file.inode else [place_in_series(file.name) or name]
 
 
 class Arrivals:
@@ -32,7 +37,7 @@ class Arrivals:
         self._by_content = {load.digest: load for load in {load.mark: load for load in loaded}.values()}
         self._marks = {load.mark for load in loaded}
         absent = [load for load in self._by_name.values() if load.name not in listing.files]
-        self._movable = {(load.digest, trait): load for load in absent for trait in _traits(load, is_gone=load.gone)}
+        self._movable = {(load.digest, trait): load for load in absent for trait in _traits_of_load(load)}
         known = {file: load for file in listing.files.values() if (load := self._load_of(file))}
         # The files that were loaded as they are, in the order of their loads.
         self.known = dict(sorted(known.items(), key=lambda item: item[1].load))
@@ -51,7 +56,8 @@ class Arrivals:
     def _load_of(self, file: File) -> LoadedFile | None:
         if (load := self._by_name.get(file.name)) and load.digest == file.digest:
             return load
-        return next(filter(None, (self._movable.get((file.digest, trait)) for trait in _traits(file))), None)
+        found = (self._movable.get((file.digest, trait)) for trait in _traits_of_file(file))
+        return next(filter(None, found), None)
 
     def last_loaded(self) -> list[File]:
         """If it is still there."""

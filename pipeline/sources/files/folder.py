@@ -27,8 +27,8 @@ def digests_of_beginnings(path: Path, sizes: Iterable[int]) -> Iterator[str]:
 
 def _is_archive(name: str, path: Path) -> bool:
     """By its name, since a damaged one shows nothing else, or by its content, since a download may have any name."""
-    if name.lower().endswith(".zip"):
-        return True
+    if (suffix := PurePath(name).suffix.lower()) in (".zip", ".xlsx", ".xlsm"):
+        return suffix == ".zip"
     with path.open("rb") as file:
         if file.read(4) != b"PK\x03\x04":
             return False

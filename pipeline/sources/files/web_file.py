@@ -9,6 +9,7 @@ from typing import Any
 from pipeline.errors import Advice, Failure
 from pipeline.sources.files import FileSource
 from pipeline.sources.files.storage import Entry, Storage, changed
+from pipeline.sources.paths import public
 from pipeline.sources.pull import Request
 from pipeline.sources.web.client import Client
 from pipeline.sources.web.exchange import HttpError
@@ -20,6 +21,7 @@ _ADVICE = Advice.retrying("Unless the server is down, check the source's setting
 class WebFile(Storage):
     def __init__(self, settings: FileSource, request: Request, resources: ExitStack) -> None:
         super().__init__(settings, request, resources)
+        self.name = public(request.workspace.expand(settings.path, masked=True))  # A token may stand in its path.
         self._journal, self._note = request.saved and request.saved.journal, f"download {request.source}"
         # The entry of the last download, and what lets the server say that it still holds.
         self._last: dict[str, Any] = json.loads((self._journal and self._journal.note(self._note)) or "{}")
