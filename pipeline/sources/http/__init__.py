@@ -148,13 +148,14 @@ class HttpSource(WebSource):
         return self.model_copy(update={"body": body})
 
     def parts(self, feed: "Feed", request: Request) -> Iterator["Records"]:
+        from pipeline.overlap import read_ahead
         from pipeline.sources.http.paging import PagedList
         from pipeline.sources.http.parent_calls import pull_for_each
 
         settings = self.with_body_expanded(request.workspace)
         if self.for_each:
             return pull_for_each(settings, feed, request.expected)
-        return PagedList(settings, feed, feed.cursor).read()
+        return read_ahead(PagedList(settings, feed, feed.cursor).read())
 
     @contextmanager
     def open(self, request: Request) -> Iterator[Pull]:

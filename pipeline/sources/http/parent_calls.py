@@ -46,7 +46,7 @@ def pull_for_each(settings: HttpSource, feed: Feed, expected: Iterable[str]) -> 
                 states[name] = {"gone": True}
             else:
                 states[name].pop("gone", None)
-            if len(waiting) >= _RECORDS_TOGETHER:
+            if len(waiting) >= _RECORDS_TOGETHER or number == 1:  # The first is all that `doctor` waits for.
                 yield Records(waiting, complete=is_complete)
                 waiting = []
     if refusals and len(refusals) == len(parents):

@@ -1,5 +1,6 @@
 """What the source types `http` and `python` share: a client, and a feed of records."""
 
+import sys
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -13,6 +14,9 @@ from pipeline.store.saved_pulls import Content
 
 if TYPE_CHECKING:
     from pipeline.sources.feed import Feed, Records
+
+# Httpx would import its own command line, with rich and pygments, which takes longer than all the rest of it.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 
 class WebSource(Connection, Source):

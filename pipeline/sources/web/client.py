@@ -221,7 +221,7 @@ class Client:
         raise HttpError(f"{_shown(address)} redirects more than {_MOST_REDIRECTS} times")
 
     def _answer(self, call: _Call, reply: httpx.Response) -> Response:
-        where, status = _shown(reply.url), reply.status_code
+        status = reply.status_code
         if call.file and status == 200:
             self._receive(reply, call.file)
             return Response(str(reply.url), reply.headers, None, _next_link(reply))
@@ -232,14 +232,14 @@ class Client:
         except (ValueError, RecursionError) as problem:
             if status == 200:
                 cause = quoted(problem, type(problem).__name__)
-                raise _Transient(f"the answer of {where} is cut off, or is not JSON ({cause})") from None
+                raise _Transient(f"the answer of {_shown(reply.url)} is cut off, or is not JSON ({cause})") from None
         if status == 200 and (status := self._status_within(body) or 200) == 200:
             return Response(str(reply.url), reply.headers, body, _next_link(reply))
         if call.is_for_token:
             secrets.remember_named(body)
         detail = f": {quoted(one_line(secrets.scrub(json.dumps(body, default=str))[:300]))}" if body else ""
         words = "with an error" if reply.status_code == 200 else f"{status} {reply.reason_phrase}"
-        message, is_limited = f"{where} answered {words}{detail}", is_rate_limited(status, reply.headers)
+        message, is_limited = f"{_shown(reply.url)} answered {words}{detail}", is_rate_limited(status, reply.headers)
         if status not in _WORTH_RETRYING and not is_limited:
             raise HttpError(message, status, body)
         transient = _Transient(message, status, body)

@@ -2,8 +2,8 @@
 
 import copy
 import json
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from pipeline import secrets
@@ -63,7 +63,10 @@ def running_feed(settings: WebSource, request: Request, pull: Pull) -> Iterator[
                 request.until,
                 request.published,
             )
-            yield feed, settings.parts(feed, request)
+            parts = settings.parts(feed, request)
+            # Its threads must end before the client does.
+            with closing(parts) if isinstance(parts, Generator) else nullcontext():
+                yield feed, parts
         pull.cursor, pull.validator = json.loads(json.dumps(feed.cursor)), http.validators
         pull.wait, pull.more = feed.wait, feed.more
         pull.warnings = [quoted_message(text, request.code) if settings.functions else text for text in feed.warnings]
