@@ -52,6 +52,8 @@ class Request:
     saved: SavedPulls | None = None
     # What production has of a drop folder. None for any other source.
     loaded: Sequence[LoadedFile] | None = None
+    # A table would be wrong, and nothing would tell, if a file were loaded out of turn.
+    keeps_order: bool = False
 
 
 @dataclass(frozen=True)
@@ -161,6 +163,10 @@ class Pull:
     def read_newest(self, stream: str) -> Stream | None:
         """Of several pulls that each show everything, only the last."""
         return self.read(stream)
+
+    def set_aside_unreadable(self) -> bool:
+        """After reading has failed. True if it can go on without what is at fault, and is to be read from the start."""
+        return False
 
     def for_table(self, stream: Stream, dataset: "Dataset", name: str) -> Stream:
         """One of its streams, with the records as this table takes them."""
