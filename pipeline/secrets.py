@@ -35,9 +35,10 @@ def named_secrets(document: Any) -> Iterator[tuple[dict[str, Any], str]]:
 
 
 def remember_named(document: Any) -> None:
-    """Mask the values that have a secret's name from now on."""
-    for holder, name in named_secrets(document):
-        remember(str(holder[name]))
+    """Mask the values that have a secret's name from now on. A small number, as for max_tokens, is none."""
+    for value in (holder[name] for holder, name in named_secrets(document)):
+        if isinstance(value, str) or len(str(value)) > 5:
+            remember(str(value))
 
 
 def remember_within(url: str) -> None:

@@ -212,12 +212,13 @@ def propose_tables(
 def _set_secrets_aside(workspace: Workspace, name: str, source: dict[str, Any]) -> dict[str, str]:
     """Replace them by variables, and return those."""
     hidden, auth = dict[str, str](), source.get("auth", {})
+    in_body = secrets.named_secrets([source.get("body"), auth.get("token_params")])
     places = [
         (source, "url"),
         (source, "path"),
         *secrets.named_secrets(source.get("options")),
         *((source[group], item) for group in ("headers", "params") for item in source.get(group, ())),
-        *secrets.named_secrets([source.get("body"), auth.get("token_params")]),
+        *((holder, item) for holder, item in in_body if isinstance(holder[item], str)),  # A variable is always text.
         *((auth, item) for item in auth if item != "token_params"),
     ]
     for holder, setting in places:

@@ -117,6 +117,14 @@ def test_a_request_for_a_token_follows_no_redirect_to_another_host(oauth, site):
     assert other.requests == []
 
 
+def test_doctor_takes_a_plain_name_for_no_secret_and_a_401_names_the_setting(local, site, monkeypatch):
+    monkeypatch.setenv("SHOP_PHRASE", "Hunter2")
+    local.define({"type": "http", "url": site.url, "auth": {"username": "ada", "password": "${SHOP_PHRASE}"}}, t=THINGS)
+    assert "plain text" not in local.cli("doctor").output
+    site.answer = lambda request: Reply(status=401)
+    assert "--set auth=" in local.cli("add", "other", "--from", site.url, code=1).output
+
+
 def test_add_moves_credentials_to_the_environment(local, site):
     site.answer = Issuer()
     auth = {"token_url": f"{site.url}/token", "client_id": uuid.uuid4().hex, "client_secret": "Hunter2"}

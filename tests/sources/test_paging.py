@@ -141,10 +141,10 @@ def test_a_record_that_moves_to_a_page_already_read_is_not_deleted(local, site):
 
 def test_add_finds_paging_in_a_body_and_keeps_the_bodys_secret_apart(local, site):
     site.answer = HubSpot(invented(5), size=2)
-    local.cli("add", "shop", "--from", site.url, "--set", "body={limit: 2, login: {api_key: Hunter2}}")
+    local.cli("add", "shop", "--from", site.url, "--set", "body={limit: 2, max_tokens: 9, login: {api_key: Hunter2}}")
     site.requests.clear()
     assert counts(local.run(), "shop")["inserted"] == 5 and "Hunter2" not in local.read("datasets/shop/dataset.yml")
-    body = {"limit": 2, "login": {"api_key": "Hunter2"}}
+    body = {"limit": 2, "max_tokens": 9, "login": {"api_key": "Hunter2"}}
     assert [request.json for request in site.requests] == [body, body | {"after": "r001"}, body | {"after": "r003"}]
 
 

@@ -27,9 +27,8 @@ def explore_url(source: HttpSource, origin: Origin, request: Request) -> None:
         if "records" not in settings and (paths := list(_lists_in(first.json))):
             origin.choose_records(paths)
         if "paging" not in settings:
-            _note_paging(
-                origin, proven_paging(source.model_copy(update={"records": settings.get("records", "")}), feed, first)
-            )
+            source = source.model_copy(update={"records": settings.get("records", "")})
+            _note_paging(origin, proven_paging(source, feed, first))
     with running_feed(origin.source(HttpSource), request, Pull()) as (feed, parts):
         records = [record for part in parts for record in part.rows]
     origin.notes += feed.warnings

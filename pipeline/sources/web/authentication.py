@@ -82,8 +82,10 @@ class Authentication:
     def __init__(self, stated: Auth, workspace: Workspace) -> None:
         self._auth = auth = Auth.model_validate(workspace.expand_all(stated.model_dump(exclude_unset=True)))
         secrets.remember_named(auth.token_params)
-        # Many services take their key as the user's name.
-        for secret in (auth.bearer, auth.username, auth.password, auth.client_secret, auth.refresh_token):
+        # Many services take their key as the user's name, with no password or a mere X.
+        has_password = len(auth.password) > 1
+        name = auth.username if not has_password or "${" in str(stated.username) else ""
+        for secret in (auth.bearer, name, auth.password * has_password, auth.client_secret, auth.refresh_token):
             secrets.remember((secret or "").strip())
         self.can_renew = auth.token_url is not None
 

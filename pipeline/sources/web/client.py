@@ -17,7 +17,7 @@ import jiter
 import tenacity
 
 from pipeline import secrets
-from pipeline.errors import Throttled
+from pipeline.errors import Advice, Throttled
 from pipeline.quoting import error_kind, quoted
 from pipeline.sources.pull import Request
 from pipeline.sources.web.authentication import Authentication
@@ -30,6 +30,7 @@ from pipeline.wording import duration, one_line
 FIRST_BACKOFF_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 90
 _MOST_REDIRECTS = 10
+_CHECK_AUTH = Advice.to_set("auth", "Check the source's secrets. If it has none, set {}.")
 # 202 is how some services say "not ready, ask again".
 _WORTH_RETRYING = (202, 408, 429, 500, 502, 503, 504)
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
@@ -241,7 +242,7 @@ class Client:
         words = "with an error" if reply.status_code == 200 else f"{status} {reply.reason_phrase}"
         message, is_limited = f"{_shown(reply.url)} answered {words}{detail}", is_rate_limited(status, reply.headers)
         if status not in _WORTH_RETRYING and not is_limited:
-            raise HttpError(message, status, body)
+            raise HttpError(message, status, body, _CHECK_AUTH if status == 401 else "")
         transient = _Transient(message, status, body)
         transient.is_limited, transient.wait = is_limited, requested_wait(reply.headers, is_limited=is_limited)
         if transient.wait is None and is_limited:

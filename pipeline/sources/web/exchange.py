@@ -10,8 +10,8 @@ from pipeline.errors import Failure
 class HttpError(Failure):
     """A request that failed for good. `status` is None if no whole answer came, and `body` is its JSON, if any."""
 
-    def __init__(self, message: str, status: int | None = None, body: Any = None) -> None:
-        super().__init__(message)
+    def __init__(self, message: str, status: int | None = None, body: Any = None, advice: str = "") -> None:
+        super().__init__(message, advice)
         self.status, self.body = status, body
 
 
