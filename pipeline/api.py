@@ -213,6 +213,7 @@ def correct(
     waive: str | Sequence[str] = (),
     dismiss: bool = False,
     entry: str | None = None,
+    stopped: bool = False,
     note: str = "",
     workspace: Path | str = ".",
 ) -> RunRecord:
@@ -229,25 +230,42 @@ def correct(
         values={name: as_text(value) for name, value in values.items()},
         waive=[waive] if isinstance(waive, str) else waive,
         dismiss=dismiss,
+        stopped=stopped,
     )
 
 
 def replace_value(
-    dataset: str, table: str, column: str, wrong: object, right: object, *, note: str = "", workspace: Path | str = "."
+    dataset: str,
+    table: str,
+    column: str,
+    wrong: object,
+    right: object,
+    *,
+    stopped: bool = False,
+    note: str = "",
+    workspace: Path | str = ".",
 ) -> RunRecord:
     """In every row that has it, now and in later runs."""
     from pipeline.steward.correct import replace_value
 
-    return replace_value(Workspace.open(workspace), dataset, table, column, as_text(wrong), as_text(right), note)
+    return replace_value(
+        Workspace.open(workspace), dataset, table, column, as_text(wrong), as_text(right), note, stopped=stopped
+    )
 
 
 def correct_from_file(
-    dataset: str, file: Path | str, *, table: str | None = None, note: str = "", workspace: Path | str = "."
+    dataset: str,
+    file: Path | str,
+    *,
+    table: str | None = None,
+    stopped: bool = False,
+    note: str = "",
+    workspace: Path | str = ".",
 ) -> RunRecord:
     """Take the edits in a download of quarantine, or in a list of a table's keys with new values."""
     from pipeline.steward.correct import correct_from_file
 
-    return correct_from_file(Workspace.open(workspace), dataset, table, Path(file), note)
+    return correct_from_file(Workspace.open(workspace), dataset, table, Path(file), note, stopped=stopped)
 
 
 def corrections(dataset: str, *, reveal: bool = False, workspace: Path | str = ".") -> list[Correction]:

@@ -12,12 +12,9 @@ from pipeline.store.selections import GOOD, NEW_OR_UPDATED
 from pipeline.wording import count
 
 SET_OR_DISMISS = (
-    "Correct these rows at the source. Or, once they are in quarantine, set a value or dismiss them with `lockgate"
-    " correct` or in the console."
+    "Correct these rows at the source. Or set a value or dismiss them, with `lockgate correct` or in the console."
 )
 SET_WAIVE_OR_DISMISS = SET_OR_DISMISS.replace("set a value", "set a value, waive the rule")
-# A blocked run puts nothing into quarantine, so its rows are out of a correction's reach.
-_FIX_AT_SOURCE = "Correct these rows at the source. The next run then publishes them."
 
 
 def set_aside_by(row_check: Check, result: TableResult, *, applies: bool = True, advice: str = "") -> Iterator[Measure]:
@@ -40,7 +37,6 @@ def set_aside_by(row_check: Check, result: TableResult, *, applies: bool = True,
             rows=tally.failed,
             pulls=tally.pulls,
             signature=reading.signature,
-            advice=_FIX_AT_SOURCE if setting.severity == "block" else "",
         )
     elif applies:
         yield Measure(failed=reading.failed[name], checked=sum(reading.loaded.values()), severity="quarantine")
@@ -69,7 +65,7 @@ def null_rows(result: TableResult) -> Iterator[Measure]:
     TableResult,
     None,
     "a line of a file is no proper row: it does not fit the header, is a total, or is cut off",
-    "Correct these lines at the source. Or, once they are in quarantine, dismiss them with `lockgate correct`.",
+    "Correct these lines at the source. Or dismiss them with `lockgate correct`.",
     is_tunable=True,
 )
 def unreadable(result: TableResult) -> Iterator[Measure]:

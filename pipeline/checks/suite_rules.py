@@ -31,7 +31,7 @@ def _subject(rule: Rule) -> str:
 
 
 def _advice(rule: Rule) -> str:
-    return f"Correct the data at the source or, if the rule is wrong, {rule.file}."
+    return f"Correct the data or, if the rule is wrong, {rule.file}."
 
 
 def _idle(rule: Rule) -> Iterator[Measure]:

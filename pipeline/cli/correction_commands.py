@@ -33,6 +33,7 @@ def _assignment(text: str) -> tuple[str, str | None]:
 @click.option("--replace", metavar="COLUMN=WRONG", help="Replace this value in every row that has it.")
 @click.option("--with", "right", metavar="VALUE", help="For --replace, the right value.")
 @click.option("--file", type=Path, metavar="FILE", help="Take the edits in this download of quarantine.")
+@click.option("--stopped", is_flag=True, help="Take the rows as the latest held or blocked run brings them.")
 @note_option
 def correct(
     dataset: str,
@@ -45,6 +46,7 @@ def correct(
     replace: str | None,
     right: str | None,
     file: Path | None,
+    stopped: bool,
     note: str,
 ) -> Answer:
     """Correct a row that is set aside or published, as a new version.
@@ -57,16 +59,25 @@ def correct(
     if is_for_row + is_replacement + bool(file) != 1 or (replace is None) != (right is None):
         raise Invalid("Give either a row with --set, --waive or --dismiss, or --replace and --with, or --file.")
     if file:
-        record = correct.correct_from_file(workspace(), dataset, name, file, note)
+        record = correct.correct_from_file(workspace(), dataset, name, file, note, stopped=stopped)
     elif not name:
         raise Invalid("Name the table.")
     elif replace is not None:
-        record = correct.replace_value(workspace(), dataset, name, *_assignment(replace), right, note)
+        record = correct.replace_value(workspace(), dataset, name, *_assignment(replace), right, note, stopped=stopped)
     else:
         if len(given := dict(map(_assignment, values))) < len(values):
             raise Invalid("A column is set twice.")
         record = correct.correct_row(
-            workspace(), dataset, name, key, note, entry=entry, values=given, waive=waive, dismiss=dismiss
+            workspace(),
+            dataset,
+            name,
+            key,
+            note,
+            entry=entry,
+            values=given,
+            waive=waive,
+            dismiss=dismiss,
+            stopped=stopped,
         )
     return told(record, "corrected")
 
@@ -99,4 +110,4 @@ def corrections(dataset: str, only: str | None, withdraw: Sequence[int], note: s
         lines += ["", *table(("number", "table", "row", "correction", "rows", "by", "at", "note"), rows)]
     if more := found.total - len(found.corrections):
         lines.append(f"and {more:,} more. -n lists them.")
-    return Answer(found.model_dump(exclude={"tables"}), lines)
+    return Answer(found.model_dump(exclude={"tables", "stopped_run"}), lines)

@@ -21,16 +21,28 @@ _LARGEST_FILE = 100 * 2**20
 @pages.get(_LIST)
 def listing(dataset: str, problem: Failure | None = None) -> str:
     found = corrections(workspace(), dataset, limit=PAGE_ROWS, offset=(start := first_row()))
-    return page("corrections.html", found=found, start=start, size=PAGE_ROWS, problem=problem, typed=request.form)
+    return page(
+        "corrections.html",
+        found=found,
+        start=start,
+        size=PAGE_ROWS,
+        problem=problem,
+        typed=request.form,
+        is_stopped=_is_stopped(),
+    )
 
 
 def _named() -> tuple[str, list[str], str | None]:
     return request.args.get("table", ""), request.args.getlist("key"), request.args.get("entry") or None
 
 
+def _is_stopped() -> bool:
+    return "stopped" in request.values
+
+
 @pages.get(f"{_LIST}/row")
 def row(dataset: str, problem: Failure | None = None) -> str:
-    found = row_to_correct(workspace(), dataset, *_named())
+    found = row_to_correct(workspace(), dataset, *_named(), _is_stopped())
     return page("correct_row.html", row=found, problem=problem, typed=request.form)
 
 
@@ -57,7 +69,16 @@ def correct_row(dataset: str) -> ResponseReturnValue:
 
     def act(note: str) -> RunRecord:
         return correct.correct_row(
-            workspace(), dataset, table, key, note, entry=entry, values=values, waive=waive, dismiss=dismiss
+            workspace(),
+            dataset,
+            table,
+            key,
+            note,
+            entry=entry,
+            values=values,
+            waive=waive,
+            dismiss=dismiss,
+            stopped=_is_stopped(),
         )
 
     return _attempt(act, lambda problem: row(dataset, problem))
@@ -68,7 +89,9 @@ def replace(dataset: str) -> ResponseReturnValue:
     table, _, column = request.form["column"].partition(".")
     wrong, right = request.form["wrong"], request.form["right"]
     return _attempt(
-        lambda note: correct.replace_value(workspace(), dataset, table, column, wrong, right, note),
+        lambda note: correct.replace_value(
+            workspace(), dataset, table, column, wrong, right, note, stopped=_is_stopped()
+        ),
         lambda problem: listing(dataset, problem),
     )
 
@@ -82,7 +105,9 @@ def hand_back(dataset: str) -> ResponseReturnValue:
         file.save(path := Path(folder, "edited"))
         table = request.form.get("table") or None
         return _attempt(
-            lambda note: correct.correct_from_file(workspace(), dataset, table, path, note, name=name),
+            lambda note: correct.correct_from_file(
+                workspace(), dataset, table, path, note, name=name, stopped=_is_stopped()
+            ),
             lambda problem: listing(dataset, problem),
         )
 

@@ -15,6 +15,7 @@ from pipeline.run.session import Session
 from pipeline.secrets import MASK
 from pipeline.steward.decisions import decide, require_published_definitions
 from pipeline.steward.edited_file import read_edits
+from pipeline.steward.runs import require_stopped, rows_to_correct
 from pipeline.store.corrections import read_corrections
 from pipeline.store.shapes import CORRECTIONS
 
@@ -25,27 +26,39 @@ _TELLING_LENGTH = 4
 class _Revisions(dict[str, Revision]):
     """By table. Each is begun when it is first asked for."""
 
-    def __init__(self, session: Session, decision: Decision) -> None:
+    def __init__(self, session: Session, decision: Decision, stopped: bool) -> None:
         self.dataset, self._production, self._decision = session.dataset, session.production, decision
         self.present = read_corrections(session.db, session.db.published(CORRECTIONS.name))
         self._numbers = count(session.production.state().surrogates.get(CORRECTIONS.name, 0) + 1)
+        if stopped:
+            session.db.open_change_set(require_stopped(session.production))
+        self._stopped = rows_to_correct(session.production) if stopped else None
 
     def __missing__(self, table: str) -> Revision:
-        rows = TableRows(self.dataset, self._production, table)
+        rows = TableRows(self.dataset, self._production, table, self._stopped)
         own = [correction for correction in self.present if correction.table_name == table]
         return self.setdefault(table, Revision(rows, own, self._decision, self._numbers))
 
 
-def _revise(workspace: Workspace, dataset: str, note: str, ask: Callable[[_Revisions], None]) -> RunRecord:
+def _revise(
+    workspace: Workspace, dataset: str, note: str, ask: Callable[[_Revisions], None], stopped: bool = False
+) -> RunRecord:
+    """With `stopped`, the rows are those of the latest run that is held or blocked."""
+
     def work(session: Session, decision: Decision) -> RunRecord:
         if not session.production.state().version:
-            raise Invalid(f"{dataset} has published nothing yet, so there is nothing to correct.")
+            raise Invalid(
+                f"{dataset} has published nothing yet, so there is nothing to correct.",
+                "Approve its first run or, if that is blocked, have the rule eased until one has gone through.",
+            )
         # Otherwise the correction would also publish an edit that no run has checked.
         require_published_definitions(session, session.dataset.tables)
-        ask(revisions := _Revisions(session, decision))
+        ask(revisions := _Revisions(session, decision, stopped))
         changed = [revision for revision in revisions.values() if revision.added or revision.withdrawn]
         if not changed:
             raise Invalid("There is nothing to correct: every value is as it was.")
+        for revision in changed if stopped else ():
+            revision.try_on_stopped_rows()
         secrets = {text for revision in changed for text in revision.secrets}
         decision.note = _without(secrets, note)
         return session.run(CorrectionPlan(changed, decision).plan)
@@ -72,6 +85,7 @@ def correct_row(
     values: Mapping[str, str | None] = {},
     waive: Sequence[str] = (),
     dismiss: bool = False,
+    stopped: bool = False,
 ) -> RunRecord:
     """An `entry` of quarantine names the row in place of its key."""
     if dismiss and (values or waive):
@@ -84,17 +98,32 @@ def correct_row(
     def ask(revisions: _Revisions) -> None:
         revisions[table].edit([Edit(revisions[table].rows.find(key, entry), values, waive, dismiss)])
 
-    return _revise(workspace, dataset, note, ask)
+    return _revise(workspace, dataset, note, ask, stopped)
 
 
 def replace_value(
-    workspace: Workspace, dataset: str, table: str, column: str, wrong: str | None, right: str | None, note: str
+    workspace: Workspace,
+    dataset: str,
+    table: str,
+    column: str,
+    wrong: str | None,
+    right: str | None,
+    note: str,
+    *,
+    stopped: bool = False,
 ) -> RunRecord:
-    return _revise(workspace, dataset, note, lambda revisions: revisions[table].replace(column, wrong, right))
+    return _revise(workspace, dataset, note, lambda revisions: revisions[table].replace(column, wrong, right), stopped)
 
 
 def correct_from_file(
-    workspace: Workspace, dataset: str, table: str | None, path: Path, note: str, *, name: str = ""
+    workspace: Workspace,
+    dataset: str,
+    table: str | None,
+    path: Path,
+    note: str,
+    *,
+    name: str = "",
+    stopped: bool = False,
 ) -> RunRecord:
     """A download of quarantine says itself to which table each line belongs. `name` is the file's, if it is a copy."""
 
@@ -106,7 +135,7 @@ def correct_from_file(
         for own, edits in found.items():
             revisions[own].edit(edits)
 
-    return _revise(workspace, dataset, note, ask)
+    return _revise(workspace, dataset, note, ask, stopped)
 
 
 def withdraw(workspace: Workspace, dataset: str, numbers: Collection[int], note: str) -> RunRecord:

@@ -12,6 +12,7 @@ from pipeline.errors import require_known
 from pipeline.quoting import masked
 from pipeline.reasons import as_stored, reason
 from pipeline.report.masks import causes_reader, sensitive_columns
+from pipeline.steward.runs import latest_stopped, require_stopped, rows_to_correct
 from pipeline.store.corrected_rows import PUBLISHED
 from pipeline.store.corrections import Action, Correction, count_corrected, read_corrections
 from pipeline.store.production import Production
@@ -54,6 +55,8 @@ class Corrections(BaseModel):
     corrections: list[Listed]
     # The tables whose rows can be corrected, each with its key and the columns that can be set.
     tables: dict[str, tuple[Sequence[str], Sequence[str]]]
+    # The run whose rows can be corrected too, although it is held or blocked.
+    stopped_run: int | None
 
 
 def corrections(
@@ -72,6 +75,7 @@ def corrections(
         found = read_corrections(db, db.published(CORRECTIONS.name), table)[::-1] if shapes else []
         rows = count_corrected(db, db.published(CORRECTED_ROWS.name)) if found else {}
         hidden = {} if reveal else sensitive_columns(workspace, production)
+        stopped = latest_stopped(production)
     listed = [
         _listed(
             c,
@@ -82,7 +86,7 @@ def corrections(
         for c in found[offset:][:limit]
     ]
     tables = {name: (shape.key, shape.measured) for name, shape in shapes.items() if not shape.derived_from}
-    return Corrections(dataset=dataset, total=len(found), corrections=listed, tables=tables)
+    return Corrections(dataset=dataset, total=len(found), corrections=listed, tables=tables, stopped_run=stopped)
 
 
 def _listed(correction: Correction, shape: Shape, rows: int, hidden: set[str]) -> Listed:
@@ -107,6 +111,8 @@ def _listed(correction: Correction, shape: Shape, rows: int, hidden: set[str]) -
 class RowToCorrect(BaseModel):
     table: str
     is_published: bool
+    # The held or blocked run after which it would be so.
+    stopped_run: int | None
     # It is set aside, and an earlier record with its key is published.
     has_published_self: bool
     key: Row
@@ -120,12 +126,16 @@ class RowToCorrect(BaseModel):
 
 
 def row_to_correct(
-    workspace: Workspace, dataset: str, table: str, key: Sequence[str], entry: str | None
+    workspace: Workspace, dataset: str, table: str, key: Sequence[str], entry: str | None, stopped: bool
 ) -> RowToCorrect:
     from pipeline.run.correction.table_rows import TableRows
 
     with store.reading(workspace, dataset) as db:
-        rows = TableRows(load_dataset(workspace, dataset), production := Production(db), table)
+        run = require_stopped(Production(db)) if stopped else None
+    with store.reading(workspace, dataset, run) as db:
+        production = Production(db)
+        changes = rows_to_correct(production) if stopped else None
+        rows = TableRows(load_dataset(workspace, dataset), production, table, changes)
         subject = rows.find(key, entry)
         has_twin = bool(rows.stored.published([rows.key_of(subject)]))
         hidden = rows.unsafe_columns(subject) | sensitive_columns(workspace, production)[table]
@@ -133,6 +143,7 @@ def row_to_correct(
     causes = causes_reader(workspace, dataset, {table: hidden})(table, as_stored(subject.causes)[1])
     return RowToCorrect(
         table=table,
+        stopped_run=run,
         is_published=subject.fate == PUBLISHED,
         has_published_self=has_twin and subject.fate != PUBLISHED and not subject.is_ambiguous,
         key={} if rows.table.is_keyless else {name: values[name] for name in rows.table.key},

@@ -88,7 +88,7 @@ def _find_by_entry(lines: list[_Line]) -> None:
         line.subject = rows.set_aside.get(line.entry) or corrected.get(line.entry)
         line.shown = (*filter(None, [line.subject]), *earlier[line.entry])
         if not line.shown:
-            raise Invalid(f"{line.place}: Quarantine has no such row of {rows.name}.", "Download it again.")
+            raise rows.missing(f"{line.place}: Quarantine has no such row of {rows.name}.", "Download it again.")
 
 
 def _take_off_guards(lines: list[_Line]) -> None:

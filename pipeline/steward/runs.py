@@ -9,6 +9,7 @@ from pipeline.errors import Invalid
 from pipeline.records import RunRecord
 from pipeline.report.masks import masked_runs
 from pipeline.steward.past_runs import PastRun, with_aftermath
+from pipeline.store.changeset import ChangeSet
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 
@@ -40,6 +41,32 @@ def no_longer_waiting(dataset: str, run: int | None, waiting: list[RunRecord]) -
     return Invalid(
         f"Run {run} of {dataset} is no longer waiting." if run else f"No run of {dataset} is waiting.", advice
     )
+
+
+def latest_stopped(production: Production) -> int | None:
+    """The latest run that is held, staged or blocked, if its rows are kept."""
+    staged = Journal(production.db).staged(production.state().version)
+    return next((record.number for record in staged), None)
+
+
+def require_stopped(production: Production) -> int:
+    if not (run := latest_stopped(production)):
+        name = production.db.dataset
+        raise Invalid(
+            f"No run of {name} is held or blocked now.", f"If one was, `lockgate run {name}` brings it again."
+        )
+    return run
+
+
+def rows_to_correct(production: Production) -> ChangeSet:
+    """The open change set of a stopped run."""
+    changes, _ = ChangeSet.finished(production.db, production.contract())
+    if changes.contract != changes.published:
+        raise Invalid(
+            f"Run {changes.run} was made with other definitions than production has.",
+            f"Its rows can be corrected once `lockgate run {production.db.dataset}` brings them without that edit.",
+        )
+    return changes
 
 
 def under_review(workspace: Workspace, dataset: str, run: int | None) -> int:

@@ -8,6 +8,7 @@ from itertools import chain
 from pipeline.definition.schema import OWN_KEY
 from pipeline.reasons import as_arrived, from_stored
 from pipeline.records import Cause
+from pipeline.store.changeset import ChangeSet
 from pipeline.store.corrected_rows import PUBLISHED, SET_ASIDE
 from pipeline.store.corrections import numbers_in
 from pipeline.store.kept_rows import NOTHING, KeptRows, Patterns
@@ -40,14 +41,15 @@ class Subject:
 
 
 class CorrectableRows:
-    """Conditions are on the published rows, `r`."""
+    """Conditions are on the published rows, `r`. With a stopped run's changes, all is as it would be after them."""
 
-    def __init__(self, kept: KeptRows, table: str) -> None:
+    def __init__(self, kept: KeptRows, table: str, stopped: ChangeSet | None = None) -> None:
         self._kept, self._db, self.shape = kept, kept.db, kept.contract.tables[table]
+        self._rows = stopped.candidate if stopped else kept.db.published
 
-    def _entries(self, place: str, fate: str, condition: str = "1 = 1") -> Iterator[Subject]:
+    def _entries(self, rows: str, fate: str, condition: str = "1 = 1") -> Iterator[Subject]:
         sql = (
-            f"SELECT {fate}, cleaned, record, causes, place, entry FROM {self._db.published(place)} AS q"
+            f"SELECT {fate}, cleaned, record, causes, place, entry FROM {rows} AS q"
             f" WHERE table_name = {literal(self.shape.name)} AND {condition} ORDER BY entry"
         )
         return (self._subject(*row) for row in chain.from_iterable(self._db.batches(sql)))
@@ -59,20 +61,21 @@ class CorrectableRows:
         return Subject(fate, values, json.loads(record) | notes, from_stored(causes), place, entry)
 
     def set_aside(self) -> list[Subject]:
-        return list(self._entries(QUARANTINE.name, literal(SET_ASIDE)))
+        return list(self._entries(self._rows(QUARANTINE.name), literal(SET_ASIDE)))
 
     def once_set_aside(self, entries: Collection[str]) -> list[Subject]:
         """As these entries were before they changed or closed."""
-        return list(self._entries(QUARANTINE.history, literal(SET_ASIDE), among_entries(entries)))
+        return list(self._entries(self._db.published(QUARANTINE.history), literal(SET_ASIDE), among_entries(entries)))
 
     def corrected(self, *, fate: str | None = None, entries: Collection[str] | None = None) -> list[Subject]:
         chosen = f"fate = {literal(fate)}" if fate else among_entries(entries or ())
-        return list(self._entries(CORRECTED_ROWS.name, "fate", chosen))
+        return list(self._entries(self._rows(CORRECTED_ROWS.name), "fate", chosen))
 
     def corrected_by(self, numbers: Collection[int]) -> list[Subject]:
         every = self._db.query(f"SELECT DISTINCT corrections FROM {self._db.published(CORRECTED_ROWS.name)}")
         marks = [literal(text) for (text,) in every if any(number in numbers for number in numbers_in(text))]
-        return list(self._entries(CORRECTED_ROWS.name, "fate", f"corrections IN ({', '.join(marks)})")) if marks else []
+        chosen = f"corrections IN ({', '.join(marks)})"
+        return list(self._entries(self._rows(CORRECTED_ROWS.name), "fate", chosen)) if marks else []
 
     def published(self, keys: Patterns) -> list[Subject]:
         db, shape = self._db, self.shape
@@ -81,7 +84,7 @@ class CorrectableRows:
         )
         found = db.query(
             f"SELECT {names(shape.columns, 'r')}, q.cleaned, q.record, q.causes, q.place, q.entry"
-            f" FROM {db.published(shape.name)} AS r LEFT JOIN {db.published(CORRECTED_ROWS.name)} AS q ON {own}"
+            f" FROM {self._rows(shape.name)} AS r LEFT JOIN {self._rows(CORRECTED_ROWS.name)} AS q ON {own}"
             f" WHERE {self._kept.like(shape, keys)}"
         )
         rows = ((plain_row(row, shape.columns), row[len(shape.columns) :]) for row in found)

@@ -145,6 +145,15 @@ def add_corrections(db: Database) -> None:
         create_own_table(db, shape)
 
 
+def doubt_places_in_json_lines(db: Database) -> None:
+    """Format 1 gave the same place to a line that was read as CSV, in which a sensitive value may have slipped."""
+    ends = [
+        f"lower(place) LIKE '%{ending}{packed}, line %'" for ending in (".jsonl", ".ndjson") for packed in ("", ".gz")
+    ]
+    for table in map(db.published, (QUARANTINE.name, QUARANTINE.history)):
+        db.execute(f"UPDATE {table} SET place = replace(place, ', line ', ', table line ') WHERE {' OR '.join(ends)}")
+
+
 def make_decimals_divide(db: Database) -> None:
     """The next run builds again each model that may have lost a fraction."""
     contract, state = _contract(db), _state(db)

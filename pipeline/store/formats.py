@@ -28,6 +28,7 @@ MIGRATIONS = [
             format_2.add_file_ledger,
             format_2.add_profiles,
             format_2.add_corrections,
+            format_2.doubt_places_in_json_lines,
             format_2.make_decimals_divide,
             # Last, so that it covers the tables that the other steps add.
             format_2.grant_new_tables,

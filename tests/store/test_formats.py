@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from pipeline import store
+from pipeline.places import Place
 from pipeline.run import sealing
 from pipeline.store.formats import current_format
 from pipeline.store.ownership import INVENTORY
@@ -156,3 +157,9 @@ def test_a_run_that_was_held_under_format_1_can_still_be_approved(people, monkey
     back_to_format_1(people)
     people.cli("approve", "shop", 2)
     assert len(people.rows("people")) == 50 and people.run("unchanged").version == 2
+
+
+def test_an_old_entry_of_a_file_named_jsonl_may_have_been_read_as_csv(old):
+    old.query("UPDATE _quarantine SET place = 'people.JSONL, line 3'")
+    (entry,) = old.json("quarantine", "shop")["rows"]
+    assert not Place.from_stored(entry["place"]).has_named_fields

@@ -16,7 +16,7 @@ from pipeline.records import Decision, Finding
 from pipeline.rows.cast import arrow_field
 from pipeline.run.comparison import CONFLICT, REWRITE, conclude
 from pipeline.run.corrected_table import CorrectedTable, end_idle_corrections
-from pipeline.run.correction.revision import Revision
+from pipeline.run.correction.revision import Revision, listed
 from pipeline.run.intake import Intake
 from pipeline.run.load import restate_orphans
 from pipeline.run.model_table import build_models
@@ -29,7 +29,7 @@ from pipeline.run.testing_step import refuse_what_tests_find
 from pipeline.sources.pull import Pull
 from pipeline.sources.spool import Spool
 from pipeline.store.corrected_rows import SET_ASIDE, StagedCorrectedRows, outcomes
-from pipeline.store.corrections import Correction, end_corrections
+from pipeline.store.corrections import end_corrections
 from pipeline.store.orphans import keep_referenced
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.revised_rows import BATCH_OF_PUBLISHED, RevisedRows, restore_earlier_selves
@@ -39,14 +39,7 @@ from pipeline.store.table_changes import TableChanges
 from pipeline.values import NOTES
 from pipeline.wording import count, numbers
 
-_LINES_NAMED = 10
 _STOPPING = ("hold", "block")
-_WITHOUT_EFFECT = {
-    "set": "Setting {column} would only make the row a copy of another. Dismiss it instead.",
-    "replace": "No row of {table} has that value in {column}, neither published nor in quarantine.",
-    "waive": "There is nothing to waive, as this is not so for the row: {rule}.",
-    "dismiss": "The row cannot be found by what its source sends. Run the dataset with --full first.",
-}
 
 
 class _RevisedTable(CorrectedTable):
@@ -176,14 +169,11 @@ class CorrectionPlan:
                 concerned = revision.rows.table.key if cause.check == "duplicate_key" else cause.columns
                 is_hers = any(correction.column_name in concerned for correction in own)
                 if is_hers or cause.summary not in earlier[frozenset(fields.items())]:
-                    faults.append(_placed(revision, own[0], f"The row would be set aside: {cause.summary}."))
+                    faults.append(revision.placed(own[0], f"The row would be set aside: {cause.summary}."))
                 else:
                     left[cause.summary] += 1
-        if len(idle) == len(added) or revision.places:
-            faults += [
-                _placed(revision, c, _WITHOUT_EFFECT[c.action].format(table=name, column=c.column_name, rule=c.rule))
-                for c in idle.values()
-            ]
+        if not revision.rows.is_stopped:
+            faults += revision.without_effect(list(idle.values()))
         if faults:
             run.gate.findings = [finding for finding in run.gate.findings if finding.severity != "quarantine"]
             _refuse(run, name, faults, "")
@@ -201,10 +191,12 @@ class CorrectionPlan:
         waiting = run.journal.waiting(run.before.version)
         for measure in waiting_backfill.evaluate(WholeChange(run.dataset, "", run.changes, run.before, "", waiting)):
             run.gate.report(waiting_backfill.finding(measure))
-        if waiting and not run.gate.verdict:
+        is_stopped = any(revision.rows.is_stopped for revision in self._revisions.values())
+        if (waiting or is_stopped) and not run.gate.verdict:
+            lost = f"Run {waiting[0].run} was waiting, and can no longer be published." if waiting else ""
             message = (
-                f"Run {waiting[0].run} was waiting, and can no longer be published."
-                f" `lockgate run {run.dataset.name}` brings its data again."
+                f"{lost or 'Nothing of the blocked run is published yet.'}"
+                f" `lockgate run {run.dataset.name}` brings its data again{', with this correction' * is_stopped}."
             )
             run.gate.report(CORRECTION.finding(Measure(message, severity="warn")))
         return draft
@@ -227,14 +219,8 @@ def _with_earlier_selves(run: Run, result: TableResult) -> TableResult:
     return replace(result, counts=counts)
 
 
-def _placed(revision: Revision, correction: Correction, message: str) -> str:
-    return f"{place}: {message}" if (place := revision.places.get(correction.number)) else message
-
-
 def _refuse(run: Run, table: str, faults: Sequence[str], advice: str) -> None:
-    lines = list(dict.fromkeys(faults))
-    more = [f"and {len(lines) - _LINES_NAMED:,} more"] * (len(lines) > _LINES_NAMED)
-    run.gate.report(CORRECTION.finding(Measure("\n".join(lines[:_LINES_NAMED] + more), advice=advice), table))
+    run.gate.report(CORRECTION.finding(Measure(listed(faults), advice=advice), table))
 
 
 def _notes(table: str, revision: Revision) -> list[str]:

@@ -20,6 +20,14 @@ from pipeline.store.kept_rows import Patterns
 from pipeline.values import Row, as_text
 from pipeline.wording import shown
 
+_LINES_NAMED = 10
+_WITHOUT_EFFECT = {
+    "set": "Setting {column} would only make the row a copy of another. Dismiss it instead.",
+    "replace": "No row of {table} has that value in {column}, neither published nor in quarantine.",
+    "waive": "There is nothing to waive, as this is not so for the row by itself: {rule}.",
+    "dismiss": "The row cannot be found by what its source sends. Run the dataset with --full first.",
+}
+
 
 @dataclass(frozen=True)
 class Edit:
@@ -40,6 +48,11 @@ def at(place: str) -> Iterator[None]:
         yield
     except Invalid as error:
         raise Invalid(f"{place}: {error.message}" if place else error.message, error.advice) from None
+
+
+def listed(faults: Sequence[str]) -> str:
+    lines = list(dict.fromkeys(faults))
+    return "\n".join(lines[:_LINES_NAMED] + [f"and {len(lines) - _LINES_NAMED:,} more"] * (len(lines) > _LINES_NAMED))
 
 
 class Revision:
@@ -153,6 +166,32 @@ class Revision:
             if earlier.column_name == name and earlier.new_value == old and earlier.wrong_value != old:
                 kept = earlier.model_dump(include={"row_match", "column_name", "wrong_value", "unsafe_columns"})
                 self._add(earlier.action, new_value=new, **kept)
+
+    def placed(self, correction: Correction, message: str) -> str:
+        return f"{place}: {message}" if (place := self.places.get(correction.number)) else message
+
+    def without_effect(self, idle: Sequence[Correction]) -> list[str]:
+        """What to tell of these, which apply to no row. Of a replacement's corrections, one that applies is enough."""
+        return [
+            self.placed(c, _WITHOUT_EFFECT[c.action].format(table=c.table_name, column=c.column_name, rule=c.rule))
+            for c in (idle if len(idle) == len(self.added) or self.places else ())
+        ]
+
+    def try_on_stopped_rows(self) -> None:
+        """The plan cannot take these up. Call it while the stopped run's change set is open."""
+        added, ended = {correction.number: correction for correction in self.added}, set(self.ended)
+        in_force = [correction for correction in self._present if correction.number not in ended] + self.added
+        idle, faults = dict(added), []
+        for marks, broken in self.rows.tried(self._taken_up + self.rows.stored.published(self._patterns), in_force):
+            for correction in (added[number] for number in marks if number in added):
+                idle.pop(correction.number, None)
+                faults += [
+                    self.placed(correction, f"The new value is no good: {rule.cause.summary}.")
+                    for rule in broken
+                    if correction.column_name in rule.columns and rule.severity != "warn"
+                ]
+        if faults := faults + self.without_effect(list(idle.values())):
+            raise Invalid(listed(faults))
 
     def withdraw(self, corrections: list[Correction]) -> None:
         self.withdrawn += corrections

@@ -1,32 +1,39 @@
 """One table's rows as a steward names them, and as their source sends them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 
 from pipeline.definition.dataset import Dataset
+from pipeline.definition.suites import Rule
 from pipeline.errors import Invalid, require_known
 from pipeline.quoting import unsafe_cells
 from pipeline.rows.cast import cast
 from pipeline.rows.evidence import as_now_stated
-from pipeline.rows.prepare import Job, as_sent
+from pipeline.rows.prepare import Job, as_sent, prepare
 from pipeline.sources.python_values import text_table
 from pipeline.sources.typed_columns import texts_of
+from pipeline.store.changeset import ChangeSet
 from pipeline.store.correctable_rows import CorrectableRows, Subject
-from pipeline.store.corrected_rows import DISMISSED
-from pipeline.store.corrections import SentCells
+from pipeline.store.corrected_rows import DISMISSED, MARKS
+from pipeline.store.corrections import Correction, SentCells, numbers_in
 from pipeline.store.kept_rows import KeptRows
 from pipeline.store.production import Production
+from pipeline.store.selections import broken_mark
 from pipeline.values import AS_PUBLISHED, Row, as_text, plain
 from pipeline.wording import cells, count, shown
 
 _RIVALS_NAMED = 5
+_IF_STOPPED = "If only a held or blocked run brings it, add --stopped."
 
 
 class TableRows:
-    def __init__(self, dataset: Dataset, production: Production, name: str) -> None:
+    def __init__(self, dataset: Dataset, production: Production, name: str, stopped: ChangeSet | None = None) -> None:
+        """With a stopped run's changes, the rows are as that run would leave them."""
+        self._dataset, self.is_stopped = dataset, bool(stopped)
         db, contract = production.db, production.contract()
         require_known("published table", name, [table for table in contract.tables if table in dataset.tables])
         self.name, self.table, self.rules = name, dataset.tables[name], dataset.suites.get(name, ())
@@ -35,7 +42,7 @@ class TableRows:
             raise Invalid(f"A model builds {name}, so its rows cannot be corrected.", f"Correct {inputs} instead.")
         self._job = Job.of(dataset, name, db.DECIMAL_DIGITS)
         self._source = dataset.settings.sources[self.table.source]
-        self.stored = CorrectableRows(KeptRows(db, contract, production.state()), name)
+        self.stored = CorrectableRows(KeptRows(db, contract, production.state()), name, stopped)
 
     @cached_property
     def set_aside(self) -> dict[str, Subject]:
@@ -61,21 +68,40 @@ class TableRows:
             raise Invalid(f"{name} {'' if column.sensitive else f'{shown(value)} '}{problem}.")
         return texts_of(result.values)[0].as_py(), plain(result.values[0].as_py(), column.type)
 
+    def _records(self, subjects: Sequence[Subject]) -> Iterator[tuple[list[int], pa.Table]]:
+        """Those that stand for published rows apart from the others, each time with their places in `subjects`."""
+        for is_published in (False, True):
+            if own := [n for n, subject in enumerate(subjects) if (AS_PUBLISHED in subject.record) == is_published]:
+                yield own, text_table([as_now_stated(subjects[n].record, self.table, self._source) for n in own])
+
+    def tried(
+        self, subjects: Sequence[Subject], corrections: Sequence[Correction]
+    ) -> Iterator[tuple[list[int], list[Rule]]]:
+        """For each of their rows, the numbers of the corrections that apply, and the row rules that it then breaks."""
+        job = Job.of(self._dataset, self.name, self._job.decimal_digits, corrections)
+        for own, records in self._records(subjects):
+            for row in prepare(job, records, np.arange(len(own))).rows.to_pylist():
+                broken = [rule for n, rule in enumerate(self.rules) if broken_mark(n) in (row.get("_broken") or "")]
+                yield numbers_in(row.get(MARKS) or ""), broken
+
     def as_sent(self, subjects: Sequence[Subject]) -> list[SentCells]:
         found: dict[int, SentCells] = {}
-        for is_published in (False, True):
-            own = [n for n, subject in enumerate(subjects) if (AS_PUBLISHED in subject.record) == is_published]
-            records = [as_now_stated(subjects[n].record, self.table, self._source) for n in own]
+        for own, records in self._records(subjects):
             made = defaultdict(list)
-            for record, row in as_sent(self._job, text_table(records)) if own else ():
+            for record, row in as_sent(self._job, records):
                 made[own[record]].append(row)
             # Cleaning may make several rows of one record.
             found |= {n: max(rows, key=lambda row: _likeness(row, subjects[n].values)) for n, rows in made.items()}
         return [found.get(n, {}) for n in range(len(subjects))]
 
+    def missing(self, problem: str, advice: str = "") -> Invalid:
+        return Invalid(problem, advice if self.is_stopped else f"{advice} {_IF_STOPPED}".lstrip())
+
     def with_entry(self, entry: str) -> Subject:
         if entry not in self.set_aside:
-            raise Invalid(f"That row of {self.name} is no longer in quarantine as it was.", "Look at quarantine again.")
+            raise self.missing(
+                f"That row of {self.name} is no longer in quarantine as it was.", "Look at quarantine again."
+            )
         return self.set_aside[entry]
 
     def with_keys(self, keys: Sequence[Sequence[str]]) -> list[list[Subject]]:
@@ -105,7 +131,7 @@ class TableRows:
         is_secret = not self.table.sensitive.isdisjoint(self.table.key)
         named = "that key" if is_secret else cells(self._typed(key)[0])
         if not found:
-            raise Invalid(f"{self.name} has no row with {named}, neither published nor in quarantine.")
+            raise self.missing(f"{self.name} has no row with {named}, neither published nor in quarantine.")
         if len(found) > 1:
             rivals = [f"{s.entry} ({s.place})" if s.place else str(s.entry) for s in found[:_RIVALS_NAMED]]
             raise Invalid(

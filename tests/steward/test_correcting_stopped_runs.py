@@ -1,0 +1,55 @@
+import pytest
+
+from pipeline import api
+
+COLUMNS = {"id": "integer", "invoice": {"type": "text", "unique": True}, "total": "integer"}
+GOOD = [(1, "A", 5), (2, "B", 6)]
+NEGATIVE = "select id, total from {{ ref('orders') }} where total < 0"
+
+
+def blocked(project, rows, **more):
+    project.define(orders={"columns": COLUMNS, "checks": {"cast": "block"}} | more)
+    project.write("datasets/shop/tests/negative.sql", NEGATIVE)
+    project.fill("orders", "id, invoice, total", GOOD)
+    project.run()
+    project.fill("orders", "id, invoice, total", rows)
+    assert "add `--stopped`" in project.cli("run", code=3).output
+
+
+def correct(project, *arguments, code=0):
+    return project.cli("correct", "shop", *arguments, "--stopped", code=code).output
+
+
+@pytest.mark.parametrize(
+    ("rows", "arguments", "published"),
+    [
+        ([*GOOD, (3, "C", "free")], [3, "--set", "total=7"], [*GOOD, (3, "C", 7)]),
+        ([*GOOD, (3, "C", -1)], [3, "--dismiss"], GOOD),
+        ([(1, "A", 5), (2, "B", -6), (3, "C", 7)], ["--replace", "total=-6", "--with", 6], [*GOOD, (3, "C", 7)]),
+    ],
+)
+def test_a_steward_can_correct_the_rows_that_block_a_run(project, rows, arguments, published):
+    blocked(project, rows)
+    assert "brings its data again, with this correction" in correct(project, "orders", *arguments)
+    assert project.rows("orders") == GOOD
+    assert project.run(None).findings == []
+    assert project.rows("orders") == published
+    assert [correction.rows for correction in api.corrections("shop", workspace=project.root)] == [1]
+
+
+def test_the_failures_of_a_blocked_run_can_be_edited_and_handed_back(local):
+    blocked(local, [*GOOD, (3, "C", -7), (4, "D", -8)])
+    local.cli("failures", "shop", "-o", file := local.root / "failed.csv")
+    file.write_text(file.read_text().replace("-", ""))
+    correct(local, "orders", "--file", file)
+    local.run()
+    assert local.rows("orders") == [*GOOD, (3, "C", 7), (4, "D", 8)]
+
+
+def test_a_correction_that_would_not_help_leaves_the_blocked_run_to_be_read(local):
+    blocked(local, [*GOOD, (3, "C", -7)])
+    assert "add --stopped" in local.cli("correct", "shop", "orders", 3, "--dismiss", code=2).output
+    assert "nothing to waive" in correct(local, "orders", 3, "--waive", "unique", code=2)
+    assert "No row of orders" in correct(local, "orders", "--replace", "total=-8", "--with", 8, code=2)
+    correct(local, "orders", 3, "--set", "total=7")
+    assert "No run of shop is held or blocked" in correct(local, "orders", 3, "--set", "total=8", code=2)
