@@ -6,7 +6,8 @@ concern nothing sensitive.
 """
 
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import takewhile
@@ -17,6 +18,8 @@ from pipeline.secrets import MASK
 from pipeline.values import Row
 
 WITHHELD = "(its text is withheld, as it may quote a sensitive value)"
+# A shorter text may stand in a note by chance.
+_TELLING_LENGTH = 4
 
 _is_harmless: ContextVar[Callable[[], bool]] = ContextVar("is_harmless", default=lambda: False)
 
@@ -48,6 +51,18 @@ def quoted_os_error(error: OSError) -> str:
 
 def masked(row: Row, hidden: Collection[str]) -> Row:
     return {name: MASK if name in hidden and value is not None else value for name, value in row.items()}
+
+
+def quoted_in(note: str, values: Iterable[str]) -> list[str]:
+    folded = note.casefold()
+    return [text for text in values if len(text) >= _TELLING_LENGTH and text.casefold() in folded]
+
+
+def masked_note(note: str, secrets: Iterable[str]) -> str:
+    """A steward's note goes into the changelog and the logs."""
+    for text in sorted(quoted_in(note, secrets), key=len, reverse=True):
+        note = re.sub(re.escape(text), MASK, note, flags=re.IGNORECASE)
+    return note
 
 
 def unsafe_cells(

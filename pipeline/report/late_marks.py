@@ -10,7 +10,7 @@ from collections.abc import Container
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.literals import as_authored
 from pipeline.places import Place
-from pipeline.quoting import WITHHELD, masked
+from pipeline.quoting import WITHHELD, masked, masked_note
 from pipeline.records import SQL_TEST, Finding, RunRecord
 from pipeline.report.logs import LogLine
 from pipeline.secrets import MASK
@@ -36,13 +36,15 @@ class LateMarks:
     def __init__(self, dataset: Dataset, journal: Journal) -> None:
         self._dataset, self._journal = dataset, journal
         self._earlier: dict[str, list[str]] = json.loads(journal.note(_NOTE) or "{}")
-        self._marks = {name: sorted(table.sensitive) for name, table in dataset.tables.items() if table.sensitive}
+        self.columns = {name: sorted(table.sensitive) for name, table in dataset.tables.items() if table.sensitive}
         # Those with a new mark.
-        self.tables = {name for name, marks in self._marks.items() if {*marks} - {*self._earlier.get(name, ())}}
+        self.tables = {name for name, marks in self.columns.items() if {*marks} - {*self._earlier.get(name, ())}}
+        # Values of theirs that a steward has quoted in the note of a correction.
+        self.in_notes: list[str] = []
 
     def note_as_applied(self) -> None:
-        if self._marks != self._earlier:
-            self._journal.set_note(_NOTE, json.dumps(self._marks))
+        if self.columns != self._earlier:
+            self._journal.set_note(_NOTE, json.dumps(self.columns))
 
     def _was_open(self, table: str | None) -> bool:
         """Whether text from outside was quoted whole, and would no longer be."""
@@ -54,7 +56,7 @@ class LateMarks:
         """In a line of a CSV file or a sheet, a marked value may have slipped into any column."""
         if place and not Place.from_stored(place).has_named_fields:
             return set()
-        return self._dataset.tables[table].columns.keys() - self._marks[table]
+        return self._dataset.tables[table].columns.keys() - self.columns[table]
 
     def _out_of_message(self, text: str, table: str | None, check: str) -> str:
         if self._was_open(table):
@@ -92,12 +94,17 @@ class LateMarks:
                 f"{gap}{one_line(name)} {verb}" for name in safe for gap in (", ", ": ") for verb in ("", "is ")
             )
             return _CELL.sub(lambda cell: cell[0] if f", {text[: cell.start()]}".endswith(kept) else shown(MASK), text)
-        return text
+        return text if part else self.out_of_note(text)
+
+    def out_of_note(self, note: str) -> str:
+        return masked_note(note, self.in_notes)
 
     def out_of_record(self, record: RunRecord) -> RunRecord:
         record = record.model_copy(deep=True)
         for finding in record.findings:
             self.mask(finding)
+        if record.decision:
+            record.decision.note = self.out_of_note(record.decision.note)
         return record
 
     def mask(self, finding: Finding) -> None:
@@ -125,6 +132,8 @@ class LateMarks:
 
         summary = summary.model_copy(deep=True)
         summary.reword_reasons(out_of_reason)
+        if summary.decision:
+            summary.decision.note = self.out_of_note(summary.decision.note)
         if self.tables - self._earlier.keys():
             summary.notes = [_NEW_COLUMN.sub(MASK, text) for text in summary.notes]
             summary.warnings = [_NEW_COLUMN.sub(MASK, self._out_of_warning(text)) for text in summary.warnings]

@@ -82,9 +82,10 @@ def discarded(record: RunRecord) -> str:
 
 
 def next_step(record: RunRecord) -> str:
-    # Corrections are kept in production, so there must be one.
-    names_rows = record.version and (record.sets_rows_aside or any(finding.listing for finding in record.findings))
-    if names_rows and record.outcome == "blocked" and not record.by_steward:
+    names_rows = record.sets_rows_aside or any(
+        found.listing or found.check == "expectation" for found in record.stopping
+    )
+    if names_rows and record.version and record.outcome == "blocked" and not record.by_steward:
         own = f"To correct its rows yourself, add `--stopped` to `lockgate correct {record.dataset}`."
         return f"{_what_waits(record)} {own}"
     return _what_waits(record)

@@ -94,6 +94,8 @@ def _after_runs(workspace: Workspace, db: Database, journal: Journal) -> Standin
             last = last.model_copy(update={"outcome": "error" if "error" in severities else "blocked"})
     if last.exit_code:
         masked_runs(workspace, production, [last])
+    if last.outcome == "blocked" and last.version != version:  # A correction may have removed the cause.
+        return replace(Standing.after(last), next=f"lockgate run {name}")
     return Standing.after(last)
 
 

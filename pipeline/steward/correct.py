@@ -1,26 +1,23 @@
 """Making and withdrawing corrections. Each call publishes one version, or changes nothing."""
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
+from pipeline.definition.dataset import Dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid, require_known
+from pipeline.quoting import masked_note
 from pipeline.records import Decision, RunRecord
 from pipeline.run.correction.correction_plan import CorrectionPlan
 from pipeline.run.correction.revision import Edit, Revision
 from pipeline.run.correction.table_rows import TableRows
 from pipeline.run.session import Session
-from pipeline.secrets import MASK
 from pipeline.steward.decisions import decide, require_published_definitions
 from pipeline.steward.edited_file import read_edits
 from pipeline.steward.runs import require_stopped, rows_to_correct
 from pipeline.store.corrections import read_corrections
 from pipeline.store.shapes import CORRECTIONS
-
-# A shorter text may stand in a note by chance.
-_TELLING_LENGTH = 4
 
 
 class _Revisions(dict[str, Revision]):
@@ -60,18 +57,10 @@ def _revise(
         for revision in changed if stopped else ():
             revision.try_on_stopped_rows()
         secrets = {text for revision in changed for text in revision.secrets}
-        decision.note = _without(secrets, note)
+        decision.note = masked_note(note, secrets)
         return session.run(CorrectionPlan(changed, decision).plan)
 
     return decide(workspace, dataset, note, work)
-
-
-def _without(secrets: Collection[str], note: str) -> str:
-    """A note goes into the changelog and the logs."""
-    quoted = [text for text in secrets if len(text) >= _TELLING_LENGTH and text.casefold() in note.casefold()]
-    for text in sorted(quoted, key=len, reverse=True):
-        note = re.sub(re.escape(text), MASK, note, flags=re.IGNORECASE)
-    return note
 
 
 def correct_row(
@@ -112,7 +101,24 @@ def replace_value(
     *,
     stopped: bool = False,
 ) -> RunRecord:
-    return _revise(workspace, dataset, note, lambda revisions: revisions[table].replace(column, wrong, right), stopped)
+    def ask(revisions: _Revisions) -> None:
+        revisions[table].replace(column, wrong, right)
+        # Otherwise the rows that refer to the wrong value would lose their parent, now or in a later pull.
+        for child, name in _referring(revisions.dataset, table, column):
+            revisions[child].replace(name, wrong, right)
+            revisions[child].may_be_idle = child != table
+
+    return _revise(workspace, dataset, note, ask, stopped)
+
+
+def _referring(dataset: Dataset, table: str, column: str) -> list[tuple[str, str]]:
+    """The columns from sources that hold this one's values as a reference, directly or not."""
+    found = [(table, column)]
+    for parent in found:
+        for child, own in dataset.tables.items():
+            held = (name for key in own.references for name, to in key.pairs.items() if (key.parent, to) == parent)
+            found += [(child, name) for name in dict.fromkeys(held) if not own.model and (child, name) not in found]
+    return found[1:]
 
 
 def correct_from_file(

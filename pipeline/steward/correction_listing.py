@@ -9,7 +9,7 @@ from pipeline import store
 from pipeline.definition.dataset import load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import require_known
-from pipeline.quoting import masked
+from pipeline.quoting import masked, masked_note
 from pipeline.reasons import as_stored, reason
 from pipeline.report.masks import causes_reader, sensitive_columns
 from pipeline.steward.runs import latest_stopped, require_stopped, rows_to_correct
@@ -104,7 +104,7 @@ def _listed(correction: Correction, shape: Shape, rows: int, hidden: set[str]) -
         rows=rows,
         by=correction.corrected_by,
         at=correction.corrected_at,
-        note=correction.note,
+        note=masked_note(correction.note, correction.values_in(hidden)),
     )
 
 

@@ -44,6 +44,10 @@ class Correction(BaseModel):
         cells = self.row_match | ({self.column_name: self.wrong_value} if self.column_name else {})
         return dict(sorted(cells.items()))
 
+    def values_in(self, columns: Collection[str]) -> set[str]:
+        cells = [*self.conditions.items(), (self.column_name, self.new_value)]
+        return {text for name, text in cells if text and name in columns}
+
     @property
     def subject(self) -> tuple[object, ...]:
         """Of two corrections with the same, the later takes the place of the earlier."""

@@ -99,3 +99,17 @@ def test_what_a_table_rule_found_goes_too_and_a_log_that_cannot_be_rewritten_is_
     assert found(local.run()) == [("erasure", "warn")] and leaks(local.log)
     obstacle.rmdir()
     assert found(local.run("unchanged")) == [] and leaks(written(local)) == []
+
+
+def test_a_value_that_the_note_of_a_correction_quotes_goes_too(project):
+    project.define(people={"columns": COLUMNS})
+    project.fill("people", "id, name, email, pay", [(1, "Ann", f"{MARKER}1", PAY)])
+    project.run()
+    project.cli("correct", "shop", "people", 1, "--set", f"email={MARKER}2", "--note", f"{MARKER}1 is now {MARKER}2.")
+    project.cli("correct", "shop", "people", 1, "--set", "name=Anna", "--note", f"She earns {PAY}.")
+    project.define(people={"columns": MARKED})
+    assert MARKER not in project.cli("corrections", "shop").output
+    project.cli("run", "--dry-run")
+    project.run(None)
+    assert leaks(written(project) + project.cli("corrections", "shop").output) == []
+    assert "*** is now ***." in project.changelog

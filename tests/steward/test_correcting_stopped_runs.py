@@ -52,4 +52,5 @@ def test_a_correction_that_would_not_help_leaves_the_blocked_run_to_be_read(loca
     assert "nothing to waive" in correct(local, "orders", 3, "--waive", "unique", code=2)
     assert "No row of orders" in correct(local, "orders", "--replace", "total=-8", "--with", 8, code=2)
     correct(local, "orders", 3, "--set", "total=7")
+    assert "lockgate run shop" in local.cli("status", code=3).output
     assert "No run of shop is held or blocked" in correct(local, "orders", 3, "--set", "total=8", code=2)

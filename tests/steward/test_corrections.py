@@ -361,3 +361,35 @@ def test_a_line_that_is_no_proper_row_is_never_published_by_a_correction(project
     correct(project, "towns", 2, "--dismiss")
     project.run("unchanged", full=True)
     assert len(project.reasons()) == 1
+
+
+def test_a_value_that_is_replaced_in_a_key_is_replaced_in_what_refers_to_it(local):
+    def define(key, **more):
+        return {"key": key, "columns": {"state": "text", "town": "integer", "id": "integer"}} | more
+
+    in_town = [{"columns": ["state", "town"], "to": "towns"}]
+    local.define(
+        towns=define(["state", "town"]),
+        shops=define(["id"], references=in_town),
+        inns=define(["id"], references=in_town),
+    )
+    for table, rows in {"towns": [("Utha", 1, 1)], "shops": [("Utha", 1, 5)], "inns": []}.items():
+        local.fill(table, "state, town, id", rows)
+    local.run()
+    correct(local, "towns", "--replace", "state=Utha", "--with", "Utah")
+    local.fill("inns", "state, town, id", [("Utha", 1, 6)])
+    local.run()
+    assert [local.rows(table) for table in ("towns", "shops", "inns")] == [[("Utah", 1, n)] for n in (1, 5, 6)]
+
+
+def test_exact_copies_in_a_handed_back_file_share_a_correction(local):
+    local.define(settings=LENIENT, towns=TOWNS | {"key": []})
+    local.fill("towns", "id, state, size", [(1, "Ohio", 5), (2, "Utah", "n/a"), (2, "Utah", "n/a")])
+    local.run()
+    local.cli("quarantine", "shop", "-o", file := local.root / "edited.csv")
+    download = file.read_text()
+    file.write_text(download.replace(",n/a,", ",6,", 1).replace(",n/a,", ",7,"))
+    assert "line 3: An exact copy" in correct(local, "--file", file, code=2)
+    file.write_text(download.replace(",n/a,", ",6,"))
+    assert "towns: 2 added" in correct(local, "--file", file)
+    assert len(in_force(local)) == 1

@@ -67,6 +67,9 @@ class Revision:
         self.places: dict[int, str] = {}
         # The sensitive values that she has typed, or that her rows have.
         self.secrets: set[str] = set()
+        # It only follows another table's replacement, and need not apply to any row yet.
+        self.may_be_idle = False
+        self._by_subject: dict[tuple[object, ...], Correction] = {}
         self._subjects: list[Subject] = []
         self._patterns: Patterns = []
 
@@ -102,9 +105,15 @@ class Revision:
 
     def _add(self, action: Action, **fields: Any) -> None:
         made = {"corrected_by": self._decision.by, "corrected_at": self._decision.at}
-        self.added.append(
-            Correction(number=next(self._numbers), table_name=self.rows.name, action=action, **fields | made)
-        )
+        correction = Correction(number=0, table_name=self.rows.name, action=action, **fields | made)
+        first = self._by_subject.setdefault(correction.subject, correction)
+        if first is correction:
+            self.added.append(correction.model_copy(update={"number": next(self._numbers)}))
+        elif first.new_value != correction.new_value:
+            raise Invalid(
+                f"An exact copy of this row is given another {correction.column_name}.",
+                "No correction can tell the two apart, so give them the same.",
+            )
 
     def _new_value(self, name: str, text: str | None) -> tuple[str | None, object]:
         require_known("column", name, self._table.inputs)
@@ -172,9 +181,10 @@ class Revision:
 
     def without_effect(self, idle: Sequence[Correction]) -> list[str]:
         """What to tell of these, which apply to no row. Of a replacement's corrections, one that applies is enough."""
+        is_told = not self.may_be_idle and (len(idle) == len(self.added) or self.places)
         return [
             self.placed(c, _WITHOUT_EFFECT[c.action].format(table=c.table_name, column=c.column_name, rule=c.rule))
-            for c in (idle if len(idle) == len(self.added) or self.places else ())
+            for c in (idle if is_told else ())
         ]
 
     def try_on_stopped_rows(self) -> None:

@@ -7,15 +7,18 @@ from typing import Protocol
 from pipeline.checks.check import Measure
 from pipeline.checks.events import ERASURE
 from pipeline.definition.workspace import Workspace
+from pipeline.quoting import quoted_in
 from pipeline.reasons import from_stored
 from pipeline.records import Finding, RunRecord
 from pipeline.report import logs
 from pipeline.report.late_marks import LateMarks
+from pipeline.store.corrections import read_corrections, rewrite_notes
 from pipeline.store.journal import Journal
 from pipeline.store.kept_rows import KeptRows
 from pipeline.store.production import Production
-from pipeline.store.shapes import QUARANTINE
+from pipeline.store.shapes import CORRECTED_ROWS, CORRECTIONS, QUARANTINE
 from pipeline.store.state import Summary
+from pipeline.values import as_text
 
 
 class Eraser(logs.Eraser, Protocol):
@@ -33,6 +36,20 @@ def rewrite_reports(
     logs.erase(workspace, kept.db.dataset, eraser)
 
 
+def _quoted_in_notes(kept: KeptRows, marks: LateMarks) -> list[str]:
+    """The marked values of corrections and of their rows that a note has."""
+    db, values, notes = kept.db, set[str](), set[str]()
+    for table, columns in ((name, marks.columns[name]) for name in marks.tables):
+        for place in (CORRECTIONS.name, CORRECTIONS.history):
+            for correction in read_corrections(db, db.published(place), table):
+                notes.add(correction.note)
+                values |= correction.values_in(columns)
+        for place in (CORRECTED_ROWS.name, CORRECTED_ROWS.history):
+            rows = (cleaned for _, cleaned, _, _ in kept.entries(db.published(place), table))
+            values.update(as_text(row.get(name)) or "" for row in rows for name in columns)
+    return quoted_in("\n".join(notes), values)
+
+
 def apply_late_marks(workspace: Workspace, journal: Journal, marks: LateMarks, run: int) -> list[Finding]:
     """Until it has worked, each run does it again."""
     if marks.tables and run > 1:
@@ -46,10 +63,13 @@ def apply_late_marks(workspace: Workspace, journal: Journal, marks: LateMarks, r
             for cause in from_stored(causes)
             if cause.check != "cleaning"
         }
+        marks.in_notes = _quoted_in_notes(kept, marks)
         try:
             rewrite_reports(workspace, kept, journal, marks, partial(marks.out_of_summary, own_reasons=own_reasons))
         except OSError as error:
             message = f"The logs may have values that are now sensitive, and cannot be rewritten: {error.strerror}."
             return [ERASURE.finding(Measure(message, advice="Correct that. The next run tries again."))]
+        # Last, as these notes show what to look for.
+        rewrite_notes(kept.db, marks.out_of_note)
     marks.note_as_applied()
     return []
