@@ -53,7 +53,8 @@ def test_the_next_run_removes_what_earlier_ones_have_quoted(project, monkeypatch
         project.run(None)
         assert project.json("show", "shop", code=None)["outcome"] in (outcome, "error")
         project.cli("reject", "shop", code=None)
-    assert all(map(leaks, (project.changelog, project.read("logs/tracebacks.log"), project.read("logs/errors.log.1"))))
+    rotated = "".join(path.read_text() for path in (project.root / "logs").glob("errors.log.*"))
+    assert all(map(leaks, (project.changelog, project.read("logs/tracebacks.log"), rotated)))
     assert "such as 98" in written(project) and "(As in run" in written(project)
 
     define(MARKED)

@@ -151,10 +151,12 @@ def test_other_tables_in_both_schemas_are_not_dropped_granted_or_vacuumed(wareho
     warehouse.run()
     warehouse.sql("DELETE FROM people WHERE id = 2")
     warehouse.run()
+    files = {table: f"SELECT pg_relation_filenode('{table}')" for table in (*theirs, "people")}
+    before = {table: warehouse.value(query) for table, query in files.items()}
     warehouse.cli("forget", "shop", "people", 2)
     for table in theirs:
         assert warehouse.query(f"SELECT n, pg_stat_get_vacuum_count('{table}'::regclass) FROM {table}") == [(7, 0)]
-    assert warehouse.value("SELECT pg_stat_get_vacuum_count('people'::regclass)") == 1
+    assert [table for table, query in files.items() if warehouse.value(query) != before[table]] == ["people"]
     with psycopg.connect(warehouse.database.replace("pipeline:", "analyst:"), autocommit=True) as analyst:
         assert analyst.execute("SELECT count(*) FROM shop._history_people").fetchone() == (0,)
         with pytest.raises(psycopg.errors.InsufficientPrivilege):
