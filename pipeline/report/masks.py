@@ -32,7 +32,19 @@ def marked_columns(workspace: Workspace, production: Production, *contracts: Con
     return _marked(load_dataset(workspace, production.db.dataset), production, *contracts)
 
 
+def _untraced(dataset: Dataset, published: Contract) -> list[tuple[str, str]]:
+    """Until a run with a new mark is published, cleaning may have made any of these from the marked column."""
+    return [
+        (name, column)
+        for name, table in dataset.tables.items()
+        if table.clean and name in published.tables and table.sensitive.difference(published.tables[name].sensitive)
+        for column in table.inputs
+        if column not in table.key and "sensitive" not in table.columns[column].model_fields_set
+    ]
+
+
 def _marked(dataset: Dataset, production: Production, *contracts: Contract) -> dict[str, set[str]]:
+    dataset.mark_traced(_untraced(dataset, production.contract()))
     hidden: dict[str, set[str]] = defaultdict(set)
     for shape in _shapes(production, *contracts):
         hidden[shape.name].update(shape.sensitive)
@@ -74,8 +86,8 @@ def causes_reader(workspace: Workspace, name: str, hidden: dict[str, set[str]]) 
 def masked_runs(workspace: Workspace, production: Production, records: list[RunRecord]) -> list[RunRecord]:
     """Masks them in place. A column may have been marked since a run. While the definitions cannot be read, any may."""
     dataset = dataset_if_valid(workspace, production.db.dataset)
-    marked = _marked(dataset, production) if dataset else None
     late = LateMarks(dataset, Journal(production.db)) if dataset and records else None
+    marked = _marked(dataset, production) if dataset else None
     for finding in (finding for record in records for finding in record.findings):
         quoted = {finding.column or "", *(name for row in finding.examples for name in row.key | row.values)}
         _mask(finding, quoted if marked is None else marked[finding.table or ""])

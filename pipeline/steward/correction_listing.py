@@ -76,20 +76,18 @@ def corrections(
         rows = count_corrected(db, db.published(CORRECTED_ROWS.name)) if found else {}
         hidden = {} if reveal else sensitive_columns(workspace, production)
         stopped = latest_stopped(production)
+    unsafe = {c.number: set() if reveal else {*hidden[c.table_name], *c.unsafe_columns} for c in found}
+    # A note may be from before a column was marked.
+    secrets = {text for c in found for text in c.values_in(hidden.get(c.table_name, ()))}
     listed = [
-        _listed(
-            c,
-            shapes[c.table_name],
-            rows.get(c.number, 0),
-            set() if reveal else {*hidden[c.table_name], *c.unsafe_columns},
-        )
+        _listed(c, shapes[c.table_name], rows.get(c.number, 0), unsafe[c.number], masked_note(c.note, secrets))
         for c in found[offset:][:limit]
     ]
     tables = {name: (shape.key, shape.measured) for name, shape in shapes.items() if not shape.derived_from}
     return Corrections(dataset=dataset, total=len(found), corrections=listed, tables=tables, stopped_run=stopped)
 
 
-def _listed(correction: Correction, shape: Shape, rows: int, hidden: set[str]) -> Listed:
+def _listed(correction: Correction, shape: Shape, rows: int, hidden: set[str], note: str) -> Listed:
     match, column = correction.row_match, correction.column_name or ""
     key = {name: match[name] for name in shape.key} if match.keys() >= set(shape.key) else match
     return Listed(
@@ -104,7 +102,7 @@ def _listed(correction: Correction, shape: Shape, rows: int, hidden: set[str]) -
         rows=rows,
         by=correction.corrected_by,
         at=correction.corrected_at,
-        note=masked_note(correction.note, correction.values_in(hidden)),
+        note=note,
     )
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.console.test_console_browser import browser, visit  # noqa: F401
 from tests.datasets.test_subscribers import SOURCE, edit
+from tests.steward.test_correcting_stopped_runs import GOOD, blocked
 from tests.steward.test_corrections import in_force, towns
 from tests.support.harness import Project, found, real_data
 
@@ -88,3 +89,18 @@ def test_a_steward_replaces_dismisses_hands_back_and_withdraws(visit, local):  #
         address, form={"value size": "many"}, headers={"Origin": "/".join(address.split("/")[:3])}
     )
     assert refused.status == 400 and "is not a whole number" in refused.text() and 'value="many"' in refused.text()
+
+
+def test_a_row_that_blocks_a_run_can_be_corrected(visit, local):  # noqa: F811
+    blocked(local, [*GOOD, (3, "A", 7)])
+    page = visit(local)
+    page.goto("datasets/shop/runs/2")
+    page.get_by_role("link", name="See all the rows that break it").click()
+    page.get_by_role("link", name="Correct them").click()
+    page.get_by_label("orders: id").fill("3")
+    page.get_by_role("button", name="Find").click()
+    page.get_by_label("New invoice").fill("C")
+    page.get_by_role("button", name="Correct and publish").click()
+    page.wait_for_url("**/runs/3")
+    local.run()
+    assert local.rows("orders") == [*GOOD, (3, "C", 7)]

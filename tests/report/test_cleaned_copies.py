@@ -91,6 +91,17 @@ def test_a_cleaned_copy_reaches_no_finding_or_diff_from_the_first_run_on_unless_
     assert marked(project) == {"email", "lower"}
 
 
+def test_a_copy_is_hidden_as_soon_as_its_column_is_marked(local):
+    made = {"copy": "frame['email'].str.lower()"}
+    define(local, made, {"email": "text"})
+    local.run()
+    local.sql("DELETE FROM people WHERE id = 0")
+    local.run()
+    define(local, made, {"email": SECRET})
+    told = local.cli("diff", "shop", "--from", 1, "--to", 2).output
+    assert "id 0" in told and "qz" not in told.lower()
+
+
 def test_a_copy_loses_its_mark_with_the_column_that_it_is_made_from(local):
     for email, expected in ((SECRET, {"email", "copy"}), ("text", set())):
         define(local, {"copy": "frame['email']"}, {"email": email})

@@ -271,6 +271,14 @@ def test_a_files_column_is_retyped_only_if_its_values_are_no_strays(local, value
     assert columns(local)["n"] == expected
 
 
+@pytest.mark.parametrize("fractions", [2, len(IDS) - 1])
+def test_a_stray_value_does_not_keep_a_type_from_widening(local, fractions):
+    local.define(CSV, orders={"columns": {"id": "integer", "n": "integer"}})
+    send(local, id=IDS, n=["free", *(f"{n}.5" if n < fractions else n for n in range(len(IDS) - 1))])
+    assert not any("as text" in note for note in adopt(local)["notes"])
+    assert columns(local)["n"] == "decimal"
+
+
 def test_a_run_that_sets_most_rows_aside_for_their_type_leads_to_adopt(local):
     send(published(local), id=IDS, town=TOWNS, total=TOWNS[:1] + [f"T{n}" for n in IDS[1:]])
     (hold,) = local.run("held").stopping

@@ -13,6 +13,7 @@ from pipeline.setup.proposal import column_settings
 def add_columns(table: DriftedTable, added: Sequence[str], skipped: Collection[str], dropped: Sequence[str]) -> None:
     clean, delivery = table.settings.clean, table.delivery
     published = table.profiled([] if clean else [name for name in added if name not in skipped])
+    table.note_doubts(published)
     copies = table.comparison.copies_of_sensitive(list(published)) if published else {}
     names = distinct((column.name for column in published.values()), {name.lower() for name in table.settings.columns})
     for column, name in zip(published.values(), names, strict=True):

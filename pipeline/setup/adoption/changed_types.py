@@ -49,10 +49,17 @@ def follow_types(table: DriftedTable, names: Mapping[str, str]) -> None:
 def _follow_values(table: DriftedTable, name: str, reading: Reading, seen: ColumnProfile, *, is_declared: bool) -> None:
     column = table.settings.column_as_cast(name)
     kind = _holding_both(column.type, seen.type) if seen.filled or seen.declared else column.type
+    if kind == "text" and not is_declared:
+        # A few stray values make `add` take text, and must not stand in the way of a type that suits the rest.
+        wider = {other: reading.as_type(other) for other in _WIDER.get(column.type, ())}
+        best = min(wider, key=lambda other: len(wider[other].unfit), default=None)
+        if best and reading.unfit_share - wider[best].unfit_share >= _TO_WIDEN and wider[best].unfit_share <= _TO_TEXT:
+            kind = best
     markers = sorted(seen.markers - set(column.null_markers)) if kind != "text" else []
     is_text = reading.unfit_share > _TO_TEXT and reading.has_other_values
     if kind != column.type and (is_declared or kind != "text" or is_text):
         _change_type(table, name, kind)
+        table.note_doubts({name: seen} if kind == seen.type else {})
     elif reading.unfit and not markers:
         table.note(
             f"{percent(reading.unfit_share)} of the values of {name} are not of type {column.type}. Their rows are set"

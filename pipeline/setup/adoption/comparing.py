@@ -16,6 +16,7 @@ from pipeline.rows.evidence import Locales, gather, stated_sides
 from pipeline.rows.locale import Undecided, respell
 from pipeline.setup.adoption.delivery import Delivery, texts_in
 from pipeline.store.production import Production
+from pipeline.values import ColumnType
 
 Values = list[str | None]
 # As wide as the wider store.
@@ -49,6 +50,12 @@ class Reading:
     def has_other_values(self) -> bool:
         """As against one placeholder, or a spreadsheet's errors such as #REF!."""
         return len({text for text in self.unfit if not text.startswith("#")}) > 1
+
+    def as_type(self, kind: ColumnType) -> "Reading":
+        """For a wider type, which holds all that fits already."""
+        result = cast(pa.array(self.unfit, pa.string()), Column(type=kind), decimal_digits=_DECIMAL_DIGITS)
+        values = self.values + _comparable(result.values, Column(type=kind))
+        return Reading(values, [text for _, text in result.failures.values()])
 
     @property
     def unfit_share(self) -> float:

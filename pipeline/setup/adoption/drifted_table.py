@@ -74,6 +74,9 @@ class DriftedTable:
         columns = profile(read, declared, circumstances, lambda column: False).columns
         for name in objects_of(names) & columns.keys():
             columns[name].type = "text"  # It has objects as well as plain values, and a run keeps those whole.
-        for doubt in doubts(TableProfile(columns, delivery.spool.length)):
-            self.note(doubt)
         return columns
+
+    def note_doubts(self, columns: dict[str, ColumnProfile]) -> None:
+        """Of those that get the type which `add` would give them."""
+        for doubt in doubts(TableProfile(columns, self.delivery.spool.length)):
+            self.note(doubt)
