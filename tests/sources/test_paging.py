@@ -4,7 +4,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from tests.support.harness import counts, found
-from tests.support.rest_services import SERVICES, HubSpot, Slack, Stripe, invented, source_for
+from tests.support.rest_services import SERVICES, HubSpot, Slack, invented, source_for
 from tests.support.web import Reply, Waits, serve
 
 RECORDS = {"columns": {"id": "text"}, "checks": {"column_added": "off"}}
@@ -44,10 +44,55 @@ def test_add_proves_the_paging_of_a_list_that_still_fits_one_page(local, site, s
 
 
 def test_add_writes_no_paging_that_it_cannot_prove_and_a_run_stops_once_it_is_needed(local, site):
-    site.answer = service = Stripe(invented(1), size=2)
+    site.answer = service = Slack(invented(1), size=2)
     assert "No second page was found" in local.cli("add", "shop", "--from", site.url).output
     service.records = invented(3)
     assert added_paging(local) is None and "Set paging" in local.run("error").findings[0].advice
+
+
+def _by_bare_token(records, query):
+    start = int(query.get("offset", "t0").lstrip("t")) if query.get("offset", "t")[0] == "t" else 0
+    return {"data": records[start : start + 2]} | ({"offset": f"t{start + 2}"} if records[start + 2 :] else {})
+
+
+QUIET_SERVICES = {
+    "page": lambda records, query: records[2 * int(query.get("page", 1)) - 2 :][:2],
+    "offset": lambda records, query: records[int(query.get("offset", 0)) :][:2],
+    "token": _by_bare_token,
+}
+
+
+@pytest.mark.parametrize(("kind", "at_first"), [("page", 1), ("page", 3), ("offset", 1), ("token", 3)])
+def test_add_finds_paging_that_the_answer_does_not_announce(local, site, kind, at_first):
+    records = things("abcde"[:at_first])
+    site.answer = lambda request: QUIET_SERVICES[kind](records, request.query)
+    local.cli("add", "shop", "--from", site.url)
+    records = things("abcde")
+    local.run()
+    assert [name for (name,) in local.rows("shop")] == list("abcde")
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda request, number: things([f"a{number}", f"b{number}"]),
+        lambda request, number: [] if request.query else things("ab"),
+        lambda request, number: Reply(status=403) if request.query else things("ab"),
+    ],
+    ids=["changing", "filtering", "signed"],
+)
+def test_add_takes_no_other_reaction_to_a_parameter_for_paging(local, site, answer):
+    site.answer = lambda request: answer(request, len(site.requests))
+    local.cli("add", "shop", "--from", site.url)
+    assert added_paging(local) is None
+
+
+def test_a_bare_token_stops_a_run_without_paging_unless_it_is_an_echo_or_a_time(local, site):
+    site.answer = lambda request: {"data": things("a"), "cursor": "abc", "after": "2026-01-01T10:00:00Z"}
+    define(local, site)
+    assert "cursor names a next page" in local.run("error").findings[0].message
+    define(local, site, params={"cursor": "abc"})
+    local.run()
 
 
 def test_add_stops_if_the_service_ignores_every_guess(local, site):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import unquote
 
 from pipeline.errors import Failure
 from pipeline.quoting import quoted
@@ -11,12 +12,19 @@ from pipeline.sources.web.exchange import Response
 from pipeline.values import Row
 
 # Names are compared in lower case and without punctuation, so that hasMore and has_more are one.
-_WRAPPERS = re.compile(r"meta(data)?|responsemetadata|info|links|cursors?|pag(es?|er|ing|ination)(info|meta)?")
-_MORE = re.compile(r"(has|is)?more(results|records|items|pages|data)?(available)?|hasnext(page)?|(is)?truncated")
+_WRAPPERS = re.compile(
+    r"meta(data)?|responsemetadata|additionaldata|info|links|cursors?|pag(es?|er|ing|ination)(info|meta)?"
+)
+_MORE = re.compile(
+    r"(has|is)?more(results|records|items|pages|data)?(available|incollection)?|hasnext(page)?|(is)?truncated"
+)
 _LAST = re.compile(r"is(last|lastpage)")
 _NEXT = re.compile(
-    r"(odata)?next(page|records)?(token|cursor|url|uri|link|offset|key|marker)?|continuation(token)?|lastevaluatedkey"
+    r"(odata)?next(page|records)?(token|cursor|url|uri|link|offset|start|key|marker)?"
+    r"|continuation(token)?|lastevaluatedkey"
 )
+# Some services name the next page so, and others the present one, or the end of the last.
+_MAYBE_NEXT = re.compile(r"(end|after)?cursor|after|offset")
 _PAGES = re.compile(r"(total|num|nb|numberof)?pages|(total)?pages?count|totalpage|lastpage")
 _PAGE = re.compile(r"(current)?page(number)?")
 _TOTAL = re.compile(r"total(count|results|records|items|entries|elements|rows|size|hits)?|odatacount|nbhits|numfound")
@@ -71,7 +79,7 @@ class Envelope:
 
     def __init__(self, response: Response, records: str) -> None:
         self._in_body = list(_fields(response.json, "", records))
-        self._fields = self._in_body.copy()
+        self._fields, self._url, self._holder = self._in_body.copy(), unquote(response.url), records.rpartition(".")[0]
         for header in (header for header in _HEADERS if header in response.headers):
             name = re.sub(r"^x-(wp-)?|-", "", header)
             self._fields.append(_Field(f"the header {header}", name, response.headers[header]))
@@ -114,6 +122,12 @@ class Envelope:
         for field in (field for field in self._in_body if _NEXT.fullmatch(field.name)):
             inner = field.value.items() if isinstance(field.value, dict) else [("", field.value)]
             yield from ((f"{field.place}.{name}".rstrip("."), value) for name, value in inner if is_token(value))
+        yield from ((field.place, field.value) for field in self._possible_tokens())
+
+    def _possible_tokens(self) -> list[_Field]:
+        """A number, a time or an echo of the request is more likely about the present page."""
+        texts = (field for field in self._named(_MAYBE_NEXT) if isinstance(field.value, str))
+        return [field for field in texts if field.value.strip("0123456789+-:.TZ ") and field.value not in self._url]
 
     def sign_of_more(self, pages_read: int, *, by_count: bool, by_token: bool) -> str | None:
         """In words. Some services name a next page on every one, so a plain no or a count overrules that."""
@@ -122,8 +136,10 @@ class Envelope:
         page = max([pages_read, *(number for _, number in self._numbers(_PAGE))])
         if by_count and (pages := self._numbers(_PAGES)):
             return next((f"{place} is {number:,}" for place, number in pages if number > page), None)
-        tokens = (field for field in self._named(_NEXT) if by_token and is_token(field.value))
-        return next((f"{field.place} names a next page" for field in tokens), None)
+        tokens = [field for field in self._named(_NEXT) if is_token(field.value)]
+        if page == 1:
+            tokens += [field for field in self._possible_tokens() if field.place.rpartition(".")[0] == self._holder]
+        return f"{tokens[0].place} names a next page" if tokens and by_token else None
 
 
 def _plain(key: str) -> str:
