@@ -31,6 +31,7 @@ from pipeline.sources.paths import names_a_file, public
 from pipeline.sources.pull import Request
 from pipeline.sources.registry import source_types
 from pipeline.sources.source import Source
+from pipeline.sources.web.exchange import NotJson
 from pipeline.values import utc_now
 
 
@@ -71,8 +72,17 @@ def add(
         TypeAdapter(Zone | None).validate_python(timezone)
     except ValidationError:
         raise Invalid(f"There is no time zone {timezone}.", "Name one such as Europe/Berlin.") from None
+
+    def explore(given: dict[str, Any]) -> list[ProposedSource]:
+        try:
+            return _explore(workspace, name, location, given, pick or Pick(), key, timezone, progress)
+        except Failure as failure:
+            if "type" in given or not isinstance(failure.__cause__, NotJson):
+                raise
+        return explore(given | {"type": "file"})
+
     try:
-        sources = _explore(workspace, name, location, settings or {}, pick or Pick(), key, timezone, progress)
+        sources = explore(settings or {})
     except Failure as failure:
         advice = failure.advice.in_add if isinstance(failure.advice, Advice) else failure.advice
         raise type(failure)(failure.message, advice) from failure

@@ -71,3 +71,19 @@ def test_a_backfill_from_another_server_gets_no_credentials(local, site):
     with serve(offering(b"id,v\n1,1\n", "a")) as other:
         local.cli("run", "--source", f"db={other.url}/old.csv")
     assert local.rows("t") == [(1, 1)] and "x-key" not in other.requests[0].headers
+
+
+def test_add_knows_a_file_without_an_ending_by_what_the_server_calls_it(local, site):
+    site.answer = lambda request: Reply(b"id,v\n1,1\n", headers={"Content-Type": "text/csv; charset=utf-8"})
+    local.cli("add", "shop", "--from", f"{site.url}/export?year=2026")
+    local.run()
+    assert local.rows("shop") == [(1, 1)]
+
+
+def test_a_maintenance_page_in_place_of_the_file_stops_only_that_run(local, site):
+    local.define({"type": "file", "path": f"{site.url}/t.csv"}, t=TABLE | {"write": "merge"})
+    site.answer = offering(b"\n<!DOCTYPE html>\n<html><body>Back soon</body></html>\n", "a")
+    assert "a web page" in local.run("error").findings[0].message
+    site.answer = offering(b"id,v\n1,1\n", "b")
+    local.run()
+    assert local.json("status")[0]["saved_pulls"] == 0

@@ -1,6 +1,7 @@
 """One file behind a web address, fetched by the client that all web sources share."""
 
 import json
+import re
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from pipeline.sources.web.exchange import HttpError
 from pipeline.store.source_files import file_digest
 
 _ADVICE = Advice.retrying("Unless the server is down, check the source's settings.")
+_WEB_PAGE = re.compile(rb"\W*(<!doctype html|<html)[\s>]", re.I)
 
 
 class WebFile(Storage):
@@ -52,6 +54,10 @@ class WebFile(Storage):
             return None
         if response.next_link:
             raise Failure("The server names a next page, so this is only a part of the file.", "Ask it for the whole.")
+        with path.open("rb") as file:
+            # As a saved copy it would stop every later run, long after the server is well again.
+            if _WEB_PAGE.match(file.read(1000)):
+                raise Failure("The server sent a web page, such as one for signing in, and not the file.", _ADVICE)
         entry = Entry(self.name, file_digest(path), 0, request.now.timestamp(), path.stat().st_size)
         self._path, self._last = path, {"entry": entry, "validators": http.validators}
         if self._journal:

@@ -15,6 +15,10 @@ class HttpError(Failure):
         self.status, self.body = status, body
 
 
+class NotJson(HttpError):
+    """The server says that its answer is a file of another format."""
+
+
 @dataclass(frozen=True)
 class Response:
     url: str
