@@ -159,3 +159,16 @@ def test_a_python_source_posts_with_its_own_headers_and_the_sources_authenticati
         (b"", {}, None, None),
     ]
     assert local.rows("t") == [(1,), (2,)]
+
+
+def test_a_refresh_token_that_works_only_once_is_handed_on_even_by_a_dry_run(oauth, site):
+    site.answer = service = Issuer(refresh_token="Hunter2-second")
+    oauth.oauth(refresh_token="first")
+    oauth.cli("run", "--dry-run")
+    service.more = {"refresh_token": "Hunter2-3"}
+    assert oauth.process("run").returncode == 0
+    assert [form["refresh_token"] for form in service.forms] == ["first", "Hunter2-second"]
+    (kept,) = oauth.root.glob("staging/.refresh-token-*")
+    assert (kept.read_text(), kept.stat().st_mode & 0o777) == ("Hunter2-3", 0o600)
+    kept.unlink()
+    assert b"Hunter2" not in everything_written(oauth)

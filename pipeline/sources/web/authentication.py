@@ -1,12 +1,15 @@
 """The Authorization header of a source. Every secret that goes into one is masked from then on."""
 
+import fcntl
 import json
 import math
+import os
 import threading
 import time
 from base64 import b64encode
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote_plus
 
@@ -15,6 +18,7 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure
 from pipeline.sources.web.connection import Auth
 from pipeline.sources.web.exchange import HttpError
+from pipeline.values import digest
 
 # Posts a form to a URL with these headers, and returns the JSON of the answer.
 PostForm = Callable[[str, str, dict[str, str]], Any]
@@ -29,11 +33,12 @@ def _basic(username: str, password: str) -> str:
 
 
 class _Tokens:
-    """One client's OAuth 2 token. It is kept in memory only."""
+    """One client's OAuth 2 token. Only a refresh token that has replaced the stated one is kept on disk."""
 
-    def __init__(self, auth: Auth) -> None:
+    def __init__(self, auth: Auth, staging: Path) -> None:
         self._auth, self._lock = auth, threading.Lock()
-        self._token, self._refresh_token, self._expires = "", auth.refresh_token, -math.inf
+        self._token, self._expires = "", -math.inf
+        self._successor = staging / f".refresh-token-{digest(auth.token_url, auth.client_id, auth.refresh_token)[:16]}"
 
     def header(self, post: PostForm, refused: str | None) -> str:
         with self._lock:
@@ -42,6 +47,22 @@ class _Tokens:
             return f"Bearer {self._token}"
 
     def _renew(self, post: PostForm) -> None:
+        if not self._auth.refresh_token:
+            self._ask(post, "")
+            return
+        # A service may take each refresh token only once. So runs take turns, and none asks unless it can save.
+        self._successor.parent.mkdir(exist_ok=True)
+        with os.fdopen(os.open(self._successor, os.O_RDWR | os.O_CREAT, 0o600), "r+", encoding="utf-8") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            secrets.remember(latest := file.read() or self._auth.refresh_token)
+            if (following := self._ask(post, latest)) != latest:
+                file.seek(0)
+                file.write(following)
+                file.truncate()
+                os.fsync(file)
+
+    def _ask(self, post: PostForm, refresh_token: str) -> str:
+        """Returns the refresh token for next time."""
         from oauthlib.oauth2 import BackendApplicationClient, OAuth2Error
 
         auth, asked_at = self._auth, time.time()
@@ -50,8 +71,8 @@ class _Tokens:
             headers["Authorization"] = _basic(quote_plus(auth.client_id), quote_plus(auth.client_secret))
         else:
             fields |= {"client_id": auth.client_id, "client_secret": auth.client_secret}
-        if self._refresh_token:
-            form = client.prepare_refresh_body(refresh_token=self._refresh_token, scope=auth.scope or None, **fields)
+        if refresh_token:
+            form = client.prepare_refresh_body(refresh_token=refresh_token, scope=auth.scope or None, **fields)
         else:
             form = client.prepare_request_body(
                 scope=auth.scope or None, include_client_id="client_id" in fields, **fields
@@ -66,16 +87,15 @@ class _Tokens:
             raise Failure("the answer of its token_url has no usable access_token", _ADVICE) from None
         self._token = str(token["access_token"])
         self._expires = asked_at + _SHARE_OF_LIFE * token.get("expires_in", math.inf)
-        if self._refresh_token:
-            self._refresh_token = str(token.get("refresh_token") or self._refresh_token)
         secrets.remember(self._token)
-        secrets.remember(self._refresh_token)
+        secrets.remember(following := str(token.get("refresh_token") or refresh_token))
+        return following
 
 
 @cache
-def _tokens(auth: str) -> _Tokens:
+def _tokens(auth: str, staging: Path) -> _Tokens:
     """Sources with the same settings share a token, and so do the polls of `watch`."""
-    return _Tokens(Auth.model_validate_json(auth))
+    return _Tokens(Auth.model_validate_json(auth), staging)
 
 
 class Authentication:
@@ -87,13 +107,14 @@ class Authentication:
         name = auth.username if not has_password or "${" in str(stated.username) else ""
         for secret in (auth.bearer, name, auth.password * has_password, auth.client_secret, auth.refresh_token):
             secrets.remember((secret or "").strip())
+        self._staging = workspace.root / "staging"  # Even for a dry run, which uses a refresh token up like any other.
         self.can_renew = auth.token_url is not None
 
     def header(self, post: PostForm, refused: str | None = None) -> str:
         """Empty if its variables are. `refused` is one that the service has just answered with 401."""
         auth = self._auth
         if self.can_renew:
-            return _tokens(auth.model_dump_json(exclude_unset=True)).header(post, refused)
+            return _tokens(auth.model_dump_json(exclude_unset=True), self._staging).header(post, refused)
         if auth.username or auth.password:
             return _basic(auth.username or "", auth.password)
         return f"Bearer {auth.bearer.strip()}" if auth.bearer else ""
