@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from secrets import token_hex
 from typing import Any, NamedTuple
 
 from pipeline.definition.schema import OF_PARENT, VALUE
@@ -30,7 +31,8 @@ class _Answer(NamedTuple):
 def pull_for_each(settings: HttpSource, feed: Feed, expected: Iterable[str]) -> Iterator[Records]:
     """Each record gets those of its parent's columns that are `expected` of it."""
     wanted = [name.removeprefix(OF_PARENT) for name in expected if name.startswith(OF_PARENT)]
-    parents = _distinct(feed.tables[str(settings.for_each)], settings.parent_columns, wanted)
+    salt = feed.cursor.setdefault("salt", token_hex(16))
+    parents = _distinct(feed.tables[str(settings.for_each)], settings.parent_columns, wanted, salt)
     # Each parent has a state of its own, so that a new one is read from its beginning.
     states = {name: feed.cursor.get("parents", {}).get(name, {}) for name in parents}
     waiting, is_complete, refusals, newly_gone = list[Row](), True, list[str](), 0
@@ -57,10 +59,13 @@ def pull_for_each(settings: HttpSource, feed: Feed, expected: Iterable[str]) -> 
     yield Records(waiting, complete=is_complete)
 
 
-def _distinct(rows: list[Row], asked_by: list[str], wanted: list[str]) -> dict[str, Row]:
-    """By a digest of the columns in use. A row that lacks a value for the request has nothing to ask for."""
+def _distinct(rows: list[Row], asked_by: list[str], wanted: list[str], salt: str) -> dict[str, Row]:
+    """By a digest of the columns in use, which is salted as it outlasts a parent that is forgotten.
+
+    A row that lacks a value for the request has nothing to ask for.
+    """
     used = ({name: row[name] for name in (*asked_by, *wanted)} for row in rows)
-    return {digest(row)[:16]: row for row in used if all(row[name] not in (None, "") for name in asked_by)}
+    return {digest(salt, row)[:16]: row for row in used if all(row[name] not in (None, "") for name in asked_by)}
 
 
 def _ask(settings: HttpSource, feed: Feed, state: dict[str, Any], parent: Row, wanted: list[str]) -> _Answer:
