@@ -1,5 +1,7 @@
 """Reaches a bucket, or any other file system that fsspec has a URL for."""
 
+import shlex
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
@@ -44,7 +46,9 @@ def connect(workspace: Workspace, url: str, options: Mapping[str, Any]) -> tuple
     except ValueError:
         raise Invalid(f"There is no kind of file system {scheme}://.") from None
     except ImportError as error:
-        advice = "Install the extra lockgate[s3], or `pip install s3fs`." if scheme in _S3 else f"{error}."
+        # This Python may not be the one on the user's PATH, and each s3fs needs the fsspec of its own version.
+        install = f"{shlex.quote(sys.executable)} -m pip install s3fs=={fsspec.__version__}"
+        advice = f"Install Lockgate's extra s3, or type `{install}`." if scheme in _S3 else f"{error}."
         raise Invalid(f"{scheme}:// needs a package that is not installed.", advice) from None
     if scheme in _S3:
         url, options = shown, _s3_options(workspace, user_of(url), options)

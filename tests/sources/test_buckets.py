@@ -131,9 +131,8 @@ def test_a_missing_extra_says_what_to_install(local, bucket, monkeypatch):
 
     monkeypatch.delitem(sys.modules[fsspec.get_filesystem_class.__module__]._registry, "s3", raising=False)
     monkeypatch.setitem(sys.modules, "s3fs", None)
-    assert (
-        "lockgate[s3], or `pip install s3fs`" in local.cli("add", "t", "--from", f"{bucket.url}/a.csv", code=2).output
-    )
+    output = local.cli("add", "t", "--from", f"{bucket.url}/a.csv", code=2).output
+    assert f"`{sys.executable} -m pip install s3fs=={fsspec.__version__}`" in output
 
 
 def test_add_takes_a_prefix_and_keeps_its_credentials_out_of_everything_but_env(local, bucket):
