@@ -65,6 +65,11 @@ def decide(dataset: str, run: int, verdict: str) -> Redirect:
     return decided(lambda note: act(workspace(), dataset, run, note))
 
 
+@pages.post("/datasets/<dataset>/reject-file")
+def reject_file(dataset: str) -> Redirect:
+    return decided(partial(decisions.reject_file, workspace(), dataset, request.form.get("file", "")))
+
+
 @pages.get(f"{_RUN}/failures")
 def failed_rows(dataset: str, run: int) -> str:
     rule, start = whole_number("rule") or 1, first_row()

@@ -17,7 +17,7 @@ from pipeline.run.assessment import assess
 from pipeline.secrets import scrub
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
-from pipeline.store.saved_pulls import count_waiting
+from pipeline.store.saved_pulls import count_waiting, unreadable_files
 from pipeline.store.state import State
 
 
@@ -41,6 +41,7 @@ class Status(BaseModel):
     # Set from a rollback until the next change is approved.
     rolled_back_to: int | None = None
     saved_pulls: int = 0
+    unreadable_files: list[str] = []
     held_run: int | None = None
     # What needs a person, if anything does, and the command to type for it.
     waiting: str = ""
@@ -60,6 +61,8 @@ def status(workspace: Workspace, name: str, now: datetime) -> Status:
             state, promoted = production.state(), production.last_promotion()
             saved = {name: source.saved_through for name, source in state.sources.items()}
             found.saved_pulls = count_waiting(db, saved) if journal.exists else 0
+            if found.saved_pulls:
+                found.unreadable_files = list(dict.fromkeys(file.name for _, file, _ in unreadable_files(db)))
             waiting = journal.waiting(state.version)
             standing = assess(workspace, db, dataset, now)
             if found.saved_pulls and not standing.message and not db.is_locked():

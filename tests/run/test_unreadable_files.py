@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from tests.support.console import serving
 from tests.support.harness import counts, found
 
 TABLE = {"write": "merge", "columns": {"id": "integer", "v": "integer"}}
@@ -95,3 +96,13 @@ def test_a_mirror_does_not_fall_back_on_an_older_snapshot(local):
     local.write("in/3.csv", "id,v\n3,3\n")
     local.run()
     assert (local.rows("t"), local.rows("u")) == ([(1, 1), (3, 3)], [(3, 3)])
+
+
+def test_the_console_rejects_it(local):
+    waiting(local)
+    with serving(local.root) as console:
+        assert 'name="file" value="in/2.csv"' in console.get("/datasets/shop")
+        answer = console.post("/datasets/shop/reject-file", file="in/2.csv", note="Sent by mistake.")
+        assert "Sent by mistake." in console.get(answer.headers["location"])
+        assert "in/2.csv" not in console.get("/")
+    assert found(local.run("unchanged")) == []
