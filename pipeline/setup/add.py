@@ -26,12 +26,11 @@ from pipeline.setup.links import link
 from pipeline.setup.names import distinct, snake, suggests, table_names
 from pipeline.setup.profile import profile
 from pipeline.setup.proposal import Proposal, ProposedSource, propose
-from pipeline.sources.origin import Origin, Pick
+from pipeline.sources.origin import Origin, OtherType, Pick
 from pipeline.sources.paths import names_a_file, public
 from pipeline.sources.pull import Request
 from pipeline.sources.registry import source_types
 from pipeline.sources.source import Source
-from pipeline.sources.web.exchange import NotJson
 from pipeline.values import utc_now
 
 
@@ -76,10 +75,8 @@ def add(
     def explore(given: dict[str, Any]) -> list[ProposedSource]:
         try:
             return _explore(workspace, name, location, given, pick or Pick(), key, timezone, progress)
-        except Failure as failure:
-            if "type" in given or not isinstance(failure.__cause__, NotJson):
-                raise
-        return explore(given | {"type": "file"})
+        except OtherType as other:
+            return explore(given | other.settings)
 
     try:
         sources = explore(settings or {})

@@ -54,6 +54,13 @@ class Pick(NamedTuple):
     each_file: bool = False
 
 
+class OtherType(Exception):
+    """Exploring has shown that another type of source reads it, with these settings."""
+
+    def __init__(self, **settings: str | None) -> None:
+        self.settings = {name: value for name, value in settings.items() if value}
+
+
 @dataclass
 class Origin:
     # As they will stand in dataset.yml. Reading may add what it has found out.

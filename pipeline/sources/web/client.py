@@ -31,8 +31,11 @@ FIRST_BACKOFF_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 90
 _MOST_REDIRECTS = 10
 _CHECK_AUTH = Advice.to_set("auth", "Check the source's secrets. If it has none, set {}.")
-_READ_AS_FILE = "If it is meant to be a file, write type: file, and path in place of url."
-_FILE_TYPES = re.compile(r"csv|separated|ndjson|jsonl|zip|parquet|sheet|excel|octet-stream", re.I)
+# Each group is named for the format that such a content type stands for.
+_FILE_TYPES = re.compile(
+    r"(?P<csv>csv|separated)|(?P<jsonl>ndjson|jsonl)|(?P<parquet>parquet)|(?P<xlsx>spreadsheetml)|zip|octet-stream",
+    re.I,
+)
 # 202 is how some services say "not ready, ask again".
 _WORTH_RETRYING = (202, 408, 429, 500, 502, 503, 504)
 _CONDITIONS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
@@ -235,8 +238,8 @@ class Client:
         except (ValueError, RecursionError) as problem:
             if status == 200:
                 cause = quoted(problem, type(problem).__name__)
-                if _FILE_TYPES.search(reply.headers.get("content-type", "")):
-                    raise NotJson(f"the answer of {_shown(reply.url)} is not JSON", advice=_READ_AS_FILE) from None
+                if told := _FILE_TYPES.search(reply.headers.get("content-type", "")):
+                    raise NotJson(f"the answer of {_shown(reply.url)} is not JSON", told.lastgroup) from None
                 raise _Transient(f"the answer of {_shown(reply.url)} is cut off, or is not JSON ({cause})") from None
         if status == 200 and (status := self._status_within(body) or 200) == 200:
             return Response(str(reply.url), reply.headers, body, _next_link(reply))

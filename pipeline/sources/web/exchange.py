@@ -18,6 +18,10 @@ class HttpError(Failure):
 class NotJson(HttpError):
     """The server says that its answer is a file of another format."""
 
+    def __init__(self, message: str, format: str | None) -> None:
+        super().__init__(message, advice="If it is meant to be a file, write type: file, and path in place of url.")
+        self.format = format
+
 
 @dataclass(frozen=True)
 class Response:
