@@ -137,8 +137,12 @@ def row_to_correct(
         subject = rows.find(key, entry)
         has_twin = bool(rows.stored.published([rows.key_of(subject)]))
         hidden = rows.unsafe_columns(subject) | sensitive_columns(workspace, production)[table]
+        in_force = read_corrections(db, db.published(CORRECTIONS.name), table)
+    # A rule that stops the run sets no row aside, so it is not among the row's causes.
+    broken = (rule for _, rules in rows.tried([subject] if stopped else [], in_force) for rule in rules)
+    faults = [*subject.causes, *(rule.cause for rule in broken if not rule.quarantines)]
     values = masked(subject.as_arrived, hidden)
-    causes = causes_reader(workspace, dataset, {table: hidden})(table, as_stored(subject.causes)[1])
+    causes = causes_reader(workspace, dataset, {table: hidden})(table, as_stored(faults)[1])
     return RowToCorrect(
         table=table,
         stopped_run=run,

@@ -1,6 +1,7 @@
 import pytest
 
 from pipeline import api
+from pipeline.steward.correction_listing import row_to_correct
 
 COLUMNS = {"id": "integer", "invoice": {"type": "text", "unique": True}, "total": "integer"}
 GOOD = [(1, "A", 5), (2, "B", 6)]
@@ -54,3 +55,13 @@ def test_a_correction_that_would_not_help_leaves_the_blocked_run_to_be_read(loca
     correct(local, "orders", 3, "--set", "total=7")
     assert "lockgate run shop" in local.cli("status", code=3).output
     assert "No run of shop is held or blocked" in correct(local, "orders", 3, "--set", "total=8", code=2)
+
+
+def test_a_rule_that_blocks_judges_the_new_value_and_can_be_waived(local):
+    limited = COLUMNS | {"total": {"type": "integer", "max": 100, "severity": "block"}}
+    blocked(local, [*GOOD, (3, "C", 500)], columns=limited)
+    assert "at most 100" in correct(local, "orders", 3, "--set", "total=400", code=2)
+    ((*_, words),) = row_to_correct(local.workspace, "shop", "orders", ["3"], None, stopped=True).reasons
+    correct(local, "orders", 3, "--waive", words)
+    local.run()
+    assert local.rows("orders") == [*GOOD, (3, "C", 500)]
