@@ -217,7 +217,7 @@ class Quarantined(Phase):
     # The table's rows in quarantine after the run, and whether any is new there.
     rows: int
     has_new_rows: bool
-    # The models that are new or edited.
+    # The models and views that are new or edited.
     redefined: Collection[str]
 
 

@@ -11,24 +11,26 @@ from pipeline.wording import count, listed
 @check(
     Quarantined,
     "warn",
-    "rows are set aside, and a model sums, counts or averages their table",
+    "rows are set aside, and a model or view sums, counts or averages their table",
     "The totals catch up by themselves once those rows are published. `lockgate quarantine` lists them.",
     is_tunable=True,
 )
 def incomplete_totals(table: Quarantined) -> Iterator[Measure]:
-    """It is told when there is news: of the rows, or of the model."""
+    """It is told when there is news: of the rows, or of the query."""
     totalling = _totalling(table.dataset, table.name)
-    if models := [name for name in totalling if table.has_new_rows or name in table.redefined]:
-        message = f"The totals of {listed(models)} lack {count(table.rows, 'set-aside row')} of {table.name}."
+    if queries := [name for name in totalling if table.has_new_rows or name in table.redefined]:
+        message = f"The totals of {listed(queries)} lack {count(table.rows, 'set-aside row')} of {table.name}."
         yield Measure(message, table.rows, rows=table.rows, topic="totals")
 
 
 def _totalling(dataset: Dataset, name: str) -> Iterator[str]:
-    """The models that add up its rows, directly or through others. One that reads its quarantine lacks none."""
+    """The models and views that add up its rows, even through others. One that reads its quarantine lacks none."""
     lacking = {name}
-    for model in (model for model in dataset.tables if lacking.intersection(dataset.reads(model))):
-        files = dataset.files_behind(model)
-        if not any("quarantined" in sql.calls and name in sql.reads for sql in files):
-            lacking.add(model)
-            if any(sql.has_totals for sql in files):
-                yield model
+    models = {table: dataset.models[table] for table in dataset.tables if table in dataset.models}
+    for query, own in (models | dataset.views).items():
+        files = dataset.files_of(own)
+        allows_for_them = any("quarantined" in sql.calls and name in sql.reads for sql in files)
+        if lacking.intersection(dataset.read_by(own)) and not allows_for_them:
+            lacking.add(query)
+            if any(sql.has_totals for sql in (files if query in models else [own])):
+                yield query

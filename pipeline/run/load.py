@@ -53,9 +53,10 @@ def restate_orphans(run: Run, draft: Draft) -> Draft:
 
 def judge_totals(run: Run, draft: Draft) -> Draft:
     built = [name for name in run.dataset.models if name in run.changes.tables]
-    for name in run.dataset.tables if run.dataset.models and not draft.failed else ():
+    views = [name for name, sql in run.changes.contract.views.items() if sql != run.changes.published.views.get(name)]
+    for name in run.dataset.tables if (run.dataset.models or run.dataset.views) and not draft.failed else ():
         if rows := draft.table(name).quarantined:
-            redefined = list(filter(run.is_redefined, built))
+            redefined = [*filter(run.is_redefined, built), *views]
             run.gate.judge(Quarantined(run.dataset, name, rows, bool(draft.quarantined.get(name)), redefined))
     return draft
 

@@ -29,3 +29,16 @@ def test_it_is_told_when_rows_are_set_aside_or_a_total_is_new_and_not_again(proj
     assert found(project.run()) == []
     define(*MODELS)
     assert told() == ["The totals of later lack 1 set-aside row of payments."]
+
+
+def test_a_view_is_told_of_as_a_model_is(local):
+    def define(*views):
+        for name in views:
+            local.write(f"datasets/shop/{name}.sql", MODELS[name])
+        local.define(settings={"views": {name: f"{name}.sql" for name in views}}, payments=TABLE)
+
+    define("staged", "revenue", "waiting")
+    local.fill("payments", "id, amount", [(1, 5), (2, 7), (3, "much")])
+    assert local.run().findings[-1].message == "The totals of revenue lack 1 set-aside row of payments."
+    define(*MODELS)
+    assert [f.message for f in local.run().findings] == ["The totals of later lack 1 set-aside row of payments."]
