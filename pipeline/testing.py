@@ -78,7 +78,7 @@ def run_table(
             raise Failure("\n".join(line for finding in stopping for line in prose.finding_lines(finding)))
         changes = ChangeSet.finished(db, Contract())[0]
         if table in part.views:
-            return Result(list(RuleQuery(part, changes, part.views[table]).rows()), [])
+            return Result(list(RuleQuery(part, changes, part.views[table]).rows(exact=False)), [])
         return _result(changes, table)
 
 
@@ -96,7 +96,9 @@ def _part(dataset: Dataset, name: str, rows: Rows, given: Mapping[str, Rows]) ->
     for table in needed:
         needed += [] if table in given else [read for read in dataset.read_by(queries.get(table)) if read not in needed]
     tables, sources = {}, {}
-    for table, settings in ((table, settings) for table, settings in dataset.tables.items() if table in needed):
+    # The given ones first, since in a circle a parent may stand after its child.
+    for table in dict.fromkeys([*given, *filter(needed.__contains__, dataset.tables)]):
+        settings = dataset.tables[table]
         if table == name and not settings.model:
             sources[table] = GivenRows.of(rows, dataset.settings.sources[settings.source])
             tables[table] = _among(settings, needed).model_copy(update={"origin": table})

@@ -49,8 +49,13 @@ def run_model(dataset: Dataset, rows: TableChanges, *, afresh: bool, narrowed_to
     # To a model that starts afresh, every row of its inputs is new.
     changed = changes.candidate if afresh else changes.changed
     model = f"({sql.render(macros(db, changes.contract.tables, relation) | {'changed': changed})})"
-    typed = typed_model(dataset, db, rows.name, model)
-    return db.execute(f"INSERT INTO {rows.table} ({names(table.inputs)}, _causes) {typed}")
+    insert = f"INSERT INTO {rows.table} ({names(table.inputs)}, _causes) "
+    built = db.execute(insert + typed_model(dataset, db, rows.name, model))
+    decimals = [column for column in table.inputs if table.columns[column].type == "decimal"]
+    if db.has_float_noise(rows.table, decimals) and (exact := db.with_exact_arithmetic(model)) != model:
+        db.execute(f"DELETE FROM {rows.table}")
+        return db.execute(insert + typed_model(dataset, db, rows.name, exact))
+    return built
 
 
 def typed_model(dataset: Dataset, db: Database, name: str, model: str) -> str:

@@ -380,6 +380,14 @@ class Database(ABC):
     def unfit(self, expression: str, kind: ColumnType) -> str | None:
         """The condition that `cast` would change the value without complaint. None if it never would."""
 
+    def with_exact_arithmetic(self, relation: str) -> str:
+        """The same query where decimals are exact anyway. Otherwise a slower one, for when a result is in doubt."""
+        return relation
+
+    def has_float_noise(self, table: str, columns: Sequence[str]) -> bool:
+        """Whether one of these decimals has so many digits that they may come of computing in floats."""
+        return False
+
     def certain_types(self, relation: str) -> dict[str, ColumnType]:
         """Those of its columns that can hold only values of one of the contract's types."""
         return {}

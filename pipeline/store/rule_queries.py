@@ -47,7 +47,11 @@ class RuleQuery:
         with self.db.only_reading():
             query = self._on(changes.base if as_published else changes.candidate)
             self.db.column_names(query)  # It refuses what SQLite would misread.
-            return int(self.db.value(f"SELECT count(*) FROM {query} AS offending"))
+            found = self._count(query)
+            return self._count(exact) if found and (exact := self.db.with_exact_arithmetic(query)) != query else found
+
+    def _count(self, query: str) -> int:
+        return int(self.db.value(f"SELECT count(*) FROM {query} AS offending"))
 
     @cached_property
     def _columns(self) -> list[str]:
@@ -55,9 +59,10 @@ class RuleQuery:
         given = self.db.column_names(self._on(self._changes.candidate))
         return [f"{name}:{times}" if (times := given[:at].count(name)) else name for at, name in enumerate(given)]
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self, *, exact: bool = True) -> Iterator[Row]:
         """Without any mask."""
         columns, query = self._columns, self._on(self._changes.candidate)
+        query = self.db.with_exact_arithmetic(query) if exact else query
         for row in chain.from_iterable(self.db.batches(f"SELECT * FROM {query} AS offending")):
             yield dict(zip(columns, map(_cell, row), strict=True))
 
@@ -69,8 +74,10 @@ class RuleQuery:
 
     @property
     def hidden(self) -> set[str]:
-        sensitive = {name: table.sensitive for name, table in self._dataset.tables.items() if table.sensitive}
-        return made_from(self.origins, sensitive) if sensitive else set()
+        """Production's marks count too, since definitions that drop one may never be published."""
+        sensitive = {name: {*shape.sensitive} for name, shape in self._changes.published.tables.items()}
+        sensitive |= {name: {*t.sensitive, *sensitive.get(name, ())} for name, t in self._dataset.tables.items()}
+        return made_from(self.origins, sensitive) if any(sensitive.values()) else set()
 
 
 def _cell(value: object) -> object:

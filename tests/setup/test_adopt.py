@@ -271,6 +271,13 @@ def test_a_files_column_is_retyped_only_if_its_values_are_no_strays(local, value
     assert columns(local)["n"] == expected
 
 
+def test_a_rule_that_the_new_type_cannot_have_stops_the_edit(local):
+    local.define(CSV, orders={"columns": {"id": "integer", "n": {"type": "integer", "min": 0}}})
+    send(local, id=IDS, n=[f"T{n}" for n in IDS])
+    assert "columns.n.min: this is for a column of integer" in local.cli("adopt", "shop", "--yes", code=2).output
+    assert columns(local)["n"] == {"type": "integer", "min": 0}
+
+
 def test_a_run_that_sets_most_rows_aside_for_their_type_leads_to_adopt(local):
     send(published(local), id=IDS, town=TOWNS, total=TOWNS[:1] + [f"T{n}" for n in IDS[1:]])
     (hold,) = local.run("held").stopping

@@ -57,3 +57,13 @@ def test_what_would_stop_a_run_or_spoil_the_test_raises(run):
 def test_init_copies_the_example_s_tests(tmp_path):
     name = "datasets/subscribers/tests/test_students.py"
     assert Project(tmp_path, examples=["subscribers"]).read(name) == (CHECKOUT / name).read_text()
+
+
+def test_a_given_parent_counts_although_it_refers_back(local):
+    local.define(
+        staff={"columns": {"id": "integer", "store": {"type": "integer", "references": "stores.id"}}},
+        stores={"columns": {"id": "integer", "manager": {"type": "integer", "references": "staff.id"}}},
+    )
+    for table, column, parent in (("staff", "store", "stores"), ("stores", "manager", "staff")):
+        rows = [{"id": 1, column: 1}, {"id": 2, column: 2}]
+        assert run_table("shop", table, rows, given={parent: [{"id": 1}]}, workspace=local.root).published == rows[:1]

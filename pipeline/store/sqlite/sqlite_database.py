@@ -21,6 +21,7 @@ from pipeline.store.database import Record
 from pipeline.store.ownership import split_name
 from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import quote
+from pipeline.store.sqlite import exact_arithmetic
 from pipeline.store.sqlite.held_cursor import HeldCursor
 from pipeline.store.sqlite.mistakes import find_mistake, with_strict_names
 from pipeline.store.sqlite.sqlite_schema import SqliteSchema
@@ -107,7 +108,9 @@ class Sqlite(SqliteSchema):
         return f"{path.as_uri()}?mode={'rwc' if write else 'ro'}"
 
     def _connect(self, uri: str) -> sqlite3.Connection:
-        return sqlite3.connect(uri, uri=True, isolation_level=None, timeout=_BUSY_SECONDS, check_same_thread=False)
+        opened = sqlite3.connect(uri, uri=True, isolation_level=None, timeout=_BUSY_SECONDS, check_same_thread=False)
+        exact_arithmetic.add_functions(opened)
+        return opened
 
     def cancel(self) -> None:
         self._connection.interrupt()
@@ -177,6 +180,16 @@ class Sqlite(SqliteSchema):
                 raise
             raise sqlite3.OperationalError(f"{error}; for text, write single quotes") from None
         return columns
+
+    def with_exact_arithmetic(self, relation: str) -> str:
+        if (exact := exact_arithmetic.respelt(relation)) != relation:
+            try:
+                self._compile_strictly(exact)
+            except sqlite3.OperationalError as error:  # Such as calls that are nested past SQLite's limit.
+                if not self.blames_statement(error):
+                    raise
+                return relation
+        return exact
 
     def offset_of_mistake(self, relation: str) -> int | None:
         def objection(text: str) -> str:

@@ -1,7 +1,7 @@
 """SQLite's types and expressions."""
 
 from abc import ABC
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from pipeline.store.database import Database
@@ -75,6 +75,11 @@ class SqliteDialect(Database, ABC):
             "json": "{0} IS NOT NULL AND NOT json_valid({0})",
         }
         return conditions[kind].format(expression) if kind in conditions else None
+
+    def has_float_noise(self, table: str, columns: Sequence[str]) -> bool:
+        # The first half is quick, and passes all whole cents.
+        is_long = "round({0} * 100) / 100 <> {0} AND CAST(printf('%.12g', {0}) AS REAL) <> {0}"
+        return any(self.query(f"SELECT 1 FROM {table} WHERE {is_long.format(quote(c))} LIMIT 1") for c in columns)
 
     def json_value(self, document: str, field: str | int, kind: ColumnType) -> str:
         if isinstance(field, int):
