@@ -26,7 +26,8 @@ def replacement(
     has_same_records = table.origin == run.dataset.tables[key.parent].origin
     is_certain = has_same_records or stream.follows_parents or stream.coverage == "complete"
     trusted = batches_read if len(own) > 1 else [0]
-    found = ReplacedChildren(rows, key, own.index(theirs[0]) if theirs else 0, None if is_certain else trusted)
+    first = own.index(theirs[0]) if theirs else 0
+    found = ReplacedChildren(rows, key, first, None if is_certain else trusted, of_bad_too=stream.follows_parents)
     # A database shows its children as they are now, whatever their parent says of its age.
     if run.dataset.tables[key.parent].latest_by and not stream.follows_parents:
         found.drop_outdated()

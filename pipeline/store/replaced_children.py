@@ -10,6 +10,8 @@ from pipeline.store.shapes import CORRECTED_ROWS
 from pipeline.store.sql_text import equal, found_first, literal, names, paired, quote
 from pipeline.store.table_changes import TableChanges
 
+_OF_REFERENCE = '"check":"reference"'
+
 
 def note_parents(
     rows: TableChanges, latest_by: str | None, last_batch: int, replaced: "ReplacedChildren | None"
@@ -17,7 +19,8 @@ def note_parents(
     """Call it once each row has its fate. A record from quarantine is not noted: it comes without its children.
 
     Each key gets the batch that brought the record that counts, and the first of those that have sent it so. A key that
-    goes is noted as `d`, and a batch whose record is older than one before it as `x`.
+    goes is noted as `d`, and a batch whose record is older than one before it as `x`. Any other batch with the key is
+    noted as `q` if its record is bad, and as `=` if that is only superseded, or waits for a parent of its own.
     """
     db, key, noted = rows.db, names(rows.shape.key), rows.db.staged(f"p_{rows.name}")
     columns = {name: rows.shape.columns[name] for name in rows.shape.key}
@@ -32,7 +35,8 @@ def note_parents(
     pulled = f"FROM {rows.table} AS c WHERE _replayed IS NULL"
     db.execute(f"INSERT INTO {noted} SELECT {key}, {batch}, {since}, _op {pulled} AND {ACCEPTED & GOOD}")
     # A parent that seems to be gone may only have come as a bad row without its key.
-    is_sure = not rows.count(f"{BAD} AND ({' OR '.join(map(without_value, rows.shape.key))})")
+    is_nameless = " OR ".join(map(without_value, rows.shape.key))
+    is_sure = not rows.count(f"{BAD} AND ({is_nameless})")
     gone = f"SELECT {key} FROM {rows.table} AS c WHERE {DELETED if is_sure else '1 = 0'}"
     gone += f" UNION SELECT {key} FROM {replaced.going}" if replaced else ""
     db.execute(f"INSERT INTO {noted} SELECT {key}, {last_batch:d}, {last_batch:d}, 'd' FROM ({gone}) AS g")
@@ -46,6 +50,14 @@ def note_parents(
             f" HAVING count(CASE WHEN {older} THEN 1 END) = count(*)"
         )
     db.create_index(noted, rows.shape.key)
+    is_bad = f"replace(_causes, {literal(_OF_REFERENCE)}, '') LIKE '%\"check\":%'"
+    operation = f"CASE WHEN count(CASE WHEN {is_bad} THEN 1 END) > 0 THEN 'q' ELSE '=' END"
+    is_noted = f"SELECT 1 FROM {noted} AS n WHERE {equal(rows.shape.key, 'n', 'c')} AND n._batch = {batch}"
+    db.execute(
+        f"INSERT INTO {noted} SELECT {key}, {batch}, {batch}, {operation} {pulled}"
+        f" AND (_op = 'x' OR _causes IS NOT NULL) AND NOT ({is_nameless}) AND NOT EXISTS ({is_noted})"
+        f" GROUP BY {key}, {batch}"
+    )
     db.analyze(noted)
 
 
@@ -53,16 +65,22 @@ class ReplacedChildren:
     """Once the rows are compared, `choose` those that go. Once they are accounted for, `delete` the published ones."""
 
     def __init__(
-        self, rows: TableChanges, key: ForeignKey, first_batch: int, trusted: Collection[int] | None = None
+        self,
+        rows: TableChanges,
+        key: ForeignKey,
+        first_batch: int,
+        trusted: Collection[int] | None,
+        *,
+        of_bad_too: bool,
     ) -> None:
         """`first_batch` is the child's number for the parent's first.
 
         Where it is not certain that each parent comes with all its children, only a new or changed one counts, and only
-        in the `trusted` batches.
+        in the `trusted` batches. With `of_bad_too`, the children were read whatever is wrong with their parent.
         """
         self._rows, self._db, self._key = rows, rows.db, key
         self._parents, self._batch = f"{rows.db.staged(f'p_{key.parent}')} AS n", f"n._batch + {first_batch:d}"
-        self._replaces = "n._op <> 'x'"
+        self._replaces = "n._op <> 'x'" if of_bad_too else "n._op NOT IN ('x', 'q')"
         if trusted is not None:
             self._batch = f"n._since + {first_batch:d}"
             is_trusted = f"{self._batch} IN ({', '.join(map(str, trusted or [-1]))})"

@@ -152,7 +152,7 @@ def test_history_has_each_position_once_and_refuses_edits(mbta):
     assert mbta.size("vehicles_data") == len(dict(served))
     second = counts(records[1], HISTORY)
     assert second["unchanged"] and counts(records[1], "vehicles_data")["read"] == second["inserted"]
-    assert found(records[0]) == [("reference", "quarantine")]
+    assert found(records[0]) == [("reference", "quarantine"), ("incomplete_totals", "warn")]
     assert mbta.log.count('route_id "Shuttle-Generic" is not in routes') == 1
     for statement in (f"DELETE FROM {HISTORY}", f"UPDATE {HISTORY} SET label = 'x'"):
         with pytest.raises(Exception, match="append"):

@@ -30,11 +30,11 @@ def test_a_removed_line_goes_and_the_lines_behind_their_own_cursor_stay(project)
         UPDATE orders SET n = 6, due = 'soon' WHERE id = 3;
     """)
     record = project.run()
-    # Order 3 is set aside, and the lookback reads 4 and 5 again.
-    assert lines(project) == [10, 30, 35, 40, 45, 50, 55]
-    assert found(record) == [("cast", "quarantine")] and counts(record, "lines")["deleted"] == 3
+    # Order 3 is set aside, but the database shows its lines all the same. The lookback reads 4 and 5 again.
+    assert lines(project) == [10, 30, 40, 45, 50, 55]
+    assert found(record) == [("cast", "quarantine")] and counts(record, "lines")["deleted"] == 4
     project.sql("UPDATE orders SET due = 1 WHERE id = 3")
-    assert counts(project.run(), "lines") == {"read": 4, "unchanged": 4, "deleted": 1}
+    assert counts(project.run(), "lines") == {"read": 4, "unchanged": 4}
     project.cli("rollback", "shop", "--to", 1)
     assert len(lines(project)) == 10
 
@@ -98,6 +98,32 @@ def test_a_backlog_of_files_ends_as_if_they_had_come_one_by_one(project, tmp_pat
             project.run()
     project.run()
     assert project.contents() | {"version": 5} == single.contents()
+
+
+def test_a_line_that_one_waiting_file_drops_is_not_kept_by_a_bad_row_in_the_next(project):
+    folder(project)
+    drop(project, 1, [(1, 0, 10, 0), (1, 0, 11, 0)])
+    project.run()
+    drop(project, 2, [(1, 0, 10, 0)])
+    drop(project, 3, [(1, 0, 10, 0), (1, 0, 11, "bad")])
+    project.run()
+    assert lines(project) == [10] and len(project.reasons()) == 1
+
+
+def test_an_order_that_waits_for_its_own_parent_replaces_its_lines_and_a_bad_one_does_not(project):
+    expects = {"expects": ["order_id", "due", "id", "n"]}
+    due = {"type": "integer", "references": "terms.id"}
+    project.define(
+        {"type": "file", "path": "in/*.jsonl"},
+        LAX,
+        terms=ORDERS | expects | {"columns": {"id": {"type": "integer", "from": "n"}}},
+        orders=ORDERS | expects | {"columns": {"id": {"type": "integer", "from": "order_id"}, "due": due}},
+        lines=LINES | expects,
+    )
+    for number, records in enumerate(([(1, 0, 10, 0), (2, 0, 20, 0)], [(1, 7, 11, 0), (2, "bad", 21, 0)])):
+        drop(project, number, records)
+        project.run()
+    assert lines(project) == [11, 20, 21] and len(project.reasons()) == 2
 
 
 def test_a_file_that_only_lacks_a_line_removes_it_however_many_records_are_known(local):
