@@ -26,7 +26,7 @@ from pipeline.setup.links import link
 from pipeline.setup.names import distinct, snake, suggests, table_names
 from pipeline.setup.profile import profile
 from pipeline.setup.proposal import Proposal, ProposedSource, propose
-from pipeline.sources.origin import Origin, Pick
+from pipeline.sources.origin import Origin, OtherType, Pick
 from pipeline.sources.paths import names_a_file, public
 from pipeline.sources.pull import Request
 from pipeline.sources.registry import source_types
@@ -71,8 +71,15 @@ def add(
         TypeAdapter(Zone | None).validate_python(timezone)
     except ValidationError:
         raise Invalid(f"There is no time zone {timezone}.", "Name one such as Europe/Berlin.") from None
+
+    def explore(given: dict[str, Any]) -> list[ProposedSource]:
+        try:
+            return _explore(workspace, name, location, given, pick or Pick(), key, timezone, progress)
+        except OtherType as other:
+            return explore(given | other.settings)
+
     try:
-        sources = _explore(workspace, name, location, settings or {}, pick or Pick(), key, timezone, progress)
+        sources = explore(settings or {})
     except Failure as failure:
         advice = failure.advice.in_add if isinstance(failure.advice, Advice) else failure.advice
         raise type(failure)(failure.message, advice) from failure
