@@ -279,6 +279,13 @@ def test_a_first_accent_far_into_the_file_is_still_utf_8(local):
     assert local.rows("t")[0] == (0, "ä")
 
 
+def test_utf_8_is_read_as_such_whatever_charset_a_value_names(local):
+    values = ["<meta charset=windows-1251>", "Köln\x1a"]
+    content = "order_id,v\n" + "".join(f"{n},{value}\n" for n, value in enumerate([*values, "x"]))
+    load(local, "o.csv", content, table={"columns": {"order_id": "integer", "v": "text"}})
+    assert local.rows("t")[:2] == list(enumerate(values))
+
+
 def test_a_total_is_set_aside_with_its_footnotes_but_only_at_the_end(local):
     content = "v,n\nTotal,1\nShell,2\nTotal (2 rows),3\n\nExported by Ada,\n"
     load(local, "o.csv", content, table={"key": "v", "columns": {"v": "text", "n": "integer"}})

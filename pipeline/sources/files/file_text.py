@@ -6,10 +6,9 @@ import io
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
-
-import chardet
 
 from pipeline import limits
 from pipeline.errors import Advice, Failure
@@ -61,9 +60,7 @@ def encoding_of(path: Path, stated: str | None) -> str:
         return stated
     with open_bytes(path) as file:
         start = file.read(_EXAMINED_BYTES)
-    result = chardet.detect(start, include_encodings=_UNICODE + _WINDOWS, max_bytes=_EXAMINED_BYTES, compat_names=False)
-    found = result["encoding"] or "ascii"
-    if found == "ascii":
+    if (found := _detected(start)) == "ascii":
         return stated or "utf-8"
     if found in _UNICODE:
         if stated:
@@ -83,8 +80,22 @@ def encoding_of(path: Path, stated: str | None) -> str:
     return WESTERN
 
 
+def _detected(start: bytes) -> str:
+    """What decodes as UTF-8 is that, unless it has the NULs of UTF-16. Chardet takes many times as long to say so."""
+    if b"\0" not in start:
+        with suppress(UnicodeDecodeError):
+            codecs.utf_8_decode(start, "strict", len(start) < _EXAMINED_BYTES)
+            return "ascii" if start.isascii() else "utf-8-sig" if start.startswith(codecs.BOM_UTF8) else "utf-8"
+    import chardet
+
+    result = chardet.detect(start, include_encodings=_UNICODE + _WINDOWS, max_bytes=_EXAMINED_BYTES, compat_names=False)
+    return result["encoding"] or "ascii"
+
+
 def _code_page(start: bytes) -> str:
     """By the words that code pages read differently, which the English of all the others would outvote."""
+    import chardet
+
     words = b" ".join([b"", *_ACCENTED_WORD.findall(start), b""])
     ranked = chardet.detect_all(
         words, ignore_threshold=True, include_encodings=_WINDOWS, max_bytes=_EXAMINED_BYTES, compat_names=False
