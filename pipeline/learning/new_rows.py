@@ -1,6 +1,6 @@
 """One column of the new rows, against that column's past."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from math import log2, log10, sqrt
 
 from pipeline.learning.habits import FEWEST_ROWS, has_kept_still, highest, lowest, surprise, taught, usual
@@ -10,6 +10,7 @@ from pipeline.learning.traits import (
     ROUNDNESS,
     TRAITS,
     UNIT,
+    SizeWithin,
     Trait,
     Values,
     percentile,
@@ -92,11 +93,11 @@ def _by_size(values: Values, ranges: dict[str, tuple[float, float]]) -> Iterator
     elif field.kind == "number" and "middle" in ranges and not field.is_identifier:
         floor = _CALENDAR if field.type == "integer" else 0
 
-        def above(bound: float) -> Callable[[float], bool]:
-            return lambda x: abs(x) > bound and abs(x) > floor
+        def above(bound: float) -> SizeWithin:
+            return SizeWithin(max(bound, floor))
 
-        def below(bound: float) -> Callable[[float], bool]:
-            return lambda x: 0 < abs(x) < bound and bound > floor / 4
+        def below(bound: float) -> SizeWithin:
+            return SizeWithin(0, bound if bound > floor / 4 else 0)
 
         yield "larger", Trait("is far larger than usual", UNIT, 0.08, above(4 * ranges["middle"][1]))
         yield "large", Trait("is far larger than usual", UNIT, 0.04, above(4 * ranges["large"][1]))
@@ -126,7 +127,7 @@ def _against(values: Values, norm: ColumnNorm) -> dict[str, Trait]:
         and max(highest(norm.labels, label_of(gainer)), unlisted) < values.counts[gainer] / values.filled / 3
     ):
         guess = "Is it a default, or a limit, or is the source stuck?"
-        found["heaped"] = Trait("has one and the same value", guess, 0.05, lambda value: value == gainer)
+        found["heaped"] = Trait("has one and the same value", guess, 0.05, {gainer}.__contains__)
     if kind == "text":
         found["unknown"] = Trait("has a new label", "Were its labels changed?", 0.06, lambda s: s not in known)
     return found

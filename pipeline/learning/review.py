@@ -137,7 +137,7 @@ class Review:
         news = {name for anomaly in self.anomalies for name in (anomaly.column, *anomaly.others)}
         taught, columns = norm.model_copy(), {}
         for name, field in self._fields.items():
-            past = _past_of(field, norm)
+            past = self._new[name].norm if norm is self._norm else _past_of(field, norm)
             if past.definition != field.definition and len(self.values[name].cells) < _ENOUGH_TO_RELEARN:
                 past = ColumnNorm(type=field.type, changes=past.changes)
             column = self._learned(name, past, is_news=name in news or name in self.edited)

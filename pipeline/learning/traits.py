@@ -1,10 +1,12 @@
 """What can be said of one value by itself, and what it suggests if that suddenly holds for many."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cached_property, lru_cache
+from math import inf
 from operator import not_
 from typing import Any, NamedTuple
 
@@ -35,6 +37,16 @@ class Trait(NamedTuple):
     # How far its share may wander in healthy data, as an angle. See `habits.surprise`.
     drift: float
     holds: Callable[[Any], object]
+
+
+class SizeWithin(NamedTuple):
+    """Holds for a number of either sign whose size lies between the two. Such are counted without a look at each."""
+
+    low: float
+    high: float = inf
+
+    def __call__(self, number: float) -> bool:
+        return self.low < abs(number) < self.high
 
 
 _FILLED_IN = "Does that stand for a missing value?"
@@ -137,6 +149,8 @@ class Values:
         self.filled = self.counts.total()
 
     def count(self, holds: Callable[[Any], object]) -> int:
+        if isinstance(holds, SizeWithin):
+            return max(0, bisect_left(self.magnitudes, holds.high) - bisect_right(self.magnitudes, holds.low))
         return sum(map(self.counts.__getitem__, filter(holds, self.counts)))
 
     @cached_property

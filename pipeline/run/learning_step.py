@@ -1,6 +1,6 @@
 """Shows a settled table to the learned checks, and notes what it will teach if it is published."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -38,8 +38,11 @@ def _fields(run: Run, name: str) -> list[Field]:
     ]
 
 
-def _figures(fields: Sequence[Field], samples: Sequence[Columns]) -> dict[str, ColumnFigures]:
-    columns = (Values(field, [cell for sample in samples for cell in sample.get(field.name, ())]) for field in fields)
+def _pooled(fields: Sequence[Field], samples: Sequence[Columns]) -> Iterable[Values]:
+    return (Values(field, [cell for sample in samples for cell in sample.get(field.name, ())]) for field in fields)
+
+
+def _figures(columns: Iterable[Values]) -> dict[str, ColumnFigures]:
     return {values.field.name: figures_of(values) for values in columns if values.cells}
 
 
@@ -50,7 +53,8 @@ def _with_profile(draft: Draft, name: str, profile: Profile) -> Draft:
 def profile_model(run: Run, draft: Draft, rows: TableChanges) -> Draft:
     """A model is not judged: what it does follows from its inputs, which are, or from an edit."""
     fields = _fields(run, rows.name)
-    figures = _figures(fields, [RowSamples(rows, [field.name for field in fields]).first_changed(_ROWS_OF_A_MODEL)])
+    sample = RowSamples(rows, [field.name for field in fields]).first_changed(_ROWS_OF_A_MODEL)
+    figures = _figures(_pooled(fields, [sample]))
     return _with_profile(draft, rows.name, Profile(figures=figures)) if figures else draft
 
 
@@ -91,7 +95,9 @@ def judge_by_the_past(run: Run, draft: Draft, result: TableResult, *, has_more: 
         shrinking = None if is_cut or is_edited else shrinking
         run.gate.judge(Learned(run.dataset, name, reviewed, shrinking, is_cut, cache(sampler.published), emptied))
     latest = [sample for pull in list(pulls.values())[-PULLS_LEARNED:] for sample in (pull.new, pull.after)]
-    return _with_profile(draft, name, Profile(figures=_figures(fields, latest), norm=taught))
+    is_reviewed = len(reviews) == 1 and not reviews[0].pull.after
+    figures = _figures(reviews[0].values.values() if is_reviewed else _pooled(fields, latest))
+    return _with_profile(draft, name, Profile(figures=figures, norm=taught))
 
 
 def _taught(norm: Norm, reviews: Sequence[Review]) -> Norm:

@@ -8,6 +8,7 @@ import pytest
 
 from pipeline.learning.observations import Field, PullSample
 from pipeline.learning.review import Review
+from pipeline.learning.traits import SizeWithin, Values
 from pipeline.profiles import Norm, Profile
 
 MONDAY = datetime(2026, 3, 2, tzinfo=UTC)
@@ -248,3 +249,9 @@ def test_a_column_that_is_reversed_or_reset_throughout_is_held_on_the_second_run
     feed.publish(rows)
     (told,) = feed.told(before=rows, after=[row | change(row) for row in rows])
     assert words in told
+
+
+@pytest.mark.parametrize("bounds", [(0, 2), (2,), (0, 0), (1, 7)])
+def test_numbers_of_some_size_are_as_many_as_the_places_that_have_them(bounds):
+    values = Values(Field("n", "float"), [0, 1, -1, 2, -2, 2, 0.5, None, -7, 9, 1e300])
+    assert values.count(SizeWithin(*bounds)) == len(values.places(SizeWithin(*bounds)))
