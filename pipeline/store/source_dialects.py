@@ -169,6 +169,8 @@ class PostgresSource(SourceDatabase):
     def copy(self, query: sa.Select[Any], size: int) -> Copied | None:
         import psycopg
 
+        from pipeline.store.copied_rows import copied_rows
+
         driver = self.connection.connection.driver_connection
         if not isinstance(driver, psycopg.Connection) or driver.info.encoding != "utf-8":
             return None
@@ -185,7 +187,7 @@ class PostgresSource(SourceDatabase):
         def batches() -> Iterator[bytes]:
             statement = f"COPY ({select}) TO STDOUT (FORMAT csv)".encode()
             with self.attempt(), _as_sqlalchemy_errors(psycopg.Error), driver.cursor().copy(statement) as copy:
-                rows = iter(copy)
+                rows = copied_rows(copy)
                 yield from iter(lambda: b"".join(islice(rows, size)), b"")
 
         return Copied([self._COPIED[name] for name in names], batches())

@@ -5,6 +5,7 @@ import shutil
 import psycopg
 import pytest
 
+from pipeline.store.copied_rows import copied_rows
 from pipeline.store.sql_text import found_first
 from tests.conftest import PEOPLE
 from tests.support.harness import Project, real_data
@@ -205,3 +206,17 @@ def test_an_insert_that_searches_its_own_table_finds_every_row_before_it_writes_
         assert owner.execute(f"INSERT INTO t {found_first(query)}").rowcount == 2000
         owner.execute("TRUNCATE t")
         assert owner.execute(f"INSERT INTO t {query}").rowcount == 1
+
+
+@pytest.mark.parametrize("pause", [0, 0.05])
+def test_copied_rows_all_arrive_and_an_error_never_passes_for_their_end(server, pause):
+    def copied(last):
+        ending = f"SELECT CAST(1 / {last} AS text) FROM pg_sleep({pause}) AS p"
+        late = f"SELECT repeat('x', n % 9) FROM generate_series(1, 20000) AS n UNION ALL {ending}"
+        with connection.cursor().copy(f"COPY ({late}) TO STDOUT") as copy:
+            return b"".join(copied_rows(copy))
+
+    with server.database() as url, psycopg.connect(url, autocommit=True) as connection:
+        with pytest.raises(psycopg.errors.DivisionByZero):
+            copied("length(CAST(p AS text))")
+        assert copied("1") == b"".join(b"x" * (n % 9) + b"\n" for n in range(1, 20001)) + b"1\n"

@@ -16,6 +16,7 @@ from psycopg.types.string import TextLoader
 from pipeline import secrets
 from pipeline.errors import Advice, Busy, Failure, Invalid
 from pipeline.quoting import error_kind, quoted
+from pipeline.store.copied_rows import copied_rows
 from pipeline.store.database import Record
 from pipeline.store.ownership import INVENTORY, split_name
 from pipeline.store.postgres.postgres_schema import PostgresSchema
@@ -166,7 +167,7 @@ class Postgres(PostgresSchema):
         statement = f"COPY ({self._in_key_order(rows, shape)}) TO STDOUT (FORMAT csv, HEADER)"
         self._before_statement()
         with self._connection.cursor().copy(statement) as copy:
-            lines = iter(copy)
+            lines = copied_rows(copy)
             header = next(lines)
             while part := list(itertools.islice(lines, _ROWS_PER_PART)):
                 heartbeat()
