@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
+from pipeline.joined_columns import joined_columns
 from pipeline.sources.typed_columns import one_piece
 
 Digests = NDArray[np.uint64]
@@ -24,7 +25,7 @@ def record_digests(records: pa.Table) -> Digests:
         _mix(digests, values.is_valid().cast(pa.uint64()).to_numpy())
     if texts:
         # Neither byte occurs in UTF-8, so different records never give the same bytes.
-        joined = pc.binary_join_element_wise(*texts, b"\xff", null_handling="replace", null_replacement=b"\xfe")
+        joined = joined_columns(texts, between=b"\xff", null=b"\xfe")
         _mix(digests, np.fromiter(map(xxh3_64_intdigest, joined.to_numpy(False)), np.uint64, len(records)))
     return np.maximum(digests, np.uint64(1))
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from pipeline.joined_columns import joined_columns
 from pipeline.values import ColumnType
 
 _SIGNATURE = b"PGCOPY\n\xff\r\n\0" + bytes(8)
@@ -20,22 +21,14 @@ _MICROSECONDS_TO_EPOCH = _DAYS_TO_EPOCH * 86_400 * 10**6
 _NEGATIVE = 0x4000
 # The server reads one part while the next is made.
 _ROWS_PER_PART = 8000
-# Arrow reads all of them side by side, and very many would push each other out of the processor's cache.
-_JOINED_AT_ONCE = 16
 
 
 def encoded(rows: pa.Table, types: Sequence[ColumnType]) -> Iterator[bytes | memoryview]:
     yield _SIGNATURE
     for part in filter(len, rows.combine_chunks().to_batches(_ROWS_PER_PART)):
         pieces = [piece for column, kind in zip(part.columns, types, strict=True) for piece in _field(column, kind)]
-        yield memoryview(_content(_joined([len(types).to_bytes(2), *pieces])))
+        yield memoryview(_content(joined_columns([len(types).to_bytes(2), *pieces])))
     yield _END
-
-
-def _joined(pieces: Sequence[pa.Array | bytes]) -> pa.Array:
-    if len(pieces) > 2 * _JOINED_AT_ONCE:
-        return _joined([_joined(pieces[n : n + _JOINED_AT_ONCE]) for n in range(0, len(pieces), _JOINED_AT_ONCE)])
-    return pc.binary_join_element_wise(*pieces, b"")
 
 
 def _content(values: pa.Array) -> pa.Buffer:
@@ -49,7 +42,7 @@ def _field(values: pa.Array, kind: ColumnType) -> list[pa.Array]:
         case "text" | "json":
             content = values.cast(pa.string()).cast(pa.binary())
             content = pc.binary_join_element_wise(_JSONB_VERSION, content, b"") if kind == "json" else content
-            return [_as_bytes(pc.binary_length(content).fill_null(-1).to_numpy().astype(">i4")), content.fill_null(b"")]
+            return [_as_bytes(pc.binary_length(content).fill_null(-1).to_numpy().astype(">i4")), content]
         case "integer":
             numbers = _filled(values.cast(pa.int64()))
         case "float":
@@ -88,14 +81,15 @@ def _numeric(decimals: pa.Array) -> NDArray[np.int16]:
     whole, scale = np.where(point < 0, length, point), np.where(point < 0, 0, length - point - 1)
     before, after = (-(-int(places.max()) // 4) for places in (whole, scale))
     # Each place takes its character from the text, by its distance from the point. Beyond the text it is 0.
+    # A place is a row of these arrays, since NumPy is slow along a short one.
     distances = np.delete(np.arange(-4 * before, 4 * after + 1, dtype=np.int32), 4 * before)
-    places, starts = whole[:, None] + distances, (np.cumsum(length) - length)[:, None]
+    places, starts = distances[:, None] + whole, np.cumsum(length) - length
     characters = np.frombuffer(_content(unsigned), np.uint8).take(starts + places, mode="clip")
-    digits = (characters - ord("0")) * ((places >= 0) & (places < length[:, None]))
+    digits = (characters - ord("0")) * ((places >= 0) & (places < length))
     if (digits > 9).any():
         raise ValueError("A decimal is not written out in digits.")
     fields = np.empty((len(decimals), 4 + before + after), np.int16)
     fields[:, 0], fields[:, 1], fields[:, 3] = before + after, before - 1, scale
     fields[:, 2] = (pc.binary_length(decimals).to_numpy() > length) * _NEGATIVE
-    fields[:, 4:] = sum(digits[:, place::4] * np.int16(10 ** (3 - place)) for place in range(4))
+    fields.T[4:] = sum(digits[place::4] * np.int16(10 ** (3 - place)) for place in range(4))
     return fields
