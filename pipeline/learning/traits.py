@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, lru_cache
 from math import inf
@@ -39,7 +40,8 @@ class Trait(NamedTuple):
     holds: Callable[[Any], object]
 
 
-class SizeWithin(NamedTuple):
+@dataclass(frozen=True)
+class SizeWithin:
     """Holds for a number of either sign whose size lies between the two. Such are counted without a look at each."""
 
     low: float
