@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from pipeline.checks.check import Measure
 from pipeline.checks.events import APPEND_ONLY, SOURCE
@@ -15,6 +16,7 @@ from pipeline.run.contract_change import copy_recast
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.session import Session
 from pipeline.run.testing_step import warn_of_what_tests_find
+from pipeline.sources.paths import is_url
 from pipeline.store import history
 from pipeline.store.contracts import contract_of
 from pipeline.store.file_ledger import loaded_files
@@ -45,6 +47,11 @@ class WayBack:
         if (progress := production.progress_at(to)) is None:
             raise Invalid(f"Version {to} of {db.dataset} is no longer retained.")
         self.progress: Progress = progress
+
+
+def _is_in_place(path: Path) -> bool:
+    """By itself, or in its archive."""
+    return any(place.is_file() for place in (path, *path.parents))
 
 
 class Rollback:
@@ -151,8 +158,10 @@ class Rollback:
                 for file in loaded_files(run.changes.db, name, source.last_file or 0)
                 if file.digest not in kept
             ]
-            if lost := [file for file in dict.fromkeys(later) if not (run.workspace.root / file).exists()]:
-                summary = f"{name}: {count(len(lost), 'file')} loaded since version {self._to} cannot be found."
+            if lost := [file for file in dict.fromkeys(later) if not _is_in_place(run.workspace.root / file)]:
+                # A rollback must work while a source is down, so it asks no server.
+                fate = "will load again only if still there" if all(map(is_url, lost)) else "cannot be found"
+                summary = f"{name}: {count(len(lost), 'file')} loaded since version {self._to} {fate}."
                 message = f"{summary} Supply again any whose rows you want back: {', '.join(lost)}."
                 run.gate.report(SOURCE.finding(Measure(message, summary=summary)))
         return draft

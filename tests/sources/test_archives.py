@@ -118,3 +118,16 @@ def test_add_makes_a_table_of_each_kind_of_member(local):
     local.cli("add", "d", "--from", local.root / "all.zip")
     local.run()
     assert (len(local.rows("orders")), len(local.rows("towns"))) == (3, 1)
+
+
+def test_a_rollback_misses_the_files_of_an_archive_only_once_that_is_gone(local):
+    local.define({"type": "file", "path": "in/*"}, t={"write": "merge", "columns": {"id": "integer"}})
+    local.write("in/1.csv", "id\n1\n")
+    local.run()
+    (archive := local.root / "in/2.zip").write_bytes(packed({"a/t.csv": "id\n2\n"}))
+    local.run()
+    assert "cannot be found" not in local.cli("rollback", "shop", "--to", 1).output
+    local.run("held")
+    local.cli("approve", "shop")
+    archive.unlink()
+    assert "cannot be found" in local.cli("rollback", "shop", "--to", 1).output
