@@ -106,3 +106,10 @@ def test_the_console_rejects_it(local):
         assert "Sent by mistake." in console.get(answer.headers["location"])
         assert "in/2.csv" not in console.get("/")
     assert found(local.run("unchanged")) == []
+
+
+def test_a_rejected_file_that_is_still_there_does_not_stop_a_full_run(project):
+    waiting(project)
+    project.cli("reject", "shop", "--file", "in/2.csv")
+    record = project.run("unchanged", full=True)
+    assert counts(record, "t")["read"] == 1 and found(record) == [("source", "warn")]

@@ -89,14 +89,17 @@ class FileBacklog:
             return f"{failure.message} {getattr(failure.advice, 'in_doctor', failure.advice)}".strip()
         return None
 
-    def set_aside(self, needed: Collection[File], sequencer: Sequencer) -> bool:
-        """Lets the unreadable files wait out of turn, if that lets others load. False if the run must stop."""
-        if not self._saved or len(self.files) < 2:
+    def set_aside(self, needed: Collection[File], sequencer: Sequencer, *, has_company: bool) -> bool:
+        """Lets the unreadable files wait out of turn, if that lets others load. False if the run must stop.
+
+        With `has_company`, the run also reads files again that are already loaded.
+        """
+        if not self._saved or len(self.files) + has_company < 2:
             return False
         # All are tried now, or each would make the run start again.
         faults = {file: fault for file in self.files if (fault := self._fault(file))}
         others = [file for file in self.files if file not in faults]
-        if not faults or not others or not faults.keys().isdisjoint(needed):
+        if not faults or not (others or has_company) or not faults.keys().isdisjoint(needed):
             return False
         for file, fault in faults.items():
             self._saved.set_aside(file, fault)

@@ -82,7 +82,8 @@ class FilePull(Pull):
         if not self.faulty or not self._listing.is_folder or request.keeps_order or backlog.are_snapshots:
             return False
         has_mirror = any(table.write == "mirror" for table in request.read_by)
-        if not backlog.set_aside(last_delivery(backlog.files) if has_mirror else (), self._sequencer):
+        needed = last_delivery(backlog.files) if has_mirror else ()
+        if not backlog.set_aside(needed, self._sequencer, has_company=len(self._batches) > len(backlog.files)):
             return False
         self._arrivals = Arrivals(self._listing, request.loaded or [])
         self._line_up()
