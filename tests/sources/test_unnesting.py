@@ -123,3 +123,12 @@ def test_adopt_follows_a_new_field_of_the_items(local):
     local.cli("adopt", "shop", "--yes")
     local.run()
     assert (local.rows("orders"), local.rows("lines")) == ([(1,)], [(1, 0, "a", 2)])
+
+
+def test_forget_warns_that_an_item_known_by_its_place_may_come_back(local):
+    columns = {"id": {"type": "integer", "from": "_parent.id"}, "line": {"type": "integer", "from": "_index"}}
+    table = {"write": "merge", "unnest": "lines", "key": ["id", "line"], "columns": columns | {"name": "text"}}
+    local.define({"type": "file", "path": "in.json"}, t=table)
+    local.write("in.json", [{"id": 1, "lines": [{"name": "Ada"}, {"name": "Bo"}]}])
+    local.run()
+    assert "line is a place in a list" in local.cli("forget", "shop", "t", 1, 0).output

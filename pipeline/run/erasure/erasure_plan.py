@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pipeline.definition.schema import OWN_KEY
+from pipeline.definition.schema import INDEX, OWN_KEY
 from pipeline.errors import Failure, Invalid, Refused
 from pipeline.records import Decision
 from pipeline.report import logs
@@ -266,7 +266,10 @@ class ErasurePlan:
         origin = tables[self.name].origin if self.name in tables else ""
         twins = [name for name, table in tables.items() if origin and table.origin == origin and name != self.name]
         spared = [name for name, trace in self.traces.items() if trace.is_spared and name not in self.rebuilt]
+        table = tables.get(self.name)
+        by_place = [c for c in table.key if (table.columns[c].origin or c) == INDEX] if table and table.unnest else []
         places = {
+            "{} is a place in a list. If the item moves to another, it comes back. Remove it at the source.": by_place,
             "The dropped table {} is still retained. If the record was in it, forget it there too.": sorted(dropped),
             "{} is loaded from the same records. If the record is in it, forget it there too.": twins,
             "Earlier or quarantined rows of {} refer to it. As other records, they stay.": self._referrers(),
