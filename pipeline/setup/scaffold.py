@@ -11,6 +11,7 @@ from pathlib import Path
 from pipeline.definition.schema import DatasetSettings
 from pipeline.errors import Invalid, require_known
 from pipeline.report.changelog import HEADING
+from pipeline.setup.described_schema import DescribedSchema
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the examples inside the package, and in a checkout they lie beside it.
@@ -42,7 +43,7 @@ def example_names() -> list[str]:
 @cache
 def json_schema() -> str:
     """Of `dataset.yml`, for editors."""
-    return json.dumps(DatasetSettings.model_json_schema(), indent=1) + "\n"
+    return json.dumps(DatasetSettings.model_json_schema(schema_generator=DescribedSchema), indent=1) + "\n"
 
 
 def init(root: Path, examples: Sequence[str]) -> list[str]:
