@@ -47,11 +47,7 @@ class RuleQuery:
         with self.db.only_reading():
             query = self._on(changes.base if as_published else changes.candidate)
             self.db.column_names(query)  # It refuses what SQLite would misread.
-            found = self._count(query)
-            return self._count(exact) if found and (exact := self.db.with_exact_arithmetic(query)) != query else found
-
-    def _count(self, query: str) -> int:
-        return int(self.db.value(f"SELECT count(*) FROM {query} AS offending"))
+            return int(self.db.value(f"SELECT count(*) FROM {self.db.with_exact_arithmetic(query)} AS offending"))
 
     @cached_property
     def _columns(self) -> list[str]:

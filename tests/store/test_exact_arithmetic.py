@@ -25,6 +25,13 @@ def test_float_noise_is_neither_published_nor_taken_for_a_fault(project):
     assert (finding.rows, [row.values for row in finding.examples]) == (1, [{"id": 2, "due": 99.9}])
 
 
+def test_a_sum_that_is_exactly_at_a_tests_limit_is_found(project):
+    project.write("datasets/shop/tests/limit.sql", f"SELECT id {LINES} WHERE price + tax >= 0.8")
+    project.define(lines={"columns": {"id": "integer", "price": "decimal", "tax": "decimal"}})
+    project.fill("lines", "id, price, tax", [(1, "0.7", "0.1")])
+    assert found(project.run("blocked")) == [("sql_test", "block")]
+
+
 @pytest.mark.parametrize(
     ("written", "expected"),
     [
