@@ -22,7 +22,7 @@ from pipeline.records import Cause
 from pipeline.rows.cast import arrow_field, cast_respelt
 from pipeline.rows.clean import REJECT, Cleaned, clean
 from pipeline.rows.content_keys import with_content_keys
-from pipeline.rows.correct import Causes, Correcting, Group, Sent, as_published, in_groups
+from pipeline.rows.corrected_chunk import Causes, Correcting, Group, Sent, as_published, in_groups
 from pipeline.rows.locale import Cells, Respelt, respell
 from pipeline.rows.plain_passes import RowAnswer, plain_pass
 from pipeline.rows.spelling import setting_for

@@ -8,10 +8,10 @@ from pydantic import BaseModel
 from pipeline.definition.schema import Retention
 from pipeline.profiles import Profile
 from pipeline.store.database import Database
+from pipeline.store.load_tallies import Tally
 from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
 from pipeline.store.sql_text import equal, names, quote
 from pipeline.store.state import State, Summary
-from pipeline.store.tallies import Tally
 from pipeline.values import ColumnType
 
 # Beside the contract's columns and `_op`, which `selections` explains.

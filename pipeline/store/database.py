@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pipeline.store.background import Background
+from pipeline.store.load_tallies import Tallies
 from pipeline.store.ownership import DatabaseObject, Inventory, split_name
 from pipeline.store.shapes import Contract, Shape
 from pipeline.store.sql_text import marks, names, quote
-from pipeline.store.tallies import Tallies
 from pipeline.values import ColumnType, Row, digest, plain_row
 from pipeline.watchdog import heartbeat
 
@@ -381,7 +381,7 @@ class Database(ABC):
         """The condition that `cast` would change the value without complaint. None if it never would."""
 
     def with_exact_arithmetic(self, relation: str) -> str:
-        """The same query where decimals are exact anyway. Otherwise a slower one, for when a result is in doubt."""
+        """The same query where decimals are exact anyway. Otherwise a slower one, for when floats could mislead."""
         return relation
 
     def has_float_noise(self, table: str, columns: Sequence[str]) -> bool:

@@ -127,11 +127,12 @@ def test_a_rule_that_crashes_is_an_error_and_quarantines_nothing(people):
     before = people.contents()
     people.suite(
         "people",
-        ("column_values_to_match_strftime_format", {"column": "id", "strftime_format": "%Y-%m-%d"}),
+        ("column_values_to_be_between", {"column": "name", "min_value": 1}),
         ("column_values_to_not_be_null", {"column": "name"}),
     )
     (finding,) = people.run("error").findings
-    assert "match_strftime_format on id" in finding.message and "not_be_null" not in finding.message
+    assert "be_between on name" in finding.message and "crashed" in finding.message
+    assert "not_be_null" not in finding.message
     assert people.contents() == before
 
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 from pipeline import store
 from pipeline.rows.cast import arrow_field
 from pipeline.store.changeset import ChangeSet
+from pipeline.store.load_tallies import Tally
 from pipeline.store.production import Production
-from pipeline.store.tallies import Tally
 from pipeline.values import decimal_text, plain
 
 MOMENTS = [datetime(1, 1, 1), datetime(1999, 12, 31, 23, 59, 59, 999999), datetime(9999, 12, 31, 0, 0, 0, 500)]  # noqa: DTZ001

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from pipeline.definition.schema import SourceColumn
 from pipeline.setup.adoption.drifted_table import DriftedTable
-from pipeline.setup.adoption.edits import Addition
+from pipeline.setup.adoption.pending_edit import Addition
 from pipeline.setup.column_profile import ColumnProfile
 from pipeline.setup.names import distinct
 from pipeline.setup.proposal import column_settings

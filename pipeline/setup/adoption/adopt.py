@@ -17,8 +17,8 @@ from pipeline.errors import Advice, Failure, Invalid, Refused
 from pipeline.quoting import quoted_os_error
 from pipeline.secrets import scrub
 from pipeline.setup import yaml_text
-from pipeline.setup.adoption.edits import Account, Choices, Edit
 from pipeline.setup.adoption.model_columns import follow_queries, lacks_columns
+from pipeline.setup.adoption.pending_edit import Account, Choices, Edit
 from pipeline.setup.adoption.source_edit import SourceEdit
 from pipeline.store.production import Production
 from pipeline.values import digest

@@ -9,7 +9,7 @@ from pipeline.definition.workspace import Workspace
 from pipeline.rows.evidence import stated_sides
 from pipeline.setup.adoption.comparing import Comparison
 from pipeline.setup.adoption.delivery import Delivery
-from pipeline.setup.adoption.edits import Edit
+from pipeline.setup.adoption.pending_edit import Edit
 from pipeline.setup.column_profile import Circumstances, ColumnProfile
 from pipeline.setup.doubts import doubts
 from pipeline.setup.profile import TableProfile, objects_of, profile

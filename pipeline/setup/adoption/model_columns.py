@@ -7,7 +7,7 @@ from pipeline.definition.schema import DatasetSettings, Table
 from pipeline.definition.settings import read_text
 from pipeline.definition.templates import SqlFile
 from pipeline.errors import Invalid
-from pipeline.setup.adoption.edits import Edit
+from pipeline.setup.adoption.pending_edit import Edit
 from pipeline.setup.yaml_text import flow
 
 

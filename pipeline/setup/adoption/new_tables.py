@@ -7,7 +7,7 @@ from pipeline.definition.dataset import Dataset
 from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.workspace import Workspace
 from pipeline.setup.add import propose_tables
-from pipeline.setup.adoption.edits import Addition, Choices, Edit
+from pipeline.setup.adoption.pending_edit import Addition, Choices, Edit
 from pipeline.setup.dataset_file import table_settings
 from pipeline.setup.links import link, refer
 from pipeline.setup.proposal import Proposal

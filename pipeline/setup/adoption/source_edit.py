@@ -7,8 +7,8 @@ from pipeline.definition.dataset import Dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.setup.adoption.delivery import Delivery, looking_at
 from pipeline.setup.adoption.drifted_table import DriftedTable
-from pipeline.setup.adoption.edits import Choices, Edit
 from pipeline.setup.adoption.new_tables import NewTables
+from pipeline.setup.adoption.pending_edit import Choices, Edit
 from pipeline.setup.adoption.table_edit import follow_columns
 from pipeline.sources.pull import Pull, Stream
 from pipeline.store.journal import Journal

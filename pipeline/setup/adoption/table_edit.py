@@ -10,7 +10,7 @@ from pipeline.setup.adoption.added_columns import add_columns
 from pipeline.setup.adoption.changed_types import follow_types
 from pipeline.setup.adoption.dependents import mentions, users_of
 from pipeline.setup.adoption.drifted_table import DriftedTable
-from pipeline.setup.adoption.edits import Choices
+from pipeline.setup.adoption.pending_edit import Choices
 from pipeline.setup.adoption.renames import Question, Renames
 from pipeline.setup.profile import objects_of
 from pipeline.wording import suggestion
