@@ -23,7 +23,6 @@ from pipeline.values import as_utc
 
 NUMBER = click.IntRange(1, 2**31)
 _OBJECTS_PER_COLLECTION = 100_000
-_SECONDS_PER_TURN = 0.0002
 
 
 class Answer(NamedTuple):
@@ -58,8 +57,6 @@ def main(context: click.Context, folder: Path) -> None:
     if owns_process():
         # Imports and batches of rows make many objects and hardly a cycle, so Python's usual searches are wasted.
         gc.set_threshold(_OBJECTS_PER_COLLECTION)
-        # After each step in Arrow, a thread waits this long for one that runs Python. The usual is longer than a step.
-        sys.setswitchinterval(_SECONDS_PER_TURN)
     atexit.register(gc.freeze)  # Spares Python a last search for garbage, which is a sixth of a short run.
 
 

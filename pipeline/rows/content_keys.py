@@ -29,7 +29,6 @@ def with_content_keys(rows: pa.Table, table: Table, causes: pa.Array) -> pa.Tabl
         pieces += [pc.if_else(values.is_valid(), name, None) if values.null_count else name, values]
     # With its causes, or a bad row would pass for a good one that lacks the value. No cast text has a NUL.
     texts = pc.binary_join_element_wise(*pieces, pc.fill_null(causes, ""), "\0", null_handling="skip")
-    # Unlike `map`, a loop lets the other threads have their turn.
     digests = [sha256(text).hexdigest() for text in texts.view(pa.binary()).to_numpy(False)]
     keys = pc.binary_slice(pa.array(digests, pa.binary()), 0, _DIGEST_LENGTH).view(pa.string())
     return rows.set_column(rows.column_names.index(OWN_KEY), rows.field(OWN_KEY), keys)
