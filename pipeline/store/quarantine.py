@@ -246,9 +246,10 @@ class StagedQuarantine:
         """The entries that the steward has not heard of: neither the record nor its key was open for these reasons."""
         known = f"SELECT 1 FROM {self._open} AND q.row_key = c.row_key AND q.reasons = c.reasons"
         known_entry = f"SELECT 1 FROM {self.entries.base} AS q WHERE q.entry = c.entry AND q.reasons = c.reasons"
+        # One index look-up per entry. For NOT EXISTS, stale statistics can make Postgres scan quarantine for each.
         sql = (
             f"SELECT entry, causes, cleaned, place, _position FROM {self.entries.table} AS c WHERE c.{self._mine}"
-            f" AND _op IN ('i', 'u') AND NOT EXISTS ({known}) AND NOT EXISTS ({known_entry}) ORDER BY _position"
+            f" AND _op IN ('i', 'u') AND ({known} LIMIT 1) IS NULL AND ({known_entry}) IS NULL ORDER BY _position"
         )
         return (Raised(*row) for batch in self.db.batches(sql) for row in batch)
 

@@ -8,6 +8,11 @@ from tests.support.effort import counting_rows
 # A statement that goes through a table for each row of another handles hundreds for each, even at these sizes.
 MOST_PER_ROW = 60
 LINKS = 1000
+# What autovacuum leaves when it runs during the promotion that fills the table.
+SEEMS_EMPTY = (
+    "UPDATE pg_class SET reltuples = 0, relpages = greatest(1, pg_relation_size(oid) / 8192)"
+    " WHERE relname = '_quarantine'"
+)
 
 
 @pytest.fixture
@@ -22,9 +27,11 @@ def assert_linear(handled, rows):
     handled.clear()
 
 
-def test_no_statement_goes_through_a_table_for_each_row(project, handled):
+def test_no_statement_goes_through_a_table_for_each_row(project, handled, request):
     for _ in busy_life(project, 1000):
         assert_linear(handled, 1000)
+        if project.database != "sqlite":
+            request.getfixturevalue("server").admin(SEEMS_EMPTY, database=project.database.rpartition("/")[2])
 
 
 def test_a_first_load_looks_for_repeated_rows_in_one_pass(project, handled):
