@@ -1,8 +1,10 @@
 """How a run's cost grows with the data. Usage: python -m benchmarks.growth subscribers|sfpd"""
 
+import sqlite3
 import sys
 import tempfile
 import time
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -15,8 +17,16 @@ from tests.support.web import serve
 COPY = """
     INSERT INTO cademycode_students SELECT uuid + (SELECT max(uuid) FROM cademycode_students), name, dob, sex,
         contact_info, job_id, num_course_taken, current_career_path_id, time_spent_hrs
-    FROM cademycode_students WHERE uuid <= {}
+    FROM cademycode_students WHERE uuid <= 100000
 """
+
+
+def enrol(project, count, seed):
+    """Students that are really new, since the learned checks hold a pull of copies."""
+    with closing(sqlite3.connect(project.source)) as source, source:
+        (last,) = source.execute("SELECT max(uuid) FROM cademycode_students").fetchone()
+        rows = [(last + uuid, *rest) for uuid, *rest in sample.students(count, seed)]
+        source.executemany(f"INSERT INTO cademycode_students VALUES ({', '.join('?' * len(rows[0]))})", rows)
 
 
 def subscribers(folder):
@@ -28,14 +38,14 @@ def subscribers(folder):
         sample.write(project.source, 100_000)
         project.sql("CREATE UNIQUE INDEX by_uuid ON cademycode_students (uuid)")
         for _ in range(count // 100_000 - 1):
-            project.sql(COPY.format(100_000))
+            project.sql(COPY)
         first = lockgate(project)
         project.sql("UPDATE cademycode_students SET name = name || ' Jr' WHERE uuid % 100 = 0")
         changed, pulls = lockgate(project), []
         project.write(file, project.read(file).replace('source.db"', 'source.db", cursor: {cademycode_students: uuid}'))
         lockgate(project)
-        for _ in range(3):
-            project.sql(COPY.format(1000))
+        for seed in range(3):
+            enrol(project, 1000, seed)
             pulls.append(lockgate(project))
         stored = project.value("SELECT (SELECT count(*) FROM students) + (SELECT count(*) FROM _quarantine)")
         assert stored == count + 3000
