@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from pipeline.checks.check import Measure, check
-from pipeline.checks.phases import Migration, NewContract, WholeChange
+from pipeline.checks.phases import Candidate, Migration, NewContract, WholeChange
 from pipeline.errors import Refused
+from pipeline.store.changeset import ChangeSet
+from pipeline.store.declared_keys import stranded_rows
 from pipeline.store.footprint import names_needed
 from pipeline.store.promotion import would_break
 from pipeline.store.table_changes import content_digest
@@ -24,7 +26,9 @@ def contract_change(new: NewContract) -> Iterator[Measure]:
         yield Measure(f"The contract changes: {'; '.join(losses)}.", len(losses), len(losses))
 
 
-@check(NewContract, "block", "the change would break someone else's view, index or trigger, or take its name")
+@check(
+    NewContract, "block", "the change would break someone else's view, index, trigger or foreign key, or take its name"
+)
 def analysts_objects(new: NewContract) -> Iterator[Measure]:
     if new.name:
         return
@@ -40,6 +44,22 @@ def analysts_objects(new: NewContract) -> Iterator[Measure]:
             f"The changed contract would break analysts' objects: {', '.join(broken)}.",
             advice=f"Have their owners change or drop them, or undo the change in {new.dataset.file}.",
         )
+
+
+@check(
+    Candidate,
+    "warn",
+    "on SQLite, someone else's table has a foreign key to a row that is removed",
+    "Tell its owner. `PRAGMA foreign_key_check` lists those rows, which Lockgate leaves as they are.",
+    is_tunable=True,
+)
+def analysts_rows(table: Candidate) -> Iterator[Measure]:
+    return stranded_by(table.changes, table.name) if table.has_changed else iter(())
+
+
+def stranded_by(changes: ChangeSet, name: str) -> Iterator[Measure]:
+    for other, rows in stranded_rows(changes, name).items():
+        yield Measure(f"An analyst's table, {other}, has {count(rows)} whose parent is removed.", rows, subject=other)
 
 
 @check(

@@ -27,4 +27,4 @@ def trace_cleaning(run: Run, name: str, spool: Spool, numbers: range) -> None:
     (found,) = run.workers.map(derived_columns, [(sample, table, dataset.code, fields, undecided)])
     if found:
         dataset.mark_traced((name, column) for column in found)
-        run.changes.contract = contract_of(dataset, run.changes.db, run.workspace.settings.readers)
+        run.changes.contract = contract_of(dataset, run.changes.db, run.workspace.settings)

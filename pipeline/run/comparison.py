@@ -31,6 +31,15 @@ def references(run: Run, draft: Draft, name: str, *, tolerant: bool) -> list[For
     ]
 
 
+def note_tolerated_references(run: Run, draft: Draft) -> Draft:
+    """They are no foreign keys. That is in the state and not the contract, so that a severity makes no version."""
+    tolerated = {
+        name: [key for key in table.references if key not in references(run, draft, name, tolerant=False)]
+        for name, table in run.dataset.tables.items()
+    }
+    return draft.with_state(tolerated={name: keys for name, keys in tolerated.items() if keys})
+
+
 class Comparison:
     """Gives each row its operation, or a cause. Making one begins that, and `finish` follows `set_aside_orphans`."""
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pipeline.checks.check import Measure
 from pipeline.checks.events import SOURCE
 from pipeline.checks.phases import History, Quarantined, WholeChange
-from pipeline.run.comparison import note_lost_parents
+from pipeline.run.comparison import note_lost_parents, note_tolerated_references
 from pipeline.run.contract_change import change_contract
 from pipeline.run.corrected_table import yield_to_sources
 from pipeline.run.erasure.forgotten_parents import hide_forgotten_parents
@@ -92,6 +92,7 @@ LOAD = Plan(
     [
         poll_live_sources,
         change_contract,
+        note_tolerated_references,
         stage_tables,
         close_sources,
         keep_referenced_rows,

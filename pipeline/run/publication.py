@@ -8,6 +8,7 @@ from pipeline.records import Decision, RunRecord
 from pipeline.run.plan import Plan
 from pipeline.store import format_2, history, promotion
 from pipeline.store.changeset import ChangeSet
+from pipeline.store.declared_keys import declare_foreign_keys
 from pipeline.store.production import Entry, Production
 from pipeline.store.stored_profiles import StoredProfiles
 from pipeline.values import utc_now
@@ -51,7 +52,10 @@ def publish(
             raise Refused("The change set is held, and nobody has approved it.")
 
         time = now or (record.started if record.clock_was_set else utc_now())
-        promotion.apply(production, changes, state, time, current_user())
+        with db.minding_foreign_keys():
+            promotion.apply(production, changes, state, time, current_user())
+        is_redefined = changes.contract != changes.published or state.tolerated != present.tolerated
+        declare_foreign_keys(db, changes.contract, state, None if is_redefined else changes)
         profiles = StoredProfiles(db)
         profiles.follow(changes.published, changes.contract)
         profiles.add(changes.version, manifest.profiles)

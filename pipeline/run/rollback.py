@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.checks.check import Measure
+from pipeline.checks.consent import analysts_rows, stranded_by
 from pipeline.checks.events import APPEND_ONLY, SOURCE
 from pipeline.checks.row_checks import reference, required
 from pipeline.checks.thresholds import still_referenced
@@ -131,6 +132,8 @@ class Rollback:
                     )
                     check = reference if cause.check == reference.name else required
                     run.gate.report(check.finding(fault, rows.name))
+            for stranded in stranded_by(run.changes, rows.name):
+                run.gate.report(analysts_rows.finding(stranded, rows.name))
         if self._left:
             message = f"Left as they are, since --remove-appended was not given: {', '.join(self._left)}."
             run.gate.report(APPEND_ONLY.finding(Measure(message)))
@@ -140,10 +143,7 @@ class Rollback:
         """Unless the definitions are broken or ahead of production. Then the next run does."""
         with suppress(Invalid):
             dataset = self._session.dataset
-            if (
-                dataset.tests
-                and contract_of(dataset, run.changes.db, run.workspace.settings.readers) == run.changes.contract
-            ):
+            if dataset.tests and contract_of(dataset, run.changes.db, run.workspace.settings) == run.changes.contract:
                 return warn_of_what_tests_find(replace(run, definitions=dataset), draft)
         return draft.with_state(tests={})
 

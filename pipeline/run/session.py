@@ -22,6 +22,7 @@ from pipeline.run.sealing import as_record, fingerprint_of, seal
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.contracts import contract_of
 from pipeline.store.database import Database
+from pipeline.store.declared_keys import declare_foreign_keys
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 from pipeline.store.saved_pulls import SavedPulls, drop_spare_copies
@@ -83,6 +84,8 @@ class Session:
             elif record.outcome == "unchanged" and draft.state != run.before:
                 with self.db.transaction():
                     self.production.save_state(draft.state)
+                    if draft.state.tolerated != run.before.tolerated:
+                        declare_foreign_keys(self.db, run.changes.contract, draft.state)
                 self._discard_promoted_pulls()
         except Exception as error:
             record = self._failed(record.model_copy(update={"findings": gate.findings, "checks": gate.results}), error)
@@ -106,7 +109,7 @@ class Session:
     def _follow(self, plan: Plan, record: RunRecord, gate: Gate) -> tuple[Run, Draft]:
         before, published = self.production.state(), self.production.contract()
         dataset = self.dataset if plan.follows_definitions else None
-        contract = contract_of(dataset, self.db, self.workspace.settings.readers) if dataset else published
+        contract = contract_of(dataset, self.db, self.workspace.settings) if dataset else published
         self.db.open_change_set(record.number)
         changes = ChangeSet(self.db, record.number, before.version + 1, published, contract)
         with ExitStack() as resources:

@@ -127,7 +127,7 @@ def _database(workspace: Workspace, dataset: Dataset) -> str:
         version = production.state().version
         db.check_access(workspace.settings.readers)
         bookkeeping = [*map(db.published, PRODUCTION_TABLES), *map(db.journal, [*JOURNAL_TABLES, "saved_files"])]
-        contract = contract_of(dataset, db, workspace.settings.readers)
+        contract = contract_of(dataset, db, workspace.settings)
         db.inventory.require_free(
             [
                 *(DatabaseObject("table", table) for table in bookkeeping),

@@ -32,7 +32,7 @@ def require_published_definitions(session: Session, names: Iterable[str]) -> Non
     """The contract, and all that makes the rows of these tables, must be as production has them."""
     dataset, tables = session.dataset, session.production.state().tables
     edited = any(name in tables and tables[name].definition != dataset.table_fingerprint(name) for name in names)
-    if edited or contract_of(dataset, session.db, session.workspace.settings.readers) != session.production.contract():
+    if edited or contract_of(dataset, session.db, session.workspace.settings) != session.production.contract():
         raise Invalid(
             "The definitions describe other tables or views than production has.",
             f"Publish them with `lockgate run {dataset.name}`, or put them back.",

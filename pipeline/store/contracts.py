@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from pipeline.definition.dataset import Dataset
+from pipeline.definition.workspace import WorkspaceSettings
 from pipeline.store.database import Database
 from pipeline.store.shapes import QUARANTINE, Contract, DictionaryEntry, Shape
 from pipeline.store.sql_text import literal, quote
@@ -11,14 +12,14 @@ from pipeline.store.sql_text import literal, quote
 Relations = Callable[[str], str]
 
 
-def contract_of(dataset: Dataset, db: Database, readers: str | None) -> Contract:
+def contract_of(dataset: Dataset, db: Database, settings: WorkspaceSettings) -> Contract:
     tables = {name: _shape(dataset, name) for name in dataset.tables}
     stored = macros(db, tables, db.as_stored_in_view)
     return Contract(
         tables=tables,
         views={name: sql.render(stored) for name, sql in dataset.views.items()},
         dictionary=_dictionary(dataset),
-        readers=readers,
+        readers=settings.readers,
     )
 
 

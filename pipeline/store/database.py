@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.store.background import Background
 from pipeline.store.load_tallies import Tallies
 from pipeline.store.ownership import DatabaseObject, Inventory, split_name
@@ -41,6 +42,8 @@ class Database(ABC):
     ERRORS: ClassVar[type[Exception]]
     # A number that tells a row from the others in its table, until the row is updated.
     ROW_ADDRESS: ClassVar[str]
+    # Whether it can have foreign keys without checking each row that is written.
+    DECLARES_FOREIGN_KEYS: ClassVar[bool] = False
 
     dataset: str
     writable: bool
@@ -328,6 +331,26 @@ class Database(ABC):
     @abstractmethod
     def attachments(self, name: str) -> list[str]:
         """Analysts' objects, such as "trigger NAME", that would be dropped along with this table or view."""
+
+    def declared_keys(self, name: str) -> list[ForeignKey]:
+        """The foreign keys of a table in production."""
+        return []
+
+    def declare_keys(self, name: str, keys: Sequence[ForeignKey]) -> None:
+        """In place of those that it has. Only with `DECLARES_FOREIGN_KEYS`."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def foreign_keys_in_the_way(self, old: Shape, new: Shape | None) -> list[str]:
+        """Those of analysts' tables that could not outlast it, if this table were rebuilt or dropped."""
+
+    def unenforced_keys_to(self, name: str) -> list[tuple[str, ForeignKey]]:
+        """Analysts' tables, each with a foreign key to this one that the database would let a promotion break."""
+        return []
+
+    def minding_foreign_keys(self) -> AbstractContextManager[None]:
+        """Wraps a promotion's writes, and refuses if the database objects for the sake of an analyst's table."""
+        return nullcontext()
 
     @abstractmethod
     def replacing_views(self, old: Contract, new: Contract) -> AbstractContextManager[None]:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pipeline.errors import Invalid
 from pipeline.store.changeset import Manifest
 from pipeline.store.database import Database, index_name
+from pipeline.store.declared_keys import declare_foreign_keys
 from pipeline.store.file_ledger import FILE_COLUMNS, MARK_LENGTH, LoadedFile, record_files
 from pipeline.store.footprint import create_own_table, objects_of
 from pipeline.store.ownership import DatabaseObject
@@ -163,6 +164,11 @@ def make_decimals_divide(db: Database) -> None:
         state.tables[name].recheck = True
     if models:
         _save(db, state)
+
+
+def add_foreign_keys(db: Database) -> None:
+    """Those that the rows keep. The next run withdraws any that the definitions only warn of."""
+    declare_foreign_keys(db, _contract(db), _state(db))
 
 
 def grant_new_tables(db: Database) -> None:

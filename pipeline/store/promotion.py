@@ -57,7 +57,7 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
 
 
 def would_break(changes: ChangeSet) -> list[str]:
-    """Analysts' views, indexes and triggers that need something which the contract drops or retypes."""
+    """Analysts' views, indexes, triggers and foreign keys that need something which the contract drops or retypes."""
     broken = set()
     for name in changes.published.views.keys() - changes.contract.views.keys():
         if changes.db.inventory.owns("view", changes.db.published(name)):
@@ -65,6 +65,8 @@ def would_break(changes: ChangeSet) -> list[str]:
     for name, published in changes.published.tables.items():
         if name not in changes.contract.tables:
             broken.update(changes.db.attachments(name), changes.db.attachments(published.history))
+        if name not in changes.contract.tables or changes.is_rebuilt(name):
+            broken.update(changes.db.foreign_keys_in_the_way(published, changes.contract.tables.get(name)))
         kept = changes.contract.tables[name].columns if name in changes.contract.tables else {}
         dropped = [column for column in published.columns if column not in kept]
         retyped = [column for column, kind in published.columns.items() if kept.get(column, kind) != kind]

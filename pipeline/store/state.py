@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.records import Counts, Decision, added
 from pipeline.store.file_ledger import LoadedFile
 from pipeline.store.shapes import Shape
@@ -121,6 +122,10 @@ class State(Progress):
     forgotten: list[ForgottenKeys] = []
     # Each SQL test as it was when a load last ran it.
     tests: dict[str, str] = {}
+    # Per table, the references whose orphans the last load would have published.
+    tolerated: dict[str, list[ForeignKey]] = {}
+    # Per table, each column that is or was sensitive, with the last version that has such values in it.
+    last_marked: dict[str, dict[str, int]] = {}
 
     def forgotten_in(self, table: str, origin: str) -> list[ForgottenKeys]:
         return [keys for keys in self.forgotten if keys.table == table or (origin and keys.origin == origin)]

@@ -4,7 +4,7 @@ from abc import ABC
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from psycopg.errors import DependentObjectsStillExist, InvalidTableDefinition
+from psycopg.errors import DependentObjectsStillExist, ForeignKeyViolation, InvalidTableDefinition
 
 from pipeline.errors import Invalid, Refused
 from pipeline.store.ownership import DatabaseObject, split_name
@@ -46,6 +46,11 @@ WHERE d.refclassid = CAST('pg_class' AS regclass) AND d.refobjid = to_regclass($
     AND v.oid IS DISTINCT FROM d.refobjid
     -- The primary key is the contract's, and so is the NOT NULL that Postgres 18 lists for each of its columns.
     AND (k.oid IS NULL OR k.contype NOT IN ('p', 'n'))
+    AND k.confrelid IS DISTINCT FROM d.refobjid
+"""
+_REFERRING_TABLES = """
+SELECT DISTINCT n.nspname || '.' || t.relname FROM pg_constraint k JOIN pg_class t ON t.oid = k.conrelid
+JOIN pg_namespace n ON n.oid = t.relnamespace WHERE k.contype = 'f' AND k.confrelid = to_regclass($1)
 """
 _VIEW_COLUMNS = """
 SELECT attname, format_type(atttypid, atttypmod), nullif(CAST(CAST(attcollation AS regcollation) AS text), '-')
@@ -170,6 +175,24 @@ class PostgresSchema(PostgresDialect, ABC):
     def attachments(self, name: str) -> list[str]:
         return sorted({f"{kind} {other}" for kind, other, _, automatic in self._depending_on(name) if automatic})
 
+    def foreign_keys_in_the_way(self, old: Shape, new: Shape | None) -> list[str]:
+        """All of them, since a table is emptied to be rebuilt."""
+        tables = self.query(_REFERRING_TABLES, self.published(old.name))
+        return [f"the foreign key of {table.removeprefix(f'{self.dataset}.')}" for (table,) in tables]
+
+    @contextmanager
+    def minding_foreign_keys(self) -> Iterator[None]:
+        try:
+            # A deferred one would fail the commit itself, and leave in doubt whether that took place.
+            self.execute("SET CONSTRAINTS ALL IMMEDIATE")
+            yield
+        except ForeignKeyViolation as error:
+            raise Refused(
+                f"Rows that would be removed are needed by an analyst's table: {error.diag.schema_name}."
+                f"{error.diag.table_name}, through its foreign key {error.diag.constraint_name}.",
+                "Have its owner remove the rows that refer to them, or drop that key. Then try again.",
+            ) from None
+
     @contextmanager
     def replacing_views(self, old: Contract, new: Contract) -> Iterator[None]:
         columns = [{name: shape.columns for name, shape in contract.tables.items()} for contract in (old, new)]
@@ -220,8 +243,13 @@ class PostgresSchema(PostgresDialect, ABC):
             target = f"{entry.type} {self.published(entry.table_name)}"
             if entry.column_name:
                 target = f"COLUMN {self.published(entry.table_name)}.{quote(entry.column_name)}"
-            text = " ".join(filter(None, (entry.description, entry.grain and f"Each row: {entry.grain}")))
-            comments.append(f"COMMENT ON {target} IS {literal(text)}")
+            grain, join = (
+                entry.grain and f"Each row: {entry.grain}",
+                entry.refers_to and f"Refers to {entry.refers_to}.",
+            )
+            comments.append(
+                f"COMMENT ON {target} IS {literal(' '.join(filter(None, (entry.description, grain, join))))}"
+            )
         self.execute("; ".join(comments))
 
     def grant(self, readers: str | None, *, instead_of: str | None = None) -> None:

@@ -3,10 +3,12 @@
 import re
 import sqlite3
 from abc import ABC
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.errors import Refused
 from pipeline.store.ownership import INVENTORY, DatabaseObject, split_name
 from pipeline.store.shapes import Contract, Shape
@@ -17,9 +19,14 @@ if TYPE_CHECKING:
     import sqlite_utils
 
 _GUARDED_EVENTS = ("UPDATE", "DELETE", "INSERT")
+_NAME = '(?:"[^"]*")+'
+_NAMES = rf"\({_NAME}(?:, {_NAME})*\)"
+_FOREIGN_KEY = re.compile(f", FOREIGN KEY {_NAMES} REFERENCES {_NAME} {_NAMES}")
 
 
 class SqliteSchema(SqliteDialect, ABC):
+    DECLARES_FOREIGN_KEYS = True
+
     _connection: sqlite3.Connection
 
     def _inspector(self) -> "sqlite_utils.Database":
@@ -64,6 +71,52 @@ class SqliteSchema(SqliteDialect, ABC):
         self.create_table(new)
         for _, _, sql in attached:
             self.execute(sql)
+
+    def declared_keys(self, name: str) -> list[ForeignKey]:
+        return [key for _, key in self._foreign_keys("t.name = $1", name)]
+
+    def declare_keys(self, name: str, keys: Sequence[ForeignKey]) -> None:
+        # ALTER TABLE cannot do it. This is SQLite's own recipe for a change that alters nothing on disk, and unlike a
+        # copy of the table it takes no time, and leaves analysts' indexes and triggers alone.
+        own = "type = 'table' AND name = $1"
+        sql = self.value(f"SELECT sql FROM main.sqlite_master WHERE {own}", name)
+        definition, _, options = _FOREIGN_KEY.sub("", sql).rpartition(")")
+        for key in keys:
+            parent = f"{quote(key.parent)} ({names(key.parent_columns)})"
+            definition += f", FOREIGN KEY ({names(key.columns)}) REFERENCES {parent}"
+        version = self.value("PRAGMA main.schema_version")
+        self.execute("PRAGMA writable_schema = ON")
+        try:
+            self.execute(f"UPDATE main.sqlite_master SET sql = $2 WHERE {own}", name, f"{definition}){options}")
+            self.execute(f"PRAGMA main.schema_version = {version + 1}")
+        finally:
+            self.execute("PRAGMA writable_schema = RESET")
+        self.column_names(self.published(name))  # It fails, before the commit, unless SQLite can read the new text.
+
+    def _foreign_keys(self, condition: str, name: str) -> list[tuple[str, ForeignKey]]:
+        """Each with its table. The condition is on that table, `t`, and on a column of the key, `k`."""
+        # A foreign key that names no columns of its parent means the primary key.
+        implied = "(SELECT name FROM pragma_table_info(k.`table`, 'main') WHERE pk = k.seq + 1)"
+        found: dict[tuple[str, int, str], dict[str, str]] = defaultdict(dict)
+        for table, number, parent, column, held in self.query(
+            f"SELECT t.name, k.id, k.`table`, k.`from`, coalesce(k.`to`, {implied}, '') FROM main.sqlite_master AS t,"
+            f" pragma_foreign_key_list(t.name, 'main') AS k WHERE t.type = 'table' AND {condition} ORDER BY 1, 2, seq",
+            name,
+        ):
+            found[table, number, parent][column] = held
+        return [(table, ForeignKey((*by,), parent, (*by.values(),))) for (table, _, parent), by in found.items()]
+
+    def unenforced_keys_to(self, name: str) -> list[tuple[str, ForeignKey]]:
+        theirs = f"t.name NOT IN (SELECT name FROM {self.published(INVENTORY)} WHERE kind = 'table')"
+        return self._foreign_keys(f"{theirs} AND k.`table` = $1 COLLATE NOCASE", name)
+
+    def foreign_keys_in_the_way(self, old: Shape, new: Shape | None) -> list[str]:
+        def outlasts(key: ForeignKey) -> bool:
+            held = [name for name in old.columns if name.lower() in map(str.lower, key.parent_columns)]
+            is_kept = new and all(new.columns.get(name) == old.columns[name] for name in held)
+            return bool(new and is_kept and ({*held} != {*old.key} or {*held} == {*new.key}))
+
+        return [f"the foreign key of {table}" for table, key in self.unenforced_keys_to(old.name) if not outlasts(key)]
 
     def dependents(self, name: str, dropped: Sequence[str], retyped: Sequence[str]) -> list[str]:
         # SQLite records no dependencies, and reads a quoted column that is gone as a string without
