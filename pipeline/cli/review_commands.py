@@ -192,9 +192,9 @@ def quarantine(
 @command
 @click.argument("dataset")
 @click.argument("name", metavar="TABLE")
-@click.option("--as-of", type=NUMBER, metavar="N", help="As it was at version N.")
+@click.option("--as-of", metavar="WHEN", help="As it was at a version, at a time, or at the end of a day (UTC).")
 @click.option("-o", "--output", required=True, metavar="FILE", help="A .csv, .jsonl or .parquet file, or its URL.")
-def export(dataset: str, name: str, as_of: int | None, output: str) -> Answer:
+def export(dataset: str, name: str, as_of: str | None, output: str) -> Answer:
     """Write a table or view to a file, sensitive values included."""
     from pipeline.sources.paths import public
     from pipeline.steward.export import export

@@ -42,7 +42,7 @@ _STAND_INS: dict[ColumnType, set[type]] = {
 }
 
 
-def export(workspace: Workspace, dataset: str, name: str, target: Path | str, as_of: int | None = None) -> int:
+def export(workspace: Workspace, dataset: str, name: str, target: Path | str, as_of: int | str | None = None) -> int:
     """To a path or a URL. Returns how many rows it wrote."""
     if not is_url(str(target)):
         return _export(workspace, dataset, name, Path(target), as_of)
@@ -52,7 +52,7 @@ def export(workspace: Workspace, dataset: str, name: str, target: Path | str, as
         return _export(workspace, dataset, name, path, as_of)
 
 
-def _export(workspace: Workspace, dataset: str, name: str, path: Path, as_of: int | None) -> int:
+def _export(workspace: Workspace, dataset: str, name: str, path: Path, as_of: int | str | None) -> int:
     check_suffix(path)
     with store.reading(workspace, dataset) as db:
         relation, shape, columns = _find(workspace, Production(db), name, as_of)
@@ -66,11 +66,12 @@ def _export(workspace: Workspace, dataset: str, name: str, path: Path, as_of: in
 
 
 def _find(
-    workspace: Workspace, production: Production, name: str, version: int | None
+    workspace: Workspace, production: Production, name: str, as_of: int | str | None
 ) -> tuple[str, Shape | None, dict[str, ColumnType]]:
     """The rows, their shape unless they are a view's, and their columns."""
     db, contract, state = production.db, production.contract(), production.state()
-    history.require_version(db, state, state.version if version is None else version)
+    version = None if as_of is None else history.version_at(db, state, as_of)
+    history.require_version(db, state, version or state.version)
     tables = [*history.table_names(contract, state), *OWN_SHAPES]
 
     def past(table: str) -> history.Past:

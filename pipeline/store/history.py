@@ -1,6 +1,8 @@
 """Earlier versions: reading them, and dropping them once they are past `retain`."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date, datetime, time
 
 from pipeline.definition.schema import Retention
 from pipeline.errors import Invalid
@@ -11,7 +13,7 @@ from pipeline.store.sql_text import names, quote
 from pipeline.store.state import State
 from pipeline.store.stored_profiles import StoredProfiles
 from pipeline.store.table_changes import TableChanges
-from pipeline.values import timestamp_text, utc_now
+from pipeline.values import as_utc, timestamp_text, utc_now
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,32 @@ def require_version(db: Database, state: State, version: int) -> None:
         raise Invalid(f"{db.dataset} has no version {version}. {latest}")
 
 
+def version_at(db: Database, state: State, when: int | str | date) -> int:
+    """The version that `--as-of` names: by its number, or the one that was current at a time or at a day's end."""
+    text = str(when).strip()
+    if text.isdecimal():
+        require_version(db, state, int(text))
+        return int(text)
+    moment = timestamp_text(_moment(text))
+    require_version(db, state, 1)
+    if version := db.value(f"SELECT max(version) FROM {db.published('_versions')} WHERE promoted_at <= $1", moment):
+        return int(version)
+    raise Invalid(f"{db.dataset} had no version yet as of {text}. Its first is from {_time_of(db, 1)}.")
+
+
+def _moment(text: str) -> datetime:
+    with suppress(ValueError):
+        return datetime.combine(date.fromisoformat(text), time.max)
+    with suppress(ValueError, OverflowError):
+        return as_utc(datetime.fromisoformat(text.removesuffix(" UTC")))
+    raise Invalid(f"{text!r} is no version, date or time.", "Write it as 7, 2025-03-01 or 2025-03-01T06:00:00Z.")
+
+
+def _time_of(db: Database, version: int) -> str:
+    listed = db.value(f"SELECT promoted_at FROM {db.published('_versions')} WHERE version = $1", version)
+    return f"{timestamp_text(datetime.fromisoformat(str(listed)))} UTC"
+
+
 def table_names(contract: Contract, state: State) -> list[str]:
     """Those of any retained version."""
     return list(dict.fromkeys([*contract.tables, *(archive.shape.name for archive in state.archives)]))
@@ -39,7 +67,8 @@ def as_of(db: Database, contract: Contract, state: State, name: str, version: in
     """None if the table had been dropped by then."""
     require_version(db, state, version)
     if version < (oldest := state.horizons.get(name, 0)):
-        raise Invalid(f"Version {version} of {name} is no longer retained. The oldest is {oldest}.")
+        kept = f"The oldest is {oldest}, from {_time_of(db, oldest)}."
+        raise Invalid(f"Version {version} of {name} is no longer retained. {kept}")
     valid = f"_version <= {version} AND _until > {version}"
     for archive in state.archives:
         if archive.shape.name == name and archive.version > version:

@@ -28,6 +28,17 @@ def test_the_documented_query_and_export_read_any_version(project):
         assert sorted(project.query(pattern.replace("1", str(number)))) == exported(project, "orders", number) == rows
 
 
+def test_as_of_takes_a_time_or_the_end_of_a_day(project):
+    project.define(people=PEOPLE)
+    for name, now in [("A", "2025-03-01T06:00Z"), ("B", "2025-03-01T23:59:59Z"), ("C", "2025-03-02T00:00Z")]:
+        project.fill("people", "id, name", [(1, name)])
+        project.run(now=now)
+    times = {"2025-03-01 06:00": "A", "2025-03-02T00:59:58+01:00": "A", "2025-03-01": "B", "2025-03-02T00:00Z": "C"}
+    assert {when: exported(project, "people", when)[0][1] for when in times} == times
+    for when, refusal in [("2025-02-28", "first is from 2025-03-01 06:00:00 UTC"), ("1/3/25", "no version, date or")]:
+        assert refusal in project.cli("export", "shop", "people", "--as-of", when, "-o", "x.csv", code=2).output
+
+
 def test_retain_counts_versions_per_table_and_spares_published_rows_and_open_entries(project):
     project.define(settings={"retain": {"versions": 3}}, slow=PEOPLE, fast=PEOPLE)
     for turn in range(1, 15):
