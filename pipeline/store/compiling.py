@@ -6,7 +6,6 @@ from dataclasses import replace
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.line_marks import line_at, with_line_marks
 from pipeline.definition.templates import SqlFile
-from pipeline.definition.workspace import WorkspaceSettings
 from pipeline.errors import Invalid
 from pipeline.store.candidate import check_view_columns, typed_model
 from pipeline.store.contracts import contract_of, macros
@@ -20,7 +19,7 @@ from pipeline.values import ColumnType
 class Compiler:
     def __init__(self, dataset: Dataset, db: Database) -> None:
         self._dataset, self._db = dataset, db
-        self._shapes = contract_of(replace(dataset, views={}), db, WorkspaceSettings()).tables
+        self._shapes = contract_of(replace(dataset, views={}), db, None).tables
         stored = {shape.name: shape.versioned_columns for shape in (*self._shapes.values(), QUARANTINE)}
         self._columns: Mapping[str, Mapping[str, ColumnType]] = stored | COLUMNS_FOR_ANALYSTS
 

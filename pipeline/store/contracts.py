@@ -12,14 +12,14 @@ from pipeline.store.sql_text import literal, quote
 Relations = Callable[[str], str]
 
 
-def contract_of(dataset: Dataset, db: Database, settings: WorkspaceSettings) -> Contract:
+def contract_of(dataset: Dataset, db: Database, settings: WorkspaceSettings | None) -> Contract:
     tables = {name: _shape(dataset, name) for name in dataset.tables}
     stored = macros(db, tables, db.as_stored_in_view)
     return Contract(
         tables=tables,
         views={name: sql.render(stored) for name, sql in dataset.views.items()},
         dictionary=_dictionary(dataset),
-        readers=settings.readers,
+        readers=settings.readers if settings else None,
     )
 
 

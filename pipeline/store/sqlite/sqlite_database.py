@@ -91,7 +91,7 @@ class Sqlite(SqliteSchema):
             # only read permission cannot open the database. A read-only connection leaves them.
             reader = self._last_to_close.enter_context(closing(self._connect(self._uri(path, write=False))))
             reader.execute("SELECT count(*) FROM sqlite_master").fetchall()
-        # The gate checks references. Some builds of SQLite would by default check them again, in the middle of a change.
+        # The gate checks references. Some builds of SQLite would check them again, in the middle of a change.
         for setting in ("foreign_keys = OFF", "analysis_limit = 1000", "threads = 2", "main.cache_size = -32768"):
             self.query(f"PRAGMA {setting}")
         resources.callback(self._checkpoint)
