@@ -27,14 +27,14 @@ def as_json(row: Row) -> str:
 
 
 def make_entries(
-    name: str, table: Table, kinds: Mapping[str, ColumnType], rows: Sequence[Sequence[Any]], chunks: list[Chunk]
+    name: str, table: Table, kinds: Mapping[str, ColumnType], rows: Sequence[Sequence[Any]], chunk: Chunk
 ) -> tuple[pa.Table, Counter[str]]:
     """Each row ends with its position, causes and key as text. Also returns how many rows failed each check."""
     sensitive = table.sensitive
     # Where the key cannot lead a steward to the row, its place must.
     nameless = table.is_keyless or bool(sensitive & set(table.key))
     entries, failed = [], Counter[str]()
-    for row, (record, place) in zip(rows, (pair for chunk in chunks for pair in chunk.filled()), strict=True):
+    for row, (record, place) in zip(rows, chunk.filled(), strict=True):
         cleaned, (position, lines, row_key) = plain_row(row, kinds), row[-3:]
         causes, causes_text, checks = _parsed(lines)
         failed.update(checks)

@@ -75,6 +75,8 @@ def _gx() -> Any:
     with warnings.catch_warnings(action="ignore"), quick_import():
         import great_expectations
     logging.getLogger("great_expectations").setLevel(logging.CRITICAL)
+    # Otherwise it hashes each frame, for a fingerprint that nobody reads. That takes longer than most rules.
+    great_expectations.execution_engine.pandas_execution_engine.HASH_THRESHOLD = 0
     return great_expectations
 
 

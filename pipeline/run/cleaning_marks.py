@@ -6,7 +6,6 @@ from pipeline.definition.sensitivity import sensitive_fields
 from pipeline.rows.cleaning_trace import derived_columns
 from pipeline.run.plan import Run
 from pipeline.sources.spool import Spool
-from pipeline.sources.typed_columns import joined
 from pipeline.store.contracts import contract_of
 
 # The sample is a few stretches of records, so that few chunks are read for it.
@@ -23,7 +22,7 @@ def trace_cleaning(run: Run, name: str, spool: Spool, numbers: range) -> None:
         return
     starts = np.linspace(numbers.start, max(numbers.start, numbers.stop - _RECORDS_PER_STRETCH), _STRETCHES, dtype=int)
     chosen = np.unique(np.add.outer(starts, np.arange(_RECORDS_PER_STRETCH)).clip(max=numbers[-1]))
-    sample = joined([chunk.records for chunk, _ in spool.pick(chosen)])
+    sample = spool.gather(chosen).records
     (found,) = run.workers.map(derived_columns, [(sample, table, dataset.code, fields, undecided)])
     if found:
         dataset.mark_traced((name, column) for column in found)

@@ -36,6 +36,8 @@ from pipeline.values import AS_PUBLISHED, NOTES
 
 _FEW_VALUES = 200
 _MOST_BYTES_GATHERED = 2**24
+# Where few records are unknown, a larger pull then makes more chunks of them, and not larger ones.
+_MOST_CHUNKS_SPANNED = 5
 # A chunk, with the numbers of its records in the spool.
 Part = tuple[Chunk, NDArray[np.int64]]
 
@@ -146,9 +148,8 @@ class Intake:
     def _load(self, parts: Iterable[Part], replayed: list[Stored] | None = None) -> None:
         def calls() -> Iterator[tuple[object, ...]]:
             for chunk, numbers in parts:
-                if len(numbers):
-                    self._under_way.append((chunk.batch, numbers[0]))
-                    yield self.job, chunk.records, numbers
+                self._under_way.append((chunk.batch, numbers[0]))
+                yield self.job, chunk.records, numbers
 
         each = self._run.workers.map if self.job.runs_python else self._run.workers.ahead
         for prepared in each(prepare, calls()):
@@ -198,8 +199,7 @@ class Intake:
     def with_records(self, batch: list[Record]) -> tuple[Any, ...]:
         """What `make_entries` needs for these rows."""
         numbers = np.array([row[-3] for row in batch], np.int64) // ROWS_PER_RECORD
-        chunks = [chunk for chunk, _ in self._spool.pick(numbers)]
-        return self._name, self.job.table, self._rows.shape.columns, batch, chunks
+        return self._name, self.job.table, self._rows.shape.columns, batch, self._spool.gather(numbers)
 
     def set_aside(self, quarantine: StagedQuarantine) -> Counter[str]:
         """Move the bad rows to quarantine, each with its record. Returns how many failed each check."""
@@ -236,13 +236,17 @@ def _gathered(parts: Iterable[Part], size: int) -> Iterator[Part]:
         records = joined([chunk.records for chunk in chunks])
         return Chunk(records, batch=chunks[0].batch), np.concatenate([numbers for _, numbers in waiting])
 
+    def is_apart(chunk: Chunk, numbers: NDArray[np.int64]) -> bool:
+        first, its_numbers = waiting[0]
+        return chunk.batch != first.batch or numbers[-1] - its_numbers[0] > _MOST_CHUNKS_SPANNED * size
+
     rows = weight = 0
-    for part in parts:
-        rows, weight = rows + len(part[1]), weight + (own := part[0].records.get_total_buffer_size())
-        if waiting and (waiting[0][0].batch != part[0].batch or rows > size or weight > _MOST_BYTES_GATHERED):
-            rows, weight = len(part[1]), own
+    for chunk, numbers in (part for part in parts if len(part[1])):
+        rows, weight = rows + len(numbers), weight + (own := chunk.records.get_total_buffer_size())
+        if waiting and (is_apart(chunk, numbers) or rows > size or weight > _MOST_BYTES_GATHERED):
+            rows, weight = len(numbers), own
             yield gathered()
             waiting = []
-        waiting.append(part)
+        waiting.append((chunk, numbers))
     if waiting:
         yield gathered()

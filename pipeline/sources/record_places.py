@@ -24,6 +24,10 @@ def stored_places(texts: Sequence[str | None]) -> pa.Array:
     return pa.array([(*Place.from_stored(text or ""), None) for text in texts], _SPELT_OUT)
 
 
+def no_places(records: int) -> pa.Array:
+    return pa.repeat(stored_places([None])[0], records)
+
+
 def places_at(places: pa.Array, offsets: Any) -> pa.Array:
     """Spelt out, since a label that is shared would keep all of a spooled chunk in memory."""
     return places.take(offsets).cast(_SPELT_OUT)

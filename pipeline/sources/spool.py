@@ -11,6 +11,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from pipeline.sources.pull import Chunk
+from pipeline.sources.record_places import no_places
+from pipeline.sources.typed_columns import joined
 from pipeline.values import Row
 
 
@@ -73,6 +75,12 @@ class Spool:
         for index in np.unique(indexes).tolist():
             own = numbers[indexes == index]
             yield self._chunk(index).take(own - self._first_records[index]), own
+
+    def gather(self, numbers: NDArray[np.int64]) -> Chunk:
+        """These records, which must be in order and at least one, as a single chunk of no batch."""
+        chunks = [chunk for chunk, _ in self.pick(numbers)]
+        places = [no_places(len(chunk.records)) if chunk.places is None else chunk.places for chunk in chunks]
+        return Chunk(joined([chunk.records for chunk in chunks]), pa.concat_arrays(places))
 
     def records(self, numbers: Sequence[int]) -> list[tuple[Row, str | None]]:
         """As `Chunk.filled` gives them. The numbers must be in order."""

@@ -90,8 +90,8 @@ class StagedQuarantine:
 
     def retire_all_but(self, keys: str) -> None:
         """Takes the name of a staged list of keys."""
-        among = f"SELECT q.entry FROM {keys} AS c CROSS JOIN {self._open} AND q.row_key = {self.row_key}"
-        self.retire(f"q.entry IN (SELECT q.entry FROM {self._open} EXCEPT {among})")
+        self.retire_keyless()
+        self.retire(f"q.row_key IN (SELECT q.row_key FROM {self._open} EXCEPT SELECT {self.row_key} FROM {keys} AS c)")
 
     def retire_superseded(self, latest_by: str | None) -> None:
         """Retire the entries whose key the pull has, unless `latest_by` shows the pulled record to be older."""

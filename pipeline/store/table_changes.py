@@ -237,10 +237,9 @@ class TableChanges:
     def null_counts(self, rows: str) -> tuple[int, dict[str, int]]:
         """How many rows `rows` (a FROM clause that calls them `r`) has, and the nulls in each column."""
         columns = self.shape.measured
-        total, *filled = self.db.query(
-            f"SELECT count(*), {', '.join(f'count(r.{quote(n)})' for n in columns)} FROM {rows}"
-        )[0]
-        return total, {name: total - count for name, count in zip(columns, filled, strict=True)}
+        counts = "".join(f", count(*) FILTER (WHERE r.{quote(name)} IS NULL)" for name in columns)
+        total, *nulls = self.db.query(f"SELECT count(*){counts} FROM {rows}")[0]
+        return total, dict(zip(columns, nulls, strict=True))
 
     def profile_after(self, rows: int, nulls: dict[str, int]) -> tuple[int, dict[str, int]]:
         """The candidate's row and null counts, from production's and the change alone."""

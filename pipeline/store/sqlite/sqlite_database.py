@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 _OLDEST = (3, 35)
 _BUSY_SECONDS = 10
+_CACHE_KB, _SORTED_AT_ONCE_KB = 32768, 2048
 # `is_locked` takes the lock for an instant.
 _LEAST_WAIT_SECONDS = 0.1
 _STORED_AS: dict[ColumnType, ColumnType] = {"decimal": "float", "boolean": "integer"}
@@ -92,7 +93,7 @@ class Sqlite(SqliteSchema):
             reader = self._last_to_close.enter_context(closing(self._connect(self._uri(path, write=False))))
             reader.execute("SELECT count(*) FROM sqlite_master").fetchall()
         # The gate checks references. Some builds of SQLite would check them again, in the middle of a change.
-        for setting in ("foreign_keys = OFF", "analysis_limit = 1000", "threads = 2", "main.cache_size = -32768"):
+        for setting in ("foreign_keys = OFF", "analysis_limit = 1000", "threads = 2", f"main.cache_size = -{_CACHE_KB}"):
             self.query(f"PRAGMA {setting}")
         resources.callback(self._checkpoint)
 
@@ -284,7 +285,7 @@ class Sqlite(SqliteSchema):
         if self.writable:
             # A change set that a crash damages fails its seal, and the next run makes a new one.
             self.query("PRAGMA stage.page_size = 32768")
-            self.query("PRAGMA stage.cache_size = -32768")
+            self.query(f"PRAGMA stage.cache_size = -{_CACHE_KB}")
             self.query("PRAGMA stage.journal_mode = OFF")
             self.query("PRAGMA stage.synchronous = OFF")
 
@@ -346,6 +347,12 @@ class Sqlite(SqliteSchema):
             "connection_string": "sqlite://",
             "kwargs": {"creator": connect},
         }
+
+    def create_index(self, table: str, columns: Sequence[str], *, unique: bool = False) -> None:
+        # SQLite sorts as much at once as production's cache holds, and only full portions go to its other threads.
+        self.query(f"PRAGMA main.cache_size = -{_SORTED_AT_ONCE_KB}")
+        super().create_index(table, columns, unique=unique)
+        self.query(f"PRAGMA main.cache_size = -{_CACHE_KB}")
 
     def analyze(self, table: str, columns: Sequence[str] = ()) -> None:
         # Not production: statistics taken while a table is small would have SQLite scan it once it is large.
