@@ -128,8 +128,8 @@ class Reading:
     new_by_check: Mapping[str, Counter[int]]
     signature: str
     reuses: Sequence[Reuse]
-    # Known records were not looked at.
-    skipped_any: bool
+    # The known records, which were not looked at, by batch.
+    skipped: Counter[int]
     # The children that a parent's new record lacks, and that stay because a bad row may be one of them.
     spared: int = 0
 

@@ -81,7 +81,7 @@ def _on_pulled_rows(result: TableResult, reading: Reading) -> Iterator[Measure]:
     sizes = result.rows.count_each(_checked_by(rule, reading) for rule in rules.values() if not rule.quarantines)
     for number, rule in rules.items():
         values = reading.checked_by_rule[number]
-        is_whole = reading.stream.coverage == "complete" and not reading.skipped_any
+        is_whole = reading.stream.coverage == "complete" and not reading.skipped
         # Values that failed their cast have been reported.
         if not values and is_whole and not reading.failed["cast"]:
             yield from _idle(rule)

@@ -32,7 +32,8 @@ def quarantine_limit(result: TableResult) -> Iterator[Measure]:
     )
     changed, good = {0: counts.inserted + counts.updated}, {0: counts.inserted + counts.updated + counts.unchanged}
     if reading.new and len(batches) > 1:
-        changed, good = result.rows.count_by_batch(GOOD & NOT_UNCHANGED), result.rows.count_by_batch(GOOD)
+        changed = result.rows.count_by_batch(GOOD & NOT_UNCHANGED)
+        good = Counter(result.rows.count_by_batch(GOOD)) + reading.skipped
     checked = Counter(changed) + reading.new
     wholly_bad = {
         batch: rows for batch, rows in reading.new.items() if not good.get(batch) and (setting.share or 0) < 1

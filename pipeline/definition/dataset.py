@@ -86,9 +86,6 @@ class Dataset:
         found = circles({name: table.parents for name, table in self.tables.items()})
         return list(dict.fromkeys(map(tuple, found.values())))
 
-    def replaces_children(self, name: str) -> bool:
-        return any(table.replaced_with and table.replaced_with.parent == name for table in self.tables.values())
-
     def inputs(self, name: str) -> Sequence[str]:
         """The tables that must be staged before a table's model can run, or its source be asked."""
         table = self.tables[name]

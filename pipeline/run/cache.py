@@ -1,4 +1,4 @@
-"""Lets a complete pull of a large table, or a drop folder's next file, skip the records that the last one brought.
+"""Lets a complete pull of a large table, or a drop folder's next files, skip the records that the last run read.
 
 Production's state names the cache together with a digest of all that it depends on, so nothing else need drop it.
 """
@@ -19,6 +19,7 @@ from pipeline.rows.recast import recast
 from pipeline.run import known_records
 from pipeline.run.known_records import BAD, DIGEST, Known, keys_of
 from pipeline.run.plan import Run
+from pipeline.run.replacement import is_replaceable, replaces_children
 from pipeline.sources.pull import Chunk, Stream
 from pipeline.sources.record_digests import record_digests
 from pipeline.sources.spool import Spool
@@ -50,16 +51,16 @@ class RecordCache:
         )
         table, self._is_whole = self._table, stream.coverage == "complete" and not stream.live
         is_from_folder = any(batch.load for batch in stream.batches)
-        # Of several files, each is judged by itself.
-        is_next_file = is_from_folder and len(stream.batches) == 1 and table.write != "mirror"
+        adds_files = is_from_folder and table.write != "mirror"
         # There a row's fate depends on its neighbours, or its key on its file.
-        stands_alone = not table.only_changes and not (table.is_keyless and table.write != "mirror" and is_from_folder)
-        # A skipped child would seem to be gone, and a skipped parent would replace none.
-        stands_alone &= not (table.replaced_with or run.dataset.replaces_children(name))
+        stands_alone = not table.only_changes and not (table.is_keyless and adds_files)
         weight = max(1, len(table.columns) // _COLUMNS_OF_A_USUAL_ROW)
         is_large = run.workspace.settings.chunk_rows < max(pull.length * weight, pull.size // _BYTES_OF_A_USUAL_ROW)
-        is_one_pull = (self._is_whole and len(stream.batches) < 2) or is_next_file
-        self.is_used = is_one_pull and is_large and stands_alone and not counts_rows
+        # A whole pull also skips bad records, and the checks could not tell from which of several files.
+        can_be_judged = len(stream.batches) < 2 if self._is_whole else adds_files
+        self.is_used = can_be_judged and is_large and stands_alone and not counts_rows
+        # A skipped child would seem to be gone, and a skipped parent would replace none.
+        self.is_used = self.is_used and not (is_replaceable(run, name) or replaces_children(run, name))
         premises, _, file = (run.state_of(name).known or "").partition(" ")
         is_afresh = run.options.full or run.must_recheck(name)
         holds = self.is_used and not is_afresh and premises == self._premises(staged=False)

@@ -69,6 +69,7 @@ class Intake:
         self.open_ends: list[tuple[str, str | None, range]] = []
         self.null_batches: set[int] = set()
         self.loaded_by_batch: Counter[int] = Counter()
+        self.skipped_by_batch: Counter[int] = Counter()
         self.nulls: Counter[str] = Counter()
         # The distinct values of each reference of one column, for as long as they are few.
         self.few_values: dict[str, set[int | str]] = {
@@ -101,7 +102,7 @@ class Intake:
             if self._batches:
                 self._faulty.add(self._batches[self._under_way[0][0]].saved)
             raise
-        self._load(self._spool.pick(self._cache.recall()))
+        self._load(self._recalled())
 
     def _parts(self) -> Iterator[Part]:
         for first, chunk in self._spool.numbered():
@@ -114,11 +115,16 @@ class Intake:
                 positions = range(number * ROWS_PER_RECORD, (number + 1) * ROWS_PER_RECORD)
                 self.open_ends.append((chunk.open_ended or "", written, positions))
             offsets = self._cache.unknown(chunk, first)
-            yield (
-                (chunk, np.arange(len(chunk.records)) + first)
-                if offsets is None
-                else (chunk.take(offsets), offsets + first)
-            )
+            if offsets is None:
+                yield chunk, np.arange(len(chunk.records)) + first
+            else:
+                self.skipped_by_batch[chunk.batch] += len(chunk.records) - len(offsets)
+                yield chunk.take(offsets), offsets + first
+
+    def _recalled(self) -> Iterator[Part]:
+        for chunk, numbers in self._spool.pick(self._cache.recall()):
+            self.skipped_by_batch[chunk.batch] -= len(numbers)
+            yield chunk, numbers
 
     def replay(self, batches: Iterable[list[Stored]], batch: int = -1) -> int:
         """Returns how many records came back. By default any pulled record supersedes them."""

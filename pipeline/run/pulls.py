@@ -132,6 +132,11 @@ class Pulls:
             raise fetched
         return fetched
 
+    def is_complete(self, table: str) -> bool:
+        """For a table whose source has been fetched."""
+        fetched = self._fetched.get(table)
+        return isinstance(fetched, Fetched) and fetched.stream is not None and fetched.stream.coverage == "complete"
+
     def finish(self) -> Pulled:
         """Closes the sources, which makes their cursors final."""
         self._resources.close()

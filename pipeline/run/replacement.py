@@ -8,14 +8,27 @@ from pipeline.store.replaced_children import ReplacedChildren
 from pipeline.store.table_changes import TableChanges
 
 
+def is_replaceable(run: Run, name: str) -> bool:
+    """A mirror that is pulled whole loses the rows that are gone without a word from their parents."""
+    table = run.dataset.tables[name]
+    return bool(table.replaced_with) and not (table.write == "mirror" and run.pulls.is_complete(name))
+
+
+def replaces_children(run: Run, name: str) -> bool:
+    keys = {child: table.replaced_with for child, table in run.dataset.tables.items()}
+    return any(key and key.parent == name and is_replaceable(run, child) for child, key in keys.items())
+
+
 def replacement(
     run: Run, draft: Draft, rows: TableChanges, stream: Stream, batches_read: Collection[int]
 ) -> ReplacedChildren | None:
     """For a table whose records are loaded. None if this pull replaces nothing."""
     table = run.dataset.tables[rows.name]
     is_stand_in = run.options.backfill and table.source in run.options.backfill.files
-    if not (key := table.replaced_with) or stream.coverage == "skipped" or is_stand_in:
+    if stream.coverage == "skipped" or is_stand_in or not is_replaceable(run, rows.name):
         return None
+    key = table.replaced_with
+    assert key
     fetched = None if key.parent in draft.failed else run.pulls.fetch(key.parent, needs_changed=False)
     if not fetched or not (parents := fetched.stream) or parents.coverage == "skipped":
         return None

@@ -12,7 +12,7 @@ from pipeline.run.corrected_table import CorrectedTable
 from pipeline.run.namesakes import settle_namesakes
 from pipeline.run.plan import Draft, Run
 from pipeline.run.pulls import Fetched
-from pipeline.run.replacement import replacement
+from pipeline.run.replacement import replacement, replaces_children
 from pipeline.run.set_aside import NewlySetAside
 from pipeline.sources.pull import Stream
 from pipeline.store.candidate import newest_value
@@ -55,17 +55,17 @@ class SourceTable:
             return False
         self._skipped = self._cache.settle()
         run.options.progress(name, "comparing with production")
-        may_repeat = intake.keys.may_repeat()
-        if may_repeat or len(stream.batches) > 1 or _is_looked_up(run, name):
+        if may_repeat := intake.keys.may_repeat():
             run.changes.index(name)
         _mend_gaps(run, rows, intake)
         self._profile = _profile(stream, intake, self._skipped)
         if run.dataset.tables[name].is_keyless and may_repeat:
             rows.number_repeats(is_one_pull=stream.coverage == "complete")
         self._reuses = settle_namesakes(rows, stream.batches, self.pull.marks) if intake.marks else []
+        if not may_repeat and (len(stream.batches) > 1 or _is_looked_up(run, name)):
+            run.changes.index(name)  # As late as can be, since a file that corrects its namesake changes every key.
         self._scope = _spoken_for(run, rows, stream, intake.marks, self.pull.marks)
-        is_snapshot = _is_snapshot(run, name, stream)
-        self._replaced = None if is_snapshot else replacement(run, draft, rows, stream, intake.columns_seen)
+        self._replaced = replacement(run, draft, rows, stream, intake.columns_seen)
         if self._replaced:
             self._quarantine.retire_within(self._replaced.scope)
         self._replayed = _retire_and_replay(run, self._quarantine, stream, intake, self._scope, self._skipped)
@@ -114,16 +114,17 @@ class SourceTable:
             # Edited parents may well lose many of their children, so the share is one of the whole table.
             deleted = rows.sample(DELETED) if self._replaced.delete() else deleted or Sample()
             covered = run.state_of(name).rows
-        if run.dataset.replaces_children(name) and stream.coverage != "skipped":
+        if stream.coverage != "skipped" and replaces_children(run, name):
             note_parents(rows, self._table.latest_by, intake.last_batch, self._replaced)
         quarantine.purge()
-        state = _next_state(run, name, stream, growth, has_news=bool(new.by_batch or growth), known=self._cache.save())
-        # Known records count among those checked, or a tolerated share would be of the changed ones alone.
-        last = intake.last_batch
+        # Files that repeat each other leave most of their records superseded, and those are never skipped.
+        known = None if len(stream.batches) > 1 and intake.keys.may_repeat() else self._cache.save()
+        state = _next_state(run, name, stream, growth, has_news=bool(new.by_batch or growth), known=known)
         reading = Reading(
             stream=stream,
             records=intake.pulled,
-            loaded={**intake.loaded_by_batch, last: intake.loaded_by_batch[last] + skipped.counts.read},
+            # Known records count among those checked, or a tolerated share would be of the changed ones alone.
+            loaded=intake.loaded_by_batch + intake.skipped_by_batch,
             checked_by_rule=intake.checked_by_rule,
             null_rows=intake.null_rows,
             null_batches=intake.null_batches,
@@ -135,7 +136,7 @@ class SourceTable:
             signature=str(new.signature),
             reuses=self._reuses,
             spared=self._spared,
-            skipped_any=bool(skipped.counts.read),
+            skipped=+intake.skipped_by_batch,
         )
         return TableResult(
             run.dataset,

@@ -227,3 +227,18 @@ def test_it_is_refused_where_it_could_not_be_right(local):
         [finding] = local.run("error").findings
         assert "dataset.yml, line" in finding.message and "replaced_with_parent: " in finding.message
         assert problem in finding.message
+
+
+def test_whole_pulls_of_mirrors_skip_known_records_and_a_later_partial_one_still_replaces(project):
+    project.configure(chunk_rows=2)
+    shop(project)
+    mirrors = {"orders": ORDERS | {"write": "mirror"}, "lines": LINES | {"write": "mirror"}}
+    project.define(**mirrors)
+    project.run(None)
+    project.sql("DELETE FROM lines WHERE id = 15; UPDATE lines SET n = 0 WHERE id = 20; UPDATE orders SET due = id / 5")
+    project.run(progress=(told := []).append)
+    assert [text.split()[-3] for text in told if "rows checked" in text] == ["1", "1"] and 15 not in lines(project)
+    project.define({"cursor": "n", "lookback": 1}, **mirrors)
+    project.run(None)
+    project.sql("DELETE FROM lines WHERE id = 25; UPDATE orders SET n = 6 WHERE id = 2")
+    assert counts(project.run(), "lines")["deleted"] == 1 and lines(project) == [10, 20, 30, 35, 40, 45, 50, 55]

@@ -154,6 +154,16 @@ def test_known_records_are_not_cleaned_again_unless_another_has_their_key(tmp_pa
     assert len(job.cleaned()[os.getpid()]) == 100
 
 
+def test_a_larger_pull_with_the_same_share_of_edits_makes_no_larger_chunks(local):
+    local.configure(chunk_rows=10)
+    local.define(t={"columns": {"id": "integer", "v": "integer"}})
+    local.fill("t", "id INT, v INT", [(n, 1) for n in range(400)])
+    local.run()
+    local.sql("UPDATE t SET v = 2 WHERE id % 40 = 0")
+    local.run(progress=(told := []).append)
+    assert [int(text.split()[-3]) for text in told if "rows checked" in text] == [2, 4, 6, 8, 10]
+
+
 def test_a_damaged_cache_only_costs_time(tmp_path):
     job = Job(tmp_path)
     job.run()
@@ -202,10 +212,10 @@ def test_skipping_known_records_gives_what_cleaning_them_all_gives(tmp_path, mon
             rows.pop(chance.randrange(len(rows)))
         ends = []
         for project in (cached, plain):
-            if from_folder:
-                lines = (json.dumps(dict(zip(columns, row, strict=True))) for row in rows)
-                project.write(f"in/{number}.jsonl", "\n".join(lines) + "\n" * number)
-            else:
+            for part in range(files := from_folder * (1 + number // 2 % 2)):
+                lines = (json.dumps(dict(zip(columns, row, strict=True))) for row in rows[part::files])
+                project.write(f"in/{number}-{part}.jsonl", "\n".join(lines) + "\n" * number)
+            if not from_folder:
                 project.fill("t", "id, v, w, boss", rows)
             record = project.run(None)
             assert record.outcome != "error", record.findings
@@ -226,6 +236,23 @@ def test_a_drop_folders_next_file_is_cleaned_only_where_it_differs(project):
     assert counts(record, "t") == {"read": 19, "updated": 1, "unchanged": 18}
     assert [text.split()[-3] for text in told if "rows checked" in text] == ["1"]
     assert (len(project.rows("t")), len(project.contents()["quarantine"])) == (20, 1)
+
+
+def test_each_of_several_files_is_judged_by_all_its_own_records_though_the_known_ones_are_skipped(local):
+    local.configure(chunk_rows=5)
+    columns = {"id": "integer", "v": {"type": "integer", "required": True}}
+    checks = {"required": {"severity": "hold", "share": 0.08}}
+    local.define({"type": "file", "path": "in/*.csv"}, t={"write": "merge", "columns": columns, "checks": checks})
+
+    def run(outcome, bad):
+        for name, ids in (("a", range(20)), ("b", range(20, 120))):
+            local.write(f"in/{name}.csv", "id,v\n" + "".join(f"{n},{'' if n in bad else 1}\n" for n in ids))
+        local.run(outcome, progress=(told := []).append)
+        return [int(text.split()[-3]) for text in told if "rows checked" in text][-1]
+
+    assert run("promoted", []) == 120
+    assert run("promoted", [0, 20]) == 2
+    assert run("held", [0, 1, 2, 21]) == 5
 
 
 def test_a_few_long_records_are_worth_remembering(local):
