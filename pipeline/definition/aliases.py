@@ -32,16 +32,20 @@ def with_relations(sql: str, relations: Sequence[Relation]) -> str:
         for name, word, following in zip(words, words[1:], words[2:], strict=False)
         if word == "as" and following in ("(", "not", "materialized")
     }
-    hidden = sorted({name for name, text in relations if name in subqueries and text == f'"{name}"'})
+    hidden = sorted({name for name, text in relations if name in subqueries and _from_outside(name, text) != text})
     for at, token in reversed(list(enumerate(tokens, 2))):
         if found := _MARK.fullmatch(token[0]):
             name, text = relations[int(found[1])]
-            text = _placed(name, f'"_{name}_"' if name in hidden else text, words[at - 2 : at], words[at + 1])
+            text = _placed(name, _from_outside(name, text) if name in hidden else text, words[at - 2 : at], words[at + 1])
             sql = sql[: token.start()] + text + sql[token.end() :]
     # What is left stands in a comment, which a subquery's line breaks would end.
     sql = _MARK.sub(lambda found: relations[int(found[1])].sql.replace("\n", " "), sql)
     outer = ", ".join(f'"_{name}_" AS NOT MATERIALIZED (SELECT * FROM "{name}")' for name in hidden)
     return f"WITH {outer} SELECT * FROM ({sql}) AS q\n" if hidden else sql
+
+
+def _from_outside(name: str, text: str) -> str:
+    return f'"_{name}_"' if text == f'"{name}"' else text.replace(f'FROM "{name}" AS', f'FROM "_{name}_" AS')
 
 
 def _placed(name: str, text: str, before: Sequence[str], after: str) -> str:

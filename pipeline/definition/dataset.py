@@ -18,7 +18,7 @@ from pipeline.definition.settings import Document, Location, read_text
 from pipeline.definition.sql_tests import read_tests
 from pipeline.definition.suite_limits import require_evaluable
 from pipeline.definition.suites import Rule, parse_suite
-from pipeline.definition.templates import SqlFile
+from pipeline.definition.templates import VALIDITY, SqlFile
 from pipeline.definition.tolerances import CheckSetting, check_names
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid, require_known
@@ -144,6 +144,9 @@ class Dataset:
         quarantine = ["_quarantine"] * any("quarantined" in f.calls or "_quarantine" in f.reads for f in files)
         return list(dict.fromkeys([*(read for f in files for read in f.reads if read in self.tables), *quarantine]))
 
+    def histories_read(self, name: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(table for sql in self.files_behind(name) for table in sql.histories))
+
     def rules_fingerprint(self, name: str) -> str:
         """Changes when a published row could become a bad one."""
         return digest(self.tables[name].required, self.suites.get(name))
@@ -151,7 +154,7 @@ class Dataset:
     def table_fingerprint(self, name: str) -> str:
         """Changes when the same records could give the table other rows."""
         table = self.tables[name]
-        cosmetic = {"description", "grain", "freshness", "indexes", "checks", "columns"}
+        cosmetic = {"description", "grain", "freshness", "indexes", "checks", "columns", "retain"}
         columns = {
             column: settings.model_dump(exclude={"description", "checks"}, exclude_defaults=True)
             for column, settings in self.settings.tables[name].columns.items()
@@ -253,6 +256,8 @@ def load_dataset(workspace: Workspace, name: str, text: str | None = None) -> Da
     tests = read_tests(root, name, readable, [sql.name for sql in (views | models).values()])
     for sql in tests.values():
         _require_inputs(sql, readable)
+    for sql in (*views.values(), *models.values(), *tests.values()):
+        _require_histories(sql, settings.tables)
     for check in settings.checks:
         if check not in (checks := [*check_names(only_tunable=True), *tests]):
             raise document.invalid(("checks", check), f"there is no such check or test. {suggestion(check, checks)}")
@@ -308,6 +313,17 @@ def _require_inputs(sql: SqlFile, known: list[str]) -> None:
     for name, line in sql.reads.items():
         if name not in known:
             raise Invalid(f"{sql.name}, line {line}: there is no table {name}. {suggestion(name, known)}")
+
+
+def _require_histories(sql: SqlFile, tables: Mapping[str, Table]) -> None:
+    for name, line in sql.histories.items():
+        if name not in tables:
+            raise Invalid(f"{sql.name}, line {line}: {name} has no history. Only the dataset's tables do.")
+        for column in (column for column in tables[name].columns if column.lower() in VALIDITY):
+            raise Invalid(
+                f"{sql.name}, line {line}: history() adds a column {column.lower()}, and {name} has one of its own.",
+                f"Give that another name in dataset.yml, with `from: {column}`.",
+            )
 
 
 def _table_order(

@@ -17,7 +17,7 @@ from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, build_scope, traverse_scope
 
 from pipeline.definition.schema import Table
-from pipeline.definition.templates import SqlFile
+from pipeline.definition.templates import VALIDITY, SqlFile
 from pipeline.errors import Invalid
 from pipeline.values import ColumnType
 
@@ -161,6 +161,10 @@ class Tracer:
             columns = ", ".join(map(_quoted, self._tables[name].columns))
             return f"(SELECT {columns}, {cast(columns, 'text')} AS _reasons FROM {relation(name)})"
 
+        def history(name: str) -> str:
+            added = (f"{cast('NULL', kind)} AS {column}" for column, kind in VALIDITY.items())
+            return f"(SELECT *, {', '.join(added)} FROM {relation(name)})"
+
         def cast(value: object, kind: ColumnType | None) -> str:
             return f"CAST(macro({value}) AS {SQL_TYPES[kind]})" if kind in SQL_TYPES else f"macro({value})"
 
@@ -172,7 +176,7 @@ class Tracer:
 
         called = meta.find_undeclared_variables(Environment().parse(sql.text))
         macros: dict[str, Callable[..., str]] = {name: partial(other, name) for name in called}
-        readers = {"ref": relation, "changed": relation, "quarantined": quarantined}
+        readers = {"ref": relation, "changed": relation, "quarantined": quarantined, "history": history}
         return sql.render(macros | readers | {"cast": cast, "json_value": json_value})
 
     @property

@@ -123,6 +123,28 @@ class OnlyChanges(Settings):
     """Columns in which a difference is no change."""
 
 
+class Retention(Settings):
+    """History and run records are dropped once they are past either limit."""
+
+    age: Duration = timedelta(days=90)
+    versions: int = Field(default=1000, ge=1)
+    """Counted per table, among the versions that changed it."""
+
+    def over(self, wider: "Retention") -> "Retention":
+        return wider.model_copy(update={limit: getattr(self, limit) for limit in self.model_fields_set})
+
+
+def _limits(stated: object) -> object:
+    if isinstance(stated, dict | Retention):
+        return stated
+    if stated != "forever":
+        raise ValueError("write forever, or limits such as {age: 90d, versions: 1000}")
+    return {"age": "52000w", "versions": 10**12}  # Limits that nothing reaches.
+
+
+Retain = Annotated[Retention, BeforeValidator(_limits, Retention | Literal["forever"])]
+
+
 class Table(Settings):
     description: str = ""
     grain: str = ""
@@ -162,6 +184,8 @@ class Table(Settings):
     """In its text columns, the empty string is a value, and not "no value"."""
     freshness: Freshness | None = None
     checks: TableCheckSettings = {}
+    retain: Retain | None = Field(default=None, exclude_if=lambda stated: stated is None)
+    """How much of its history is kept. By default as the dataset says."""
 
     @model_validator(mode="before")
     @classmethod
@@ -298,14 +322,6 @@ class View(Settings):
     """For export, the types of computed columns that SQLite cannot tell from text or numbers."""
 
 
-class Retention(Settings):
-    """History and run records are dropped once they are past either limit."""
-
-    age: Duration = timedelta(days=90)
-    versions: int = Field(default=1000, ge=1)
-    """Counted per table, among the versions that changed it."""
-
-
 class DatasetSettings(Settings):
     description: str = ""
     schedule: Annotated[str, AfterValidator(check_cron)] | None = None
@@ -318,4 +334,8 @@ class DatasetSettings(Settings):
     checks: CheckSettings = {}
     approval: Literal["when_held", "always"] = "when_held"
     """`always` holds every change for a steward."""
-    retain: Retention = Retention()
+    retain: Retain = Retention()
+
+    @property
+    def retain_by_table(self) -> dict[str, Retention]:
+        return {name: table.retain.over(self.retain) for name, table in self.tables.items() if table.retain}

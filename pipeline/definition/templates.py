@@ -3,17 +3,20 @@
 import re
 import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING
 
 from pipeline.definition.aliases import Relation, mark, with_relations
 from pipeline.errors import Invalid
+from pipeline.values import ColumnType
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template
 
-_READERS = ("ref", "changed", "quarantined")
+_READERS = ("ref", "changed", "quarantined", "history")
+# What `history()` gives besides a table's columns and `_version`.
+VALIDITY: dict[str, ColumnType] = {"_until": "integer", "valid_from": "timestamp", "valid_to": "timestamp"}
 # Only comments follow it, and it stands in none.
 _LAST_SEMICOLON = re.compile(r"(?s)'[^']*'|--[^\n]*|/\*.*?\*/|(?P<last>;)(?=(?:\s|--[^\n]*+|(?>/\*.*?\*/))*+\Z)")
 _COMMENT_OR_TOTAL = re.compile(r"(?is)'[^']*'|--[^\n]*|/\*.*?\*/|\{#.*?#\}|\b(sum|total|count|avg)\s*\(")
@@ -42,8 +45,10 @@ class SqlFile:
     text: str
     # Each table or view that it reads, with the line of the first mention.
     reads: dict[str, int]
-    # Which of `ref`, `changed` and `quarantined` it calls.
+    # Which of `ref`, `changed`, `quarantined` and `history` it calls.
     calls: tuple[str, ...]
+    # Those that it reads with `history`. Not in its repr, of which stored fingerprints are digests.
+    histories: dict[str, int] = field(repr=False)
 
     @classmethod
     @lru_cache(256)
@@ -55,6 +60,7 @@ class SqlFile:
         except TemplateSyntaxError as error:
             raise Invalid(f"{name}, line {error.lineno}: {error.message}") from None
         reads: dict[str, int] = {}
+        histories: dict[str, int] = {}
         calls = set()
         for call in tree.find_all(nodes.Call):
             if isinstance(call.node, nodes.Name) and call.node.name in _READERS:
@@ -62,7 +68,9 @@ class SqlFile:
                     raise Invalid(f"{name}, line {call.lineno}: {call.node.name}() takes a name in quotes")
                 reads.setdefault(call.args[0].value, call.lineno)
                 calls.add(call.node.name)
-        return cls(name, text, reads, tuple(sorted(calls)))
+                if call.node.name == "history":
+                    histories.setdefault(call.args[0].value, call.lineno)
+        return cls(name, text, reads, tuple(sorted(calls)), histories)
 
     @property
     def without_semicolon(self) -> str:

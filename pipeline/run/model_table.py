@@ -46,7 +46,9 @@ def _build(run: Run, name: str, *, from_nothing: bool) -> _Built | None:
     if from_nothing:
         table = table.model_copy(update={"write": "mirror", "only_changes": None})
     reshaped = any(map(changes.is_reshaped, changes.shape(name).derived_from))
-    afresh = from_nothing or run.must_recheck(name) or run.options.full or reshaped
+    # A migration gives every row a new version, and an erasure takes some away, with no row in a change table.
+    rewritten = any(changes.is_rebuilt(t) or changes.erased for t in changes.shape(name).histories_read)
+    afresh = from_nothing or run.must_recheck(name) or run.options.full or reshaped or rewritten
     if not afresh and not any(map(changes.has_changed, run.dataset.reads(name))):
         return None
     run.options.progress(name, "building")

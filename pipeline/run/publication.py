@@ -51,6 +51,8 @@ def publish(
             raise Refused("The change set is held, and nobody has approved it.")
 
         time = now or (record.started if record.clock_was_set else utc_now())
+        if changes.contract.models_on_history:
+            time = changes.time  # Their rows have it, and are sealed.
         promotion.apply(production, changes, state, time, current_user())
         profiles = StoredProfiles(db)
         profiles.follow(changes.published, changes.contract)
@@ -68,7 +70,7 @@ def publish(
         )
         production.record_version(entry, state, current_user(), manifest.roll_up)
         if manifest.retain:
-            history.prune(db, changes.contract, state, manifest.retain)
+            history.prune(db, changes.contract, state, manifest.retain, manifest.retain_by_table)
         production.save_state(state)
         record.in_doubt = True
     record.outcome, record.version, record.in_doubt = "promoted", state.version, False

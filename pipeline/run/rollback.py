@@ -108,6 +108,8 @@ class Rollback:
                 "quarantined": quarantined.get(name, 0),
                 "changed_at": present.changed_at,
             }
+            if name in run.changes.contract.models_on_history:
+                figures["recheck"] = True  # It goes back, and the history that it reads goes on.
             tables[name] = self._progress.tables.get(name, TableState()).model_copy(update=figures)
         sources = {
             name: source.rolled_back_to(self._progress.sources.get(name, SourceState(last_file=0)))

@@ -87,6 +87,8 @@ def seal(record: RunRecord, plan: Plan, run: Run, draft: Draft) -> str:
         summary=_summary(record, plan, run, draft),
         profiles=dict(draft.lessons),
         retain=dataset and dataset.settings.retain,
+        retain_by_table=dataset.settings.retain_by_table if dataset else {},
+        time=changes.time,
         roll_up=bool(dataset and dataset.is_live),
     )
     return changes.finish(manifest)

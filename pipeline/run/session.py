@@ -108,7 +108,7 @@ class Session:
         dataset = self.dataset if plan.follows_definitions else None
         contract = contract_of(dataset, self.db, self.workspace.settings.readers) if dataset else published
         self.db.open_change_set(record.number)
-        changes = ChangeSet(self.db, record.number, before.version + 1, published, contract)
+        changes = ChangeSet(self.db, record.number, before.version + 1, record.started, published, contract)
         with ExitStack() as resources:
             run = Run(
                 self.workspace, dataset, self.options, record.started, before, changes, self.journal, gate, resources

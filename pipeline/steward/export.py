@@ -14,7 +14,7 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.sources.paths import is_url
 from pipeline.steward.writers import check_suffix, write_rows, write_tables
-from pipeline.store import history
+from pipeline.store import history, timelines
 from pipeline.store.contracts import contract_of, with_views
 from pipeline.store.database import Database
 from pipeline.store.production import FOR_ANALYSTS, Production
@@ -87,7 +87,7 @@ def _find(
         dataset = load_dataset(workspace, db.dataset)
         if contract_of(dataset, db, None).views != contract.views:
             raise Invalid("The views' files differ from what is published.", "Publish them, or put them back.")
-        rows = with_views(dataset, db, contract.tables, lambda table: past(table).rows)(name)
+        rows = with_views(dataset, db, contract.tables, lambda table: past(table).rows, partial(timelines.as_of, db, version))(name)
         try:
             db.column_names(rows)
         except db.ERRORS as error:

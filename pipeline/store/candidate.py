@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import date, datetime, timedelta
+from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -10,8 +11,9 @@ from pipeline.definition.dataset import Dataset
 from pipeline.definition.schema import Table
 from pipeline.errors import Invalid
 from pipeline.records import Cause
+from pipeline.store import timelines
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.contracts import macros, with_views
+from pipeline.store.contracts import Relations, macros, with_views
 from pipeline.store.database import Database
 from pipeline.store.selections import ACCEPTED, Range, Scope, among, in_windows
 from pipeline.store.sql_text import equal, literal, names, quote
@@ -40,15 +42,16 @@ def run_model(dataset: Dataset, rows: TableChanges, *, afresh: bool, narrowed_to
     """Fill the change table with the model's rows, each with the first thing that is wrong with it."""
     changes, db, table, sql = rows.changes, rows.db, dataset.tables[rows.name], dataset.models[rows.name]
 
-    def narrowed(name: str) -> str:
+    def narrowed(whole: Relations, name: str) -> str:
         if not narrowed_to or table.per not in changes.shape(name).columns:
-            return changes.candidate(name)
-        return f"(SELECT * FROM {changes.candidate(name)} AS n WHERE {narrowed_to(lambda c: f'n.{quote(c)}')})"
+            return whole(name)
+        return f"(SELECT * FROM {whole(name)} AS n WHERE {narrowed_to(lambda c: f'n.{quote(c)}')})"
 
-    relation = with_views(dataset, db, changes.contract.tables, narrowed)
+    history = partial(narrowed, partial(timelines.on_candidate, changes))
+    relation = with_views(dataset, db, changes.contract.tables, partial(narrowed, changes.candidate), history)
     # To a model that starts afresh, every row of its inputs is new.
     changed = changes.candidate if afresh else changes.changed
-    model = f"({sql.render(macros(db, changes.contract.tables, relation) | {'changed': changed})})"
+    model = f"({sql.render(macros(db, changes.contract.tables, relation, history) | {'changed': changed})})"
     insert = f"INSERT INTO {rows.table} ({names(table.inputs)}, _causes) "
     built = db.execute(insert + typed_model(dataset, db, rows.name, model))
     decimals = [column for column in table.inputs if table.columns[column].type == "decimal"]
@@ -80,8 +83,13 @@ def typed_model(dataset: Dataset, db: Database, name: str, model: str) -> str:
     return f"SELECT {', '.join(values)}, {first_cause} FROM {model} AS m"
 
 
+def _relations(dataset: Dataset, changes: ChangeSet) -> Relations:
+    history = partial(timelines.on_candidate, changes)
+    return with_views(dataset, changes.db, changes.contract.tables, changes.candidate, history)
+
+
 def try_view(dataset: Dataset, changes: ChangeSet, name: str) -> None:
-    view = with_views(dataset, changes.db, changes.contract.tables, changes.candidate)(name)
+    view = _relations(dataset, changes)(name)
     changes.db.query(f"SELECT * FROM {view} AS v LIMIT {_VIEW_TRIAL_ROWS}")
     check_view_columns(dataset, changes.db, name, view)
 
@@ -89,7 +97,7 @@ def try_view(dataset: Dataset, changes: ChangeSet, name: str) -> None:
 def broken_by_views(dataset: Dataset, changes: ChangeSet) -> list[str]:
     """Analysts' objects that need a column which one of the views loses."""
     db, old, new = changes.db, changes.published.views, changes.contract.views
-    relation, broken = with_views(dataset, db, changes.contract.tables, changes.candidate), set[str]()
+    relation, broken = _relations(dataset, changes), set[str]()
     for name in (name for name in old if old[name] != new.get(name) and db.exists(db.published(name))):
         kept = db.column_names(relation(name)) if name in new else []
         broken.update(db.dependents(name, [c for c in db.column_names(db.published(name)) if c not in kept], ()))

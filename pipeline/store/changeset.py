@@ -1,9 +1,10 @@
 """A run's change set, and the candidate: production as it would be with the change set applied."""
 
 from collections.abc import Collection, Mapping
+from datetime import datetime
 from itertools import chain
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from pipeline.definition.schema import Retention
 from pipeline.profiles import Profile
@@ -12,7 +13,7 @@ from pipeline.store.load_tallies import Tally
 from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
 from pipeline.store.sql_text import equal, names, quote
 from pipeline.store.state import State, Summary
-from pipeline.values import ColumnType
+from pipeline.values import ColumnType, utc_now
 
 # Beside the contract's columns and `_op`, which `selections` explains.
 WORKING_COLUMNS: dict[str, ColumnType] = {
@@ -45,18 +46,25 @@ class Manifest(BaseModel):
     summary: Summary
     profiles: dict[str, Profile] = {}
     retain: Retention | None = None
+    retain_by_table: dict[str, Retention] = {}
+    # When its run began. Format 1 does not say.
+    time: datetime = Field(default_factory=utc_now)
     roll_up: bool = False
 
 
 class ChangeSet:
-    def __init__(self, db: Database, run: int, version: int, published: Contract, contract: Contract) -> None:
+    def __init__(self, db: Database, run: int, version: int, time: datetime, published: Contract, contract: Contract) -> None:
         self.db = db
         self.run = run
         # The version that this change set would become.
         self.version = version
+        # What `history()` gives as that version's time.
+        self.time = time
         self.published = published
         self.contract = contract
         self.tables: list[str] = []
+        # By table of replaced rows, a condition on those, called `r`, that its promotion will erase.
+        self.erased: Mapping[str, str] = {}
         db.tallies.clear()  # Another change set's tables may have had the same names.
 
     def shape(self, name: str) -> Shape:
@@ -185,6 +193,6 @@ class ChangeSet:
     def finished(cls, db: Database, published: Contract) -> tuple["ChangeSet", Manifest]:
         """The open change set, as `finish` left it."""
         manifest = Manifest.model_validate_json(db.value(f"SELECT manifest FROM {db.staged('manifest')}"))
-        changes = cls(db, manifest.run, manifest.state.version + 1, published, manifest.contract)
+        changes = cls(db, manifest.run, manifest.state.version + 1, manifest.time, published, manifest.contract)
         changes.tables = manifest.tables
         return changes, manifest

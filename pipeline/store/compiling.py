@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.line_marks import line_at, with_line_marks
-from pipeline.definition.templates import SqlFile
+from pipeline.definition.templates import VALIDITY, SqlFile
 from pipeline.errors import Invalid
 from pipeline.store.candidate import check_view_columns, typed_model
 from pipeline.store.contracts import contract_of, macros
@@ -26,13 +26,19 @@ class Compiler:
     def _relation(self, name: str) -> str:
         if name in self._dataset.views:
             return self._rendered(self._dataset.views[name])
-        empty = (f"{self._db.cast('NULL', kind)} AS {quote(column)}" for column, kind in self._columns[name].items())
+        return self._empty(self._columns[name])
+
+    def _history(self, name: str) -> str:
+        return self._empty({**self._columns[name], **VALIDITY})
+
+    def _empty(self, columns: Mapping[str, ColumnType]) -> str:
+        empty = (f"{self._db.cast('NULL', kind)} AS {quote(column)}" for column, kind in columns.items())
         return f"(SELECT {', '.join(empty)} WHERE 1 = 0)"
 
     def _rendered(self, sql: SqlFile) -> str:
         readers = {"changed": self._relation} if sql in self._dataset.models.values() else {}
         # After WITH a stray word is a mistake. After FROM it would be a table's name.
-        query = sql.render(macros(self._db, self._shapes, self._relation) | readers)
+        query = sql.render(macros(self._db, self._shapes, self._relation, self._history) | readers)
         return f"(WITH _compiled AS ({query}) SELECT * FROM _compiled)"
 
     def columns(self, sql: SqlFile) -> list[str]:

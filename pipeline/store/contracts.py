@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from pipeline.definition.dataset import Dataset
+from pipeline.store import timelines
 from pipeline.store.database import Database
 from pipeline.store.shapes import QUARANTINE, Contract, DictionaryEntry, Shape
 from pipeline.store.sql_text import literal, quote
@@ -13,7 +14,7 @@ Relations = Callable[[str], str]
 
 def contract_of(dataset: Dataset, db: Database, readers: str | None) -> Contract:
     tables = {name: _shape(dataset, name) for name in dataset.tables}
-    stored = macros(db, tables, db.as_stored_in_view)
+    stored = macros(db, tables, db.as_stored_in_view, partial(timelines.in_view, db, tables))
     return Contract(
         tables=tables,
         views={name: sql.render(stored) for name, sql in dataset.views.items()},
@@ -37,6 +38,7 @@ def _shape(dataset: Dataset, name: str) -> Shape:
         surrogate=table.surrogate,
         stamps={column: settings.stamp for column, settings in table.columns.items() if settings.stamp},
         derived_from=tuple(read for read in dataset.reads(name) if read in dataset.tables),
+        histories_read=dataset.histories_read(name),
         sensitive=tuple(sorted(table.sensitive)),
         traced=tuple(column for column in table.columns if (name, column) in dataset.traced),
         indexes=tuple(dict.fromkeys(indexes)),
@@ -70,8 +72,8 @@ def _dictionary(dataset: Dataset) -> list[DictionaryEntry]:
     return entries
 
 
-def macros(db: Database, shapes: dict[str, Shape], relation: Relations) -> dict[str, Callable[..., str]]:
-    """What a Jinja SQL file may call. `relation` decides whether it reads production or the candidate."""
+def macros(db: Database, shapes: dict[str, Shape], relation: Relations, history: Relations | None = None) -> dict[str, Callable[..., str]]:
+    """What a Jinja SQL file may call. `relation` and `history` decide whether it reads production or the candidate."""
 
     def quarantined(table: str) -> str:
         typed = [
@@ -87,15 +89,16 @@ def macros(db: Database, shapes: dict[str, Shape], relation: Relations) -> dict[
             raise TypeError(f"{name}() needs more arguments") from None
 
     dialect: dict[str, Callable[..., str]] = {name: partial(expand, name) for name in db.MACROS}
+    dialect |= {"history": history} if history else {}
     return dialect | {"ref": relation, "quarantined": quarantined, "cast": db.cast, "json_value": db.json_value}
 
 
-def with_views(dataset: Dataset, db: Database, shapes: dict[str, Shape], table: Relations) -> Relations:
+def with_views(dataset: Dataset, db: Database, shapes: dict[str, Shape], table: Relations, history: Relations) -> Relations:
     """Extends `table` to views, whose SQL then reads whatever `table` gives."""
 
     def relation(name: str) -> str:
         if name in dataset.views:
-            return f"({dataset.views[name].render(macros(db, shapes, relation))})"
+            return f"({dataset.views[name].render(macros(db, shapes, relation, history))})"
         return table(name) if name in shapes or name == QUARANTINE.name else db.published(name)
 
     return relation

@@ -159,10 +159,13 @@ class OwnRecord:
         )
         return in_rows or (QUARANTINE.name in changes.tables and bool(self.entries_in(changes.table(QUARANTINE.name))))
 
+    def in_pasts(self) -> dict[str, str]:
+        """A condition on the rows of each of its table's pasts."""
+        return {place: self.kept.like(shape, self.keys[place]) for place, shape in self.kept.pasts(self.target.table)}
+
     def erase_past(self) -> dict[str, int]:
         """Call it once its current rows have been moved to history."""
-        pasts = self.kept.pasts(self.target.table)
-        conditions = {place: self.kept.like(shape, self.keys[place]) for place, shape in pasts}
+        conditions = self.in_pasts()
         conditions |= {shape.history: self.among(self.db.published(shape.history), "r") for shape in _WITH_ENTRIES}
         conditions[CORRECTIONS.history] = numbered(self.corrections)(quote)
         return {place: self.kept.delete(place, condition) for place, condition in conditions.items()}

@@ -1,5 +1,6 @@
 """Earlier versions: reading them, and dropping them once they are past `retain`."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
@@ -128,34 +129,49 @@ def restore(rows: TableChanges, past: Past, version: int, scope: Scope) -> None:
     rows.purge()
 
 
-def prune(db: Database, contract: Contract, state: State, retain: Retention) -> None:
+def prune(db: Database, contract: Contract, state: State, retain: Retention, by_table: Mapping[str, Retention]) -> None:
     """Drop the rows that only versions past the limits need, and move `state`'s horizons accordingly."""
-    # By the real clock, since the ledger has whatever time a run was given.
-    times = db.published("_real_times")
-    sql = f"SELECT version FROM {times} WHERE promoted_at >= $1 ORDER BY version LIMIT 1"
-    first_recent = db.value(sql, timestamp_text(utc_now() - retain.age))
-    aged = first_recent - 1 if first_recent else state.version
-    db.execute(f"DELETE FROM {times} WHERE version < $1", aged)
-    oldest = max(aged, state.version - retain.versions + 1)
-    if oldest <= 1:
-        return
-    db.execute(f"DELETE FROM {db.published('_progress')} WHERE version < $1", oldest)
-    StoredProfiles(db).prune(oldest)
-    for archive in [archive for archive in state.archives if archive.version <= oldest]:
-        if archive.version > max(aged, _nth_last_change(db, archive.shape.name, retain.versions)):
+    times, progress = db.published("_real_times"), db.published("_progress")
+
+    def oldest_to_keep(table: str | None, first: int) -> int:
+        """`first` is the earliest version in question. Beginning there spares a search of all that are kept."""
+        limits = by_table.get(table or "", retain)
+        # By the real clock, since the ledger has whatever time a run was given.
+        sql = f"SELECT version FROM {times} WHERE version >= $1 AND promoted_at >= $2 ORDER BY version LIMIT 1"
+        first_recent = db.value(sql, first, timestamp_text(utc_now() - limits.age))
+        counted = state.version - limits.versions + 1
+        if table and counted >= first:
+            counted = _nth_last_change(db, table, limits.versions)
+        return max(first_recent - 1 if first_recent else state.version, counted)
+
+    first = db.value(f"SELECT min(version) FROM {progress}")
+    oldest = max(first, oldest_to_keep(None, first))
+    if oldest > first:
+        db.execute(f"DELETE FROM {progress} WHERE version < $1", oldest)
+        StoredProfiles(db).prune(oldest)
+    needed = [oldest]
+    for archive in list(state.archives):
+        name = archive.shape.name
+        if archive.version > max(state.horizons.get(name, 0), oldest_to_keep(name, archive.version)):
+            needed.append(archive.version)
             continue
         # Emptied rather than dropped, which would wait for any analyst who is reading it.
         db.execute(f"DELETE FROM {db.published(archive.name)}")
-        state.archives.remove(archive)
-        state.horizons[archive.shape.name] = max(archive.version, state.horizons.get(archive.shape.name, 0))
+        state.horizons[name] = max(archive.version, state.horizons.get(name, 0))
+        # It stays listed while a view reads it, or the next run would find that view changed.
+        if not any(quote(archive.name) in sql for sql in contract.views.values()):
+            state.archives.remove(archive)
     for shape in (*OWN_SHAPES.values(), *contract.tables.values()):
         history = db.published(shape.history)
-        if not db.value(f"SELECT min(_until) <= $1 FROM {history}", oldest):
+        if not (first := db.value(f"SELECT min(_until) FROM {history}")):
             continue
-        through = oldest if shape.name in OWN_SHAPES else max(aged, _nth_last_change(db, shape.name, retain.versions))
-        if dropped := db.value(f"SELECT max(_until) FROM {history} WHERE _until <= $1", through):
+        through = oldest if shape.name in OWN_SHAPES else oldest_to_keep(shape.name, first)
+        needed.append(max(first, through))
+        if first <= through:
+            dropped = db.value(f"SELECT max(_until) FROM {history} WHERE _until <= $1", through)
             db.execute(f"DELETE FROM {history} WHERE _until <= $1", dropped)
-            state.horizons[shape.name] = dropped
+            state.horizons[shape.name] = max(dropped, state.horizons.get(shape.name, 0))
+    db.execute(f"DELETE FROM {times} WHERE version < $1", min(needed))
 
 
 def _nth_last_change(db: Database, table: str, number: int) -> int:

@@ -18,7 +18,7 @@ from pipeline.values import ColumnType, Row, as_text, plain_row
 
 # Each picks the rows that have all of its values.
 Patterns = list[Row]
-NOTHING = "1 = 0"
+NOTHING, EVERYTHING = "1 = 0", "1 = 1"
 
 
 class KeptRows:
@@ -104,6 +104,8 @@ class KeptRows:
         """Whether a model keeps rows that it built from versions of `read` which are no longer retained."""
         shape, horizon = self.contract.tables[table], self.state.horizons.get(read, 0)
         old = f"{'_version <' if never_deletes else '_until <='} {horizon:d}"
+        if read in shape.histories_read:
+            old = EVERYTHING  # However late it was built, it had all versions that were kept then.
         places = (table, shape.history) if never_deletes else (shape.history,)
         return bool(horizon) and any(self.any_in(self.db.published(place), old) for place in places)
 

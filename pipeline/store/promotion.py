@@ -5,6 +5,7 @@ from datetime import datetime
 
 from pipeline.errors import Refused
 from pipeline.store.changeset import ChangeSet
+from pipeline.store.database import Database
 from pipeline.store.footprint import names_needed
 from pipeline.store.production import Production
 from pipeline.store.shapes import Shape
@@ -24,12 +25,6 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
     ]
     for shape in opened:
         db.guard(shape, on=False)
-    stamps = {
-        "version": str(changes.version),
-        "time": db.cast(literal(timestamp_text(time)), "timestamp"),
-        "operation": "upper(_op)",
-        "user": literal(user),
-    }
     if old != new:
         db.inventory.require_free(names_needed(db, old, new, changes.version))
         if broken := would_break(changes):
@@ -43,7 +38,7 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
         production.save_contract(new)
     for name in changes.tables:
         with nullcontext() if changes.is_published(name) else db.filling(changes.shape(name)):
-            _apply_rows(changes, name, stamps)
+            _apply_rows(changes, name, stamped(db, changes.shape(name), changes.version, time, user))
     # Last, because building an index over a first load is much faster than growing it row by row.
     for name, shape in new.tables.items():
         if shape != old.tables.get(name):
@@ -112,15 +107,26 @@ def _archive(changes: ChangeSet, shape: Shape, state: State) -> None:
     state.archives.append(archive)
 
 
-def _apply_rows(changes: ChangeSet, name: str, stamps: dict[str, str]) -> None:
+def stamped(db: Database, shape: Shape, version: int, time: datetime, user: str | None) -> str:
+    """A change table's columns, as they are published."""
+    stamps = {
+        "version": str(version),
+        "time": db.cast(literal(timestamp_text(time)), "timestamp"),
+        "operation": "upper(_op)",
+        "user": "NULL" if user is None else literal(user),
+    }
+    # Rows that a rollback restores bring their stamps with them.
+    return ", ".join(
+        f"coalesce({quote(c)}, {stamps[shape.stamps[c]]}) AS {quote(c)}" if c in shape.stamps else quote(c)
+        for c in shape.columns
+    )
+
+
+def _apply_rows(changes: ChangeSet, name: str, values: str) -> None:
     db, shape, version = changes.db, changes.shape(name), changes.version
     table, change = db.published(name), changes.table(name)
     present = changes.operations(name).keys() if changes.is_published(name) else {"i"}
     columns, key = names(shape.columns), names(shape.key)
-    # Rows that a rollback restores bring their stamps with them.
-    values = ", ".join(
-        f"coalesce({quote(c)}, {stamps[shape.stamps[c]]})" if c in shape.stamps else quote(c) for c in shape.columns
-    )
     insert = f"INSERT INTO {table} ({columns}, _version) SELECT {values}, {version} FROM {change}"
     if "u" in present or "d" in present:
         # CROSS JOIN makes SQLite start from the change, however large the table is.

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.sql_tests import with_bare_names
 from pipeline.definition.suites import Rule
 from pipeline.definition.templates import SqlFile
+from pipeline.store import timelines
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.contracts import Relations, macros, with_views
+from pipeline.store.contracts import macros, with_views
 from pipeline.store.failed_rows import Origins, made_from
 from pipeline.store.shapes import QUARANTINE
 from pipeline.store.sql_text import names
@@ -38,26 +39,29 @@ class RuleQuery:
         known = {*dataset.tables, *dataset.views, QUARANTINE.name}
         return cls(dataset, changes, with_bare_names(SqlFile.parse(rule.file, text), dataset.name, known))
 
-    def _on(self, tables: Relations) -> str:
-        db, shapes = self.db, self._changes.contract.tables
-        return f"({self._sql.render(macros(db, shapes, with_views(self._dataset, db, shapes, tables)))})"
+    def _query(self, *, as_published: bool = False) -> str:
+        db, changes, shapes = self.db, self._changes, self._changes.contract.tables
+        history = partial(timelines.on_candidate, changes)
+        if as_published:
+            history = partial(timelines.as_of, db, changes.version - 1)
+        relation = with_views(self._dataset, db, shapes, changes.base if as_published else changes.candidate, history)
+        return f"({self._sql.render(macros(db, shapes, relation, history))})"
 
     def count(self, *, as_published: bool = False) -> int:
-        changes = self._changes
         with self.db.only_reading():
-            query = self._on(changes.base if as_published else changes.candidate)
+            query = self._query(as_published=as_published)
             self.db.column_names(query)  # It refuses what SQLite would misread.
             return int(self.db.value(f"SELECT count(*) FROM {self.db.with_exact_arithmetic(query)} AS offending"))
 
     @cached_property
     def _columns(self) -> list[str]:
         """A name that comes twice is numbered, as SQLite does by itself."""
-        given = self.db.column_names(self._on(self._changes.candidate))
+        given = self.db.column_names(self._query())
         return [f"{name}:{times}" if (times := given[:at].count(name)) else name for at, name in enumerate(given)]
 
     def rows(self, *, exact: bool = True) -> Iterator[Row]:
         """Without any mask."""
-        columns, query = self._columns, self._on(self._changes.candidate)
+        columns, query = self._columns, self._query()
         query = self.db.with_exact_arithmetic(query) if exact else query
         for row in chain.from_iterable(self.db.batches(f"SELECT * FROM {query} AS offending")):
             yield dict(zip(columns, map(_cell, row), strict=True))

@@ -23,6 +23,8 @@ class Shape(BaseModel):
     stamps: dict[str, str] = {}
     # The tables that its model reads.
     derived_from: tuple[str, ...] = ()
+    # Those of them whose history it reads.
+    histories_read: tuple[str, ...] = ()
 
     @field_validator("references", mode="before")
     @classmethod
@@ -97,6 +99,10 @@ class Contract(BaseModel):
     views: dict[str, str] = {}
     dictionary: list[DictionaryEntry] = []
     readers: str | None = None
+
+    @property
+    def models_on_history(self) -> list[str]:
+        return [name for name, shape in self.tables.items() if shape.histories_read]
 
     def downstream(self, tables: Iterable[str]) -> list[str]:
         """The tables that derive from any of these, directly or not."""

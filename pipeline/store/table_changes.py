@@ -12,7 +12,7 @@ from pipeline.store.database import Database, Record
 from pipeline.store.selections import ACCEPTED, ALL, BAD, Sample, Scope, Selection, broken_mark, everything
 from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import equal, found_first, literal, names, paired, quote
-from pipeline.values import digest, plain_row
+from pipeline.values import timestamp_text, digest, plain_row
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -265,11 +265,16 @@ def _published(column: str) -> str:
 def content_digest(changes: ChangeSet) -> str:
     """Equal for two settled change sets that would do the very same."""
     content = digest(changes.contract.model_dump())
+    dated = [*changes.contract.models_on_history, *changes.contract.downstream(changes.contract.models_on_history)]
+    time = changes.db.cast(literal(timestamp_text(changes.time)), "timestamp")
     for rows in (TableChanges(changes, name) for name in changes.tables):
+        # The time that `history()` gives to the run's own changes is another in every run.
+        values = (
+            f"nullif({quote(name)}, {time})" if rows.name in dated and kind == "timestamp" else quote(name)
+            for name, kind in rows.shape.columns.items()
+        )
         order = rows.db.key_order(rows.shape)
-        for batch in rows.db.batches(
-            f"SELECT _op, {names(rows.shape.columns)} FROM {rows.table} AS c ORDER BY {order}"
-        ):
+        for batch in rows.db.batches(f"SELECT _op, {', '.join(values)} FROM {rows.table} AS c ORDER BY {order}"):
             content = digest(content, rows.name, batch)
     return content
 

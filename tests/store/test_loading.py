@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pyarrow as pa
 
+from pipeline.values import utc_now
 from pipeline import store
 from pipeline.rows.cast import arrow_field
 from pipeline.store.changeset import ChangeSet
@@ -68,7 +69,7 @@ def test_a_tally_lapses_with_the_first_statement_that_changes_a_row(people):
     with store.connect(people.workspace, "shop", write=True) as db:
         db.open_change_set(99)
         contract = Production(db).contract()
-        changes = ChangeSet(db, 99, 2, contract, contract)
+        changes = ChangeSet(db, 99, 2, utc_now(), contract, contract)
         changes.create("people")
         table = changes.table("people")
         db.load(table, pa.table({"id": [1, 2], "name": [None, "b"]}))

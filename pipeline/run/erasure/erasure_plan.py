@@ -20,7 +20,7 @@ from pipeline.run.testing_step import warn_of_what_tests_find
 from pipeline.store.corrected_rows import StagedCorrectedRows
 from pipeline.store.corrections import end_corrections, rewrite_notes
 from pipeline.store.erasure import OwnRecord
-from pipeline.store.kept_rows import KeptRows, Patterns, fits
+from pipeline.store.kept_rows import EVERYTHING, KeptRows, Patterns, fits
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.saved_pulls import count_waiting
 from pipeline.store.state import State
@@ -180,7 +180,20 @@ class ErasurePlan:
     def remove_rows(self, run: Run, draft: Draft) -> Draft:
         notes = [f"One record of {self.name} was erased from production, history, quarantine and staging."]
         notes += [f"The history of {name} was erased with it." for name in self.rebuilt]
+        whole = {place: EVERYTHING for name in self.rebuilt for place, _ in self.kept.pasts(name)}
+        run.changes.erased = self.own.in_pasts() | self._in_derived_pasts() | whole
         return in_dependency_order(run, replace(draft, notes=notes), self._stage)
+
+    def _in_derived_pasts(self) -> dict[str, str]:
+        """A condition on the rows of each past of a model that has values of the record."""
+        kept, conditions = self.kept, {}
+        for name, trace in self.traces.items():
+            patterns, shape = trace.gone + trace.past, kept.contract.tables[name]
+            conditions |= {p: kept.like(old, patterns) for p, old in kept.pasts(name) if fits(old, shape, patterns)}
+            if not (trace.is_complete or trace.is_spared or trace.is_in_doubt):
+                # It had no past, or it would be in doubt. So its past is just what the record's removal has changed.
+                conditions[shape.history] = EVERYTHING
+        return conditions
 
     def _stage(self, run: Run, draft: Draft, circle: Sequence[str]) -> Draft:
         if circle[0] in self.dataset.models:
@@ -223,13 +236,7 @@ class ErasurePlan:
 
     def erase_past(self, state: State) -> None:
         kept, erased = self.kept, self.own.erase_past()
-        for name, trace in self.traces.items():
-            patterns, shape = trace.gone + trace.past, kept.contract.tables[name]
-            for place, old in kept.pasts(name):
-                erased[place] = kept.delete(place, kept.like(old, patterns)) if fits(old, shape, patterns) else 0
-            if not (trace.is_complete or trace.is_spared or trace.is_in_doubt):
-                # It had no past, or it would be in doubt. So its past is just what the record's removal has changed.
-                erased[shape.history] += kept.delete(shape.history, "1 = 1")
+        erased |= {place: kept.delete(place, condition) for place, condition in self._in_derived_pasts().items()}
         for name in self.rebuilt:
             erased |= {place: rows + erased.get(place, 0) for place, rows in kept.delete_past(name, state).items()}
         kept.rebuild_after_rollback([name for name, trace in self.traces.items() if not trace.is_own])

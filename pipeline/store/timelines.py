@@ -1,0 +1,138 @@
+"""The SQL behind `history('t')`: every kept version of a table's rows, with the times between which it was current."""
+
+from collections.abc import Callable, Mapping
+
+from pipeline.store import history
+from pipeline.store.changeset import ChangeSet
+from pipeline.store.database import Database
+from pipeline.store.production import Production
+from pipeline.store.promotion import stamped
+from pipeline.store.shapes import Shape
+from pipeline.store.sql_text import equal, literal, names, quote
+from pipeline.store.state import Archive
+from pipeline.values import ColumnType, timestamp_text
+
+# From a table's name to how a query refers to it.
+Names = Callable[[str], str]
+# The changes of type that SQL makes as a run would, and alike on both databases, each with the values that it can take.
+_WHOLE = "{0} = round({0}) AND {0} BETWEEN -1e15 AND 1e15"
+_CONVERTIBLE: dict[tuple[ColumnType, ColumnType], str] = {
+    ("integer", "text"): "1 = 1",
+    ("integer", "float"): "1 = 1",
+    ("integer", "decimal"): "1 = 1",
+    ("decimal", "float"): "1 = 1",
+    ("float", "decimal"): "1 = 1",
+    ("date", "text"): "1 = 1",
+    ("float", "integer"): _WHOLE,
+    ("decimal", "integer"): _WHOLE,
+    ("text", "integer"): "length({0}) <= 18 AND ltrim({0}, '-') <> '' AND ltrim({0}, '0123456789-') = ''"
+    " AND {0} NOT LIKE '_%-%'",
+}
+
+
+def in_view(db: Database, shapes: Mapping[str, Shape], name: str) -> str:
+    """For a view that is stored in production, once that has these shapes."""
+    production, shape = Production(db), shapes[name]
+    state, published = production.state(), production.contract().tables.get(name)
+    archives = state.archives
+    if published and shape.losses(published):
+        archives.append(Archive(version=state.version + 1, shape=published))
+    return _dated(shape, _kept(db, shape, archives, db.as_stored_in_view), db.as_stored_in_view)
+
+
+def as_of(db: Database, version: int, name: str) -> str:
+    """In the shape that the table had at that version, and without what later ones have done."""
+    production = Production(db)
+    state = production.state()
+    past = history.as_of(db, production.contract(), state, name, version)
+    assert past, "a published table has a past"
+    archives = [archive for archive in state.archives if archive.shape.name == name]
+    if ended := [archive for archive in archives if archive.version > version]:
+        pasts = [(archive.name, archive.shape) for archive in archives if archive.version <= ended[0].version]
+        parts = list(_replaced(db, past.shape, pasts, db.published).values())
+    else:
+        parts = _kept(db, past.shape, archives, db.published)
+    columns = f"{names(past.shape.versioned_columns)}, CASE WHEN _until <= {version:d} THEN _until END AS _until"
+    then = f"SELECT {columns} FROM ({' UNION ALL '.join(parts)}) AS k WHERE _version <= {version:d}"
+    return _dated(past.shape, [then], db.published)
+
+
+def on_candidate(changes: ChangeSet, name: str) -> str:
+    """As it will be once the change set is promoted."""
+    db, shape, published = changes.db, changes.shape(name), changes.published.tables.get(name)
+    version, never = db.cast(str(changes.version), "integer"), db.cast("NULL", "integer")
+    own = f"{version} AS _version, {never} AS _until"
+    # Who promotes it is not known yet.
+    values = stamped(db, shape, changes.version, changes.time, user=None)
+    parts, is_replaced = [], "1 = 0"
+    if name in changes.tables:
+        parts.append(f"SELECT {values}, {own} FROM {changes.table(name)} AS r WHERE _op IN ('i', 'u')")
+        twin = f"c._op IN ('u', 'd') AND {equal(shape.key, 'c', 'r')}"
+        is_replaced = f"EXISTS (SELECT 1 FROM {changes.table(name)} AS c WHERE {twin})"
+    is_rebuilt = changes.is_rebuilt(name)
+    staying = own if is_rebuilt else f"_version, {never} AS _until"
+    parts.append(f"SELECT {names(shape.columns)}, {staying} FROM {changes.base(name)} AS r WHERE NOT {is_replaced}")
+
+    def unless_erased(place: str) -> str:
+        return f"NOT coalesce({changes.erased[place]}, 1 = 0)" if place in changes.erased else "1 = 1"
+
+    pasts = [(archive.name, archive.shape) for archive in Production(db).state().archives]
+    pasts += [(published.history, published)] if published else []
+    replaced = _replaced(db, shape, pasts, db.published)
+    parts += [f"{rows} WHERE {unless_erased(place)}" for place, rows in replaced.items()]
+    if published and published.history in replaced:
+        ending = f"{'1 = 1' if is_rebuilt else is_replaced} AND {unless_erased(published.history)}"
+        parts.append(f"{_select(db, shape, published, db.published(name), version)} WHERE {ending}")
+    time = db.cast(literal(timestamp_text(changes.time)), "timestamp")
+
+    def time_of(listed: str, number: str) -> str:
+        return f"CASE WHEN {number} = {version} THEN {time} ELSE {listed} END"
+
+    return _dated(shape, parts, db.published, time_of)
+
+
+def _kept(db: Database, shape: Shape, archives: list[Archive], named: Names) -> list[str]:
+    pasts = [*((archive.name, archive.shape) for archive in archives), (shape.history, shape)]
+    current = _select(db, shape, shape, named(shape.name), db.cast("NULL", "integer"))
+    return [current, *_replaced(db, shape, pasts, named).values()]
+
+
+def _replaced(db: Database, shape: Shape, pasts: list[tuple[str, Shape]], named: Names) -> dict[str, str]:
+    """A query for each of the table's own pasts, which come oldest first. Under another key it had other rows."""
+    queries = {}
+    for place, old in reversed([(place, old) for place, old in pasts if old.name == shape.name]):
+        kinds = ((old.columns[column], shape.columns[column]) for column in shape.key)
+        if {*old.key} != {*shape.key} or any(was != now and (was, now) not in _CONVERTIBLE for was, now in kinds):
+            break
+        queries[place] = _select(db, shape, old, named(place), "_until")
+    return queries
+
+
+def _select(db: Database, shape: Shape, old: Shape, rows: str, until: str) -> str:
+    """Rows of an earlier shape, in the present one."""
+
+    def value(column: str, kind: ColumnType) -> str:
+        if (was := old.columns.get(column)) == kind:
+            return quote(column)
+        converted = db.cast("NULL", kind)
+        if was and (fits := _CONVERTIBLE.get((was, kind))):
+            converted = f"CASE WHEN {fits.format(quote(column))} THEN {db.cast(quote(column), kind)} END"
+        return f"{converted} AS {quote(column)}"
+
+    values = ", ".join(value(column, kind) for column, kind in shape.columns.items())
+    return f"SELECT {values}, _version, {until} AS _until FROM {rows} AS r"
+
+
+def _dated(
+    shape: Shape,
+    parts: list[str],
+    named: Names,
+    time_of: Callable[[str, str], str] = lambda listed, number: listed,
+) -> str:
+    """The list of versions is never pruned, so a row has its own times whatever has gone before it."""
+    ledger, rows = named("_versions"), " UNION ALL ".join(parts)
+    return (
+        f"(SELECT {names(shape.history_columns, 'h')}, {time_of('f.promoted_at', 'h._version')} AS valid_from,"
+        f" {time_of('t.promoted_at', 'h._until')} AS valid_to FROM ({rows}) AS h"
+        f" LEFT JOIN {ledger} AS f ON f.version = h._version LEFT JOIN {ledger} AS t ON t.version = h._until)"
+    )
