@@ -19,9 +19,6 @@ checks:
   # A station or region is never deleted, so an empty feed loses nothing.
   empty_pull: warn
 
-# Stations change rarely, and their earlier values are worth keeping.
-retain: {age: 520w}
-
 tables:
   system_regions:
     description: The districts that the operator divides the system into. Empty if it publishes none.
@@ -34,6 +31,7 @@ tables:
     clean: clean.regions
     write: merge
     key: [region_id]
+    retain: forever
     columns:
       region_id: text
       name: {type: text, required: true}
@@ -43,7 +41,7 @@ tables:
       modified_by: &modified_by {type: text, stamp: user, description: The user who ran that load.}
 
   station_information:
-    description: Where stations are and what they offer. Earlier values are in _history_station_information.
+    description: Where stations are and what they offer. Earlier values are in station_history.
     grain: One station id that the feed has ever listed.
     from: stations.station_information
     expects:
@@ -61,6 +59,8 @@ tables:
     clean: clean.stations
     write: merge
     key: [station_id]
+    # Stations change rarely, and an old status is read beside the station as it was then.
+    retain: forever
     columns:
       station_id: text
       name: {type: text, required: true, description: Not unique.}
@@ -141,6 +141,15 @@ views:
     grain: One station.
     columns:
       changed_at: The feed's time when this state was first seen.
+  station_history:
+    sql: models/station_history.sql
+    description: Each station's name, place and capacity over time.
+    grain: One version of one station.
+    types: {valid_from: timestamp, valid_to: timestamp}
+    columns:
+      valid_from: When these values were first loaded.
+      valid_to: When the next ones were. Empty while these are current.
+      load_id: The load that wrote them. See load_metadata.
   load_metadata:
     sql: models/load_metadata.sql
     description: When each load ran, who ran it and what it wrote. A run that changes nothing is no load.

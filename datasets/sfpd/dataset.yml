@@ -220,6 +220,15 @@ views:
       resolution: That of its latest report.
       resolved_at: The time of the report since which it has had that resolution. Empty while it is open.
       days_to_resolution: From first_reported_at to resolved_at.
+  resolution_changes:
+    sql: models/resolution_changes.sql
+    description: Published reports whose own resolution the source has changed, as far back as history is kept.
+    grain: One change to one report.
+    types: {changed_at: timestamp}
+    columns:
+      changed_at: When the new resolution was loaded.
+      previous_resolution: What the report said until then.
+      resolution: What it said from then on.
   incident_codes:
     sql: models/incident_codes.sql
     description: What each incident code stands for.

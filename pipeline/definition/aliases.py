@@ -36,7 +36,9 @@ def with_relations(sql: str, relations: Sequence[Relation]) -> str:
     for at, token in reversed(list(enumerate(tokens, 2))):
         if found := _MARK.fullmatch(token[0]):
             name, text = relations[int(found[1])]
-            text = _placed(name, _from_outside(name, text) if name in hidden else text, words[at - 2 : at], words[at + 1])
+            text = _placed(
+                name, _from_outside(name, text) if name in hidden else text, words[at - 2 : at], words[at + 1]
+            )
             sql = sql[: token.start()] + text + sql[token.end() :]
     # What is left stands in a comment, which a subquery's line breaks would end.
     sql = _MARK.sub(lambda found: relations[int(found[1])].sql.replace("\n", " "), sql)

@@ -87,7 +87,9 @@ def _find(
         dataset = load_dataset(workspace, db.dataset)
         if contract_of(dataset, db, None).views != contract.views:
             raise Invalid("The views' files differ from what is published.", "Publish them, or put them back.")
-        rows = with_views(dataset, db, contract.tables, lambda table: past(table).rows, partial(timelines.as_of, db, version))(name)
+        rows = with_views(
+            dataset, db, contract.tables, lambda table: past(table).rows, partial(timelines.as_of, db, version)
+        )(name)
         try:
             db.column_names(rows)
         except db.ERRORS as error:

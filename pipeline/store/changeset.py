@@ -53,7 +53,9 @@ class Manifest(BaseModel):
 
 
 class ChangeSet:
-    def __init__(self, db: Database, run: int, version: int, time: datetime, published: Contract, contract: Contract) -> None:
+    def __init__(
+        self, db: Database, run: int, version: int, time: datetime, published: Contract, contract: Contract
+    ) -> None:
         self.db = db
         self.run = run
         # The version that this change set would become.

@@ -72,7 +72,9 @@ def _dictionary(dataset: Dataset) -> list[DictionaryEntry]:
     return entries
 
 
-def macros(db: Database, shapes: dict[str, Shape], relation: Relations, history: Relations | None = None) -> dict[str, Callable[..., str]]:
+def macros(
+    db: Database, shapes: dict[str, Shape], relation: Relations, history: Relations | None = None
+) -> dict[str, Callable[..., str]]:
     """What a Jinja SQL file may call. `relation` and `history` decide whether it reads production or the candidate."""
 
     def quarantined(table: str) -> str:
@@ -93,7 +95,9 @@ def macros(db: Database, shapes: dict[str, Shape], relation: Relations, history:
     return dialect | {"ref": relation, "quarantined": quarantined, "cast": db.cast, "json_value": db.json_value}
 
 
-def with_views(dataset: Dataset, db: Database, shapes: dict[str, Shape], table: Relations, history: Relations) -> Relations:
+def with_views(
+    dataset: Dataset, db: Database, shapes: dict[str, Shape], table: Relations, history: Relations
+) -> Relations:
     """Extends `table` to views, whose SQL then reads whatever `table` gives."""
 
     def relation(name: str) -> str:

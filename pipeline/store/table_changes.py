@@ -12,7 +12,7 @@ from pipeline.store.database import Database, Record
 from pipeline.store.selections import ACCEPTED, ALL, BAD, Sample, Scope, Selection, broken_mark, everything
 from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import equal, found_first, literal, names, paired, quote
-from pipeline.values import timestamp_text, digest, plain_row
+from pipeline.values import digest, plain_row, timestamp_text
 
 if TYPE_CHECKING:
     import pyarrow as pa

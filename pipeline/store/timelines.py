@@ -124,10 +124,7 @@ def _select(db: Database, shape: Shape, old: Shape, rows: str, until: str) -> st
 
 
 def _dated(
-    shape: Shape,
-    parts: list[str],
-    named: Names,
-    time_of: Callable[[str, str], str] = lambda listed, number: listed,
+    shape: Shape, parts: list[str], named: Names, time_of: Callable[[str, str], str] = lambda listed, number: listed
 ) -> str:
     """The list of versions is never pruned, so a row has its own times whatever has gone before it."""
     ledger, rows = named("_versions"), " UNION ALL ".join(parts)

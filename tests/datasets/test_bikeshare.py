@@ -10,7 +10,7 @@ from tests.support.harness import Project, counts, found, real_data
 from tests.support.web import Reply
 
 TABLES = ("system_regions", "station_information", "station_status", "listed_stations")
-VIEWS = ("current_station_status", "load_metadata")
+VIEWS = ("current_station_status", "load_metadata", "station_history")
 
 
 class Bikes(Project):
@@ -134,6 +134,10 @@ def test_stations_are_pulled_twice_a_day_and_audited(bikes, service):
     assert bikes.query("SELECT name, rental_methods FROM _history_station_information") == [
         (old_name, "creditcard,key")
     ]
+    named = "SELECT DISTINCT h.name FROM station_status AS s JOIN station_history AS h ON h.station_id = s.station_id"
+    then = "s.last_updated >= h.valid_from AND (s.last_updated < h.valid_to OR h.valid_to IS NULL)"
+    assert bikes.query(f"{named} WHERE {then} AND s.status_id = 1") == [(old_name,)]
+    assert bikes.query("SELECT name FROM station_history WHERE load_id = 3 AND valid_to IS NULL") == [("Renamed",)]
     assert bikes.value("SELECT sum(status_inserted) FROM load_metadata") == bikes.count("station_status")
 
 

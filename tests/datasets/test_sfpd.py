@@ -114,6 +114,20 @@ def test_the_window_is_in_pacific_days_and_brings_late_reports_and_drops_removed
     assert [name for name, rows in dimensions.items() if not rows <= set(mart.rows(name))] == []
 
 
+def test_a_changed_resolution_is_listed_until_its_report_is_removed(mart, service):
+    service.rows = [report(1), report(2), report(3), report(4)]
+    mart.run(now=NOW)
+    arrest = {"resolution": "Cite or Arrest Adult"}
+    service.rows = [report(1, **arrest), report(2, **arrest), report(3, police_district="Bayview"), report(4)]
+    mart.run(now=NOW + DAY)
+    service.rows = [report(1, resolution="Unfounded"), *service.rows[2:]]
+    mart.run(now=NOW + 2 * DAY)
+    assert [list(row.values()) for row in mart.exported("resolution_changes")] == [
+        ["1", "000000001", "2025-03-21T02:00:00Z", "Open or Active", "Cite or Arrest Adult"],
+        ["1", "000000001", "2025-03-22T02:00:00Z", "Cite or Arrest Adult", "Unfounded"],
+    ]
+
+
 def test_a_window_that_comes_back_nearly_empty_is_held(mart, service):
     service.rows = one_a_day("2025-02-10", "2025-03-18")
     mart.run(now=NOW)

@@ -6,13 +6,12 @@ from decimal import Decimal
 
 import pyarrow as pa
 
-from pipeline.values import utc_now
 from pipeline import store
 from pipeline.rows.cast import arrow_field
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.load_tallies import Tally
 from pipeline.store.production import Production
-from pipeline.values import decimal_text, plain
+from pipeline.values import decimal_text, plain, utc_now
 
 MOMENTS = [datetime(1, 1, 1), datetime(1999, 12, 31, 23, 59, 59, 999999), datetime(9999, 12, 31, 0, 0, 0, 500)]  # noqa: DTZ001
 VALUES = {

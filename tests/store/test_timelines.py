@@ -44,7 +44,8 @@ def exported(project, name, *options):
 
 def versions(project):
     """Which the model, built before the promotion, must have just as the view does after it."""
-    assert (rows := exported(project, "seen")) == exported(project, "built")
+    rows = exported(project, "seen")
+    assert rows == exported(project, "built")
     return rows
 
 
@@ -159,7 +160,7 @@ def test_dry_runs_doctor_adopt_and_unit_tests_know_history(project):
     project.cli("doctor")
     load(project, 1, (1, "Ann"))
     project.fill("people", "id, name", [(1, "Anna")])
-    assert "built: 1 inserted, 1 updated" in project.cli("run", "--dry-run").output
+    assert "built: 2 read; 1 added, 1 updated" in project.cli("run", "--dry-run").output
     given = {"people": [{"id": 1, "name": "Ann"}]}
     for name in ("seen", "built"):
         (row,) = run_table("shop", name, given=given, workspace=project.root, database=project.database).published

@@ -186,7 +186,7 @@ class ErasurePlan:
 
     def _in_derived_pasts(self) -> dict[str, str]:
         """A condition on the rows of each past of a model that has values of the record."""
-        kept, conditions = self.kept, {}
+        kept, conditions = self.kept, dict[str, str]()
         for name, trace in self.traces.items():
             patterns, shape = trace.gone + trace.past, kept.contract.tables[name]
             conditions |= {p: kept.like(old, patterns) for p, old in kept.pasts(name) if fits(old, shape, patterns)}
