@@ -22,6 +22,7 @@ WITHHELD = "(its text is withheld, as it may quote a sensitive value)"
 _TELLING_LENGTH = 4
 
 _is_harmless: ContextVar[Callable[[], bool]] = ContextVar("is_harmless", default=lambda: False)
+_is_barred = ContextVar("is_barred", default=False)
 
 
 @contextmanager
@@ -34,8 +35,18 @@ def quoting_if(is_harmless: Callable[[], bool]) -> Iterator[None]:
         _is_harmless.reset(before)
 
 
+@contextmanager
+def quoting_barred(is_barred: bool) -> Iterator[None]:
+    """Whatever the work inside believes of itself."""
+    before = _is_barred.set(is_barred)
+    try:
+        yield
+    finally:
+        _is_barred.reset(before)
+
+
 def quoted(text: object, otherwise: str = WITHHELD) -> str:
-    return str(text) if _is_harmless.get()() else otherwise
+    return str(text) if not _is_barred.get() and _is_harmless.get()() else otherwise
 
 
 def error_kind(error: BaseException) -> str:

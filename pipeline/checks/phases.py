@@ -238,6 +238,13 @@ class ChangedView(Phase):
     changes: ChangeSet
 
 
+@dataclass(frozen=True)
+class ViewRows(Phase):
+    """when a view's rows may have changed"""
+
+    changes: ChangeSet
+
+
 MayStop = Literal["always", "if_worse", "never"]
 
 

@@ -1,6 +1,7 @@
 """A dataset with every file that defines it, read once so that a run sees one state of them."""
 
 import ast
+import re
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -25,6 +26,9 @@ from pipeline.errors import Invalid, require_known
 from pipeline.quoting import quoting_if
 from pipeline.values import TIMES, digest
 from pipeline.wording import suggestion
+
+_CALCULATION = re.compile(r"[-+/]|[\w)\"}]\s*\*\s*(?!from\b)[\w(\"{.]|\b(sum|avg)\s*\(")
+_OWN_DECIMAL = re.compile(r"\d\.\d|\b(decimal|numeric)\b")
 
 
 @dataclass(frozen=True)
@@ -143,6 +147,20 @@ class Dataset:
         files = self.files_of(sql)
         quarantine = ["_quarantine"] * any("quarantined" in f.calls or "_quarantine" in f.reads for f in files)
         return list(dict.fromkeys([*(read for f in files for read in f.reads if read in self.tables), *quarantine]))
+
+    def decides_by_computed_decimal(self, sql: SqlFile) -> bool:
+        """Few queries need the SQL parser for the answer, which is slow to import."""
+        text = "\n".join(file.code for file in self.files_of(sql)).lower()
+        columns = [
+            column for name in self.read_by(sql) if name in self.tables for column in self.tables[name].types.items()
+        ]
+        named = {kind for column, kind in columns if column.lower() in text}
+        has_decimals = "decimal" in named or ("float" not in named and _OWN_DECIMAL.search(text))
+        if not has_decimals or not _CALCULATION.search(text):
+            return False
+        from pipeline.definition.computed_decimals import decides_by_computed_decimal
+
+        return decides_by_computed_decimal(sql, self.tables, self.views)
 
     def rules_fingerprint(self, name: str) -> str:
         """Changes when a published row could become a bad one."""

@@ -161,14 +161,15 @@ class Tracer:
             columns = ", ".join(map(_quoted, self._tables[name].columns))
             return f"(SELECT {columns}, {cast(columns, 'text')} AS _reasons FROM {relation(name)})"
 
-        def cast(value: object, kind: ColumnType | None) -> str:
-            return f"CAST(macro({value}) AS {SQL_TYPES[kind]})" if kind in SQL_TYPES else f"macro({value})"
+        def cast(value: object, kind: ColumnType | None, name: str = "cast") -> str:
+            call = f"macro_{name}({value})"
+            return f"CAST({call} AS {SQL_TYPES[kind]})" if kind in SQL_TYPES else call
 
         def json_value(document: object, field: object, kind: ColumnType) -> str:
             return cast(document, kind)
 
         def other(name: str, *arguments: object) -> str:
-            return cast(", ".join(map(str, arguments)), _MACRO_TYPES.get(name))
+            return cast(", ".join(map(str, arguments)), _MACRO_TYPES.get(name), name)
 
         called = meta.find_undeclared_variables(Environment().parse(sql.text))
         macros: dict[str, Callable[..., str]] = {name: partial(other, name) for name in called}

@@ -94,7 +94,7 @@ def casts_to_times(dataset: Dataset, sql: SqlFile) -> list[int]:
 
 
 def _is_macro(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Anonymous) and node.name == "macro"
+    return isinstance(node, exp.Anonymous) and node.name.startswith("macro_")
 
 
 def _offset(node: exp.Expr) -> int:

@@ -61,6 +61,11 @@ def annotating(rule: Callable[[exp.Expr], str]) -> dict[str, Any]:
     return {"annotator": lambda annotator, node: annotator._set_type(node, exp.DataType.build(rule(node)))}
 
 
+def with_types(tracer: Tracer, query: exp.Expr) -> exp.Expr:
+    rules = Dialect.get_or_raise("postgres").EXPRESSION_METADATA | {n: annotating(r) for n, r in _RULES.items()}
+    return TypeAnnotator(ensure_schema(tracer.schema, dialect="sqlite"), expression_metadata=rules).annotate(query)
+
+
 def query_columns(
     sql: SqlFile, tables: Mapping[str, Table], views: Mapping[str, SqlFile]
 ) -> dict[str, ColumnType | None]:
@@ -72,9 +77,7 @@ def query_columns(
             raise Invalid(f"{sql.name} is no SELECT.")
         inner = tracer.qualified(written.copy())
         # From outside, a union's columns have the type that holds both sides.
-        query = tracer.qualified(exp.select("*").from_(written.subquery("model")))
-        rules = Dialect.get_or_raise("postgres").EXPRESSION_METADATA | {n: annotating(r) for n, r in _RULES.items()}
-        TypeAnnotator(ensure_schema(tracer.schema, dialect="sqlite"), expression_metadata=rules).annotate(query)
+        query = with_types(tracer, tracer.qualified(exp.select("*").from_(written.subquery("model"))))
     except SqlglotError as error:
         raise Invalid(
             f"{sql.name} cannot be understood: {str(error).splitlines()[0].partition('. Line')[0]}."

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 _READERS = ("ref", "changed", "quarantined")
 # Only comments follow it, and it stands in none.
 _LAST_SEMICOLON = re.compile(r"(?s)'[^']*'|--[^\n]*|/\*.*?\*/|(?P<last>;)(?=(?:\s|--[^\n]*+|(?>/\*.*?\*/))*+\Z)")
-_COMMENT_OR_TOTAL = re.compile(r"(?is)'[^']*'|--[^\n]*|/\*.*?\*/|\{#.*?#\}|\b(sum|total|count|avg)\s*\(")
+_COMMENT = re.compile(r"(?s)(?P<text>'[^']*')|--[^\n]*|/\*.*?\*/|\{#.*?#\}")
+_TOTAL = re.compile(r"(?i)'[^']*'|\b(sum|total|count|avg)\s*\(")
 # Where either database names the word that it objects to.
 _OBJECTION = re.compile(
     r'"([^"]+)"|(?:column|column name|table|function):? ([\w.]+)|(\w+)\(|(UNION|EXCEPT|INTERSECT|\w+ BY|HAVING)'
@@ -69,8 +70,13 @@ class SqlFile:
         return _LAST_SEMICOLON.sub(lambda token: "" if token["last"] else token[0], self.text)
 
     @property
+    def code(self) -> str:
+        """Without its comments."""
+        return _COMMENT.sub(lambda token: token["text"] or "", self.text)
+
+    @property
     def has_totals(self) -> bool:
-        return any(_COMMENT_OR_TOTAL.findall(self.text))
+        return any(_TOTAL.findall(self.code))
 
     def render(self, macros: Mapping[str, Callable[..., str]]) -> str:
         """The query, ending in a line break so that a last comment cannot swallow what follows."""

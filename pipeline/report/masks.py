@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 
 from pipeline.definition.code import Code
 from pipeline.definition.dataset import Dataset, dataset_if_valid, load_dataset
 from pipeline.definition.literals import as_authored
+from pipeline.definition.schema import Table
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.quoting import masked, unsafe_cells
@@ -24,12 +26,33 @@ def _shapes(production: Production, *contracts: Contract) -> list[Shape]:
     return [*shapes, *(archive.shape for archive in production.state().archives)]
 
 
+def lifts_a_mark(dataset: Dataset, published: Contract) -> bool:
+    """By unmarking, renaming or dropping a sensitive column, or its table."""
+    marks = {name: table.sensitive for name, table in dataset.tables.items()}
+    return any({*shape.sensitive}.difference(marks.get(name, ())) for name, shape in published.tables.items())
+
+
+def _on_trial(workspace: Workspace, dataset: Dataset, production: Production) -> Dataset:
+    """Definitions that lift a mark may put its values anywhere, and in a dry run nobody has accepted them yet."""
+    if not workspace.scratch or not lifts_a_mark(dataset, published := production.contract()):
+        return dataset
+
+    def all_marked(name: str, table: Table) -> Table:
+        shape = published.tables.get(name)
+        open_keys = {*shape.key} - {*shape.sensitive} if shape else set()
+        marked = {c: table.columns[c].model_copy(update={"sensitive": True}) for c in table.columns.keys() - open_keys}
+        return table.model_copy(update={"columns": table.columns | marked})
+
+    return replace(dataset, tables={name: all_marked(name, table) for name, table in dataset.tables.items()})
+
+
 def marked_columns(workspace: Workspace, production: Production, *contracts: Contract) -> dict[str, set[str]]:
     """Per table, the sensitive columns of any retained contract, and those that the definitions have only just marked.
 
     Raises if the definitions cannot be read.
     """
-    return _marked(load_dataset(workspace, production.db.dataset), production, *contracts)
+    dataset = _on_trial(workspace, load_dataset(workspace, production.db.dataset), production)
+    return _marked(dataset, production, *contracts)
 
 
 def _untraced(dataset: Dataset, published: Contract) -> list[tuple[str, str]]:
@@ -86,6 +109,7 @@ def causes_reader(workspace: Workspace, name: str, hidden: dict[str, set[str]]) 
 def masked_runs(workspace: Workspace, production: Production, records: list[RunRecord]) -> list[RunRecord]:
     """Masks them in place. A column may have been marked since a run. While the definitions cannot be read, any may."""
     dataset = dataset_if_valid(workspace, production.db.dataset)
+    dataset = dataset and _on_trial(workspace, dataset, production)
     late = LateMarks(dataset, Journal(production.db)) if dataset and records else None
     marked = _marked(dataset, production) if dataset else None
     for finding in (finding for record in records for finding in record.findings):

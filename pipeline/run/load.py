@@ -14,7 +14,7 @@ from pipeline.run.failures import as_finding
 from pipeline.run.model_table import build_models
 from pipeline.run.plan import Draft, Plan, Run, for_each
 from pipeline.run.source_staging import stage_source_tables
-from pipeline.run.steps import in_dependency_order, judge_tables, keep_referenced_rows, try_views
+from pipeline.run.steps import in_dependency_order, judge_tables, judge_view_rows, keep_referenced_rows, try_views
 from pipeline.run.testing_step import run_tests
 from pipeline.store.candidate import newest_value
 
@@ -101,6 +101,7 @@ LOAD = Plan(
         judge_totals,
         judge_history,
         try_views,
+        judge_view_rows,
         run_tests,
         judge_whole_change,
         hide_forgotten_parents,

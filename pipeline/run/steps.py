@@ -5,7 +5,7 @@ from operator import call
 
 from pipeline.checks.check import Measure
 from pipeline.checks.events import PROMOTION
-from pipeline.checks.phases import Candidate, ChangedView, Deletions
+from pipeline.checks.phases import Candidate, ChangedView, Deletions, ViewRows
 from pipeline.records import Counts
 from pipeline.run.plan import CircleStep, Draft, Run, for_each
 from pipeline.store.orphans import keep_referenced
@@ -86,3 +86,14 @@ def try_views(run: Run, draft: Draft) -> Draft:
 
     is_needed = run.changes.contract != run.changes.published and not draft.failed
     return for_each(run, draft, run.dataset.views if is_needed else (), try_view)
+
+
+def judge_view_rows(run: Run, draft: Draft) -> Draft:
+    def judge(run: Run, draft: Draft, name: str) -> Draft:
+        changes = run.changes
+        is_new = run.options.full or changes.contract != changes.published
+        if is_new or any(map(changes.has_changed, run.dataset.read_by(run.dataset.views[name]))):
+            run.gate.judge(ViewRows(run.dataset, name, changes))
+        return draft
+
+    return for_each(run, draft, () if draft.failed else run.dataset.views, judge)

@@ -3,18 +3,20 @@
 from contextlib import suppress
 
 from pipeline import store
-from pipeline.definition.dataset import quoting_for, require_dataset
+from pipeline.definition.dataset import dataset_if_valid, quoting_for, require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
+from pipeline.quoting import quoting_barred
 from pipeline.records import RunRecord
 from pipeline.report.late_marks import LateMarks
 from pipeline.report.logs import TRACEBACKS
-from pipeline.report.masks import masked_runs
+from pipeline.report.masks import lifts_a_mark, masked_runs
 from pipeline.run import catch_up, reporting
 from pipeline.run.context import Options
 from pipeline.run.dry_session import DrySession, with_scratch
 from pipeline.run.supervision import watched
 from pipeline.steward.diff import Diff, diff_of_open_change_set
+from pipeline.store.production import Production
 
 
 class DryRun(RunRecord):
@@ -50,7 +52,12 @@ def _attempt(workspace: Workspace, dataset: str, options: Options, limit: int) -
         store.on_scratch(workspace, dataset) as db,
         watched(workspace, db, options) as (watchdog, watched_options),
     ):
-        result = watchdog.run(lambda: _stage(DrySession(workspace, db, watched_options), limit))
+        on_trial = dataset_if_valid(workspace, dataset)
+        is_lifting = on_trial is not None and lifts_a_mark(on_trial, Production(db).contract())
+        with quoting_barred(is_lifting):
+            result = watchdog.run(lambda: _stage(DrySession(workspace, db, watched_options), limit))
+    if is_lifting:
+        result.notes.append("The change unmarks, renames or drops a sensitive column, so only keys are shown.")
     if not db.sees_staging:
         result.notes.append("This user may not read staging, so saved pulls and held runs were left out.")
     if result.more:
@@ -65,7 +72,6 @@ def _stage(session: DrySession, limit: int) -> DryRun:
     result = DryRun(**dict(session.stage()) | {"run": None})
     with suppress(Invalid):  # The run has reported it.
         LateMarks(session.dataset, session.journal).note_as_applied()
-        # A column stays masked although the definitions on trial no longer mark it.
         masked_runs(workspace, production, [result])
     if session.has_changes:
         result.diff = diff_of_open_change_set(workspace, production, limit)

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.schema import Table
+from pipeline.definition.templates import SqlFile
 from pipeline.errors import Invalid
 from pipeline.records import Cause
 from pipeline.store.changeset import ChangeSet
@@ -50,12 +51,18 @@ def run_model(dataset: Dataset, rows: TableChanges, *, afresh: bool, narrowed_to
     changed = changes.candidate if afresh else changes.changed
     model = f"({sql.render(macros(db, changes.contract.tables, relation) | {'changed': changed})})"
     insert = f"INSERT INTO {rows.table} ({names(table.inputs)}, _causes) "
-    built = db.execute(insert + typed_model(dataset, db, rows.name, model))
-    decimals = [column for column in table.inputs if table.columns[column].type == "decimal"]
-    if db.has_float_noise(rows.table, decimals) and (exact := db.with_exact_arithmetic(model)) != model:
+    # Floats are quicker, and will do unless they decide something or show in the result.
+    if not _floats_may_mislead(dataset, db, sql):
+        built = db.execute(insert + typed_model(dataset, db, rows.name, model))
+        decimals = [column for column in table.inputs if table.columns[column].type == "decimal"]
+        if not db.has_float_noise(rows.table, decimals) or db.with_exact_arithmetic(model) == model:
+            return built
         db.execute(f"DELETE FROM {rows.table}")
-        return db.execute(insert + typed_model(dataset, db, rows.name, exact))
-    return built
+    return db.execute(insert + typed_model(dataset, db, rows.name, db.with_exact_arithmetic(model)))
+
+
+def _floats_may_mislead(dataset: Dataset, db: Database, sql: SqlFile) -> bool:
+    return db.DECIMALS_ARE_FLOATS and dataset.decides_by_computed_decimal(sql)
 
 
 def typed_model(dataset: Dataset, db: Database, name: str, model: str) -> str:
@@ -84,6 +91,12 @@ def try_view(dataset: Dataset, changes: ChangeSet, name: str) -> None:
     view = with_views(dataset, changes.db, changes.contract.tables, changes.candidate)(name)
     changes.db.query(f"SELECT * FROM {view} AS v LIMIT {_VIEW_TRIAL_ROWS}")
     check_view_columns(dataset, changes.db, name, view)
+
+
+def is_misled_by_floats(dataset: Dataset, changes: ChangeSet, view: str) -> bool:
+    """An analyst's connection has no exact arithmetic."""
+    db, relation = changes.db, with_views(dataset, changes.db, changes.contract.tables, changes.candidate)
+    return _floats_may_mislead(dataset, db, dataset.views[view]) and db.is_misled_by_floats(relation(view))
 
 
 def broken_by_views(dataset: Dataset, changes: ChangeSet) -> list[str]:

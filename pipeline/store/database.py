@@ -36,6 +36,7 @@ class Database(ABC):
     TYPES: ClassVar[Mapping[ColumnType, str]]
     # Significant digits that a decimal keeps exactly.
     DECIMAL_DIGITS: ClassVar[int]
+    DECIMALS_ARE_FLOATS: ClassVar[bool] = False
     # Jinja macros for SQL files, as format strings over the macro's arguments.
     MACROS: ClassVar[Mapping[str, str]]
     ERRORS: ClassVar[type[Exception]]
@@ -383,6 +384,10 @@ class Database(ABC):
     def with_exact_arithmetic(self, relation: str) -> str:
         """The same query where decimals are exact anyway. Otherwise a slower one, for when floats could mislead."""
         return relation
+
+    def is_misled_by_floats(self, relation: str) -> bool:
+        """Whether it gives other rows with exact arithmetic, or numbers that differ in more than their last digits."""
+        return False
 
     def has_float_noise(self, table: str, columns: Sequence[str]) -> bool:
         """Whether one of these decimals has so many digits that they may come of computing in floats."""

@@ -11,6 +11,7 @@ from pipeline.store.sql_text import equal, found_first, literal, names, paired, 
 from pipeline.store.table_changes import TableChanges
 
 _OF_REFERENCE = '"check":"reference"'
+_UNREADABLE = "_causes LIKE '%\"unreadable\"%'"
 
 
 def note_parents(
@@ -20,7 +21,8 @@ def note_parents(
 
     Each key gets the batch that brought the record that counts, and the first of those that have sent it so. A key that
     goes is noted as `d`, and a batch whose record is older than one before it as `x`. Any other batch with the key is
-    noted as `q` if its record is bad, and as `=` if that is only superseded, or waits for a parent of its own.
+    noted as `?` if its record cannot be read or has no age, as `q` if that is otherwise bad, and as `=` if it is only
+    superseded, or waits for a parent of its own.
     """
     db, key, noted = rows.db, names(rows.shape.key), rows.db.staged(f"p_{rows.name}")
     columns = {name: rows.shape.columns[name] for name in rows.shape.key}
@@ -41,9 +43,14 @@ def note_parents(
     gone += f" UNION SELECT {key} FROM {replaced.going}" if replaced else ""
     db.execute(f"INSERT INTO {noted} SELECT {key}, {last_batch:d}, {last_batch:d}, 'd' FROM ({gone}) AS g")
     if latest_by:
-        mine, theirs = (db.in_byte_order(names([latest_by], alias), rows.shape.columns[latest_by]) for alias in "cp")
+        mine, theirs, bad_ones = (db.in_byte_order(names([latest_by], a), rows.shape.columns[latest_by]) for a in "cpb")
         newer = f"AS p WHERE {equal(rows.shape.key, 'p', 'c')} AND {theirs} > {mine}"
-        earlier = f"{rows.table} {newer} AND p._causes IS NULL AND coalesce(p._batch, 0) < coalesce(c._batch, 0)"
+        # A copy of an orphan is dropped before it could get the same cause.
+        is_held_back = (
+            f"EXISTS (SELECT 1 FROM {rows.table} AS b WHERE {equal(rows.shape.key, 'b', 'p')}"
+            f" AND coalesce(b._batch, 0) = coalesce(p._batch, 0) AND b._causes IS NOT NULL AND {bad_ones} >= {theirs})"
+        )
+        earlier = f"{rows.table} {newer} AND NOT {is_held_back} AND coalesce(p._batch, 0) < coalesce(c._batch, 0)"
         older = f"_op = 'x' AND (EXISTS (SELECT 1 FROM {rows.base} {newer}) OR EXISTS (SELECT 1 FROM {earlier}))"
         db.execute(
             f"INSERT INTO {noted} SELECT {key}, {batch}, {batch}, 'x' {pulled} GROUP BY {key}, {batch}"
@@ -51,7 +58,9 @@ def note_parents(
         )
     db.create_index(noted, rows.shape.key)
     is_bad = f"replace(_causes, {literal(_OF_REFERENCE)}, '') LIKE '%\"check\":%'"
-    operation = f"CASE WHEN count(CASE WHEN {is_bad} THEN 1 END) > 0 THEN 'q' ELSE '=' END"
+    is_doubtful = _UNREADABLE + (f" OR {without_value(latest_by)} AND {is_bad}" if latest_by else "")
+    any_is = "WHEN count(CASE WHEN {} THEN 1 END) > 0"
+    operation = f"CASE {any_is.format(is_doubtful)} THEN '?' {any_is.format(is_bad)} THEN 'q' ELSE '=' END"
     is_noted = f"SELECT 1 FROM {noted} AS n WHERE {equal(rows.shape.key, 'n', 'c')} AND n._batch = {batch}"
     db.execute(
         f"INSERT INTO {noted} SELECT {key}, {batch}, {batch}, {operation} {pulled}"
@@ -80,7 +89,14 @@ class ReplacedChildren:
         """
         self._rows, self._db, self._key = rows, rows.db, key
         self._parents, self._batch = f"{rows.db.staged(f'p_{key.parent}')} AS n", f"n._batch + {first_batch:d}"
-        self._replaces = "n._op <> 'x'" if of_bad_too else "n._op NOT IN ('x', 'q')"
+        # A bad record without any child may be a stub.
+        bad_parents = f"SELECT {names(key.parent_columns)} FROM {self._parents} WHERE n._op = 'q'"
+        has_child = (
+            f"({names(key.parent_columns, 'n')}, {self._batch}) IN (SELECT {names(key.columns)}, coalesce(_batch, 0)"
+            f" FROM {rows.table} WHERE _replayed IS NULL AND ({names(key.columns)}) IN ({bad_parents}))"
+        )
+        is_whole = f"n._op NOT IN ('x', '?') AND (n._op <> 'q' OR {has_child})"
+        self._replaces = "n._op <> 'x'" if of_bad_too else is_whole
         if trusted is not None:
             self._batch = f"n._since + {first_batch:d}"
             is_trusted = f"{self._batch} IN ({', '.join(map(str, trusted or [-1]))})"
@@ -142,9 +158,8 @@ class ReplacedChildren:
         """A bad row whose key is not known may be any row that agrees with what is known of it."""
         rows, columns = self._rows, [name for name in self._columns if name != OWN_KEY]
         nameless = " OR ".join("1 = 1" if name == OWN_KEY else f"{quote(name)} IS NULL" for name in rows.shape.key)
-        unreadable = "_causes LIKE '%\"unreadable\"%'"
-        bad = f"FROM {rows.table} WHERE _op <> 'x' AND _causes IS NOT NULL AND ({nameless} OR {unreadable})"
-        is_known = {name: f"CASE WHEN {quote(name)} IS NULL OR {unreadable} THEN 0 ELSE 1 END" for name in columns}
+        bad = f"FROM {rows.table} WHERE _op <> 'x' AND _causes IS NOT NULL AND ({nameless} OR {_UNREADABLE})"
+        is_known = {name: f"CASE WHEN {quote(name)} IS NULL OR {_UNREADABLE} THEN 0 ELSE 1 END" for name in columns}
 
         def spare(flags: Sequence[int]) -> int:
             known = names(name for name, flag in zip(columns, flags, strict=True) if flag)

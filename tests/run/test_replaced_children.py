@@ -110,7 +110,7 @@ def test_a_line_that_one_waiting_file_drops_is_not_kept_by_a_bad_row_in_the_next
     assert lines(project) == [10] and len(project.reasons()) == 1
 
 
-def test_an_order_that_waits_for_its_own_parent_replaces_its_lines_and_a_bad_one_does_not(project):
+def test_an_order_that_is_set_aside_replaces_its_lines_so_that_it_is_whole_once_corrected(project):
     expects = {"expects": ["order_id", "due", "id", "n"]}
     due = {"type": "integer", "references": "terms.id"}
     project.define(
@@ -123,7 +123,45 @@ def test_an_order_that_waits_for_its_own_parent_replaces_its_lines_and_a_bad_one
     for number, records in enumerate(([(1, 0, 10, 0), (2, 0, 20, 0)], [(1, 7, 11, 0), (2, "bad", 21, 0)])):
         drop(project, number, records)
         project.run()
-    assert lines(project) == [11, 20, 21] and len(project.reasons()) == 2
+    assert lines(project) == [11, 21] and len(project.reasons()) == 2
+    project.cli("correct", "shop", "orders", 2, "--set", "due=0")
+    assert lines(project) == [11, 21] and len(project.reasons()) == 1
+
+
+def test_a_bad_order_that_may_be_a_stub_or_out_of_date_replaces_nothing(project):
+    columns = {"id": "integer", "due": "integer", "n": "integer"}
+    items = {"unnest": {"name": "lines", "optional": True}, "write": "merge"}
+    project.define(
+        {"type": "file", "path": "in/*.jsonl"},
+        LAX,
+        orders=ORDERS | {"columns": columns, "latest_by": "due"},
+        lines=items | {"columns": {"id": "integer", "order_id": OWNED | {"from": "_parent.id"}}},
+    )
+    first = [{"id": n, "due": 1, "n": 0, "lines": [{"id": n * 10}]} for n in (1, 2)]
+    second = [{"id": 1, "due": 2, "n": "bad"}, {"id": 2, "due": "bad", "n": 0, "lines": [{"id": 21}]}]
+    for number, orders in enumerate((first, second)):
+        project.write(f"in/{number}.jsonl", "".join(f"{json.dumps(order)}\n" for order in orders))
+        project.run()
+    assert lines(project) == [10, 20, 21]
+
+
+def test_a_waiting_order_that_is_an_orphan_does_not_make_the_next_one_out_of_date(project):
+    expects = {"expects": ["order_id", "due", "id", "n"]}
+    columns = {"id": {"type": "integer", "from": "order_id"}, "due": {"type": "integer", "references": "terms.id"}}
+    project.define(
+        {"type": "file", "path": "in/*.jsonl"},
+        LAX,
+        terms=ORDERS | expects | {"columns": {"id": {"type": "integer", "from": "n"}}},
+        orders=ORDERS | expects | {"columns": columns, "latest_by": "due"},
+        lines=LINES | expects,
+    )
+    drop(project, 0, [(1, 1, 10, 1), (2, 2, 20, 2), (3, 3, 30, 3)])
+    project.run()
+    drop(project, 1, [(1, 9, 10, 1), (1, 9, 11, 1)])
+    drop(project, 2, [(1, 2, 10, 1)])
+    drop(project, 3, [(1, 3, 10, 1), (1, 3, 11, "bad")])
+    project.run()
+    assert lines(project) == [10, 20, 30]
 
 
 def test_a_file_that_only_lacks_a_line_removes_it_however_many_records_are_known(local):

@@ -167,6 +167,24 @@ def test_a_column_stays_masked_although_the_change_unmarks_it(project):
     assert result.diff.tables["people"].updated == 1 and "secret" not in result.model_dump_json()
 
 
+def test_a_column_stays_masked_although_the_change_renames_it_and_passes_it_on(project):
+    project.define(people={"columns": {"id": "integer", "name": {"type": "text", "sensitive": True}}})
+    project.fill("people", "id, name", [(1, "secret 1"), (2, "secret 2")])
+    project.run()
+    who = {"type": "text", "from": "name"}
+    project.write("datasets/shop/m.sql", "SELECT id, upper(who) AS loud FROM {{ ref('people') }}")
+    model = {"model": "m.sql", "columns": {"id": "integer", "loud": "text"}}
+    project.write("datasets/shop/tests/all.sql", "SELECT who FROM {{ ref('people') }}")
+    for column in (who, who | {"one_of": ["secret 1"]}, who | {"type": "integer"}, who | {"unique": True}):
+        project.define(people={"columns": {"id": "integer", "who": column}}, m=model)
+        result = dry_run(project.workspace, "shop", Options())
+        assert result.findings and "secret 2" not in result.model_dump_json().lower()
+    project.write(
+        "datasets/shop/m.sql", "SELECT id, CAST(CAST(who AS integer) AS text) AS loud FROM {{ ref('people') }}"
+    )
+    assert "secret" not in dry_run(project.workspace, "shop", Options()).model_dump_json()
+
+
 def test_a_real_run_promotes_meanwhile_and_the_dry_one_sees_one_version(people):
     people.sql("UPDATE people SET name = 'Ada' WHERE id = 1")
     ended = []

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from pipeline.definition.dataset import load_dataset
 from pipeline.store.sqlite.exact_arithmetic import add_functions, respelt
 from tests.support.harness import found
 
@@ -30,6 +31,62 @@ def test_a_sum_that_is_exactly_at_a_tests_limit_is_found(project):
     project.define(lines={"columns": {"id": "integer", "price": "decimal", "tax": "decimal"}})
     project.fill("lines", "id, price, tax", [(1, "0.7", "0.1")])
     assert found(project.run("blocked")) == [("sql_test", "block")]
+
+
+UNPAID = "SELECT o AS id " + LINES + " GROUP BY o HAVING SUM <> max(total)"
+PAYMENTS = {"columns": {"id": "integer", "o": "integer", "amount": "decimal", "total": "decimal"}}
+PAID_AND_UNPAID = [(1, 1, "0.1", "0.3"), (2, 1, "0.2", "0.3"), (3, 2, "0.5", "0.7")]
+
+
+def test_a_model_compares_exact_sums(project):
+    project.write("datasets/shop/m.sql", UNPAID.replace("SUM", "sum(amount)"))
+    project.define(lines=PAYMENTS, m={"model": "m.sql", "columns": {"id": "integer"}})
+    project.fill("lines", "id, o, amount, total", PAID_AND_UNPAID)
+    assert found(project.run()) == [] and project.rows("m") == [(2,)]
+
+
+def test_a_view_is_stopped_once_floats_would_give_it_a_wrong_row(local):
+    local.write("datasets/shop/v.sql", UNPAID.replace("SUM", "sum(amount)"))
+    local.define(lines=PAYMENTS, settings={"views": {"v": {"sql": "v.sql"}}})
+    local.fill("lines", "id, o, amount, total", PAID_AND_UNPAID[2:])
+    assert found(local.run()) == []
+    local.fill("lines", "id, o, amount, total", PAID_AND_UNPAID)
+    assert found(local.run("blocked")) == [("inexact_view", "block")]
+    local.write("datasets/shop/v.sql", UNPAID.replace("SUM", "{{ round('sum(amount)', 2) }}"))
+    assert found(local.run()) == [] and local.query("SELECT * FROM v") == [(2,)]
+
+
+def test_noise_in_the_last_digits_of_a_view_is_no_finding(local):
+    sums = "SELECT o, sum(amount) - max(total) AS due, sum(amount) AS paid"
+    local.write("datasets/shop/v.sql", f"{sums} {LINES} GROUP BY o HAVING sum(amount) > 0")
+    local.define(lines=PAYMENTS, settings={"views": {"v": {"sql": "v.sql"}}})
+    local.fill("lines", "id, o, amount, total", PAID_AND_UNPAID)
+    assert found(local.run()) == []
+
+
+@pytest.mark.parametrize(
+    ("query", "decides"),
+    [
+        ("SELECT o, sum(amount) AS paid FROM T WHERE amount > 0 GROUP BY o HAVING sum(id) > 1 ORDER BY paid", False),
+        ("SELECT *, CASE WHEN o = 1 THEN amount * 2 ELSE -amount + 1 END AS x FROM T", False),
+        ("SELECT o FROM T GROUP BY o HAVING {{ round('sum(amount)', 2) }} > 1", False),
+        ("SELECT o, sum(amount) AS paid FROM T GROUP BY o ORDER BY paid LIMIT 3", True),
+        (
+            "WITH p AS (SELECT amount * 3 AS a, total FROM T), q AS (SELECT a AS b FROM p) SELECT 1 FROM q WHERE b = 1",
+            True,
+        ),
+        ("SELECT id FROM T WHERE total = (SELECT sum(amount) FROM T)", True),
+        ("SELECT CAST(amount * 100 AS INTEGER) AS cents FROM T", True),
+        ("SELECT DISTINCT amount + total AS x FROM T", True),
+        ("SELECT rank() OVER (ORDER BY amount - total) AS place FROM T", True),
+        ("SELECT id FROM T WHERE id / 10.0 + o / 10.0 = 0.3", True),
+    ],
+)
+def test_only_a_query_that_decides_by_a_computed_decimal_pays_for_exact_arithmetic(local, query, decides):
+    local.write("datasets/shop/v.sql", query.replace("FROM T", LINES))
+    local.define(lines=PAYMENTS, settings={"views": {"v": {"sql": "v.sql"}}})
+    dataset = load_dataset(local.workspace, "shop")
+    assert dataset.decides_by_computed_decimal(dataset.views["v"]) == decides
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.pulls import Fetched
 from pipeline.run.source_staging import settle_tables
 from pipeline.run.source_table import SourceTable
-from pipeline.run.steps import in_dependency_order, judge_tables
+from pipeline.run.steps import in_dependency_order, judge_tables, judge_view_rows
 from pipeline.run.testing_step import refuse_what_tests_find
 from pipeline.sources.pull import Pull
 from pipeline.sources.spool import Spool
@@ -83,6 +83,7 @@ class CorrectionPlan:
             restate_orphans,
             self.judge_outcomes,
             judge_tables,
+            judge_view_rows,
             refuse_what_tests_find,
             self.leave_no_hold,
             self.mind_waiting_runs,

@@ -191,6 +191,20 @@ class Sqlite(SqliteSchema):
                 return relation
         return exact
 
+    def is_misled_by_floats(self, relation: str) -> bool:
+        columns = [f"c{number}" for number, _ in enumerate(self.column_names(relation))]
+        both = (
+            f"SELECT 1, * FROM {relation} AS r UNION ALL SELECT -1, * FROM {self.with_exact_arithmetic(relation)} AS r"
+        )
+        alike = ", ".join(f"iif(typeof({column}) = 'real', 0.5, {column})" for column in columns)
+        differs = "".join(f" OR abs(total(side * {c})) > 1e-9 * (1 + total(abs({c} + 0.0)))" for c in columns)
+        return bool(
+            self.query(
+                f"WITH _both (side, {', '.join(columns)}) AS ({both})"
+                f" SELECT 1 FROM _both GROUP BY {alike} HAVING sum(side) <> 0{differs} LIMIT 1"
+            )
+        )
+
     def offset_of_mistake(self, relation: str) -> int | None:
         def objection(text: str) -> str:
             try:
