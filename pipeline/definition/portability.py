@@ -104,7 +104,11 @@ def _offset(node: exp.Expr) -> int:
 
 
 def _of_words(text: str) -> Iterator[Habit]:
-    for token, following in pairwise(Dialect.get_or_raise("sqlite").tokenize(f"{text};")):
+    tokens = Dialect.get_or_raise("sqlite").tokenize(f"{text};")
+    for token, after_next in zip(tokens, tokens[2:], strict=False):
+        if (token.token_type, after_next.token_type) == (TokenType.LIMIT, TokenType.COMMA):
+            yield Habit(line_at(text, token.start), _SQLITE, "LIMIT with a comma", "Use OFFSET.")
+    for token, following in pairwise(tokens):
         written = text[token.start : token.end + 1].lower()
         pair = f"{written} {following.text.lower()}"
         if token.token_type == TokenType.IDENTIFIER and written[0] == "`":
@@ -205,6 +209,7 @@ def _of_groups(scope: Scope, select: exp.Select) -> Iterator[Objection]:
     keys += [aliased[key.name].unnest() for key in keys if isinstance(key, exp.Column) and key.name in aliased]
     parts = (node for part in select.selects for node in part.walk(prune=lambda node: isinstance(node, apart)))
     if keys or any(map(is_aggregate, parts)):
-        for node in (node for part in select.selects for node in part.walk(prune=is_settled)):
+        used = filter(None, [*select.selects, select.args.get("having")])
+        for node in (node for part in used for node in part.walk(prune=is_settled)):
             if isinstance(node, exp.Column) and node not in keys and node.table in scope.selected_sources:
-                yield node, f"selecting {node.name} without grouping by it", "Add it to GROUP BY, or aggregate it."
+                yield node, f"using {node.name} without grouping by it", "Add it to GROUP BY, or aggregate it."

@@ -33,6 +33,8 @@ ONLY_SQLITE = [
     f"SELECT name, count(*) AS n {PEOPLE} GROUP BY day",
     f"SELECT name, max(id) AS n {PEOPLE}",
     f"SELECT day, count(*) AS n {PEOPLE} GROUP BY day HAVING n > 1",
+    f"SELECT day {PEOPLE} GROUP BY day HAVING id > 1",
+    f"SELECT id {PEOPLE} LIMIT 1, 2",
     f"SELECT id + 1 AS next {PEOPLE} WHERE next > 1",
     f"SELECT id {PEOPLE} WHERE paid = 1",
     f"SELECT id {PEOPLE} WHERE name = id",

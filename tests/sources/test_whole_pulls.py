@@ -195,6 +195,21 @@ def test_a_second_page_is_noticed_while_the_first_is_unchanged(local, site, pagi
     assert ids(local) == list(range(4 if paging else 3))
 
 
+def test_a_full_page_is_read_again_since_a_304_may_lack_the_link_to_a_new_one(local, site):
+    link = {}
+
+    def answer(request):
+        if "if-none-match" in request.headers:
+            return Reply(status=304)
+        return Reply({"data": [{"id": n} for n in range(30)]}, headers={"ETag": '"same"'} | link)
+
+    site.answer = answer
+    define(local, site, paging=None)
+    local.run()
+    link["Link"] = "</second>; rel=next"
+    assert "more records than its first answer" in local.run("error").findings[0].message
+
+
 @pytest.mark.parametrize(
     "link",
     [

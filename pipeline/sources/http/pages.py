@@ -24,13 +24,18 @@ class Page:
     # It is asked for by a number, so it skips a record if one has gone from an earlier page.
     by_position: bool = False
 
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """With those in the URL."""
+        return dict(parse_qsl(urlsplit(self.url).query)) | self.params
+
     def fetch(self, http: Client) -> Response:
         return http.get(self.url, self.params) if self.body is None else http.post(self.url, self.body, self.params)
 
     def value(self, parameter: str) -> Any:
         if parameter.startswith(IN_BODY):
             return at_path(self.body, parameter.removeprefix(IN_BODY))
-        return self.params.get(parameter, dict(parse_qsl(urlsplit(self.url).query)).get(parameter))
+        return self.parameters.get(parameter)
 
     def having(self, parameter: str, value: Any, *, by_position: bool = False) -> "Page":
         if parameter.startswith(IN_BODY):

@@ -44,6 +44,8 @@ class PagedList:
             return
         while True:
             records = self._take(response)
+            if settings.paging is None and self._may_fill_a_page(len(records)):
+                self._feed.http.validators.clear()
             yield Records(records, complete=self._cursor.asks_for_all)
             following = self._after(paging, page, response, records) if paging and response else None
             if (following or page).by_position and (following or not records):
@@ -80,6 +82,11 @@ class PagedList:
         if paging and response and has_path(response.json, str(paging.next)):
             http.validators.clear()
         return response
+
+    def _may_fill_a_page(self, records: int) -> bool:
+        """Then a second page would show only in a `Link` header, which a 304 may leave out."""
+        is_asked_for = records in map(whole_number, self.first.parameters.values())
+        return records > 0 and (is_asked_for or records % 5 == 0 or (records > 8 and records % 4 == 0))
 
     def _answer(self, page: Page) -> Response | None:
         """None if it has no content."""
