@@ -204,6 +204,11 @@ def _of_groups(scope: Scope, select: exp.Select) -> Iterator[Objection]:
         is_unknown = isinstance(node, exp.Anonymous) and not _is_macro(node)
         return node in keys or is_aggregate(node) or is_unknown or isinstance(node, (exp.Filter, *apart))
 
+    def is_ungrouped(column: exp.Column) -> bool:
+        if not column.table:  # As in HAVING.
+            return column.name not in {*aliased, *(used.name for key in keys for used in key.find_all(exp.Column))}
+        return column not in keys and column.table in scope.selected_sources
+
     apart, aliased = (exp.Query, exp.Window), {part.alias: part.unalias() for part in select.selects}
     keys = [key.unnest() for key in group.expressions] if (group := select.args.get("group")) else []
     keys += [aliased[key.name].unnest() for key in keys if isinstance(key, exp.Column) and key.name in aliased]
@@ -211,5 +216,5 @@ def _of_groups(scope: Scope, select: exp.Select) -> Iterator[Objection]:
     if keys or any(map(is_aggregate, parts)):
         used = filter(None, [*select.selects, select.args.get("having")])
         for node in (node for part in used for node in part.walk(prune=is_settled)):
-            if isinstance(node, exp.Column) and node not in keys and node.table in scope.selected_sources:
+            if isinstance(node, exp.Column) and is_ungrouped(node):
                 yield node, f"using {node.name} without grouping by it", "Add it to GROUP BY, or aggregate it."
