@@ -172,7 +172,9 @@ class Session:
     def _failed(self, record: RunRecord, error: Exception) -> RunRecord:
         finding = as_finding(self.workspace, record.dataset, error, self.db)
         outcome = "blocked" if finding.severity == "block" else "error"
-        return record.model_copy(update={"findings": [*record.findings, finding], "outcome": outcome})
+        # A table may have met the same failure first.
+        others = [other for other in record.findings if other.message != finding.message]
+        return record.model_copy(update={"findings": [*others, finding], "outcome": outcome})
 
     @contextmanager
     def _bookkeeping(self, record: RunRecord) -> Iterator[None]:

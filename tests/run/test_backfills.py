@@ -121,7 +121,7 @@ def test_a_sqlite_file_stands_in_for_a_sql_source(people, tmp_path):
     people.fill("people", "id INTEGER, name TEXT", [(500, "old")])
     people.cli("run", "--source", f"db={people.source}")
     assert len(people.rows("people")) == 101
-    assert "range of dates" in people.cli("run", "--since", "2020-01-01", code=2).output
+    assert people.cli("run", "--since", "2020-01-01", code=2).output.count("range of dates") == 1
 
 
 def test_a_source_reads_the_table_that_it_needs_as_it_will_be(project):
