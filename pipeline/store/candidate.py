@@ -103,7 +103,7 @@ def try_view(dataset: Dataset, changes: ChangeSet, name: str) -> None:
 
 def is_misled_by_floats(dataset: Dataset, changes: ChangeSet, view: str) -> bool:
     """An analyst's connection has no exact arithmetic."""
-    db, relation = changes.db, with_views(dataset, changes.db, changes.contract.tables, changes.candidate)
+    db, relation = changes.db, _relations(dataset, changes)
     return _floats_may_mislead(dataset, db, dataset.views[view]) and db.is_misled_by_floats(relation(view))
 
 
