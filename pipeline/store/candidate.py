@@ -43,13 +43,18 @@ def run_model(dataset: Dataset, rows: TableChanges, *, afresh: bool, narrowed_to
     """Fill the change table with the model's rows, each with the first thing that is wrong with it."""
     changes, db, table, sql = rows.changes, rows.db, dataset.tables[rows.name], dataset.models[rows.name]
 
-    def narrowed(whole: Relations, name: str) -> str:
+    def narrowed(name: str, whole: str) -> str:
         if not narrowed_to or table.per not in changes.shape(name).columns:
-            return whole(name)
-        return f"(SELECT * FROM {whole(name)} AS n WHERE {narrowed_to(lambda c: f'n.{quote(c)}')})"
+            return whole
+        return f"(SELECT * FROM {whole} AS n WHERE {narrowed_to(lambda c: f'n.{quote(c)}')})"
 
-    history = partial(narrowed, partial(timelines.on_candidate, changes))
-    relation = with_views(dataset, db, changes.contract.tables, partial(narrowed, changes.candidate), history)
+    def history(name: str) -> str:
+        return timelines.on_candidate(changes, name, partial(narrowed, name))
+
+    def candidate(name: str) -> str:
+        return narrowed(name, changes.candidate(name))
+
+    relation = with_views(dataset, db, changes.contract.tables, candidate, history)
     # To a model that starts afresh, every row of its inputs is new.
     changed = changes.candidate if afresh else changes.changed
     model = f"({sql.render(macros(db, changes.contract.tables, relation, history) | {'changed': changed})})"

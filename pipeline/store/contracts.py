@@ -31,6 +31,7 @@ def _shape(dataset: Dataset, name: str) -> Shape:
     ]
     looked_up = [*(key.columns for key in table.references), *((c,) for c in narrowed_by if c in table.columns)]
     indexes = [*(columns for columns in looked_up if {*columns} != {*table.key[: len(columns)]}), *table.indexes]
+    in_history = [other.per for model, other in dataset.tables.items() if name in dataset.histories_read(model)]
     return Shape(
         name=name,
         columns={column: settings.type for column, settings in table.columns.items()},
@@ -43,6 +44,7 @@ def _shape(dataset: Dataset, name: str) -> Shape:
         sensitive=tuple(sorted(table.sensitive)),
         traced=tuple(column for column in table.columns if (name, column) in dataset.traced),
         indexes=tuple(dict.fromkeys(indexes)),
+        history_indexes=tuple(column for column in table.columns if column in in_history),
         references=tuple(table.references),
     )
 

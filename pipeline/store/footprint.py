@@ -10,7 +10,8 @@ def objects_of(db: Database, shape: Shape) -> list[DatabaseObject]:
     """All that production holds for a table."""
     table, history = db.published(shape.name), db.published(shape.history)
     indexed = [*shape.indexes, *([(shape.surrogate,)] if shape.surrogate else [])]
-    indexes = [index_name(history, ["_until"]), *(index_name(table, columns) for columns in indexed)]
+    indexes = [index_name(history, [column]) for column in ("_until", *shape.history_indexes)]
+    indexes += [index_name(table, columns) for columns in indexed]
     return [
         DatabaseObject("table", table),
         DatabaseObject("table", history),

@@ -44,6 +44,8 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
         if shape != old.tables.get(name):
             for columns in shape.indexes:
                 db.create_index(db.published(name), columns)
+            for column in shape.history_indexes:
+                db.create_index(db.published(shape.history), [column])
             if shape.surrogate:
                 db.create_index(db.published(name), [shape.surrogate], unique=True)
             db.analyze(db.published(name), [*changes.searched_columns(name), "_version"])

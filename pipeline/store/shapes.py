@@ -16,6 +16,8 @@ class Shape(BaseModel):
     # The columns that cleaning has been seen to make from sensitive ones.
     traced: tuple[str, ...] = ()
     indexes: tuple[tuple[str, ...], ...] = ()
+    # The columns by which models with `per` look rows up in its history.
+    history_indexes: tuple[str, ...] = ()
     references: tuple[ForeignKey, ...] = ()
     append_only: bool = False
     surrogate: str | None = None

@@ -57,8 +57,8 @@ def as_of(db: Database, version: int, name: str) -> str:
     return _dated(past.shape, [then], db.published)
 
 
-def on_candidate(changes: ChangeSet, name: str) -> str:
-    """As it will be once the change set is promoted."""
+def on_candidate(changes: ChangeSet, name: str, narrowed: Callable[[str], str] = lambda rows: rows) -> str:
+    """As it will be once the change set is promoted. Each part is narrowed by itself, so that its indexes serve."""
     db, shape, published = changes.db, changes.shape(name), changes.published.tables.get(name)
     version, never = db.cast(str(changes.version), "integer"), db.cast("NULL", "integer")
     own = f"{version} AS _version, {never} AS _until"
@@ -88,7 +88,7 @@ def on_candidate(changes: ChangeSet, name: str) -> str:
     def time_of(listed: str, number: str) -> str:
         return f"CASE WHEN {number} = {version} THEN {time} ELSE {listed} END"
 
-    return _dated(shape, parts, db.published, time_of)
+    return _dated(shape, [f"SELECT * FROM {narrowed(f'({part})')} AS p" for part in parts], db.published, time_of)
 
 
 def _kept(db: Database, shape: Shape, archives: list[Archive], named: Names) -> list[str]:

@@ -55,3 +55,16 @@ def test_a_chain_of_references_is_set_aside_released_and_kept_as_a_whole(project
     assert load("merge", set(range(LINKS)) - {5}) == (5, LINKS - 6)
     assert load("merge", [5]) == (LINKS, 0)
     assert load("mirror", [LINKS - 3]) == (LINKS - 2, 0)
+
+
+def test_a_model_with_per_reads_only_the_history_of_the_rows_that_change(project, handled):
+    project.write("datasets/shop/last.sql", "SELECT id, max(valid_from) AS since FROM {{ history('t') }} GROUP BY id")
+    model = {"model": "last.sql", "per": "id", "columns": {"id": "integer", "since": "timestamp"}}
+    project.define(settings={"checks": {"learned": "off"}}, t={"columns": {"id": "integer", "n": "integer"}}, m=model)
+    efforts = []
+    for day, changed in enumerate((0, 2000, 1999), 1):
+        handled.clear()
+        project.fill("t", "id, n", [(n, int(n < changed)) for n in range(2000)])
+        project.run(now=f"2025-03-0{day}T00:00Z")
+        efforts.append(sum(rows for statement, rows in handled.items() if "valid_from" in statement))
+    assert efforts[2] < 500 < efforts[1]
