@@ -7,6 +7,16 @@ _OF_THE_PULL = " of the pull"
 # The endings of files with named fields, by what their places count. Where `format` overrules such a name, a place
 # counts something else: "x.json, table line 7", or in an older entry "x.json, line 7".
 _WITH_NAMED_FIELDS = {"record": (".json", ".jsonl", ".ndjson"), "line": (".jsonl", ".ndjson"), "row": (".parquet",)}
+# For a database, which ignores case in it: the places of which `Place.has_named_fields` holds.
+WITH_NAMED_FIELDS_PATTERN = "|".join(
+    [
+        f"^row [0-9,]+{_OF_THE_PULL}$",
+        *(
+            f"[.]({'|'.join(ending[1:] for ending in endings)})([.]gz)?, {unit} [0-9,]+$"
+            for unit, endings in _WITH_NAMED_FIELDS.items()
+        ),
+    ]
+)
 
 
 def place_in_pull(index: int) -> str:

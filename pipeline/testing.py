@@ -67,7 +67,7 @@ def run_table(
     It raises `Failure` if the rows would block a run, or end it in an error.
     """
     opened = Workspace.open(workspace)
-    settings = opened.settings.model_copy(update={"database": database, "readers": None})
+    settings = opened.settings.model_copy(update={"database": database, "readers": None, "masked_readers": None})
     opened = replace(opened, settings=settings, environment=opened.environment | {"LOCKGATE_DATABASE": ""})
     with with_scratch(opened) as place, quoting_if(lambda: True), store.on_scratch(place, _NOWHERE) as db:
         session = DrySession(place, db, Options())

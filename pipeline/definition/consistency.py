@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from pipeline.definition.foreign_keys import ForeignKey, circles
-from pipeline.definition.schema import OF_PARENT, Column, DatasetSettings, Table
+from pipeline.definition.schema import OF_PARENT, DatasetSettings, Table
 from pipeline.definition.settings import Location
 from pipeline.values import TIMES
 from pipeline.wording import suggestion
@@ -123,10 +123,6 @@ def _writing(table: Table) -> Problems:
             yield ("columns", name), f"Lockgate fills this column, so it must be {needed}, and outside the key"
 
 
-def _says_not_sensitive(column: Column) -> bool:
-    return "sensitive" in column.model_fields_set and not column.sensitive
-
-
 def _references(settings: DatasetSettings, table: Table, circle: list[str]) -> Problems:
     for location, key, reference in table.stated_references:
         if (parent := settings.tables.get(key.parent)) is None:
@@ -168,5 +164,5 @@ def _target(table: Table, key: ForeignKey, parent: Table) -> Iterator[str]:
         column, target = table.columns.get(name), parent.columns.get(held)
         if column and target and target.type != column.type:
             yield f"{name} is {column.type}, but {key.parent}.{held} is {target.type}"
-        elif column and target and target.sensitive and _says_not_sensitive(column):
+        elif column and target and target.sensitive and column.is_said_safe:
             yield f"{key.parent}.{held} is sensitive, so {name} must be too"

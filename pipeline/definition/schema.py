@@ -91,6 +91,10 @@ class Column(Settings):
     """How strict the learned checks are about this column."""
 
     @property
+    def is_said_safe(self) -> bool:
+        return "sensitive" in self.model_fields_set and not self.sensitive
+
+    @property
     def empty_is_value(self) -> bool:
         return bool(self.keep_empty) and self.type == "text"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from dotenv import dotenv_values
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from pipeline import secrets
 from pipeline.definition.settings import Document, Duration, Settings, read_text
@@ -24,6 +24,8 @@ class WorkspaceSettings(Settings):
     """`sqlite`, or a `postgresql://` URL. LOCKGATE_DATABASE overrides it."""
     readers: str | None = None
     """A Postgres role that is granted read access to production."""
+    masked_readers: str | None = None
+    """A Postgres role that may read all but sensitive values, in the schema NAME_masked."""
     notify: tuple[str, ...] = ()
     """Apprise URLs that hear of held, blocked, failed and missing runs, and of recovery."""
     stalled_after: Annotated[Duration, Field(ge=timedelta(seconds=1), le=timedelta(days=365))] = timedelta(minutes=30)
@@ -32,6 +34,13 @@ class WorkspaceSettings(Settings):
     """How many processes clean a large pull, or the address of a Dask scheduler."""
     chunk_rows: int = Field(default=50_000, ge=1)
     """How many records are read and cleaned at a time."""
+
+    @field_validator("masked_readers")
+    @classmethod
+    def _is_another_role(cls, role: str | None, read: ValidationInfo) -> str | None:
+        if role and role == read.data.get("readers"):
+            raise ValueError(f"{role} is also under readers, who see every value. Name it in only one of the two")
+        return role
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,7 @@ class DrySession(Session):
             if broken := broken_by_views(run.dataset, run.changes):
                 raise Refused(f"The change would break analysts' objects: {', '.join(broken)}.")
             self.db.grant(run.changes.contract.readers)
+            self.db.check_masked_readers(run.changes.contract, is_granted=False)
 
     def _recover(self) -> None:
         """What looks unfinished may be a real run that is under way."""

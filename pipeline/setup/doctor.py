@@ -128,6 +128,7 @@ def _database(workspace: Workspace, dataset: Dataset) -> str:
         db.check_access(workspace.settings.readers)
         bookkeeping = [*map(db.published, PRODUCTION_TABLES), *map(db.journal, [*JOURNAL_TABLES, "saved_files"])]
         contract = contract_of(dataset, db, workspace.settings)
+        db.check_masked_readers(contract, is_granted=contract.masked_readers == production.contract().masked_readers)
         db.inventory.require_free(
             [
                 *(DatabaseObject("table", table) for table in bookkeeping),

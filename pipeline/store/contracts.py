@@ -5,6 +5,7 @@ from functools import partial
 
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.workspace import WorkspaceSettings
+from pipeline.errors import Invalid
 from pipeline.store.database import Database
 from pipeline.store.shapes import QUARANTINE, Contract, DictionaryEntry, Shape
 from pipeline.store.sql_text import literal, quote
@@ -14,13 +15,24 @@ Relations = Callable[[str], str]
 
 def contract_of(dataset: Dataset, db: Database, settings: WorkspaceSettings | None) -> Contract:
     tables = {name: _shape(dataset, name) for name in dataset.tables}
+    if (masked_readers := settings.masked_readers if settings else None) and not db.CAN_MASK:
+        raise Invalid(
+            f"lockgate.yml sets masked_readers, but {db.NAME} has no roles: whoever can open the file sees every value.",
+            "Use Postgres. Or remove the setting, and give those readers an export in place of the file.",
+        )
     stored = macros(db, tables, db.as_stored_in_view)
     return Contract(
         tables=tables,
         views={name: sql.render(stored) for name, sql in dataset.views.items()},
         dictionary=_dictionary(dataset),
         readers=settings.readers if settings else None,
+        masked_readers=masked_readers,
+        said_safe={name: _said_safe(dataset, name) for name in tables} if masked_readers else {},
     )
+
+
+def _said_safe(dataset: Dataset, name: str) -> tuple[str, ...]:
+    return tuple(column for column, settings in dataset.tables[name].columns.items() if settings.is_said_safe)
 
 
 def _shape(dataset: Dataset, name: str) -> Shape:

@@ -19,6 +19,8 @@ from pipeline.watchdog import heartbeat
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from pipeline.store.state import State
+
 Record = tuple[Any, ...]
 
 
@@ -44,6 +46,8 @@ class Database(ABC):
     ROW_ADDRESS: ClassVar[str]
     # Whether it can have foreign keys without checking each row that is written.
     DECLARES_FOREIGN_KEYS: ClassVar[bool] = False
+    # Whether it can keep sensitive values from some of its readers.
+    CAN_MASK: ClassVar[bool] = False
 
     dataset: str
     writable: bool
@@ -362,6 +366,18 @@ class Database(ABC):
     @abstractmethod
     def grant(self, readers: str | None, *, instead_of: str | None = None) -> None:
         """Let a role read Lockgate's tables and views in production."""
+
+    def mask(self, contract: Contract, state: "State", version: int, *, instead_of: str | None = None) -> None:
+        """Let the masked readers see what is cleared at this version, and no more. It comes after `grant`."""
+        return
+
+    def empty_masks(self, old: Contract) -> None:
+        """Until `mask`, so that their views stand in the way of no change to a table."""
+        return
+
+    def check_masked_readers(self, contract: Contract, *, is_granted: bool) -> None:
+        """Raise if they could get round the masks. With `is_granted`, production's grants are this contract's."""
+        return
 
     @abstractmethod
     def unrecorded_change_tables(self) -> list[str]:

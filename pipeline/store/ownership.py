@@ -46,12 +46,13 @@ class Inventory:
 
     def in_production(self) -> list[tuple[Kind, str]]:
         """Each with its bare name."""
-        return self._owned(self._db.published)
+        return self.owned(self._db.published)
 
     def in_journal(self) -> list[tuple[Kind, str]]:
-        return self._owned(self._db.journal)
+        return self.owned(self._db.journal)
 
-    def _owned(self, full_name: Callable[[str], str]) -> list[tuple[Kind, str]]:
+    def owned(self, full_name: Callable[[str], str]) -> list[tuple[Kind, str]]:
+        """In the schema whose full names that function gives."""
         recorded = self._db.query(f"SELECT kind, name FROM {full_name(INVENTORY)} ORDER BY kind, name")
         return [(kind, name) for kind, name in recorded if self._db.holder(kind, full_name(name)) == kind]
 

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from pipeline.errors import Refused
 from pipeline.store.changeset import ChangeSet
+from pipeline.store.clearance import clearance, note_marks, note_restored_marks
 from pipeline.store.footprint import names_needed
 from pipeline.store.production import Production
 from pipeline.store.shapes import Shape
@@ -34,6 +35,7 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
         db.inventory.require_free(names_needed(db, old, new, changes.version))
         if broken := would_break(changes):
             raise Refused(f"The change would break analysts' objects: {', '.join(broken)}.")
+        db.empty_masks(old)
         with db.replacing_views(old, new):
             _change_tables(production, changes, state)
         if old.tables:
@@ -41,6 +43,7 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
         db.describe(new)
         db.grant(new.readers, instead_of=old.readers)
         production.save_contract(new)
+    _renew_masks(changes, state)
     for name in changes.tables:
         with nullcontext() if changes.is_published(name) else db.filling(changes.shape(name)):
             _apply_rows(changes, name, stamps)
@@ -54,6 +57,16 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
             db.analyze(db.published(name), [*changes.searched_columns(name), "_version"])
         if shape.append_only and (shape in opened or shape != old.tables.get(name)):
             db.guard(shape, on=True)
+
+
+def _renew_masks(changes: ChangeSet, state: State) -> None:
+    old, new, version = changes.published, changes.contract, changes.version
+    note_marks(state, old, version - 1)
+    before = clearance(old, state, version - 1)
+    note_marks(state, new, version)
+    note_restored_marks(state, version)
+    if old != new or before != clearance(new, state, version):
+        changes.db.mask(new, state, version, instead_of=old.masked_readers)
 
 
 def would_break(changes: ChangeSet) -> list[str]:

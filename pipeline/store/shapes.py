@@ -97,6 +97,9 @@ class Contract(BaseModel):
     views: dict[str, str] = {}
     dictionary: list[DictionaryEntry] = []
     readers: str | None = None
+    masked_readers: str | None = None
+    # For them: per table, the columns that say `sensitive: false`.
+    said_safe: dict[str, tuple[str, ...]] = {}
 
     def downstream(self, tables: Iterable[str]) -> list[str]:
         """The tables that derive from any of these, directly or not."""

@@ -19,7 +19,7 @@ from pipeline.quoting import error_kind, quoted
 from pipeline.store.copied_rows import copied_rows
 from pipeline.store.database import Record
 from pipeline.store.ownership import INVENTORY, split_name
-from pipeline.store.postgres.postgres_schema import PostgresSchema
+from pipeline.store.postgres.masked_schema import MaskedSchema
 from pipeline.store.postgres.table_rewrite import rewrite_tables
 from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import names, quote
@@ -52,7 +52,7 @@ _PART_BYTES = 8 << 20
 _ROWS_PER_PART = 10_000
 
 
-class Postgres(PostgresSchema):
+class Postgres(MaskedSchema):
     NAME = "Postgres"
     ERRORS = psycopg.Error
 

@@ -54,7 +54,7 @@ JOIN pg_namespace n ON n.oid = t.relnamespace WHERE k.contype = 'f' AND k.confre
 """
 _VIEW_COLUMNS = """
 SELECT attname, format_type(atttypid, atttypmod), nullif(CAST(CAST(attcollation AS regcollation) AS text), '-')
-FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 ORDER BY attnum
+FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum
 """
 _GRANTS = """
 SELECT g.privilege_type, CASE WHEN g.grantee = 0 THEN 'PUBLIC' ELSE CAST(CAST(g.grantee AS regrole) AS text) END,
@@ -65,6 +65,16 @@ FROM pg_class c CROSS JOIN aclexplode(c.relacl) g WHERE c.oid = to_regclass($1)
 
 def _key_name(shape: Shape) -> str:
     return quote(f"_key_{shape.name}")
+
+
+@contextmanager
+def minding_dependents() -> Iterator[None]:
+    try:
+        yield
+    except DependentObjectsStillExist as error:
+        reasons = (error.diag.message_detail or "").splitlines()
+        broken = sorted({reason.partition(" depends on ")[0] for reason in reasons})
+        raise Refused(f"The change would break analysts' objects: {', '.join(broken)}.") from None
 
 
 class PostgresSchema(PostgresDialect, ABC):
@@ -156,24 +166,34 @@ class PostgresSchema(PostgresDialect, ABC):
     def redeclare_decimals(self, name: str) -> bool:
         return False
 
-    def _depending_on(self, name: str) -> Iterator[tuple[str, str, str, bool]]:
+    def masked(self, name: str) -> str:
+        """The full name of a view for the masked readers."""
+        return f"{quote(f'{self.dataset}_masked')}.{quote(name)}"
+
+    def _depending_on(self, table: str) -> Iterator[tuple[str, str, str, bool]]:
         """The kind and name of each object, the column that it needs, and whether it would be dropped unasked."""
-        for kind, identity, column, automatic in self.query(_DEPENDENTS, self.published(name)):
+        for kind, identity, column, automatic in self.query(_DEPENDENTS, table):
+            schema, _, bare = identity.partition(".")
+            if (kind, schema) == ("view", f"{self.dataset}_masked") and self.inventory.owns(kind, self.masked(bare)):
+                continue
             other = identity.removeprefix(f"{self.dataset}.")
-            recorded = f"{other.partition(' on ')[0]} on {name}" if kind == "trigger" else other
+            recorded = f"{other.partition(' on ')[0]} on {split_name(table)[1]}" if kind == "trigger" else other
             if kind not in ("index", "trigger") or not self.inventory.owns(kind, self.published(recorded)):
                 yield kind, other, column, automatic
 
     def dependents(self, name: str, dropped: Sequence[str], retyped: Sequence[str]) -> list[str]:
         return [
             f"{kind} {other}"
-            for kind, other, column, _ in self._depending_on(name)
+            for kind, other, column, _ in self._depending_on(self.published(name))
             # Postgres rebuilds an index for a new type, but drops it without a word along with its column.
             if column in dropped or (column in retyped and kind not in ("index", "table constraint"))
         ]
 
     def attachments(self, name: str) -> list[str]:
-        return sorted({f"{kind} {other}" for kind, other, _, automatic in self._depending_on(name) if automatic})
+        return self._attached_to(self.published(name))
+
+    def _attached_to(self, table: str) -> list[str]:
+        return sorted({f"{kind} {other}" for kind, other, _, automatic in self._depending_on(table) if automatic})
 
     def foreign_keys_in_the_way(self, old: Shape, new: Shape | None) -> list[str]:
         """All of them, since a table is emptied to be rebuilt."""
@@ -197,39 +217,37 @@ class PostgresSchema(PostgresDialect, ABC):
     def replacing_views(self, old: Contract, new: Contract) -> Iterator[None]:
         columns = [{name: shape.columns for name, shape in contract.tables.items()} for contract in (old, new)]
         affected = old.views != new.views or any(columns[1].get(name) != was for name, was in columns[0].items())
-        try:
+        with minding_dependents():
             for name in old.views if affected else ():
-                self._hollow_out(name)
+                self._hollow_out(self.published(name))
             for name in old.views.keys() - new.views.keys():
                 self.inventory.drop("view", self.published(name))
             yield
             for name, sql in new.views.items() if affected else ():
-                self._replace_view(name, sql)
-        except DependentObjectsStillExist as error:
-            reasons = (error.diag.message_detail or "").splitlines()
-            broken = sorted({reason.partition(" depends on ")[0] for reason in reasons})
-            raise Refused(f"The change would break analysts' objects: {', '.join(broken)}.") from None
+                self._replace_view(self.published(name), sql)
 
     def declared_types(self, name: str) -> dict[str, str]:
         columns = self.query(_VIEW_COLUMNS, self.published(name))
         return {column: kind.replace("timestamp with time zone", "timestamptz") for column, kind, _ in columns}
 
+    def _nulls_like(self, relation: str) -> dict[str, str]:
+        return {
+            name: f"CAST(NULL AS {kind}){f' COLLATE {collation}' if collation else ''}"
+            for name, kind, collation in self.query(_VIEW_COLUMNS, relation)
+        }
+
     def _hollow_out(self, view: str) -> None:
         """Make a view read nothing. That frees its tables, while its grants and analysts' views on it stay."""
-        columns = [
-            f"CAST(NULL AS {kind}){f' COLLATE {collation}' if collation else ''} AS {quote(name)}"
-            for name, kind, collation in self.query(_VIEW_COLUMNS, self.published(view))
-        ]
-        if self.inventory.owns("view", self.published(view)):
-            self.execute(f"CREATE OR REPLACE VIEW {self.published(view)} AS SELECT {', '.join(columns)}")
+        columns = ", ".join(f"{null} AS {quote(name)}" for name, null in self._nulls_like(view).items())
+        if self.inventory.owns("view", view):
+            self.execute(f"CREATE OR REPLACE VIEW {view} AS SELECT {columns} WHERE false")
 
-    def _replace_view(self, name: str, sql: str) -> None:
-        view = self.published(name)
+    def _replace_view(self, view: str, sql: str) -> None:
         try:
             with self.savepoint():
                 self.inventory.create("view", view, f"CREATE OR REPLACE VIEW {view} AS {sql}")
         except InvalidTableDefinition:  # Its columns changed, other than by new ones at the end.
-            if attached := self.attachments(name):
+            if attached := self._attached_to(view):
                 raise Refused(f"The change would break analysts' objects: {', '.join(attached)}.") from None
             grants = self.query(_GRANTS, view)
             self.execute(f"DROP VIEW {view}")
@@ -269,4 +287,4 @@ class PostgresSchema(PostgresDialect, ABC):
 
     def require_role(self, role: str) -> None:
         if not self._has_role(role):
-            raise Invalid(f"lockgate.yml names the readers role {role}, which does not exist.")
+            raise Invalid(f"lockgate.yml names the role {role}, which does not exist.")

@@ -1,0 +1,132 @@
+"""The schema of the masked readers: a view for each table and view of production, with NULL for what is not cleared.
+
+They have no right in production itself. Grants on single columns would refuse `SELECT *`, and could not reach into
+quarantine's JSON.
+"""
+
+from abc import ABC
+
+from psycopg.errors import DependentObjectsStillExist
+
+from pipeline.errors import Invalid, Refused
+from pipeline.store.clearance import clearance
+from pipeline.store.ownership import INVENTORY
+from pipeline.store.postgres.masked_quarantine import masked_entry
+from pipeline.store.postgres.postgres_schema import PostgresSchema, minding_dependents
+from pipeline.store.shapes import CORRECTED_ROWS, QUARANTINE, Contract
+from pipeline.store.sql_text import literal, quote
+from pipeline.store.state import State
+
+_LIKE_QUARANTINE = [table for shape in (QUARANTINE, CORRECTED_ROWS) for table in (shape.name, shape.history)]
+# By any role that it can become. Even without a right to the schema, it would find the values in pg_stats.
+_READABLE = """
+SELECT c.relname FROM pg_class c JOIN pg_roles r ON pg_has_role($1, r.oid, 'MEMBER')
+WHERE c.relnamespace = to_regnamespace($2) AND c.relname = ANY ($3) AND has_any_column_privilege(r.oid, c.oid, 'SELECT')
+ORDER BY starts_with(c.relname, '_'), c.relname
+"""
+_WITHHELD = "Withheld: its rows depend on a sensitive column, or its SQL cannot be traced."
+
+
+class MaskedSchema(PostgresSchema, ABC):
+    CAN_MASK = True
+
+    def _masked_views(self) -> list[str]:
+        if not self.exists(self.masked(INVENTORY)):
+            return []
+        if self.exists(self.masked("_changelog")):
+            raise Refused(f"The masked readers of {self.dataset} need the schema of the dataset {self.dataset}_masked.")
+        return [name for kind, name in self.inventory.owned(self.masked) if kind == "view"]
+
+    def check_masked_readers(self, contract: Contract, *, is_granted: bool) -> None:
+        if not (role := contract.masked_readers):
+            return
+        self.require_role(role)
+        advice = "Take that from it, or name a role that has no rights yet. Lockgate grants it all that it needs."
+        for other in filter(None, (self.value("SELECT current_user"), contract.readers, "pg_read_all_data")):
+            if self._has_role(other) and self.value("SELECT pg_has_role($1, $2, 'MEMBER')", role, other):
+                raise Invalid(
+                    f"The masked_readers role {role} has the rights of {other}, so it sees every value.", advice
+                )
+        owned = (
+            [name for kind, name in self.inventory.in_production() if kind in ("table", "view")] if is_granted else []
+        )
+        if table := self.value(_READABLE, role, quote(self.dataset), owned):
+            raise Invalid(
+                f"The masked_readers role {role} may read {self.dataset}.{table}, where nothing is masked. That comes"
+                " from a grant or a default privilege: for it, for one of its roles, or for PUBLIC.",
+                advice,
+            )
+
+    def empty_masks(self, old: Contract) -> None:
+        for name in self._masked_views() if old.masked_readers else ():
+            self._hollow_out(self.masked(name))
+
+    def mask(self, contract: Contract, state: State, version: int, *, instead_of: str | None = None) -> None:
+        role, schema = contract.masked_readers, quote(f"{self.dataset}_masked")
+        if not role and not instead_of:
+            return
+        self.check_masked_readers(contract, is_granted=True)
+        present, cleared = self._masked_views(), self._cleared(contract, state, version) if role else {}
+        for earlier in filter(self._has_role, {role, instead_of}) if present else ():
+            self.execute(f"REVOKE SELECT ON {', '.join(map(self.masked, present))} FROM {quote(str(earlier))}")
+        if not role:
+            return self._withdraw(present)
+        if not self.value("SELECT to_regnamespace($1)", schema):
+            self.execute(f"CREATE SCHEMA {schema}")
+        entry = masked_entry(contract, state)
+        with minding_dependents():
+            for name in set(present) - cleared.keys():
+                self.inventory.drop("view", self.masked(name))
+            for name, columns in cleared.items():
+                self._mask(name, columns, entry if name in _LIKE_QUARANTINE else {})
+        offered = ", ".join(self.masked(name) for name, columns in cleared.items() if columns is not None)
+        self.execute(f"GRANT USAGE ON SCHEMA {schema} TO {quote(role)}; GRANT SELECT ON {offered} TO {quote(role)}")
+
+    def _withdraw(self, views: list[str]) -> None:
+        """No analyst's view may stand in the way of ending access. What it reads stays, empty and not granted."""
+        for name in views:
+            try:
+                with self.savepoint():
+                    self.inventory.drop("view", self.masked(name))
+            except DependentObjectsStillExist:
+                self._hollow_out(self.masked(name))
+
+    def _cleared(self, contract: Contract, state: State, version: int) -> dict[str, set[str] | None]:
+        """With the views. None stands for one that is withheld."""
+        tables = clearance(contract, state, version)
+        cleared: dict[str, set[str] | None] = dict(tables)
+        if not contract.views:
+            return cleared
+        from pipeline.store.postgres.view_exposure import cleared_positions
+
+        known = {name: {c: c in columns for c in self.declared_types(name)} for name, columns in tables.items()}
+        for name in contract.views:
+            columns = list(self.declared_types(name))
+            positions, cleared[name] = cleared_positions(self._sql_of(name), self.dataset, known), None
+            if positions and len(positions) == len(columns):
+                known[name] = dict(zip(columns, positions, strict=True))
+                cleared[name] = {column for column in columns if known[name][column]}
+        return cleared
+
+    def _sql_of(self, view: str) -> str:
+        """With the schema of each table, which Postgres would leave out for those on the search path."""
+        path = self.value("SHOW search_path")
+        self.execute("SET LOCAL search_path = ''")
+        sql: str = self.value("SELECT pg_get_viewdef(to_regclass($1), true)", self.published(view))
+        self.query("SELECT set_config('search_path', $1, true)", path)
+        return sql
+
+    def _mask(self, name: str, cleared: set[str] | None, reworded: dict[str, str]) -> None:
+        """A masked column stays in its view, so that no analyst's view on that can hold up a new mark."""
+        view, nulls = self.masked(name), self._nulls_like(self.published(name))
+        shown = {column: f"t.{quote(column)}" for column in cleared or ()} | reworded
+        columns = ", ".join(f"{shown.get(column, null)} AS {quote(column)}" for column, null in nulls.items())
+        rows = "WHERE false" if cleared is None else f"FROM {self.published(name)} AS t"
+        self._replace_view(view, f"SELECT {columns} {rows}")
+        described = "SELECT obj_description(to_regclass($1), 'pg_class')"
+        comment = _WITHHELD if cleared is None else self.value(described, self.published(name))
+        comments = [f"COMMENT ON VIEW {view} IS {literal(comment or '')}"]
+        for column in nulls:
+            note = "Masked in part." if column in reworded else "" if column in shown else "Masked: always NULL here."
+            comments.append(f"COMMENT ON COLUMN {view}.{quote(column)} IS {literal(note)}")
+        self.execute("; ".join(comments))
