@@ -17,7 +17,7 @@ def contract_of(dataset: Dataset, db: Database, settings: WorkspaceSettings | No
     tables = {name: _shape(dataset, name) for name in dataset.tables}
     if (masked_readers := settings.masked_readers if settings else None) and not db.CAN_MASK:
         raise Invalid(
-            f"lockgate.yml sets masked_readers, but {db.NAME} has no roles: whoever can open the file sees every value.",
+            f"lockgate.yml sets masked_readers, but {db.NAME} has no roles: whoever opens the file sees every value.",
             "Use Postgres. Or remove the setting, and give those readers an export in place of the file.",
         )
     stored = macros(db, tables, db.as_stored_in_view)

@@ -1,4 +1,4 @@
-"""The masked readers see everything but sensitive values. Each of those has MARK in it, and is looked for everywhere."""
+"""The masked readers see everything but sensitive values. Each of those has MARK in it, which is sought everywhere."""
 
 import psycopg
 import pytest

@@ -70,7 +70,8 @@ class MaskedSchema(PostgresSchema, ABC):
         for earlier in filter(self._has_role, {role, instead_of}) if present else ():
             self.execute(f"REVOKE SELECT ON {', '.join(map(self.masked, present))} FROM {quote(str(earlier))}")
         if not role:
-            return self._withdraw(present)
+            self._withdraw(present)
+            return
         if not self.value("SELECT to_regnamespace($1)", schema):
             self.execute(f"CREATE SCHEMA {schema}")
         entry = masked_entry(contract, state)

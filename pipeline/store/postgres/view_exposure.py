@@ -81,10 +81,12 @@ class _Exposure:
         if isinstance(node, exp.Select | exp.SetOperation):
             is_source = any(isinstance(s, Scope) and s.expression is node for s in scope.sources.values())
             return all(self._judged(node)) or is_source
-        if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier) and node.db:
-            if node.db != self._schema or node.name not in self._relations or node.alias_column_names:
-                return False
+        if isinstance(node, exp.Table) and node.db and not self._is_known(node):
+            return False
         return all(self._is_clear(scope, part) for part in node.iter_expressions())
+
+    def _is_known(self, table: exp.Table) -> bool:
+        return table.db == self._schema and table.name in self._relations and not table.alias_column_names
 
     def _is_clear_column(self, scope: Scope, column: exp.Column) -> bool:
         if not column.table:  # ORDER BY may name one of the query's own columns.
@@ -97,7 +99,7 @@ class _Exposure:
         source = outer.selected_sources[column.table][1] if outer else None
         read = source.expression if isinstance(source, Scope) else source
         if isinstance(read, exp.Table) and isinstance(read.this, exp.Identifier):
-            return read.db == self._schema and self._relations.get(read.name, {}).get(column.name, False)
+            return self._is_known(read) and self._relations[read.name].get(column.name, False)
         if isinstance(source, Scope) and isinstance(read, exp.Select | exp.SetOperation):
             names = [*source.outer_columns, *read.named_selects[len(source.outer_columns) :]]
             found = [is_clear for name, is_clear in zip(names, self._judged(read), strict=False) if name == column.name]
