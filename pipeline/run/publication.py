@@ -52,6 +52,8 @@ def publish(
             raise Refused("The change set is held, and nobody has approved it.")
 
         time = now or (record.started if record.clock_was_set else utc_now())
+        if changes.contract.models_on_history:
+            time = changes.time  # Their rows have it, and are sealed.
         with db.minding_foreign_keys():
             promotion.apply(production, changes, state, time, current_user())
         is_redefined = changes.contract != changes.published or state.tolerated != present.tolerated
@@ -72,7 +74,7 @@ def publish(
         )
         production.record_version(entry, state, current_user(), manifest.roll_up)
         if manifest.retain:
-            history.prune(db, changes.contract, state, manifest.retain)
+            history.prune(db, changes.contract, state, manifest.retain, manifest.retain_by_table)
         production.save_state(state)
         record.in_doubt = True
     record.outcome, record.version, record.in_doubt = "promoted", state.version, False

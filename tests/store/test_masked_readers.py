@@ -102,6 +102,7 @@ VIEWS = {
     "stacked": (f"SELECT id, town FROM {PEOPLE} UNION ALL SELECT id, email FROM {PEOPLE}", ["id"]),
     "whole": (f"SELECT id, to_jsonb(p) AS j, (SELECT min(email) FROM {PEOPLE}) AS m FROM {PEOPLE} AS p", ["id"]),
     "ranked": (f"SELECT id, rank() OVER (ORDER BY email) AS r FROM {PEOPLE}", ["id"]),
+    "dated": ("SELECT id, email, valid_from FROM {{ history('people') }}", ["id", "valid_from"]),
     "noted": ("SELECT version, note FROM {{ ref('_versions') }}", ["version"]),
     "aside": ("SELECT count(*) AS n, max(email) AS e, max(_reasons) AS r FROM {{ quarantined('people') }}", ["n"]),
     "counted": ("WITH RECURSIVE c (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 3) SELECT n FROM c", ["n"]),
@@ -163,8 +164,11 @@ def test_a_late_mark_covers_the_past_whatever_becomes_of_the_column(shop):
 def test_a_column_that_is_renamed_as_it_is_marked_is_masked_under_its_old_name(shop):
     define(shop, COLUMNS | {"email": "text"})
     shop.run()
-    define(shop, {"id": "integer", "mail": SENSITIVE | {"from": "email"}})
+    define(
+        shop, {"id": "integer", "mail": SENSITIVE | {"from": "email"}}, {"v": "SELECT * FROM {{ history('people') }}"}
+    )
     shop.run()
+    assert shop.ask("SELECT id, mail FROM v WHERE valid_to IS NOT NULL ORDER BY id") == [(1, None), (2, None)]
     assert leaks(shop) == []
 
 

@@ -15,7 +15,7 @@ _PROBLEM = (
     " ELSE 'fails the ' || (cause ->> 'check') || ' check' END"
 )
 _CAUSES = "jsonb_array_elements(t.causes) WITH ORDINALITY AS listed (cause, number)"
-_HAS_NAMED_FIELDS = f"t.place ~* {literal(WITH_NAMED_FIELDS_PATTERN)}"
+_HAS_NAMED_FIELDS = f"(t.place IS NULL OR t.place ~* {literal(WITH_NAMED_FIELDS_PATTERN)})"
 
 
 def masked_entry(contract: Contract, state: State) -> dict[str, str]:
