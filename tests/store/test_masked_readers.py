@@ -82,7 +82,8 @@ def test_tables_history_quarantine_and_corrections_show_all_but_sensitive_values
 def test_a_value_that_slipped_into_another_column_of_a_file_stays_hidden(shop):
     lines = [f"1,a@{MARK},Ulm,30", f"2,b,{MARK},{MARK}", f"3,c,d,{MARK},40", f"{MARK},e,Ulm,1", f"5,f,{MARK},999"]
     shop.write(f"in/{MARK}.csv", "\n".join(["id,email,town,age", *lines, ""]))
-    define(shop, COLUMNS | {"age": {"type": "integer", "max": 150}}, source={"type": "file", "path": "in/*.csv"})
+    views = {"aside": "SELECT * FROM {{ quarantined('people') }}", "above": "SELECT * FROM {{ ref('aside') }}"}
+    define(shop, COLUMNS | {"age": {"type": "integer", "max": 150}}, views, source={"type": "file", "path": "in/*.csv"})
     shop.run()
     assert shop.ask("SELECT place, cleaned FROM _quarantine ORDER BY place") == [
         ("line 3", {"id": 2}),
@@ -104,7 +105,8 @@ VIEWS = {
     "ranked": (f"SELECT id, rank() OVER (ORDER BY email) AS r FROM {PEOPLE}", ["id"]),
     "dated": ("SELECT id, email, valid_from FROM {{ history('people') }}", ["id", "valid_from"]),
     "noted": ("SELECT version, note FROM {{ ref('_versions') }}", ["version"]),
-    "aside": ("SELECT count(*) AS n, max(email) AS e, max(_reasons) AS r FROM {{ quarantined('people') }}", ["n"]),
+    "aside": ("SELECT email, town, _reasons FROM {{ quarantined('people') }} WHERE id > 1", ["town", "_reasons"]),
+    "unnamed": ("SELECT id FROM {{ quarantined('people') }} WHERE email IS NULL", None),
     "counted": ("WITH RECURSIVE c (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 3) SELECT n FROM c", ["n"]),
     "exists": (f"SELECT id FROM {PEOPLE} p WHERE EXISTS (SELECT * FROM {PEOPLE} q WHERE q.id > p.id)", ["id"]),
     "filtered": (f"SELECT id FROM {PEOPLE} WHERE email LIKE 'a%'", None),

@@ -4,12 +4,13 @@ They have no right in production itself. Grants on single columns would refuse `
 quarantine's JSON.
 """
 
+import re
 from abc import ABC
 
 from psycopg.errors import DependentObjectsStillExist
 
 from pipeline.errors import Invalid, Refused
-from pipeline.store.clearance import clearance
+from pipeline.store.clearance import Clearance, clearance, never_marked
 from pipeline.store.ownership import INVENTORY
 from pipeline.store.postgres.masked_quarantine import masked_entry
 from pipeline.store.postgres.postgres_schema import PostgresSchema, minding_dependents
@@ -66,7 +67,7 @@ class MaskedSchema(PostgresSchema, ABC):
         if not role and not instead_of:
             return
         self.check_masked_readers(contract, is_granted=True)
-        present, cleared = self._masked_views(), self._cleared(contract, state, version) if role else {}
+        present = self._masked_views()
         for earlier in filter(self._has_role, {role, instead_of}) if present else ():
             self.execute(f"REVOKE SELECT ON {', '.join(map(self.masked, present))} FROM {quote(str(earlier))}")
         if not role:
@@ -74,13 +75,13 @@ class MaskedSchema(PostgresSchema, ABC):
             return
         if not self.value("SELECT to_regnamespace($1)", schema):
             self.execute(f"CREATE SCHEMA {schema}")
-        entry = masked_entry(contract, state)
+        tables, entry = clearance(contract, state, version), masked_entry(contract, state)
         with minding_dependents():
-            for name in set(present) - cleared.keys():
+            for name in set(present).difference(tables, contract.views):
                 self.inventory.drop("view", self.masked(name))
-            for name, columns in cleared.items():
-                self._mask(name, columns, entry if name in _LIKE_QUARANTINE else {})
-        offered = ", ".join(self.masked(name) for name, columns in cleared.items() if columns is not None)
+            for name, cleared in tables.items():
+                self._mask(name, self.published(name), cleared, entry if name in _LIKE_QUARANTINE else {})
+            offered = ", ".join(map(self.masked, [*tables, *self._mask_views(contract, state, tables)]))
         self.execute(f"GRANT USAGE ON SCHEMA {schema} TO {quote(role)}; GRANT SELECT ON {offered} TO {quote(role)}")
 
     def _withdraw(self, views: list[str]) -> None:
@@ -92,22 +93,33 @@ class MaskedSchema(PostgresSchema, ABC):
             except DependentObjectsStillExist:
                 self._hollow_out(self.masked(name))
 
-    def _cleared(self, contract: Contract, state: State, version: int) -> dict[str, set[str] | None]:
-        """With the views. None stands for one that is withheld."""
-        tables = clearance(contract, state, version)
-        cleared: dict[str, set[str] | None] = dict(tables)
+    def _mask_views(self, contract: Contract, state: State, tables: Clearance) -> list[str]:
+        """Returns those that are not withheld."""
         if not contract.views:
-            return cleared
+            return []
         from pipeline.store.postgres.view_exposure import cleared_positions
 
-        known = {name: {c: c in columns for c in self.declared_types(name)} for name, columns in tables.items()}
+        known = {name: {c: c in cleared for c in self.declared_types(name)} for name, cleared in tables.items()}
+        known[QUARANTINE.name]["reasons"] = True
+        cells = {column for shape in contract.tables.values() for column in shape.columns}
+        cells -= {c for shape in contract.tables.values() for c in shape.columns.keys() - never_marked(shape, state)}
         for name in contract.views:
-            columns = list(self.declared_types(name))
-            positions, cleared[name] = cleared_positions(self._sql_of(name), self.dataset, known), None
+            sql, columns = self._sql_of(name), list(self.declared_types(name))
+            positions = cleared_positions(sql, self.dataset, known, cells)
             if positions and len(positions) == len(columns):
                 known[name] = dict(zip(columns, positions, strict=True))
-                cleared[name] = {column for column in columns if known[name][column]}
-        return cleared
+                rows = self._through_masks(sql, [QUARANTINE.name, *contract.views])
+                self._mask(name, f"({rows})", {column for column in columns if known[name][column]}, {})
+            else:
+                self._mask(name, None, set(), {})
+        return [name for name in contract.views if name in known]
+
+    def _through_masks(self, sql: str, names: list[str]) -> str:
+        """Quarantine is masked cell by cell. So a view must read its masked form, also by way of another view."""
+        for name in names:
+            spelt = self.value("SELECT quote_ident($1) || '.' || quote_ident($2)", self.dataset, name)
+            sql = re.sub(rf"(?<!\w){re.escape(spelt)}(?!\w)", self.masked(name), sql)
+        return sql
 
     def _sql_of(self, view: str) -> str:
         """With the schema of each table, which Postgres would leave out for those on the search path."""
@@ -115,17 +127,19 @@ class MaskedSchema(PostgresSchema, ABC):
         self.execute("SET LOCAL search_path = ''")
         sql: str = self.value("SELECT pg_get_viewdef(to_regclass($1), true)", self.published(view))
         self.query("SELECT set_config('search_path', $1, true)", path)
-        return sql
+        return sql.removesuffix(";")
 
-    def _mask(self, name: str, cleared: set[str] | None, reworded: dict[str, str]) -> None:
-        """A masked column stays in its view, so that no analyst's view on that can hold up a new mark."""
+    def _mask(self, name: str, rows: str | None, cleared: set[str], reworded: dict[str, str]) -> None:
+        """A masked column stays in its view, so that no analyst's view on that can hold up a new mark.
+
+        Without `rows` it is withheld.
+        """
         view, nulls = self.masked(name), self._nulls_like(self.published(name))
-        shown = {column: f"t.{quote(column)}" for column in cleared or ()} | reworded
+        shown = {column: f"t.{quote(column)}" for column in cleared} | reworded
         columns = ", ".join(f"{shown.get(column, null)} AS {quote(column)}" for column, null in nulls.items())
-        rows = "WHERE false" if cleared is None else f"FROM {self.published(name)} AS t"
-        self._replace_view(view, f"SELECT {columns} {rows}")
+        self._replace_view(view, f"SELECT {columns} {f'FROM {rows} AS t' if rows else 'WHERE false'}")
         described = "SELECT obj_description(to_regclass($1), 'pg_class')"
-        comment = _WITHHELD if cleared is None else self.value(described, self.published(name))
+        comment = self.value(described, self.published(name)) if rows else _WITHHELD
         comments = [f"COMMENT ON VIEW {view} IS {literal(comment or '')}"]
         for column in nulls:
             note = "Masked in part." if column in reworded else "" if column in shown else "Masked: always NULL here."

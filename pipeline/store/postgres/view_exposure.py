@@ -5,7 +5,7 @@ Unlike lineage it also minds conditions, since the rows that a view selects by a
 """
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 import sqlglot
 from sqlglot import exp
@@ -13,6 +13,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
+from pipeline.store.shapes import QUARANTINE
 from pipeline.store.sql_text import quote
 
 # By table or view, and then by column, whether it is cleared.
@@ -25,20 +26,20 @@ class _Exposed(Exception):
     """The view's rows themselves depend on what is not cleared, or there is no telling."""
 
 
-def cleared_positions(sql: str, schema: str, relations: Relations) -> list[bool] | None:
-    """For each of the view's columns. None if the whole view must be withheld."""
+def cleared_positions(sql: str, schema: str, relations: Relations, cells: Container[str]) -> list[bool] | None:
+    """For each of the view's columns, or None to withhold it. `cells` are the cleared columns of quarantined rows."""
     known = {quote(name): dict.fromkeys(map(quote, columns), "text") for name, columns in relations.items()}
     try:
         query = sqlglot.parse_one(sql, dialect="postgres")
         query = qualify(query, schema={quote(schema): known}, dialect="postgres", validate_qualify_columns=False)
-        return _Exposure(schema, relations).of(traverse_scope(query))
+        return _Exposure(schema, relations, cells).of(traverse_scope(query))
     except (_Exposed, SqlglotError):
         return None
 
 
 class _Exposure:
-    def __init__(self, schema: str, relations: Relations) -> None:
-        self._schema, self._relations = schema, relations
+    def __init__(self, schema: str, relations: Relations, cells: Container[str]) -> None:
+        self._schema, self._relations, self._cells = schema, relations, cells
         # By the identity of each query that has been judged.
         self._outputs: dict[int, list[bool]] = {}
 
@@ -98,6 +99,9 @@ class _Exposure:
             outer = outer.parent
         source = outer.selected_sources[column.table][1] if outer else None
         read = source.expression if isinstance(source, Scope) else source
+        if isinstance(read, exp.Table) and (read.name, column.name) == (QUARANTINE.name, "cleaned"):
+            field = column.parent.expression if isinstance(column.parent, exp.JSONExtractScalar) else None
+            return self._is_known(read) and isinstance(field, exp.Cast) and field.name in self._cells
         if isinstance(read, exp.Table) and isinstance(read.this, exp.Identifier):
             return self._is_known(read) and self._relations[read.name].get(column.name, False)
         if isinstance(source, Scope) and isinstance(read, exp.Select | exp.SetOperation):
