@@ -37,6 +37,7 @@ from pipeline.values import as_text, as_utc, utc_now
 
 if TYPE_CHECKING:
     from pipeline.setup.adoption.adopt import Adoption
+    from pipeline.steward.dataset_export.whole_dataset import Export
 
 __all__ = [
     "Correction",
@@ -56,6 +57,7 @@ __all__ = [
     "corrections",
     "diff",
     "dry_run",
+    "export",
     "failures",
     "promote",
     "quarantine",
@@ -203,6 +205,20 @@ def quarantine(
     if output:
         quarantine_listing.export_quarantine(place, choice, Path(output), reveal=reveal)
     return quarantine_listing.quarantine(place, choice, limit=limit, offset=offset, reveal=reveal)
+
+
+def export(
+    dataset: str,
+    output: Path | str,
+    *,
+    workspace: Path | str = ".",
+    as_of: int | str | date | None = None,
+    reveal: bool = False,
+) -> "Export":
+    """The whole dataset, to a .db file or a folder. Sensitive columns are left out, unless you `reveal` them."""
+    from pipeline.steward.dataset_export.whole_dataset import export_dataset
+
+    return export_dataset(Workspace.open(workspace), dataset, str(output), as_of, reveal=reveal)
 
 
 def correct(

@@ -1,3 +1,4 @@
+title: Weather in Australia's largest cities
 description: A week's forecast and a year's weather for Australia's ten largest cities, and what to do there.
 schedule: "0 18 * * *"
 
@@ -44,12 +45,21 @@ tables:
     from: countriesnow
     write: mirror
     key: [city]
-    columns:
+    columns: &city
       city: text
       country: {type: text, required: true}
       population: {type: integer, required: true, description: The largest count of the newest year.}
       year: {type: integer, required: true, description: The year of that count.}
       listed_as: {type: text, required: true, description: The name that the source gives that count.}
+
+  # Past weather cannot refer to cities, or a city that left the ten would have to stay there.
+  known_cities:
+    description: Every city that is or has been among the ten, as it was last listed. Past weather refers to these.
+    grain: One city.
+    model: models/known_cities.sql
+    write: merge
+    key: [city]
+    columns: *city
 
   raw_forecast:
     description: The latest forecast, replaced at each run.
@@ -62,6 +72,7 @@ tables:
     clean: clean.days
     write: mirror
     key: [city, date]
+    references: [&current_city {columns: [city], to: cities}]
     freshness: {warn_after: 2d}
     # Days expire: after a week without a run, all of them have. An empty forecast is still held.
     checks: {deletion_limit: "off"}
@@ -101,6 +112,7 @@ tables:
     clean: clean.days
     write: merge
     key: [city, date]
+    references: [&known_city {columns: [city], to: known_cities}]
     freshness: {warn_after: 2d}
     # A pull is as large as the time since the last one.
     checks: {volume: "off"}
@@ -114,6 +126,7 @@ tables:
     from: history.refused
     write: merge
     key: [city, date]
+    references: [*known_city]
     checks: {volume: "off"}
     columns:
       city: text
@@ -137,6 +150,7 @@ tables:
     model: models/staging_forecast.sql
     write: mirror
     key: [city, date]
+    references: [*current_city, {columns: [city, date], to: raw_forecast}]
     checks: {deletion_limit: "off"}
     columns: &staged
       <<: *weather
@@ -149,6 +163,7 @@ tables:
     write: mirror
     per: date
     key: [city, date]
+    references: [*known_city, {columns: [city, date], to: raw_historic}]
     columns: *staged
 
   staging_historic_and_forecast:
@@ -158,6 +173,7 @@ tables:
     write: mirror
     per: date
     key: [city, date]
+    references: [*known_city]
     columns:
       <<: *staged
       year_month: {type: text, required: true, description: YYYY-MM.}
@@ -170,6 +186,7 @@ tables:
     write: mirror
     per: date
     key: [date, city]
+    references: [*known_city, {columns: [city, date], to: staging_historic_and_forecast}]
     columns:
       date: date
       city: text
@@ -193,6 +210,7 @@ tables:
     model: models/serving_rank_city_metrics_by_day.sql
     write: mirror
     key: [day, city]
+    references: [*known_city, {columns: {city: city, day: date}, to: staging_historic_and_forecast}]
     columns:
       day: date
       city: text
@@ -212,6 +230,7 @@ tables:
     write: mirror
     per: year_month
     key: [year_month, city]
+    references: [*known_city]
     columns:
       year_month: {type: text, description: YYYY-MM.}
       city: text
@@ -232,6 +251,7 @@ tables:
     write: mirror
     per: year_month
     key: [year_month, city]
+    references: [*known_city]
     columns:
       year_month: {type: text, description: YYYY-MM.}
       city: text
@@ -248,6 +268,7 @@ tables:
     model: models/serving_weather_condition_count_by_years.sql
     write: mirror
     key: [year, city]
+    references: [*known_city]
     columns:
       year: integer
       city: text

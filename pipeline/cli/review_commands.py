@@ -191,17 +191,40 @@ def quarantine(
 
 @command
 @click.argument("dataset")
-@click.argument("name", metavar="TABLE")
+@click.argument("name", metavar="[TABLE]", required=False)
 @click.option("--as-of", metavar="WHEN", help="As it was at a version, at a time, or at the end of a day (UTC).")
-@click.option("-o", "--output", required=True, metavar="FILE", help="A .csv, .jsonl or .parquet file, or its URL.")
-def export(dataset: str, name: str, as_of: str | None, output: str) -> Answer:
-    """Write a table or view to a file, sensitive values included."""
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    metavar="FILE",
+    help="A .db file or a folder. For a table, a .csv, .jsonl or .parquet file. A file may be a URL.",
+)
+@click.option("--reveal", is_flag=True, help="Without TABLE: include the sensitive columns.")
+def export(dataset: str, name: str | None, as_of: str | None, output: str, reveal: bool) -> Answer:
+    """Write a dataset to a SQLite file or a folder, or one table or view to a file.
+
+    A whole dataset leaves out its sensitive columns. A single table or view includes them.
+    """
     from pipeline.sources.paths import public
-    from pipeline.steward.export import export
 
     if owns_process():
         do_without_pandas()
-    return _written(public(output), export(workspace(), dataset, name, output, as_of))
+    if name:
+        from pipeline.steward.export import export
+
+        return _written(public(output), export(workspace(), dataset, name, output, as_of))
+    from pipeline.steward.dataset_export.whole_dataset import export_dataset
+
+    done = export_dataset(workspace(), dataset, output, as_of, reveal=reveal)
+    lines = [f"Wrote version {done.version} of {dataset} to {done.file}, and its descriptions to {done.metadata}."]
+    for written in done.tables | done.left_out:
+        rows = count(done.tables[written]) if written in done.tables else "left out"
+        without = one_line(", ".join(done.left_out.get(written, ()))) if written in done.tables else ""
+        lines.append(f"  {written}: {rows}" + f", without {without}" * bool(without))
+    if done.left_out:
+        lines.append("Those columns are or may be sensitive. To include them, add --reveal.")
+    return Answer(done, [*lines, *map(one_line, done.notes)])
 
 
 def _written(path: Path | str, rows: int) -> Answer:

@@ -26,6 +26,8 @@ from pipeline.quoting import quoting_if
 from pipeline.values import TIMES, digest
 from pipeline.wording import suggestion
 
+_NO_PART_OF_RUNS = {"schedule", "overdue_after", "title", "license"}
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -56,14 +58,14 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes with any definition but the schedule, and is the same on any machine."""
-        settings = self.settings.model_dump(exclude={"schedule", "overdue_after"})
+        """Changes with any definition that bears on a run, and is the same on any machine."""
+        settings = self.settings.model_dump(exclude=_NO_PART_OF_RUNS)
         return digest(settings, self.views, self.models, self.tests, self.suites, self.code.modules)
 
     @cached_property
     def pull_fingerprint(self) -> str:
         """The same without models and views. They read tables, so no source need be read again for their sake."""
-        settings = self.settings.model_dump(exclude={"schedule", "overdue_after", "views"})
+        settings = self.settings.model_dump(exclude={*_NO_PART_OF_RUNS, "views"})
         settings["tables"] = {name: table for name, table in settings["tables"].items() if name not in self.models}
         suites = {name: rules for name, rules in self.suites.items() if name not in self.models}
         return digest(settings, suites, self.code.modules)

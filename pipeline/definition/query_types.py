@@ -64,8 +64,23 @@ def annotating(rule: Callable[[exp.Expr], str]) -> dict[str, Any]:
 def query_columns(
     sql: SqlFile, tables: Mapping[str, Table], views: Mapping[str, SqlFile]
 ) -> dict[str, ColumnType | None]:
-    """None for a type that the SQL does not tell. `Invalid` if it does not even tell the names."""
+    """None for a type that the SQL does not tell. `Invalid` if it does not tell names that suit a model."""
     tracer = Tracer(tables, views)
+    written, names, types = _annotated(sql, tracer)
+    return dict(
+        zip(_as_spelt(names, written, {name: tables[name] for name in tracer.read}, sql.name), types, strict=True)
+    )
+
+
+def column_types(
+    sql: SqlFile, tables: Mapping[str, Table], views: Mapping[str, SqlFile]
+) -> dict[str, ColumnType | None]:
+    """The same for any names, which are in lower case."""
+    _, names, types = _annotated(sql, Tracer(tables, views))
+    return dict(zip(names, types, strict=True)) if len(names) == len(types) else {}
+
+
+def _annotated(sql: SqlFile, tracer: Tracer) -> tuple[exp.Expr, list[str], list[ColumnType | None]]:
     try:
         written = tracer.parse(sql)
         if not isinstance(written, exp.Query):
@@ -81,8 +96,7 @@ def query_columns(
         ) from None
     if not isinstance(query, exp.Query) or not isinstance(inner, exp.Query) or inner.is_star:
         raise Invalid(f"{sql.name} does not tell its columns. Name them in its SELECT.")
-    names = _as_spelt(inner.named_selects, written, {name: tables[name] for name in tracer.read}, sql.name)
-    return dict(zip(names, map(type_of, query.selects), strict=True))
+    return written, inner.named_selects, list(map(type_of, query.selects))
 
 
 def _as_spelt(names: list[str], written: exp.Expr, tables: Mapping[str, Table], file: str) -> list[str]:

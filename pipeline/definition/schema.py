@@ -295,7 +295,7 @@ class View(Settings):
     columns: dict[str, str] = {}
     """Descriptions of the columns that need one."""
     types: dict[str, ColumnType] = {}
-    """For export, the types of computed columns that SQLite cannot tell from text or numbers."""
+    """For the dictionary and exports, the types of computed columns that the SQL does not tell."""
 
 
 class Retention(Settings):
@@ -306,8 +306,21 @@ class Retention(Settings):
     """Counted per table, among the versions that changed it."""
 
 
-class DatasetSettings(Settings):
+class License(Settings):
+    name: str = Field(pattern=r"^[-A-Za-z0-9_.]+$")
+    """An identifier without spaces, such as CC-BY-4.0."""
+    url: str | None = Field(default=None, pattern=r"^https?://")
+
+
+class About(Settings):
+    """What an export says of the dataset."""
+
+    title: str = ""
     description: str = ""
+    license: Annotated[License | None, shorthand("name", str | License)] = None
+
+
+class DatasetSettings(About):
     schedule: Annotated[str, AfterValidator(check_cron)] | None = None
     """When the dataset should run: a cron expression, in UTC. Airflow follows it, and `status` checks it."""
     overdue_after: Duration | Literal["off"] | None = None

@@ -8,6 +8,7 @@ from pipeline.checks.events import PROMOTION
 from pipeline.checks.phases import Candidate, ChangedView, Deletions
 from pipeline.records import Counts
 from pipeline.run.plan import CircleStep, Draft, Run, for_each
+from pipeline.store.candidate import describe_views
 from pipeline.store.orphans import keep_referenced
 from pipeline.store.table_changes import TableChanges
 
@@ -85,4 +86,7 @@ def try_views(run: Run, draft: Draft) -> Draft:
         return draft
 
     is_needed = run.changes.contract != run.changes.published and not draft.failed
-    return for_each(run, draft, run.dataset.views if is_needed else (), try_view)
+    draft = for_each(run, draft, run.dataset.views if is_needed else (), try_view)
+    if is_needed and not draft.failed:
+        describe_views(run.dataset, run.changes)
+    return draft

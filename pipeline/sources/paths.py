@@ -53,6 +53,18 @@ def is_pattern(root: Path, path: str) -> bool:
     return has_marks and not (root / path).is_file()
 
 
+def is_among(root: Path, path: str, file: Path) -> bool:
+    """Whether a source's path or pattern names this file, which need not be there yet."""
+    from fsspec.utils import glob_translate
+
+    named, file = str((root / as_pattern(path)).resolve()), file.resolve()
+    if not is_pattern(root, path):
+        return named == str(file)
+    # The workspace's own name may have a pattern's marks.
+    start = str(root) if named.startswith(f"{root}/") else ""
+    return str(file).startswith(start) and bool(re.match(glob_translate(named[len(start) :]), str(file)[len(start) :]))
+
+
 def from_workspace(root: Path, location: str) -> str:
     """As typed, a path starts at the current folder. In a definition it starts at the workspace."""
     for start in (Path.cwd(), root):

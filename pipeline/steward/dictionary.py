@@ -7,7 +7,8 @@ from pipeline.definition.dataset import Dataset, dataset_if_valid, load_dataset
 from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.workspace import Workspace
 from pipeline.report.masks import sensitive_columns
-from pipeline.store.contracts import contract_of
+from pipeline.store.contracts import contract_of, unchanged_views, view_entries
+from pipeline.store.database import Database
 from pipeline.store.production import Production
 from pipeline.store.shapes import Contract, DictionaryEntry
 
@@ -48,16 +49,16 @@ def dictionary(workspace: Workspace, name: str) -> Dictionary:
         production = Production(db)
         state, hidden = production.state(), sensitive_columns(workspace, production)
         contract = production.contract() if state.version else contract_of(load_dataset(workspace, name), db, None)
-        in_views = {view: db.column_names(db.published(view)) for view in contract.views if state.version}
+        of_views = {view: _of_view(db, contract, view) for view in contract.views if state.version}
+        if dataset and state.version:  # A column may have been marked since the views were published.
+            for view in unchanged_views(dataset, db, contract):
+                of_views[view] = view_entries(dataset, view, [entry.column_name for entry in of_views[view]], hidden)
     relations = {e.table_name: _relation(e, contract, dataset) for e in contract.dictionary if not e.column_name}
     for entry in (entry for entry in contract.dictionary if entry.column_name):
         entry.sensitive = entry.column_name in hidden[entry.table_name]
         relations[entry.table_name].columns.append(entry)
-    for view, columns in in_views.items():
-        described = {entry.column_name: entry for entry in relations[view].columns}
-        relations[view].columns = [
-            described.get(column) or DictionaryEntry(table_name=view, column_name=column, type="") for column in columns
-        ]
+    for view, columns in of_views.items():
+        relations[view].columns = columns
     for table in relations.keys() & state.tables.keys():
         figures = state.tables[table]
         relations[table].rows = figures.rows
@@ -65,6 +66,14 @@ def dictionary(workspace: Workspace, name: str) -> Dictionary:
     for relation in relations.values():
         relation.inputs = [other for other in relation.inputs if other in relations]
     return Dictionary(dataset.settings.description if dataset else "", state.version, list(relations.values()))
+
+
+def _of_view(db: Database, contract: Contract, view: str) -> list[DictionaryEntry]:
+    described = {entry.column_name: entry for entry in contract.full_dictionary if entry.table_name == view}
+    return [
+        described.get(column) or DictionaryEntry(table_name=view, column_name=column, type="")
+        for column in db.column_names(db.published(view))
+    ]
 
 
 def _relation(entry: DictionaryEntry, contract: Contract, dataset: Dataset | None) -> Relation:

@@ -1,6 +1,6 @@
 """Any table or view, at any retained version, as a file."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from pipeline import store
-from pipeline.definition.dataset import load_dataset
+from pipeline.definition.dataset import dataset_if_valid, load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
-from pipeline.sources.paths import is_url
+from pipeline.sources.paths import is_among, is_url
+from pipeline.sources.source import Source
 from pipeline.steward.writers import check_suffix, write_rows, write_tables
 from pipeline.store import history
 from pipeline.store.contracts import contract_of, with_views
@@ -54,6 +55,7 @@ def export(workspace: Workspace, dataset: str, name: str, target: Path | str, as
 
 def _export(workspace: Workspace, dataset: str, name: str, path: Path, as_of: int | str | None) -> int:
     check_suffix(path)
+    refuse_source(workspace, dataset, path)
     with store.reading(workspace, dataset) as db:
         relation, shape, columns = _find(workspace, Production(db), name, as_of)
         if shape:
@@ -63,6 +65,18 @@ def _export(workspace: Workspace, dataset: str, name: str, path: Path, as_of: in
         spellings = [as_text if kind == "text" else partial(plain, kind=kind) for kind in columns.values()]
         rows = (map(call, spellings, row) for batch in db.read(relation) for row in batch)
         return write_rows(path, columns, rows)
+
+
+def refuse_source(workspace: Workspace, name: str, path: Path) -> None:
+    def reads(source: Source) -> bool:
+        with suppress(Invalid):  # A variable may be set only for the runs.
+            return is_among(workspace.root, source.local_path(workspace), path)
+        return False
+
+    dataset = dataset_if_valid(workspace, name)
+    for source, settings in dataset.settings.sources.items() if dataset else ():
+        if reads(settings):
+            raise Invalid(f"The source {source} of {name} reads {path}.", "Export to another place.")
 
 
 def _find(
@@ -98,7 +112,7 @@ def _find(
     else:
         known = [*tables, *contract.views, *([] if version else FOR_ANALYSTS)]
         raise Invalid(f"There is no table or view {name}. {suggestion(name, known)}")
-    return rows, None, _view_columns(db, contract, name, rows) | _stated_types(workspace, db, name, rows)
+    return rows, None, types_by_values(db, contract, name, rows) | _stated_types(workspace, db, name, rows)
 
 
 def _stated_types(workspace: Workspace, db: Database, name: str, rows: str) -> dict[str, ColumnType]:
@@ -109,7 +123,7 @@ def _stated_types(workspace: Workspace, db: Database, name: str, rows: str) -> d
     return {column: stated[column] for column in db.column_names(rows) if column in stated}
 
 
-def _view_columns(db: Database, contract: Contract, view: str, rows: str) -> dict[str, ColumnType]:
+def types_by_values(db: Database, contract: Contract, view: str, rows: str) -> dict[str, ColumnType]:
     """SQLite has no type for a computed column, so go by its values, and by any column of the same name."""
     declared = {name: kind for shape in contract.tables.values() for name, kind in shape.columns.items()}
     kinds = {spelling: kind for kind, spelling in db.TYPES.items()}

@@ -44,10 +44,13 @@ def write_rows(path: Path, columns: Columns, rows: Iterable[Iterable[Any]], *, f
     return write_tables(path, columns, tables, for_spreadsheet=for_spreadsheet)
 
 
-def write_tables(path: Path, columns: Columns, tables: Iterable[pa.Table], *, for_spreadsheet: bool = False) -> int:
-    """Returns how many rows."""
+def write_tables(
+    path: Path, columns: Columns, tables: Iterable[pa.Table], *, for_spreadsheet: bool = False, missing: str = ""
+) -> int:
+    """Returns how many rows. `missing` is what a CSV file has for no value."""
     check_suffix(path)
-    writers: dict[str, _Writer] = {".csv": partial(_csv, for_spreadsheet=for_spreadsheet), ".parquet": _parquet}
+    as_csv = partial(_csv, for_spreadsheet=for_spreadsheet, missing=missing)
+    writers: dict[str, _Writer] = {".csv": as_csv, ".parquet": _parquet}
     write, total = writers.get(path.suffix.lower(), _json_lines), 0
 
     def counted() -> Iterator[pa.RecordBatch]:
@@ -97,6 +100,12 @@ def guarded_among(texts: Collection[str]) -> set[str]:
     return set(every.filter(_is_at_risk(every)).to_pylist())
 
 
+def reversibly_guarded(texts: pa.Array) -> pa.Array | None:
+    """With an apostrophe before each formula, and before what looks like a guarded one. None if there is none."""
+    found = _is_formula(pc.utf8_ltrim(texts, "'"))
+    return pc.if_else(found, _joined("'", texts), texts) if pc.any(found).as_py() else None
+
+
 def _cells(values: pa.Array, kind: ColumnType, needs_guard: Callable[[pa.Array], pa.Array]) -> pa.Array:
     if kind == "float":
         return patched(_float_texts(values), has_exponent(values), values, lambda v: repr(v).replace("-inf", "'-inf"))
@@ -111,7 +120,9 @@ def _cells(values: pa.Array, kind: ColumnType, needs_guard: Callable[[pa.Array],
     return values
 
 
-def _csv(file: IO[bytes], columns: Columns, batches: Iterable[pa.RecordBatch], *, for_spreadsheet: bool) -> None:
+def _csv(
+    file: IO[bytes], columns: Columns, batches: Iterable[pa.RecordBatch], *, for_spreadsheet: bool, missing: str
+) -> None:
     spelt = partial(_cells, needs_guard=_is_at_risk if for_spreadsheet else _is_formula)
     header = spelt(pa.array(list(columns), pa.string()), "text").to_pylist()
     # Without the mark, Excel reads UTF-8 as the computer's own code page.
@@ -120,7 +131,7 @@ def _csv(file: IO[bytes], columns: Columns, batches: Iterable[pa.RecordBatch], *
     kinds: list[ColumnType] = ["text" if for_spreadsheet and kind == "integer" else kind for kind in columns.values()]
     for batch in batches:
         cells = map(spelt, batch.columns, kinds)
-        lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace")
+        lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace", null_replacement=missing)
         # A reader would pass over a blank line.
         _write_lines(file, _joined(pc.if_else(pc.equal(lines, ""), '""', lines), "\r\n"))
 

@@ -1,7 +1,7 @@
 """Staging and production. `sqlite/` and `postgres/` hold every difference between the databases."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.store import formats
 from pipeline.store.database import Database
+from pipeline.store.extracts import Extract
 from pipeline.store.scratch import Scratch
 
 _MIGRATION_WAIT_SECONDS = 2
@@ -64,6 +65,13 @@ def in_memory(dataset: str) -> Database:
     from pipeline.store.sqlite.sqlite_database import Sqlite
 
     return Sqlite(Path(os.devnull), dataset, write=False, wait=0)
+
+
+def write_sqlite_file(db: Database, path: Path, extracts: Mapping[str, Extract], application_id: int) -> dict[str, int]:
+    """A new one, from either store. Returns each table's number of rows."""
+    from pipeline.store.sqlite.standalone_file import write_file
+
+    return write_file(db, path, extracts, application_id)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from pipeline.definition.schema import Table
 from pipeline.errors import Invalid
 from pipeline.records import Cause
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.contracts import macros, with_views
+from pipeline.store.contracts import macros, view_entries, with_views
 from pipeline.store.database import Database
 from pipeline.store.selections import ACCEPTED, Range, Scope, among, in_windows
 from pipeline.store.sql_text import equal, literal, names, quote
@@ -84,6 +84,17 @@ def try_view(dataset: Dataset, changes: ChangeSet, name: str) -> None:
     view = with_views(dataset, changes.db, changes.contract.tables, changes.candidate)(name)
     changes.db.query(f"SELECT * FROM {view} AS v LIMIT {_VIEW_TRIAL_ROWS}")
     check_view_columns(dataset, changes.db, name, view)
+
+
+def describe_views(dataset: Dataset, changes: ChangeSet) -> None:
+    """Note their columns in the run's contract."""
+    db, sensitive = changes.db, {name: table.sensitive for name, table in dataset.tables.items()}
+    relation = with_views(dataset, db, changes.contract.tables, changes.candidate)
+    changes.contract.view_columns = [
+        entry
+        for view in dataset.views
+        for entry in view_entries(dataset, view, db.column_names(relation(view)), sensitive)
+    ]
 
 
 def broken_by_views(dataset: Dataset, changes: ChangeSet) -> list[str]:

@@ -1,9 +1,10 @@
 """From a dataset's definitions to the contract that production should have."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from pipeline.definition.dataset import Dataset
+from pipeline.definition.view_columns import view_columns
 from pipeline.store.database import Database
 from pipeline.store.shapes import QUARANTINE, Contract, DictionaryEntry, Shape
 from pipeline.store.sql_text import literal, quote
@@ -68,6 +69,32 @@ def _dictionary(dataset: Dataset) -> list[DictionaryEntry]:
             for column, text in view.columns.items()
         ]
     return entries
+
+
+def view_entries(
+    dataset: Dataset, view: str, columns: list[str], sensitive: Mapping[str, set[str]]
+) -> list[DictionaryEntry]:
+    """For the columns that the database says the view has, given each table's sensitive ones."""
+    return [
+        DictionaryEntry(
+            table_name=view,
+            column_name=name,
+            type=column.type or "",
+            description=dataset.settings.views[view].columns.get(name, ""),
+            sensitive=any(origin in sensitive[table] for table, origin in column.origins),
+        )
+        for name, column in view_columns(dataset, view, columns, dataset.tables).items()
+    ]
+
+
+def unchanged_views(dataset: Dataset, db: Database, contract: Contract) -> list[str]:
+    """Those that the definitions have as this contract has them, along with any that they read."""
+    found: list[str] = []
+    for name, sql in contract_of(dataset, db, None).views.items():
+        read = dataset.views[name].reads.keys() & dataset.views.keys()
+        if sql == contract.views.get(name) and read.issubset(found):
+            found.append(name)
+    return found
 
 
 def macros(db: Database, shapes: dict[str, Shape], relation: Relations) -> dict[str, Callable[..., str]]:

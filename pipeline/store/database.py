@@ -164,7 +164,9 @@ class Database(ABC):
         return self.batches(self._in_key_order(rows, shape) if shape else f"SELECT * FROM {rows} AS t")
 
     def _in_key_order(self, rows: str, shape: Shape) -> str:
-        return f"SELECT {names(shape.columns)} FROM {rows} AS t ORDER BY {self.key_order(shape)}"
+        return f"SELECT {names(shape.columns)} FROM {rows} AS t" + f" ORDER BY {self.key_order(shape)}" * bool(
+            shape.key
+        )
 
     @abstractmethod
     def read_plain(self, rows: str, shape: Shape) -> Generator["pa.Table", None, None]:
@@ -379,6 +381,10 @@ class Database(ABC):
     @abstractmethod
     def unfit(self, expression: str, kind: ColumnType) -> str | None:
         """The condition that `cast` would change the value without complaint. None if it never would."""
+
+    @abstractmethod
+    def exceeds_float(self, decimal: str) -> str:
+        """The condition that the nearest float reads as another number."""
 
     def with_exact_arithmetic(self, relation: str) -> str:
         """The same query where decimals are exact anyway. Otherwise a slower one, for when floats could mislead."""

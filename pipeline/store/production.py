@@ -61,6 +61,7 @@ _BOOKKEEPING: dict[str, tuple[dict[str, ColumnType], str]] = {
     ),
 }
 
+_EARLIER_CONTRACT = "contract before "
 
 PRODUCTION_TABLES = tuple(_BOOKKEEPING)
 FOR_ANALYSTS = ("_versions", "_changes", "_dictionary")
@@ -128,11 +129,33 @@ class Production:
     def contract(self) -> Contract:
         return Contract.model_validate_json(self._read("contract"))
 
+    def keep_contract(self, contract: Contract, until: int) -> None:
+        """Of the versions before one that replaces it."""
+        self._write(f"{_EARLIER_CONTRACT}{until}", contract.model_dump_json())
+
+    def _earlier_contracts(self, since: int) -> list[tuple[int, Contract]]:
+        sql = f"SELECT name, value FROM {self.db.published('_state')} WHERE name LIKE $1"
+        kept = [(int(name.split()[-1]), text) for name, text in self.db.query(sql, f"{_EARLIER_CONTRACT}%")]
+        return [(until, Contract.model_validate_json(text)) for until, text in sorted(kept) if until > since]
+
+    def contracts_since(self, version: int) -> list[Contract]:
+        """From that version's to the present one."""
+        return [*(contract for _, contract in self._earlier_contracts(version)), self.contract()]
+
+    def contract_at(self, version: int) -> Contract:
+        """Format 1 kept no earlier ones. There the next that is known stands in, with the shapes of the archives."""
+        state = self.state()
+        until, contract = [*self._earlier_contracts(version), (state.version + 1, self.contract())][0]
+        for archive in reversed(state.archives):
+            if version < archive.version < until:
+                contract.tables[archive.shape.name] = archive.shape
+        return contract
+
     def save_contract(self, contract: Contract) -> None:
         self._write("contract", contract.model_dump_json())
         table, columns = self.db.published("_dictionary"), DictionaryEntry.model_fields
         self.db.execute(f"DELETE FROM {table}")
-        rows = [list(entry.model_dump().values()) for entry in contract.dictionary]
+        rows = [list(entry.model_dump().values()) for entry in contract.full_dictionary]
         self.db.execute_many(f"INSERT INTO {table} ({names(columns)}) VALUES ({marks(len(columns))})", rows)
 
     def record_version(self, entry: Entry, state: State, user: str, roll_up: bool) -> None:

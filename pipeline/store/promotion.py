@@ -40,6 +40,8 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
             db.inventory.strike_lost()
         db.describe(new)
         db.grant(new.readers, instead_of=old.readers)
+        if old.tables:
+            production.keep_contract(old, until=changes.version)
         production.save_contract(new)
     for name in changes.tables:
         with nullcontext() if changes.is_published(name) else db.filling(changes.shape(name)):

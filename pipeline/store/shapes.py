@@ -90,6 +90,10 @@ class DictionaryEntry(BaseModel):
     sensitive: bool = False
     refers_to: str = ""
 
+    @property
+    def full_description(self) -> str:
+        return " ".join(filter(None, (self.description, self.grain and f"Each row: {self.grain}")))
+
 
 class Contract(BaseModel):
     tables: dict[str, Shape] = {}
@@ -97,6 +101,16 @@ class Contract(BaseModel):
     views: dict[str, str] = {}
     dictionary: list[DictionaryEntry] = []
     readers: str | None = None
+    # Every column of every view. That takes a SQL parser, so only a run that changes the rest finds them.
+    view_columns: list[DictionaryEntry] = []
+
+    def __eq__(self, other: object) -> bool:
+        """Without `view_columns`, which follows from the rest."""
+        return isinstance(other, Contract) and vars(self) | {"view_columns": []} == vars(other) | {"view_columns": []}
+
+    @property
+    def full_dictionary(self) -> list[DictionaryEntry]:
+        return list({(e.table_name, e.column_name): e for e in (*self.dictionary, *self.view_columns)}.values())
 
     def downstream(self, tables: Iterable[str]) -> list[str]:
         """The tables that derive from any of these, directly or not."""

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from datasets.subscribers import sample
+from tests.support.exports import exported
 from tests.support.harness import CHECKOUT, Project, counts, real_data
 
 SOURCE = "datasets/subscribers/sample.db"
@@ -22,6 +23,19 @@ def school(tmp_path, database):
 
 def edit(school, uuid, assignment):
     school.sql(f"UPDATE cademycode_students SET {assignment} WHERE uuid = {uuid}")
+
+
+def exported_subscribers(school):
+    """How many the file has, once it is seen to have their joins and nothing personal."""
+    with exported(school) as copy:
+        assert sorted(key.other_table for key in copy["students"].foreign_keys) == ["career_paths", "jobs"]
+        everyone = "SELECT name, email FROM students UNION ALL SELECT name, email FROM incomplete_subscribers"
+        personal = {value.encode() for row in school.query(everyone) for value in row}
+        # A search for each would take seconds.
+        starts = {copy.content[n : n + 6] for n in range(len(copy.content))}
+        assert personal and [v for v in personal if (v[:6] in starts or len(v) < 6) and v in copy.content] == []
+        assert {"dob", "age", "age_group"} <= set(copy.report["left_out"]["subscribers"])
+        return copy["subscribers"].count
 
 
 def test_the_sample_is_what_its_generator_makes(tmp_path):
@@ -48,6 +62,7 @@ def test_the_sample_is_cleaned(school):
     assert school.query("SELECT job_id, num_course_taken, reason FROM incomplete_subscribers WHERE uuid = 1") == [
         (job, None, "num_course_taken is missing")
     ]
+    assert exported_subscribers(school) == len(complete)
 
 
 def test_age_turns_on_the_birthday(school):
@@ -99,4 +114,5 @@ def test_the_real_databases(school):
     school.copy_in(real_data("subscribers/cademycode_updated.db"), SOURCE)
     assert counts(school.run(), "students") == {"read": 6000, "inserted": 976, "unchanged": 4744, "quarantined": 280}
     assert school.query(FIGURES) == [(5720, 466, 280, 10)]
+    assert exported_subscribers(school) == 5720
     assert school.query("SELECT DISTINCT length(zip_code) FROM subscribers") == [(5,)]

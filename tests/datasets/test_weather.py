@@ -304,6 +304,18 @@ def test_impossible_days_are_set_aside_and_a_dropped_field_blocks(weather):
 
 
 @one_store
+def test_a_city_that_leaves_the_ten_takes_its_forecast_along_and_its_past_still_joins(weather):
+    weather.run()
+    listed = sample.answer(sample.CITIES_PATH, {"limit": "30", "order": "dsc"}, NOW, "")["data"]
+    weather.services.populations = [entry for entry in listed if "Perth" not in entry["city"]]
+    assert "still_referenced" not in dict(found(weather.run(full=True)))
+    tables = ("cities", "staging_forecast", "known_cities", "serving_activities")
+    assert [weather.value(f"SELECT count(*) FROM {t} WHERE city = 'Perth'") for t in tables] == [0, 0, 1, 3]
+    unjoined = "SELECT table_name FROM _dictionary WHERE column_name = 'city' AND refers_to NOT LIKE '%cities.city%'"
+    assert sorted(weather.query(unjoined)) == [("cities",), ("history_gaps",), ("known_cities",)]
+
+
+@one_store
 def test_twins_are_merged_and_a_failing_city_list_leaves_the_cities(weather):
     weather.run()
     cities = weather.query("SELECT city, population, listed_as FROM cities ORDER BY population DESC")

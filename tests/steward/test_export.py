@@ -5,6 +5,7 @@ from decimal import Decimal
 import pyarrow.parquet
 import pytest
 
+from pipeline.steward.dictionary import dictionary
 from tests.conftest import PEOPLE
 
 KINDS = ["text", "integer", "float", "decimal", "boolean", "date", "timestamp", "json"]
@@ -65,6 +66,34 @@ def test_a_wrong_request_leaves_an_earlier_file_alone(people):
     assert "Did you mean people?" in people.cli("export", "shop", "peple", "-o", people.root / "out.csv", code=2).output
     assert "must end in" in people.cli("export", "shop", "people", "-o", people.root / "out.xls", code=2).output
     assert people.read("out.csv") == "earlier"
+
+
+def test_the_dictionary_has_each_column_of_a_view_with_its_type(project):
+    def publish(**name):
+        view = {"sql": "v.sql", "columns": {"odd": "Every other."}, "types": {"told": "date"}}
+        project.define(
+            settings={"views": {"v": view}}, t={"columns": {"id": "integer", "name": {"type": "text"} | name}}
+        )
+
+    select = "id, upper(name) AS loud, id % 2 = 1 AS odd, {{ now() }} AS at, NULL AS told"
+    project.write("datasets/shop/v.sql", f"SELECT {select} FROM {{{{ ref('t') }}}}")
+    project.fill("t", "id, name", [(1, "Ann")])
+    publish()
+    project.run()
+    project.run("unchanged", full=True)
+    publish(sensitive=True)
+    expected = [
+        ("at", "timestamp", "", False),
+        ("id", "integer", "", False),
+        ("loud", "text", "", True),
+        ("odd", "boolean", "Every other.", False),
+        ("told", "date", "", False),
+    ]
+    shown = dictionary(project.workspace, "shop").relations[-1].columns
+    assert sorted((c.column_name, c.type, c.description, c.sensitive) for c in shown) == expected
+    project.run()
+    listed = "SELECT column_name, type, description, sensitive FROM _dictionary WHERE table_name = 'v' ORDER BY 1"
+    assert project.query(listed)[1:] == expected
 
 
 def test_analysts_can_query_the_data_dictionary(people):

@@ -47,6 +47,10 @@ class SqlSource(Source):
             return not re.match(r"(sqlite|postgresql|mysql|mariadb)[:+]", workspace.expand(self.url))
         return True
 
+    def local_path(self, workspace: Workspace) -> str:
+        found = re.match(r"(?:sqlite|duckdb)[+\w]*:///([^?]*)", workspace.expand(self.url))
+        return found[1] if found else ""
+
     def stand_in(self, file: Path | str) -> Source:
         if isinstance(file, str):
             raise Invalid("Only a file on this machine can stand in for a database.", "Download it first.")

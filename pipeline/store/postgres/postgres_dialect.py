@@ -64,6 +64,13 @@ class PostgresDialect(Database, ABC):
         }
         return conditions[kind].format(expression) if kind in conditions else None
 
+    def exceeds_float(self, decimal: str) -> str:
+        return (
+            f"CASE WHEN scale({decimal}) <= 6 AND abs({decimal}) < 1e9 THEN false"
+            f" WHEN abs({decimal}) NOT BETWEEN 1e-300 AND 1e300 THEN {decimal} <> 0"
+            f" ELSE CAST(CAST(CAST({decimal} AS double precision) AS text) AS numeric) <> {decimal} END"
+        )
+
     def json_value(self, document: str, field: str | int, kind: ColumnType) -> str:
         return self.cast(f"{document} ->> {field if isinstance(field, int) else literal(field)}", kind)
 

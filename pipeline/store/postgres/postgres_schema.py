@@ -220,8 +220,7 @@ class PostgresSchema(PostgresDialect, ABC):
             target = f"{entry.type} {self.published(entry.table_name)}"
             if entry.column_name:
                 target = f"COLUMN {self.published(entry.table_name)}.{quote(entry.column_name)}"
-            text = " ".join(filter(None, (entry.description, entry.grain and f"Each row: {entry.grain}")))
-            comments.append(f"COMMENT ON {target} IS {literal(text)}")
+            comments.append(f"COMMENT ON {target} IS {literal(entry.full_description)}")
         self.execute("; ".join(comments))
 
     def grant(self, readers: str | None, *, instead_of: str | None = None) -> None:

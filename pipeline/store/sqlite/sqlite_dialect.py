@@ -76,6 +76,9 @@ class SqliteDialect(Database, ABC):
         }
         return conditions[kind].format(expression) if kind in conditions else None
 
+    def exceeds_float(self, decimal: str) -> str:
+        return f"{decimal} <> CAST({decimal} AS REAL)"  # Format 1 kept whole numbers as such.
+
     def has_float_noise(self, table: str, columns: Sequence[str]) -> bool:
         # The first half is quick, and passes all whole cents.
         is_long = "round({0} * 100) / 100 <> {0} AND CAST(printf('%.12g', {0}) AS REAL) <> {0}"

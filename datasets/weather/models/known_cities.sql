@@ -1,0 +1,1 @@
+SELECT city, country, population, year, listed_as FROM {{ ref('cities') }} AS c

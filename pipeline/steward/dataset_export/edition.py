@@ -1,0 +1,149 @@
+"""What an export has of a version: its tables and views, their columns, keys and descriptions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from pipeline.definition.dataset import Dataset, dataset_if_valid
+from pipeline.definition.foreign_keys import ForeignKey
+from pipeline.definition.schema import OWN_KEY, About, Table
+from pipeline.definition.view_columns import ViewColumn, view_columns
+from pipeline.definition.workspace import Workspace
+from pipeline.errors import Invalid
+from pipeline.steward.dataset_export.withheld import Columns, withheld_columns
+from pipeline.steward.export import types_by_values
+from pipeline.store import history
+from pipeline.store.contracts import unchanged_views, with_views
+from pipeline.store.extracts import Extract, has_orphans, selected, typed, unfit_columns
+from pipeline.store.production import Production
+from pipeline.store.shapes import OWN_SHAPES, Shape
+
+_OWN_COLUMNS = (OWN_KEY, "_version")
+
+
+@dataclass
+class Edition:
+    dataset: str
+    version: int
+    about: About
+    # By table or view, and column. The table's own has an empty one.
+    descriptions: dict[tuple[str, str], str]
+    extracts: dict[str, Extract] = field(default_factory=dict)
+    # The sensitive columns of each table or view.
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    # Whatever else differs from production, in sentences.
+    notes: list[str] = field(default_factory=list)
+
+
+class Editor:
+    def __init__(self, workspace: Workspace, production: Production, version: int, *, reveal: bool) -> None:
+        self._db, self._version = production.db, version
+        self._state, self._published = production.state(), production.contract()
+        self._contract = production.contract_at(version)
+        self._hidden: Columns = set() if reveal else withheld_columns(workspace, production, self._contract, version)
+        self._dataset = dataset_if_valid(workspace, self._db.dataset)
+        descriptions = {(e.table_name, e.column_name): e.full_description for e in self._contract.dictionary}
+        about = self._dataset.settings if self._dataset else About()
+        self._edition = Edition(self._db.dataset, version, about, descriptions)
+
+    def edition(self, *, needs_whole_references: bool) -> Edition:
+        """To some readers, a row with only a part of a reference is an orphan."""
+        for shape in self._contract.tables.values():
+            self._add_table(shape)
+        extracts = self._edition.extracts
+        for name, extract in extracts.items():
+            holding = tuple(key for key in extract.shape.references if self._holds(name, key, needs_whole_references))
+            extracts[name] = extract._replace(shape=extract.shape.model_copy(update={"references": holding}))
+        known = unchanged_views(self._dataset, self._db, self._contract) if self._dataset else []
+        for name in self._contract.views:
+            self._add_view(name, self._dataset if name in known else None)
+        if not extracts:
+            raise Invalid(f"Every column of {self._db.dataset} is sensitive.", "To export them, add --reveal.")
+        return self._edition
+
+    @property
+    def _is_current(self) -> bool:
+        return self._version == self._state.version
+
+    def _rows(self, name: str) -> str:
+        if self._is_current:
+            return self._db.published(name)
+        try:
+            past = history.as_of(self._db, self._published, self._state, name, self._version)
+        except Invalid as error:
+            raise Invalid(error.message, "Export a later version, or name a table that is still retained.") from None
+        assert past, "the version's contract has the table"
+        return selected(past.rows, (OWN_SHAPES.get(name) or self._contract.tables[name]).versioned_columns)
+
+    def _shown(self, name: str, columns: Iterable[str], hidden: set[str]) -> list[str]:
+        users = [column for column in columns if column not in _OWN_COLUMNS]
+        if left_out := [column for column in users if column in hidden]:
+            self._edition.left_out[name] = left_out
+        return [column for column in users if column not in hidden]
+
+    def _add_table(self, shape: Shape) -> None:
+        hidden = {column for table, column in self._hidden if table == shape.name}
+        if not (shown := self._shown(shape.name, shape.columns, hidden)):
+            return
+        is_shown = set(shown).issuperset
+        key = next((key for key in (shape.key, (shape.surrogate or "",)) if is_shown(key)), ())
+        narrowed = {
+            "columns": {column: shape.columns[column] for column in shown},
+            "key": key,
+            "surrogate": shape.surrogate if shape.surrogate in shown else None,
+            "indexes": tuple(filter(is_shown, shape.indexes)),
+        }
+        # The order of a key that is left out would tell something of it.
+        sortable = tuple(column for column in shown if shape.columns[column] != "json")
+        sorting = key or (sortable if hidden else shape.key)
+        order = {column: shape.columns[column] for column in sorting}
+        self._edition.extracts[shape.name] = Extract(shape.model_copy(update=narrowed), self._rows(shape.name), order)
+
+    def _holds(self, name: str, key: ForeignKey, needs_whole_references: bool) -> bool:
+        child, parent = self._edition.extracts[name], self._edition.extracts.get(key.parent)
+        if not parent or {*key.columns} - {*child.shape.columns} or {*key.parent_columns} - {*parent.shape.columns}:
+            return False
+        if has_orphans(self._db, child.rows, key, parent.rows, partly_empty=needs_whole_references):
+            columns = ", ".join(key.columns)
+            self._edition.notes.append(
+                f"{name} has no foreign key on {columns}, as some rows match none of {key.parent}."
+            )
+            return False
+        return True
+
+    def _add_view(self, name: str, dataset: Dataset | None) -> None:
+        """`dataset` is None unless it has the SQL that the version has."""
+        db = self._db
+        if dataset:
+            rows = with_views(dataset, db, self._contract.tables, self._rows)(name)
+            columns = view_columns(dataset, name, db.column_names(rows), self._tables)
+        elif self._is_current and not self._hidden:
+            rows = db.published(name)
+            columns = dict.fromkeys(db.column_names(rows), ViewColumn(None, []))
+        else:
+            self._edition.notes.append(f"The view {name} is left out, as its SQL is no longer that of this version.")
+            return
+        hidden = {column for column, found in columns.items() if self._hidden.intersection(found.origins)}
+        if shown := self._shown(name, columns, hidden):
+            self._edition.extracts[name] = self._typed_view(name, rows, {column: columns[column] for column in shown})
+
+    @cached_property
+    def _tables(self) -> dict[str, Table]:
+        """As the version has them, for tracing its views."""
+        return {
+            name: Table.model_validate({"from": "history", "key": shape.key, "columns": shape.columns})
+            for name, shape in self._contract.tables.items()
+        }
+
+    def _is_from_decimals(self, column: ViewColumn) -> bool:
+        origins = {self._contract.tables[table].columns[name] for table, name in column.origins}
+        return column.type == "decimal" or (column.type == "float" and "decimal" in origins)
+
+    def _typed_view(self, name: str, rows: str, columns: dict[str, ViewColumn]) -> Extract:
+        db, kinds = self._db, {column: found.type for column, found in columns.items() if found.type}
+        if db.has_float_noise(rows, [column for column, found in columns.items() if self._is_from_decimals(found)]):
+            rows = db.with_exact_arithmetic(rows)
+        if untold := (columns.keys() - kinds.keys()) | unfit_columns(db, rows, kinds):
+            kinds |= types_by_values(db, self._contract, name, selected(rows, untold))
+        shape = Shape(name=name, columns={column: kinds[column] for column in columns}, key=())
+        return Extract(shape, typed(db, rows, shape.columns))

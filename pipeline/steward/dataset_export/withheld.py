@@ -1,0 +1,66 @@
+"""The columns of a version that must not leave: those that are sensitive, or that may be."""
+
+from pipeline.definition.dataset import Dataset, load_dataset
+from pipeline.definition.schema import OWN_KEY
+from pipeline.definition.workspace import Workspace
+from pipeline.report.masks import marked_columns
+from pipeline.store.production import Production
+from pipeline.store.shapes import Contract
+from pipeline.store.state import Progress
+
+Columns = set[tuple[str, str]]
+
+
+def withheld_columns(workspace: Workspace, production: Production, contract: Contract, version: int) -> Columns:
+    """By table and name. `contract` is that version's. Raises if the definitions cannot be read."""
+    dataset, later = load_dataset(workspace, production.db.dataset), production.contracts_since(version)
+    hidden = {(name, c) for name, columns in marked_columns(workspace, production, *later).items() for c in columns}
+    if _marks(*later).union(_marks_of(dataset)) - _marks(contract):
+        state = production.state()
+        progress = state if version == state.version else production.progress_at(version)
+        hidden |= _untraceable(dataset, contract, progress or Progress())
+    # Lockgate's own key is a digest of the whole row, against which a guess can be tested.
+    own_keys = {(name, OWN_KEY) for name, shape in contract.tables.items() if shape.key == (OWN_KEY,)}
+    own_keys &= {(name, OWN_KEY) for name, _ in hidden}
+    dataset.mark_traced(own_keys)
+    hidden |= own_keys | _marks_of(dataset)
+    links = [
+        ((name, column), (key.parent, held))
+        for name, shape in contract.tables.items()
+        for key in shape.references
+        for column, held in key.pairs.items()
+    ]
+    while heirs := {child for child, parent in links if parent in hidden} - hidden:
+        hidden |= heirs
+    return hidden
+
+
+def _marks(*contracts: Contract) -> Columns:
+    return {(name, c) for contract in contracts for name, shape in contract.tables.items() for c in shape.sensitive}
+
+
+def _marks_of(dataset: Dataset) -> Columns:
+    return {(name, column) for name, table in dataset.tables.items() for column in table.sensitive}
+
+
+def _untraceable(dataset: Dataset, contract: Contract, progress: Progress) -> Columns:
+    """A later mark is traced through today's definitions, so it cannot clear a column that was made in another way."""
+    found: Columns = set()
+    for name, shape in contract.tables.items():
+        table, then = dataset.tables.get(name), progress.tables.get(name)
+        columns, alike = table.columns if table else {}, []
+        is_fed = any(read in shape.derived_from and _has(dataset, read, column) for read, column in found)
+        if (
+            table
+            and then
+            and not is_fed
+            and (not shape.derived_from or then.definition == dataset.table_fingerprint(name))
+        ):
+            alike = [column for column in columns if table.origins.get(column) == then.origins.get(column)]
+        cleared = [column for column, settings in columns.items() if "sensitive" in settings.model_fields_set]
+        found |= {(name, column) for column in shape.columns if column not in (*alike, *cleared)}
+    return found
+
+
+def _has(dataset: Dataset, table: str, column: str) -> bool:
+    return table in dataset.tables and column in dataset.tables[table].columns

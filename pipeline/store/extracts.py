@@ -1,0 +1,69 @@
+"""Some columns of a table or view, as an export of the whole dataset reads them."""
+
+from collections.abc import Generator, Iterable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from pipeline.definition.foreign_keys import ForeignKey
+from pipeline.definition.schema import OWN_KEY
+from pipeline.store.database import Database
+from pipeline.store.shapes import Shape
+from pipeline.store.sql_text import names, quote
+from pipeline.values import ColumnType
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Extract(NamedTuple):
+    # Its key is empty if the rows have none.
+    shape: Shape
+    rows: str
+    # The columns by which the rows are sorted. They need not be the shape's.
+    order: Mapping[str, ColumnType] = {}
+
+    def read(self, db: Database) -> Generator["pa.Table", None, None]:
+        # The databases differ in where they put nulls. Saying so of a key would keep Postgres from using its index.
+        order = ", ".join(
+            db.in_byte_order(quote(name), kind) + " NULLS FIRST" * (name not in (*self.shape.key, OWN_KEY))
+            for name, kind in self.order.items()
+        )
+        rows = f"(SELECT * FROM {self.rows} AS s ORDER BY {order})" if order else self.rows
+        return db.read_plain(rows, self.shape.model_copy(update={"key": ()}))
+
+
+def selected(rows: str, columns: Iterable[str]) -> str:
+    return f"(SELECT {names(columns)} FROM {rows} AS s)"
+
+
+def typed(db: Database, rows: str, columns: Mapping[str, ColumnType]) -> str:
+    values = (f"{db.cast(f's.{quote(name)}', kind)} AS {quote(name)}" for name, kind in columns.items())
+    return f"(SELECT {', '.join(values)} FROM {rows} AS s)"
+
+
+def unfit_columns(db: Database, rows: str, columns: Mapping[str, ColumnType]) -> set[str]:
+    """Those with a value that `typed` would change."""
+    certain = db.certain_types(rows)
+    conditions = {name: db.unfit(quote(name), kind) for name, kind in columns.items() if certain.get(name) != kind}
+    return _met(db, rows, {name: condition for name, condition in conditions.items() if condition})
+
+
+def long_decimals(db: Database, extract: Extract) -> set[str]:
+    """The columns with a decimal that no float gives back."""
+    decimals = (name for name, kind in extract.shape.columns.items() if kind == "decimal")
+    return _met(db, extract.rows, {name: db.exceeds_float(quote(name)) for name in decimals})
+
+
+def _met(db: Database, rows: str, conditions: Mapping[str, str]) -> set[str]:
+    if not conditions:
+        return set()
+    counts = ", ".join(f"count(CASE WHEN {condition} THEN 1 END)" for condition in conditions.values())
+    (found,) = db.query(f"SELECT {counts} FROM {rows} AS s")
+    return {name for name, total in zip(conditions, found, strict=True) if total}
+
+
+def has_orphans(db: Database, rows: str, key: ForeignKey, parents: str, *, partly_empty: bool) -> bool:
+    """With `partly_empty`, a row that has only some of the key's columns counts as one too."""
+    referring = (" OR " if partly_empty else " AND ").join(f"{quote(name)} IS NOT NULL" for name in key.columns)
+    # No join, as an earlier version has no index.
+    children = f"SELECT {names(key.columns)} FROM {rows} AS c WHERE {referring}"
+    return bool(db.query(f"{children} EXCEPT SELECT {names(key.parent_columns)} FROM {parents} AS p LIMIT 1"))
