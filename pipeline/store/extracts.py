@@ -3,7 +3,6 @@
 from collections.abc import Generator, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.schema import OWN_KEY
 from pipeline.store.database import Database
 from pipeline.store.shapes import Shape
@@ -59,11 +58,3 @@ def _met(db: Database, rows: str, conditions: Mapping[str, str]) -> set[str]:
     counts = ", ".join(f"count(CASE WHEN {condition} THEN 1 END)" for condition in conditions.values())
     (found,) = db.query(f"SELECT {counts} FROM {rows} AS s")
     return {name for name, total in zip(conditions, found, strict=True) if total}
-
-
-def has_orphans(db: Database, rows: str, key: ForeignKey, parents: str, *, partly_empty: bool) -> bool:
-    """With `partly_empty`, a row that has only some of the key's columns counts as one too."""
-    referring = (" OR " if partly_empty else " AND ").join(f"{quote(name)} IS NOT NULL" for name in key.columns)
-    # No join, as an earlier version has no index.
-    children = f"SELECT {names(key.columns)} FROM {rows} AS c WHERE {referring}"
-    return bool(db.query(f"{children} EXCEPT SELECT {names(key.parent_columns)} FROM {parents} AS p LIMIT 1"))

@@ -52,9 +52,7 @@ def test_it_has_the_keys_that_hold_and_the_descriptions(local, package):
         "",
     ]
     assert orders.schema.primary_key == ["store", "number"]
-    assert [note.partition(",")[0] for note in notes] == [
-        f"{name} has no foreign key on store" for name in ("orders", "lines")
-    ]
+    assert notes == ["lines has no foreign key on store, number, as some rows match none of orders."]
     local.sql("DELETE FROM lines WHERE number IS NULL")
     local.run()
     assert package(local)[1].get_resource("lines").schema.foreign_keys[0]["fields"] == ["store", "number"]

@@ -51,7 +51,6 @@ def test_it_has_keys_indexes_and_the_foreign_keys_that_hold(project):
             ("staff", ("boss",), "staff"),
             ("lines", ("store", "number"), "orders"),
         }
-        assert copy.report["notes"] == ["orders has no foreign key on store, as some rows match none of stores."]
         assert copy.execute("PRAGMA foreign_key_check").fetchall() == []
         assert copy["orders"].pks == ["store", "number"] and list(copy["lines"].columns_dict) == ["store", "number"]
         assert {(*index.columns, index.unique) for index in copy["staff"].indexes} == {
@@ -72,6 +71,23 @@ def test_it_has_keys_indexes_and_the_foreign_keys_that_hold(project):
             }
         },
     }
+
+
+def test_a_reference_is_no_foreign_key_in_a_version_that_breaks_it(project):
+    def publish(severity):
+        child = {"id": "integer", "parent": {"type": "integer", "references": {"to": "t.id", "severity": severity}}}
+        project.define(t={"columns": child})
+        project.run()
+
+    project.fill("t", "id, parent", [(1, 2)])
+    publish("warn")
+    project.sql("INSERT INTO t VALUES (2, NULL)")
+    publish("quarantine")
+    with exported(project) as copy:
+        assert len(copy["t"].foreign_keys) == 1
+    with exported(project, "--as-of", 1) as copy:
+        assert copy["t"].foreign_keys == []
+        assert copy.report["notes"] == ["t has no foreign key on parent, as some rows match none of t."]
 
 
 def test_an_earlier_version_has_its_own_tables_columns_and_views(project):

@@ -14,7 +14,8 @@ from pipeline.steward.dataset_export.withheld import Columns, withheld_columns
 from pipeline.steward.export import types_by_values
 from pipeline.store import history
 from pipeline.store.contracts import unchanged_views, with_views
-from pipeline.store.extracts import Extract, has_orphans, selected, typed, unfit_columns
+from pipeline.store.declared_keys import has_orphans
+from pipeline.store.extracts import Extract, selected, typed, unfit_columns
 from pipeline.store.production import Production
 from pipeline.store.shapes import OWN_SHAPES, Shape
 
@@ -52,7 +53,8 @@ class Editor:
             self._add_table(shape)
         extracts = self._edition.extracts
         for name, extract in extracts.items():
-            holding = tuple(key for key in extract.shape.references if self._holds(name, key, needs_whole_references))
+            guaranteed = self._state.guaranteed(extract.shape)
+            holding = tuple(key for key in guaranteed if self._holds(name, key, needs_whole_references))
             extracts[name] = extract._replace(shape=extract.shape.model_copy(update={"references": holding}))
         known = unchanged_views(self._dataset, self._db, self._contract) if self._dataset else []
         for name in self._contract.views:
