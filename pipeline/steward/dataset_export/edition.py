@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 from pipeline.definition.dataset import Dataset, dataset_if_valid
 from pipeline.definition.foreign_keys import ForeignKey
@@ -12,14 +12,14 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.steward.dataset_export.withheld import Columns, withheld_columns
 from pipeline.steward.export import types_by_values
-from pipeline.store import history
+from pipeline.store import history, timelines
 from pipeline.store.contracts import unchanged_views, with_views
 from pipeline.store.declared_keys import has_orphans
 from pipeline.store.extracts import Extract, selected, typed, unfit_columns
 from pipeline.store.production import Production
 from pipeline.store.shapes import OWN_SHAPES, Shape
 
-_OWN_COLUMNS = (OWN_KEY, "_version")
+_OWN_COLUMNS = (OWN_KEY, "_version", "_until")
 
 
 @dataclass
@@ -117,7 +117,9 @@ class Editor:
         """`dataset` is None unless it has the SQL that the version has."""
         db = self._db
         if dataset:
-            rows = with_views(dataset, db, self._contract.tables, self._rows)(name)
+            rows = with_views(
+                dataset, db, self._contract.tables, self._rows, partial(timelines.as_of, db, self._version)
+            )(name)
             columns = view_columns(dataset, name, db.column_names(rows), self._tables)
         elif self._is_current and not self._hidden:
             rows = db.published(name)
