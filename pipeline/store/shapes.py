@@ -103,6 +103,9 @@ class Contract(BaseModel):
     views: dict[str, str] = {}
     dictionary: list[DictionaryEntry] = []
     readers: str | None = None
+    masked_readers: str | None = None
+    # For them: per table, the columns that say `sensitive: false`.
+    said_safe: dict[str, tuple[str, ...]] = {}
     # Every column of every view. That takes a SQL parser, so only a run that changes the rest finds them.
     view_columns: list[DictionaryEntry] = []
 
