@@ -14,7 +14,7 @@ from pipeline.errors import Invalid
 from pipeline.records import Cause
 from pipeline.store import timelines
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.contracts import Relations, macros, with_views
+from pipeline.store.contracts import Relations, macros, view_entries, with_views
 from pipeline.store.database import Database
 from pipeline.store.selections import ACCEPTED, Range, Scope, among, in_windows
 from pipeline.store.sql_text import equal, literal, names, quote
@@ -99,6 +99,17 @@ def try_view(dataset: Dataset, changes: ChangeSet, name: str) -> None:
     view = _relations(dataset, changes)(name)
     changes.db.query(f"SELECT * FROM {view} AS v LIMIT {_VIEW_TRIAL_ROWS}")
     check_view_columns(dataset, changes.db, name, view)
+
+
+def describe_views(dataset: Dataset, changes: ChangeSet) -> None:
+    """Note their columns in the run's contract."""
+    db, sensitive = changes.db, {name: table.sensitive for name, table in dataset.tables.items()}
+    relation = _relations(dataset, changes)
+    changes.contract.view_columns = [
+        entry
+        for view in dataset.views
+        for entry in view_entries(dataset, view, db.column_names(relation(view)), sensitive)
+    ]
 
 
 def is_misled_by_floats(dataset: Dataset, changes: ChangeSet, view: str) -> bool:

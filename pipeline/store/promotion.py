@@ -37,6 +37,8 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
             db.inventory.strike_lost()
         db.describe(new)
         db.grant(new.readers, instead_of=old.readers)
+        if old.tables:
+            production.keep_contract(old, until=changes.version)
         production.save_contract(new)
     _renew_masks(changes, state)
     for name in changes.tables:

@@ -261,13 +261,8 @@ class PostgresSchema(PostgresDialect, ABC):
             target = f"{entry.type} {self.published(entry.table_name)}"
             if entry.column_name:
                 target = f"COLUMN {self.published(entry.table_name)}.{quote(entry.column_name)}"
-            grain, join = (
-                entry.grain and f"Each row: {entry.grain}",
-                entry.refers_to and f"Refers to {entry.refers_to}.",
-            )
-            comments.append(
-                f"COMMENT ON {target} IS {literal(' '.join(filter(None, (entry.description, grain, join))))}"
-            )
+            text = " ".join(filter(None, (entry.full_description, entry.refers_to and f"Refers to {entry.refers_to}.")))
+            comments.append(f"COMMENT ON {target} IS {literal(text)}")
         self.execute("; ".join(comments))
 
     def grant(self, readers: str | None, *, instead_of: str | None = None) -> None:
