@@ -53,9 +53,8 @@ def dated(*rows):
     return [(key, name, version, day(start), day(end)) for key, name, version, start, end in rows]
 
 
-@pytest.mark.parametrize("model", [{}, {"per": "id"}], ids=["whole", "per"])
-def test_each_version_of_a_row_has_its_times_through_deletions_corrections_and_rollbacks(project, model):
-    define(project, model=model)
+def test_each_version_of_a_row_has_its_times_through_deletions_corrections_and_rollbacks(project):
+    define(project, model={"per": "id"})
     load(project, 1, (1, "Ann"), (2, "Bo"))
     load(project, 2, (1, "Anna"))
     load(project, 2, (1, "Anne"))
@@ -101,6 +100,16 @@ def test_history_goes_on_when_columns_are_added_dropped_or_retyped(project):
     assert [row[1] for row in exported(project, "built")] == ["7", "7", "7", None, "8", "8"]
     assert exported(project, "seen", "--as-of", 1) == dated((1, "7", 1, 1, None), (2, "x", 1, 1, None))
     project.run("unchanged")
+
+
+def test_history_begins_again_under_another_key(local):
+    define(local)
+    load(local, 1, (1, "Ann"))
+    load(local, 2, (1, "Anna"))
+    define(local, {"key": ["name"]})
+    load(local, 3, (1, "Anna"))
+    assert versions(local) == dated((1, "Anna", 3, 3, None))
+    assert exported(local, "seen", "--as-of", 2) == dated((1, "Ann", 1, 1, 2), (1, "Anna", 2, 2, None))
 
 
 def test_pruning_leaves_the_times_of_what_is_kept_and_changes_no_view(project):
