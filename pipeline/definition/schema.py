@@ -91,6 +91,10 @@ class Column(Settings):
     """How strict the learned checks are about this column."""
 
     @property
+    def is_said_safe(self) -> bool:
+        return "sensitive" in self.model_fields_set and not self.sensitive
+
+    @property
     def empty_is_value(self) -> bool:
         return bool(self.keep_empty) and self.type == "text"
 
@@ -121,6 +125,28 @@ class OnlyChanges(Settings):
     order_by: str
     ignore: Names = ()
     """Columns in which a difference is no change."""
+
+
+class Retention(Settings):
+    """History and run records are dropped once they are past either limit."""
+
+    age: Duration = timedelta(days=90)
+    versions: int = Field(default=1000, ge=1)
+    """Counted per table, among the versions that changed it."""
+
+    def over(self, wider: "Retention") -> "Retention":
+        return wider.model_copy(update={limit: getattr(self, limit) for limit in self.model_fields_set})
+
+
+def _limits(stated: object) -> object:
+    if isinstance(stated, dict | Retention):
+        return stated
+    if stated != "forever":
+        raise ValueError("write forever, or limits such as {age: 90d, versions: 1000}")
+    return {"age": "52000w", "versions": 10**12}  # Limits that nothing reaches.
+
+
+Retain = Annotated[Retention, BeforeValidator(_limits, Retention | Literal["forever"])]
 
 
 class Table(Settings):
@@ -162,6 +188,8 @@ class Table(Settings):
     """In its text columns, the empty string is a value, and not "no value"."""
     freshness: Freshness | None = None
     checks: TableCheckSettings = {}
+    retain: Retain | None = Field(default=None, exclude_if=lambda stated: stated is None)
+    """How much of its history is kept. By default as the dataset says."""
 
     @model_validator(mode="before")
     @classmethod
@@ -295,19 +323,24 @@ class View(Settings):
     columns: dict[str, str] = {}
     """Descriptions of the columns that need one."""
     types: dict[str, ColumnType] = {}
-    """For export, the types of computed columns that SQLite cannot tell from text or numbers."""
+    """For the dictionary and exports, the types of computed columns that the SQL does not tell."""
 
 
-class Retention(Settings):
-    """History and run records are dropped once they are past either limit."""
-
-    age: Duration = timedelta(days=90)
-    versions: int = Field(default=1000, ge=1)
-    """Counted per table, among the versions that changed it."""
+class License(Settings):
+    name: str = Field(pattern=r"^[-A-Za-z0-9_.]+$")
+    """An identifier without spaces, such as CC-BY-4.0."""
+    url: str | None = Field(default=None, pattern=r"^https?://")
 
 
-class DatasetSettings(Settings):
+class About(Settings):
+    """What an export says of the dataset."""
+
+    title: str = ""
     description: str = ""
+    license: Annotated[License | None, shorthand("name", str | License)] = None
+
+
+class DatasetSettings(About):
     schedule: Annotated[str, AfterValidator(check_cron)] | None = None
     """When the dataset should run: a cron expression, in UTC. Airflow follows it, and `status` checks it."""
     overdue_after: Duration | Literal["off"] | None = None
@@ -318,4 +351,8 @@ class DatasetSettings(Settings):
     checks: CheckSettings = {}
     approval: Literal["when_held", "always"] = "when_held"
     """`always` holds every change for a steward."""
-    retain: Retention = Retention()
+    retain: Retain = Retention()
+
+    @property
+    def retain_by_table(self) -> dict[str, Retention]:
+        return {name: table.retain.over(self.retain) for name, table in self.tables.items() if table.retain}

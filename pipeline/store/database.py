@@ -19,6 +19,8 @@ from pipeline.watchdog import heartbeat
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from pipeline.store.state import State
+
 Record = tuple[Any, ...]
 
 
@@ -37,6 +39,7 @@ class Database(ABC):
     TYPES: ClassVar[Mapping[ColumnType, str]]
     # Significant digits that a decimal keeps exactly.
     DECIMAL_DIGITS: ClassVar[int]
+    DECIMALS_ARE_FLOATS: ClassVar[bool] = False
     # Jinja macros for SQL files, as format strings over the macro's arguments.
     MACROS: ClassVar[Mapping[str, str]]
     ERRORS: ClassVar[type[Exception]]
@@ -44,6 +47,8 @@ class Database(ABC):
     ROW_ADDRESS: ClassVar[str]
     # Whether it can have foreign keys without checking each row that is written.
     DECLARES_FOREIGN_KEYS: ClassVar[bool] = False
+    # Whether it can keep sensitive values from some of its readers.
+    CAN_MASK: ClassVar[bool] = False
 
     dataset: str
     writable: bool
@@ -167,7 +172,9 @@ class Database(ABC):
         return self.batches(self._in_key_order(rows, shape) if shape else f"SELECT * FROM {rows} AS t")
 
     def _in_key_order(self, rows: str, shape: Shape) -> str:
-        return f"SELECT {names(shape.columns)} FROM {rows} AS t ORDER BY {self.key_order(shape)}"
+        return f"SELECT {names(shape.columns)} FROM {rows} AS t" + f" ORDER BY {self.key_order(shape)}" * bool(
+            shape.key
+        )
 
     @abstractmethod
     def read_plain(self, rows: str, shape: Shape) -> Generator["pa.Table", None, None]:
@@ -363,6 +370,18 @@ class Database(ABC):
     def grant(self, readers: str | None, *, instead_of: str | None = None) -> None:
         """Let a role read Lockgate's tables and views in production."""
 
+    def mask(self, contract: Contract, state: "State", version: int, *, instead_of: str | None = None) -> None:
+        """Let the masked readers see what is cleared at this version, and no more. It comes after `grant`."""
+        return
+
+    def empty_masks(self, old: Contract) -> None:
+        """Until `mask`, so that their views stand in the way of no change to a table."""
+        return
+
+    def check_masked_readers(self, contract: Contract, *, is_granted: bool) -> None:
+        """Raise if they could get round the masks. With `is_granted`, production's grants are this contract's."""
+        return
+
     @abstractmethod
     def unrecorded_change_tables(self) -> list[str]:
         """The full names of change sets' tables that format 1 left beside the journal."""
@@ -403,9 +422,17 @@ class Database(ABC):
     def unfit(self, expression: str, kind: ColumnType) -> str | None:
         """The condition that `cast` would change the value without complaint. None if it never would."""
 
+    @abstractmethod
+    def exceeds_float(self, decimal: str) -> str:
+        """The condition that the nearest float reads as another number."""
+
     def with_exact_arithmetic(self, relation: str) -> str:
         """The same query where decimals are exact anyway. Otherwise a slower one, for when floats could mislead."""
         return relation
+
+    def is_misled_by_floats(self, relation: str) -> bool:
+        """Whether it gives other rows with exact arithmetic, or numbers that differ in more than their last digits."""
+        return False
 
     def has_float_noise(self, table: str, columns: Sequence[str]) -> bool:
         """Whether one of these decimals has so many digits that they may come of computing in floats."""

@@ -16,6 +16,8 @@ class Shape(BaseModel):
     # The columns that cleaning has been seen to make from sensitive ones.
     traced: tuple[str, ...] = ()
     indexes: tuple[tuple[str, ...], ...] = ()
+    # The columns by which models with `per` look rows up in its history.
+    history_indexes: tuple[str, ...] = ()
     references: tuple[ForeignKey, ...] = ()
     append_only: bool = False
     surrogate: str | None = None
@@ -23,6 +25,8 @@ class Shape(BaseModel):
     stamps: dict[str, str] = {}
     # The tables that its model reads.
     derived_from: tuple[str, ...] = ()
+    # Those of them whose history it reads.
+    histories_read: tuple[str, ...] = ()
 
     @field_validator("references", mode="before")
     @classmethod
@@ -90,6 +94,10 @@ class DictionaryEntry(BaseModel):
     sensitive: bool = False
     refers_to: str = ""
 
+    @property
+    def full_description(self) -> str:
+        return " ".join(filter(None, (self.description, self.grain and f"Each row: {self.grain}")))
+
 
 class Contract(BaseModel):
     tables: dict[str, Shape] = {}
@@ -97,6 +105,23 @@ class Contract(BaseModel):
     views: dict[str, str] = {}
     dictionary: list[DictionaryEntry] = []
     readers: str | None = None
+    masked_readers: str | None = None
+    # For them: per table, the columns that say `sensitive: false`.
+    said_safe: dict[str, tuple[str, ...]] = {}
+    # Every column of every view. That takes a SQL parser, so only a run that changes the rest finds them.
+    view_columns: list[DictionaryEntry] = []
+
+    def __eq__(self, other: object) -> bool:
+        """Without `view_columns`, which follows from the rest."""
+        return isinstance(other, Contract) and vars(self) | {"view_columns": []} == vars(other) | {"view_columns": []}
+
+    @property
+    def full_dictionary(self) -> list[DictionaryEntry]:
+        return list({(e.table_name, e.column_name): e for e in (*self.dictionary, *self.view_columns)}.values())
+
+    @property
+    def models_on_history(self) -> list[str]:
+        return [name for name, shape in self.tables.items() if shape.histories_read]
 
     def downstream(self, tables: Iterable[str]) -> list[str]:
         """The tables that derive from any of these, directly or not."""

@@ -127,6 +127,10 @@ class State(Progress):
     # Per table, each column that is or was sensitive, with the last version that has such values in it.
     last_marked: dict[str, dict[str, int]] = {}
 
+    def guaranteed(self, shape: Shape) -> list[ForeignKey]:
+        """The references for which the gate lets no orphan in."""
+        return [key for key in shape.references if key not in self.tolerated.get(shape.name, ())]
+
     def forgotten_in(self, table: str, origin: str) -> list[ForgottenKeys]:
         return [keys for keys in self.forgotten if keys.table == table or (origin and keys.origin == origin)]
 

@@ -31,6 +31,7 @@ class SqliteDialect(Database, ABC):
     }
     # Decimals are stored as floats so that they compare as numbers, and a float is exact to 15 digits.
     DECIMAL_DIGITS = 15
+    DECIMALS_ARE_FLOATS = True
     ROW_ADDRESS = "_rowid_"
     MACROS: ClassVar[Mapping[str, str]] = {
         "today": "date('now')",
@@ -75,6 +76,9 @@ class SqliteDialect(Database, ABC):
             "json": "{0} IS NOT NULL AND NOT json_valid({0})",
         }
         return conditions[kind].format(expression) if kind in conditions else None
+
+    def exceeds_float(self, decimal: str) -> str:
+        return f"{decimal} <> CAST({decimal} AS REAL)"  # Format 1 kept whole numbers as such.
 
     def has_float_noise(self, table: str, columns: Sequence[str]) -> bool:
         # The first half is quick, and passes all whole cents.
