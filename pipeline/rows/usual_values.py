@@ -17,6 +17,8 @@ _TIME = _DAY + r"[T ]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?"
 _OFFSET = r"(Z|[+-]([01]\d|2[0-3])(:?[0-5]\d)?)"
 # Whole numbers have too few digits to lose any, and exponents are too small to overflow.
 _FLOAT = r"-?\d{1,15}(\.\d{1,30})?([eE][+-]?\d{1,2})?"
+# A longer one may be too large or too small for a float.
+_LONGEST_DECIMAL = 100
 _DIRECTIVES = ("%Y", "%m", "%d", "%H", "%M", "%S")
 _DIGITS = b"0123456789"
 _VISIBLE = bytes(range(ord("!"), ord("~") + 1))
@@ -79,9 +81,10 @@ def _floats(text: pa.Array) -> pa.Array:
 
 
 def _decimals(text: pa.Array, most_digits: int) -> pa.Array:
-    text = _matching(text, r"-?(0|[1-9]\d{0,99})(\.\d{1,100})?")
+    text = _matching(text, r"-?(0|[1-9]\d*)(\.\d+)?")
     text = pc.if_else(pc.match_substring(text, "."), pc.ascii_rtrim(pc.ascii_rtrim(text, "0"), "."), text)
-    if _longest(text) > most_digits:
+    if _longest(text) > min(most_digits, _LONGEST_DECIMAL):
+        text = only_where(pc.less_equal(pc.binary_length(text), _LONGEST_DECIMAL), text)
         digits = pc.ascii_ltrim(pc.replace_substring(text, ".", ""), "-0")
         text = only_where(pc.less_equal(pc.binary_length(digits), most_digits), text)
     return only_where(pc.not_equal(text, "-0"), text)

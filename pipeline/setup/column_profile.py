@@ -124,13 +124,16 @@ class ColumnProfile:
         values = trimmed(values)
         is_text = "text" in self.kinds
         distinct, counts = (values, 1) if is_text else pc.value_counts(values).flatten()
+        plain = pc.match_substring_regex(distinct, _PLAIN_NUMBER)
+        if plain.true_count and not plain.false_count:
+            self.numbers_lead += len(values) - values.null_count
+            self._look_at_plain_numbers(distinct.drop_null())
+            return
         numbers = pc.match_substring_regex(distinct, r"^-?[0-9][0-9.,]*$")
         self.numbers_lead += pc.sum(pc.multiply(pc.if_else(numbers, 1, -1), counts), min_count=0).as_py()
-        plain = numbers if not numbers.true_count else pc.match_substring_regex(distinct, _PLAIN_NUMBER)
         others = distinct.filter(pc.invert(plain))
         self.has_email = self.has_email or _any(others, r"[\w.+-]@[\w-]+\.[A-Za-z]")
         if plain.true_count:
-            self.kinds.add("number")
             self._look_at_plain_numbers(distinct.filter(plain))
         for text in () if is_text else _one_of_each_form(others):
             if text in _NULL_MARKERS:
@@ -148,10 +151,12 @@ class ColumnProfile:
             self.has_nanoseconds |= _any(others, _NANOSECONDS)
 
     def _look_at_plain_numbers(self, numbers: pa.Array) -> None:
+        self.kinds.add("number")
         self.has_fraction = self.has_fraction or not is_made_of(numbers, b"-0123456789")
         lengths = pc.binary_length(numbers)
-        longest = numbers.slice(pc.index(lengths, pc.max(lengths)).as_py(), 1)
-        self.exceeds_decimal |= bool(cast(longest, Column(type="decimal"), decimal_digits=_DECIMAL_DIGITS).failures)
+        if not self.exceeds_decimal and (length := pc.max(lengths).as_py()) > _DECIMAL_DIGITS:
+            longest = numbers.slice(pc.index(lengths, length).as_py(), 1)
+            self.exceeds_decimal = bool(cast(longest, Column(type="decimal"), decimal_digits=_DECIMAL_DIGITS).failures)
 
     def look_at_spelling(self, values: pa.Array, *, surely_text: bool) -> None:
         """For values that the source may have as text. Times are exempt, as JSON and SQLite can only have them so."""

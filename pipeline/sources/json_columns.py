@@ -25,8 +25,8 @@ from pipeline.sources.text_bytes import Bytes, Positions, bytes_and_bounds, is_m
 SPACE = " \t\r\n"
 # What reading by column raises for JSON that is faulty or very unusual. None of them tells the place.
 REFUSALS = (ValueError, ArithmeticError, RecursionError, Failure)
-# Python would spell these alike.
-_PLAIN = r"^(0|-?[1-9][0-9]{0,99}|-?(0|[1-9][0-9]{0,99})\.[0-9]{1,100}|true|false)$"
+# Python would spell these alike. With the limit in it, the pattern would take longer to compile than to match.
+_PLAIN, _LONGEST_PLAIN = r"^(0|-?[1-9][0-9]*|-?(0|[1-9][0-9]*)\.[0-9]+|true|false)$", 100
 _UNESCAPED = bytes(range(ord(" "), 256)).translate(None, b'"\\')
 _NULLS, _NONE = pa.array(["null", "NaN"]), pa.scalar(None, pa.string())
 # Each space is another pass over the members, and each level another copy of their bytes.
@@ -96,9 +96,11 @@ class JsonValues(FieldValues):
                     return _strings(written)
                 strings = self.are([str])
                 return pc.coalesce(self.only(~strings).text(), _strings(self._written_where(strings)))
-        odd = pc.fill_null(pc.invert(pc.match_substring_regex(written, _PLAIN)), False)
-        if not odd.true_count:
+        is_short = np.diff(bytes_and_bounds(written)[1]) <= _LONGEST_PLAIN
+        plain = pc.match_substring_regex(written, _PLAIN)
+        if not plain.false_count and is_short.all():
             return written
+        odd = pc.fill_null(pc.invert(pc.and_(plain, is_short)), False)
         others = list(map(parse_value, written.filter(odd).to_pylist()))
         return pc.replace_with_mask(written, odd, Values(others).text())
 

@@ -2,6 +2,7 @@
 
 import codecs
 import tempfile
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import islice
@@ -12,6 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.errors import Invalid
+from pipeline.joined_columns import joined_columns
+from pipeline.overlap import in_threads
 from pipeline.plain_columns import has_exponent, patched, plain_schema, table_of
 from pipeline.values import TIMES, ColumnType, json_text
 
@@ -150,13 +153,14 @@ def _json_values(values: pa.Array, kind: ColumnType) -> pa.Array:
 
 
 def _json_lines(file: IO[bytes], columns: Columns, batches: Iterable[pa.RecordBatch]) -> None:
-    labels = [f"{', ' if number else '{'}{json_text(name)}: " for number, name in enumerate(columns)]
-    for batch in batches:
-        pairs = zip(labels, map(_json_values, batch.columns, columns.values()), strict=True)
-        parts = [part for pair in pairs for part in pair]
-        _write_lines(
-            file, pc.binary_join_element_wise(*parts, "}\n", "", null_handling="replace", null_replacement="null")
-        )
+    labels = [f"{', ' if number else '{'}{json_text(name)}: ".encode() for number, name in enumerate(columns)]
+
+    def write(batch: pa.RecordBatch) -> None:
+        values = (texts.view(pa.binary()) for texts in map(_json_values, batch.columns, columns.values()))
+        parts = [part for pair in zip(labels, values, strict=True) for part in pair]
+        _write_lines(file, joined_columns([*parts, b"}\n"], null=b"null").view(pa.string()))
+
+    deque(in_threads(write, zip(batches)), 0)  # While the next batch is read.
 
 
 def _parquet(file: IO[bytes], columns: Columns, batches: Iterable[pa.RecordBatch]) -> None:
