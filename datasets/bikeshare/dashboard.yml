@@ -36,7 +36,7 @@ panels:
       FROM {{ stations }} AS s
   stations:
     kind: map
-    title: Availability now
+    title: Latest availability
     note: A larger dot has more bikes. Click one for its history.
     width: two_thirds
     label: name
@@ -52,15 +52,15 @@ panels:
   fewest:
     kind: table
     title: Fewest bikes
-    note: The 15 open stations that run shortest.
+    note: The open stations, from the one that runs shortest.
     width: third
     sql: |
       SELECT name AS station, num_bikes_available AS bikes, num_docks_available AS docks
-      FROM {{ stations }} AS s WHERE state <> 'Closed' ORDER BY 2, 3 DESC, 1 LIMIT 15
+      FROM {{ stations }} AS s WHERE state <> 'Closed' ORDER BY 2, 3 DESC, 1
   history:
     kind: line
     title: Availability over time
-    note: At up to 48 moments spread over the last 100,000 changes, in UTC.
+    note: Of the stations that are listed now, at up to 48 moments spread over the last 100,000 changes, in UTC.
     label: time
     value: [bikes, free_docks]
     # A row holds until the station's next one. Looking each up by the key costs the same however long the history is.

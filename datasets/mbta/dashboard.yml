@@ -25,7 +25,7 @@ panels:
         count(*) AS vehicles_ever_seen,
         (SELECT count(*) FROM {{ ref('vehicles_in_transit') }} AS v {{ on_route('v') }}) AS in_transit,
         (SELECT count(*) FROM {{ ref('stale_vehicles') }} AS v {{ on_route('v') }}) AS stale,
-        count(DISTINCT v.route_id) AS routes_served
+        count(DISTINCT v.route_id) AS routes_last_seen_on
       FROM {{ ref('vehicles_data') }} AS v {{ on_route('v') }}
   vehicles:
     kind: map
@@ -47,7 +47,7 @@ panels:
   time_at_stops:
     kind: ranking
     title: Time at stops
-    note: The 18 longest averages of the last 180 polls, in seconds from a visit's first position to its last.
+    note: On average over the last 180 versions, in seconds from a visit's first position to its last.
     width: half
     label: stop
     value: seconds
@@ -66,11 +66,11 @@ panels:
       )
       SELECT coalesce(s.name, t.stop_id) AS stop, {{ round('avg(t.seconds)', 0) }} AS seconds, count(*) AS visits
       FROM visits AS t LEFT JOIN {{ ref('stops') }} AS s ON s.stop_id = t.stop_id {{ on_route('t') }}
-      GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 18
+      GROUP BY 1 ORDER BY 2 DESC, 1
   in_transit:
     kind: table
     title: In transit
-    note: Between stops, and heard within 10 minutes of the newest position.
+    note: Between stops, and heard in the last 10 minutes.
     width: half
     sql: |
       SELECT v.label AS vehicle, {{ route_name }} AS route, v.destination, v.next_stop_name AS next_stop
@@ -82,6 +82,6 @@ panels:
     note: No position in the last 10 minutes.
     width: half
     sql: |
-      SELECT v.label AS vehicle, {{ route_name }} AS route, v.stop_name AS last_stop, v.minutes_silent
+      SELECT v.label AS vehicle, {{ route_name }} AS route, v.stop_name AS at_or_bound_for, v.minutes_silent
       FROM {{ ref('stale_vehicles') }} AS v {{ on_route('v') }}
       ORDER BY v.minutes_silent, v.vehicle_id

@@ -315,7 +315,7 @@ views:
       minutes_silent: Whole minutes from updated_at to the time of the query.
   vehicles_in_transit:
     sql: models/vehicles_in_transit.sql
-    description: Vehicles that are between stops, and reported within 10 minutes of the newest position.
+    description: Vehicles that are between stops, and reported in the last 10 minutes.
     grain: One vehicle.
     columns:
       status: IN_TRANSIT_TO or INCOMING_AT.

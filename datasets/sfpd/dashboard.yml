@@ -24,7 +24,7 @@ filters:
     options: {1: January, 2: February, 3: March, 4: April, 5: May, 6: June, 7: July, 8: August, 9: September,
               10: October, 11: November, 12: December}
     clears: date
-  date: {type: date}
+  date: {type: date, clears: [year, month, weekday]}
   weekday:
     type: integer
     options: {1: Monday, 2: Tuesday, 3: Wednesday, 4: Thursday, 5: Friday, 6: Saturday, 7: Sunday}
@@ -109,24 +109,40 @@ panels:
   places:
     kind: map
     title: Where
-    note: In squares of about 200 m. Drag to zoom, and double-click to go back.
+    note: In squares of about 200 m, each named after its busiest corner. Drag to zoom, and double-click to go back.
     width: half
-    label: near
+    label: place
     value: incidents
     sql: |
+      WITH located AS (
+        SELECT l.intersection, l.latitude, l.longitude, f.incidents
+        FROM (
+          SELECT location_id, count(*) AS incidents FROM {{ ref('fact_incident') }} AS f
+          {% if chosen('year', 'month', 'date', 'weekday') %}
+          WHERE incident_date IN (SELECT incident_date FROM {{ counts('resolution') }} AS c)
+          {% endif %}
+          GROUP BY location_id
+        ) AS f
+        JOIN {{ ref('dim_location') }} AS l ON l.location_id = f.location_id
+      ), corners AS (
+        SELECT
+          round(latitude / 0.002) AS north, round(longitude / 0.0025) AS east, intersection,
+          avg(latitude) AS latitude, avg(longitude) AS longitude, sum(incidents) AS incidents
+        FROM located AS l WHERE {{ in_city }} GROUP BY 1, 2, 3
+      ), ranked AS (
+        SELECT c.*, row_number() OVER (PARTITION BY north, east ORDER BY incidents DESC, intersection) AS nth
+        FROM corners AS c
+      )
       SELECT
-        {{ round('avg(l.latitude)', 4) }} AS latitude, {{ round('avg(l.longitude)', 4) }} AS longitude,
-        min(l.intersection) AS near, sum(f.incidents) AS incidents
-      FROM (
-        SELECT location_id, count(*) AS incidents FROM {{ ref('fact_incident') }} AS f
-        {% if chosen('year', 'month', 'date', 'weekday') %}
-        WHERE incident_date IN (SELECT incident_date FROM {{ counts('resolution') }} AS c)
-        {% endif %}
-        GROUP BY location_id
-      ) AS f
-      JOIN {{ ref('dim_location') }} AS l ON l.location_id = f.location_id
-      WHERE {{ in_city }}
-      GROUP BY round(l.latitude / 0.002), round(l.longitude / 0.0025)
+        {{ round('avg(latitude)', 4) }} AS latitude, {{ round('avg(longitude)', 4) }} AS longitude,
+        max(CASE nth WHEN 1 THEN intersection END)
+          || CASE count(*) WHEN 1 THEN '' ELSE ' and ' || (count(*) - 1) || ' more' END AS place,
+        sum(incidents) AS incidents
+      FROM ranked GROUP BY north, east
+      UNION ALL
+      SELECT NULL, NULL, CASE WHEN latitude + longitude IS NULL THEN 'no place given' ELSE 'outside the city' END,
+        sum(incidents)
+      FROM located AS l WHERE ({{ in_city }}) IS NOT TRUE GROUP BY 3
     # The names of the largest neighborhoods.
     backdrop: |
       SELECT avg(latitude) AS latitude, avg(longitude) AS longitude, neighborhood AS label
@@ -136,7 +152,7 @@ panels:
   categories:
     kind: ranking
     title: Categories
-    note: The 18 largest. An incident can have several. Click one for its subcategories.
+    note: An incident can have several. Click one for its subcategories.
     width: half
     unless: category
     label: category
@@ -145,7 +161,7 @@ panels:
     sql: |
       SELECT k.category, sum(t.incidents) AS incidents
       FROM {{ totals('category') }} AS t JOIN {{ ref('dim_category') }} AS k ON k.category_id = t.member
-      GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 18
+      GROUP BY 1 ORDER BY 2 DESC, 1
   subcategories:
     kind: ranking
     title: Subcategories

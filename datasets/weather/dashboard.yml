@@ -24,13 +24,13 @@ filters:
     options: SELECT city FROM {{ ref('cities') }} AS c ORDER BY 1
   month:
     title: Month of the rankings
-    blank: Current
+    blank: The forecast's first
     options: SELECT DISTINCT year_month FROM {{ ranks }} AS r ORDER BY 1 DESC
 
 panels:
   activities:
     kind: heatmap
-    title: Good days this week
+    title: Good days in the forecast
     note: How many forecast days suit each activity. Click a city for its days.
     width: half
     label: activity
@@ -44,7 +44,7 @@ panels:
       {% endfor %}
   highs:
     kind: heatmap
-    title: Highs this week
+    title: Highs in the forecast
     note: In °C.
     width: half
     label: day

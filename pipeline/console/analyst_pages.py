@@ -11,8 +11,10 @@ from pipeline.console.diagram import lineage, references
 from pipeline.console.page import download, page, workspace
 from pipeline.console.templating import link
 from pipeline.dashboard.charts import figure
+from pipeline.dashboard.maps import off_the_map
 from pipeline.dashboard.panels import has_dashboard
 from pipeline.dashboard.queries import Answers, answer_dashboard, export_panel
+from pipeline.dashboard.results import Result
 from pipeline.steward.column_history import column_history
 from pipeline.steward.dictionary import dictionary
 from pipeline.steward.trends import trends
@@ -24,13 +26,23 @@ pages = Blueprint("analyst", __name__)
 def dashboard(dataset: str) -> str:
     if not has_dashboard(workspace(), dataset):
         return page("dashboard.html", answers=None)
-    answers = answer_dashboard(workspace(), dataset, request.args)
-    return page("dashboard.html", answers=answers, figure=figure, refined=partial(_refined, dataset, answers))
+    unfolded = request.args.get("_all", "").split()
+    answers = answer_dashboard(workspace(), dataset, request.args, unfolded)
+    return page(
+        "dashboard.html",
+        answers=answers,
+        unfolded=unfolded,
+        figure=figure,
+        off_the_map=off_the_map,
+        linker_of=lambda result: partial(_refined, dataset, answers, result),
+    )
 
 
-def _refined(dataset: str, answers: Answers, changes: Mapping[str, Any]) -> str:
-    """The dashboard's address with these filters changed."""
-    cleared = {other: None for name in changes for other in answers.settings.filters[name].clears}
+def _refined(dataset: str, answers: Answers, result: Result, changes: Mapping[str, Any]) -> str:
+    """The dashboard's address after a click in a panel. The filters that its rows have passed cannot conflict."""
+    cleared = {
+        other: None for name in changes for other in answers.settings.filters[name].clears if other in result.ignores
+    }
     return link(dataset, "dashboard", **{**answers.chosen, **cleared, **changes})
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from pipeline.dashboard.panels import Panel
-from pipeline.dashboard.queries import Result
+from pipeline.dashboard.results import Result
 from pipeline.steward.column_history import ColumnHistory
 from pipeline.steward.trends import Trends
 from pipeline.values import Row

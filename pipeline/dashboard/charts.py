@@ -3,29 +3,70 @@
 import html
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from operator import itemgetter
 from typing import Any
 
+from pipeline.dashboard.label_order import in_query_order
 from pipeline.dashboard.maps import draw_map
-from pipeline.dashboard.queries import Result
+from pipeline.dashboard.results import Result
 from pipeline.dashboard.traces import Linker, Spec, as_label, hover_text, split, target
-from pipeline.values import Row
-from pipeline.wording import number
+from pipeline.values import Row, as_utc
 
 _SHADES = [[0, "#f1f8f9"], [0.6, "#8fc6ce"], [0.8, "#2a8494"], [1, "#10505d"]]
 _LONGEST_TICK = 28
 _MOST_WRITTEN_CELLS = 130
+# About so many fit along a chart of half the width.
+_AXIS_LETTERS = 64
+_TIME = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?")
 
 
-def _categories(result: Result, column: str | None) -> list[str]:
-    return list(dict.fromkeys(as_label(row[column or ""]) for row in result.rows))
+def _categories(result: Result, column: str | None, within: str | None) -> list[str]:
+    return list(map(as_label, in_query_order(result.rows, column or "", within)))
+
+
+def _position(label: Any, *, on_line: bool) -> float | None:
+    """Where it lies on a scale, if it does. Bars keep the query's order, unless they are for days or times."""
+    if isinstance(label, int | float):
+        return label if on_line else None
+    text = f"{label}-01" if on_line and re.fullmatch(r"\d{4}-\d\d", str(label)) else str(label)
+    with suppress(ValueError):
+        return as_utc(datetime.fromisoformat(text)).timestamp() if _TIME.fullmatch(text) else None
+    return None
+
+
+def _scale(result: Result) -> dict[Any, float]:
+    """Each label's position, from the least. Empty unless all have one."""
+    panel = result.panel
+    labels = {row[panel.label or ""] for row in result.rows}
+    known = {label: at for label in labels if (at := _position(label, on_line=panel.kind == "line")) is not None}
+    is_scale = panel.kind != "ranking" and len(known) == len(labels) > 1
+    return dict(sorted(known.items(), key=itemgetter(1))) if is_scale else {}
+
+
+def _scale_axis(scale: dict[Any, float], *, on_line: bool) -> Spec:
+    """Its ticks are labels that the rows have. Plotly's own would put a Sunday's date under a Friday's bar."""
+    axis: Spec = {"type": "date" if isinstance(next(iter(scale)), str) else "linear"}
+    if on_line and any(":" in str(label) for label in scale):
+        return axis  # Round hours read better than the moments of measuring.
+    room = (max(scale.values()) - min(scale.values())) * (max(len(str(label)) for label in scale) + 2) / _AXIS_LETTERS
+    ticks: list[Any] = []
+    for label, position in scale.items():
+        if not ticks or position - scale[ticks[-1]] >= room:
+            ticks.append(label)
+    return axis | {"tickvals": list(map(as_label, ticks)), "ticktext": list(map(as_label, ticks))}
 
 
 def _axes_chart(result: Result, linker: Linker | None) -> Spec:
     panel, label, traces = result.panel, result.panel.label or "", []
-    categories, sideways = _categories(result, label), panel.kind == "ranking"
+    scale, sideways = _scale(result), panel.kind == "ranking"
+    categories = list(map(as_label, scale)) or _categories(result, label, panel.series)
+    places = {category: place for place, category in enumerate(categories)}
     along, across = "yx" if sideways else "xy"
     series = split(result)
-    for n, (name, colour, value, rows) in enumerate(series):
+    for n, (name, colour, value, unsorted) in enumerate(series):
+        rows = sorted(unsorted, key=lambda row: places[as_label(row[label])])
         figures = [row[value or ""] for row in rows]
         trace: Spec = {
             "name": name,
@@ -40,23 +81,27 @@ def _axes_chart(result: Result, linker: Linker | None) -> Spec:
         else:
             trace |= {"type": "bar", "orientation": "h" if sideways else "v"}
         if sideways and len(series) == 1:
-            trace |= {"text": list(map(number, figures)), "textposition": "outside", "cliponaxis": False}
+            # Outside a negative bar, the number would run into the label.
+            sides = ["auto" if (figure or 0) < 0 else "outside" for figure in figures]
+            texts = [result.written(value or "", figure) for figure in figures]
+            trace |= {"text": texts, "textposition": sides, "cliponaxis": False}
         if any(figures) or n == 0 or panel.kind == "line":
             traces.append(trace)
-    names: Spec = {"type": "category", "categoryorder": "array", "categoryarray": categories, "showgrid": False}
+    names: Spec = {"type": "category", "categoryorder": "array", "categoryarray": categories}
     numbers: Spec = {"rangemode": "tozero", "tickformat": ",~f"}
-    layout: Spec = {"height": 280, "barmode": "relative", "showlegend": bool(panel.series) or len(series) > 1}
+    has_legend = bool(panel.series) or len(series) > 1
+    layout: Spec = {"height": 280, "barmode": "relative", "showlegend": has_legend}
     if all(isinstance(figure, int) and abs(figure) < 5 for trace in traces for figure in trace[across]):
         numbers["dtick"] = 1  # There are no half rows.
     if sideways:
         names |= {"autorange": "reversed", "tickvals": categories, "ticktext": list(map(_shortened, categories))}
         numbers["visible"] = len(series) > 1
-        layout |= {"height": 20 + 26 * len(categories) + 50 * (len(series) > 1), "margin": {"r": 56, "b": 4, "t": 4}}
-    elif all(re.fullmatch(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?", category) for category in categories):
-        names = {"type": "date" if len(categories) > 2 else "category", "showgrid": False}
+        layout |= {"height": 20 + 26 * len(categories) + 64 * has_legend, "margin": {"r": 56, "b": 4, "t": 4}}
+    elif scale:
+        names = _scale_axis(scale, on_line=panel.kind == "line")
     else:
         names["nticks"] = 14
-    return {"data": traces, "layout": layout | {f"{along}axis": names, f"{across}axis": numbers}}
+    return {"data": traces, "layout": layout | {f"{along}axis": names | {"showgrid": False}, f"{across}axis": numbers}}
 
 
 def _shortened(escaped: str) -> str:
@@ -66,7 +111,7 @@ def _shortened(escaped: str) -> str:
 
 def _heatmap(result: Result, linker: Linker | None) -> Spec:
     panel, value = result.panel, result.panel.value[0]
-    columns, lines = _categories(result, panel.label), _categories(result, panel.series)
+    columns, lines = _categories(result, panel.label, panel.series), _categories(result, panel.series, panel.label)
     cells = {(as_label(row[panel.series or ""]), as_label(row[panel.label or ""])): row for row in result.rows}
     if all(isinstance(row[panel.label or ""], int | float) for row in result.rows):
         columns.sort(key=float)  # The first line may lack some.
@@ -89,7 +134,13 @@ def _heatmap(result: Result, linker: Linker | None) -> Spec:
     if len(columns) <= 13 and len(cells) <= _MOST_WRITTEN_CELLS:
         trace |= {"texttemplate": "%{z:,.3~f}", "showscale": False}
     else:
-        trace["colorbar"] = {"thickness": 8, "outlinewidth": 0, "tickformat": ",~f"}
+        trace["colorbar"] = {
+            "thickness": 8,
+            "outlinewidth": 0,
+            "tickformat": ",~f",
+            "ypad": 0,
+            "nticks": 2 + len(lines),
+        }
     axis: Spec = {"type": "category", "showgrid": False, "ticks": ""}
     axes = {"xaxis": axis | {"nticks": 14}, "yaxis": axis | {"autorange": "reversed"}}
     return {"data": [trace], "layout": axes | {"height": max(110, 70 + 30 * len(lines))}}

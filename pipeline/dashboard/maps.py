@@ -3,9 +3,10 @@
 import math
 from typing import Any, NamedTuple
 
-from pipeline.dashboard.queries import Result
+from pipeline.dashboard.results import Result
 from pipeline.dashboard.traces import Linker, Spec, as_label, hover_text, split, target
 from pipeline.values import Row
+from pipeline.wording import count, heading, listed
 
 _GLOW = [[0, "#a9d3d8"], [0.25, "#3f9aa8"], [0.55, "#e8a13a"], [1, "#b5291d"]]
 _KM_PER_DEGREE = 111.2
@@ -31,8 +32,26 @@ class _Frame(NamedTuple):
         return cls(south, west, max(north - south, (east - west) * shrink, 0.005), shrink)
 
 
+def _has_place(row: Row) -> bool:
+    return row["latitude"] is not None and row["longitude"] is not None
+
+
 def _placed(rows: list[Row]) -> list[Row]:
-    return [row for row in rows if row["latitude"] is not None and row["longitude"] is not None]
+    return list(filter(_has_place, rows))
+
+
+def off_the_map(result: Result) -> str:
+    """Names the rows that have no place, each with its number. Empty if there are none."""
+    panel = result.panel
+    rows = [row for row in result.rows if not _has_place(row)] if panel.place else []
+    if not (panel.label and rows):
+        return count(len(rows), "row") if rows else ""
+
+    def named(row: Row) -> str:
+        figures = (f" ({heading(name).lower()}: {result.written(name, row[name])})" for name in panel.value)
+        return f"{row[panel.label or ''] or '(empty)'}{''.join(figures)}"
+
+    return listed(list(map(named, rows)), most=5)
 
 
 def _points(rows: list[Row], **more: Any) -> Spec:

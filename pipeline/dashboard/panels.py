@@ -1,14 +1,18 @@
 """The settings of `dashboard.yml`. No run reads them, so they are no part of a dataset's fingerprint."""
 
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from pipeline.definition.dataset import require_dataset
 from pipeline.definition.schema import Name, Names
-from pipeline.definition.settings import Document, Location, Settings, read_text
+from pipeline.definition.settings import Document, Duration, Location, Settings, read_text
 from pipeline.definition.templates import SqlFile
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
@@ -23,11 +27,28 @@ _NEEDED: dict[Kind, tuple[str, ...]] = {
 }
 
 
+def _as_options(given: object) -> object:
+    if given is None or (isinstance(given, str) and re.search(r"select|values|\.sql$|\{[{%]", given, re.IGNORECASE)):
+        return given
+    pairs = given.items() if isinstance(given, dict) else [(v, v) for v in given] if isinstance(given, list) else []
+    if not isinstance(given, dict | list) or any(
+        isinstance(part, dict | list | None) for pair in pairs for part in pair
+    ):
+        raise ValueError("write a list such as [Weir, Quay], values with names such as {1: Weir, 2: Quay}, or a query")
+    return {value if isinstance(value, int) else str(value): str(name) for value, name in pairs}
+
+
+def _as_colour(given: object) -> object:
+    if not re.fullmatch(r"#[0-9a-fA-F]{6}", str(given)):
+        raise ValueError('write a colour as six hexadecimal digits in quotes, such as "#d1564b"')
+    return given
+
+
 class Filter(Settings):
     title: str = ""
     type: Literal["text", "integer", "date"] = "text"
-    options: str | dict[int | str, str] | None = None
-    """Values with their names, or a query for values and, optionally, their names. Without any, the value is typed."""
+    options: Annotated[str | dict[int | str, str] | None, BeforeValidator(_as_options)] = None
+    """Values, with or without their names, or a query for them. Without any, the value is typed."""
     blank: str = "All"
     """What the list of options calls choosing none."""
     clears: Names = ()
@@ -49,7 +70,7 @@ class Panel(Settings):
     """The column with the number. Several make a series each."""
     series: str | None = None
     """The column that splits the rows into colours, or into a heatmap's rows."""
-    colors: dict[str, Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")]] = {}
+    colors: dict[str, Annotated[str, BeforeValidator(_as_colour)]] = {}
     """For the series that should keep one colour, by their name or value column."""
     backdrop: str | None = None
     """For a map: a query for the latitude and longitude of grey dots, or with a label, of place names."""
@@ -71,10 +92,17 @@ class Panel(Settings):
         return self
 
     @property
+    def has_axes(self) -> bool:
+        return self.kind in _NEEDED
+
+    @property
+    def place(self) -> tuple[str, ...]:
+        return ("latitude", "longitude") if self.kind == "map" else ()
+
+    @property
     def columns(self) -> list[str]:
         """Those that its query must give."""
-        place = ("latitude", "longitude") if self.kind == "map" else ()
-        return [name for name in (self.label, self.series, *self.value, *self.drill, *place) if name]
+        return [name for name in (self.label, self.series, *self.value, *self.drill, *self.place) if name]
 
 
 class DashboardSettings(Settings):
@@ -82,6 +110,8 @@ class DashboardSettings(Settings):
     description: str = ""
     macros: str = ""
     """Jinja that precedes every query."""
+    timeout: Duration = timedelta(seconds=10)
+    """How long each query may take."""
     reveal: dict[Name, Names] = {}
     """For each view that reads a table with sensitive columns, those of its columns that are safe to show."""
     filters: dict[Name, Filter] = {}
@@ -89,11 +119,42 @@ class DashboardSettings(Settings):
 
 
 @dataclass(frozen=True)
+class _AfterMacros(SqlFile):
+    macro_lines: int = 0
+
+    def place_of_line(self, line: int) -> str:
+        return f"macros, line {line}" if line <= self.macro_lines else super().place_of_line(line - self.macro_lines)
+
+
+@dataclass(frozen=True)
 class Dashboard:
     settings: DashboardSettings
     document: Document
-    # By where each stands in the document, with the macros before it.
-    queries: dict[Location, SqlFile]
+    root: Path
+    folder: str
+
+    @property
+    def queries(self) -> dict[Location, str]:
+        """As they are written, by where each stands in the document."""
+        return dict(_queries(self.settings))
+
+    @contextmanager
+    def blaming(self, location: Location) -> Iterator[None]:
+        try:
+            yield
+        except Invalid as error:
+            raise self.document.invalid(location, error.message) from None
+
+    def query(self, location: Location) -> SqlFile:
+        """With the macros before it. It is read only now, so that a mistake in it spoils no other."""
+        name, text, macros = "the query", self.queries[location], f"{self.settings.macros}\n"
+        if text.endswith(".sql") and len(text.split()) == 1:
+            if not (path := self.root / self.folder / text).is_file():
+                raise Invalid(f"there is no file {self.folder}/{text}")
+            name, text = text, read_text(self.root, path)
+        SqlFile.parse(name, text)  # By itself first, so that an error has the query's own line number.
+        whole = SqlFile.parse(name, macros + text)
+        return _AfterMacros(name, whole.text, whole.reads, whole.calls, macro_lines=macros.count("\n"))
 
 
 def has_dashboard(workspace: Workspace, dataset: str) -> bool:
@@ -108,24 +169,10 @@ def load_dashboard(workspace: Workspace, dataset: str) -> Dashboard:
     for location, name in _filters_named(settings):
         if name not in settings.filters:
             raise document.invalid(location, f"there is no filter {name}. {suggestion(name, settings.filters)}")
-
-    def query(location: Location, text: str) -> SqlFile:
-        name = "the query"
-        if text.endswith(".sql") and len(text.split()) == 1:
-            if not (root / folder / text).is_file():
-                raise document.invalid(location, f"there is no file {folder}/{text}")
-            name, text = text, read_text(root, root / folder / text)
-        try:
-            SqlFile.parse(name, text)  # By itself first, so that an error has the query's own line number.
-            return SqlFile.parse(name, f"{settings.macros}\n{text}")
-        except Invalid as error:
-            raise document.invalid(location, error.message) from None
-
-    try:
+    dashboard = Dashboard(settings, document, root, folder)
+    with dashboard.blaming(("macros",)):
         SqlFile.parse("the text", settings.macros)
-    except Invalid as error:
-        raise document.invalid(("macros",), error.message) from None
-    return Dashboard(settings, document, {location: query(location, text) for location, text in _queries(settings)})
+    return dashboard
 
 
 def _filters_named(settings: DashboardSettings) -> Iterator[tuple[Location, str]]:

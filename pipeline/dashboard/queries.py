@@ -2,16 +2,18 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from pipeline import store
+from pipeline.dashboard.label_order import in_query_order
 from pipeline.dashboard.panels import Dashboard, DashboardSettings, Filter, Panel, load_dashboard
+from pipeline.dashboard.results import Result, require_columns, require_one_row_per_mark
 from pipeline.definition.settings import Location
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid, require_known
@@ -19,32 +21,25 @@ from pipeline.report.masks import marked_columns
 from pipeline.steward.writers import Columns, write_rows
 from pipeline.store.production import Production
 from pipeline.store.screen import Query, Screen
+from pipeline.store.time_limit import reading_within
 from pipeline.values import Row, as_text, timestamp_text
-from pipeline.wording import shown, suggestion
+from pipeline.wording import shown
 
 Value = str | int
-MOST_TABLE_ROWS = 100
 MOST_POINTS = 20_000
+# How many rows, or a ranking's labels, are shown until the reader asks for all.
+_FOLDED_TO = {"table": 100, "ranking": 20}
+# So many times as long may a download take, since it has every row.
+_PATIENCE_WITH_FILES = 30
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[ \d:.]*")
 
 
 @dataclass(frozen=True)
-class Result:
-    """A panel with its rows."""
+class Choices:
+    """What a filter offers."""
 
-    name: str
-    panel: Panel
-    columns: list[str]
-    rows: list[Row]
-    # There are more rows than these.
-    cut: bool = False
-    backdrop: list[Row] = field(default_factory=list)
-    # The filters that are set, and that its query takes no notice of.
-    ignores: list[str] = field(default_factory=list)
-
-    @property
-    def numeric(self) -> set[str]:
-        return {column for row in self.rows for column, value in row.items() if isinstance(value, int | float)}
+    names: dict[Value, str] = field(default_factory=dict)
+    problem: str = ""
 
 
 @dataclass(frozen=True)
@@ -54,68 +49,97 @@ class Answers:
     # 0 if nothing is published, and then there are no results.
     version: int = 0
     published_at: datetime | None = None
-    options: dict[str, dict[Value, str]] = field(default_factory=dict)
+    options: dict[str, Choices] = field(default_factory=dict)
     results: list[Result] = field(default_factory=list)
+
+    @property
+    def problems(self) -> list[str]:
+        answered: list[Choices | Result] = [*self.options.values(), *self.results]
+        return [part.problem for part in answered if part.problem]
 
 
 class _Reader:
     def __init__(self, workspace: Workspace, production: Production, dashboard: Dashboard, chosen: dict[str, Value]):
         self.db, self.dashboard, self.chosen = production.db, dashboard, chosen
         self.types = {name: described.type for name, described in dashboard.settings.filters.items()}
-        hidden = marked_columns(workspace, production)
-        self.screen = Screen(self.db, production.contract(), hidden, dashboard.settings.reveal)
+        contract = production.contract()
+        self.screen = Screen(self.db, contract, marked_columns(workspace, production), dashboard.settings.reveal)
+        self.keys = frozenset(name for t in contract.tables.values() for name in (*t.key, *t.referring_columns))
 
     @contextmanager
-    def at(self, location: Location) -> Iterator[Query]:
+    def at(self, location: Location, patience: int = 1) -> Iterator[Query]:
         """The query that stands there. Whatever is wrong with it is told with that file and line."""
-        try:
-            yield self.screen.prepare(self.dashboard.queries[location].render, self.types, self.chosen)
-        except Invalid as error:
-            raise self.dashboard.document.invalid(location, error.message) from None
-        except self.db.ERRORS as error:
-            if not self.db.blames_statement(error):
-                raise
-            problem = f"the query failed: {self.db.explain(error)}."
-            if any(re.search(rf"\b{re.escape(column)}\b", problem, re.IGNORECASE) for column in self.screen.hidden):
-                problem += " A dashboard cannot read sensitive columns."
-            elif self.screen.hidden and "column" in problem:
-                problem += " A view that reads sensitive columns has only those listed under reveal."
-            raise self.dashboard.document.invalid(location, problem) from None
+        limit = self.dashboard.settings.timeout * patience
+        with self.dashboard.blaming(location):
+            try:
+                with reading_within(self.db, limit):
+                    yield self.screen.prepare(self.dashboard.query(location).render, self.types, self.chosen)
+            except TimeoutError:
+                advice = "Make it quicker, or raise the dashboard's timeout."
+                raise Invalid(f"the query was stopped after {limit.total_seconds():g} s. {advice}") from None
+            except self.db.ERRORS as error:
+                raise Invalid(self._explained(error)) from None
 
-    def rows(self, query: Query, limit: int) -> list[Row]:
-        return [dict(zip(query.columns, map(_plain, record), strict=True)) for record in query.first(limit)]
+    def _explained(self, error: Exception) -> str:
+        problem = f"the query failed: {self.db.explain(error)}."
+        if any(re.search(rf"\b{re.escape(column)}\b", problem, re.IGNORECASE) for column in self.screen.hidden):
+            return f"{problem} A dashboard cannot read sensitive columns."
+        if self.screen.hidden and "column" in problem:
+            return f"{problem} A view that reads sensitive columns has only those listed under reveal."
+        return problem
 
-    def options(self, name: str, described: Filter) -> dict[Value, str]:
+    def options(self, name: str, described: Filter) -> Choices:
         if not isinstance(described.options, str):
-            return dict(described.options or {})
-        with self.at(("filters", name, "options")) as query:
-            rows = [list(row.values()) for row in self.rows(query, MOST_POINTS)]
-        return {row[0]: str(row[-1] or row[0]) for row in rows if row[0] is not None}
+            return Choices(dict(described.options or {}))
+        try:
+            with self.at(("filters", name, "options")) as query:
+                rows = [list(map(_plain, record)) for record in query.first(MOST_POINTS)]
+        except Invalid as error:
+            return Choices(problem=error.message)
+        return Choices({row[0]: str(row[-1] or row[0]) for row in rows if row[0] is not None})
 
-    def result(self, name: str, panel: Panel) -> Result:
-        limit = MOST_TABLE_ROWS if panel.kind == "table" else MOST_POINTS
+    def result(self, name: str, panel: Panel, *, whole: bool) -> Result:
+        try:
+            return self._result(name, panel, None if whole else _FOLDED_TO.get(panel.kind))
+        except Invalid as error:
+            return Result(name, panel, problem=error.message)
+
+    def _result(self, name: str, panel: Panel, folded_to: int | None) -> Result:
+        limit = {"figures": 1, "table": folded_to}.get(panel.kind) or MOST_POINTS
         with self.at(("panels", name, "sql")) as query:
-            rows = self.rows(query, limit + 1)
-            place = ("latitude", "longitude") if panel.kind == "map" else ()
-            _require_columns(query, rows, panel.columns, numbers=(*panel.value, *place))
-        filters = self.dashboard.settings.filters
-        ignores = [other for other in self.chosen if other not in query.filters and not filters[other].local]
-        result = Result(name, panel, query.columns, rows[:limit], cut=len(rows) > limit, ignores=ignores)
-        if not panel.backdrop:
-            return result
+            rows = _rows(query, limit + 1)
+            require_columns(query.columns, rows, panel.columns, numbers=(*panel.value, *panel.place))
+            require_one_row_per_mark(panel, rows)
+        kept = _first(panel, rows, folded_to) if folded_to else rows
+        return Result(
+            name,
+            panel,
+            query.columns,
+            kept[:limit],
+            folded=len(kept) < len(rows),
+            cut=len(kept) > limit,
+            backdrop=self._backdrop(name, panel) if panel.backdrop else [],
+            ignores=[other for other in self.chosen if other not in query.filters],
+            keys=self.keys,
+        )
+
+    def _backdrop(self, name: str, panel: Panel) -> list[Row]:
         with self.at(("panels", name, "backdrop")) as query:
-            rows = self.rows(query, MOST_POINTS)
-            _require_columns(query, rows, list(place), numbers=place)
-        return replace(result, backdrop=rows)
+            rows = _rows(query, MOST_POINTS)
+            require_columns(query.columns, rows, list(panel.place), numbers=panel.place)
+        return rows
 
 
-def _require_columns(query: Query, rows: list[Row], needed: list[str], numbers: tuple[str, ...]) -> None:
-    for column in needed:
-        if column not in query.columns:
-            raise Invalid(f"the query gives no column {column}. {suggestion(column, query.columns)}")
-    for column in numbers:
-        if any(isinstance(row[column], str) for row in rows):
-            raise Invalid(f"the column {column} must hold numbers.")
+def _rows(query: Query, limit: int) -> list[Row]:
+    return [dict(zip(query.columns, map(_plain, record), strict=True)) for record in query.first(limit)]
+
+
+def _first(panel: Panel, rows: list[Row], how_many: int) -> list[Row]:
+    """A bar keeps all its series."""
+    if not (panel.has_axes and panel.label):
+        return rows[:how_many]
+    labels = set(in_query_order(rows, panel.label, panel.series)[:how_many])
+    return [row for row in rows if row[panel.label] in labels]
 
 
 def _plain(value: Any) -> Any:
@@ -144,7 +168,10 @@ def _parse(settings: DashboardSettings, given: Mapping[str, str]) -> dict[str, V
     return chosen
 
 
-def answer_dashboard(workspace: Workspace, dataset: str, filters: Mapping[str, str]) -> Answers:
+def answer_dashboard(
+    workspace: Workspace, dataset: str, filters: Mapping[str, str], unfolded: Collection[str] = ()
+) -> Answers:
+    """A query that fails spoils only its own panel or filter. The `unfolded` panels show all their rows."""
     dashboard = load_dashboard(workspace, dataset)
     settings = dashboard.settings
     chosen = _parse(settings, filters)
@@ -160,7 +187,7 @@ def answer_dashboard(workspace: Workspace, dataset: str, filters: Mapping[str, s
             published_at=promotion[1],
             options={name: reader.options(name, described) for name, described in settings.filters.items()},
             results=[
-                reader.result(name, panel)
+                reader.result(name, panel, whole=name in unfolded)
                 for name, panel in settings.panels.items()
                 if chosen.keys() >= set(panel.when) and chosen.keys().isdisjoint(panel.unless)
             ],
@@ -173,7 +200,8 @@ def export_panel(workspace: Workspace, dataset: str, name: str, filters: Mapping
     require_known("panel", name, dashboard.settings.panels)
     with store.reading(workspace, dataset) as db:
         reader = _Reader(workspace, Production(db), dashboard, _parse(dashboard.settings, filters))
-        with reader.at(("panels", name, "sql")) as query:
+        with reader.at(("panels", name, "sql"), _PATIENCE_WITH_FILES) as query:
+            require_columns(query.columns, [], [], ())
             texts = {
                 name
                 for batch in query.batches()

@@ -7,9 +7,9 @@ import html
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from pipeline.dashboard.queries import Result
+from pipeline.dashboard.results import Result
 from pipeline.values import Row
-from pipeline.wording import heading, number
+from pipeline.wording import heading
 
 Spec = dict[str, Any]
 # Gives the address for a change of filters.
@@ -36,7 +36,8 @@ def as_label(value: Any) -> str:
 def hover_text(result: Result, row: Row, *values: str) -> str:
     panel = result.panel
     title = " · ".join(as_label(row[column]) for column in (panel.series, panel.label) if column)
-    return "<br>".join(filter(None, [title, *(as_label(f"{heading(name)}: {number(row[name])}") for name in values)]))
+    figures = (as_label(f"{heading(name)}: {result.written(name, row[name])}") for name in values)
+    return "<br>".join(filter(None, [title, *figures]))
 
 
 class Series(NamedTuple):

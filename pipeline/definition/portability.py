@@ -85,11 +85,15 @@ def habits(dataset: Dataset, sql: SqlFile, view_columns: Mapping[str, list[str]]
 def casts_to_times(dataset: Dataset, sql: SqlFile) -> list[int]:
     """The lines with one. SQLite takes it without complaint, and keeps only the year."""
     text = Tracer(dataset.tables, {}).render(with_line_marks(sql))
+    return sorted({line_at(text, offset) for offset in offsets_of_casts_to_times(text)})
+
+
+def offsets_of_casts_to_times(text: str) -> list[int]:
     with suppress(SqlglotError):
         queries = filter(None, Dialect.get_or_raise("postgres").parse(text))
         casts = (cast for query in queries for cast in query.find_all(exp.Cast) if not _is_macro(cast.this))
         times = (cast for cast in casts if cast.to.is_type(*exp.DataType.TEMPORAL_TYPES) and cast.this != exp.Null())
-        return sorted({line_at(text, _offset(cast)) for cast in times})
+        return [_offset(cast) for cast in times]
     return []
 
 

@@ -27,6 +27,14 @@ from pipeline.wording import suggestion
 Location = Sequence[str | int]
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _DURATION = r"^(\d+(?:\.\d+)?) ?(s|seconds?|m|min|minutes?|h|hours?|d|days?|w|weeks?)$"
+_OF_MAPPING = "this should be a mapping, with lines such as `name: value`"
+# In place of Pydantic's words, which are about Python's types.
+_PLAIN_WORDS = {
+    "dict_type": _OF_MAPPING,
+    "model_type": _OF_MAPPING,
+    "tuple_type": "this should be a list, such as [a, b]",
+    "string_type": "this should be one text. Put it in quotes if it looks like something else",
+}
 
 
 def parse_duration(value: object) -> timedelta:
@@ -108,7 +116,7 @@ class Document:
         return Invalid(f"{self.name}, line {line + 1}: {setting}{problem}")
 
     def _explain(self, error: ErrorDetails) -> str:
-        location, problem = error["loc"], error["msg"].removeprefix("Value error, ")
+        location, problem = error["loc"], _PLAIN_WORDS.get(error["type"], error["msg"].removeprefix("Value error, "))
         if error["type"] == "unknown_setting":
             location = (*location, error["ctx"]["name"])
         elif error["type"] == "missing":

@@ -8,6 +8,7 @@ from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING
 
 from pipeline.definition.aliases import Relation, mark, with_relations
+from pipeline.definition.macro_advice import AdvisingMacro, advice_on
 from pipeline.errors import Invalid
 
 if TYPE_CHECKING:
@@ -83,13 +84,17 @@ class SqlFile:
             return mark(len(relations) - 1)
 
         readers = {reader: partial(read, reader) for reader in _READERS if reader in macros}
+        advising = {name: AdvisingMacro(name, macro) for name, macro in {**macros, **readers}.items()}
         try:
-            text = _compile(self.without_semicolon).render({**macros, **readers})
-        except (TemplateError, TypeError, KeyError) as error:
+            text = _compile(self.without_semicolon).render(advising)
+        except (TemplateError, TypeError, ValueError, LookupError, ArithmeticError, RecursionError) as error:
             frames = traceback.walk_tb(error.__traceback__)
             lines = [line for frame, line in frames if frame.f_code.co_filename == "<template>"]
-            raise Invalid(f"{self.name}, line {(lines or [1])[-1]}: {error}") from None
+            raise Invalid(f"{self.place_of_line((lines or [1])[-1])}: {advice_on(error, self.text, macros)}") from None
         return with_relations(text.strip().removesuffix(";") + "\n", relations)
+
+    def place_of_line(self, line: int) -> str:
+        return f"{self.name}, line {line}"
 
     def place_of_word(self, word: str) -> str:
         """The file, with the first line that has the word outside a comment."""

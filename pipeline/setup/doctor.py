@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from pipeline import store
 from pipeline.checks.gate import Gate
 from pipeline.checks.phases import Opened, SourceColumns
-from pipeline.dashboard.panels import has_dashboard
+from pipeline.dashboard.panels import has_dashboard, load_dashboard
 from pipeline.dashboard.queries import answer_dashboard
 from pipeline.definition.dataset import Dataset, load_dataset, quoting_for
 from pipeline.definition.workspace import Workspace
@@ -139,7 +139,13 @@ def _database(workspace: Workspace, dataset: Dataset) -> str:
 
 
 def _dashboard(workspace: Workspace, name: str) -> str:
-    if not (answers := answer_dashboard(workspace, name, {})).version:
+    dashboard = load_dashboard(workspace, name)
+    for location in dashboard.queries:
+        with dashboard.blaming(location):
+            dashboard.query(location)
+    if (answers := answer_dashboard(workspace, name, {})).problems:
+        raise Invalid("\n".join(answers.problems))
+    if not answers.version:
         return "well-formed; its queries are not tried until something is published"
     return f"{count(len(answers.results), 'panel')} answered, with no filter set"
 

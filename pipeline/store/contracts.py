@@ -1,7 +1,6 @@
 """From a dataset's definitions to the contract that production should have."""
 
 from collections.abc import Callable
-from functools import partial
 
 from pipeline.definition.dataset import Dataset
 from pipeline.store.database import Database
@@ -80,13 +79,7 @@ def macros(db: Database, shapes: dict[str, Shape], relation: Relations) -> dict[
         entries = f"{relation(QUARANTINE.name)} AS q WHERE table_name = {literal(table)}"
         return f"(SELECT {', '.join(typed)}, reasons AS _reasons FROM {entries})"
 
-    def expand(name: str, *arguments: object) -> str:
-        try:
-            return db.MACROS[name].format(*arguments)
-        except IndexError:
-            raise TypeError(f"{name}() needs more arguments") from None
-
-    dialect: dict[str, Callable[..., str]] = {name: partial(expand, name) for name in db.MACROS}
+    dialect: dict[str, Callable[..., str]] = {name: text.format for name, text in db.MACROS.items()}
     return dialect | {"ref": relation, "quarantined": quarantined, "cast": db.cast, "json_value": db.json_value}
 
 

@@ -39,6 +39,8 @@ class Database(ABC):
     # Jinja macros for SQL files, as format strings over the macro's arguments.
     MACROS: ClassVar[Mapping[str, str]]
     ERRORS: ClassVar[type[Exception]]
+    # Whether a plain CAST to a date or time gives one.
+    CASTS_TO_TIMES: ClassVar[bool] = True
     # A number that tells a row from the others in its table, until the row is updated.
     ROW_ADDRESS: ClassVar[str]
 
@@ -231,6 +233,10 @@ class Database(ABC):
     @abstractmethod
     def names_in_production(self) -> list[tuple[str, str]]:
         """The kind and bare name of each table and index that this user could have made."""
+
+    @abstractmethod
+    def relations_in_production(self) -> list[str]:
+        """The bare name of each table and view, whoever made it."""
 
     def may_read(self, table: str) -> bool:
         return True

@@ -4,7 +4,7 @@ They are left out rather than masked, so that a query which counts or joins by o
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,9 @@ _LEDGER = ("_versions", "_changes")
 _RECORDS = r"_(?:history|before)_\w+|_quarantine|_corrections|_corrected_rows|saved_pulls"
 # Where a filter's value goes. It holds the filter's name, never the value.
 _SLOT = re.compile("\0(\\w+)\0")
+_MAY_CAST_TO_TIME = re.compile(r"(?<!NULL)\sAS\s+(date|time)[\w ]*\)", re.IGNORECASE)
+
+Renderer = Callable[[dict[str, Any]], str]
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,18 @@ class Query:
         return self.db.batches(self.sql, *self.parameters)
 
 
-def _any_of(patterns: Iterable[str]) -> str:
-    return rf"\b(?:{'|'.join([*patterns, _RECORDS])})\b"
+def _any_of(relations: Iterable[str]) -> str:
+    return rf"(?<!\w)(?:{'|'.join([*map(re.escape, relations), _RECORDS])})(?!\w)"
+
+
+def _refuse_casts_to_times(db: Database, sql: str) -> None:
+    if not db.CASTS_TO_TIMES and _MAY_CAST_TO_TIME.search(sql):
+        from pipeline.definition.portability import offsets_of_casts_to_times
+
+        if offsets_of_casts_to_times(_SLOT.sub("NULL", sql)):
+            raise Invalid(
+                f"of a CAST to a date or time, {db.NAME} keeps only the year. Use the macro cast() or date()."
+            )
 
 
 class Screen:
@@ -48,31 +61,51 @@ class Screen:
         self, db: Database, contract: Contract, hidden: Mapping[str, set[str]], reveal: Mapping[str, Iterable[str]]
     ) -> None:
         self._db, self._known = db, [*contract.tables, *contract.views, *_LEDGER]
-        self.hidden = sorted({column for name in contract.tables for column in hidden.get(name, ())})
-        # Per table or view that has something to hide, the columns that may be read.
+        self.hidden = sorted({column for columns in hidden.values() for column in columns})
+        # Per table or view that may have something to hide, the columns that may be read.
         self._safe = {
             name: [column for column in shape.versioned_columns if column not in hidden[name]]
             for name, shape in contract.tables.items()
             if hidden.get(name)
         }
-        for view, sql in contract.views.items() if self._safe else ():
-            # A view can rename a column or compute from it, so only its author knows which of its own are safe.
-            if re.search(_any_of(self._safe), sql, re.IGNORECASE):
-                self._safe[view] = [column for column in reveal.get(view, ()) if column not in self.hidden]
 
-    def prepare(
-        self, render: Callable[[dict[str, Any]], str], filters: Mapping[str, ColumnType], values: Mapping[str, object]
-    ) -> Query:
+        def revealed(name: str) -> list[str]:
+            """A view can rename a column or compute from it, so only its author knows which of its own are safe."""
+            return [column for column in reveal.get(name, ()) if column not in self.hidden]
+
+        if self.hidden:
+            # Nobody knows what an analyst's own table or view was made from.
+            self._safe |= {name: revealed(name) for name in db.relations_in_production() if name not in self._known}
+            while views := [name for name, sql in contract.views.items() if self._is_newly_exposed(name, sql)]:
+                self._safe |= {name: revealed(name) for name in views}
+
+    def _is_newly_exposed(self, view: str, sql: str) -> bool:
+        return view not in self._safe and bool(re.search(_any_of(self._safe), sql, re.IGNORECASE))
+
+    def prepare(self, render: Renderer, filters: Mapping[str, ColumnType], values: Mapping[str, object]) -> Query:
         """A template as a query, with the values of the filters that are set bound as parameters."""
-        db, noticed = self._db, set[str]()
+        db, text = self._db, self._rendered(render, filters, values.keys())
+        _refuse_casts_to_times(db, text)
+        sql, bound = self._around(text), list(dict.fromkeys(_SLOT.findall(text)))
+        others = values.keys() - bound
+        return Query(
+            db,
+            sql=f"SELECT * FROM {_SLOT.sub(lambda slot: f'${bound.index(slot[1]) + 1}', sql)} AS r",
+            parameters=[values[name] for name in bound],
+            columns=db.column_names(_SLOT.sub("NULL", sql)),
+            # A filter counts if the query would be another without it.
+            filters={*bound, *(n for n in others if self._rendered(render, filters, values.keys() - {n}) != text)},
+        )
+
+    def _rendered(self, render: Renderer, filters: Mapping[str, ColumnType], are_set: Collection[str]) -> str:
+        db = self._db
 
         def is_set(name: str) -> bool:
             if name not in filters:
                 raise Invalid(f"there is no filter {name}. {suggestion(name, filters)}")
-            return name in values
+            return name in are_set
 
         def chosen(*names: str) -> bool:
-            noticed.update(names)
             return sum(map(is_set, names)) > 0
 
         def value(name: str) -> str:
@@ -83,15 +116,7 @@ class Screen:
             return f"({' AND '.join(conditions) or '1 = 1'})"
 
         dialect = {name: macro for name, macro in macros(db, {}, self._ref).items() if name != "quarantined"}
-        sql = self._around(render({**dialect, "chosen": chosen, "value": value, "matches": matches}))
-        bound = list(dict.fromkeys(_SLOT.findall(sql)))
-        return Query(
-            db,
-            sql=f"SELECT * FROM {_SLOT.sub(lambda slot: f'${bound.index(slot[1]) + 1}', sql)} AS r",
-            parameters=[values[name] for name in bound],
-            columns=db.column_names(_SLOT.sub("NULL", sql)),
-            filters={*noticed, *bound},
-        )
+        return render({**dialect, "chosen": chosen, "value": value, "matches": matches})
 
     def _ref(self, name: str) -> str:
         if name not in self._known:
@@ -102,13 +127,13 @@ class Screen:
 
     def _around(self, sql: str) -> str:
         """The query as a relation. Inside it, a table's bare name too means the table without what is hidden."""
-        bypass = rf"\.\W*({_any_of(self._safe)})|({_any_of([])})"
+        bypass = rf"\b(?:main|{self._db.dataset})\W*\.\W*({_any_of(self._safe)})|({_any_of([])})"
         if found := re.search(bypass, sql, re.IGNORECASE) if self._safe else None:
-            raise Invalid(f"{found[1] or found[2]} has sensitive values. Read tables with ref().")
+            raise Invalid(f"{found[1] or found[2]} may have sensitive values. Read tables with ref().")
         screens = [
             f"{quote(name)} AS NOT MATERIALIZED"
             f" (SELECT {names(columns, 't') or 'NULL AS nothing_revealed'} FROM {self._db.published(name)} AS t)"
             for name, columns in self._safe.items()
-            if re.search(rf"\b{name}\b", sql, re.IGNORECASE)
+            if re.search(_any_of([name]), sql, re.IGNORECASE)
         ]
         return f"(WITH {', '.join(screens)} SELECT * FROM ({sql}) AS q)" if screens else f"({sql})"

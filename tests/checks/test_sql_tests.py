@@ -158,7 +158,7 @@ def test_a_mistake_gets_its_file_and_line_and_nothing_can_be_written(shop):
     for text, words in [
         ("SELECT id,\n totl FROM {{ ref('orders') }}", "line 2: the test does not run"),
         ("SELECT id\nFROM {{ ref('ordrs') }}", "line 2: there is no table ordrs. Did you mean orders?"),
-        ("\n{{ config(severity='warn') }} SELECT id FROM {{ ref('orders') }}", "line 2: 'config' is undefined"),
+        ("\n{{ config(severity='warn') }} SELECT id FROM {{ ref('orders') }}", "line 2: there is no macro config"),
         ("SELECT id\nFROM {{ changed('orders') }}", "line 2: only a model"),
         ("-- To do", "line 1: this test reads no table"),
         ("DELETE FROM {{ ref('orders') }}", "line 1: the test does not run"),

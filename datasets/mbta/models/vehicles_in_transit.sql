@@ -14,13 +14,8 @@ SELECT
     v.speed
 FROM {{ ref('vehicles_data') }} AS v
 JOIN {{ ref('statuses') }} AS t ON t.status_id = v.status_id
-{# One vehicle with its clock far ahead must not make all the others look old. #}
-CROSS JOIN (
-    SELECT max(n.updated_at) AS updated_at
-    FROM {{ ref('vehicles_data') }} AS n
-    WHERE {{ seconds_between(now(), 'n.updated_at') }} <= 300
-) AS newest
 LEFT JOIN {{ ref('destinations_routes') }} AS dr ON dr.route_id = v.route_id AND dr.direction_id = v.direction_id
 LEFT JOIN {{ ref('destinations') }} AS d ON d.destination_id = dr.destination_id
 LEFT JOIN {{ ref('stops') }} AS s ON s.stop_id = v.stop_id
-WHERE t.status IN ('IN_TRANSIT_TO', 'INCOMING_AT') AND {{ seconds_between('v.updated_at', 'newest.updated_at') }} <= 600
+{# By the same clock as stale_vehicles, so that no vehicle is in both. #}
+WHERE t.status IN ('IN_TRANSIT_TO', 'INCOMING_AT') AND {{ seconds_between('v.updated_at', now()) }} <= 600

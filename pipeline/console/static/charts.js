@@ -17,6 +17,8 @@ function layoutFor(own) {
     legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
     dragmode: false,
     bargap: 0.25,
+    // By default, a low chart cuts its labels off to keep more room than one row needs.
+    minreducedheight: 20,
     ...own,
     margin: { l: 8, r: 8, t: 12, b: 24, ...own.margin },
     xaxis: { ...AXIS, ...own.xaxis },
@@ -52,7 +54,19 @@ async function drawAll() {
   main.setAttribute("aria-busy", "false");
 }
 
-async function show(address, remember = true) {
+// A field that is put in anew starts over, so the next digit of a day would go to the month.
+function replaceAround(field, twin) {
+  for (let [kept, fresh] = [field, twin]; kept !== main; [kept, fresh] = [kept.parentNode, fresh.parentNode]) {
+    const siblings = [...fresh.parentNode.childNodes];
+    for (const node of [...kept.parentNode.childNodes]) if (node !== kept) node.remove();
+    kept.before(...siblings.slice(0, siblings.indexOf(fresh)));
+    kept.after(...siblings.slice(siblings.indexOf(fresh) + 1));
+    kept.className = fresh.className;
+  }
+  field.dataset.shown = twin.value;
+}
+
+async function show(address, { remember = true, byForm = false } = {}) {
   pending?.abort();
   const { signal } = (pending = new AbortController());
   main.setAttribute("aria-busy", "true");
@@ -65,10 +79,12 @@ async function show(address, remember = true) {
     return;
   }
   if (remember) history.pushState(null, "", address);
-  const [focused, scrolled] = [document.activeElement.id, scrollY];
+  const [focused, scrolled] = [document.activeElement, scrollY];
   main.querySelectorAll(".chart").forEach(Plotly.purge);
-  main.replaceChildren(...page.querySelector("main").childNodes);
-  document.getElementById(focused)?.focus({ preventScroll: true });
+  const twin = byForm && focused.matches("input") && page.getElementById(focused.id);
+  if (twin) replaceAround(focused, twin);
+  else main.replaceChildren(...page.querySelector("main").childNodes);
+  document.getElementById(focused.id)?.focus({ preventScroll: true });
   const drawn = drawAll();
   scrollTo(0, scrolled);
   await drawn;
@@ -76,16 +92,19 @@ async function show(address, remember = true) {
 
 function apply(form) {
   const chosen = [...new FormData(form)].filter(([, value]) => value);
-  show(form.getAttribute("action") + (chosen.length ? `?${new URLSearchParams(chosen)}` : ""));
+  show(form.getAttribute("action") + (chosen.length ? `?${new URLSearchParams(chosen)}` : ""), { byForm: true });
 }
 
 main.addEventListener("change", ({ target }) => {
-  // A date changes at each digit of a year that is being typed.
-  if (target.type === "date" && target.value.startsWith("0")) return;
+  // A date changes at each digit that is typed, long before it is whole.
+  if (target.type === "date" && !target.validity.valid) return;
   for (const name of target.dataset.clears?.split(" ").filter(Boolean) ?? []) {
     document.getElementById(`filter-${name}`).value = "";
   }
   apply(target.form);
+});
+main.addEventListener("focusout", ({ target }) => {
+  if (target.type === "date" && !target.validity.valid) target.value = target.dataset.shown ?? target.defaultValue;
 });
 main.addEventListener("submit", (event) => {
   event.preventDefault();
@@ -97,5 +116,5 @@ main.addEventListener("click", (event) => {
   event.preventDefault();
   show(link.href);
 });
-addEventListener("popstate", () => show(location.href, false));
+addEventListener("popstate", () => show(location.href, { remember: false }));
 drawAll();

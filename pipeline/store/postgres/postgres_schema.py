@@ -75,6 +75,12 @@ class PostgresSchema(PostgresDialect, ABC):
             quote(self.dataset),
         )
 
+    def relations_in_production(self) -> list[str]:
+        sql = (
+            "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relkind IN ('r', 'p', 'v', 'm')"
+        )
+        return [name for (name,) in self.query(sql, quote(self.dataset))]
+
     def may_read(self, table: str) -> bool:
         allowed = "has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(oid, 'SELECT')"
         sql = f"SELECT {allowed} FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relname = $2"

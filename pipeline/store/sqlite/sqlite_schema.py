@@ -136,6 +136,9 @@ class SqliteSchema(SqliteDialect, ABC):
         indexes = [("index", index.name) for table in tables for index in table.indexes]
         return [("table", table.name) for table in tables] + indexes
 
+    def relations_in_production(self) -> list[str]:
+        return [name for (name,) in self.query("SELECT name FROM main.sqlite_master WHERE type IN ('table', 'view')")]
+
     def declared_types(self, name: str) -> dict[str, str]:
         return {column.name: column.type for column in self._inspector()[name].columns}
 
