@@ -6,7 +6,7 @@ from dataclasses import replace
 from pipeline.checks.check import Measure
 from pipeline.checks.events import SOURCE
 from pipeline.checks.phases import History, Quarantined, WholeChange
-from pipeline.run.comparison import note_lost_parents
+from pipeline.run.comparison import note_lost_parents, note_tolerated_references
 from pipeline.run.contract_change import change_contract
 from pipeline.run.corrected_table import yield_to_sources
 from pipeline.run.erasure.forgotten_parents import hide_forgotten_parents
@@ -14,7 +14,7 @@ from pipeline.run.failures import as_finding
 from pipeline.run.model_table import build_models
 from pipeline.run.plan import Draft, Plan, Run, for_each
 from pipeline.run.source_staging import stage_source_tables
-from pipeline.run.steps import in_dependency_order, judge_tables, keep_referenced_rows, try_views
+from pipeline.run.steps import in_dependency_order, judge_tables, judge_view_rows, keep_referenced_rows, try_views
 from pipeline.run.testing_step import run_tests
 from pipeline.store.candidate import newest_value
 
@@ -92,6 +92,7 @@ LOAD = Plan(
     [
         poll_live_sources,
         change_contract,
+        note_tolerated_references,
         stage_tables,
         close_sources,
         keep_referenced_rows,
@@ -101,6 +102,7 @@ LOAD = Plan(
         judge_totals,
         judge_history,
         try_views,
+        judge_view_rows,
         run_tests,
         judge_whole_change,
         hide_forgotten_parents,

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.store.background import Background
 from pipeline.store.load_tallies import Tallies
 from pipeline.store.ownership import DatabaseObject, Inventory, split_name
@@ -36,6 +37,7 @@ class Database(ABC):
     TYPES: ClassVar[Mapping[ColumnType, str]]
     # Significant digits that a decimal keeps exactly.
     DECIMAL_DIGITS: ClassVar[int]
+    DECIMALS_ARE_FLOATS: ClassVar[bool] = False
     # Jinja macros for SQL files, as format strings over the macro's arguments.
     MACROS: ClassVar[Mapping[str, str]]
     ERRORS: ClassVar[type[Exception]]
@@ -43,6 +45,8 @@ class Database(ABC):
     CASTS_TO_TIMES: ClassVar[bool] = True
     # A number that tells a row from the others in its table, until the row is updated.
     ROW_ADDRESS: ClassVar[str]
+    # Whether it can have foreign keys without checking each row that is written.
+    DECLARES_FOREIGN_KEYS: ClassVar[bool] = False
 
     dataset: str
     writable: bool
@@ -335,6 +339,26 @@ class Database(ABC):
     def attachments(self, name: str) -> list[str]:
         """Analysts' objects, such as "trigger NAME", that would be dropped along with this table or view."""
 
+    def declared_keys(self, name: str) -> list[ForeignKey]:
+        """The foreign keys of a table in production."""
+        return []
+
+    def declare_keys(self, name: str, keys: Sequence[ForeignKey]) -> None:
+        """In place of those that it has. Only with `DECLARES_FOREIGN_KEYS`."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def foreign_keys_in_the_way(self, old: Shape, new: Shape | None) -> list[str]:
+        """Those of analysts' tables that could not outlast it, if this table were rebuilt or dropped."""
+
+    def unenforced_keys_to(self, name: str) -> list[tuple[str, ForeignKey]]:
+        """Analysts' tables, each with a foreign key to this one that the database would let a promotion break."""
+        return []
+
+    def minding_foreign_keys(self) -> AbstractContextManager[None]:
+        """Wraps a promotion's writes, and refuses if the database objects for the sake of an analyst's table."""
+        return nullcontext()
+
     @abstractmethod
     def replacing_views(self, old: Contract, new: Contract) -> AbstractContextManager[None]:
         """Wraps the changes to tables: views in their way go before, and the new views come after."""
@@ -389,6 +413,10 @@ class Database(ABC):
     def with_exact_arithmetic(self, relation: str) -> str:
         """The same query where decimals are exact anyway. Otherwise a slower one, for when floats could mislead."""
         return relation
+
+    def is_misled_by_floats(self, relation: str) -> bool:
+        """Whether it gives other rows with exact arithmetic, or numbers that differ in more than their last digits."""
+        return False
 
     def has_float_noise(self, table: str, columns: Sequence[str]) -> bool:
         """Whether one of these decimals has so many digits that they may come of computing in floats."""

@@ -91,7 +91,8 @@ class Sqlite(SqliteSchema):
             # only read permission cannot open the database. A read-only connection leaves them.
             reader = self._last_to_close.enter_context(closing(self._connect(self._uri(path, write=False))))
             reader.execute("SELECT count(*) FROM sqlite_master").fetchall()
-        for setting in ("analysis_limit = 1000", "threads = 2", "main.cache_size = -32768"):
+        # The gate checks references. Some builds of SQLite would check them again, in the middle of a change.
+        for setting in ("foreign_keys = OFF", "analysis_limit = 1000", "threads = 2", "main.cache_size = -32768"):
             self.query(f"PRAGMA {setting}")
         resources.callback(self._checkpoint)
 
@@ -190,6 +191,20 @@ class Sqlite(SqliteSchema):
                     raise
                 return relation
         return exact
+
+    def is_misled_by_floats(self, relation: str) -> bool:
+        columns = [f"c{number}" for number, _ in enumerate(self.column_names(relation))]
+        both = (
+            f"SELECT 1, * FROM {relation} AS r UNION ALL SELECT -1, * FROM {self.with_exact_arithmetic(relation)} AS r"
+        )
+        alike = ", ".join(f"iif(typeof({column}) = 'real', 0.5, {column})" for column in columns)
+        differs = "".join(f" OR abs(total(side * {c})) > 1e-9 * (1 + total(abs({c} + 0.0)))" for c in columns)
+        return bool(
+            self.query(
+                f"WITH _both (side, {', '.join(columns)}) AS ({both})"
+                f" SELECT 1 FROM _both GROUP BY {alike} HAVING sum(side) <> 0{differs} LIMIT 1"
+            )
+        )
 
     def offset_of_mistake(self, relation: str) -> int | None:
         def objection(text: str) -> str:
