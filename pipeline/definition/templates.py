@@ -96,7 +96,8 @@ class SqlFile:
         except (TemplateError, TypeError, ValueError, LookupError, ArithmeticError, RecursionError) as error:
             frames = traceback.walk_tb(error.__traceback__)
             lines = [line for frame, line in frames if frame.f_code.co_filename == "<template>"]
-            raise Invalid(f"{self.place_of_line((lines or [1])[-1])}: {advice_on(error, self.text, macros)}") from None
+            line = lines[-1] if lines else getattr(error, "lineno", 1)
+            raise Invalid(f"{self.place_of_line(line)}: {advice_on(error, self.text, macros)}") from None
         return with_relations(text.strip().removesuffix(";") + "\n", relations)
 
     def place_of_line(self, line: int) -> str:

@@ -4,15 +4,14 @@ import re
 
 from pipeline.console.access_keys import keys_for
 from pipeline.console.app import create_app
-from tests.console.test_console_browser import browser, visit  # noqa: F401
 from tests.setup.test_adopt import FILE, IDS, ROWS, TOTALS, TOWNS, published, send
 
 
-def test_a_steward_adopts_a_renamed_and_an_added_column_and_no_value_is_lost(visit, local):  # noqa: F811
+def test_a_steward_adopts_a_renamed_and_an_added_column_and_no_value_is_lost(visit, project):
     odd = '<b>sum</b> = "x"'
-    send(published(local), **{"id": IDS, "city": TOWNS, odd: [*TOTALS[:7], 1, 2, 3], "coupon": IDS, "memo": IDS})
-    local.run("blocked")
-    page = visit(local)
+    send(published(project), **{"id": IDS, "city": TOWNS, odd: [*TOTALS[:7], 1, 2, 3], "coupon": IDS, "memo": IDS})
+    project.run("blocked")
+    page = visit(project)
     page.goto("datasets/shop/runs/2")
     page.get_by_role("link", name="Follow the source").first.click()
     assert not page.get_by_role("button", name="Apply").count()
@@ -23,8 +22,8 @@ def test_a_steward_adopts_a_renamed_and_an_added_column_and_no_value_is_lost(vis
     assert "from: city" in page.inner_text(".edit") and "10 of 10 rows" in page.inner_text(".adopted")
     page.get_by_role("button", name="Apply and run").click()
     assert "promoted" in page.inner_text("h1")
-    assert local.rows("orders")[:7] == [(*row, row[0]) for row in ROWS[:7]]
-    assert [row[1] for row in local.rows("orders")] == TOWNS
+    assert project.rows("orders")[:7] == [(*row, row[0]) for row in ROWS[:7]]
+    assert [row[1] for row in project.rows("orders")] == TOWNS
 
 
 def test_only_the_edit_that_was_shown_is_applied(local):

@@ -1,8 +1,6 @@
-"""The console in headless Chromium. Every test also fails on a console error or a request to another origin."""
+"""The console in headless Chromium, on both stores."""
 
 import math
-import shutil
-from contextlib import ExitStack
 from datetime import UTC, datetime
 
 import pytest
@@ -10,42 +8,14 @@ import pytest
 from tests.checks.test_learned_checks import define_sales, drop, in_cents
 from tests.console.test_console import hold
 from tests.dashboard.test_dashboards import example
-from tests.support.console import chromium, drawn, serving
-from tests.support.harness import require
+from tests.support.console import drawn, serving
 
 MARKUP = '<a href="/x">a</a><img src=/x onerror=alert(1)></script>&amp; %{y}'
 SHORT_MARKUP = "<b>b</b><br>&lt;"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    require(shutil.which("chromium"), "Chromium")
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def visit(browser):
-    """Serves a project, and gives a page that has been admitted."""
-    trouble = []
-    with ExitStack() as resources:
-
-        def open_console(project):
-            console = resources.enter_context(serving(project.root))
-            page = resources.enter_context(browser.new_context(base_url=f"{console.origin}{console.home}/")).new_page()
-            page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
-            page.on("pageerror", lambda error: trouble.append(str(error)))
-            page.on("request", lambda sent: sent.url.startswith(f"{console.origin}/") or trouble.append(sent.url))
-            page.goto(console.address)
-            return page
-
-        yield open_console
-    assert trouble == []
-
-
-def test_a_bookmark_from_an_earlier_start_leads_to_its_page(browser, local):
-    with serving(hold(local).root) as console, browser.new_context() as context:
-        page = context.new_page()
+def test_a_bookmark_from_an_earlier_start_leads_to_its_page(tab, project):
+    with serving(hold(project).root) as console, tab.page.context.new_page() as page:
         page.goto(console.address)
         page.goto(f"{console.origin}/earlier/datasets/shop/quarantine?reason=age", wait_until="commit")
         page.wait_for_url(f"{console.origin}{console.home}/datasets/shop/quarantine?reason=age")
@@ -74,16 +44,16 @@ def bars(page, panel):
     return {label: value for label, value in zip(labels, values, strict=True) if value}
 
 
-def test_a_held_run_is_approved_with_a_note(local, visit):
-    page = visit(hold(local))
+def test_a_held_run_is_approved_with_a_note(project, visit):
+    page = visit(hold(project))
     assert "token" not in page.url and page.evaluate("document.cookie") == ""
     page.get_by_role("link", name="Review run 2").click()
     assert page.locator("ins").first.inner_text() == "<b>renamed</b>"
     page.get_by_label("Note").fill("The school confirmed it.")
     page.get_by_role("button", name="Approve and publish").click()
     page.wait_for_selector("h1 .promoted")
-    assert local.value("SELECT note FROM _versions WHERE version = 2") == "The school confirmed it."
-    assert local.value("SELECT count(*) FROM people") == 500
+    assert project.value("SELECT note FROM _versions WHERE version = 2") == "The school confirmed it."
+    assert project.value("SELECT count(*) FROM people") == 500
 
     page.set_viewport_size({"width": 380, "height": 700})
     for tab in ("Runs", "Quarantine", "Changelog", "Dictionary", "Dashboard", "Trends"):
@@ -93,8 +63,8 @@ def test_a_held_run_is_approved_with_a_note(local, visit):
     assert page.locator(".main-svg .scatterlayer .trace").count() == 2
 
 
-def test_the_sfpd_dashboard_agrees_with_sql_down_to_the_hour(tmp_path, site, monkeypatch, visit):
-    project = example("sfpd", tmp_path, "sqlite", site, monkeypatch)
+def test_the_sfpd_dashboard_agrees_with_sql_down_to_the_hour(tmp_path, database, site, monkeypatch, visit):
+    project = example("sfpd", tmp_path, database, site, monkeypatch)
     site.now = datetime(2025, 1, 20, 20, tzinfo=UTC)
     project.run(now=site.now)
 
@@ -110,7 +80,9 @@ def test_the_sfpd_dashboard_agrees_with_sql_down_to_the_hour(tmp_path, site, mon
     page = visit(project)
     page.goto("datasets/sfpd/dashboard")
     drawn(page)
-    agrees("by_year", "substr(incident_date, 1, 4)", "1 = 1")
+    agrees("by_year", "incident_time_id / 1000000", "1 = 1")
+    unplaced = project.value("SELECT count(DISTINCT incident_id) FROM crimes WHERE latitude IS NULL")
+    assert f"Not on the map: no place given (incidents: {unplaced})." in page.inner_text("#places")
     across, up = page.eval_on_selector(
         "#places .chart", "({_fullLayout: l}) => [l.xaxis, l.yaxis].map(axis => Math.abs(axis._m))"
     )
@@ -123,7 +95,9 @@ def test_the_sfpd_dashboard_agrees_with_sql_down_to_the_hour(tmp_path, site, mon
     page.wait_for_url("**weekday=5")
     drawn(page)
     agrees("by_day", "incident_date", "incident_date IN ('2025-01-03', '2025-01-10', '2025-01-17')")
+    assert page.locator("#by_day .xtick").all_text_contents() == ["2025-01-03", "2025-01-10", "2025-01-17"]
     click_bar(page, "by_day", 1)
+    assert page.url.endswith("year=2025&month=1&weekday=5&date=2025-01-10")
     agrees("by_hour", "incident_time_id % 100", "incident_date = '2025-01-10'")
 
     largest = next(iter(bars(page, "categories").items()))
@@ -132,18 +106,29 @@ def test_the_sfpd_dashboard_agrees_with_sql_down_to_the_hour(tmp_path, site, mon
     assert bars(page, "subcategories") == dict(
         project.query(f"{sql} AND incident_category = '{largest[0]}' GROUP BY 1")
     )
+    assert "Not filtered by category." in page.inner_text("#resolutions")
+    assert "Not filtered" not in page.inner_text("#subcategories")
     page.go_back()
     page.wait_for_selector("#categories")
+    drawn(page)
+    # Each digit of the day makes a date, whose answer arrives before the next digit.
+    page.get_by_label("Date").focus()
+    page.keyboard.press("Tab")
+    for digit, date in (("1", "2025-01-01"), ("4", "2025-01-14")):
+        page.keyboard.press(digit)
+        page.wait_for_url(f"**/dashboard?date={date}")
+        drawn(page)
+    agrees("by_hour", "incident_time_id % 100", "incident_date = '2025-01-14'")
     page.get_by_role("link", name="Clear filters").click()
     page.wait_for_selector("#by_year")
     drawn(page)
-    agrees("by_year", "substr(incident_date, 1, 4)", "1 = 1")
+    agrees("by_year", "incident_time_id / 1000000", "1 = 1")
 
 
-def test_markup_in_data_is_shown_as_text(local, visit):
-    local.define(things={"columns": {"id": "integer", "name": "text"}})
-    local.fill("things", "id, name", [(1, MARKUP), (2, SHORT_MARKUP)])
-    local.run()
+def test_markup_in_data_is_shown_as_text(project, visit):
+    project.define(things={"columns": {"id": "integer", "name": "text"}})
+    project.fill("things", "id, name", [(1, MARKUP), (2, SHORT_MARKUP)])
+    project.run()
     sql = "SELECT name, id, id AS latitude, id AS longitude, name AS label FROM {{ ref('things') }} AS t ORDER BY id"
     chart = {"sql": sql, "label": "name", "value": "id"}
     panels = {
@@ -153,15 +138,18 @@ def test_markup_in_data_is_shown_as_text(local, visit):
         "heatmap": {"kind": "heatmap", "series": "name", **chart},
         "map": {"kind": "map", "backdrop": sql, **chart},
         "table": {"kind": "table", "sql": sql},
+        "alone": {**chart, "kind": "ranking", "value": ["id", "latitude"], "sql": f"{sql} LIMIT 1"},
     }
-    local.write("datasets/shop/dashboard.yml", {"filters": {"name": {"options": sql}}, "panels": panels})
-    page = visit(local)
+    project.write("datasets/shop/dashboard.yml", {"filters": {"name": {"options": sql}}, "panels": panels})
+    page = visit(project)
     page.goto("datasets/shop/dashboard")
     drawn(page)
     assert page.locator("#table td").first.inner_text() == MARKUP
     for texts in ("#bar .xtick", "#line .legendtext", "#heatmap .ytick", "#map .textpoint"):
         assert set(page.locator(texts).all_text_contents()) == {MARKUP, SHORT_MARKUP}, texts
     assert set(page.locator("#ranking .ytick").all_text_contents()) == {MARKUP[:27] + "…", SHORT_MARKUP}
+    frame, tick = (page.locator(f"#alone {part}").first.bounding_box() for part in (".chart", ".xtick"))
+    assert tick["y"] + tick["height"] <= frame["y"] + frame["height"]
     point_at(page, page.locator("#bar .point path").first)
     assert page.locator(".hovertext").text_content().startswith(MARKUP)
     assert page.locator("main img, main b, .chart a").count() == 0
@@ -183,39 +171,39 @@ def picture(page):
     return {row.locator("th").inner_text(): row.locator("progress").evaluate_all(lengths) for row in rows}
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(1200, "light"), (360, "dark")])
-def test_a_learned_finding_shows_its_column_before_and_after_on_the_page_and_in_the_file(local, visit, width, scheme):
-    five_days_of_sales(local)
-    drop(local, 6, in_cents)
-    local.run("held")
-    local.cli("show", "shop", 6, "--html", local.root / "run.html")
-    page = visit(local)
-    page.set_viewport_size({"width": width, "height": 700})
-    page.emulate_media(color_scheme=scheme)
+def test_a_learned_finding_shows_its_column_before_and_after_on_the_page_and_in_the_file(project, visit):
+    five_days_of_sales(project)
+    drop(project, 6, in_cents)
+    project.run("held")
+    project.cli("show", "shop", 6, "--html", project.root / "run.html")
+    page = visit(project)
 
     def is_pictured():
-        lengths = picture(page)
-        assert lengths["10 to 100"][0] > 50 and lengths["10 to 100"][1] == 0
-        assert lengths["1,000 to 10,000"][0] == 0 and lengths["1,000 to 10,000"][1] > 50
-        assert "0.0%" in page.get_by_role("row", name="10 to 100").inner_text()
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        for width, scheme in ((1200, "light"), (360, "dark")):
+            page.set_viewport_size({"width": width, "height": 700})
+            page.emulate_media(color_scheme=scheme)
+            lengths = picture(page)
+            assert lengths["10 to 100"][0] > 50 and lengths["10 to 100"][1] == 0
+            assert lengths["1,000 to 10,000"][0] == 0 and lengths["1,000 to 10,000"][1] > 50
+            assert "0.0%" in page.get_by_role("row", name="10 to 100").inner_text()
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
 
     page.goto("datasets/shop/runs/6")
     is_pictured()
     page.get_by_role("link", name="See the history of total").click()
     drawn(page)
-    assert page.inner_text("h1") == "total in sales" and page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.inner_text("h1") == "total in sales" and page.evaluate("document.documentElement.scrollWidth") <= 360
     page.goto("about:blank")
-    page.set_content(local.read("run.html"))
+    page.set_content(project.read("run.html"))
     is_pictured()
     assert page.locator("a, script").count() == 0
 
 
-def test_trends_draws_any_column_and_shows_markup_in_its_values_as_text(local, visit):
-    five_days_of_sales(local, lambda row: row | {"town": MARKUP if row["id"] % 4 else "York"})
-    drop(local, 6, lambda row: row | {"town": ""})
-    local.run("held")
-    page = visit(local)
+def test_trends_draws_any_column_and_shows_markup_in_its_values_as_text(project, visit):
+    five_days_of_sales(project, lambda row: row | {"town": MARKUP if row["id"] % 4 else "York"})
+    drop(project, 6, lambda row: row | {"town": ""})
+    project.run("held")
+    page = visit(project)
     page.goto("datasets/shop/runs/6")
     assert list(picture(page)) == [MARKUP, "York", "(empty)"] and page.locator("main img").count() == 0
 

@@ -2,7 +2,6 @@ import csv
 
 import pytest
 
-from tests.console.test_console_browser import browser, visit  # noqa: F401
 from tests.datasets.test_subscribers import SOURCE, edit
 from tests.steward.test_correcting_stopped_runs import GOOD, blocked
 from tests.steward.test_corrections import in_force, towns
@@ -12,8 +11,8 @@ COURSES = "SELECT num_course_taken FROM subscribers WHERE uuid = {}"
 
 
 @pytest.mark.parametrize("data", ["invented", "real"])
-def test_a_student_gets_her_course_count_until_the_source_has_one(visit, tmp_path, data):  # noqa: F811
-    school = Project(tmp_path / "school", examples=["subscribers"])
+def test_a_student_gets_her_course_count_until_the_source_has_one(visit, tmp_path, database, data):
+    school = Project(tmp_path / "school", database, ["subscribers"])
     school.source = school.root / SOURCE
     if data == "real":
         school.copy_in(real_data("subscribers/cademycode.db"), SOURCE)
@@ -50,9 +49,9 @@ def test_a_student_gets_her_course_count_until_the_source_has_one(visit, tmp_pat
     assert "The source wins in 1 row" in school.changelog
 
 
-def test_a_steward_replaces_dismisses_hands_back_and_withdraws(visit, local):  # noqa: F811
-    towns(local, [(1, "<b>Ohoi</b>", 5), (2, "Utah", None), (3, "Test", 1)]).run()
-    page = visit(local)
+def test_a_steward_replaces_dismisses_hands_back_and_withdraws(visit, project):
+    towns(project, [(1, "<b>Ohoi</b>", 5), (2, "Utah", None), (3, "Test", 1)]).run()
+    page = visit(project)
 
     def press(button, run):
         page.get_by_role("button", name=button).click()
@@ -74,15 +73,15 @@ def test_a_steward_replaces_dismisses_hands_back_and_withdraws(visit, local):  #
         page.get_by_role("link", name="Download quarantine").click()
     header, line = csv.reader(download.value.path().read_text(encoding="utf-8-sig").splitlines())
     line[header.index("size")] = "6"
-    with (path := local.root / "edited.csv").open("w", newline="") as file:
+    with (path := project.root / "edited.csv").open("w", newline="") as file:
         csv.writer(file).writerows([header, line])
     page.locator("[type=file]").set_input_files(path)
     press("Check and publish", 4)
-    assert local.rows("towns") == [(1, "Ohio", 5), (2, "Utah", 6)]
+    assert project.rows("towns") == [(1, "Ohio", 5), (2, "Utah", 6)]
 
     page.get_by_label("Choose correction 2").check()
     press("Withdraw the chosen ones", 5)
-    assert [number for number, *_ in in_force(local)] == [3, 1]
+    assert [number for number, *_ in in_force(project)] == [3, 1]
 
     address = page.url + "/row?table=towns&key=1"
     refused = page.request.post(
@@ -91,9 +90,9 @@ def test_a_steward_replaces_dismisses_hands_back_and_withdraws(visit, local):  #
     assert refused.status == 400 and "is not a whole number" in refused.text() and 'value="many"' in refused.text()
 
 
-def test_a_row_that_blocks_a_run_can_be_corrected(visit, local):  # noqa: F811
-    blocked(local, [*GOOD, (3, "A", 7)])
-    page = visit(local)
+def test_a_row_that_blocks_a_run_can_be_corrected(visit, project):
+    blocked(project, [*GOOD, (3, "A", 7)])
+    page = visit(project)
     page.goto("datasets/shop/runs/2")
     page.get_by_role("link", name="See all the rows that break it").click()
     page.get_by_role("link", name="Correct them").click()
@@ -102,5 +101,5 @@ def test_a_row_that_blocks_a_run_can_be_corrected(visit, local):  # noqa: F811
     page.get_by_label("New invoice").fill("C")
     page.get_by_role("button", name="Correct and publish").click()
     page.wait_for_url("**/runs/3")
-    local.run()
-    assert local.rows("orders") == [*GOOD, (3, "C", 7)]
+    project.run()
+    assert project.rows("orders") == [*GOOD, (3, "C", 7)]

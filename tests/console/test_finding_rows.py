@@ -5,15 +5,14 @@ import csv
 import pytest
 
 from datasets.subscribers import sample
-from tests.console.test_console_browser import browser, visit  # noqa: F401
 from tests.datasets.test_subscribers import SOURCE
 from tests.support.harness import Project, real_data
 
 
 @pytest.fixture(params=["invented", "real"])
-def school(request, tmp_path):
+def school(request, tmp_path, database):
     """Its last run is held, for it would remove 562 students."""
-    project = Project(tmp_path / "school", "sqlite", ["subscribers"])
+    project = Project(tmp_path / "school", database, ["subscribers"])
     project.source = project.root / SOURCE
     if request.param == "real":
         project.copy_in(real_data("subscribers/cademycode.db"), SOURCE)
@@ -27,7 +26,7 @@ def school(request, tmp_path):
     return project
 
 
-def test_a_set_aside_student_is_found_by_key_and_the_last_of_562_removals_by_paging(school, visit):  # noqa: F811
+def test_a_set_aside_student_is_found_by_key_and_the_last_of_562_removals_by_paging(school, visit):
     uuid, reason = school.query("SELECT uuid, reason FROM incomplete_subscribers ORDER BY uuid DESC")[0]
     page = visit(school)
     page.goto("datasets/subscribers/quarantine")

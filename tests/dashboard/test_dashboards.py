@@ -18,6 +18,7 @@ from tests.support.harness import CHECKOUT, Project
 
 COLUMNS = {"id": "integer", "town": "text", "born": "date", "email": {"type": "text", "sensitive": True}}
 VIEWS = {
+    "answers": "SELECT address FROM {{ ref('letters') }} AS l",
     "contacts": "SELECT town, email AS address, email FROM {{ ref('people') }} AS p",
     "letters": "SELECT address FROM {{ ref('contacts') }} AS c",
 }
@@ -47,6 +48,8 @@ def declare(project, sql, **more):
 
 def rows(project, panel="it", **filters):
     answers = answer_dashboard(project.workspace, project.dataset, {name: str(v) for name, v in filters.items()})
+    if answers.problems:
+        raise Invalid(answers.problems[0])
     return [tuple(row.values()) for result in answers.results if result.name == panel for row in result.rows]
 
 
@@ -61,7 +64,7 @@ def test_filters_are_bound_and_never_become_sql(shop):
     for name, value in (("id", "1 OR 1"), ("id", 2**63), ("born", "2000-13-01"), ("town", "\0")):
         with pytest.raises(Invalid, match=f"The filter {name} is of type"):
             rows(shop, **{name: value})
-    assert answer_dashboard(shop.workspace, "shop", {}).options["town"] == {"O'Lock": "O'Lock", "Weir": "Weir"}
+    assert answer_dashboard(shop.workspace, "shop", {}).options["town"].names == {"O'Lock": "O'Lock", "Weir": "Weir"}
 
 
 def test_sensitive_columns_are_out_of_reach(shop, tmp_path):
@@ -72,12 +75,16 @@ def test_sensitive_columns_are_out_of_reach(shop, tmp_path):
         assert export_panel(shop.workspace, "shop", "it", {}, tmp_path / "it.csv") == 6
         assert "@" not in (tmp_path / "it.csv").read_text() + str(rows(shop))
     schema = "main" if shop.database == "sqlite" else "shop"
+    shop.query("CREATE VIEW mailing AS SELECT email AS mail FROM people")
     for sql, problem in {
         "SELECT upper(email) AS e FROM {{ ref('people') }} AS p": "cannot read sensitive columns",
         "SELECT id FROM people WHERE email LIKE '1%'": "cannot read sensitive columns",
         "SELECT address FROM {{ ref('contacts') }} AS c": "only those listed under reveal",
         "SELECT * FROM {{ ref('letters') }} AS l": "letters reads sensitive columns",
         "SELECT address FROM letters": "only those listed under reveal",
+        "SELECT * FROM {{ ref('answers') }} AS a": "answers reads sensitive columns",
+        "SELECT mail FROM mailing": "only those listed under reveal",
+        f"SELECT * FROM {schema}.mailing": "Read tables with ref",
         f'SELECT * FROM {schema}."people"': "Read tables with ref",
         "SELECT * FROM _history_people": "Read tables with ref",
         "SELECT record FROM _quarantine": "Read tables with ref",
@@ -106,10 +113,10 @@ def test_a_dashboard_reads_one_published_version_and_changes_nothing(shop, monke
     shop.stage()
     real = queries._Reader.result
 
-    def promoting_in_between(reader, name, panel):
+    def promoting_in_between(reader, name, panel, **options):
         if name == "again":
             shop.promote()
-        return real(reader, name, panel)
+        return real(reader, name, panel, **options)
 
     with monkeypatch.context() as patched:
         patched.setattr(queries._Reader, "result", promoting_in_between)
@@ -124,7 +131,9 @@ def test_a_long_table_is_cut_on_the_page_and_whole_in_its_file(shop):
     )
     declare(shop, "long.sql", macros="{% set unused = matches(town='town') %}")
     with serving(shop.root) as console:
-        assert "The first 100 rows" in console.get("/datasets/shop/dashboard")
+        folded = console.get("/datasets/shop/dashboard")
+        whole = console.get(re.search(r'href="([^"]+)">Show all', folded)[1])
+        assert (folded.count("=1+1"), whole.count("=1+1"), whole.count("Show all")) == (100, 216, 0)
         assert "Not filtered by town." in " ".join(console.get("/datasets/shop/dashboard?town=Weir").split())
         assert console.get("/datasets/shop/dashboard/it.csv").count("'=1+1") == 216
         assert console.get("/datasets/shop/dashboard/it.csv?id=2").splitlines()[1:] == ["2,'=1+1"] * 36
@@ -145,6 +154,17 @@ def test_a_mistake_is_told_with_its_file_and_line(local):
         f"{bar} {{{{ value('year') }}}}": "line 6: .* no filter year",
         f"{bar} * FROM {{{{ ref('peple') }}}}": "line 6: .* Did you mean people?",
         f"{bar} nonsense": "line 6: .* the query failed: no such column",
+        f"{bar} {{{{ matches('town') }}}}": "line 6: .* line 1: matches.. is written like this: {{ matches.town=",
+        f"{bar} {{{{ cast('id', 'int') }}}}": "line 6: .* there is no type int. Did you mean integer?",
+        f"{bar} {{{{ year(born) }}}}": "line 6: .* born is not defined.* in quotes",
+        f"{bar} {{{{ yeer('born') }}}}": "line 6: .* there is no macro yeer. Did you mean year?",
+        f"{bar} {{{{ 1 / 0 }}}}": "line 6: .* division by zero",
+        f"{bar} CAST(born AS date) AS town, 1 AS n FROM people": "line 6: .* SQLite keeps only the year",
+        f"{bar} town, 1 AS n, 2 AS n FROM people": "line 6: .* two columns named n",
+        f"{bar} 'a' AS town, 1 AS n UNION SELECT 'a', 2": "line 6: .* the same town.* GROUP BY town",
+        "kind: table\n    sql: x\n    colors: {a: red}": "line 5: .* write a colour as",
+        "kind: table\n    sql: x\nfilters: [town]": "line 5: filters: this should be a mapping",
+        "kind: table\n    sql: x\nfilters: {town: {options: Weir}}": "line 5: .* write a list such as",
         f"{bar} town FROM people": "line 6: .* gives no column n",
         f"{bar} town, town AS n FROM people": "line 6: .* n must hold numbers",
     }.items():
@@ -187,9 +207,10 @@ def test_an_example_dashboard_answers_under_each_filter(name, panel, sql, tmp_pa
     expected = project.query(sql)[0]
     assert rows(project, panel)[0][: len(expected)] == expected
     whole = answer_dashboard(project.workspace, name, {})
+    assert whole.problems == []
     assert all(figure(result) for result in whole.results if result.panel.kind not in ("figures", "table"))
     for filter_name, options in whole.options.items():
-        narrowed = answer_dashboard(project.workspace, name, {filter_name: str(next(iter(options)))})
+        narrowed = answer_dashboard(project.workspace, name, {filter_name: str(next(iter(options.names)))})
         assert any(result.rows and filter_name not in result.ignores for result in narrowed.results)
     if name == "bikeshare":
         assert rows(project, "history")[-1][1] == expected[1]
@@ -207,7 +228,7 @@ def test_the_sfpd_dashboard_counts_reports_and_follows_removals(tmp_path, databa
 
     source = project.query(
         "SELECT incident_id, incident_date, incident_time_id % 100, coalesce(incident_category, 'unknown'),"
-        " incident_subcategory, resolution, police_district, latitude FROM crimes"
+        " incident_subcategory, resolution, police_district, latitude, intersection FROM crimes"
     )
     for filters in ({}, {"year": 2025}, {"year": 2024, "month": 12}, {"weekday": 5}, {"date": "2025-01-03"}):
         kept = []
@@ -226,7 +247,12 @@ def test_the_sfpd_dashboard_counts_reports_and_follows_removals(tmp_path, databa
         (over_time,) = (name for name in shown if name.startswith("by_"))
         for panel in {over_time, "by_hour" if "date" in filters else "week"}:
             assert sum(row[-1] for row in shown[panel]) == len(reports(0))
-        assert sum(row[-1] for row in shown["places"]) == len({row[0] for row in kept if row[7]})
+        assert sum(row[-1] for row in shown["places"]) == len(reports(0))
+        assert sum(row[-1] for row in shown["places"] if row[0]) == len({row[0] for row in kept if row[7]})
+        at_corner = reports(8)
+        for _, _, place, incidents in (row for row in shown["places"] if row[0]):
+            corner, more = re.fullmatch(r"(.+?)(?: and (\d+) more)?", place).groups(0)
+            assert at_corner[corner] * (1 + int(more)) >= incidents
         for panel, column in {"categories": 3, "resolutions": 5, "districts": 6}.items():
             assert dict(shown[panel]) == reports(column)
         thefts = [row for row in kept if row[3] == "Larceny Theft"]

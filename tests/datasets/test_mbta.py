@@ -108,7 +108,8 @@ def test_both_stores_hold_the_same_normalised_rows(tmp_path, postgres, site):
     routes[0]["attributes"] |= {"direction_destinations": [None, "étang"], "color": "f2c230"}
     routes[1]["attributes"] |= {"direction_names": None, "direction_destinations": ["", "Zoo"]}
     stores = [transit(tmp_path / "a", "sqlite", site), transit(tmp_path / "b", postgres, site)]
-    for seconds in (0, 30):
+    present = (datetime.now(UTC) - START).total_seconds() // 1
+    for seconds in (present - 30, present):
         for mbta in stores:
             mbta.poll(seconds)
 
@@ -204,6 +205,11 @@ def test_the_views_tell_who_stands_moves_and_is_silent(mbta):
     assert mbta.query("SELECT vehicle_id FROM vehicles_in_transit ORDER BY 1") == [("arriving",), ("moving",)]
     assert mbta.query("SELECT vehicle_id FROM stale_vehicles ORDER BY 1") == [("bus",), ("lost",)]
     assert mbta.value("SELECT minutes_silent FROM stale_vehicles WHERE vehicle_id = 'lost'") == 30
+
+
+def test_when_the_feed_has_stopped_its_vehicles_are_stale_and_not_in_transit(mbta):
+    mbta.poll(vehicles=[position("moving", 0, status="IN_TRANSIT_TO")])
+    assert (mbta.size("vehicles_in_transit"), mbta.size("stale_vehicles")) == (0, 1)
 
 
 def test_a_position_dated_years_ahead_does_not_stay_the_latest(mbta):

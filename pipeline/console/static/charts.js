@@ -82,9 +82,12 @@ async function show(address, { remember = true, byForm = false } = {}) {
   const [focused, scrolled] = [document.activeElement, scrollY];
   main.querySelectorAll(".chart").forEach(Plotly.purge);
   const twin = byForm && focused.matches("input") && page.getElementById(focused.id);
-  if (twin) replaceAround(focused, twin);
-  else main.replaceChildren(...page.querySelector("main").childNodes);
-  document.getElementById(focused.id)?.focus({ preventScroll: true });
+  if (twin) {
+    replaceAround(focused, twin);
+  } else {
+    main.replaceChildren(...page.querySelector("main").childNodes);
+    document.getElementById(focused.id)?.focus({ preventScroll: true });
+  }
   const drawn = drawAll();
   scrollTo(0, scrolled);
   await drawn;
