@@ -111,7 +111,7 @@ class Session:
         dataset = self.dataset if plan.follows_definitions else None
         contract = contract_of(dataset, self.db, self.workspace.settings) if dataset else published
         self.db.open_change_set(record.number)
-        changes = ChangeSet(self.db, record.number, before.version + 1, published, contract)
+        changes = ChangeSet(self.db, record.number, before.version + 1, record.started, published, contract)
         with ExitStack() as resources:
             run = Run(
                 self.workspace, dataset, self.options, record.started, before, changes, self.journal, gate, resources
@@ -172,7 +172,9 @@ class Session:
     def _failed(self, record: RunRecord, error: Exception) -> RunRecord:
         finding = as_finding(self.workspace, record.dataset, error, self.db)
         outcome = "blocked" if finding.severity == "block" else "error"
-        return record.model_copy(update={"findings": [*record.findings, finding], "outcome": outcome})
+        # A table may have met the same failure first.
+        others = [other for other in record.findings if other.message != finding.message]
+        return record.model_copy(update={"findings": [*others, finding], "outcome": outcome})
 
     @contextmanager
     def _bookkeeping(self, record: RunRecord) -> Iterator[None]:

@@ -16,7 +16,7 @@ from pipeline.store.state import State
 def declare_foreign_keys(db: Database, contract: Contract, state: State, applied: ChangeSet | None = None) -> None:
     """Call it in a transaction. If all that has changed are the rows of `applied`, it looks no further than it must."""
     for name, shape in contract.tables.items() if db.DECLARES_FOREIGN_KEYS else ():
-        guaranteed = [key for key in shape.references if key not in state.tolerated.get(name, ())]
+        guaranteed = state.guaranteed(shape)
         if applied and not any({name, key.parent}.intersection(applied.tables) for key in guaranteed):
             continue
         table, declared, true = db.published(name), db.declared_keys(name), []
@@ -24,23 +24,25 @@ def declare_foreign_keys(db: Database, contract: Contract, state: State, applied
             if applied and key in declared:
                 is_true = not _brings_orphans(applied, name, key)
             else:
-                is_true = (not applied or _may_mend(applied, name, key)) and not _has_orphans(db, table, key)
+                is_true = (not applied or _may_mend(applied, name, key)) and not has_orphans(db, table, key)
             true += [key] * is_true
         if set(true) != set(declared):
             db.declare_keys(name, true)
 
 
-def _has_orphans(db: Database, rows: str, key: ForeignKey) -> bool:
-    filled = " AND ".join(f"{quote(name)} IS NOT NULL" for name in key.columns)
+def has_orphans(db: Database, rows: str, key: ForeignKey, parents: str = "", *, partly_empty: bool = False) -> bool:
+    """By default among the published `parents`. With `partly_empty`, a row with a part of the key is one too."""
+    filled = (" OR " if partly_empty else " AND ").join(f"{quote(name)} IS NOT NULL" for name in key.columns)
     named = f"SELECT DISTINCT {names(key.columns)} FROM {rows} AS r WHERE {filled}"
-    parent = f"SELECT 1 FROM {db.published(key.parent)} AS p WHERE {paired(key.pairs, 'c', 'p')}"
-    return bool(db.query(f"SELECT 1 FROM ({named}) AS c WHERE NOT EXISTS ({parent}) LIMIT 1"))
+    # For a join, unlike a subquery, SQLite makes the index that an earlier version's rows lack.
+    joined = f"({named}) AS c LEFT JOIN {parents or db.published(key.parent)} AS p ON {paired(key.pairs, 'c', 'p')}"
+    return bool(db.query(f"SELECT 1 FROM {joined} WHERE p.{quote(key.parent_columns[0])} IS NULL LIMIT 1"))
 
 
 def _brings_orphans(changes: ChangeSet, child: str, key: ForeignKey) -> bool:
     """No plan removes a parent that has children, so only the rows that were written can be orphans."""
     written = f"(SELECT * FROM {changes.table(child)} WHERE _op <> 'd')"
-    return child in changes.tables and _has_orphans(changes.db, written, key)
+    return child in changes.tables and has_orphans(changes.db, written, key)
 
 
 def _may_mend(changes: ChangeSet, child: str, key: ForeignKey) -> bool:

@@ -5,6 +5,8 @@ from datetime import datetime
 
 from pipeline.errors import Refused
 from pipeline.store.changeset import ChangeSet
+from pipeline.store.clearance import clearance, note_marks, note_restored_marks
+from pipeline.store.database import Database
 from pipeline.store.footprint import names_needed
 from pipeline.store.production import Production
 from pipeline.store.shapes import Shape
@@ -24,36 +26,46 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
     ]
     for shape in opened:
         db.guard(shape, on=False)
-    stamps = {
-        "version": str(changes.version),
-        "time": db.cast(literal(timestamp_text(time)), "timestamp"),
-        "operation": "upper(_op)",
-        "user": literal(user),
-    }
     if old != new:
         db.inventory.require_free(names_needed(db, old, new, changes.version))
         if broken := would_break(changes):
             raise Refused(f"The change would break analysts' objects: {', '.join(broken)}.")
+        db.empty_masks(old)
         with db.replacing_views(old, new):
             _change_tables(production, changes, state)
         if old.tables:
             db.inventory.strike_lost()
         db.describe(new)
         db.grant(new.readers, instead_of=old.readers)
+        if old.tables:
+            production.keep_contract(old, until=changes.version)
         production.save_contract(new)
+    _renew_masks(changes, state)
     for name in changes.tables:
         with nullcontext() if changes.is_published(name) else db.filling(changes.shape(name)):
-            _apply_rows(changes, name, stamps)
+            _apply_rows(changes, name, stamped(db, changes.shape(name), changes.version, time, user))
     # Last, because building an index over a first load is much faster than growing it row by row.
     for name, shape in new.tables.items():
         if shape != old.tables.get(name):
             for columns in shape.indexes:
                 db.create_index(db.published(name), columns)
+            for column in shape.history_indexes:
+                db.create_index(db.published(shape.history), [column])
             if shape.surrogate:
                 db.create_index(db.published(name), [shape.surrogate], unique=True)
             db.analyze(db.published(name), [*changes.searched_columns(name), "_version"])
         if shape.append_only and (shape in opened or shape != old.tables.get(name)):
             db.guard(shape, on=True)
+
+
+def _renew_masks(changes: ChangeSet, state: State) -> None:
+    old, new, version = changes.published, changes.contract, changes.version
+    note_marks(state, old, version - 1)
+    before = clearance(old, state, version - 1)
+    note_marks(state, new, version)
+    note_restored_marks(state, version)
+    if old != new or before != clearance(new, state, version):
+        changes.db.mask(new, state, version, instead_of=old.masked_readers)
 
 
 def would_break(changes: ChangeSet) -> list[str]:
@@ -114,15 +126,26 @@ def _archive(changes: ChangeSet, shape: Shape, state: State) -> None:
     state.archives.append(archive)
 
 
-def _apply_rows(changes: ChangeSet, name: str, stamps: dict[str, str]) -> None:
+def stamped(db: Database, shape: Shape, version: int, time: datetime, user: str | None) -> str:
+    """A change table's columns, as they are published."""
+    stamps = {
+        "version": str(version),
+        "time": db.cast(literal(timestamp_text(time)), "timestamp"),
+        "operation": "upper(_op)",
+        "user": "NULL" if user is None else literal(user),
+    }
+    # Rows that a rollback restores bring their stamps with them.
+    return ", ".join(
+        f"coalesce({quote(c)}, {stamps[shape.stamps[c]]}) AS {quote(c)}" if c in shape.stamps else quote(c)
+        for c in shape.columns
+    )
+
+
+def _apply_rows(changes: ChangeSet, name: str, values: str) -> None:
     db, shape, version = changes.db, changes.shape(name), changes.version
     table, change = db.published(name), changes.table(name)
     present = changes.operations(name).keys() if changes.is_published(name) else {"i"}
     columns, key = names(shape.columns), names(shape.key)
-    # Rows that a rollback restores bring their stamps with them.
-    values = ", ".join(
-        f"coalesce({quote(c)}, {stamps[shape.stamps[c]]})" if c in shape.stamps else quote(c) for c in shape.columns
-    )
     insert = f"INSERT INTO {table} ({columns}, _version) SELECT {values}, {version} FROM {change}"
     if "u" in present or "d" in present:
         # CROSS JOIN makes SQLite start from the change, however large the table is.
