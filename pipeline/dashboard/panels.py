@@ -154,7 +154,7 @@ class Dashboard:
             name, text = text, read_text(self.root, path)
         SqlFile.parse(name, text)  # By itself first, so that an error has the query's own line number.
         whole = SqlFile.parse(name, macros + text)
-        return _AfterMacros(name, whole.text, whole.reads, whole.calls, macro_lines=macros.count("\n"))
+        return _AfterMacros(**vars(whole), macro_lines=macros.count("\n"))
 
 
 def has_dashboard(workspace: Workspace, dataset: str) -> bool:

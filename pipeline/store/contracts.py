@@ -1,6 +1,7 @@
 """From a dataset's definitions to the contract that production should have."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.view_columns import view_columns
