@@ -97,7 +97,9 @@ class SqlFile:
             relations.append(Relation(name, macros[reader](name)))
             return mark(len(relations) - 1)
 
-        readers: dict[str, Callable[..., str]] = {reader: partial(read, reader) for reader in _READERS if reader in macros}
+        readers: dict[str, Callable[..., str]] = {
+            reader: partial(read, reader) for reader in _READERS if reader in macros
+        }
         advising = {name: AdvisingMacro(name, macro) for name, macro in {**macros, **readers}.items()}
         try:
             text = _compile(self.without_semicolon).render(advising)
