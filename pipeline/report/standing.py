@@ -49,6 +49,8 @@ class Standing:
         name, run = record.dataset, f"{record.dataset} {record.run}"
         if record.outcome == "staged":
             return cls(name, "staged", record, 0, f"Run {record.run} is staged.", f"lockgate promote {name}")
+        if record.outcome == "unchanged" and not record.version:
+            return cls(name, "well", record, 0, f"Run {record.run} found no rows, so nothing is published yet.")
         if record.outcome not in ("held", "blocked", "error"):
             return cls(name, "rejected" if record.outcome == "rejected" else "well", record)
         message = f"{f'Run {record.run}' if record.run else 'The last run could not start'}: {prose.gist(record)}"

@@ -32,7 +32,9 @@ def change_contract(run: Run, draft: Draft) -> Draft:
 def _migrate(run: Run, draft: Draft, name: str) -> Draft:
     run.options.progress(name, "migrating to the new contract")
     changes, db, published = run.changes, run.changes.db, run.changes.published.tables[name]
-    if unfit := copy_recast(db, db.published(name), published, run.dataset.tables[name], changes.create_migrated(name)):
+    if unfit := copy_recast(
+        db, changes.stored(name), published, run.dataset.tables[name], changes.create_migrated(name)
+    ):
         run.gate.judge(Migration(run.dataset, name, unfit))
         return draft.failing(name)
     if changes.shape(name).surrogate in (None, published.surrogate):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pipeline.checks.check import Measure
-from pipeline.checks.events import SOURCE
+from pipeline.checks.events import NO_ROWS, SOURCE
 from pipeline.checks.phases import History, Quarantined, WholeChange
 from pipeline.run.comparison import note_lost_parents
 from pipeline.run.contract_change import change_contract
@@ -13,10 +13,12 @@ from pipeline.run.erasure.forgotten_parents import hide_forgotten_parents
 from pipeline.run.failures import as_finding
 from pipeline.run.model_table import build_models
 from pipeline.run.plan import Draft, Plan, Run, for_each
+from pipeline.run.repair import report_hand_edits, take_stock
 from pipeline.run.source_staging import stage_source_tables
 from pipeline.run.steps import in_dependency_order, judge_tables, keep_referenced_rows, try_views
 from pipeline.run.testing_step import run_tests
 from pipeline.store.candidate import newest_value
+from pipeline.store.state import TableState
 
 
 def poll_live_sources(run: Run, draft: Draft) -> Draft:
@@ -81,6 +83,20 @@ def _judge_history_of(run: Run, draft: Draft, name: str) -> Draft:
     return draft
 
 
+def await_first_rows(run: Run, draft: Draft) -> Draft:
+    """Empty tables would pass for data. The cursors are kept, so that a catch-up gets through an empty stretch."""
+    pulled = [draft.table(name) for name in run.dataset.tables if name not in run.dataset.models]
+    if run.before.version or run.gate.verdict or not pulled or any(t.rows or t.quarantined for t in pulled):
+        return draft
+    advice = "Check the sources. To bring the rows of another store or of a backup, use `lockgate copy`."
+    run.gate.report(NO_ROWS.finding(Measure("No source has any rows, so nothing is published yet.", advice=advice)))
+    run.changes.abandon()
+    # To the run that finds rows, every table and test is then still new.
+    tables = {name: TableState(changed_at=table.changed_at) for name, table in draft.state.tables.items()}
+    counts = {name: counts for name, counts in draft.counts.items() if name not in run.dataset.models}
+    return replace(draft.with_state(tables=tables, tests={}), counts=counts)
+
+
 def judge_whole_change(run: Run, draft: Draft) -> Draft:
     waiting = run.journal.waiting(run.before.version)
     run.gate.judge(WholeChange(run.dataset, "", run.changes, run.before, str(run.options.backfill or ""), waiting))
@@ -102,7 +118,10 @@ LOAD = Plan(
         judge_history,
         try_views,
         run_tests,
+        report_hand_edits,
+        await_first_rows,
         judge_whole_change,
         hide_forgotten_parents,
     ],
+    prepare=take_stock,
 )

@@ -119,6 +119,8 @@ class Plan:
     # A steward's plan carries the decision for it, and may have work that joins the promotion's transaction.
     decision: Decision | None = None
     steps_at_commit: Sequence[Callable[[State], None]] = ()
+    # Before the first step, it may correct the state from which the run starts.
+    prepare: Callable[[Run], Run] = lambda run: run
 
     @property
     def follows_definitions(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.checks.check import Measure
-from pipeline.checks.events import APPEND_ONLY, SOURCE
+from pipeline.checks.events import APPEND_ONLY, HAND_EDIT, SOURCE
 from pipeline.checks.row_checks import reference, required
 from pipeline.checks.thresholds import still_referenced
 from pipeline.definition.schema import Table
@@ -20,6 +20,7 @@ from pipeline.sources.paths import is_url
 from pipeline.store import history
 from pipeline.store.contracts import contract_of
 from pipeline.store.file_ledger import loaded_files
+from pipeline.store.hand_edits import mark_as_edited
 from pipeline.store.orphans import keep_referenced
 from pipeline.store.production import Production
 from pipeline.store.quarantine import count_entries, of_tables
@@ -58,10 +59,16 @@ class Rollback:
     def __init__(self, session: Session, to: int, remove_appended: bool) -> None:
         self._session, self._to, way = session, to, WayBack(session.production, to, remove_appended)
         self._left, self._restored, self._pasts, self._progress = way.left, way.restored, way.pasts, way.progress
+        repairs = session.production.state().repairs
+        self._edited = [name for name in way.restored if to < repairs.get(name, 0)]
 
     def plan(self, decision: Decision) -> Plan:
         steps = [self.restore_rows, self.restore_state, self.report_faults, self.try_tests, self.report_lost_files]
-        return Plan("rollback", steps, decision, steps_at_commit=[self.unlearn])
+        return Plan("rollback", steps, decision, steps_at_commit=[self.unlearn, self.mark_edits])
+
+    def mark_edits(self, state: State) -> None:
+        for name in self._edited:
+            mark_as_edited(self._session.db, name)
 
     def unlearn(self, state: State) -> None:
         StoredProfiles(self._session.db).unlearn_after(self._to)
@@ -131,6 +138,9 @@ class Rollback:
                     )
                     check = reference if cause.check == reference.name else required
                     run.gate.report(check.finding(fault, rows.name))
+        for name in self._edited:
+            message = f"Version {self._to} is from before a repair, and may bring back what was edited by hand."
+            run.gate.report(HAND_EDIT.finding(Measure(message, advice="A run with --full repairs it again."), name))
         if self._left:
             message = f"Left as they are, since --remove-appended was not given: {', '.join(self._left)}."
             run.gate.report(APPEND_ONLY.finding(Measure(message)))

@@ -88,6 +88,7 @@ def seal(record: RunRecord, plan: Plan, run: Run, draft: Draft) -> str:
         profiles=dict(draft.lessons),
         retain=dataset and dataset.settings.retain,
         roll_up=bool(dataset and dataset.is_live),
+        damage=changes.damage,
     )
     return changes.finish(manifest)
 

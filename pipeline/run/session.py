@@ -113,7 +113,8 @@ class Session:
             run = Run(
                 self.workspace, dataset, self.options, record.started, before, changes, self.journal, gate, resources
             )
-            draft = Draft(before)
+            run = plan.prepare(run)
+            draft = Draft(run.before)
             for step in plan.steps:
                 draft = step(run, draft)
         return run, draft

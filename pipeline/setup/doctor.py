@@ -23,6 +23,7 @@ from pipeline.secrets import MASK, scrub
 from pipeline.sources.pull import UNREADABLE, Request
 from pipeline.store.contracts import contract_of
 from pipeline.store.footprint import names_needed, objects_of
+from pipeline.store.hand_edits import find_damage
 from pipeline.store.journal import JOURNAL_TABLES
 from pipeline.store.ownership import DatabaseObject
 from pipeline.store.production import PRODUCTION_TABLES, Production
@@ -30,6 +31,8 @@ from pipeline.store.shapes import OWN_SHAPES
 from pipeline.store.state import State, TableState
 from pipeline.values import NOTES, Row, utc_now
 from pipeline.wording import count
+
+_EMPTY = "ready; nothing is published yet"
 
 
 class Diagnosis(BaseModel):
@@ -79,6 +82,8 @@ def _dataset(workspace: Workspace, name: str) -> Iterator[Diagnosis]:
     if dataset.suites:
         yield _examine(name, "suites", lambda: _suites(dataset))
     yield (database := _examine(name, "database", lambda: _database(workspace, dataset)))
+    if database.result == "ok" and database.message != _EMPTY:
+        yield _examine(name, "production", lambda: _production(workspace, name))
     if dataset.sql_files:
         yield from _sql(workspace, dataset)
     for source in dataset.sources_in_use:
@@ -135,7 +140,18 @@ def _database(workspace: Workspace, dataset: Dataset) -> str:
                 *names_needed(db, production.contract(), contract, version + 1),
             ]
         )
-    return f"at version {version}" if version else "ready; nothing is published yet"
+    return f"at version {version}" if version else _EMPTY
+
+
+def _production(workspace: Workspace, name: str) -> str:
+    with store.reading(workspace, name) as db:
+        production = Production(db)
+        damage = find_damage(db, production.contract(), production.state())
+    if faults := damage.describe_all():
+        repair = f"`lockgate run {name} --full` repairs it, as far as the sources still have the rows."
+        restore = "Restore a backup with `lockgate copy`, as no run can repair all of that."
+        raise Failure("\n".join(["It was edited by hand.", *faults, restore if damage.beyond_repair else repair]))
+    return "no sign of edits by hand"
 
 
 def _dashboard(workspace: Workspace, name: str) -> str:

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from pipeline.definition.schema import Retention
 from pipeline.profiles import Profile
+from pipeline.store.damage import Damage
 from pipeline.store.database import Database
 from pipeline.store.load_tallies import Tally
 from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
@@ -46,6 +47,7 @@ class Manifest(BaseModel):
     profiles: dict[str, Profile] = {}
     retain: Retention | None = None
     roll_up: bool = False
+    damage: Damage = Damage()
 
 
 class ChangeSet:
@@ -57,6 +59,8 @@ class ChangeSet:
         self.published = published
         self.contract = contract
         self.tables: list[str] = []
+        # What it repairs.
+        self.damage = Damage()
         db.tallies.clear()  # Another change set's tables may have had the same names.
 
     def shape(self, name: str) -> Shape:
@@ -78,7 +82,10 @@ class ChangeSet:
 
     @property
     def changes_anything(self) -> bool:
-        return self.contract != self.published or any(map(self.has_changed, self.tables))
+        return self.contract != self.published or self.damage.needs_repair or any(map(self.has_changed, self.tables))
+
+    def abandon(self) -> None:
+        self.contract, self.tables = self.published, []
 
     def leave_out(self, tables: Collection[str]) -> None:
         self.tables = [name for name in self.tables if name not in tables]
@@ -126,6 +133,10 @@ class ChangeSet:
         self.db.create_staged(f"m_{name}", columns)
         return self.migrated(name)
 
+    def stored(self, name: str) -> str:
+        """The published rows. Of a table that is being repaired, those that were salvaged."""
+        return self.db.staged(f"s_{name}") if name in self.damage.tables else self.db.published(name)
+
     def base(self, name: str) -> str:
         """The published rows, in the contract's columns."""
         columns = self.shape(name).versioned_columns
@@ -135,8 +146,8 @@ class ChangeSet:
             return self.migrated(name)
         present = (self.published.tables | OWN_SHAPES)[name].versioned_columns
         if present.keys() >= columns.keys():
-            return self.db.published(name)
-        return f"(SELECT {self.select_list(columns, present)} FROM {self.db.published(name)})"
+            return self.stored(name)
+        return f"(SELECT {self.select_list(columns, present)} FROM {self.stored(name)})"
 
     def select_list(self, wanted: Mapping[str, ColumnType], present: Mapping[str, ColumnType]) -> str:
         return ", ".join(
@@ -186,5 +197,5 @@ class ChangeSet:
         """The open change set, as `finish` left it."""
         manifest = Manifest.model_validate_json(db.value(f"SELECT manifest FROM {db.staged('manifest')}"))
         changes = cls(db, manifest.run, manifest.state.version + 1, published, manifest.contract)
-        changes.tables = manifest.tables
+        changes.tables, changes.damage = manifest.tables, manifest.damage
         return changes, manifest

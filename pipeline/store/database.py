@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pipeline.store.background import Background
+from pipeline.store.damage import Structure
 from pipeline.store.load_tallies import Tallies
 from pipeline.store.ownership import DatabaseObject, Inventory, split_name
 from pipeline.store.shapes import Contract, Shape
@@ -242,6 +243,35 @@ class Database(ABC):
     @abstractmethod
     def companions(self, shape: Shape) -> list[DatabaseObject]:
         """What its key and its guard add to a table."""
+
+    @abstractmethod
+    def others_objects(self) -> list[str]:
+        """What production has besides Lockgate's own, as "view NAME" and the like."""
+
+    # Edits by hand
+
+    @abstractmethod
+    def watchers(self, table: str) -> list[DatabaseObject]:
+        """What `watch` adds to a published table."""
+
+    @abstractmethod
+    def watch(self, table: str) -> None:
+        """From now on, a write to the table leaves a mark in `_state`."""
+
+    @abstractmethod
+    def is_watched(self, table: str) -> bool: ...
+
+    @abstractmethod
+    def unwatched(self, tables: Iterable[str]) -> AbstractContextManager[None]:
+        """In a transaction, wraps Lockgate's own writes to these tables."""
+
+    @abstractmethod
+    def structure(self, table: str) -> Structure:
+        """Takes a full name."""
+
+    @abstractmethod
+    def is_view_of(self, name: str, sql: str) -> bool:
+        """Whether a view in production still has this query."""
 
     # Change sets: one per run, so that a later run does not disturb one that is being reviewed
 

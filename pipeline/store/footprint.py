@@ -16,6 +16,7 @@ def objects_of(db: Database, shape: Shape) -> list[DatabaseObject]:
         DatabaseObject("table", history),
         *(DatabaseObject("index", index) for index in indexes),
         *db.companions(shape),
+        *db.watchers(shape.name),
     ]
 
 

@@ -165,6 +165,12 @@ def make_decimals_divide(db: Database) -> None:
         _save(db, state)
 
 
+def watch_tables(db: Database) -> None:
+    for name in _contract(db).tables:
+        if db.exists(db.published(name)):
+            db.watch(name)
+
+
 def grant_new_tables(db: Database) -> None:
     with suppress(Invalid):  # The role has been dropped since.
         db.grant(_contract(db).readers)

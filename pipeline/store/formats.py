@@ -30,6 +30,7 @@ MIGRATIONS = [
             format_2.add_corrections,
             format_2.doubt_places_in_json_lines,
             format_2.make_decimals_divide,
+            format_2.watch_tables,
             # Last, so that it covers the tables that the other steps add.
             format_2.grant_new_tables,
         ],

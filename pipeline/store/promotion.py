@@ -5,16 +5,20 @@ from datetime import datetime
 
 from pipeline.errors import Refused
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.footprint import names_needed
+from pipeline.store.database import Database
+from pipeline.store.footprint import names_needed, objects_of
+from pipeline.store.hand_edits import edit_marks, mark_as_edited, remove_mark, spoilt
 from pipeline.store.production import Production
 from pipeline.store.shapes import Shape
-from pipeline.store.sql_text import equal, literal, names, quote
+from pipeline.store.sql_text import equal, found_first, literal, names, quote
 from pipeline.store.state import Archive, State
 from pipeline.values import timestamp_text
 
 
 def apply(production: Production, changes: ChangeSet, state: State, time: datetime, user: str) -> None:
     db, old, new = production.db, changes.published, changes.contract
+    if changes.damage.needs_repair:
+        _repair(production, changes)
     # An append table's guard is off only inside this transaction, so nobody else ever sees it unguarded.
     opened = [
         shape
@@ -34,26 +38,86 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
         db.inventory.require_free(names_needed(db, old, new, changes.version))
         if broken := would_break(changes):
             raise Refused(f"The change would break analysts' objects: {', '.join(broken)}.")
-        with db.replacing_views(old, new):
+        for name in (name for name in old.tables if not db.is_watched(name)):
+            mark_as_edited(db, name)  # It is about to be watched again, which must not hide that it was not.
+        with db.replacing_views(old, new), db.unwatched(old.tables.keys() & new.tables.keys()):
             _change_tables(production, changes, state)
         if old.tables:
             db.inventory.strike_lost()
         db.describe(new)
         db.grant(new.readers, instead_of=old.readers)
         production.save_contract(new)
-    for name in changes.tables:
-        with nullcontext() if changes.is_published(name) else db.filling(changes.shape(name)):
-            _apply_rows(changes, name, stamps)
+    with db.unwatched(changes.tables):
+        for name in changes.tables:
+            with nullcontext() if changes.is_published(name) else db.filling(changes.shape(name)):
+                _apply_rows(changes, name, stamps)
     # Last, because building an index over a first load is much faster than growing it row by row.
     for name, shape in new.tables.items():
         if shape != old.tables.get(name):
-            for columns in shape.indexes:
-                db.create_index(db.published(name), columns)
-            if shape.surrogate:
-                db.create_index(db.published(name), [shape.surrogate], unique=True)
+            complete_table(db, shape)
             db.analyze(db.published(name), [*changes.searched_columns(name), "_version"])
-        if shape.append_only and (shape in opened or shape != old.tables.get(name)):
+        elif shape in opened:
             db.guard(shape, on=True)
+
+
+def complete_table(db: Database, shape: Shape) -> None:
+    """Give a table that has its rows whatever it lacks of its indexes and triggers."""
+    for columns in shape.indexes:
+        db.create_index(db.published(shape.name), columns)
+    if shape.surrogate:
+        db.create_index(db.published(shape.name), [shape.surrogate], unique=True)
+    if shape.append_only:
+        db.guard(shape, on=True)
+    if not db.is_watched(shape.name):
+        db.watch(shape.name)
+
+
+def _repair(production: Production, changes: ChangeSet) -> None:
+    """Put the published contract back in place, with the salvaged rows. The change set was made against those."""
+    db, contract, damage, marks = production.db, changes.published, changes.damage, edit_marks(production.db)
+    if edited := [name for name, table in damage.tables.items() if marks.get(name) != table.mark]:
+        raise Refused(
+            f"Since its repair was checked, {edited[0]} was edited by hand again.",
+            f"Stage it again with `lockgate run {db.dataset} --full`.",
+        )
+    is_misshapen = any(table.is_misshapen for table in damage.tables.values())
+    # With other queries, so that they are all replaced.
+    stale = dict.fromkeys(contract.views, "") if damage.views or is_misshapen else contract.views
+    with db.replacing_views(contract.model_copy(update={"views": stale}), contract), db.unwatched(damage.tables):
+        for name, table in damage.tables.items():
+            _restore_table(production, changes, contract.tables[name])
+            remove_mark(db, name, table.mark)
+    for name in damage.tables:
+        complete_table(db, contract.tables[name])
+    db.describe(contract)
+    db.grant(contract.readers)
+
+
+def _restore_table(production: Production, changes: ChangeSet, shape: Shape) -> None:
+    db, damage = production.db, changes.damage.tables[shape.name]
+    table, columns = db.published(shape.name), shape.versioned_columns
+    for kind, name in objects_of(db, shape) if damage.is_misshapen else ():
+        if kind == "index" and (kind, name) not in db.companions(shape):
+            db.inventory.drop(kind, name)  # It may have gone along with the table to another name.
+    if damage.lacks_history:
+        db.create_table(shape.of_history)
+    production.index_history(shape)
+    if not (found := db.structure(table)).columns:
+        db.create_table(shape)
+    else:
+        if shape.append_only:
+            db.guard(shape, on=False)
+        db.execute(
+            f"DELETE FROM {table} WHERE {'1 = 1' if damage.is_misshapen else spoilt(db, shape, changes.version - 1)}"
+        )
+        if damage.is_misshapen:
+            # Any kind will do for one that no contract has, as long as it is not the one that is wanted.
+            kinds = {n: kind or ("json" if columns.get(n) == "text" else "text") for n, kind in found.columns.items()}
+            old = Shape(name=shape.name, columns=kinds, key=found.key)
+            db.alter_emptied(old, shape.model_copy(update={"columns": columns}))
+    absent = f"NOT EXISTS (SELECT 1 FROM {table} AS p WHERE {equal(shape.key, 'p', 's')})"
+    rows = f"SELECT {names(columns)} FROM {changes.stored(shape.name)} AS s WHERE {absent}"
+    db.execute(f"INSERT INTO {table} ({names(columns)}) {found_first(rows)}")
 
 
 def would_break(changes: ChangeSet) -> list[str]:
@@ -81,6 +145,7 @@ def _change_tables(production: Production, changes: ChangeSet, state: State) -> 
             _archive(changes, published, state)
             for dropped in (name, published.history):
                 db.inventory.drop("table", db.published(dropped))
+            remove_mark(db, name, edit_marks(db).get(name))
     for name, shape in changes.contract.tables.items():
         table = db.published(name)
         if not changes.is_published(name):

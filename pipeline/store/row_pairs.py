@@ -111,7 +111,7 @@ class Sides:
 def of_change_set(changes: ChangeSet, name: str) -> Sides:
     db, old, new = changes.db, changes.published.tables.get(name), changes.contract.tables.get(name)
     if old and (not new or changes.is_rebuilt(name)):
-        return Sides(db, Past(old, db.published(name)), Past(new, changes.candidate(name)) if new else None)
+        return Sides(db, Past(old, changes.stored(name)), Past(new, changes.candidate(name)) if new else None)
     if not new or name not in changes.tables:
         return Sides(db, None, None)
     touched = f"{changes.table(name)} AS c CROSS JOIN {changes.base(name)} AS p WHERE {equal(new.key, 'p', 'c')}"

@@ -121,6 +121,8 @@ class State(Progress):
     forgotten: list[ForgottenKeys] = []
     # Each SQL test as it was when a load last ran it.
     tests: dict[str, str] = {}
+    # Per table, the last version that repaired edits by hand. The versions before it may still have them.
+    repairs: dict[str, int] = {}
 
     def forgotten_in(self, table: str, origin: str) -> list[ForgottenKeys]:
         return [keys for keys in self.forgotten if keys.table == table or (origin and keys.origin == origin)]

@@ -234,28 +234,29 @@ class TableChanges:
         self.db.create_index(self.table, [self.shape.surrogate or ""])
         return last
 
-    def null_counts(self, rows: str) -> tuple[int, dict[str, int]]:
-        """How many rows `rows` (a FROM clause that calls them `r`) has, and the nulls in each column."""
-        columns = self.shape.measured
-        total, *filled = self.db.query(
-            f"SELECT count(*), {', '.join(f'count(r.{quote(n)})' for n in columns)} FROM {rows}"
-        )[0]
-        return total, {name: total - count for name, count in zip(columns, filled, strict=True)}
-
     def profile_after(self, rows: int, nulls: dict[str, int]) -> tuple[int, dict[str, int]]:
         """The candidate's row and null counts, from production's and the change alone."""
         if nulls.keys() != set(self.shape.measured) or self.changes.is_rebuilt(self.name):
-            rows, nulls = self.null_counts(f"{self.base} AS r")
+            rows, nulls = null_counts(self.db, self.shape, f"{self.base} AS r")
         if tally := self.changes.as_loaded(self.name):
             return rows + tally.rows, {name: nulls[name] + tally.rows - tally.filled[name] for name in nulls}
-        added, added_nulls = self.null_counts(f"{self.table} AS r WHERE _op IN ('i', 'u')")
+        added, added_nulls = null_counts(self.db, self.shape, f"{self.table} AS r WHERE _op IN ('i', 'u')")
         if not rows:
             return added, added_nulls
-        replaced, replaced_nulls = self.null_counts(
+        replaced, replaced_nulls = null_counts(
+            self.db,
+            self.shape,
             f"{self.table} AS c CROSS JOIN {self.base} AS r WHERE c._op IN ('u', 'd') AND"
-            f" {equal(self.shape.key, 'r', 'c')}"
+            f" {equal(self.shape.key, 'r', 'c')}",
         )
         return rows + added - replaced, {name: nulls[name] + added_nulls[name] - replaced_nulls[name] for name in nulls}
+
+
+def null_counts(db: Database, shape: Shape, rows: str) -> tuple[int, dict[str, int]]:
+    """How many rows `rows` (a FROM clause that calls them `r`) has, and the nulls in each column."""
+    columns = shape.measured
+    total, *filled = db.query(f"SELECT count(*), {', '.join(f'count(r.{quote(n)})' for n in columns)} FROM {rows}")[0]
+    return total, {name: total - count for name, count in zip(columns, filled, strict=True)}
 
 
 def _published(column: str) -> str:

@@ -20,6 +20,7 @@ from pipeline.store.copied_rows import copied_rows
 from pipeline.store.database import Record
 from pipeline.store.ownership import INVENTORY, split_name
 from pipeline.store.postgres.postgres_schema import PostgresSchema
+from pipeline.store.postgres.postgres_tripwire import PostgresTripwire
 from pipeline.store.postgres.table_rewrite import rewrite_tables
 from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import names, quote
@@ -52,7 +53,7 @@ _PART_BYTES = 8 << 20
 _ROWS_PER_PART = 10_000
 
 
-class Postgres(PostgresSchema):
+class Postgres(PostgresSchema, PostgresTripwire):
     NAME = "Postgres"
     ERRORS = psycopg.Error
 

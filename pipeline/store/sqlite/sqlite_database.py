@@ -25,6 +25,7 @@ from pipeline.store.sqlite import exact_arithmetic
 from pipeline.store.sqlite.held_cursor import HeldCursor
 from pipeline.store.sqlite.mistakes import find_mistake, with_strict_names
 from pipeline.store.sqlite.sqlite_schema import SqliteSchema
+from pipeline.store.sqlite.sqlite_tripwire import SqliteTripwire
 from pipeline.values import ColumnType, plain_row
 from pipeline.watchdog import on_stall
 
@@ -44,7 +45,7 @@ _QUOTES_NO_ROW = re.compile(
 )
 
 
-class Sqlite(SqliteSchema):
+class Sqlite(SqliteSchema, SqliteTripwire):
     NAME = "SQLite"
     ERRORS = sqlite3.Error
 

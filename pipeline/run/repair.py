@@ -1,0 +1,68 @@
+"""What a load does about edits by hand: with `--full` it repairs them, and otherwise it warns of them."""
+
+from dataclasses import replace
+
+from pipeline.checks.check import Measure
+from pipeline.checks.events import HAND_EDIT
+from pipeline.records import Counts
+from pipeline.run.plan import Draft, Run
+from pipeline.store.hand_edits import edit_marks, find_damage, salvage
+from pipeline.wording import count
+
+RESTORE = "Only a backup can bring that back."
+
+
+def _repairs(run: Run) -> bool:
+    return run.options.full and not run.options.backfill
+
+
+def take_stock(run: Run) -> Run:
+    """A repair starts from the rows that production really has, and so must its counts."""
+    if not _repairs(run):
+        return run
+    changes, before = run.changes, run.before.model_copy(deep=True)
+    changes.damage = find_damage(changes.db, changes.published, before)
+    for name, damage in changes.damage.tables.items():
+        run.options.progress(name, "saving what was edited by hand")
+        salvage(changes, name, before)
+        before.repairs[name] = changes.version
+        if damage.lacks_history:
+            before.horizons[name] = before.version
+    return replace(run, before=before)
+
+
+def report_hand_edits(run: Run, draft: Draft) -> Draft:
+    def report(measure: Measure, table: str | None = None) -> None:
+        run.gate.report(HAND_EDIT.finding(measure, table))
+
+    damage = run.changes.damage
+    for name in () if _repairs(run) else sorted(edit_marks(run.changes.db).keys() & run.changes.published.tables):
+        repair = f"`lockgate run {run.dataset.name} --full` repairs it."
+        report(Measure(f"{name} was edited by hand. {repair}"), name)
+    for fault in damage.beyond_repair:
+        report(Measure(f"{fault} No run can repair that.", advice=RESTORE))
+    for name in damage.views:
+        report(Measure(f"The view {damage.describe(name)} This run makes it anew."))
+    for name in (name for name in damage.tables if name in run.dataset.tables and name not in draft.failed):
+        doubts = _doubts(run, draft, name)
+        message = " ".join([damage.describe(name), "This run repairs it" + (" in part." if doubts else "."), *doubts])
+        report(Measure(message, advice=RESTORE if doubts else ""), name)
+        if columns := ", ".join(damage.tables[name].foreign_columns):
+            advice = "Save what you need of it, or give a renamed column its name back."
+            message = f"The repair drops what was added by hand, and its values for good: {columns}."
+            report(Measure(message, severity="hold", advice=advice), name)
+    repaired = ", ".join([*damage.tables, *damage.views])
+    return replace(draft, notes=[*draft.notes, f"Repaired after edits by hand: {repaired}."]) if repaired else draft
+
+
+def _doubts(run: Run, draft: Draft, name: str) -> list[str]:
+    """What the run could not compare with anything."""
+    table, counts, pull = run.dataset.tables[name], draft.counts.get(name, Counts()), draft.pulls.get(name)
+    origin, doubts = "model" if table.model else "source", []
+    if (unseen := draft.table(name).rows - counts.inserted - counts.updated - counts.unchanged) > 0:
+        doubts.append(f"Left as found, edits included, as the {origin} did not give them: {count(unseen)}.")
+    if table.write != "mirror" or not (table.model or (pull and pull.coverage == "complete")):
+        doubts.append(f"A row that was removed stays lost if the {origin} no longer has it.")
+    if run.changes.damage.tables[name].lacks_history:
+        doubts.append("Its earlier versions stay lost.")
+    return doubts

@@ -1,0 +1,49 @@
+"""How production differs from what Lockgate has published."""
+
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from pipeline.values import ColumnType
+
+# A trigger answers any write that is not Lockgate's own with a row in `_state`: this, followed by the table's name.
+MARK = "edited "
+
+
+class Structure(NamedTuple):
+    """A table as the database has it."""
+
+    # None for a type that no contract has.
+    columns: dict[str, ColumnType | None]
+    key: tuple[str, ...]
+
+
+class TableDamage(BaseModel):
+    # In words, each to follow the table's name.
+    faults: list[str] = []
+    # Every edit of its rows leaves another.
+    mark: str | None = None
+    # It is gone, or its columns or key are not the contract's.
+    is_misshapen: bool = False
+    lacks_history: bool = False
+    # Those that are not the contract's, and have values.
+    foreign_columns: list[str] = []
+
+
+class Damage(BaseModel):
+    tables: dict[str, TableDamage] = {}
+    # Each with its fault.
+    views: dict[str, str] = {}
+    # The faults of tables that no source can fill again.
+    beyond_repair: list[str] = []
+
+    @property
+    def needs_repair(self) -> bool:
+        return bool(self.tables or self.views)
+
+    def describe(self, name: str) -> str:
+        faults = self.tables[name].faults if name in self.tables else [self.views[name]]
+        return f"{name} {', and '.join(faults)}."
+
+    def describe_all(self) -> list[str]:
+        return [*map(self.describe, [*self.tables, *self.views]), *self.beyond_repair]
