@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import Invalid
+from pipeline.errors import Failure, Invalid
 from pipeline.records import Counts, Finding, RunRecord
 from pipeline.run import commands
 from pipeline.run.backfill import Backfill
@@ -37,12 +37,14 @@ from pipeline.values import as_text, as_utc, utc_now
 
 if TYPE_CHECKING:
     from pipeline.setup.adoption.adopt import Adoption
+    from pipeline.steward.copying.dataset_copy import Copied
 
 __all__ = [
     "Correction",
     "Counts",
     "Diff",
     "DryRun",
+    "Failure",
     "Failures",
     "Finding",
     "Invalid",
@@ -51,6 +53,7 @@ __all__ = [
     "RunRecord",
     "Status",
     "adopt",
+    "copy",
     "correct",
     "correct_from_file",
     "corrections",
@@ -128,6 +131,15 @@ def adopt(
     from pipeline.setup.adoption.adopt import Choices, adopt
 
     return adopt(Workspace.open(workspace), dataset, Choices({**(rename or {}), **dict.fromkeys(drop)}, skip, tables))
+
+
+def copy(
+    dataset: str, *, to: Path | str | None = None, source: Path | str | None = None, workspace: Path | str = "."
+) -> "Copied":
+    """Each end is a Postgres URL, `sqlite` or a folder, and by default the workspace's store. It raises `Failure`."""
+    from pipeline.steward.copying.dataset_copy import copy_dataset
+
+    return copy_dataset(Workspace.open(workspace), dataset, source, to)
 
 
 def status(dataset: str, *, workspace: Path | str = ".") -> Status:

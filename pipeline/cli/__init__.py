@@ -9,4 +9,5 @@ __all__ = ["main"]
 # Each registers its commands, and `--help` lists them in this order.
 for _group in ("setup", "run", "status", "review", "decision", "correction"):
     import_module(f"pipeline.cli.{_group}_commands")
+import_module("pipeline.cli.copy_command")
 import_module("pipeline.cli.serve_command")

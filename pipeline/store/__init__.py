@@ -59,6 +59,27 @@ def _is_sqlite(workspace: Workspace) -> bool:
     return url == "sqlite"
 
 
+@contextmanager
+def creating(workspace: Workspace, dataset: str, *, private: bool) -> Iterator[Database]:
+    """A store where there is none. It appears whole when the block ends, or not at all.
+
+    With `private`, only this user can read its files.
+    """
+    if _is_sqlite(workspace):
+        from pipeline.store.sqlite.sqlite_draft import drafting
+
+        with drafting(workspace.root, dataset, private=private) as db, _explaining_errors(db):
+            yield db
+        return
+    with _open(workspace, dataset, write=True, wait=0) as db, _explaining_errors(db), db.transaction():
+        if formats.has_production(db) or formats.has_journal(db):
+            raise Invalid(
+                f"That database already has {dataset}, or records of its runs, and a copy overwrites nothing.",
+                f"Choose another, or rename or drop the schemas {dataset} and {dataset}_staging.",
+            )
+        yield db
+
+
 def in_memory(dataset: str) -> Database:
     """An empty SQLite."""
     from pipeline.store.sqlite.sqlite_database import Sqlite

@@ -168,7 +168,8 @@ class Database(ABC):
         return self.batches(self._in_key_order(rows, shape) if shape else f"SELECT * FROM {rows} AS t")
 
     def _in_key_order(self, rows: str, shape: Shape) -> str:
-        return f"SELECT {names(shape.columns)} FROM {rows} AS t ORDER BY {self.key_order(shape)}"
+        order = f" ORDER BY {self.key_order(shape)}" if shape.key else ""
+        return f"SELECT {names(shape.columns)} FROM {rows} AS t{order}"
 
     @abstractmethod
     def read_plain(self, rows: str, shape: Shape) -> Generator["pa.Table", None, None]:

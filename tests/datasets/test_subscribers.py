@@ -100,3 +100,25 @@ def test_the_real_databases(school):
     assert counts(school.run(), "students") == {"read": 6000, "inserted": 976, "unchanged": 4744, "quarantined": 280}
     assert school.query(FIGURES) == [(5720, 466, 280, 10)]
     assert school.query("SELECT DISTINCT length(zip_code) FROM subscribers") == [(5,)]
+
+
+@pytest.mark.parametrize("data", ["real", "invented"])
+def test_after_a_move_to_postgres_a_run_is_unchanged_and_a_rollback_goes_back(tmp_path, postgres, data):
+    school, sizes = Project(tmp_path / "school", examples=["subscribers"]), []
+    for name, students in (("cademycode", 100), ("cademycode_updated", 120)):
+        if data == "real":
+            school.copy_in(real_data(f"subscribers/{name}.db"), SOURCE)
+        else:
+            (school.root / SOURCE).unlink()
+            sample.write(school.root / SOURCE, students)
+        school.run()
+        sizes.append(school.value("SELECT count(*) FROM subscribers"))
+    assert sizes == [4744, 5720] if data == "real" else sizes[0] < sizes[1]
+    changelog = school.changelog
+    school.cli("copy", "subscribers", "--to", postgres)
+    school.database = postgres
+    school.configure()
+    assert (school.run("unchanged", full=data == "invented").run, school.changelog) == (3, changelog)
+    assert school.value("SELECT count(*) FROM subscribers") == sizes[1]
+    school.cli("rollback", "subscribers", "--to", 1)
+    assert school.value("SELECT count(*) FROM subscribers") == sizes[0]

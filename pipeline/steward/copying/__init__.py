@@ -1,0 +1,1 @@
+"""`lockgate copy`: a dataset, with its past, from one store to another."""

@@ -1,0 +1,100 @@
+"""The store's part in a copy: which tables there are, and what the target needs besides their rows."""
+
+import re
+from typing import NamedTuple
+
+from pipeline.errors import Invalid, Refused
+from pipeline.store.database import Database
+from pipeline.store.declared_keys import declare_foreign_keys
+from pipeline.store.formats import has_journal
+from pipeline.store.hand_edits import mark_as_edited
+from pipeline.store.journal import Journal
+from pipeline.store.ownership import INVENTORY
+from pipeline.store.production import Production
+from pipeline.store.promotion import complete_table
+from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
+from pipeline.store.sql_text import names, quote
+from pipeline.store.state import State
+
+# Postgres keeps saved files and change sets as tables beside the journal.
+_NOT_OF_THE_JOURNAL = re.compile(r"saved_files$|r[0-9]+_")
+
+
+class StoredTable(NamedTuple):
+    shape: Shape
+    is_of_journal: bool
+
+    def place_in(self, db: Database) -> str:
+        return (db.journal if self.is_of_journal else db.published)(self.shape.name)
+
+
+def stored_tables(db: Database) -> list[StoredTable]:
+    """Whatever the store lists as its own, so that no later table can be forgotten here."""
+    listed = [(kind, name, False) for kind, name in db.inventory.in_production()]
+    if has_journal(db):
+        listed += [(kind, name, True) for kind, name in db.inventory.in_journal() if not _NOT_OF_THE_JOURNAL.match(name)]
+    tables = []
+    for _, name, is_of_journal in (entry for entry in listed if entry[0] == "table" and entry[1] != INVENTORY):
+        found = db.structure((db.journal if is_of_journal else db.published)(name))
+        if unknown := [column for column, kind in found.columns.items() if kind is None]:
+            raise Refused(f"{name}.{unknown[0]} has a type that Lockgate does not use, and cannot be copied.")
+        tables.append(StoredTable(Shape(name=name, columns=found.columns, key=found.key), is_of_journal))
+    return tables
+
+
+def prepare(target: Database, contract: Contract, tables: list[StoredTable]) -> None:
+    """Give it each of the tables, empty."""
+    production = Production(target)
+    production.set_up()
+    Journal(target).set_up()
+    for shape in contract.tables.values():
+        production.create_table(shape)
+    for table in tables:
+        place, shape = table.place_in(target), table.shape
+        if target.inventory.owns("table", place):
+            target.execute(f"DELETE FROM {place}")
+        else:
+            key = f", PRIMARY KEY ({names(shape.key)})" if shape.key else ""
+            statement = f"CREATE TABLE {place} ({target.column_definitions(shape.columns)}{key})"
+            target.inventory.create("table", place, statement)
+
+
+def respell_keys(db: Database, contract: Contract, state: State) -> None:
+    """Each database has its own spelling of a key as text, by which a run finds a row's entries."""
+    eras = [(archive.shape, archive.version) for archive in state.archives]
+    eras += [(shape, state.version + 1) for shape in contract.tables.values()]
+    keyed = [name for own in OWN_SHAPES.values() if "row_key" in own.columns for name in (own.name, own.history)]
+    began: dict[str, int] = {}
+    for shape, ended in eras:
+        key = ", ".join(f"{db.json_value('q.cleaned', c, shape.columns[c])} AS {quote(c)}" for c in shape.key)
+        for name in keyed:
+            db.execute(
+                f"UPDATE {db.published(name)} AS q SET row_key = (SELECT {db.key_text(shape, 'k')} FROM (SELECT {key})"
+                " AS k) WHERE row_key IS NOT NULL AND table_name = $1 AND _version >= $2 AND _version < $3",
+                shape.name,
+                began.get(shape.name, 0),
+                ended,
+            )
+        began[shape.name] = ended
+
+
+def create_view(db: Database, name: str, sql: str) -> None:
+    """It raises `Invalid`, with the database's objection, if the query does not run there."""
+    with db.blaming(Invalid), db.savepoint():
+        db.column_names(f"({sql})")
+        db.inventory.create("view", db.published(name), f"CREATE VIEW {db.published(name)} AS {sql}")
+
+
+def finish(target: Database, contract: Contract, state: State, edited: list[str]) -> None:
+    """Once it has its rows and views. `edited` are the tables in which a `doctor` must go on seeing edits by hand."""
+    production = Production(target)
+    for name, shape in contract.tables.items():
+        complete_table(target, shape)
+        target.analyze(target.published(name))
+    for name in edited:
+        mark_as_edited(target, name)
+    declare_foreign_keys(target, contract, state)
+    target.describe(contract)
+    target.grant(contract.readers)
+    production.save_contract(contract)
+    production.save_state(state)
