@@ -32,7 +32,9 @@ def stored_tables(db: Database) -> list[StoredTable]:
     """Whatever the store lists as its own, so that no later table can be forgotten here."""
     listed = [(kind, name, False) for kind, name in db.inventory.in_production()]
     if has_journal(db):
-        listed += [(kind, name, True) for kind, name in db.inventory.in_journal() if not _NOT_OF_THE_JOURNAL.match(name)]
+        listed += [
+            (kind, name, True) for kind, name in db.inventory.in_journal() if not _NOT_OF_THE_JOURNAL.match(name)
+        ]
     tables = []
     for _, name, is_of_journal in (entry for entry in listed if entry[0] == "table" and entry[1] != INVENTORY):
         found = db.structure((db.journal if is_of_journal else db.published)(name))

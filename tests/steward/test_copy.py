@@ -30,8 +30,30 @@ KINDS = {
     "extra": "json",
 }
 ODD = [
-    (1, "0001-01-01T00:00:00Z", '\\.\r\n"\t,é😀', 2**63 - 1, 5e-324, "-0.000000000000001", 1, "9999-12-31", None, "[1.50]"),
-    (2, "2025-03-01T06:00:00.000001Z", "NULL", -(2**63), 0.1 + 0.2, "999999999999999", 0, None, "1969-12-31 23:59", '"x"'),
+    (
+        1,
+        "0001-01-01T00:00:00Z",
+        '\\.\r\n"\t,é😀',
+        2**63 - 1,
+        5e-324,
+        "-0.000000000000001",
+        1,
+        "9999-12-31",
+        None,
+        "[1.50]",
+    ),
+    (
+        2,
+        "2025-03-01T06:00:00.000001Z",
+        "NULL",
+        -(2**63),
+        0.1 + 0.2,
+        "999999999999999",
+        0,
+        None,
+        "1969-12-31 23:59",
+        '"x"',
+    ),
     (3, "2025-03-01T06:00:00Z", None, None, 1.7e308, None, None, None, None, '{"bb": 1e30, "a": {"é": null}, "c": 1}'),
 ]
 BAD = (4, "2025-03-02T00:00:00Z", "bad", "many", 2.0, "1.5", 1, None, None, '{"b": 1, "aa": 2}')
@@ -66,7 +88,10 @@ def is_sound(project):
 def test_there_and_back_every_table_is_as_it_was_and_runs_go_on_in_both_stores(local, postgres, tmp_path):
     def define(**more):
         local.define(
-            settings={"views": {"days": {"sql": "days.sql"}}, "checks": {"contract_change": "warn", "column_added": "off"}},
+            settings={
+                "views": {"days": {"sql": "days.sql"}},
+                "checks": {"contract_change": "warn", "column_added": "off"},
+            },
             sales={"key": ["id", "at"], "columns": KINDS | more},
             log={"from": "db.sales", "write": "append", "surrogate": "number", "columns": {"id": "integer"}},
         )

@@ -11,7 +11,7 @@ from pipeline.rows.cast import arrow_field
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.load_tallies import Tally
 from pipeline.store.production import Production
-from pipeline.values import decimal_text, plain
+from pipeline.values import decimal_text, plain, utc_now
 
 MOMENTS = [datetime(1, 1, 1), datetime(1999, 12, 31, 23, 59, 59, 999999), datetime(9999, 12, 31, 0, 0, 0, 500)]  # noqa: DTZ001
 VALUES = {
@@ -68,7 +68,7 @@ def test_a_tally_lapses_with_the_first_statement_that_changes_a_row(people):
     with store.connect(people.workspace, "shop", write=True) as db:
         db.open_change_set(99)
         contract = Production(db).contract()
-        changes = ChangeSet(db, 99, 2, contract, contract)
+        changes = ChangeSet(db, 99, 2, utc_now(), contract, contract)
         changes.create("people")
         table = changes.table("people")
         db.load(table, pa.table({"id": [1, 2], "name": [None, "b"]}))
