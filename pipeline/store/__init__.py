@@ -68,8 +68,8 @@ def creating(workspace: Workspace, dataset: str, *, private: bool) -> Iterator[D
     if _is_sqlite(workspace):
         from pipeline.store.sqlite.sqlite_draft import drafting
 
-        with drafting(workspace.root, dataset, private=private) as db, _explaining_errors(db):
-            yield db
+        with drafting(workspace.root, dataset, private=private) as draft, _explaining_errors(draft):
+            yield draft
         return
     with _open(workspace, dataset, write=True, wait=0) as db, _explaining_errors(db), db.transaction():
         if formats.has_production(db) or formats.has_journal(db):

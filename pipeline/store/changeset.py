@@ -86,6 +86,10 @@ class ChangeSet:
     def is_reshaped(self, name: str) -> bool:
         return name in self.published.tables and self.shape(name).columns != self.published.tables[name].columns
 
+    def lacks_history(self, name: str) -> bool:
+        """Until this change set has repaired that."""
+        return name in self.damage.tables and self.damage.tables[name].lacks_history
+
     def has_changed(self, name: str) -> bool:
         """For a table that is settled."""
         return name in self.tables and bool(self.db.query(f"SELECT 1 FROM {self.table(name)} LIMIT 1"))

@@ -144,8 +144,8 @@ class RowSamples:
         """A few of the rows that each recent version replaced are tried, and only a likely version is counted."""
         rows, db = self._rows, self._db
         sizes = {version: updated + deleted for version, _, updated, deleted in self._recent_versions() if updated}
-        lacks_history = (damage := rows.changes.damage.tables.get(rows.name)) and damage.lacks_history
-        if not sizes or lacks_history or rows.changes.is_reshaped(rows.name) or rows.changes.is_rebuilt(rows.name):
+        changes, name = rows.changes, rows.name
+        if not sizes or changes.lacks_history(name) or changes.is_reshaped(name) or changes.is_rebuilt(name):
             return Undoing()
 
         def returning(version: int, limit: int) -> str:

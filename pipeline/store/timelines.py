@@ -79,10 +79,11 @@ def on_candidate(changes: ChangeSet, name: str) -> str:
     pasts = [(archive.name, archive.shape) for archive in Production(db).state().archives]
     pasts += [(published.history, published)] if published else []
     replaced = _replaced(db, shape, pasts, db.published)
-    parts += [f"{rows} WHERE {unless_erased(place)}" for place, rows in replaced.items()]
+    lost = shape.history if changes.lacks_history(name) else None
+    parts += [f"{rows} WHERE {unless_erased(place)}" for place, rows in replaced.items() if place != lost]
     if published and published.history in replaced:
         ending = f"{'1 = 1' if is_rebuilt else is_replaced} AND {unless_erased(published.history)}"
-        parts.append(f"{_select(db, shape, published, db.published(name), version)} WHERE {ending}")
+        parts.append(f"{_select(db, shape, published, changes.stored(name), version)} WHERE {ending}")
     time = db.cast(literal(timestamp_text(changes.time)), "timestamp")
 
     def time_of(listed: str, number: str) -> str:

@@ -171,7 +171,7 @@ def test_a_held_file_waits_in_the_copy_and_is_held_again(project, server, tmp_pa
     with server.database() as url:
         project.configure(readers="analyst")
         copied = api.copy("shop", to=url, workspace=project.root)
-        assert (copied.saved_files, copied.notes[0][:15]) == (1, "Run 2 was held.")
+        assert (copied.saved_files, copied.notes[0][:15]) == (1, "Run 2 was held,")
         assert "overwrites nothing" in project.cli("copy", "shop", "--to", url, code=2).output
         project.database = url.replace("pipeline:", "analyst:")
         assert project.query("SELECT id FROM people") == [(1,)]
@@ -209,7 +209,7 @@ def test_a_killed_copy_leaves_nothing_published_and_can_be_run_again(local, post
             assert (child.exitcode, other.contents()["version"]) == (-signal.SIGKILL, 0)
         local.cli("copy", "shop", "--to", target)
         assert other.contents() == local.contents()
-    assert sorted(os.listdir(other.root / "prod")) == ["shop.db", "shop.db-shm", "shop.db-wal"]
+    assert sorted(path.name for path in (other.root / "prod").iterdir()) == ["shop.db", "shop.db-shm", "shop.db-wal"]
 
 
 def test_a_workspace_of_format_1_is_backed_up_privately_and_restored_to_the_other_store(project, postgres, tmp_path):

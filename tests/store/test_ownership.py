@@ -4,7 +4,7 @@ import psycopg
 import pytest
 
 from pipeline import store
-from pipeline.store.ownership import INVENTORY
+from pipeline.store.ownership import INVENTORY, split_name
 from tests.conftest import PEOPLE
 from tests.support.harness import Project, found
 
@@ -131,6 +131,7 @@ def test_the_inventory_lists_exactly_what_lockgate_has_made(project):
     with store.reading(project.workspace, "shop") as db:
         # A primary key of the bookkeeping is named by the database.
         present = {row for row in db.names_in_production() if not row[1].endswith("_pkey") and "auto" not in row[1]}
+        present |= {(kind, split_name(name)[1]) for kind, name in db.watchers("people") if kind == "trigger"}
     assert set(project.query(f"SELECT kind, name FROM {INVENTORY} WHERE kind <> 'function'")) == present
     assert ("table", "_before_2_log") in present
 

@@ -171,7 +171,7 @@ def _left_behind(old: Database, damage: Damage, version: int) -> Iterator[str]:
             if run.backfill
             else "The next run there makes and checks them again, from the sources and from what was saved of them."
         )
-        yield f"Run {run.run} was {run.outcome}. Its changes are not copied, and cannot be published in the copy. {again}"
+        yield f"Run {run.run} was {run.outcome}, and its changes cannot be published in the copy. {again}"
     if damage.tables:
         yield f"Copied with what was edited by hand: {listed([*damage.tables])}. `lockgate doctor {name}` says more."
     if theirs := old.others_objects():

@@ -46,19 +46,18 @@ class TableCopy:
 
     def carry(self) -> int:
         """Returns how many rows. It refuses unless the target gives back just what the source gave."""
-        sent, place = Counter[str](), self._table.place_in(self._target)
+        sent, stored = Counter[str](), Counter[str]()
         # In key order, in which the target builds its index soonest.
         with self._reading(self._source, self._table.shape.key) as batches:
             for rows in batches:
-                self._target.load(place, self._for_target(rows))
+                self._target.load(self._table.place_in(self._target), self._for_target(rows))
                 sent.update(rows=len(rows), checksum=self._checksum(rows))
         with self._reading(self._target) as batches:
             for rows in batches:
-                sent.subtract(rows=len(rows), checksum=self._checksum(rows))
-                sent.update(copied=len(rows))
-        if sent["rows"] or sent["checksum"]:
+                stored.update(rows=len(rows), checksum=self._checksum(rows))
+        if stored != sent:
             raise self._refusal(self._differing_column(), f"does not come back from {self._target.NAME} as it was")
-        return sent["copied"]
+        return stored["rows"]
 
     @contextmanager
     def _reading(self, db: Database, order: tuple[str, ...] = ()) -> Iterator[Iterator[pa.Table]]:
