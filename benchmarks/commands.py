@@ -31,7 +31,8 @@ FORMS = {
     "sqlite": {"csv": 1, "parquet": 1, "jsonl": 1, "xlsx": 1 / 6, "sqlite": 1, "http": 1 / 3, "tokens": 1 / 3},
     "postgres": {"csv": 1, "postgres": 1},
 }
-LATER_COMMANDS = ("changed", "diff", "export-csv", "export-jsonl", "export-parquet", "model", "rollback")
+EXPORTS = ("export-csv", "export-jsonl", "export-parquet", "share-db", "share-folder")
+LATER_COMMANDS = ("changed", "diff", *EXPORTS, "model", "rollback")
 BUILT_ON = ("add", "run", "changed", "model")
 PAGE_ROWS = 1000
 
@@ -177,6 +178,16 @@ class Trial:
         path = self.folder / f"export.{form}"
         cost = self._lockgate("export", TABLE, TABLE, "-o", path)
         self._require(path.read_bytes().count(b"\n") if form == "jsonl" else len(inputs.read(path)), "export")
+        return cost
+
+    def share(self, form):
+        path = self.folder / ("copy.db" if form == "db" else "site")
+        cost = self._lockgate("export", TABLE, "-o", path)
+        if form == "folder":
+            self._require(len(inputs.read(path / f"{TABLE}.csv")), "share-folder")
+        else:
+            with closing(sqlite3.connect(path)) as copy:
+                self._require(copy.execute(f"SELECT count(*) FROM {TABLE}").fetchone()[0], "share-db")
         return cost
 
     def rollback(self):

@@ -14,7 +14,7 @@ from pipeline.errors import Invalid
 from pipeline.records import Cause
 from pipeline.store import timelines
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.contracts import Relations, macros, with_views
+from pipeline.store.contracts import Relations, macros, view_entries, with_views
 from pipeline.store.database import Database
 from pipeline.store.selections import ACCEPTED, Range, Scope, among, in_windows
 from pipeline.store.sql_text import equal, literal, names, quote
@@ -43,13 +43,18 @@ def run_model(dataset: Dataset, rows: TableChanges, *, afresh: bool, narrowed_to
     """Fill the change table with the model's rows, each with the first thing that is wrong with it."""
     changes, db, table, sql = rows.changes, rows.db, dataset.tables[rows.name], dataset.models[rows.name]
 
-    def narrowed(whole: Relations, name: str) -> str:
+    def narrowed(name: str, whole: str) -> str:
         if not narrowed_to or table.per not in changes.shape(name).columns:
-            return whole(name)
-        return f"(SELECT * FROM {whole(name)} AS n WHERE {narrowed_to(lambda c: f'n.{quote(c)}')})"
+            return whole
+        return f"(SELECT * FROM {whole} AS n WHERE {narrowed_to(lambda c: f'n.{quote(c)}')})"
 
-    history = partial(narrowed, partial(timelines.on_candidate, changes))
-    relation = with_views(dataset, db, changes.contract.tables, partial(narrowed, changes.candidate), history)
+    def history(name: str) -> str:
+        return timelines.on_candidate(changes, name, partial(narrowed, name))
+
+    def candidate(name: str) -> str:
+        return narrowed(name, changes.candidate(name))
+
+    relation = with_views(dataset, db, changes.contract.tables, candidate, history)
     # To a model that starts afresh, every row of its inputs is new.
     changed = changes.candidate if afresh else changes.changed
     model = f"({sql.render(macros(db, changes.contract.tables, relation, history) | {'changed': changed})})"
@@ -99,6 +104,17 @@ def try_view(dataset: Dataset, changes: ChangeSet, name: str) -> None:
     view = _relations(dataset, changes)(name)
     changes.db.query(f"SELECT * FROM {view} AS v LIMIT {_VIEW_TRIAL_ROWS}")
     check_view_columns(dataset, changes.db, name, view)
+
+
+def describe_views(dataset: Dataset, changes: ChangeSet) -> None:
+    """Note their columns in the run's contract."""
+    db, sensitive = changes.db, {name: table.sensitive for name, table in dataset.tables.items()}
+    relation = _relations(dataset, changes)
+    changes.contract.view_columns = [
+        entry
+        for view in dataset.views
+        for entry in view_entries(dataset, view, db.column_names(relation(view)), sensitive)
+    ]
 
 
 def is_misled_by_floats(dataset: Dataset, changes: ChangeSet, view: str) -> bool:

@@ -1,10 +1,12 @@
 """From a dataset's definitions to the contract that production should have."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from pipeline.definition.dataset import Dataset
+from pipeline.definition.view_columns import view_columns
 from pipeline.definition.workspace import WorkspaceSettings
+from pipeline.errors import Invalid
 from pipeline.store import timelines
 from pipeline.store.database import Database
 from pipeline.store.shapes import QUARANTINE, Contract, DictionaryEntry, Shape
@@ -15,13 +17,24 @@ Relations = Callable[[str], str]
 
 def contract_of(dataset: Dataset, db: Database, settings: WorkspaceSettings | None) -> Contract:
     tables = {name: _shape(dataset, name) for name in dataset.tables}
+    if (masked_readers := settings.masked_readers if settings else None) and not db.CAN_MASK:
+        raise Invalid(
+            f"lockgate.yml sets masked_readers, but {db.NAME} has no roles: whoever opens the file sees every value.",
+            "Use Postgres. Or remove the setting, and give those readers an export in place of the file.",
+        )
     stored = macros(db, tables, db.as_stored_in_view, partial(timelines.in_view, db, tables))
     return Contract(
         tables=tables,
         views={name: sql.render(stored) for name, sql in dataset.views.items()},
         dictionary=_dictionary(dataset),
         readers=settings.readers if settings else None,
+        masked_readers=masked_readers,
+        said_safe={name: _said_safe(dataset, name) for name in tables} if masked_readers else {},
     )
+
+
+def _said_safe(dataset: Dataset, name: str) -> tuple[str, ...]:
+    return tuple(column for column, settings in dataset.tables[name].columns.items() if settings.is_said_safe)
 
 
 def _shape(dataset: Dataset, name: str) -> Shape:
@@ -31,6 +44,7 @@ def _shape(dataset: Dataset, name: str) -> Shape:
     ]
     looked_up = [*(key.columns for key in table.references), *((c,) for c in narrowed_by if c in table.columns)]
     indexes = [*(columns for columns in looked_up if {*columns} != {*table.key[: len(columns)]}), *table.indexes]
+    in_history = [other.per for model, other in dataset.tables.items() if name in dataset.histories_read(model)]
     return Shape(
         name=name,
         columns={column: settings.type for column, settings in table.columns.items()},
@@ -43,6 +57,7 @@ def _shape(dataset: Dataset, name: str) -> Shape:
         sensitive=tuple(sorted(table.sensitive)),
         traced=tuple(column for column in table.columns if (name, column) in dataset.traced),
         indexes=tuple(dict.fromkeys(indexes)),
+        history_indexes=tuple(column for column in table.columns if column in in_history),
         references=tuple(table.references),
     )
 
@@ -71,6 +86,32 @@ def _dictionary(dataset: Dataset) -> list[DictionaryEntry]:
             for column, text in view.columns.items()
         ]
     return entries
+
+
+def view_entries(
+    dataset: Dataset, view: str, columns: list[str], sensitive: Mapping[str, set[str]]
+) -> list[DictionaryEntry]:
+    """For the columns that the database says the view has, given each table's sensitive ones."""
+    return [
+        DictionaryEntry(
+            table_name=view,
+            column_name=name,
+            type=column.type or "",
+            description=dataset.settings.views[view].columns.get(name, ""),
+            sensitive=any(origin in sensitive[table] for table, origin in column.origins),
+        )
+        for name, column in view_columns(dataset, view, columns, dataset.tables).items()
+    ]
+
+
+def unchanged_views(dataset: Dataset, db: Database, contract: Contract) -> list[str]:
+    """Those that the definitions have as this contract has them, along with any that they read."""
+    found: list[str] = []
+    for name, sql in contract_of(dataset, db, None).views.items():
+        read = dataset.views[name].reads.keys() & dataset.views.keys()
+        if sql == contract.views.get(name) and read.issubset(found):
+            found.append(name)
+    return found
 
 
 def macros(

@@ -20,6 +20,8 @@ from pipeline.watchdog import heartbeat
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from pipeline.store.state import State
+
 Record = tuple[Any, ...]
 
 
@@ -46,6 +48,8 @@ class Database(ABC):
     ROW_ADDRESS: ClassVar[str]
     # Whether it can have foreign keys without checking each row that is written.
     DECLARES_FOREIGN_KEYS: ClassVar[bool] = False
+    # Whether it can keep sensitive values from some of its readers.
+    CAN_MASK: ClassVar[bool] = False
 
     dataset: str
     writable: bool
@@ -395,6 +399,18 @@ class Database(ABC):
     def grant(self, readers: str | None, *, instead_of: str | None = None) -> None:
         """Let a role read Lockgate's tables and views in production."""
 
+    def mask(self, contract: Contract, state: "State", version: int, *, instead_of: str | None = None) -> None:
+        """Let the masked readers see what is cleared at this version, and no more. It comes after `grant`."""
+        return
+
+    def empty_masks(self, old: Contract) -> None:
+        """Until `mask`, so that their views stand in the way of no change to a table."""
+        return
+
+    def check_masked_readers(self, contract: Contract, *, is_granted: bool) -> None:
+        """Raise if they could get round the masks. With `is_granted`, production's grants are this contract's."""
+        return
+
     @abstractmethod
     def unrecorded_change_tables(self) -> list[str]:
         """The full names of change sets' tables that format 1 left beside the journal."""
@@ -434,6 +450,10 @@ class Database(ABC):
     @abstractmethod
     def unfit(self, expression: str, kind: ColumnType) -> str | None:
         """The condition that `cast` would change the value without complaint. None if it never would."""
+
+    @abstractmethod
+    def exceeds_float(self, decimal: str) -> str:
+        """The condition that the nearest float reads as another number."""
 
     def with_exact_arithmetic(self, relation: str) -> str:
         """The same query where decimals are exact anyway. Otherwise a slower one, for when floats could mislead."""

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from pipeline.errors import Refused
 from pipeline.store.changeset import ChangeSet
+from pipeline.store.clearance import clearance, note_marks, note_restored_marks
 from pipeline.store.database import Database
 from pipeline.store.footprint import names_needed, objects_of
 from pipeline.store.hand_edits import edit_marks, mark_as_edited, remove_mark, spoilt
@@ -18,7 +19,7 @@ from pipeline.values import timestamp_text
 def apply(production: Production, changes: ChangeSet, state: State, time: datetime, user: str) -> None:
     db, old, new = production.db, changes.published, changes.contract
     if changes.damage.needs_repair:
-        _repair(production, changes)
+        _repair(production, changes, state)
     # An append table's guard is off only inside this transaction, so nobody else ever sees it unguarded.
     opened = [
         shape
@@ -34,13 +35,17 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
             raise Refused(f"The change would break analysts' objects: {', '.join(broken)}.")
         for name in (name for name in old.tables if not db.is_watched(name)):
             mark_as_edited(db, name)  # It is about to be watched again, which must not hide that it was not.
+        db.empty_masks(old)
         with db.replacing_views(old, new), db.unwatched(old.tables.keys() & new.tables.keys()):
             _change_tables(production, changes, state)
         if old.tables:
             db.inventory.strike_lost()
         db.describe(new)
         db.grant(new.readers, instead_of=old.readers)
+        if old.tables:
+            production.keep_contract(old, until=changes.version)
         production.save_contract(new)
+    _renew_masks(changes, state)
     with db.unwatched(changes.tables):
         for name in changes.tables:
             with nullcontext() if changes.is_published(name) else db.filling(changes.shape(name)):
@@ -58,6 +63,8 @@ def complete_table(db: Database, shape: Shape) -> None:
     """Give a table that has its rows whatever it lacks of its indexes and triggers."""
     for columns in shape.indexes:
         db.create_index(db.published(shape.name), columns)
+    for column in shape.history_indexes:
+        db.create_index(db.published(shape.history), [column])
     if shape.surrogate:
         db.create_index(db.published(shape.name), [shape.surrogate], unique=True)
     if shape.append_only:
@@ -66,7 +73,7 @@ def complete_table(db: Database, shape: Shape) -> None:
         db.watch(shape.name)
 
 
-def _repair(production: Production, changes: ChangeSet) -> None:
+def _repair(production: Production, changes: ChangeSet, state: State) -> None:
     """Put the published contract back in place, with the salvaged rows. The change set was made against those."""
     db, contract, damage, marks = production.db, changes.published, changes.damage, edit_marks(production.db)
     if edited := [name for name, table in damage.tables.items() if marks.get(name) != table.mark]:
@@ -77,6 +84,7 @@ def _repair(production: Production, changes: ChangeSet) -> None:
     is_misshapen = any(table.is_misshapen for table in damage.tables.values())
     # With other queries, so that they are all replaced.
     stale = dict.fromkeys(contract.views, "") if damage.views or is_misshapen else contract.views
+    db.empty_masks(contract)
     with db.replacing_views(contract.model_copy(update={"views": stale}), contract), db.unwatched(damage.tables):
         for name, table in damage.tables.items():
             _restore_table(production, changes, contract.tables[name])
@@ -85,6 +93,7 @@ def _repair(production: Production, changes: ChangeSet) -> None:
         complete_table(db, contract.tables[name])
     db.describe(contract)
     db.grant(contract.readers)
+    db.mask(contract, state, changes.version - 1)
 
 
 def _restore_table(production: Production, changes: ChangeSet, shape: Shape) -> None:
@@ -112,6 +121,16 @@ def _restore_table(production: Production, changes: ChangeSet, shape: Shape) -> 
     absent = f"NOT EXISTS (SELECT 1 FROM {table} AS p WHERE {equal(shape.key, 'p', 's')})"
     rows = f"SELECT {names(columns)} FROM {changes.stored(shape.name)} AS s WHERE {absent}"
     db.execute(f"INSERT INTO {table} ({names(columns)}) {found_first(rows)}")
+
+
+def _renew_masks(changes: ChangeSet, state: State) -> None:
+    old, new, version = changes.published, changes.contract, changes.version
+    note_marks(state, old, version - 1)
+    before = clearance(old, state, version - 1)
+    note_marks(state, new, version)
+    note_restored_marks(state, version)
+    if old != new or before != clearance(new, state, version):
+        changes.db.mask(new, state, version, instead_of=old.masked_readers)
 
 
 def would_break(changes: ChangeSet) -> list[str]:

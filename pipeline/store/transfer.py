@@ -98,5 +98,6 @@ def finish(target: Database, contract: Contract, state: State, edited: list[str]
     declare_foreign_keys(target, contract, state)
     target.describe(contract)
     target.grant(contract.readers)
+    target.mask(contract, state, state.version)
     production.save_contract(contract)
     production.save_state(state)

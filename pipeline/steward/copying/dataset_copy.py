@@ -16,7 +16,7 @@ from pipeline.secrets import scrub
 from pipeline.steward.copying.locations import Location
 from pipeline.steward.copying.table_copy import TableCopy
 from pipeline.store import transfer
-from pipeline.store.contracts import contract_of
+from pipeline.store.contracts import contract_of, unchanged_views
 from pipeline.store.damage import Damage
 from pipeline.store.database import Database
 from pipeline.store.formats import has_journal, has_production
@@ -112,7 +112,7 @@ def _fill(workspace: Workspace, old: Database, new: Database, copied: Copied, pr
     for table_state in state.tables.values():
         table_state.known = None
     views = _create_views(workspace, old, new, contract, copied.notes)
-    transfer.finish(new, _with_views(workspace, contract, views), state, list(damage.tables))
+    transfer.finish(new, _for_workspace(workspace, contract, views), state, list(damage.tables))
     copied.notes += _left_behind(old, damage, state.version)
 
 
@@ -139,26 +139,43 @@ def _carry_files(old: Database, new: Database) -> int:
 def _create_views(
     workspace: Workspace, old: Database, new: Database, contract: Contract, notes: list[str]
 ) -> dict[str, str]:
-    """For the other kind of store, from their files. One that was edited since has not been checked, and must wait."""
-    as_defined = for_target = contract.views
-    if contract.views and old.NAME != new.NAME:
-        dataset = load_dataset(workspace, old.dataset)
-        as_defined, for_target = (contract_of(dataset, db, workspace.settings).views for db in (old, new))
-    created = {}
-    for name, sql in contract.views.items():
+    """Returns those that the new store has, with their SQL."""
+    for until, earlier in Production(old).earlier_contracts(since=0) if old.NAME != new.NAME else ():
+        views = earlier.views | _views_for(new, workspace, old, earlier)
+        Production(new).keep_contract(earlier.model_copy(update={"views": views}), until)
+    views, created = _views_for(new, workspace, old, contract), {}
+    for name in contract.views:
         try:
-            if as_defined.get(name) != sql:
+            if name not in views:
                 raise Invalid("its definition has changed since it was published")
-            transfer.create_view(new, name, for_target[name])
-            created[name] = for_target[name]
+            transfer.create_view(new, name, views[name])
+            created[name] = views[name]
         except Invalid as objection:
             notes.append(f"The view {name} is left for the next run to make, and not in {new.NAME} yet: {objection}.")
     return created
 
 
-def _with_views(workspace: Workspace, contract: Contract, views: dict[str, str]) -> Contract:
-    dictionary = [entry for entry in contract.dictionary if entry.table_name in contract.tables.keys() | views.keys()]
-    return contract.model_copy(update={"views": views, "dictionary": dictionary, "readers": workspace.settings.readers})
+def _views_for(new: Database, workspace: Workspace, old: Database, contract: Contract) -> dict[str, str]:
+    """For the other kind of store, from their files. One that was edited since has not been checked, and must wait."""
+    if old.NAME == new.NAME or not contract.views:
+        return contract.views
+    dataset = load_dataset(workspace, old.dataset)
+    rendered = contract_of(dataset, new, None).views
+    return {name: rendered[name] for name in unchanged_views(dataset, old, contract)}
+
+
+def _for_workspace(workspace: Workspace, contract: Contract, views: dict[str, str]) -> Contract:
+    """With the views that there are, and for the roles that the workspace names now."""
+    present, settings = contract.tables.keys() | views.keys(), workspace.settings
+    changed = {
+        "views": views,
+        "dictionary": [entry for entry in contract.dictionary if entry.table_name in present],
+        "view_columns": [entry for entry in contract.view_columns if entry.table_name in present],
+        "readers": settings.readers,
+        "masked_readers": settings.masked_readers,
+        "said_safe": contract.said_safe if settings.masked_readers else {},
+    }
+    return contract.model_copy(update=changed)
 
 
 def _left_behind(old: Database, damage: Damage, version: int) -> Iterator[str]:
