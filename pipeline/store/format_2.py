@@ -171,6 +171,12 @@ def add_foreign_keys(db: Database) -> None:
     declare_foreign_keys(db, _contract(db), _state(db))
 
 
+def watch_tables(db: Database) -> None:
+    for name in _contract(db).tables:
+        if db.exists(db.published(name)):
+            db.watch(name)
+
+
 def grant_new_tables(db: Database) -> None:
     with suppress(Invalid):  # The role has been dropped since.
         db.grant(_contract(db).readers)

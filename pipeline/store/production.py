@@ -133,19 +133,19 @@ class Production:
         """Of the versions before one that replaces it."""
         self._write(f"{_EARLIER_CONTRACT}{until}", contract.model_dump_json())
 
-    def _earlier_contracts(self, since: int) -> list[tuple[int, Contract]]:
+    def earlier_contracts(self, since: int) -> list[tuple[int, Contract]]:
         sql = f"SELECT name, value FROM {self.db.published('_state')} WHERE name LIKE $1"
         kept = [(int(name.split()[-1]), text) for name, text in self.db.query(sql, f"{_EARLIER_CONTRACT}%")]
         return [(until, Contract.model_validate_json(text)) for until, text in sorted(kept) if until > since]
 
     def contracts_since(self, version: int) -> list[Contract]:
         """From that version's to the present one."""
-        return [*(contract for _, contract in self._earlier_contracts(version)), self.contract()]
+        return [*(contract for _, contract in self.earlier_contracts(version)), self.contract()]
 
     def contract_at(self, version: int) -> Contract:
         """Format 1 kept no earlier ones. There the next that is known stands in, with the shapes of the archives."""
         state = self.state()
-        until, contract = [*self._earlier_contracts(version), (state.version + 1, self.contract())][0]
+        until, contract = [*self.earlier_contracts(version), (state.version + 1, self.contract())][0]
         for archive in reversed(state.archives):
             if version < archive.version < until:
                 contract.tables[archive.shape.name] = archive.shape
