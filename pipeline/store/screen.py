@@ -19,6 +19,7 @@ from pipeline.wording import suggestion
 _LEDGER = ("_versions", "_changes")
 # These hold whole records, under no column's name.
 _RECORDS = r"_(?:history|before)_\w+|_quarantine|_corrections|_corrected_rows|saved_pulls"
+_PAST = re.compile(r'"_(?:history|before_\d+)_(\w+)"')
 # Where a filter's value goes. It holds the filter's name, never the value.
 _SLOT = re.compile("\0(\\w+)\0")
 _MAY_CAST_TO_TIME = re.compile(r"(?<!NULL)\sAS\s+(date|time)[\w ]*\)", re.IGNORECASE)
@@ -80,6 +81,8 @@ class Screen:
                 self._safe |= {name: revealed(name) for name in views}
 
     def _is_newly_exposed(self, view: str, sql: str) -> bool:
+        # A table's past has no more to hide than the table.
+        sql = _PAST.sub(lambda past: past[1] if past[1] in self._known else past[0], sql)
         return view not in self._safe and bool(re.search(_any_of(self._safe), sql, re.IGNORECASE))
 
     def prepare(self, render: Renderer, filters: Mapping[str, ColumnType], values: Mapping[str, object]) -> Query:

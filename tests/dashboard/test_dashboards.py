@@ -267,3 +267,18 @@ def test_the_manuals_dashboard_works_as_written(local):
     local.write(FILE, re.search(r"```yaml\n(.*?)```", (CHECKOUT / "docs/console.md").read_text(), re.DOTALL)[1])
     assert rows(local, "towns") == [("Weir", 2), ("Quay", 1)]
     assert rows(local, "totals", town="Quay") == [(1,)]
+
+
+def test_a_view_on_history_is_screened_like_its_table(local):
+    views = {f"past_{name}": f"{name}.sql" for name in ("people", "towns")}
+    for name in ("people", "towns"):
+        local.write(f"datasets/shop/{name}.sql", f"SELECT * FROM {{{{ history('{name}') }}}}")
+        local.fill(name, "id, town, born, email", [(1, "Weir", "2000-01-01", "1@x")])
+    towns = {"expects": list(COLUMNS), "columns": {"id": "integer", "town": "text"}}
+    local.define(people={"columns": COLUMNS}, towns=towns, settings={"views": views})
+    local.run()
+    declare(local, "SELECT town FROM {{ ref('past_towns') }} AS t WHERE valid_to IS NULL")
+    assert rows(local) == [("Weir",)]
+    declare(local, "SELECT email FROM {{ ref('past_people') }} AS p")
+    (result,) = answer_dashboard(local.workspace, "shop", {}).results
+    assert "past_people reads sensitive columns" in str(result) and "1@x" not in str(result)
