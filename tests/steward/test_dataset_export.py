@@ -167,6 +167,24 @@ def test_a_later_mark_reaches_a_version_that_had_the_values_under_other_names(lo
         local.run(None)
     with exported(local) as copy:
         assert copy.report["version"] == 2 and copy.report["left_out"] == {"t": ["address"], "v": ["address"]}
+    local.cli("rollback", "shop", "--to", 1)
+    with exported(local) as copy:
+        assert b"secret" not in copy.content.lower()
+
+
+def test_values_that_outlast_their_mark_stay_in_until_they_are_called_safe(local):
+    def publish(label, rows, **more):
+        local.write("datasets/shop/m.sql", f"SELECT id, {label} AS label FROM {{{{ ref('t') }}}}")
+        model = {"model": "m.sql", "write": "merge", "columns": {"id": "integer", "label": {"type": "text"} | more}}
+        local.define(t={"columns": {"id": "integer", "email": SECRET}}, m=model)
+        local.fill("t", "id, email", rows)
+        local.run()
+        with exported(local) as copy:
+            return copy.all("m")
+
+    publish("email", [(1, "a@secret.example")])
+    assert publish("'none'", [(2, "b@secret.example")]) == [(1,), (2,)]
+    assert publish("'none'", [(1, "a@secret.example")], sensitive=False) == [(1, "none"), (2, "none")]
 
 
 def test_a_forgotten_record_is_in_no_version(people):

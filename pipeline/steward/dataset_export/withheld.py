@@ -13,10 +13,13 @@ Columns = set[tuple[str, str]]
 
 def withheld_columns(workspace: Workspace, production: Production, contract: Contract, version: int) -> Columns:
     """By table and name. `contract` is that version's. Raises if the definitions cannot be read."""
-    dataset, later = load_dataset(workspace, production.db.dataset), production.contracts_since(version)
+    dataset, state = load_dataset(workspace, production.db.dataset), production.state()
+    later = production.contracts_since(_origin_of(production, version))
     hidden = {(name, c) for name, columns in marked_columns(workspace, production, *later).items() for c in columns}
-    if _marks(*later).union(_marks_of(dataset)) - _marks(contract):
-        state = production.state()
+    # A mark can go while the values stay, in rows that no run has rewritten.
+    once = {(name, column) for name, columns in state.last_marked.items() for column in columns}
+    hidden |= once - _stated(dataset)
+    if _marks(*later).union(_marks_of(dataset)) - _marks(later[0]):
         progress = state if version == state.version else production.progress_at(version)
         hidden |= _untraceable(dataset, contract, progress or Progress())
     # Lockgate's own key is a digest of the whole row, against which a guess can be tested.
@@ -35,6 +38,24 @@ def withheld_columns(workspace: Workspace, production: Production, contract: Con
     return hidden
 
 
+def _origin_of(production: Production, version: int) -> int:
+    """The version whose rows it has: an earlier one, if it is a rollback."""
+    for entry in production.entries():
+        if entry.version == version and entry.summary.restored:
+            version = entry.summary.restored
+    return version
+
+
+def _stated(dataset: Dataset) -> Columns:
+    """Those of which the definitions say outright whether they are sensitive."""
+    return {
+        (name, column)
+        for name, table in dataset.settings.tables.items()
+        for column, settings in table.columns.items()
+        if "sensitive" in settings.model_fields_set
+    }
+
+
 def _marks(*contracts: Contract) -> Columns:
     return {(name, c) for contract in contracts for name, shape in contract.tables.items() for c in shape.sensitive}
 
@@ -46,6 +67,7 @@ def _marks_of(dataset: Dataset) -> Columns:
 def _untraceable(dataset: Dataset, contract: Contract, progress: Progress) -> Columns:
     """A later mark is traced through today's definitions, so it cannot clear a column that was made in another way."""
     found: Columns = set()
+    stated = _stated(dataset)
     for name, shape in contract.tables.items():
         table, then = dataset.tables.get(name), progress.tables.get(name)
         columns, alike = table.columns if table else {}, []
@@ -57,8 +79,7 @@ def _untraceable(dataset: Dataset, contract: Contract, progress: Progress) -> Co
             and (not shape.derived_from or then.definition == dataset.table_fingerprint(name))
         ):
             alike = [column for column in columns if table.origins.get(column) == then.origins.get(column)]
-        cleared = [column for column, settings in columns.items() if "sensitive" in settings.model_fields_set]
-        found |= {(name, column) for column in shape.columns if column not in (*alike, *cleared)}
+        found |= {(name, column) for column in shape.columns if column not in alike} - stated
     return found
 
 
