@@ -53,16 +53,22 @@ def is_pattern(root: Path, path: str) -> bool:
     return has_marks and not (root / path).is_file()
 
 
-def is_among(root: Path, path: str, file: Path) -> bool:
-    """Whether a source's path or pattern names this file, which need not be there yet."""
+def as_local(location: str) -> str:
+    """A URL of this machine's own files as a path."""
+    return re.sub(r"^(file|local)://", "", location)
+
+
+def is_among(root: Path, path: str, file: str) -> bool:
+    """Whether a source's path, URL or pattern names this file, which need not be there yet."""
     from fsspec.utils import glob_translate
 
-    named, file = str((root / as_pattern(path)).resolve()), file.resolve()
-    if not is_pattern(root, path):
-        return named == str(file)
-    # The workspace's own name may have a pattern's marks.
-    start = str(root) if named.startswith(f"{root}/") else ""
-    return str(file).startswith(start) and bool(re.match(glob_translate(named[len(start) :]), str(file)[len(start) :]))
+    def in_full(location: str, start: Path) -> str:
+        location = as_local(location)
+        # From the workspace on, as its own name may have a pattern's marks.
+        return public(location) if is_url(location) else os.path.relpath((start / location).resolve(), root)
+
+    named, file = in_full(as_pattern(path), root), in_full(file, Path.cwd())
+    return bool(re.match(glob_translate(named), file)) if is_pattern(root, path) else named == file
 
 
 def from_workspace(root: Path, location: str) -> str:

@@ -114,8 +114,8 @@ class Source(Settings):
         """Whether its reading runs code that might. A run that has no use for pandas keeps it from being imported."""
         return True
 
-    def local_path(self, workspace: Workspace) -> str:
-        """The file or pattern that it reads on this machine, if any."""
+    def location(self, workspace: Workspace) -> str:
+        """The path, URL or pattern of the files that it reads, if any."""
         return ""
 
     def is_drop_folder(self, workspace: Workspace) -> bool:

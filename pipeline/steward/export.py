@@ -12,11 +12,11 @@ from pipeline import store
 from pipeline.definition.dataset import dataset_if_valid, load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
-from pipeline.sources.paths import is_among, is_url
+from pipeline.sources.paths import is_among, is_url, public
 from pipeline.sources.source import Source
 from pipeline.steward.writers import check_suffix, write_rows, write_tables
-from pipeline.store import history, timelines
-from pipeline.store.contracts import contract_of, with_views
+from pipeline.store import history
+from pipeline.store.contracts import contract_of, views_as_of
 from pipeline.store.database import Database
 from pipeline.store.production import FOR_ANALYSTS, Production
 from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
@@ -45,6 +45,7 @@ _STAND_INS: dict[ColumnType, set[type]] = {
 
 def export(workspace: Workspace, dataset: str, name: str, target: Path | str, as_of: int | str | None = None) -> int:
     """To a path or a URL. Returns how many rows it wrote."""
+    refuse_source(workspace, dataset, str(target))
     if not is_url(str(target)):
         return _export(workspace, dataset, name, Path(target), as_of)
     from pipeline.sources.buckets import uploading
@@ -55,7 +56,6 @@ def export(workspace: Workspace, dataset: str, name: str, target: Path | str, as
 
 def _export(workspace: Workspace, dataset: str, name: str, path: Path, as_of: int | str | None) -> int:
     check_suffix(path)
-    refuse_source(workspace, dataset, path)
     with store.reading(workspace, dataset) as db:
         relation, shape, columns = _find(workspace, Production(db), name, as_of)
         if shape:
@@ -67,16 +67,16 @@ def _export(workspace: Workspace, dataset: str, name: str, path: Path, as_of: in
         return write_rows(path, columns, rows)
 
 
-def refuse_source(workspace: Workspace, name: str, path: Path) -> None:
+def refuse_source(workspace: Workspace, name: str, target: str) -> None:
     def reads(source: Source) -> bool:
         with suppress(Invalid):  # A variable may be set only for the runs.
-            return is_among(workspace.root, source.local_path(workspace), path)
+            return is_among(workspace.root, source.location(workspace), target)
         return False
 
     dataset = dataset_if_valid(workspace, name)
     for source, settings in dataset.settings.sources.items() if dataset else ():
         if reads(settings):
-            raise Invalid(f"The source {source} of {name} reads {path}.", "Export to another place.")
+            raise Invalid(f"The source {source} of {name} reads {public(target)}.", "Export to another place.")
 
 
 def _find(
@@ -101,9 +101,7 @@ def _find(
         dataset = load_dataset(workspace, db.dataset)
         if contract_of(dataset, db, None).views != contract.views:
             raise Invalid("The views' files differ from what is published.", "Publish them, or put them back.")
-        rows = with_views(
-            dataset, db, contract.tables, lambda table: past(table).rows, partial(timelines.as_of, db, version)
-        )(name)
+        rows = views_as_of(dataset, db, contract.tables, lambda table: past(table).rows, version)(name)
         try:
             db.column_names(rows)
         except db.ERRORS as error:

@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from pipeline.definition.dataset import Dataset
-from pipeline.definition.view_columns import view_columns
 from pipeline.definition.workspace import WorkspaceSettings
 from pipeline.errors import Invalid
 from pipeline.store import timelines
 from pipeline.store.database import Database
 from pipeline.store.shapes import QUARANTINE, Contract, DictionaryEntry, Shape
 from pipeline.store.sql_text import literal, quote
+from pipeline.store.view_columns import view_columns
 
 Relations = Callable[[str], str]
 
@@ -138,13 +138,27 @@ def macros(
 
 
 def with_views(
-    dataset: Dataset, db: Database, shapes: dict[str, Shape], table: Relations, history: Relations
+    dataset: Dataset,
+    db: Database,
+    shapes: dict[str, Shape],
+    table: Relations,
+    history: Relations,
+    ledger: Relations | None = None,
 ) -> Relations:
     """Extends `table` to views, whose SQL then reads whatever `table` gives."""
 
     def relation(name: str) -> str:
         if name in dataset.views:
             return f"({dataset.views[name].render(macros(db, shapes, relation, history))})"
-        return table(name) if name in shapes or name == QUARANTINE.name else db.published(name)
+        return table(name) if name in shapes or name == QUARANTINE.name else (ledger or db.published)(name)
 
     return relation
+
+
+def views_as_of(dataset: Dataset, db: Database, shapes: dict[str, Shape], table: Relations, version: int) -> Relations:
+    """The same for a version, whose rows `table` gives. Its history and ledger end there."""
+
+    def ledger(name: str) -> str:
+        return f"(SELECT * FROM {db.published(name)} WHERE version <= {version:d})"
+
+    return with_views(dataset, db, shapes, table, partial(timelines.as_of, db, version), ledger)

@@ -152,6 +152,18 @@ def test_add_takes_a_prefix_and_keeps_its_credentials_out_of_everything_but_env(
     assert not [text for text in (*written, output.encode()) if b"s3cr3t" in text or KEY.encode() in text]
 
 
+def test_a_whole_dataset_replaces_only_an_earlier_export_in_a_bucket(local, bucket):
+    bucket.put("a.csv", lines((1, 1)))
+    bucket.put("mine.db", "Mine." * 100)
+    local.define({"type": "file", "path": f"{bucket.url}/*.csv"}, t=TABLE)
+    local.run()
+    for _ in range(2):
+        local.cli("export", "shop", "-o", f"{bucket.url}/copy.db")
+    assert "no earlier export" in local.cli("export", "shop", "-o", f"{bucket.url}/mine.db", code=2).output
+    assert "source db of shop reads" in local.cli("export", "shop", "t", "-o", f"{bucket.url}/a.csv", code=2).output
+    assert bucket.keys() == ["a.csv", "copy.db", "copy.metadata.json", "mine.db"]
+
+
 def test_an_export_appears_whole_or_not_at_all(local, bucket, tmp_path):
     local.define({"type": "file", "path": "a.csv"}, t=TABLE)
     local.write("a.csv", lines((1, 1)))

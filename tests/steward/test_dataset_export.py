@@ -92,8 +92,11 @@ def test_a_reference_is_no_foreign_key_in_a_version_that_breaks_it(project):
 
 def test_an_earlier_version_has_its_own_tables_columns_and_views(project):
     views = {"views": {"same": "same.sql", "edited": "edited.sql"}, "checks": LENIENT}
-    for view in ("same", "edited", "new"):
+    for view in ("edited", "new"):
         project.write(f"datasets/shop/{view}.sql", "SELECT count(*) AS n FROM {{ ref('t') }}")
+    project.write(
+        "datasets/shop/same.sql", "SELECT count(*) AS n FROM {{ ref('t') }} CROSS JOIN {{ ref('_versions') }}"
+    )
     project.fill("t", "id, v, w", [(1, "7", "a")])
     project.fill("gone", "id", [(5,)])
     project.fill("added", "id", [(6,)])
@@ -217,7 +220,8 @@ def test_it_replaces_only_an_earlier_export_and_only_when_it_is_whole(local, mon
         assert "the workspace's own folder" in refusal(name)
     assert "no earlier export" in refusal("source.db") and "not of an earlier export" in refusal("other.db")
     assert "source db of shop reads" in refusal("in/copy.db") and "source db of shop reads" in refusal("in/t.csv", "t")
-    assert "has t.csv" in refusal("in") and "name a table too" in refusal("all.csv")
+    assert "own folder" in local.cli("export", "shop", "-o", f"file://{local.root}/prod/shop.db", code=2).output
+    assert "source db of shop reads" in refusal("in") and "name a table too" in refusal("all.csv")
 
     with exported(local) as copy:
         earlier, entries = copy.content, sorted(local.root.iterdir())

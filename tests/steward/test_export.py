@@ -75,8 +75,8 @@ def test_the_dictionary_has_each_column_of_a_view_with_its_type(project):
             settings={"views": {"v": view}}, t={"columns": {"id": "integer", "name": {"type": "text"} | name}}
         )
 
-    select = "id, upper(name) AS loud, id % 2 = 1 AS odd, {{ now() }} AS at, NULL AS told"
-    project.write("datasets/shop/v.sql", f"SELECT {select} FROM {{{{ ref('t') }}}}")
+    select = "id, upper(name) AS loud, id % 2 = 1 AS odd, {{ now() }} AS at, NULL AS told, promoted_by"
+    project.write("datasets/shop/v.sql", f"SELECT {select} FROM {{{{ ref('t') }}}}, {{{{ ref('_versions') }}}}")
     project.fill("t", "id, name", [(1, "Ann")])
     publish()
     project.run()
@@ -87,6 +87,7 @@ def test_the_dictionary_has_each_column_of_a_view_with_its_type(project):
         ("id", "integer", "", False),
         ("loud", "text", "", True),
         ("odd", "boolean", "Every other.", False),
+        ("promoted_by", "text", "", False),
         ("told", "date", "", False),
     ]
     shown = dictionary(project.workspace, "shop").relations[-1].columns

@@ -14,6 +14,7 @@ from tests.conftest import PEOPLE
 from tests.stored.freeze import DUMPS, define
 from tests.stored.loading import back_to_format_1, load_dump
 from tests.support.console import serving
+from tests.support.exports import exported
 from tests.support.harness import Project, counts, found
 
 
@@ -51,6 +52,8 @@ def test_a_command_that_only_reads_may_come_first(old, command, words):
 
 def test_an_export_may_come_first(old):
     assert old.json("export", "shop", "people", "--as-of", 1, "-o", old.root / "old.csv")["rows"] == 1
+    with exported(old, "--as-of", 1) as copy:
+        assert copy.all("people") == [(1, "first", "kept")]
 
 
 def test_the_console_may_come_first(local):

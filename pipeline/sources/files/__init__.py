@@ -67,8 +67,8 @@ class FileSource(Connection, Source):
         path = workspace.expand(self.path, masked=True)
         return Source.identity(self.model_copy(update={"path": public(path)}) if is_url(path) else self, workspace)
 
-    def local_path(self, workspace: Workspace) -> str:
-        return "" if is_url(path := workspace.expand(self.path)) else path
+    def location(self, workspace: Workspace) -> str:
+        return workspace.expand(self.path)
 
     def stand_in(self, file: Path | str) -> Source:
         """Credentials go only to the server that they are for."""

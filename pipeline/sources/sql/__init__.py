@@ -47,7 +47,7 @@ class SqlSource(Source):
             return not re.match(r"(sqlite|postgresql|mysql|mariadb)[:+]", workspace.expand(self.url))
         return True
 
-    def local_path(self, workspace: Workspace) -> str:
+    def location(self, workspace: Workspace) -> str:
         found = re.match(r"(?:sqlite|duckdb)[+\w]*:///([^?]*)", workspace.expand(self.url))
         return found[1] if found else ""
 

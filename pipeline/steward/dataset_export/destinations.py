@@ -6,11 +6,12 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
+from pipeline.sources.paths import public
 from pipeline.steward.dataset_export.data_package import DESCRIPTOR, MARK
-from pipeline.steward.export import refuse_source
 
 # What an exported database has in the place of its header that SQLite keeps for an application.
 APPLICATION_ID = b"Lkgt"
@@ -19,18 +20,17 @@ _OWN_FOLDERS = ("prod", "staging", "datasets", "expectations", "logs", "bin")
 _ELSEWHERE = "Choose another name, or remove it yourself."
 
 
-def check_place(workspace: Workspace, dataset: str, path: Path) -> None:
+def check_place(workspace: Workspace, path: Path) -> None:
     """Takes a resolved path, as do the others."""
     if not path.parent.is_dir():
         raise Invalid(f"There is no folder {path.parent}.")
     for name in _OWN_FOLDERS:
         if path.is_relative_to((workspace.root / name).resolve()):
             raise Invalid(f"An export cannot go into the workspace's own folder {name}.", "Choose another place.")
-    refuse_source(workspace, dataset, path)
 
 
 def check_database(path: Path, metadata: Path) -> None:
-    if path.exists() and not (path.is_file() and _application_id(path) == APPLICATION_ID):
+    if path.exists() and not (path.is_file() and _is_export(path.open("rb"))):
         raise Invalid(f"{path} is there already, and is no earlier export.", _ELSEWHERE)
     if metadata.exists() and not _earlier_description(metadata):
         raise Invalid(f"{metadata} is there already, and is not of an earlier export.", _ELSEWHERE)
@@ -39,10 +39,20 @@ def check_database(path: Path, metadata: Path) -> None:
             raise Invalid(f"{path} is in use, or was not closed: {log.name} lies beside it.", _ELSEWHERE)
 
 
-def _application_id(path: Path) -> bytes:
-    with path.open("rb") as file:
+def check_bucket(workspace: Workspace, url: str) -> None:
+    from pipeline.sources.buckets import connect, explaining
+
+    system, path = connect(workspace, url, {})
+    with explaining(f"{public(url)} cannot be read"):
+        is_taken = system.exists(path) and not _is_export(system.open(path, block_size=_APPLICATION_ID_OFFSET))
+    if is_taken:
+        raise Invalid(f"{public(url)} is there already, and is no earlier export.", _ELSEWHERE)
+
+
+def _is_export(file: IO[bytes]) -> bool:
+    with file:
         file.seek(_APPLICATION_ID_OFFSET)
-        return file.read(len(APPLICATION_ID))
+        return file.read(len(APPLICATION_ID)) == APPLICATION_ID
 
 
 def check_folder(path: Path) -> None:

@@ -2,22 +2,22 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 
 from pipeline.definition.dataset import Dataset, dataset_if_valid
 from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.schema import OWN_KEY, About, Table
-from pipeline.definition.view_columns import ViewColumn, view_columns
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.steward.dataset_export.withheld import Columns, withheld_columns
 from pipeline.steward.export import types_by_values
-from pipeline.store import history, timelines
-from pipeline.store.contracts import unchanged_views, with_views
+from pipeline.store import history
+from pipeline.store.contracts import unchanged_views, views_as_of
 from pipeline.store.declared_keys import has_orphans
 from pipeline.store.extracts import Extract, selected, typed, unfit_columns
 from pipeline.store.production import Production
 from pipeline.store.shapes import OWN_SHAPES, Shape
+from pipeline.store.view_columns import ViewColumn, stand_in, view_columns
 
 _OWN_COLUMNS = (OWN_KEY, "_version", "_until")
 
@@ -117,9 +117,7 @@ class Editor:
         """`dataset` is None unless it has the SQL that the version has."""
         db = self._db
         if dataset:
-            rows = with_views(
-                dataset, db, self._contract.tables, self._rows, partial(timelines.as_of, db, self._version)
-            )(name)
+            rows = views_as_of(dataset, db, self._contract.tables, self._rows, self._version)(name)
             columns = view_columns(dataset, name, db.column_names(rows), self._tables)
         elif self._is_current and not self._hidden:
             rows = db.published(name)
@@ -134,10 +132,7 @@ class Editor:
     @cached_property
     def _tables(self) -> dict[str, Table]:
         """As the version has them, for tracing its views."""
-        return {
-            name: Table.model_validate({"from": "history", "key": shape.key, "columns": shape.columns})
-            for name, shape in self._contract.tables.items()
-        }
+        return {name: stand_in(shape.columns, shape.key) for name, shape in self._contract.tables.items()}
 
     def _is_from_decimals(self, column: ViewColumn) -> bool:
         origins = {self._contract.tables[table].columns[name] for table, name in column.origins}

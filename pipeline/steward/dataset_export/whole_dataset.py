@@ -11,10 +11,11 @@ from pathlib import Path, PurePosixPath
 from pipeline import store
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
-from pipeline.sources.paths import is_url, public
+from pipeline.sources.paths import as_local, is_on_the_web, is_url, public
 from pipeline.steward.dataset_export import destinations
 from pipeline.steward.dataset_export.data_package import DESCRIPTOR, MARK, write_package
 from pipeline.steward.dataset_export.edition import Edition, Editor
+from pipeline.steward.export import refuse_source
 from pipeline.store import history
 from pipeline.store.database import Database
 from pipeline.store.production import Production
@@ -43,6 +44,7 @@ def export_dataset(
     workspace: Workspace, dataset: str, target: str, as_of: int | str | date | None = None, *, reveal: bool = False
 ) -> Export:
     """To a SQLite file if the name ends like one, and otherwise to a folder."""
+    target = as_local(target)
     shown = public(target)
     ending = "" if target.endswith("/") else PurePosixPath(shown).suffix
     is_database = ending.lower() in _DATABASE_ENDINGS
@@ -65,7 +67,8 @@ def export_dataset(
 @contextmanager
 def _folder(workspace: Workspace, dataset: str, target: str) -> Iterator[_Writer]:
     path = Path(target).resolve()
-    destinations.check_place(workspace, dataset, path)
+    refuse_source(workspace, dataset, str(path / f"{dataset}.csv"))
+    destinations.check_place(workspace, path)
     destinations.check_folder(path)
     with destinations.drafting(path) as draft:
         draft.mkdir()
@@ -75,14 +78,18 @@ def _folder(workspace: Workspace, dataset: str, target: str) -> Iterator[_Writer
 @contextmanager
 def _database(workspace: Workspace, dataset: str, target: str, ending: str) -> Iterator[_Writer]:
     beside = _METADATA_ENDING.join(target.rsplit(ending, 1))
+    for written in (target, beside):
+        refuse_source(workspace, dataset, written)
     if is_url(target):
         from pipeline.sources.buckets import uploading
 
+        if not is_on_the_web(target):  # Which `uploading` refuses.
+            destinations.check_bucket(workspace, target)
         drafts = uploading(workspace, target), uploading(workspace, beside)
     else:
         paths = Path(target).resolve(), Path(beside).resolve()
         for path in paths:
-            destinations.check_place(workspace, dataset, path)
+            destinations.check_place(workspace, path)
         destinations.check_database(*paths)
         drafts = destinations.drafting(paths[0]), destinations.drafting(paths[1])
     with drafts[1] as metadata, drafts[0] as database:
