@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from pipeline.definition.schema import Retention
 from pipeline.profiles import Profile
+from pipeline.store.damage import Damage
 from pipeline.store.database import Database
 from pipeline.store.load_tallies import Tally
 from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
@@ -50,6 +51,7 @@ class Manifest(BaseModel):
     # When its run began. Format 1 does not say.
     time: datetime = Field(default_factory=utc_now)
     roll_up: bool = False
+    damage: Damage = Damage()
 
 
 class ChangeSet:
@@ -67,6 +69,8 @@ class ChangeSet:
         self.tables: list[str] = []
         # By table of replaced rows, a condition on those, called `r`, that its promotion will erase.
         self.erased: Mapping[str, str] = {}
+        # What it repairs.
+        self.damage = Damage()
         db.tallies.clear()  # Another change set's tables may have had the same names.
 
     def shape(self, name: str) -> Shape:
@@ -82,13 +86,20 @@ class ChangeSet:
     def is_reshaped(self, name: str) -> bool:
         return name in self.published.tables and self.shape(name).columns != self.published.tables[name].columns
 
+    def lacks_history(self, name: str) -> bool:
+        """Until this change set has repaired that."""
+        return name in self.damage.tables and self.damage.tables[name].lacks_history
+
     def has_changed(self, name: str) -> bool:
         """For a table that is settled."""
         return name in self.tables and bool(self.db.query(f"SELECT 1 FROM {self.table(name)} LIMIT 1"))
 
     @property
     def changes_anything(self) -> bool:
-        return self.contract != self.published or any(map(self.has_changed, self.tables))
+        return self.contract != self.published or self.damage.needs_repair or any(map(self.has_changed, self.tables))
+
+    def abandon(self) -> None:
+        self.contract, self.tables = self.published, []
 
     def leave_out(self, tables: Collection[str]) -> None:
         self.tables = [name for name in self.tables if name not in tables]
@@ -136,6 +147,10 @@ class ChangeSet:
         self.db.create_staged(f"m_{name}", columns)
         return self.migrated(name)
 
+    def stored(self, name: str) -> str:
+        """The published rows. Of a table that is being repaired, those that were salvaged."""
+        return self.db.staged(f"s_{name}") if name in self.damage.tables else self.db.published(name)
+
     def base(self, name: str) -> str:
         """The published rows, in the contract's columns."""
         columns = self.shape(name).versioned_columns
@@ -145,8 +160,8 @@ class ChangeSet:
             return self.migrated(name)
         present = (self.published.tables | OWN_SHAPES)[name].versioned_columns
         if present.keys() >= columns.keys():
-            return self.db.published(name)
-        return f"(SELECT {self.select_list(columns, present)} FROM {self.db.published(name)})"
+            return self.stored(name)
+        return f"(SELECT {self.select_list(columns, present)} FROM {self.stored(name)})"
 
     def select_list(self, wanted: Mapping[str, ColumnType], present: Mapping[str, ColumnType]) -> str:
         return ", ".join(
@@ -196,5 +211,5 @@ class ChangeSet:
         """The open change set, as `finish` left it."""
         manifest = Manifest.model_validate_json(db.value(f"SELECT manifest FROM {db.staged('manifest')}"))
         changes = cls(db, manifest.run, manifest.state.version + 1, manifest.time, published, manifest.contract)
-        changes.tables = manifest.tables
+        changes.tables, changes.damage = manifest.tables, manifest.damage
         return changes, manifest
