@@ -126,13 +126,7 @@ def macros(
         entries = f"{relation(QUARANTINE.name)} AS q WHERE table_name = {literal(table)}"
         return f"(SELECT {', '.join(typed)}, reasons AS _reasons FROM {entries})"
 
-    def expand(name: str, *arguments: object) -> str:
-        try:
-            return db.MACROS[name].format(*arguments)
-        except IndexError:
-            raise TypeError(f"{name}() needs more arguments") from None
-
-    dialect: dict[str, Callable[..., str]] = {name: partial(expand, name) for name in db.MACROS}
+    dialect: dict[str, Callable[..., str]] = {name: text.format for name, text in db.MACROS.items()}
     dialect |= {"history": history} if history else {}
     return dialect | {"ref": relation, "quarantined": quarantined, "cast": db.cast, "json_value": db.json_value}
 
