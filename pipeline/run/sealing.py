@@ -90,6 +90,7 @@ def seal(record: RunRecord, plan: Plan, run: Run, draft: Draft) -> str:
         retain_by_table=dataset.settings.retain_by_table if dataset else {},
         time=changes.time,
         roll_up=bool(dataset and dataset.is_live),
+        damage=changes.damage,
     )
     return changes.finish(manifest)
 
