@@ -146,6 +146,8 @@ def test_an_analysts_foreign_key_is_never_broken_in_silence(project):
     fill(project, towns=[1])
     if project.database == "sqlite":
         assert found(project.run()) == [("analysts_rows", "warn")] and "notes, has 1 row" in project.log
+        project.cli("rollback", "shop", "--to", 1)
+        assert "notes, has 1 row" in project.cli("rollback", "shop", "--to", 2).output
     else:
         assert "shop.notes, through its foreign key notes_town_fkey" in project.run("blocked").findings[-1].message
         assert project.value("SELECT col_description('people'::regclass, 2)") == "Refers to towns.id."
