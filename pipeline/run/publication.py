@@ -57,7 +57,7 @@ def publish(
         with db.minding_foreign_keys():
             promotion.apply(production, changes, state, time, current_user())
         is_redefined = changes.contract != changes.published or state.tolerated != present.tolerated
-        declare_foreign_keys(db, changes.contract, state, None if is_redefined else changes)
+        declare_foreign_keys(db, changes.contract, state, None if is_redefined or changes.damage.tables else changes)
         profiles = StoredProfiles(db)
         profiles.follow(changes.published, changes.contract)
         profiles.add(changes.version, manifest.profiles)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.store.background import Background
+from pipeline.store.damage import Structure
 from pipeline.store.load_tallies import Tallies
 from pipeline.store.ownership import DatabaseObject, Inventory, split_name
 from pipeline.store.shapes import Contract, Shape
@@ -172,9 +173,8 @@ class Database(ABC):
         return self.batches(self._in_key_order(rows, shape) if shape else f"SELECT * FROM {rows} AS t")
 
     def _in_key_order(self, rows: str, shape: Shape) -> str:
-        return f"SELECT {names(shape.columns)} FROM {rows} AS t" + f" ORDER BY {self.key_order(shape)}" * bool(
-            shape.key
-        )
+        order = f" ORDER BY {self.key_order(shape)}" if shape.key else ""
+        return f"SELECT {names(shape.columns)} FROM {rows} AS t{order}"
 
     @abstractmethod
     def read_plain(self, rows: str, shape: Shape) -> Generator["pa.Table", None, None]:
@@ -252,6 +252,35 @@ class Database(ABC):
     @abstractmethod
     def companions(self, shape: Shape) -> list[DatabaseObject]:
         """What its key and its guard add to a table."""
+
+    @abstractmethod
+    def others_objects(self) -> list[str]:
+        """What production has besides Lockgate's own, as "view NAME" and the like."""
+
+    # Edits by hand
+
+    @abstractmethod
+    def watchers(self, table: str) -> list[DatabaseObject]:
+        """What `watch` adds to a published table."""
+
+    @abstractmethod
+    def watch(self, table: str) -> None:
+        """From now on, a write to the table leaves a mark in `_state`."""
+
+    @abstractmethod
+    def is_watched(self, table: str) -> bool: ...
+
+    @abstractmethod
+    def unwatched(self, tables: Iterable[str]) -> AbstractContextManager[None]:
+        """In a transaction, wraps Lockgate's own writes to these tables."""
+
+    @abstractmethod
+    def structure(self, table: str) -> Structure:
+        """Takes a full name."""
+
+    @abstractmethod
+    def is_view_of(self, name: str, sql: str) -> bool:
+        """Whether a view in production still has this query."""
 
     # Change sets: one per run, so that a later run does not disturb one that is being reviewed
 

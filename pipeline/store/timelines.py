@@ -57,8 +57,8 @@ def as_of(db: Database, version: int, name: str) -> str:
     return _dated(past.shape, [then], db.published)
 
 
-def on_candidate(changes: ChangeSet, name: str) -> str:
-    """As it will be once the change set is promoted."""
+def on_candidate(changes: ChangeSet, name: str, narrowed: Callable[[str], str] = lambda rows: rows) -> str:
+    """As it will be once the change set is promoted. Each part is narrowed by itself, so that its indexes serve."""
     db, shape, published = changes.db, changes.shape(name), changes.published.tables.get(name)
     version, never = db.cast(str(changes.version), "integer"), db.cast("NULL", "integer")
     own = f"{version} AS _version, {never} AS _until"
@@ -79,16 +79,17 @@ def on_candidate(changes: ChangeSet, name: str) -> str:
     pasts = [(archive.name, archive.shape) for archive in Production(db).state().archives]
     pasts += [(published.history, published)] if published else []
     replaced = _replaced(db, shape, pasts, db.published)
-    parts += [f"{rows} WHERE {unless_erased(place)}" for place, rows in replaced.items()]
+    lost = shape.history if changes.lacks_history(name) else None
+    parts += [f"{rows} WHERE {unless_erased(place)}" for place, rows in replaced.items() if place != lost]
     if published and published.history in replaced:
         ending = f"{'1 = 1' if is_rebuilt else is_replaced} AND {unless_erased(published.history)}"
-        parts.append(f"{_select(db, shape, published, db.published(name), version)} WHERE {ending}")
+        parts.append(f"{_select(db, shape, published, changes.stored(name), version)} WHERE {ending}")
     time = db.cast(literal(timestamp_text(changes.time)), "timestamp")
 
     def time_of(listed: str, number: str) -> str:
         return f"CASE WHEN {number} = {version} THEN {time} ELSE {listed} END"
 
-    return _dated(shape, parts, db.published, time_of)
+    return _dated(shape, [f"SELECT * FROM {narrowed(f'({part})')} AS p" for part in parts], db.published, time_of)
 
 
 def _kept(db: Database, shape: Shape, archives: list[Archive], named: Names) -> list[str]:
