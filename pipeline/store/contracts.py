@@ -35,7 +35,9 @@ def contract_of(dataset: Dataset, db: Database, settings: WorkspaceSettings | No
 
 def _said_safe(dataset: Dataset) -> tuple[tuple[str, str], ...]:
     tables = dataset.tables.items()
-    return tuple((name, column) for name, table in tables for column, said in table.columns.items() if said.is_said_safe)
+    return tuple(
+        (name, column) for name, table in tables for column, said in table.columns.items() if said.is_said_safe
+    )
 
 
 def _shape(dataset: Dataset, name: str) -> Shape:

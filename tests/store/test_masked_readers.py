@@ -189,6 +189,17 @@ def test_a_mark_that_goes_uncovers_only_what_is_said_to_be_safe(shop):
     assert publish({"type": "text", "from": "town", "sensitive": False}) == "Jena"
 
 
+def test_the_masks_come_back_with_a_backup(shop, tmp_path):
+    define(shop, views={"v": f"SELECT * FROM {PEOPLE}", "w": "SELECT * FROM {{ ref('v') }}"})
+    shop.run()
+    shop.cli("copy", "shop", "--to", tmp_path / "backup")
+    shop.query("ALTER SCHEMA shop RENAME TO shop_old; ALTER SCHEMA shop_staging RENAME TO shop_old_staging")
+    shop.cli("copy", "shop", "--from", tmp_path / "backup")
+    shop.query("DROP SCHEMA shop_old CASCADE")
+    shop.run("unchanged")
+    assert shop.ask("SELECT email, town FROM w WHERE id = 1") == [(None, "Ulm")] and leaks(shop) == []
+
+
 def test_a_role_has_just_the_rights_of_the_setting_that_names_it(shop):
     define(shop)
     shop.configure(readers="analyst")
