@@ -50,7 +50,7 @@ def clearance(contract: Contract, state: State, version: int) -> Clearance:
     for name, shape in contract.tables.items():
         cleared[shape.history] = never_marked(shape, state) | _VERSIONING
         marked = state.last_marked.get(name, {})
-        vouched = {column for table, column in contract.said_safe if table == name and marked.get(column, 0) < version}
+        vouched = {column for column in contract.said_safe.get(name, ()) if marked.get(column, 0) < version}
         cleared[name] = cleared[shape.history] | vouched
     for archive in state.archives:
         # A column that is gone may live on under another name, and have been marked since.

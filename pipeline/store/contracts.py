@@ -29,15 +29,12 @@ def contract_of(dataset: Dataset, db: Database, settings: WorkspaceSettings | No
         dictionary=_dictionary(dataset),
         readers=settings.readers if settings else None,
         masked_readers=masked_readers,
-        said_safe=_said_safe(dataset) if masked_readers else (),
+        said_safe={name: said for name in tables if (said := _said_safe(dataset, name))} if masked_readers else {},
     )
 
 
-def _said_safe(dataset: Dataset) -> tuple[tuple[str, str], ...]:
-    tables = dataset.tables.items()
-    return tuple(
-        (name, column) for name, table in tables for column, said in table.columns.items() if said.is_said_safe
-    )
+def _said_safe(dataset: Dataset, name: str) -> tuple[str, ...]:
+    return tuple(column for column, settings in dataset.tables[name].columns.items() if settings.is_said_safe)
 
 
 def _shape(dataset: Dataset, name: str) -> Shape:

@@ -106,8 +106,8 @@ class Contract(BaseModel):
     dictionary: list[DictionaryEntry] = []
     readers: str | None = None
     masked_readers: str | None = None
-    # For them: the tables and columns that say `sensitive: false`.
-    said_safe: tuple[tuple[str, str], ...] = ()
+    # For them: per table, the columns that say `sensitive: false`.
+    said_safe: dict[str, tuple[str, ...]] = {}
     # Every column of every view. That takes a SQL parser, so only a run that changes the rest finds them.
     view_columns: list[DictionaryEntry] = []
 

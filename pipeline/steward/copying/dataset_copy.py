@@ -173,7 +173,7 @@ def _for_workspace(workspace: Workspace, contract: Contract, views: dict[str, st
         "view_columns": [entry for entry in contract.view_columns if entry.table_name in present],
         "readers": settings.readers,
         "masked_readers": settings.masked_readers,
-        "said_safe": contract.said_safe if settings.masked_readers else (),
+        "said_safe": contract.said_safe if settings.masked_readers else {},
     }
     return contract.model_copy(update=changed)
 
