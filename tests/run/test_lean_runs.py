@@ -47,6 +47,13 @@ def test_great_expectations_imports_its_statistics_only_when_it_uses_them():
     subprocess.run([sys.executable, "-c", script], cwd=CHECKOUT, check=True)
 
 
+def test_great_expectations_takes_no_fingerprint_of_a_chunk():
+    from pipeline.rows.expectations import _frames, pd
+
+    batch = _frames()[1].get_batch({"dataframe": pd.DataFrame({"id": [1]})})
+    assert "pandas_data_fingerprint" not in batch.batch_markers
+
+
 def test_the_types_load_no_heavy_library_until_a_source_is_opened(local):
     local.define(t={"columns": {"id": "integer"}})
     result = local.process("status", python=["-X", "importtime"])

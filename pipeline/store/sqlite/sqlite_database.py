@@ -94,7 +94,12 @@ class Sqlite(SqliteSchema, SqliteTripwire):
             reader = self._last_to_close.enter_context(closing(self._connect(self._uri(path, write=False))))
             reader.execute("SELECT count(*) FROM sqlite_master").fetchall()
         # The gate checks references. Some builds of SQLite would check them again, in the middle of a change.
-        for setting in ("foreign_keys = OFF", "analysis_limit = 1000", "threads = 2", f"main.cache_size = -{_CACHE_KB}"):
+        for setting in (
+            "foreign_keys = OFF",
+            "analysis_limit = 1000",
+            "threads = 2",
+            f"main.cache_size = -{_CACHE_KB}",
+        ):
             self.query(f"PRAGMA {setting}")
         resources.callback(self._checkpoint)
 
