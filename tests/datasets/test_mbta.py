@@ -219,6 +219,12 @@ def test_a_position_dated_years_ahead_does_not_stay_the_latest(mbta):
     assert (mbta.size(HISTORY), mbta.query("SELECT label FROM vehicles_data")) == (3, [("2",)])
 
 
+def test_the_dictionary_has_a_type_and_a_description_for_every_column(client):
+    client.poll(0, vehicles=[])
+    assert client.value("SELECT type FROM _dictionary WHERE column_name = 'seconds_stopped'") == "integer"
+    assert client.query("SELECT table_name, column_name FROM _dictionary WHERE '' IN (type, description)") == []
+
+
 def test_an_empty_or_frozen_feed_only_warns(client):
     client.poll(0, vehicles=[])
     frozen = [position("bus", 10, status="A_NEW_STATUS", a_new_field=1)]
