@@ -17,6 +17,7 @@ from pipeline.checks import (
     thresholds,
     totals,
     views,
+    whole_table_rules,
 )
 from pipeline.checks.check import Check
 
@@ -24,6 +25,7 @@ FAMILIES: list[ModuleType] = [
     drift,
     row_checks,
     suite_rules,
+    whole_table_rules,
     model_rows,
     totals,
     thresholds,

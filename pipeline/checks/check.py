@@ -16,10 +16,10 @@ Subject = TypeVar("Subject")
 class Measure:
     """What a check saw. The gate makes a finding of it if it is past the check's tolerance."""
 
-    # Without one, it is only listed among the run's checks.
+    # Without a message it makes no finding.
     message: str = ""
     failed: int = 1
-    # Without it, it is not listed there.
+    # Only with this count is it listed among the run's checks.
     checked: int | None = None
     # In place of the check's setting. Any failure is then past the tolerance.
     severity: Severity | Literal["off"] | None = None

@@ -21,8 +21,10 @@ from pipeline.wording import count
     is_tunable=True,
 )
 def contract_change(new: NewContract) -> Iterator[Measure]:
-    shape, published = new.changes.contract.tables.get(new.name), new.changes.published.tables.get(new.name)
-    if published and (losses := shape.losses(published) if shape else ["the table is dropped"]):
+    if not (published := new.changes.published.tables.get(new.name)):
+        return
+    shape = new.changes.contract.tables.get(new.name)
+    if losses := shape.losses(published) if shape else ["the table is dropped"]:
         yield Measure(f"The contract changes: {'; '.join(losses)}.", len(losses), len(losses))
 
 
@@ -31,7 +33,7 @@ def contract_change(new: NewContract) -> Iterator[Measure]:
 )
 def analysts_objects(new: NewContract) -> Iterator[Measure]:
     if new.name:
-        return
+        return  # It is judged once, for the whole dataset.
     changes = new.changes
     try:
         changes.db.inventory.require_free(
@@ -54,7 +56,8 @@ def analysts_objects(new: NewContract) -> Iterator[Measure]:
     is_tunable=True,
 )
 def analysts_rows(table: Candidate) -> Iterator[Measure]:
-    return stranded_by(table.changes, table.name) if table.has_changed else iter(())
+    if table.has_changed:
+        yield from stranded_by(table.changes, table.name)
 
 
 def stranded_by(changes: ChangeSet, name: str) -> Iterator[Measure]:
@@ -97,8 +100,8 @@ def approval(run: WholeChange) -> Iterator[Measure]:
 
 @check(WholeChange, "block", "a backfill is held, which any other version would leave unpublishable")
 def waiting_backfill(run: WholeChange) -> Iterator[Measure]:
-    backfills = [record for record in run.waiting if record.holds and record.backfill not in ("", run.backfill)]
-    for other in backfills[:1]:
+    backfills = (record for record in run.waiting if record.holds and record.backfill not in ("", run.backfill))
+    if other := next(backfills, None):
         held = f"{other.dataset} {other.run}"
         yield Measure(
             f"Run {other.run}, a backfill of {other.backfill}, is waiting for a decision.",

@@ -41,7 +41,9 @@ def late_file(result: TableResult) -> Iterator[Measure]:
 
 @check(TableResult, "warn", "a table without a key gets a file with the same bytes as a loaded one", is_tunable=True)
 def repeated_file(result: TableResult) -> Iterator[Measure]:
-    for file in _files(result) if result.table.is_keyless and result.table.write != "mirror" else ():
+    if not result.table.is_keyless or result.table.write == "mirror":
+        return
+    for file in _files(result):
         if file.copy_of:
             message = f"{file.label} has the very same content as {file.copy_of}, so its rows are loaded only once."
             yield Measure(message, checked=1, subject=file.label)
@@ -49,8 +51,16 @@ def repeated_file(result: TableResult) -> Iterator[Measure]:
 
 @check(TableResult, "hold", "in a table without a key, a file could be new or a correction", is_tunable=True)
 def reused_name(result: TableResult) -> Iterator[Measure]:
-    for reuse in result.reading.reuses if result.reading else ():
-        file, effect = _files(result)[reuse.batch], "replaces them" if reuse.is_correction else "adds its rows to them"
+    if not result.reading:
+        return
+    for reuse in result.reading.reuses:
+        file = _files(result)[reuse.batch]
+        if reuse.is_correction:
+            effect = "replaces them"
+            advice = "If it is a new file, reject the run and give the file a name of its own."
+        else:
+            effect = "adds its rows to them"
+            advice = "If it is a correction, reject the run and copy its content into the file that was loaded."
         likeness = f", and most of them but for {', '.join(reuse.differs_in)}" if reuse.differs_in else ""
         yield Measure(
             f"{file.label} may be a new file or a correction: it has {reuse.shared:,} of the"
@@ -58,8 +68,6 @@ def reused_name(result: TableResult) -> Iterator[Measure]:
             failed=int(not reuse.is_sure),
             checked=1,
             subject=file.label,
-            advice="If it is a new file, reject the run and give the file a name of its own."
-            if reuse.is_correction
-            else "If it is a correction, reject the run and copy its content into the file that was loaded.",
+            advice=advice,
             pulls=[file.saved],
         )

@@ -19,8 +19,9 @@ class Gate:
         found: list[Finding] = []
         try:
             for check in self._catalogue.values():
-                for measure in check.evaluate(subject) if check.phase is type(subject) else ():
-                    found += self._weigh(check, measure, subject)
+                if check.phase is type(subject):
+                    for measure in check.evaluate(subject):
+                        found += self._weigh(check, measure, subject)
         finally:
             # Of the reasons for quarantine, the commonest first.
             self.findings += sorted(found, key=lambda f: -(f.rows or 0) if f.severity == "quarantine" else 0)
@@ -39,8 +40,9 @@ class Gate:
         return [check.finding(measure, table, severity)] if severity and measure.message else []
 
     def report(self, finding: Finding) -> None:
-        """Of something that happened to the run. The same failure is told once."""
-        if all((finding.message, finding.severity) != (told.message, "error") for told in self.findings):
+        """Adds a finding about something that happened to the run. The same failure is told once."""
+        is_told = finding.severity == "error" and any(told.message == finding.message for told in self.findings)
+        if not is_told:
             self.findings.append(finding)
 
     @property

@@ -2,25 +2,28 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from pipeline.checks.check import Measure, check
+from pipeline.checks.check import Check, Measure
 from pipeline.checks.phases import Learned, ReviewedPull
 from pipeline.definition.tolerances import LEARNED
+from pipeline.learning.column_values import Values
 from pipeline.learning.observations import Anomaly
 from pipeline.learning.pictures import distribution
-from pipeline.learning.traits import Values
 from pipeline.records import EXAMPLES, Example
 from pipeline.values import digest, plain
 
 # So many unusual columns in one pull have one cause.
 _MANY_COLUMNS = 4
-# The traits that a change of null markers brings, and those that any part of a healthy pull may have.
+# The traits that a change of null markers brings.
 _GAPS = ("empty", "placeholder", "nines")
+# The traits that any part of a healthy pull may have.
 _NARROWED = ("from ", "heaped", "constant", "mix")
 
 
 def _graded(table: Learned, anomaly: Anomaly) -> tuple[str, Anomaly] | None:
-    """Its severity, with the column that has the strictest setting first. None if all excuse it."""
+    """The strictest severity among its columns, and the anomaly with that column first. None if all tolerate it."""
     if anomaly.column in table.emptied and anomaly.trait in _GAPS:
         return None
     check, columns = _BY_NAME[anomaly.check], (anomaly.column, *anomaly.others)
@@ -38,12 +41,16 @@ def _causes(table: Learned, pull: ReviewedPull) -> list[Anomaly]:
     for anomaly in pull.review.anomalies:
         # Rows that are missing as they are deleted or set aside have their own checks.
         is_told = table.is_cut or (anomaly.check == "missing_group" and pull.set_aside >= anomaly.rows / 2)
-        if not (is_told and anomaly.check in ("volume", "missing_group")) and (graded := _graded(table, anomaly)):
-            by_severity.setdefault(graded[0], []).append(graded[1])
+        if is_told and anomaly.check in ("volume", "missing_group"):
+            continue
+        if graded := _graded(table, anomaly):
+            severity, anomaly = graded
+            by_severity.setdefault(severity, []).append(anomaly)
     return [cause for anomalies in by_severity.values() for cause in _joined(anomalies)]
 
 
 def _joined(anomalies: list[Anomaly]) -> list[Anomaly]:
+    """One anomaly for each likely cause."""
     if not anomalies:
         return []
     first = anomalies[0]
@@ -54,8 +61,9 @@ def _joined(anomalies: list[Anomaly]) -> list[Anomaly]:
     if not first.column:
         return [first]  # What is wrong with the whole pull shows in its columns too.
     groups = [anomaly for anomaly in anomalies if anomaly.check == "missing_group"]
-    if not (anomalies := [anomaly for anomaly in anomalies if anomaly not in groups]):
+    if len(groups) == len(anomalies):
         return [max(groups, key=lambda group: group.rows)]
+    anomalies = [anomaly for anomaly in anomalies if anomaly not in groups]
     by_trait: dict[str, list[Anomaly]] = {}
     for anomaly in anomalies:
         by_trait.setdefault(anomaly.trait, []).append(anomaly)
@@ -65,7 +73,8 @@ def _joined(anomalies: list[Anomaly]) -> list[Anomaly]:
 
 
 def _with_others(anomalies: list[Anomaly], words: str, guess: str) -> Anomaly:
-    first, others = anomalies[0], [name for a in anomalies[1:] for name in (a.column, *a.others) if name]
+    first, *rest = anomalies
+    others = [name for anomaly in rest for name in anomaly.columns]
     return replace(first, guess=f"{words}: {', '.join(others)}. {guess}") if others else first
 
 
@@ -73,8 +82,11 @@ def _measures(name: str, table: Learned) -> Iterator[Measure]:
     if not table.causes:
         table.causes.extend((pull, _causes(table, pull)) for pull in table.pulls)
     found: dict[tuple[str | None, str], list[tuple[ReviewedPull | None, Anomaly]]] = {}
-    for pull, anomalies in [*table.causes, (None, [table.erosion] if table.erosion else [])]:
-        for anomaly in (anomaly for anomaly in anomalies if anomaly.check == name):
+    every: list[tuple[ReviewedPull | None, Anomaly]] = [(pull, a) for pull, causes in table.causes for a in causes]
+    if table.erosion:
+        every.append((None, table.erosion))
+    for pull, anomaly in every:
+        if anomaly.check == name:
             found.setdefault((anomaly.column, anomaly.trait), []).append((pull, anomaly))
     for cases in found.values():
         saved = [pull.file.saved for pull, _ in cases if pull and pull.file]
@@ -84,14 +96,16 @@ def _measures(name: str, table: Learned) -> Iterator[Measure]:
 
 
 def _measure(table: Learned, pull: ReviewedPull | None, anomaly: Anomaly, more: int) -> Measure:
-    column, where = anomaly.column, ""
+    """`more` is the number of further files that show the same."""
+    column, opening = anomaly.column, f"{' and '.join(anomaly.columns)} {anomaly.statement}".lstrip()
     if pull and pull.file and len(table.pulls) > 1:
-        where = f"In {pull.file.label}{f' and {more:,} more' * bool(more)}: "
+        files = f"{pull.file.label} and {more:,} more" if more else pull.file.label
+        opening = f"In {files}: {opening}"
     may_quote = bool(pull and column and _may_quote(table, pull, column))
-    opening = where + f"{' and '.join(filter(None, (column, *anomaly.others)))} {anomaly.statement}".lstrip()
+    instance = anomaly.instance if may_quote else ""
     place = f"tables.{table.name}" + (f".columns.{column}" if column else "")
     measure = Measure(
-        f"{opening}{anomaly.instance * may_quote}. {anomaly.guess}",
+        f"{opening}{instance}. {anomaly.guess}",
         anomaly.rows,
         anomaly.among,
         subject=column or "",
@@ -105,15 +119,22 @@ def _measure(table: Learned, pull: ReviewedPull | None, anomaly: Anomaly, more: 
     )
     if not (pull and column) or anomaly.trait == "vanished":
         return measure
+    return _illustrated(measure, table, pull, anomaly, column)
+
+
+def _illustrated(measure: Measure, table: Learned, pull: ReviewedPull, anomaly: Anomaly, column: str) -> Measure:
+    """With example rows, a picture of before and after, and counts for the whole pull in place of the sample's."""
+    may_quote = _may_quote(table, pull, column)
     sample, field = pull.review.pull, pull.review.values[column].field
     before, after = (sample.before, sample.after) if anomaly.is_update else (table.published(), sample.new)
     picture = distribution(
         Values(field, before[column]), Values(field, after[column]), of_updates=anomaly.is_update, may_quote=may_quote
     )
     examples: list[Example] = []
-    for row in anomaly.places[:EXAMPLES] if _is_in_place(table, pull) and not table.table.is_keyless else ():
-        cells = {name: plain(cells[row], table.table.types[name]) for name, cells in after.items()}
-        examples.append(table.example(cells, [column] * may_quote))
+    if _is_in_place(table, pull) and not table.table.is_keyless:
+        for place in anomaly.places[:EXAMPLES]:
+            row = {name: plain(cells[place], table.table.types[name]) for name, cells in after.items()}
+            examples.append(table.example(row, [column] if may_quote else []))
     rows = anomaly.rows if anomaly.is_update else round(anomaly.rows * sample.inserted / anomaly.among)
     among = anomaly.among if anomaly.is_update else sample.inserted
     return replace(measure, failed=rows, checked=among, rows=rows, examples=examples, distribution=picture)
@@ -121,8 +142,7 @@ def _measure(table: Learned, pull: ReviewedPull | None, anomaly: Anomaly, more: 
 
 def _is_in_place(table: Learned, pull: ReviewedPull) -> bool:
     """Whether no sensitive value seems to have strayed into another column."""
-    unusual = {name for anomaly in pull.review.anomalies for name in (anomaly.column, *anomaly.others)}
-    return not unusual & table.table.sensitive
+    return pull.review.unusual_columns.isdisjoint(table.table.sensitive)
 
 
 def _may_quote(table: Learned, pull: ReviewedPull, column: str) -> bool:
@@ -131,104 +151,27 @@ def _may_quote(table: Learned, pull: ReviewedPull, column: str) -> bool:
     return not table.table.sensitive or (is_typed and column not in table.table.sensitive and _is_in_place(table, pull))
 
 
-@check(
-    Learned,
-    "hold",
-    "a column of the new rows is unlike anything in its past",
-    is_tunable=True,
-    family=LEARNED,
-    is_per_column=True,
+_BY_NAME: dict[str, Check] = {}
+
+
+def _learned(name: str, fails_when: str, **tuning: Any) -> Check:
+    evaluate = partial(_measures, name)
+    entry = Check(name, "hold", fails_when, is_tunable=True, family=LEARNED, phase=Learned, evaluate=evaluate, **tuning)
+    _BY_NAME[name] = entry
+    return entry
+
+
+unusual_values = _learned(
+    "unusual_values", "a column of the new rows is unlike anything in its past", is_per_column=True
 )
-def unusual_values(table: Learned) -> Iterator[Measure]:
-    return _measures("unusual_values", table)
-
-
-@check(
-    Learned,
-    "hold",
-    "a column of published rows would change as it never has",
-    is_tunable=True,
-    family=LEARNED,
-    is_per_column=True,
+rewritten_values = _learned(
+    "rewritten_values", "a column of published rows would change as it never has", is_per_column=True
 )
-def rewritten_values(table: Learned) -> Iterator[Measure]:
-    return _measures("rewritten_values", table)
-
-
-@check(
-    Learned,
-    "hold",
-    "a column is empty in far more rows than it has been",
-    is_tunable=True,
-    family=LEARNED,
-    is_per_column=True,
+null_rate = _learned("null_rate", "a column is empty in far more rows than it has been", is_per_column=True)
+missing_group = _learned(
+    "missing_group", "the rows with one label, which has always been there, are missing", is_per_column=True
 )
-def null_rate(table: Learned) -> Iterator[Measure]:
-    return _measures("null_rate", table)
-
-
-@check(
-    Learned,
-    "hold",
-    "the rows with one label, which has always been there, are missing",
-    is_tunable=True,
-    family=LEARNED,
-    is_per_column=True,
-)
-def missing_group(table: Learned) -> Iterator[Measure]:
-    return _measures("missing_group", table)
-
-
-@check(
-    Learned,
-    "hold",
-    "the pull has far fewer rows than comparable ones, or far more",
-    is_tunable=True,
-    family=LEARNED,
-    rows=20,
-    share=0.5,
-)
-def volume(table: Learned) -> Iterator[Measure]:
-    return _measures("volume", table)
-
-
-@check(
-    Learned,
-    "hold",
-    "the new rows repeat an earlier pull, or each other, under other keys",
-    is_tunable=True,
-    family=LEARNED,
-)
-def repeated_rows(table: Learned) -> Iterator[Measure]:
-    return _measures("repeated_rows", table)
-
-
-@check(
-    Learned,
-    "hold",
-    "the rows that a recent version changed would go back to what they were",
-    is_tunable=True,
-    family=LEARNED,
-)
-def reverted_rows(table: Learned) -> Iterator[Measure]:
-    return _measures("reverted_rows", table)
-
-
-@check(Learned, "hold", "the table has shrunk run after run", is_tunable=True, family=LEARNED, rows=20, share=0.15)
-def erosion(table: Learned) -> Iterator[Measure]:
-    return _measures("erosion", table)
-
-
-_BY_NAME = {
-    entry.name: entry
-    for entry in (
-        unusual_values,
-        rewritten_values,
-        null_rate,
-        missing_group,
-        volume,
-        repeated_rows,
-        reverted_rows,
-        erosion,
-    )
-}
+volume = _learned("volume", "the pull has far fewer rows than comparable ones, or far more", rows=20, share=0.5)
+repeated_rows = _learned("repeated_rows", "the new rows repeat an earlier pull, or each other, under other keys")
+reverted_rows = _learned("reverted_rows", "the rows that a recent version changed would go back to what they were")
+erosion = _learned("erosion", "the table has shrunk run after run", rows=20, share=0.15)

@@ -14,7 +14,8 @@ def model_rows(result: TableResult) -> Iterator[Measure]:
         return
     if not result.counts.quarantined:
         yield Measure(failed=0, checked=result.counts.read)
-    for cause in result.rows.causes() if result.counts.quarantined else ():
+        return
+    for cause in result.rows.causes():
         bad = result.rows.sample(BAD & with_cause(cause))
         yield Measure(
             f"The model gives bad rows: {cause.summary} ({count(bad.rows)})",

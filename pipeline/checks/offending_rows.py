@@ -17,18 +17,20 @@ from pipeline.wording import count
 
 def with_rows(measure: Measure, query: RuleQuery, *, stops: bool) -> Measure:
     """With examples of what the query finds. If that stops the run, all its rows are listed for the steward."""
-    hidden, rows, signature = query.hidden, query.rows(), 0
+    hidden, rows = query.hidden, query.rows()
+    if not stops:
+        return replace(measure, examples=[Example(values=masked(row, hidden)) for row in islice(rows, EXAMPLES)])
     examples: list[Example] = []
+    signature = 0
 
     def noted(row: Row) -> Row:
         nonlocal signature
-        signature += int(digest(shown := masked(row, hidden)), 16)  # A sum, so that their order does not matter.
+        shown = masked(row, hidden)
+        signature += int(digest(shown), 16)  # A sum, so that their order does not matter.
         if len(examples) < EXAMPLES:
             examples.append(Example(values=shown))
         return row
 
-    if not stops:
-        return replace(measure, examples=[Example(values=masked(row, hidden)) for row in islice(rows, EXAMPLES)])
     listing = failed_rows.keep(query.db, map(noted, rows), query.origins)
     return replace(measure, examples=examples, listing=listing, signature=f"{measure.message} {signature}")
 
@@ -36,7 +38,8 @@ def with_rows(measure: Measure, query: RuleQuery, *, stops: bool) -> Measure:
 @check(DueTest, "block", "a query in the dataset's `tests` folder finds rows", is_tunable=True)
 def sql_test(test: DueTest) -> Iterator[Measure]:
     sql, setting = test.dataset.tests[test.test], test.setting
-    query, failure = RuleQuery(test.dataset, test.changes, sql), Invalid if test.is_new else Failure
+    query = RuleQuery(test.dataset, test.changes, sql)
+    failure = Invalid if test.is_new else Failure
     with query.db.blaming(lambda cause: failure(f"{sql.place_of(cause)}: the test does not run: {cause}")):
         found = query.count()
         measure = Measure(failed=found, checked=test.checked, setting=setting, subject=test.test)

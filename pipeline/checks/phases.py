@@ -11,7 +11,7 @@ from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.schema import Table
 from pipeline.definition.tolerances import CheckSetting
 from pipeline.learning.observations import Anomaly, Columns
-from pipeline.learning.review import Review
+from pipeline.learning.pull_review import PullReview
 from pipeline.quoting import masked, unsafe_cells
 from pipeline.records import Cause, Counts, Example, PullProfile, RunRecord
 from pipeline.sources.pull import Batch, Stream
@@ -80,7 +80,7 @@ class Opened(Phase):
 class SourceColumns(Phase):
     """when the source's columns are known"""
 
-    # For each pull or file, with their declared types or "". Keys are the numbers of saved pulls, or 0.
+    # For each pull or file: its number among the saved pulls, or 0, and its columns with their declared types or "".
     pulls: Sequence[tuple[int, Mapping[str, str]]]
     # The types at the last promotion.
     earlier: Mapping[str, str]
@@ -157,7 +157,7 @@ class TableResult(Phase):
 
 
 class ReviewedPull(NamedTuple):
-    review: Review
+    review: PullReview
     file: Batch | None
     # How many of its rows are newly quarantined.
     set_aside: int
@@ -206,7 +206,7 @@ class Candidate(Phase):
     is_redefined: bool
     # The tables that could not be staged.
     failed: Collection[str]
-    # Calls a function where Great Expectations is already imported.
+    # Calls a function in a process that has already imported Great Expectations.
     nearby: Callable[..., Any]
 
 

@@ -18,18 +18,32 @@ SET_WAIVE_OR_DISMISS = SET_OR_DISMISS.replace("set a value", "set a value, waive
 
 
 def set_aside_by(row_check: Check, result: TableResult, *, applies: bool = True, advice: str = "") -> Iterator[Measure]:
-    """The rows that it has newly quarantined, by reason, and whether they stop the run."""
+    """The rows that it has newly quarantined, by reason, and whether they stop the run.
+
+    `applies` is false for a table that cannot fail it, so that it is not listed among that table's checks.
+    """
     if not (reading := result.reading):
         return
     name = row_check.name
-    for cause, title, rows, examples in (group for group in reading.set_aside if group.cause.check == name):
-        details = {"column": cause.column, "rows": rows, "examples": examples, "summary": cause.summary, "topic": title}
-        yield Measure(f"{title} ({count(rows)})", severity="quarantine", advice=advice, **details)  # type: ignore[arg-type]
+    for group in reading.set_aside:
+        if group.cause.check == name:
+            yield Measure(
+                f"{group.title} ({count(group.rows)})",
+                severity="quarantine",
+                column=group.cause.column,
+                rows=group.rows,
+                examples=group.examples,
+                advice=advice,
+                summary=group.cause.summary,
+                topic=group.title,
+            )
+    if not applies:
+        return
     setting = row_check.setting(result.dataset, result.name)
     tally = worst_pull(
         reading.stream.batches, reading.new_by_check.get(name, Counter()), reading.loaded, setting.tolerates
     )
-    if applies and setting.severity in ("hold", "block") and not setting.tolerates(tally.failed, tally.checked):
+    if setting.severity in ("hold", "block") and not setting.tolerates(tally.failed, tally.checked):
         yield Measure(
             f"{count(tally.failed)}{tally.where} failed the {name} check, which is set to {setting.severity}.",
             tally.failed,
@@ -38,7 +52,7 @@ def set_aside_by(row_check: Check, result: TableResult, *, applies: bool = True,
             pulls=tally.pulls,
             signature=reading.signature,
         )
-    elif applies:
+    else:
         yield Measure(failed=reading.failed[name], checked=sum(reading.loaded.values()), severity="quarantine")
 
 

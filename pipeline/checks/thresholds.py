@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pipeline.checks.check import Measure, check
-from pipeline.checks.phases import Deletions, TableResult
+from pipeline.checks.phases import Deletions, Reading, TableResult
 from pipeline.checks.tallies import worst_pull
 from pipeline.store.selections import GOOD, NOT_UNCHANGED
 from pipeline.wording import count, percent
@@ -25,27 +25,24 @@ _INCOMPLETE = "Check that the source is whole, and not a failed or half-finished
 def quarantine_limit(result: TableResult) -> Iterator[Measure]:
     if not (reading := result.reading):
         return
-    counts, batches, setting = (
-        result.counts,
-        reading.stream.batches,
-        quarantine_limit.setting(result.dataset, result.name),
-    )
-    changed, good = {0: counts.inserted + counts.updated}, {0: counts.inserted + counts.updated + counts.unchanged}
+    counts, batches = result.counts, reading.stream.batches
+    setting = quarantine_limit.setting(result.dataset, result.name)
     if reading.new and len(batches) > 1:
         changed, good = result.rows.count_by_batch(GOOD & NOT_UNCHANGED), result.rows.count_by_batch(GOOD)
+    else:
+        changed = {0: counts.inserted + counts.updated}
+        good = {0: changed[0] + counts.unchanged}
     checked = Counter(changed) + reading.new
-    wholly_bad = {
-        batch: rows for batch, rows in reading.new.items() if not good.get(batch) and (setting.share or 0) < 1
-    }
-    tally = worst_pull(
-        batches, wholly_bad or reading.new, checked, (lambda *_: False) if wholly_bad else setting.tolerates
-    )
+    # A pull without one good row fails however small it is, unless `share` tolerates every row.
+    wholly_bad = {batch: rows for batch, rows in reading.new.items() if not good.get(batch) and setting.share != 1}
+    if wholly_bad:
+        tally = worst_pull(batches, wholly_bad, checked, lambda *_: False)
+    else:
+        tally = worst_pull(batches, reading.new, checked, setting.tolerates)
     measure = Measure(
         "", tally.failed, tally.checked, rows=tally.failed, pulls=tally.pulls, signature=reading.signature
     )
-    # One wrong value over and over is a fault, and no new type.
-    unfit = (group.examples for group in reading.set_aside if group.cause.check == "cast" and not result.table.clean)
-    if any(row.values != examples[0].values for examples in unfit for row in examples):
+    if not result.table.clean and _may_be_retyped(reading):
         adopting = f"If the source has changed a column's type, follow it with `lockgate adopt {result.dataset.name}`."
         measure = replace(measure, advice=f"{quarantine_limit.advice} {adopting}")
     if wholly_bad:
@@ -54,6 +51,12 @@ def quarantine_limit(result: TableResult) -> Iterator[Measure]:
     else:
         among, share = count(tally.checked, "new or changed row"), percent(tally.failed / (tally.checked or 1))
         yield replace(measure, message=f"{tally.failed:,} of {among}{tally.where} ({share}) would be set aside.")
+
+
+def _may_be_retyped(reading: Reading) -> bool:
+    """Whether different values of a column fail their cast. One wrong value over and over is a fault, not a type."""
+    unfit = (group.examples for group in reading.set_aside if group.cause.check == "cast")
+    return any(row.values != examples[0].values for examples in unfit for row in examples)
 
 
 @check(TableResult, "hold", "a complete pull is empty although rows are published", _INCOMPLETE, is_tunable=True)

@@ -16,7 +16,7 @@ from pipeline.wording import count, listed
     is_tunable=True,
 )
 def incomplete_totals(table: Quarantined) -> Iterator[Measure]:
-    """It is told when there is news: of the rows, or of the query."""
+    """It warns only when a row is newly set aside, or the query is new or edited."""
     totalling = _totalling(table.dataset, table.name)
     if queries := [name for name in totalling if table.has_new_rows or name in table.redefined]:
         message = f"The totals of {listed(queries)} lack {count(table.rows, 'set-aside row')} of {table.name}."

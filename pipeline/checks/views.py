@@ -1,6 +1,7 @@
 """A view is tried on the data as it would be, before it is published."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 
 from pipeline.checks.check import Measure, check
 from pipeline.checks.phases import ChangedView, ViewRows
@@ -8,10 +9,14 @@ from pipeline.errors import Invalid
 from pipeline.store.candidate import is_misled_by_floats, try_view
 
 
+def _blaming(view: ChangedView | ViewRows) -> AbstractContextManager[None]:
+    sql = view.dataset.views[view.name]
+    return view.changes.db.blaming(lambda cause: Invalid(f"{sql.place_of(cause)}: the view does not run: {cause}"))
+
+
 @check(ChangedView, "block", "the view does not run, which is reported as a wrong definition")
 def view_runs(view: ChangedView) -> Iterator[Measure]:
-    sql = view.dataset.views[view.name]
-    with view.changes.db.blaming(lambda cause: Invalid(f"{sql.place_of(cause)}: the view does not run: {cause}")):
+    with _blaming(view):
         try_view(view.dataset, view.changes, view.name)
     yield Measure(failed=0, checked=1)
 
@@ -25,7 +30,7 @@ def view_runs(view: ChangedView) -> Iterator[Measure]:
 )
 def inexact_view(view: ViewRows) -> Iterator[Measure]:
     sql = view.dataset.views[view.name]
-    with view.changes.db.blaming(lambda cause: Invalid(f"{sql.place_of(cause)}: the view does not run: {cause}")):
+    with _blaming(view):
         if is_misled_by_floats(view.dataset, view.changes, view.name):
             yield Measure(
                 f"{sql.name} would give analysts a wrong result. It decides by a decimal that it computes,"

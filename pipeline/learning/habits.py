@@ -10,6 +10,8 @@ from pipeline.profiles import Habit
 
 # Fewer rows than this show nothing.
 FEWEST_ROWS = 5
+# From so many pulls on, the past says how much a column moves by itself.
+SETTLED = 4
 # The share of healthy pulls that chance alone may stop, whatever the number of columns.
 _FALSE_ALARMS = 0.005
 _TESTS_PER_COLUMN = 10
@@ -32,11 +34,13 @@ def usual(habit: Habit, trait: str) -> float:
 
 
 def lowest(habit: Habit, trait: str) -> float:
-    return min(habit.shares.get(trait, _NEVER)[:2])
+    mean, low, _ = habit.shares.get(trait, _NEVER)
+    return min(mean, low)
 
 
 def highest(habit: Habit, trait: str) -> float:
-    return max(habit.shares.get(trait, _NEVER)[::2])
+    mean, _, high = habit.shares.get(trait, _NEVER)
+    return max(mean, high)
 
 
 def has_kept_still(habit: Habit, trait: str) -> bool:
@@ -59,13 +63,16 @@ def surprise(habit: Habit, trait: str, share: float, rows: int, drift: float, sp
 
 
 def taught(habit: Habit, shares: Mapping[str, float], rows: int, most: int | None = None) -> Habit:
-    """After one more pull. With `most`, only so many traits stay: half for their mean, and the rest for this pull."""
+    """The habit after one more pull, which has these shares. It keeps no more traits than `most`."""
     if not rows:
         return habit
-    weight, chance, found = rows / (habit.rows + rows), 1 / sqrt(4 * rows), {}
-    for trait in {**habit.shares, **{trait: share for trait, share in shares.items() if share}}:
+    weight, chance = rows / (habit.rows + rows), 1 / sqrt(4 * rows)
+    # A trait that is new was absent from the earlier pulls. The very first pull sets both extremes.
+    unseen = _NEVER if habit.pulls else (0, 1, 0)
+    found = {}
+    for trait in dict.fromkeys([*habit.shares, *filter(shares.get, shares)]):
         share = shares.get(trait, 0)
-        mean, low, high = habit.shares.get(trait) or (_NEVER if habit.pulls else (0, 1, 0))
+        mean, low, high = habit.shares.get(trait, unseen)
         if share < low:
             low = min(low, round(sin(min(_angle(share) + chance, _angle(1))) ** 2, 4))
         if share > high:
@@ -73,6 +80,7 @@ def taught(habit: Habit, shares: Mapping[str, float], rows: int, most: int | Non
         if mean := round(mean + weight * (share - mean), 6):
             found[trait] = (mean, low, high)
     if most and len(found) > most:
+        # Half of them stay for their mean, and the others for their share of this pull.
         by_mean = sorted(found, key=lambda trait: -found[trait][0])
         rest = sorted(by_mean[most // 2 :], key=lambda trait: -shares.get(trait, 0))
         found = {trait: found[trait] for trait in (*by_mean[: most // 2], *rest)[:most]}

@@ -19,6 +19,7 @@ class Field:
 
     name: str
     type: ColumnType
+    # A digest of the settings and code that make its values.
     definition: str = ""
     is_key: bool = False
     # A key or a reference, whose size means nothing.
@@ -52,8 +53,8 @@ class PullSample:
     vanished: tuple[str, str, int] | None = None
     # Whether a column has the values that it had, each as often, in all the updated rows. It reads them all.
     keeps_values: Callable[[str], bool] = lambda column: False
-    # Of the new rows that share some values of the first column, the share that repeat another in all the columns.
-    # A sample seldom has both rows of a pair. None where that cannot be asked.
+    # Asks the database what share of the new rows repeat another in these columns, since a sample seldom has both
+    # rows of a pair. It looks only at the rows with certain values in the first column.
     count_twins: Callable[[Sequence[str]], float] | None = None
     # The pulls whose size it can be compared with. None for a backfill or a step of catching up.
     series: str | None = None
@@ -61,12 +62,14 @@ class PullSample:
     pulled_at: datetime | None = None
     # When it is judged. None for rows that were published long ago.
     seen_at: datetime | None = None
-    # Or a late file. Its dates say nothing of those to come.
+    # Also true of a late file. The dates of either say nothing of those to come.
     is_backfill: bool = False
 
 
 @dataclass(frozen=True)
 class Anomaly:
+    """Something unusual in a pull. `checks.learned` makes findings of these."""
+
     check: str
     # Equal for anomalies that may have one cause.
     trait: str
@@ -84,3 +87,7 @@ class Anomaly:
     # Whether it is about updated rows, and the places in that sample of some rows that show it.
     is_update: bool = False
     places: tuple[int, ...] = ()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column, *self.others) if self.column else ()

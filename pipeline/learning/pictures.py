@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from math import floor, log10
 from typing import Any
 
-from pipeline.learning.traits import Values, percentile, rounded
+from pipeline.learning.column_values import LONGEST_LABEL, Values, percentile, rounded
 from pipeline.profiles import ColumnFigures, label_of
 from pipeline.records import Bar, Distribution
 from pipeline.wording import spelt_out
 
-_MOST_BARS, _LABELS_KEPT, _LONGEST_LABEL = 12, 5, 80
+_MOST_BARS, _LABELS_KEPT = 12, 5
 _EMPTY, _OTHER = "(empty)", "(other)"
 
 
@@ -23,7 +23,7 @@ def figures_of(values: Values) -> ColumnFigures:
         figures.low, figures.median, figures.high = (rounded(percentile(values.ordered, p)) for p in (0.1, 0.5, 0.9))
     elif field.kind != "time":
         common = ((label_of(value), count) for value, count in values.counts.most_common(_LABELS_KEPT))
-        figures.labels = {text: round(n / rows, 4) for text, n in common if n > 1 and len(text) <= _LONGEST_LABEL}
+        figures.labels = {text: round(n / rows, 4) for text, n in common if n > 1 and len(text) <= LONGEST_LABEL}
     return figures
 
 
@@ -44,7 +44,7 @@ def distribution(before: Values, after: Values, *, of_updates: bool, may_quote: 
         of="updated" if of_updates else "new",
         is_ordered=bool(ranges),
         bars=[
-            Bar(label=name[:_LONGEST_LABEL], before=round(was, 4), after=round(now, 4))
+            Bar(label=name[:LONGEST_LABEL], before=round(was, 4), after=round(now, 4))
             for name, was, now in bars
             if was or now or name in ranges
         ],
@@ -65,7 +65,7 @@ def _bars(before: Values, after: Values, may_quote: bool) -> tuple[Callable[[Any
 
         def period(time: str) -> str:
             """A day, month, year or decade."""
-            return time[:width] + "0s" * (width == 3)
+            return f"{time[:3]}0s" if width == 3 else time[:width]
 
         return period, sorted(set(map(period, times)))
     repeats = all(2 * len(side.counts) <= side.filled for side in (before, after))
@@ -75,17 +75,15 @@ def _bars(before: Values, after: Values, may_quote: bool) -> tuple[Callable[[Any
 def _form(value: Any) -> str:
     if not isinstance(value, str):
         return "a value"
-    kind = (
-        "digits"
-        if value.isdigit()
-        else "upper case"
-        if value.isupper()
-        else "lower case"
-        if value.islower()
-        else "mixed"
-    )
-    longest = 1 << len(value).bit_length()
-    return f"{kind}, {longest // 2} to {longest - 1} characters" + ", padded" * (value != value.strip())
+    if value.isdigit():
+        kind = "digits"
+    elif value.isupper():
+        kind = "upper case"
+    else:
+        kind = "lower case" if value.islower() else "mixed"
+    too_long = 2 ** len(value).bit_length()
+    padding = ", padded" if value != value.strip() else ""
+    return f"{kind}, {too_long // 2} to {too_long - 1} characters{padding}"
 
 
 def _number_bars(ordered: Sequence[float], may_quote: bool) -> tuple[Callable[[float], str], list[str]]:
@@ -101,11 +99,8 @@ def _number_bars(ordered: Sequence[float], may_quote: bool) -> tuple[Callable[[f
             start = floor(number / step + 1e-9) * step
             return f"{spelt_out(start)} to {spelt_out(start + step)}"
 
-        return in_step, list(
-            dict.fromkeys(
-                [*(in_step(ordered[0] + n * step) for n in range(int(span / step) + 1)), in_step(ordered[-1])]
-            )
-        )
+        marks = [ordered[0] + n * step for n in range(int(span / step) + 1)]
+        return in_step, list(dict.fromkeys(map(in_step, [*marks, ordered[-1]])))
 
     def in_power(number: float) -> str:
         if not number:

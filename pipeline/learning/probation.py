@@ -14,6 +14,7 @@ Lesson = Callable[[ColumnNorm], ColumnNorm]
 
 
 def begun(past: ColumnNorm, earlier: Probation | None, learn: Lesson, now: datetime) -> Probation:
+    """`past` is the norm before the surprise. One that comes during a probation starts that again."""
     without = earlier.without if earlier else past.model_copy(update={"probations": {}})
     return Probation(began=now, without=without, since=learn(ColumnNorm(type=past.type)))
 

@@ -5,9 +5,10 @@ from itertools import islice
 from operator import ne
 from typing import Any, NamedTuple
 
+from pipeline.learning.column_values import Values, percentile, rounded, times_as_large
 from pipeline.learning.habits import FEWEST_ROWS, highest, surprise, taught, usual
 from pipeline.learning.observations import Anomaly, Field, PullSample
-from pipeline.learning.traits import EMPTY, ROUNDNESS, TRAITS, UNIT, Values, percentile, rounded, times_as_large
+from pipeline.learning.traits import CENTURY, CUT_OFF, EMPTY, HOURS, NEW_LABELS, ROUNDNESS, STUCK, TRAITS, UNIT
 from pipeline.profiles import ColumnNorm, Habit, label_of
 from pipeline.wording import count, spelt_out
 
@@ -18,6 +19,8 @@ _MISALIGNED = "Was it sorted or shifted without the other columns?"
 
 
 class Change(NamedTuple):
+    """Like a `Trait`, but of what happens to a value, and with the number of sampled rows that show it."""
+
     name: str
     statement: str
     guess: str
@@ -27,16 +30,20 @@ class Change(NamedTuple):
     rows: int
 
 
-class UpdatedValues:
+class UpdatedColumn:
     def __init__(self, field: Field, pull: PullSample, norm: ColumnNorm) -> None:
         self.field, self.pull, self.habit, self._norm = field, pull, norm.changes, norm
+        # Old and new values: of all sampled rows, of those where they differ, and of those where both are filled too.
         self._all = list(zip(pull.before.get(field.name, ()), pull.after.get(field.name, ()), strict=True))
-        self._changed = [pair for pair in self._all if pair[0] != pair[1]]
-        self._old, self._new = (Values(field, [pair[side] for pair in self._changed]) for side in (0, 1))
+        self._changed = [(old, new) for old, new in self._all if old != new]
+        self._old, self._new = self._sides(self._changed)
         self._pairs = [(old, new) for old, new in self._changed if old in self._old.counts and new in self._new.counts]
         # The sample stands for all updated rows, and so for this many of those that were compared.
         self._rows = round(pull.matched * len(self._all) / pull.updated) if self._all else pull.matched
         self._changes = list(self._measure()) if self._changed else []
+
+    def _sides(self, pairs: list[tuple[Any, Any]]) -> tuple[Values, Values]:
+        return Values(self.field, [old for old, _ in pairs]), Values(self.field, [new for _, new in pairs])
 
     def _where(
         self, name: str, statement: str, guess: str, drift: float, holds: Callable[[Any, Any], object]
@@ -45,74 +52,72 @@ class UpdatedValues:
 
     def _measure(self) -> Iterator[Change]:
         """Where several are unusual at once, the first is told."""
-        old, new, kind = self._old, self._new, self.field.kind
-        yield Change(
-            "empty", "has become empty", EMPTY.guess, EMPTY.drift, lambda _, b: b is None, new.empty - old.empty
-        )
+        emptied = self._new.empty - self._old.empty
+        yield Change("empty", "has become empty", EMPTY.guess, EMPTY.drift, lambda _, new: new is None, emptied)
         if not self._pairs:
             return
-        if kind == "number" and not self.field.is_identifier:
+        kind = self.field.kind
+        is_quantity = kind == "number" and not self.field.is_identifier
+        if is_quantity:
             yield from self._factor()
         if kind != "other":
             yield from self._shuffle()
         # Values that fill a gap are no change of form.
-        old, new = (Values(self.field, [pair[side] for pair in self._pairs]) for side in (0, 1))
-        # Values come and go where most rows are, as rain does at zero.
-        spells = {"zero": 0.15 * (usual(self._norm.traits, "zero") > 0.5)}
-        gains = [
-            Change(
-                name,
-                f"now {trait.statement}",
-                trait.guess,
-                trait.drift + spells.get(name, 0),
-                _gained(trait.holds),
-                gain,
-            )
-            for name, trait in TRAITS[kind].items()
-            if not name.startswith("from ")
-            # What was zero, and is no longer, has only begun to count.
-            if (gain := new.traits[name] - old.traits[name] - (name != "zero") * old.traits.get("zero", 0)) > 0
-        ]
+        old, new = self._sides(self._pairs)
+        gains = list(self._gained_traits(old, new))
         yield from (gain for gain in gains if gain.name not in ROUNDNESS)
-        if kind == "number" and not self.field.is_identifier:
-            yield self._where(
-                "grown", "has leapt up", UNIT, 0.04, lambda a, b: a and abs(b) > max(_LEAP * abs(a), self._noise)
-            )
-            yield self._where(
-                "shrunk", "has leapt down", UNIT, 0.04, lambda a, b: b and abs(a) > max(_LEAP * abs(b), self._noise)
-            )
+        if is_quantity:
+            yield self._where("grown", "has leapt up", UNIT, 0.04, self._leaps)
+            yield self._where("shrunk", "has leapt down", UNIT, 0.04, lambda a, b: self._leaps(b, a))
         yield from (gain for gain in gains if gain.name in ROUNDNESS and len(old.counts) > 2)
-        if kind == "number" and len(old.counts) >= 2 * FEWEST_ROWS:
-            far = (percentile(old.ordered, 0.75) - percentile(old.ordered, 0.25)) / 2
-            # Only against the others, since all may rise at once.
-            step = percentile(new.ordered, 0.5) - percentile(old.ordered, 0.5)
-            statement = "has jumped to where other rows are"
-            yield self._where(
-                "jumped", statement, _MISALIGNED, 0.1, lambda a, b: abs(b - a - step) > max(far, abs(step))
-            )
+        if kind == "number":
+            yield from self._jumps(old, new)
         if kind == "time":
-            guess = "Is the century wrong, or the format?"
-            yield self._where(
-                "years", "has moved by decades", guess, 0.02, lambda a, b: abs(int(a[:4]) - int(b[:4])) > 15
-            )
+            yield self._where("years", "has moved by decades", CENTURY, 0.02, _are_decades_apart)
             yield self._where("back", "has gone back in time", "Is the export stale?", 0.05, lambda a, b: b < a)
-        if kind == "text":
-            yield self._where("cut", "has lost its end", "Was it cut off?", 0.05, lambda a, b: a.startswith(b))
-            yield self._where(
-                "beheaded", "has lost its start", "Was it read as a number?", 0.03, lambda a, b: a.endswith(b)
-            )
-            if 2 < len(old.counts) <= old.filled / 3 and len(new.counts) > 2:
-                yield self._where(
-                    "recoded", "has a new label", "Were its labels changed?", 0.07, lambda _, b: b not in old.counts
-                )
-        if kind != "time" and len(old.counts) >= max(FEWEST_ROWS, old.filled / 4):
-            value, guess = new.counts.most_common(1)[0][0], "Is it a default, or is the source stuck?"
-            if new.counts[value] > max(3 * max(old.counts.values()), new.filled / 4):
-                yield self._where(
-                    "heaped", "has turned into one and the same value", guess, 0.07, lambda _, b: b == value
-                )
+        else:
+            if kind == "text":
+                yield from self._of_texts(old, new)
+            yield from self._heap(old, new)
         if not self._has_been_seen_to_change and self.pull.matched >= max(20, self.pull.published / 2):
             yield from self._throughout(old, new)
+
+    def _gained_traits(self, old: Values, new: Values) -> Iterator[Change]:
+        for name, trait in TRAITS[self.field.kind].items():
+            gain, drift = new.traits[name] - old.traits[name], trait.drift
+            if name != "zero":
+                gain -= old.traits.get("zero", 0)  # What was zero, and is no longer, has only begun to count.
+            elif usual(self._norm.traits, "zero") > 0.5:
+                drift += 0.15  # Values come and go where most rows are, as rain does at zero.
+            if gain > 0 and name not in HOURS:
+                yield Change(name, f"now {trait.statement}", trait.guess, drift, _gained(trait.holds), gain)
+
+    def _leaps(self, smaller: float, larger: float) -> bool:
+        # A small count leaps by itself, as from 1 to 6.
+        noise = 30 if self.field.type == "integer" else 0
+        return bool(smaller) and abs(larger) > max(_LEAP * abs(smaller), noise)
+
+    def _jumps(self, old: Values, new: Values) -> Iterator[Change]:
+        if len(old.counts) < 2 * FEWEST_ROWS:
+            return
+        # Only against the others, since all may rise at once.
+        step = percentile(new.ordered, 0.5) - percentile(old.ordered, 0.5)
+        far = max((percentile(old.ordered, 0.75) - percentile(old.ordered, 0.25)) / 2, abs(step))
+        statement = "has jumped to where other rows are"
+        yield self._where("jumped", statement, _MISALIGNED, 0.1, lambda a, b: abs(b - a - step) > far)
+
+    def _of_texts(self, old: Values, new: Values) -> Iterator[Change]:
+        yield self._where("cut", "has lost its end", CUT_OFF, 0.05, str.startswith)
+        yield self._where("beheaded", "has lost its start", "Was it read as a number?", 0.03, str.endswith)
+        if 2 < len(old.counts) <= old.filled / 3 and len(new.counts) > 2:
+            yield self._where("recoded", "has a new label", NEW_LABELS, 0.07, lambda _, b: b not in old.counts)
+
+    def _heap(self, old: Values, new: Values) -> Iterator[Change]:
+        if len(old.counts) < max(FEWEST_ROWS, old.filled / 4):
+            return
+        value, rows = new.commonest[0]
+        if rows > max(3 * max(old.counts.values()), new.filled / 4):
+            yield self._where("heaped", "has turned into one and the same value", STUCK, 0.07, lambda _, b: b == value)
 
     def _throughout(self, old: Values, new: Values) -> Iterator[Change]:
         """What no ordinary day does to every row of a table, and so needs no history."""
@@ -130,14 +135,11 @@ class UpdatedValues:
     def _has_been_seen_to_change(self) -> bool:
         return self.habit.pulls >= _KNOWN_TO_STAY and usual(self.habit, "rewritten") > 0.1
 
-    @property
-    def _noise(self) -> float:
-        """A small count leaps by itself, as from 1 to 6."""
-        return 30 if self.field.type == "integer" else 0
-
     def _factor(self) -> Iterator[Change]:
+        """Values that were all multiplied by about the same number."""
         ratios = sorted(new / old for old, new in self._pairs if old and new)
-        if not ratios or not (factor := percentile(ratios, 0.5)) > 0 or 2 / 3 < factor < 1.5:
+        factor = percentile(ratios, 0.5) if ratios else 1
+        if factor <= 0 or 2 / 3 < factor < 1.5:
             return
         tolerance = 0.01 if 1 / _LEAP < factor < _LEAP else 0.25
 
@@ -175,11 +177,14 @@ class UpdatedValues:
                 among = len(self._changed)  # One factor in so many is no chance, however large the table.
             if surprise(habit, change.name, change.rows / among, among, change.drift) > limit:
                 return self._told(change)
-        # A small pull may be one deliberate correction, and nothing else.
-        among, rewritten = (
-            max(rows, (usual_size or self.pull.published) * len(self._all) // (self.pull.updated or 1)),
-            len(self._pairs),
-        )
+        return self._rewriting(limit, usual_size)
+
+    def _rewriting(self, limit: float, usual_size: int) -> Anomaly | None:
+        """Far more of its values change than ever have, in whatever way."""
+        habit, rewritten = self.habit, len(self._pairs)
+        # A small pull may be one deliberate correction and nothing else, so it is measured against a usual one.
+        in_usual_pull = (usual_size or self.pull.published) * len(self._all) // (self.pull.updated or 1)
+        among = max(self._rows, in_usual_pull)
         if rewritten < 2 * FEWEST_ROWS:
             return None
         if habit.pulls < _KNOWN_TO_STAY and not (rewritten > among / 2 and self._is_lasting()):
@@ -203,12 +208,9 @@ class UpdatedValues:
     def _told(self, change: Change) -> Anomaly:
         pull, candidates = self.pull, set(self._changed if change.name == "empty" else self._pairs)
         places = tuple(n for n, pair in enumerate(self._all) if pair in candidates and change.holds(*pair))
-        rows, is_exact = round(len(places) * pull.updated / len(self._all)), len(self._all) == pull.updated
-        extent = (
-            f"all {count(rows)}"
-            if rows == pull.matched
-            else f"{'about ' * (not is_exact)}{rows:,} of {count(pull.matched)}"
-        )
+        rows = round(len(places) * pull.updated / len(self._all))
+        about = "about " if len(self._all) != pull.updated else ""
+        extent = f"all {count(rows)}" if rows == pull.matched else f"{about}{rows:,} of {count(pull.matched)}"
         old, new = self._all[places[0]]
         return Anomaly(
             "null_rate" if change.name == "empty" else "rewritten_values",
@@ -223,7 +225,7 @@ class UpdatedValues:
             places=places,
         )
 
-    def took_values_of(self, other: "UpdatedValues") -> bool:
+    def took_values_of(self, other: "UpdatedColumn") -> bool:
         same = sum(mine[1] == theirs[0] != mine[0] for mine, theirs in zip(self._all, other._all, strict=True))
         return same > len(self._changed) / 2
 
@@ -233,6 +235,10 @@ class UpdatedValues:
         counts = {change.name: change.rows for change in self._changes} | {"rewritten": len(self._pairs)}
         shares = {name: rows / self._rows for name, rows in counts.items() if rows > 0}
         return taught(habit, shares, self._rows, most=30)
+
+
+def _are_decades_apart(one: str, other: str) -> bool:
+    return abs(int(one[:4]) - int(other[:4])) > 15
 
 
 def _gained(holds: Callable[[Any], object]) -> Callable[[Any, Any], object]:

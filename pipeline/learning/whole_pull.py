@@ -36,20 +36,25 @@ def unusual_size(norm: Norm, pull: PullSample, tolerated: float) -> Anomaly | No
     """`tolerated` is the share by which even the steadiest pulls may fall short of the smallest."""
     sizes = norm.sizes.get(pull.series or "", [])
     is_snapshot = pull.series == "complete" and pull.matched > pull.rows / 2
-    if len(sizes) < (1 if is_snapshot else 5 if pull.pulled_at else 2):
+    fewest_known = 5 if pull.pulled_at else 2
+    if len(sizes) < (1 if is_snapshot else fewest_known):
         return None
     least, usual, most = min(sizes), usual_size(norm, pull), max(sizes)
     recent = sorted(sizes[-12:])
-    low, pace = recent[len(recent) // 4], 1.0
+    low = recent[len(recent) // 4]
+    # A cursor brings more the longer it has waited.
+    pace = 1.0
     if pull.pulled_at and norm.pulled_at and norm.pauses:
         pace = max((pull.pulled_at - norm.pulled_at).total_seconds(), 1) / max(median(norm.pauses), 1)
     # How far sizes may still stray: more while few are known, or they are small, or have varied.
     doubt = 1 if is_snapshot else exp(1.5 / len(sizes) + 1.5 / sqrt(low) + log(median(recent) / low))
     # The tolerance already allows for what steady sizes do.
     floor = low / min(doubt, max(1, doubt**2 / 2))
-    if pull.rows < (1 - tolerated) * min(least * 1.4, floor) * min(pace, 1) and pull.rows < 0.9 * least:
+    is_too_small = pull.rows < (1 - tolerated) * min(least * 1.4, floor) * min(pace, 1) and pull.rows < 0.9 * least
+    ceiling = most * doubt * max(pace, 1) * (1 if is_snapshot else 1.1)
+    if is_too_small:
         off, among, guess = low - pull.rows, low, "Was the export cut short?"
-    elif len(sizes) >= 5 and pull.rows * (1 - tolerated) > most * doubt * max(pace, 1) * (1 if is_snapshot else 1.1):
+    elif len(sizes) >= 5 and pull.rows * (1 - tolerated) > ceiling:
         off, among, guess = pull.rows - most, pull.rows, "Does it repeat rows, or cover more than it should?"
     else:
         return None
@@ -65,7 +70,8 @@ class Repeats:
         content = [pull.new[f.name] for f in compared]
         sums = [crc32(repr(row).encode(errors="replace")) for row in zip(*content, strict=True)]
         self._norm, self._rows, self._sums, self._inserted = norm, len(sums), set(sums), pull.inserted
-        self._twins = 1 - len(self._sums) / (len(sums) or 1) if sums else 0
+        # The share of the new rows that repeat another new row.
+        self._twins = 1 - len(self._sums) / len(sums) if sums else 0
         self._is_estimate = len(sums) < pull.inserted
         variety = {f.name: len(set(pull.new[f.name])) for f in compared if f.type != "json"}
         by_variety = sorted(variety, key=lambda name: -variety[name])
@@ -79,6 +85,7 @@ class Repeats:
         self._could_differ = len(content) > 1 and prod(len(set(cells)) for cells in content) > 20 * len(sums)
         # Under a key such as day and product, the same rows may be due every day.
         self._may_recur = sum(field.is_key for field in fields) > 1 and norm.new_rows.pulls < 3
+        # The share of an earlier pull's rows that come again, for the pull of which most do.
         self._again = max((len(self._sums.intersection(old)) / len(old) for old in norm.witnesses), default=0)
 
     def anomaly(self, limit: float) -> Anomaly | None:
@@ -93,7 +100,7 @@ class Repeats:
         is_plain = (self._could_differ or have_differed) and self._twins * self._rows >= _FEWEST_REPEATS
         drift = 0.05 if highest(habit, "twins") > 0.002 else 0.015
         if is_new and is_plain and surprise(habit, "twins", self._twins, self._rows, drift) > limit:
-            share = "About " * self._is_estimate + percent(self._twins)
+            share = f"About {percent(self._twins)}" if self._is_estimate else percent(self._twins)
             statement = f"{share} of the new rows repeat another new row in all but the key"
             guess = "Has a join at the source multiplied them?"
             return Anomaly("repeated_rows", "twins", round(self._twins * rows), rows, statement, guess)
@@ -122,7 +129,8 @@ def vanished_group(norm: Norm, pull: PullSample) -> Anomaly | None:
     if not pull.vanished or pull.vanished[0] in norm.losing_labels:
         return None
     column, label, rows = pull.vanished
-    known, arrivals = norm.columns[column].labels.shares if column in norm.columns else {}, pull.new.get(column, ())
+    known = norm.columns[column].labels.shares if column in norm.columns else {}
+    arrivals = pull.new.get(column, ())
     if pull.inserted > rows / 4 and sum(value not in known for value in arrivals) > 0.8 * len(arrivals):
         return None  # A window that moves on, as one day takes the place of another.
     statement, guess = f"would lose all {count(rows)} that have one value", "Is part of the source missing?"
@@ -145,7 +153,8 @@ def erosion(norm: Norm, before: int, after: int, tolerated: Callable[[int, int],
     if after > 0.99 * before or not before:
         return None, norm.model_copy(update={"peak": 0 if after > before else norm.peak})
     peak = max(norm.peak, before)
-    if tolerated(peak - after, peak) or (fall := 1 - after / peak) <= 1.5 * norm.deepest_fall:
+    fall = 1 - after / peak
+    if tolerated(peak - after, peak) or fall <= 1.5 * norm.deepest_fall:
         return None, norm.model_copy(update={"peak": peak})
     if peak == before:  # One large step is for `deletion_limit` to judge.
         return None, norm.model_copy(update={"peak": 0})

@@ -8,10 +8,10 @@ from pipeline.checks.learned import erosion, volume
 from pipeline.checks.phases import Learned, ReviewedPull, TableResult
 from pipeline.checks.thresholds import deletion_limit
 from pipeline.learning import whole_pull
+from pipeline.learning.column_values import Values
 from pipeline.learning.observations import Anomaly, Columns, Field
 from pipeline.learning.pictures import figures_of
-from pipeline.learning.review import Review
-from pipeline.learning.traits import Values
+from pipeline.learning.pull_review import PullReview
 from pipeline.profiles import ColumnFigures, Norm, Profile
 from pipeline.run.edits import weigh_edits
 from pipeline.run.plan import Draft, Run
@@ -80,7 +80,7 @@ def judge_by_the_past(run: Run, draft: Draft, result: TableResult, *, has_more: 
         is_backfill=bool(run.options.backfill),
         with_deletions=judges_deletions and not is_cut,
     )
-    reviews = [Review(fields, pull, norm, volume.setting(run.dataset, name).share or 0) for pull in pulls.values()]
+    reviews = [PullReview(fields, pull, norm, volume.setting(run.dataset, name).share or 0) for pull in pulls.values()]
 
     taught, shrinking = _taught(norm, reviews), None
     if is_edited := any(review.edited for review in reviews):
@@ -100,7 +100,7 @@ def judge_by_the_past(run: Run, draft: Draft, result: TableResult, *, has_more: 
     return _with_profile(draft, name, Profile(figures=figures, norm=taught))
 
 
-def _taught(norm: Norm, reviews: Sequence[Review]) -> Norm:
+def _taught(norm: Norm, reviews: Sequence[PullReview]) -> Norm:
     """Of a long backlog, the latest pulls teach enough, together with those that a steward had to approve."""
     for place, review in enumerate(reviews):
         if review.anomalies or place >= len(reviews) - PULLS_LEARNED:
@@ -124,5 +124,5 @@ def _from_published(run: Run, result: TableResult, fields: Sequence[Field], samp
     """For a table that has rows and no norm. What an edited definition would make of them is not known."""
     norm = Norm()
     for pull in sampler.earlier_pulls() if result.before.rows and not run.is_redefined(result.name) else ():
-        norm = Review(fields, pull, norm).teach(norm)
+        norm = PullReview(fields, pull, norm).teach(norm)
     return norm

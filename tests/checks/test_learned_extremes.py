@@ -5,10 +5,10 @@ from random import Random
 
 import pytest
 
+from pipeline.learning.column_values import Values
 from pipeline.learning.observations import Field, PullSample
 from pipeline.learning.pictures import distribution, figures_of
-from pipeline.learning.review import Review
-from pipeline.learning.traits import Values
+from pipeline.learning.pull_review import PullReview
 from pipeline.profiles import Norm
 
 ODD = {
@@ -46,7 +46,7 @@ def test_any_pulls_can_be_judged_pictured_and_learned(seed):
             series=random.choice(["partial", "complete", None]),
             seen_at=datetime(2026, 3, 2, tzinfo=UTC) + timedelta(day),
         )
-        review = Review(fields, pull, norm)
+        review = PullReview(fields, pull, norm)
         assert all(anomaly.statement and anomaly.among for anomaly in review.anomalies)
         for field in fields if inserted and updated else ():
             old, now = Values(field, before[field.name]), Values(field, new[field.name])

@@ -6,9 +6,10 @@ from random import Random
 
 import pytest
 
+from pipeline.learning.column_values import Values
 from pipeline.learning.observations import Field, PullSample
-from pipeline.learning.review import Review
-from pipeline.learning.traits import SizeWithin, Values
+from pipeline.learning.pull_review import PullReview
+from pipeline.learning.traits import SizeWithin
 from pipeline.profiles import Norm, Profile
 
 MONDAY = datetime(2026, 3, 2, tzinfo=UTC)
@@ -45,7 +46,7 @@ class Feed:
             "series": "partial",
             "seen_at": MONDAY + self.day * self.step,
         }
-        return Review(self.fields, PullSample(**pull | more), self.norm)
+        return PullReview(self.fields, PullSample(**pull | more), self.norm)
 
     def told(self, *rows, **more):
         return [f"{a.column} {a.statement}{a.instance}. {a.guess}" for a in self.review(*rows, **more).anomalies]
