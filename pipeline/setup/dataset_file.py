@@ -55,7 +55,10 @@ def dataset_text(sources: list[ProposedSource]) -> str:
             lines += [
                 f"  {flow(table.name)}:",
                 *_settings_lines(settings, {"write": _WRITES[settings["write"]], "keep_empty": _KEEP_EMPTY}),
-                *["    # No key: rows are told apart by their content, and repeats are kept."] * (not table.key),
+            ]
+            if not table.key:
+                lines.append("    # No key: rows are told apart by their content, and repeats are kept.")
+            lines += [
                 "    # freshness: {warn_after: 7d}  # Warn when the source has not changed for so long.",
                 "    columns:",
                 *(f"      {flow(name)}: {flow(column)}" for name, column in columns.items()),

@@ -65,7 +65,8 @@ class Demo:
             on_progress=lambda activity: self.progress(f"{self.dataset} at {self.clock:%d %b %H:%M}, {activity}"),
         )
         self.last = commands.run(self.workspace, self.dataset, options)
-        if self.last.outcome != ends if ends else self.last.exit_code:
+        is_as_planned = self.last.outcome == ends if ends else not self.last.exit_code
+        if not is_as_planned:
             raise Failure(f"The demo's {prose.title(self.last)} ended as {self.last.outcome}. {prose.gist(self.last)}")
 
 

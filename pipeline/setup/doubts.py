@@ -11,6 +11,7 @@ from pipeline.setup.profile import TableProfile
 from pipeline.values import TIMES
 from pipeline.wording import count
 
+_DIGITS = re.compile(r"[-+]?[0-9.]+")
 _AMOUNT = re.compile(r"-?[$€£¥] ?-?[0-9][0-9., ]*|-?[0-9][0-9., ]*[$€£¥%]")
 # The years 2000 to 2049, as a spreadsheet counts days.
 _FIRST_DAY, _LAST_DAY = 36526, 54788
@@ -37,12 +38,9 @@ def _doubt(column: ColumnProfile) -> str | None:
     if column.misspelt:
         habit = "day order" if column.type in TIMES else "decimal mark"
         return f"{count(column.misspelt)} will be quarantined, for another {habit} than the rest"
-    is_quantity = suggests(column.name, "id") or suggests(column.name, "money")
-    if (
-        column.type == "integer"
-        and not is_quantity
-        and _FIRST_DAY <= (column.least or 0) <= (column.most or 0) <= _LAST_DAY
-    ):
+    is_surely_a_number = suggests(column.name, "id") or suggests(column.name, "money")
+    may_be_days = column.type == "integer" and _FIRST_DAY <= (column.least or 0) <= (column.most or 0) <= _LAST_DAY
+    if may_be_days and not is_surely_a_number:
         return "taken as numbers. If they are a spreadsheet's day numbers, format them as dates and save again"
     return None
 
@@ -57,6 +55,6 @@ def _why_text(column: ColumnProfile) -> str | None:
         return 'taken as text. If they are dates with a year of two digits, set type and a format such as "%d/%m/%y"'
     if _AMOUNT.fullmatch(column.stray):
         return "taken as text. To have numbers, remove the currency or percent sign in a cleaning function"
-    if column.numbers_lead > 0 and column.stray and not re.fullmatch(r"[-+]?[0-9.]+", column.stray):
+    if column.numbers_lead > 0 and column.stray and not _DIGITS.fullmatch(column.stray):
         return f"mostly numbers, but not all{where}, so taken as text"
     return None

@@ -21,12 +21,13 @@ def link(tables: list[Proposal]) -> None:
                     f"The reference of {' with '.join(key.columns)} to {key.parent} is not checked: it must lead to the"
                     " key of a table of the dataset, and have that key's types."
                 )
+    # A column that is named after another table's key, and has only its values, refers to that table too.
     for child in tables:
         stated = {name for key in child.declared.references for name in key.columns}
         for column in (column for column in child.profile.columns.values() if column.original not in stated):
             for parent in (table for table in tables if _is_named_after(child, column.name, table)):
                 key = ForeignKey((column.original,), parent.stream, (parent.column(parent.key[0]).original,))
-                # Only a database's word is taken for a circle.
+                # Tables refer to each other in a circle only where the database declares it.
                 closes_circle = parent.name in circles(parents | {child.name: {parent.name}})[child.name]
                 if _fits(child, key, parent) and _has_all_parents(child, key, parent) and not closes_circle:
                     _add(child, key, parent, is_enforced=False)
@@ -35,17 +36,19 @@ def link(tables: list[Proposal]) -> None:
 
 
 def refer(child: Proposal, key: ForeignKey, *, is_enforced: bool) -> None:
-    """Writes it down. The key has the child's columns by their names at the source."""
+    """Writes a reference into the child's definition. The key has the child's columns by their names at the source."""
     pairs = {child.profile.columns[original].name: held for original, held in key.pairs.items()}
     severity: dict[str, Any] = {} if is_enforced else {"severity": "warn"}
-    (first, *others), target = pairs, key.parent
+    first, *others = pairs
+    target = key.parent
     if others or "references" in child.columns[first]:
         columns = list(pairs) if list(pairs) == list(pairs.values()) else pairs
         child.references.append({"columns": columns, "to": target} | severity)
     else:
         target += f".{pairs[first]}"
         child.columns[first]["references"] = {"to": target} | severity if severity else target
-    child.decided.append(f"{' with '.join(pairs)} refers to {target}" + ", which only warns" * bool(severity))
+    decision = f"{' with '.join(pairs)} refers to {target}"
+    child.decided.append(decision if is_enforced else f"{decision}, which only warns")
 
 
 def _is_named_after(child: Proposal, column: str, parent: Proposal) -> bool:
@@ -61,19 +64,19 @@ def _fits(child: Proposal, key: ForeignKey, parent: Proposal) -> bool:
 
 
 def _has_all_parents(child: Proposal, key: ForeignKey, parent: Proposal) -> bool:
-    named, present = (
-        table.profile.compounds.get(columns, ()) if columns[1:] else table.profile.columns[columns[0]].distinct
-        for table, columns in ((child, key.columns), (parent, key.parent_columns))
-    )
-    return bool(np.isin(named, present).all())
+    def values(table: Proposal, columns: tuple[str, ...]) -> Any:
+        if len(columns) > 1:
+            return table.profile.compounds.get(columns, ())
+        return table.profile.columns[columns[0]].distinct
+
+    return bool(np.isin(values(child, key.columns), values(parent, key.parent_columns)).all())
 
 
 def _add(child: Proposal, key: ForeignKey, parent: Proposal, *, is_enforced: bool) -> None:
-    """In the order of the parent's key."""
+    """Writes the reference in the order of the parent's key. What refers to a sensitive column is sensitive too."""
     holding = {parent.profile.columns[held].name: original for original, held in key.pairs.items()}
-    refer(
-        child, ForeignKey(tuple(holding[n] for n in parent.key), parent.name, (*parent.key,)), is_enforced=is_enforced
-    )
+    columns = tuple(holding[name] for name in parent.key)
+    refer(child, ForeignKey(columns, parent.name, tuple(parent.key)), is_enforced=is_enforced)
     for held, original in holding.items():
         if parent.columns[held].get("sensitive"):
             child.columns[child.profile.columns[original].name]["sensitive"] = True

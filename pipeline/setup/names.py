@@ -25,7 +25,7 @@ def snake(text: str) -> str:
 
 
 def suggests(name: str, what: str) -> bool:
-    """Takes a name in snake case."""
+    """Whether a name in snake case suggests an id, a code, money or something personal."""
     if what in ("id", "code") and re.fullmatch(_QUANTITY, name):
         return False
     if what == "personal" and re.fullmatch(f"{_PERSONS_NAME}|{_CREDENTIAL}", name):
@@ -36,10 +36,15 @@ def suggests(name: str, what: str) -> bool:
 
 
 def distinct(names: Iterable[str], taken: Collection[str] = ()) -> list[str]:
-    given = dict.fromkeys(taken)
+    """A name that is in use gets a number, as in name_2."""
+    given, used = [], set(taken)
     for name in names:
-        given[next(c for c in (name, *(f"{name}_{n}" for n in range(2, len(given) + 3))) if c not in given)] = None
-    return list(given)[len(taken) :]
+        free, number = name, 2
+        while free in used:
+            free, number = f"{name}_{number}", number + 1
+        given.append(free)
+        used.add(free)
+    return given
 
 
 def column_names(originals: Iterable[str]) -> list[str]:

@@ -81,29 +81,40 @@ def shortened(settings: dict[str, Any]) -> Any:
 
 
 def _choose_key(table: Proposal, asked: Sequence[str]) -> None:
-    profile, names = table.profile, [column.name for column in table.profile.columns.values()]
+    if asked or table.declared.key:
+        _take_key(table, asked)
+    else:
+        _guess_key(table)
+
+
+def _take_key(table: Proposal, asked: Sequence[str]) -> None:
+    """The one that the user asks for, or else the one that the database declares."""
+    profile = table.profile
+    names = [column.name for column in profile.columns.values()]
     by_any_name = {spelling: c.name for c in profile.columns.values() for spelling in (c.name, c.original)}
     for name in asked:
         if name not in by_any_name and snake(name) not in names:
             raise Invalid(f"There is no column {name} to use as the key. {suggestion(name, names)}")
-    if asked or table.declared.key:
-        key = [by_any_name.get(name, snake(name)) for name in asked or table.declared.key]
-        gaps = ", ".join(name for name in key if table.column(name).filled < profile.rows)
-        if gaps and not asked:
-            table.decided.append(f"no key: the declared one is sometimes empty in {gaps}, and those rows would be lost")
-            return
-        if gaps and len(key) > 1:
-            table.undecided.append(f"Rows without a value in {gaps} are quarantined, as a key cannot be empty.")
-        table.key = key
-        only = table.column(table.key[0])
-        if len(table.key) == 1 and not only.filled == len(only.distinct) == profile.rows:
-            clashes = count(profile.rows - len(only.distinct))
-            table.undecided.append(
-                f"{only.name} is empty or repeated in {clashes}. Exact copies count once, and the others are"
-                " quarantined."
-            )
-        table.decided.append(f"key: {', '.join(table.key)}, as {'you asked' if asked else 'the database declares'}")
+    key = [by_any_name.get(name, snake(name)) for name in asked or table.declared.key]
+    gaps = ", ".join(name for name in key if table.column(name).filled < profile.rows)
+    if gaps and not asked:
+        table.decided.append(f"no key: the declared one is sometimes empty in {gaps}, and those rows would be lost")
         return
+    if gaps and len(key) > 1:
+        table.undecided.append(f"Rows without a value in {gaps} are quarantined, as a key cannot be empty.")
+    first = table.column(key[0])
+    if len(key) == 1 and not first.filled == len(first.distinct) == profile.rows:
+        clashes = count(profile.rows - len(first.distinct))
+        table.undecided.append(
+            f"{first.name} is empty or repeated in {clashes}. Exact copies count once, and the others are quarantined."
+        )
+    table.key = key
+    table.decided.append(f"key: {', '.join(key)}, as {'you asked' if asked else 'the database declares'}")
+
+
+def _guess_key(table: Proposal) -> None:
+    profile = table.profile
+    names = [column.name for column in profile.columns.values()]
     own = {"id", "uuid", "guid", "key", "row_id", *(f"{table.name.removesuffix(s)}_id" for s in ("", "s", "es"))}
     unique = [c.name for c in profile.columns.values() if suggests(c.name, "id") and c.could_be_key(profile.rows)]
     likely = [name for name in unique if name in own or name == names[0] or profile.rows >= _MANY_ROWS]

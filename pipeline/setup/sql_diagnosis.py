@@ -19,7 +19,9 @@ def examine_sql(dataset: Dataset, db: Database | None) -> Iterator[Remark]:
     with store.in_memory(dataset.name) as sqlite:
         on_sqlite = Compiler(dataset, db if db and db.NAME == sqlite.NAME else sqlite)
         on_postgres = Compiler(dataset, db) if db and db.NAME != sqlite.NAME else None
-        broken, unportable, columns = list[SqlFile](), list[SqlFile](), dict[str, list[str]]()
+        broken: list[SqlFile] = []
+        unportable: list[SqlFile] = []
+        view_columns: dict[str, list[str]] = {}
         for sql in dataset.sql_files:
             # A view's mistake is told once.
             if any(file in broken for file in dataset.files_of(sql)):
@@ -29,16 +31,20 @@ def examine_sql(dataset: Dataset, db: Database | None) -> Iterator[Remark]:
             there = _compiled(on_sqlite, sql) if tries_both else None
             if isinstance(here, Invalid):
                 broken.append(sql)
-                hints = [] if on_postgres else _habits(dataset, sql, columns, "Postgres")
-                only = ["It would work only on SQLite."] * isinstance(there, list)
-                yield "problem" if db else "warn", "\n".join([f"{here} {here.advice}".strip(), *hints, *only])
+                lines = [f"{here} {here.advice}".strip()]
+                if not on_postgres:
+                    lines += _habits(dataset, sql, view_columns, "Postgres")
+                if isinstance(there, list):
+                    lines.append("It would work only on SQLite.")
+                yield "problem" if db else "warn", "\n".join(lines)
                 continue
-            columns |= {name: here for name, view in dataset.views.items() if view == sql}
+            view_columns |= {name: here for name, view in dataset.views.items() if view == sql}
             if isinstance(there, Invalid):
                 yield "warn", f"{there} It works only on Postgres."
                 unportable.append(sql)
                 continue
-            yield from (("warn", told) for told in ([] if on_postgres else _habits(dataset, sql, columns, "SQLite")))
+            if not on_postgres:
+                yield from (("warn", habit) for habit in _habits(dataset, sql, view_columns, "SQLite"))
             for line in casts_to_times(dataset, sql):
                 advice = "SQLite keeps only the year. Use the macro cast() or date()."
                 yield "warn", f"{sql.name}, line {line}: a CAST to a date or time works only on Postgres. {advice}"
@@ -52,6 +58,7 @@ def _compiled(compiler: Compiler, sql: SqlFile) -> list[str] | Invalid:
 
 
 def _habits(dataset: Dataset, sql: SqlFile, columns: dict[str, list[str]], of: str) -> list[str]:
+    """A remark on each place where the query does what only that store can."""
     try:
         found = [habit for habit in habits(dataset, sql, columns) if habit.store == of]
     except Invalid:  # It cannot be rendered, which the compiler has told.

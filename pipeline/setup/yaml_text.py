@@ -13,6 +13,8 @@ from ruamel.yaml.error import YAMLError
 
 _MERGE = "<<"
 _UP_TO_COMMA = re.compile(r"(?:\s|#.*)*,")
+_NEXT_ITEM = re.compile(r"\s*, *")
+_PLAIN_WORD = re.compile(r"[^\W\d][\w./]*")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 
 
@@ -22,7 +24,7 @@ def flow(value: Any) -> str:
         return "{" + ", ".join(f"{flow(name)}: {flow(item)}" for name, item in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(flow, value))}]"
-    is_word = isinstance(value, str) and re.fullmatch(r"[^\W\d][\w./]*", value)
+    is_word = isinstance(value, str) and _PLAIN_WORD.fullmatch(value)
     if is_word and value.lower() not in ("true", "false", "null", "yes", "no", "on", "off", "y", "n"):
         return str(value)
     return json.dumps(value, ensure_ascii=not str(value).isprintable())
@@ -50,9 +52,8 @@ def rewritten(text: str, wanted: Any) -> str | None:
     """The text, changed no more than it must be to say what is wanted. None if it cannot be."""
     editor = _Editor(text)
     parsed = YAML(typ="safe", pure=True).parse(text)
-    editor.change(
-        _tree(next(e for e in parsed if isinstance(e, events.NodeEvent)), parsed, text), content(text), wanted
-    )
+    first = next(event for event in parsed if isinstance(event, events.NodeEvent))
+    editor.change(_tree(first, parsed, text), content(text), wanted)
     pieces, position = [], 0
     for start, end, replacement in sorted(editor.splices, key=lambda splice: splice[:2]):
         pieces += [text[position:start], replacement]
@@ -86,7 +87,7 @@ def _tree(event: Any, following: Iterator[Any], text: str) -> _Node:
         # A block would end only at the next setting, after that one's comments.
         node.end = inner.end_mark.index if event.flow_style else node.children[-1].end
         for name, value in zip(node.children[::2], node.children[1::2], strict=False):
-            if value.start == value.end:
+            if value.start == value.end:  # A name without a value.
                 value.start = value.end = text.index(":", name.end) + 1
                 node.end = node.end if event.flow_style else node.children[-1].end
     else:
@@ -134,9 +135,12 @@ class _Editor:
                 merged = self._merged(value)
                 stays = merged is not None and merged.keys() <= new.keys()
                 inherited = merged if merged and stays else {}
-            elif stays := key in new and (bool(old[key]) or not isinstance(new[key], dict) or old[key] == new[key]):
-                own.add(key)
-                self.change(value, old[key], new[key])
+            else:
+                # An empty setting that gains entries is written anew, so that it can become a block.
+                stays = key in new and (bool(old[key]) or not isinstance(new[key], dict) or old[key] == new[key])
+                if stays:
+                    own.add(key)
+                    self.change(value, old[key], new[key])
             entries.append(_Entry(name.start, value.end, stays))
         added = [(key, value) for key, value in new.items() if key not in own and (key, value) not in inherited.items()]
         if node.event.flow_style:
@@ -154,7 +158,8 @@ class _Editor:
 
     def _change_list(self, node: _Node, old: list[Any], new: list[Any]) -> None:
         """Items may change or go anywhere, but come only at the end."""
-        entries, added = [_Entry(item.start, item.end, False) for item in node.children], list[str]()
+        entries = [_Entry(item.start, item.end, stays=False) for item in node.children]
+        added: list[str] = []
         alignment = SequenceMatcher(None, list(map(repr, old)), list(map(repr, new)), autojunk=False)
         for _, first, last, first_new, last_new in alignment.get_opcodes():
             for position, item in zip(range(first, last), new[first_new:last_new], strict=False):
@@ -191,6 +196,7 @@ class _Editor:
                 gap = self._text[comma : entry.start]
                 self.splices.append((comma - 1, entry.end, gap if "#" in gap else ""))
             else:
-                self.splices.append((entry.start, self._end_of(re.compile(r"\s*, *"), entry.end), ""))
+                self.splices.append((entry.start, self._end_of(_NEXT_ITEM, entry.end), ""))
         end = kept.end if kept else entries[0].start
-        self.splices.append((end, end, ", " * bool(kept and items) + ", ".join(items)))
+        separator = ", " if kept and items else ""
+        self.splices.append((end, end, separator + ", ".join(items)))

@@ -18,7 +18,9 @@ def test_only_a_check_makes_a_finding():
 
 
 def test_every_check_that_the_engine_defines_is_in_the_catalogue():
-    defined = {call.args[0].value for path, call in calls_of("Check") if path.name != "check.py"}
+    names = [call.args[0] for _, call in calls_of("Check", "_learned")]
+    # The decorator and `_learned` pass on the name that they are given.
+    defined = {ast.literal_eval(name) for name in names if ast.unparse(name) not in ("evaluate.__name__", "name")}
     for path in (CHECKOUT / "pipeline").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if any(ast.unparse(decorator).startswith("check(") for decorator in getattr(node, "decorator_list", ())):

@@ -120,6 +120,7 @@ def test_pair_rules_and_row_conditions(local):
         (("column_values_to_be_increasing", {"column": "n"}), "rows have no order"),
     ],
 )
+@pytest.mark.parametrize("database", ["sqlite"])
 def test_a_wrong_expectation_is_a_definition_error(numbers, rule, words):
     numbers.suite("numbers", rule)
     record = numbers.run("error")

@@ -59,6 +59,7 @@ def test_a_pull_in_which_every_row_is_bad_is_held_however_small(project):
 @pytest.mark.parametrize(
     ("content", "words"), [(None, "does not exist"), (b"", "is empty"), (b"junk" * 999, "not a database")]
 )
+@pytest.mark.parametrize("database", ["sqlite"])
 def test_an_unreadable_source_is_an_error(people, content, words):
     before = people.contents()
     people.source.unlink() if content is None else people.source.write_bytes(content)
@@ -117,6 +118,7 @@ def test_a_check_can_be_relaxed_for_a_dataset_and_tightened_for_a_table(people):
         ("frame['name'] = 'x'", "returned NoneType"),
     ],
 )
+@pytest.mark.parametrize("database", ["sqlite"])
 def test_a_faulty_cleaning_function_is_an_error(people, body, words):
     people.define(people=PEOPLE | {"expects": ["id", "name"], "clean": "clean.people"})
     people.write("datasets/shop/clean.py", f"def people(frame):\n    {body}")

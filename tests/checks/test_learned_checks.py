@@ -18,6 +18,8 @@ TITLES = ["Analyst", "Baker", "Clerk", "Diver", "Editor", "Farmer", "Guide", "Ha
 SALARIES = [86_000, 101_000, 110_000, 66_000, 80_000, 61_000, 40_000, 10_000, 135_000, 72_000]
 TOWNS = ["Leeds", "York", "Hull", "Bath"]
 SALES = {"write": "merge", "columns": {"id": "integer", "day": "date", "town": "text", "total": "decimal"}}
+# For what the measures and the settings decide, once the store has given its samples.
+one_store = pytest.mark.parametrize("database", ["sqlite"])
 
 
 def jobs(project, factor=1, titles=TITLES):
@@ -83,6 +85,7 @@ def test_ten_of_ten_salaries_times_a_hundred_are_held_on_the_second_run(paid):
     assert bars["10,000 to 100,000"] == (0.7, 0) and bars["1,000,000 to 10,000,000"] == (0, 0.7)
 
 
+@one_store
 def test_a_pay_rise_for_all_passes_in_silence(paid):
     paid.sql("UPDATE jobs SET salary = salary + salary / 25")
     assert found(paid.run()) == []
@@ -92,6 +95,7 @@ def test_a_pay_rise_for_all_passes_in_silence(paid):
     ("titles", "words"),
     [(TITLES[1:] + TITLES[:1], "another row's value"), ([f"Ex{title.lower()}y" for title in TITLES], "is rewritten")],
 )
+@one_store
 def test_names_that_slip_or_are_replaced_are_held_without_any_history(paid, titles, words):
     jobs(paid, titles=titles)
     (finding,) = paid.run("held").findings
@@ -151,6 +155,7 @@ def test_an_approval_teaches_that_change_and_excuses_no_other(sales):
     sales.run("held")
 
 
+@one_store
 def test_a_rejection_teaches_nothing(sales):
     for day in (6, 7):
         drop(sales, day, in_cents)
@@ -182,6 +187,7 @@ def test_a_table_without_a_profile_learns_from_its_published_rows(sales):
         ({"learned": "off"}, {"unusual_values": "block"}, "blocked", ["block"]),
     ],
 )
+@one_store
 def test_a_column_or_a_kind_of_check_can_be_set(sales, of_table, of_column, outcome, expected):
     define_sales(sales, checks=of_table, columns=SALES["columns"] | {"total": {"type": "decimal", "checks": of_column}})
     drop(sales, 6, in_cents)
@@ -205,17 +211,20 @@ def test_what_follows_from_an_edit_of_the_cleaning_is_not_held_and_the_next_faul
         {"columns": JOBS["columns"] | {"salary": {"type": "integer", "sensitive": True}}},
     ],
 )
+@one_store
 def test_an_edit_that_cannot_change_a_number_does_not_excuse_one(paid, edit):
     paid.define(jobs=JOBS | edit)
     jobs(paid, 100)
     assert [finding.column for finding in paid.run("held").findings] == ["salary"]
 
 
+@one_store
 def test_a_new_null_marker_explains_an_empty_column(paid):
     paid.define(jobs=JOBS | {"null_markers": TITLES})
     assert found(paid.run()) == []
 
 
+@one_store
 def test_a_comment_in_the_cleaning_excuses_nothing(paid):
     paid.write("datasets/shop/tidy.py", "def jobs(rows):\n    return rows\n")
     paid.define(jobs=JOBS | {"write": "merge", "clean": "tidy.jobs", "expects": list(JOBS["columns"])})
@@ -234,11 +243,13 @@ def test_an_edit_does_not_excuse_what_was_held_before_it(sales):
     assert [f.column for f in sales.run("held").findings if f.severity == "hold"] == ["total"]
 
 
+@one_store
 def test_a_short_file_in_cents_is_told_as_both(sales):
     drop(sales, 6, in_cents, rows=15)
     assert {finding.check for finding in sales.run("held").findings} == {"volume", "unusual_values"}
 
 
+@one_store
 def test_of_two_swapped_columns_the_stricter_setting_decides(project):
     columns = {"id": "integer", "title": {"type": "text", "checks": {"learned": "off"}}}
     project.define(jobs={"columns": columns | {"code": {"type": "text", "checks": {"learned": "block"}}}})
@@ -260,6 +271,7 @@ def test_a_picture_is_hidden_once_its_column_is_marked_sensitive(project):
     assert "upper case" in shown and "leeds" not in shown
 
 
+@one_store
 def test_an_edit_that_changed_nothing_excuses_nothing_later(paid):
     paid.define({"timeout": "45s"}, jobs=JOBS)
     paid.run("unchanged")
@@ -267,6 +279,7 @@ def test_an_edit_that_changed_nothing_excuses_nothing_later(paid):
     paid.run("held")
 
 
+@one_store
 def test_a_column_that_moves_on_with_every_file_is_not_held(project):
     define_sales(project, columns=SALES["columns"] | {"day": "text"})
     for week in range(1, 9):
@@ -286,12 +299,14 @@ def test_forget_takes_a_records_number_out_of_a_finding_and_the_profiles(paid):
     assert "8,600,000" not in paid.log + paid.cli("show", "shop", 3).output and "13500000" not in profiles(paid)
 
 
+@one_store
 def test_an_edit_of_one_column_excuses_no_other(paid):
     paid.define(jobs={"columns": JOBS["columns"] | {"title": {"type": "text", "null_markers": TITLES}}})
     jobs(paid, 100)
     assert [finding.column for finding in paid.run("held").findings] == ["salary"]
 
 
+@one_store
 def test_a_backfill_is_judged_on_its_values_and_not_on_its_dates_or_size(sales):
     drop(sales, 7, lambda row: row | {"day": "1999-05-01"}, rows=15, name="old.csv")
     assert sales.json("run", "shop", "--source", f"db={sales.root}/old.csv")[0]["findings"] == []

@@ -153,6 +153,15 @@ def test_one_more_label_that_replaces_none_passes(shop):
     assert not shop.told(sales(9, shop=lambda row: "Harbour" if row["id"] % 7 == 0 else row["shop"]))
 
 
+def test_of_equal_groups_that_are_missing_the_same_one_is_always_named():
+    feed = Feed({"id": "integer", "shop": "text"})
+    rows = [{"id": n, "shop": f"Shop {chr(65 + n % 20)}"} for n in range(2000)]
+    for _ in range(9):
+        feed.publish(rows)
+    (told,) = feed.told([row for row in rows if row["shop"] < "Shop N"])
+    assert "lacks a value" in told and '"Shop N"' in told
+
+
 def test_a_surprise_that_does_not_recur_wears_off(shop):
     assert trade(shop, 1, total=nothing)
     assert not trade(shop, 20) and not shop.told(sales(shop.day, total=nothing))

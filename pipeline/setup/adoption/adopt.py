@@ -1,4 +1,4 @@
-"""Works out the edit, and applies exactly that one."""
+"""`lockgate adopt`: works out an edit of `dataset.yml`, and applies exactly the one that was shown."""
 
 import codecs
 import difflib
@@ -61,14 +61,15 @@ class Adoption(Account):
             raise Refused(f"{self.file} has changed since this edit was worked out.", "Look at the edit again.")
         if self.diff:
             with tempfile.TemporaryDirectory(dir=self.path.parent) as folder:
-                (draft := Path(folder, self.path.name)).write_bytes(self.after)
+                draft = Path(folder, self.path.name)
+                draft.write_bytes(self.after)
                 shutil.copymode(self.path, draft)
                 draft.replace(self.path)
             self.applied = True
 
 
 def adopt(workspace: Workspace, name: str, choices: Choices, progress: Progress = lambda activity: None) -> Adoption:
-    """It changes nothing."""
+    """Works out the edit. Nothing is written until its `apply` is called."""
     require_dataset(workspace, name)
     file = f"datasets/{name}/dataset.yml"
     path = workspace.root / file
@@ -83,10 +84,12 @@ def adopt(workspace: Workspace, name: str, choices: Choices, progress: Progress 
         return result
 
     if any(map(lacks_columns, edit.content["tables"].values())):
+        # A model's columns could not be worked out, so no edit gives a definition that loads.
         after, edit.account.changes = text, []
     elif edit.account.changes:
         # Someone who is writing a model needs no source, and may not reach one.
-        _as_edited(workspace, name, after := edited(), edit)
+        after = edited()
+        _as_edited(workspace, name, after, edit)
     else:
         dataset = load_dataset(workspace, name, text)
         edit.account = Account()  # The models are looked at again, with what the sources add.
@@ -108,13 +111,14 @@ def adopt(workspace: Workspace, name: str, choices: Choices, progress: Progress 
 
 
 def _following_queries(workspace: Workspace, name: str, path: Path, written: bytes) -> Edit:
-    """A model without columns is the one fault of a definition that is no reason to stop."""
+    """The edit of the models' columns. The definition must be right, except that a model may have no columns yet."""
     fault = None
     try:
         load_dataset(workspace, name)
     except Invalid as found:
-        if NO_COLUMNS not in (fault := found).message:
+        if NO_COLUMNS not in found.message:
             raise
+        fault = found
     edit = Edit(yaml_text.content(written.decode("utf-8-sig")))
     try:
         follow_queries(workspace.root, path.parent, edit)

@@ -27,7 +27,7 @@ def _holding_both(old: ColumnType, new: ColumnType) -> ColumnType:
 
 
 def follow_types(table: DriftedTable, names: Mapping[str, str]) -> None:
-    """`names` has each column that the source still sends, by its name so far."""
+    """`names` maps the old name of each column that the source still sends to its present one."""
     kinds = {old: table.delivery.newest[name] for old, name in names.items()}
     declared = retyped_columns(table.settings, kinds, table.state.source_types) if table.is_on(column_retyped) else {}
     for old, was in declared.items():
@@ -35,8 +35,10 @@ def follow_types(table: DriftedTable, names: Mapping[str, str]) -> None:
         table.say(f"the source's {names[old]} is accepted as {kinds[old]}, where it was {was}.")
         if table.settings.clean:
             table.note(f"have an engineer check what {table.settings.clean} makes of {old}.")
+    if table.settings.clean:
+        return  # The types of its columns follow the function, and not the source.
     unfit = {}
-    for column, old in () if table.settings.clean else table.settings.inputs.items():
+    for column, old in table.settings.inputs.items():
         if old in names and table.settings.columns[column].type != "text":
             reading = table.comparison.reading(names[old], column)
             if old in declared or (reading.unfit_share >= _TO_WIDEN and len(reading.unfit) > 1):
@@ -59,7 +61,8 @@ def _follow_values(table: DriftedTable, name: str, reading: Reading, seen: Colum
     is_text = reading.unfit_share > _TO_TEXT and reading.has_other_values
     if kind != column.type and (is_declared or kind != "text" or is_text):
         _change_type(table, name, kind)
-        table.note_doubts({name: seen} if kind == seen.type else {})
+        if kind == seen.type:
+            table.note_doubts({name: seen})
     elif reading.unfit and not markers:
         table.note(
             f"{percent(reading.unfit_share)} of the values of {name} are not of type {column.type}. Their rows are set"

@@ -40,7 +40,7 @@ class Agreement:
 
 @dataclass(frozen=True)
 class Reading:
-    """Of a source's column by some column's settings."""
+    """One of the source's columns, cast with the settings of a published one."""
 
     values: Values
     # The texts that do not fit.
@@ -48,7 +48,7 @@ class Reading:
 
     @property
     def has_other_values(self) -> bool:
-        """As against one placeholder, or a spreadsheet's errors such as #REF!."""
+        """Whether the unfit texts are real values: not one placeholder, nor a spreadsheet's errors such as #REF!."""
         return len({text for text in self.unfit if not text.startswith("#")}) > 1
 
     def as_type(self, kind: ColumnType) -> "Reading":
@@ -90,8 +90,10 @@ class Comparison:
 
     def _read(self, origin: str, column: Column) -> Reading:
         sample, source = self._delivery.sample, self._dataset.settings.sources[self._table.source]
-        values, unfit = Values(), list[str]()
-        for chunk in map(Locales(gather(sample, {origin: column}), stated_sides(*source.locale)).noted, sample):
+        locales = Locales(gather(sample, {origin: column}), stated_sides(*source.locale))
+        values: Values = []
+        unfit: list[str] = []
+        for chunk in map(locales.noted, sample):
             texts = texts_in(chunk, origin)
             with suppress(Undecided):
                 texts = respell(texts, origin, column, chunk.records).values
@@ -131,7 +133,8 @@ class Comparison:
     def agreement(self, column: str, origin: str) -> Agreement:
         sent = self.reading(origin, column).values
         both = [(row[column], sent[number]) for number, row in self._pairs if column in row]
-        if not (both := [pair for pair in both if any(pair)]):
+        both = [pair for pair in both if any(pair)]
+        if not both:
             return Agreement()
         commonest = Counter(published for published, _ in both).most_common(1)[0][0]
         telling = [published == now for published, now in both if published != commonest]
@@ -144,11 +147,14 @@ class Comparison:
             return {_letters_and_digits(text) for text in texts if text and text.strip()}
 
         own = {origin: distinct(self._delivery.sampled(origin)) for origin in origins}
-        wanted, shared = set().union(*own.values()), dict[str, set[str]]()
+        wanted = set().union(*own.values())
+        shared: dict[str, set[str]] = {}
         for column in self._table.sensitive & self._table.inputs.keys():
             shared[f"{self._name}.{column}"] = distinct(self._delivery.sampled(self._table.inputs[column]))
         for name, table in self._dataset.tables.items():
-            for batch in self._published(name) if wanted and table.sensitive and name in self._shapes else ():
+            if not (wanted and table.sensitive and name in self._shapes):
+                continue
+            for batch in self._published(name):
                 for column in table.sensitive & set(batch.column_names):
                     texts = pc.unique(batch[column]).cast(pa.string()).to_pylist()
                     shared.setdefault(f"{name}.{column}", set()).update(distinct(texts) & wanted)

@@ -41,7 +41,7 @@ def users_of(dataset: Dataset, name: str, column: str) -> list[str]:
 def of_one_type(dataset: Dataset, name: str, column: str) -> list[tuple[str, str]]:
     """The column, and all that must have its type: those linked to it by references, and models' copies of them."""
     links, found = list(_links(dataset)), [(name, column)]
-    for one in found:
+    for one in found:  # It grows as the loop goes on.
         kind = dataset.tables[one[0]].columns[one[1]].type
         for first, (table, other) in links:
             if first == one and (table, other) not in found and dataset.tables[table].columns[other].type == kind:

@@ -31,7 +31,7 @@ class DriftedTable:
         # The source's columns before the edit, and after it.
         self.expected = {column.name: column for column in self.settings.source_columns}
         self.expects = dict(self.expected)
-        # As `--full` does with a drop folder.
+        # Whether `--full` would read the older files again.
         self.rereads_files = self.source.is_drop_folder(workspace) and self.settings.write != "mirror"
 
     def is_on(self, check: Check) -> bool:
@@ -52,7 +52,7 @@ class DriftedTable:
 
     @property
     def timezone(self) -> str | None:
-        """The zone that it gives its times, if that is one."""
+        """The table's zone, or else the one that all its times share."""
         zones = {column.timezone for column in self.settings.columns.values() if column.type == "timestamp"} - {None}
         return self.settings.timezone or (zones.pop() if len(zones) == 1 else None)
 
@@ -77,6 +77,6 @@ class DriftedTable:
         return columns
 
     def note_doubts(self, columns: dict[str, ColumnProfile]) -> None:
-        """Of those that get the type which `add` would give them."""
+        """What `add` would say of these columns. It holds only if they get the type that `add` would give them."""
         for doubt in doubts(TableProfile(columns, self.delivery.spool.length)):
             self.note(doubt)

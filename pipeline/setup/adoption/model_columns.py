@@ -16,7 +16,7 @@ def lacks_columns(table: Any) -> bool:
 
 
 def follow_queries(root: Path, folder: Path, edit: Edit) -> None:
-    """Inputs first. It works on the bare settings, since a dataset with a model that has no columns does not load."""
+    """Edits each model after its inputs. It reads the bare settings, since a model without columns does not load."""
     written = edit.content["tables"]
     empty = [name for name, table in written.items() if lacks_columns(table)]
     stand_ins = {name: written[name] | {"columns": {"unknown": "text"}} for name in empty}
@@ -49,10 +49,8 @@ def _follow(
 ) -> None:
     from pipeline.definition.query_types import query_columns
 
-    account, stated = (
-        edit.account,
-        {origin.lower(): column for column, origin in (table.inputs if table else {}).items()},
-    )
+    account = edit.account
+    stated = {origin.lower(): column for column, origin in table.inputs.items()} if table else {}
     try:
         given = query_columns(sql, tables, views)
     except Invalid as problem:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.workspace import Workspace
-from pipeline.setup.add import propose_tables
 from pipeline.setup.adoption.pending_edit import Addition, Choices, Edit
 from pipeline.setup.dataset_file import table_settings
+from pipeline.setup.exploration import propose_tables
 from pipeline.setup.links import link, refer
 from pipeline.setup.proposal import Proposal
 from pipeline.sources.origin import Origin, Pick
@@ -18,7 +18,7 @@ from pipeline.wording import count
 
 
 class NewTables:
-    """A table that was there when the definition was written has been left out on purpose, so it is not new."""
+    """Adds those that are new or asked for. One that was there when the definition was written is not new."""
 
     def __init__(self, workspace: Workspace, dataset: Dataset, source: str, edit: Edit) -> None:
         self._workspace, self._dataset, self._source, self._edit = workspace, dataset, source, edit
@@ -28,14 +28,12 @@ class NewTables:
     def add(
         self, listed: Sequence[str], known: Sequence[str], choices: Choices, progress: Callable[[str], None]
     ) -> list[Proposal]:
+        """`listed` has the database's tables now, and `known` those when the definitions last changed."""
         source, unread = self._source, [stream for stream in listed if stream not in self._read]
         new = [stream for stream in unread if known and stream not in known]
         skipped = [stream for stream in new if choices.find(choices.skipped, source, stream)]
-        asked = [
-            stream
-            for stream in (name.removeprefix(f"{source}.") for name in choices.tables)
-            if self._may_have(stream, unread) and choices.find(choices.tables, source, stream)
-        ]
+        named = (name.removeprefix(f"{source}.") for name in choices.tables)
+        asked = [s for s in named if self._may_have(s, unread) and choices.find(choices.tables, source, s)]
         tables = self._propose([s for s in new if s not in skipped], asked, progress) if new or asked else []
         taken = [table.stream for table in tables]
         self._edit.account.additions += (
@@ -45,7 +43,7 @@ class NewTables:
         return tables
 
     def _may_have(self, stream: str, unread: Sequence[str]) -> bool:
-        """Tables of other schemas are not listed."""
+        """Whether `--table` may mean this source. A table of another schema is not listed, and has to be tried."""
         is_others = stream.partition(".")[0] in self._dataset.settings.sources
         return stream in unread or ("." in stream and not is_others and stream not in self._read)
 
@@ -71,7 +69,8 @@ class NewTables:
 
     def _take_links(self, origin: Origin, stream: str) -> list[ForeignKey]:
         """Its references to the dataset's present tables, by the names that those have there."""
-        part, links, others = origin.parts[stream], [], []
+        part = origin.parts[stream]
+        links, others = [], []
         for key in part.declared.references:
             table = self._dataset.tables.get(self._read.get(key.parent, ""))
             if table and sorted(table.source_key) == sorted(key.parent_columns):
@@ -91,12 +90,11 @@ class NewTables:
             if all(target.type == table.profile.columns[column].type for column, target in held.items()):
                 refer(table, key, is_enforced=False)  # Whether each parent is published is not known.
         for column in table.profile.columns.values():
-            settings, is_sensitive = table.columns[column.name], bool({column.name, column.original} & marked)
-            settings |= {"sensitive": True} if is_sensitive else {}
+            if column.name in marked or column.original in marked:
+                table.columns[column.name]["sensitive"] = True
         self._edit.content["tables"][table.name] = table_settings(self._source, origin, table)
         hidden = ", ".join(name for name, column in table.columns.items() if column.get("sensitive"))
         size = f"{count(table.profile.rows)} and {count(len(table.columns), 'column')}"
-        account.changes.append(
-            f"{table.name}: the table is added, with {size}.{f' Sensitive: {hidden}.' * bool(hidden)}"
-        )
+        change = f"{table.name}: the table is added, with {size}."
+        account.changes.append(f"{change} Sensitive: {hidden}." if hidden else change)
         account.notes += [f"{table.name}: {doubt}" for doubt in table.undecided]

@@ -24,11 +24,12 @@ class Choices:
     _used: set[str] = field(default_factory=set)
 
     def find(self, among: Collection[str], table: str, *names: str) -> str | None:
-        """How the user has spelt one of these names."""
-        spellings = [*(f"{table}.{name}" for name in names), *names]
-        found = next((spelling for spelling in spellings if spelling in among), None)
-        self._used |= {found} if found else set()
-        return found
+        """How the user has spelt one of these names, if at all. That choice then counts as used."""
+        for spelling in (*(f"{table}.{name}" for name in names), *names):
+            if spelling in among:
+                self._used.add(spelling)
+                return spelling
+        return None
 
     def require_all_used(self) -> None:
         if unused := [name for name in (*self.renamed, *self.skipped, *self.tables) if name not in self._used]:
@@ -49,6 +50,8 @@ class Addition(BaseModel):
 
 
 class Account(BaseModel):
+    """All that the user is told of an edit."""
+
     changes: list[str] = []
     questions: list[Question] = []
     additions: list[Addition] = []

@@ -32,24 +32,27 @@ class SourceEdit:
         cursors = self._settings.cursor_columns(streams.values())
         with looking_at(self._workspace, dataset, source, self._production, progress) as pull:
             for name, stream in streams.items():
-                if (renamed := self._follow_table(name, pull, choices)) and cursors.get(stream) in renamed:
+                renamed = self._follow_table(name, pull, choices)
+                if cursors.get(stream) in renamed:
                     cursors[stream] = renamed[cursors[stream]]
-        # A table that has gone may be among the new ones.
+        # No table is added while one is gone, since that one may be among the new ones under another name.
         if self._settings.streams == "named" and all("." in s or s in pull.streams for s in streams.values()):
             known = self._state.sources.get(source, SourceState()).streams
-            for table in NewTables(self._workspace, dataset, source, self._edit).add(
-                pull.streams, known, choices, progress
-            ):
+            new_tables = NewTables(self._workspace, dataset, source, self._edit)
+            for table in new_tables.add(pull.streams, known, choices, progress):
                 streams[table.name] = table.stream
                 usual = self._settings.cursor_columns([table.stream]).get(table.stream)
-                cursors |= {table.stream: usual} if usual and usual in table.profile.columns else {}
+                if usual and usual in table.profile.columns:
+                    cursors[table.stream] = usual
         self._write_cursor(cursors, list(streams.values()))
 
     def _follow_table(self, name: str, pull: Pull, choices: Choices) -> dict[str, str]:
         dataset, table = self._dataset, self._dataset.tables[name]
         stream = None if table.write == "mirror" else pull.read(table.stream)
-        # With no new file in a drop folder, the last one shows what the source sends.
-        if not (stream := stream if stream and stream.coverage != "skipped" else pull.read_newest(table.stream)):
+        if not stream or stream.coverage == "skipped":
+            # With no new file in a drop folder, the last one shows what the source sends.
+            stream = pull.read_newest(table.stream)
+        if not stream:
             self._edit.account.for_engineer.append(
                 f"{name}: the source has no table {table.stream}. Restore it, correct `from` in {dataset.file}, or"
                 f" remove {name} there. {suggestion(table.stream, pull.streams)}"
@@ -66,7 +69,7 @@ class SourceEdit:
             )
 
     def _is_as_it_was(self, name: str, stream: Stream) -> bool:
-        """Then a database's table need not be read."""
+        """Whether a database's table has its columns and types, and no finding, so that it need not be read."""
         table, last = self._dataset.tables[name], Journal(self._production.db).latest()
         earlier = self._state.tables.get(name, TableState()).source_types
         return (

@@ -34,7 +34,8 @@ def follow_columns(table: DriftedTable, choices: Choices) -> dict[str, str]:
     freed = [old for old in (*renamed, *dropped) if old in present]
     added = [name for name in (*new, *freed) if name not in answers.values()] if table.is_on(column_added) else []
     skipped = [name for name in added if name in dropped or choices.find(choices.skipped, table.name, name)]
-    for obstacle in (obstacles := list(_obstacles(table, renamed, dropped))):
+    obstacles = list(_obstacles(table, renamed, dropped))
+    for obstacle in obstacles:
         table.leave_to_engineer(obstacle)
     if obstacles or len(answers) < len(questions):
         return {}
@@ -84,10 +85,8 @@ def _questions(table: DriftedTable, choices: Choices, new: Sequence[str]) -> lis
         may_be_absent = table.expected[question.column].optional or not table.is_on(column_missing)
         return not may_be_absent or question.column in (*stated, *present) or question.is_likely_renamed
 
-    absent, renames = (
-        [n for n in table.expected if n not in present],
-        Renames(table.name, table.settings, table.comparison, stated),
-    )
+    absent = [name for name in table.expected if name not in present]
+    renames = Renames(table.name, table.settings, table.comparison, stated)
     return list(filter(matters, renames.questions(present, absent, [name for name in new if name in present])))
 
 
@@ -107,9 +106,12 @@ def _obstacles(table: DriftedTable, renamed: Mapping[str, str], dropped: Sequenc
     cursor = table.source.cursor_columns([settings.stream]).get(settings.stream)
     for old in dropped:
         users = [user for column in table.fed_by(old) for user in users_of(dataset, table.name, column)]
-        if users := users + [f"sources.{settings.source}.cursor"] * (old == cursor):
+        if old == cursor:
+            users.append(f"sources.{settings.source}.cursor")
+        if users:
             yield f"the source no longer has {old}, which is needed by {', '.join(users)}. Change that first."
-    if (reused := [old for old in renamed if old in table.delivery.newest]) and _has_older_records(table):
+    reused = [old for old in renamed if old in table.delivery.newest]
+    if reused and _has_older_records(table):
         yield (
             f"older files, pulls or quarantined records mean something else by {', '.join(reused)}, and would be read"
             f" wrongly. Clear those away, and set `from` in {dataset.file}."
@@ -133,7 +135,8 @@ def _tolerate(table: DriftedTable, old: str) -> None:
 def _rename(table: DriftedTable, old: str, new: str, reason: str) -> None:
     for column in table.fed_by(old):
         formerly = [name for name in table.settings.columns[column].formerly if name != new]
-        formerly += [old] if _may_come_again(table, old) else []
+        if _may_come_again(table, old):
+            formerly.append(old)
         table.edit.set(table.name, column, {"from": None if new == column else new, "formerly": formerly or None})
         table.say(f"{column} keeps its name and values, and now comes from {new} ({reason}).")
     if not table.fed_by(old):
@@ -157,7 +160,7 @@ def _drop(table: DriftedTable, old: str, reason: str) -> None:
 
 
 def _write_expects(table: DriftedTable, renamed: Mapping[str, str]) -> None:
-    """Only where the table's columns do not say it all."""
+    """A table gets `expects` only if its own columns do not say all that is expected of the source."""
     written, columns = table.edit.content["tables"][table.name], table.edit.columns(table.name)
     fed = {column.get("from", name) if isinstance(column, dict) else name for name, column in columns.items()}
     if not table.settings.expects and all(name in fed and not column.type for name, column in table.expects.items()):
@@ -170,8 +173,10 @@ def _write_expects(table: DriftedTable, renamed: Mapping[str, str]) -> None:
     written["expects"] = []
     for name, column in table.expects.items():
         entry = mappings.get(name, {}) | {"name": name}
-        entry |= {"optional": True} if column.optional and name not in fed else {}
-        entry |= {"type": column.type} if column.type else {}
+        if column.optional and name not in fed:
+            entry["optional"] = True
+        if column.type:
+            entry["type"] = column.type
         written["expects"].append(entry if len(entry) > 1 or name in mappings else name)
 
 
