@@ -87,15 +87,22 @@ def test_add_stops_where_a_file_is_ambiguous_and_writes_and_overwrites_nothing(l
     assert "already exists" in local.cli("add", "shop", "--from", "o.csv", code=2).output
 
 
-def test_add_enables_the_dataset_and_keeps_the_comments(local):
-    local.write("lockgate.yml", "# mine\ndatasets: []\n\n# also mine\n")
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("datasets: []\n\n# also mine\n", "datasets: [one, two]\n\n# also mine\n"),
+        ("datasets:\n    - old  # also mine\n", "datasets:\n    - old  # also mine\n    - one\n    - two\n"),
+        ("chunk_rows:   9\n", "chunk_rows:   9\ndatasets: [one, two]\n"),
+        ("", "\ndatasets: [one, two]\n"),
+    ],
+)
+def test_add_enables_the_dataset_and_keeps_the_rest_as_it_was_typed(local, before, after):
+    local.write("lockgate.yml", f"# mine\n{before}")
     local.write("o.csv", "id,a,b\n1,x,1\n1,y,1\n")
     for name in ("one", "two"):
-        assert local.json("add", name, "--from", "o.csv", "--key", "id", "--key", "A")["tables"][name]["key"] == [
-            "id",
-            "a",
-        ]
-    assert local.read("lockgate.yml") == "# mine\ndatasets: [one, two]\n\n# also mine\n"
+        added = local.json("add", name, "--from", "o.csv", "--key", "id", "--key", "A")
+        assert added["tables"][name]["key"] == ["id", "a"]
+    assert local.read("lockgate.yml") == f"# mine\n{after}"
 
 
 def test_a_database_comes_with_its_keys_and_references_and_its_password_goes_to_the_env_file(local, postgres):
