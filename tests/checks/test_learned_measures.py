@@ -6,9 +6,10 @@ from random import Random
 
 import pytest
 
+from pipeline.learning.column_values import Values
 from pipeline.learning.observations import Field, PullSample
-from pipeline.learning.review import Review
-from pipeline.learning.traits import SizeWithin, Values
+from pipeline.learning.pull_review import PullReview
+from pipeline.learning.traits import SizeWithin
 from pipeline.profiles import Norm, Profile
 
 MONDAY = datetime(2026, 3, 2, tzinfo=UTC)
@@ -45,7 +46,7 @@ class Feed:
             "series": "partial",
             "seen_at": MONDAY + self.day * self.step,
         }
-        return Review(self.fields, PullSample(**pull | more), self.norm)
+        return PullReview(self.fields, PullSample(**pull | more), self.norm)
 
     def told(self, *rows, **more):
         return [f"{a.column} {a.statement}{a.instance}. {a.guess}" for a in self.review(*rows, **more).anomalies]
@@ -150,6 +151,15 @@ def test_the_first_weekend_may_be_quiet_but_not_a_weekday():
 
 def test_one_more_label_that_replaces_none_passes(shop):
     assert not shop.told(sales(9, shop=lambda row: "Harbour" if row["id"] % 7 == 0 else row["shop"]))
+
+
+def test_of_equal_groups_that_are_missing_the_same_one_is_always_named():
+    feed = Feed({"id": "integer", "shop": "text"})
+    rows = [{"id": n, "shop": f"Shop {chr(65 + n % 20)}"} for n in range(2000)]
+    for _ in range(9):
+        feed.publish(rows)
+    (told,) = feed.told([row for row in rows if row["shop"] < "Shop N"])
+    assert "lacks a value" in told and '"Shop N"' in told
 
 
 def test_a_surprise_that_does_not_recur_wears_off(shop):
