@@ -162,7 +162,7 @@ class Database(ABC):
         """Wraps a user's SELECT, for a database in which that could call a function that writes."""
         return nullcontext()
 
-    def joining_in_bulk(self) -> AbstractContextManager[None]:
+    def joining_in_bulk(self, *, in_order: bool) -> AbstractContextManager[None]:
         """In a transaction, wraps joins of which each side may be large whatever the statistics say."""
         return nullcontext()
 

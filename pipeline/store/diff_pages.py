@@ -73,7 +73,7 @@ class DiffPages:
         if earlier and later:
             tests = [self._differs(columns), *(self._differs([name]) for name in columns)]
             counts = ", ".join(f"count(CASE WHEN {test} THEN 1 END)" for test in tests)
-            with self._db.joining_in_bulk():
+            with self._db.joining_in_bulk(in_order=False):
                 figures = self._db.query(f"SELECT count(*), {counts} FROM {self._joined(earlier, 'JOIN', later)}")[0]
         paired, updated, *by_column = figures
         added, removed = self._count(self._after) - paired, self._count(self._before) - paired
@@ -107,7 +107,7 @@ class DiffPages:
         skipped, direction = min((start, "ASC"), (total - stop, "DESC"))
         shape, db = self._shape, self._db
         order = ", ".join(f"{column} {direction}" for column in self._key("r"))
-        with db.joining_in_bulk():
+        with db.joining_in_bulk(in_order=True):
             return db.query(
                 f"SELECT {names(shape.key, 'r')} FROM {self._rows(change, column)}"
                 f" ORDER BY {order} LIMIT {stop - start:d} OFFSET {skipped:d}"
@@ -124,5 +124,7 @@ class DiffPages:
             found = [pair.stored_key for pair in islice(alike, stop)]
             is_enough = len(found) == min(stop, self.tally.rows[change])
             keys.update(found[start:] if is_enough else self._keys(change, column, start, stop))
+        if len(known := [pair for pair in first if pair.stored_key in keys]) == len(keys):
+            return known
         cells = {name: {key[number] for key in keys} for number, name in enumerate(self._shape.key)}
-        return [pair for pair in self._sides.pairs(lambda shape: [cells]) if pair.stored_key in keys] if keys else []
+        return [pair for pair in self._sides.pairs(lambda shape: [cells]) if pair.stored_key in keys]

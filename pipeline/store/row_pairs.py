@@ -153,6 +153,8 @@ def _pairs(
         ]
         arms.append(f"SELECT {', '.join(keys)}, {side} AS _side, {', '.join(cells)} FROM {past.rows} AS r")
     order = ", ".join(db.in_byte_order(f"_k{n}", kind or "text") for n, kind in enumerate(shared))
+    if limit:  # Each side by itself, so that one with an index on the key need not be read whole.
+        arms = [f"SELECT * FROM (SELECT * FROM ({arm}) AS a ORDER BY {order}{limit}) AS f" for arm in arms]
     records = chain.from_iterable(
         db.batches(f"SELECT * FROM ({' UNION ALL '.join(arms)}) AS u ORDER BY {order}{limit}", *parameters)
     )

@@ -218,11 +218,13 @@ class Postgres(MaskedSchema, PostgresTripwire):
             yield
 
     @contextmanager
-    def joining_in_bulk(self) -> Iterator[None]:
-        # Statistics that are older than a version take its rows for one. Only a merge join is no worse for that.
-        self.execute("SET LOCAL enable_nestloop = off; SET LOCAL enable_hashjoin = off")
+    def joining_in_bulk(self, *, in_order: bool) -> Iterator[None]:
+        # Statistics that are older than a version take its rows for one, so the way to join is not left to them.
+        # A merge join can stop early, but each of its workers sorts a whole side, where those of a hash join share it.
+        unwanted = "hashjoin" if in_order else "mergejoin"
+        self.execute(f"SET LOCAL enable_nestloop = off; SET LOCAL enable_{unwanted} = off")
         yield
-        self.execute("SET LOCAL enable_nestloop = on; SET LOCAL enable_hashjoin = on")
+        self.execute(f"SET LOCAL enable_nestloop = on; SET LOCAL enable_{unwanted} = on")
 
     def explain(self, error: Exception) -> str:
         if isinstance(error, psycopg.errors.LockNotAvailable):
