@@ -40,6 +40,8 @@ def notify(workspace: Workspace, standing: Standing, journal: Journal | None) ->
             told[identity] = last and _dismissal(standing)
         elif standing.condition == "due":
             told[identity] = last and _DECIDED
+        elif last and last == standing.earlier_problem:
+            told[identity] = standing.problem
         elif _is_news(standing, last):
             if _send(workspace, address, standing):
                 told[identity] = standing.problem

@@ -43,6 +43,8 @@ class Standing:
     next: str = ""
     # Equal for as long as the problem is the same. None if there is nothing to notify.
     problem: str | None = None
+    # What the same problem was called while it stopped a run. Whoever has heard of that is not told again.
+    earlier_problem: str | None = None
 
     @classmethod
     def after(cls, record: RunRecord) -> "Standing":

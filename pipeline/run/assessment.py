@@ -20,7 +20,7 @@ from pipeline.store.database import Database
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 from pipeline.store.run_files import NoteFile, PulseFile
-from pipeline.store.saved_pulls import unreadable_files
+from pipeline.store.saved_pulls import File, unreadable_files
 from pipeline.values import utc_now
 from pipeline.wording import count, duration, moment, one_line
 
@@ -62,7 +62,17 @@ def _unreadable(dataset: Dataset, journal: Journal, standing: Standing) -> Stand
     others = f" [{count(len(files) - 1, 'more file')}]" if files[1:] else ""
     step = f"replace the file, or lockgate reject {name} --file {shlex.quote(first.name)}"
     problem = problem_name("unreadable", [(source, file.name, file.digest) for source, file, _ in files])
-    return Standing(name, "unreadable", standing.record, ERROR, one_line(reason + others), step, problem)
+    earlier = _error_caused_by(journal, files)
+    return Standing(name, "unreadable", standing.record, ERROR, one_line(reason + others), step, problem, earlier)
+
+
+def _error_caused_by(journal: Journal, files: list[tuple[str, File, str]]) -> str | None:
+    """An unreadable file that comes alone ends runs in an error, and is set aside only once another file comes."""
+    failed = journal.latest("error")
+    newest = {source: file.saved for source, file, _ in files}
+    if failed and all(number in failed.faulty_pulls.get(source, ()) for source, number in newest.items()):
+        return Standing.after(failed).problem
+    return None
 
 
 def _failed_start(workspace: Workspace, journal: Journal) -> RunRecord | None:

@@ -15,7 +15,7 @@ from pipeline.run.correction.table_rows import TableRows
 from pipeline.run.session import Session
 from pipeline.steward.decisions import decide, require_published_definitions
 from pipeline.steward.edited_file import read_edits
-from pipeline.steward.runs import require_stopped, rows_to_correct
+from pipeline.steward.runs import require_first_version, require_stopped, rows_to_correct
 from pipeline.store.corrections import read_corrections
 from pipeline.store.shapes import CORRECTIONS
 
@@ -43,11 +43,7 @@ def _revise(
     """With `stopped`, the rows are those of the latest run that is held or blocked."""
 
     def work(session: Session, decision: Decision) -> RunRecord:
-        if not session.production.state().version:
-            raise Invalid(
-                f"{dataset} has published nothing yet, so there is nothing to correct.",
-                "Approve its first run or, if that is blocked, have the rule eased until one has gone through.",
-            )
+        require_first_version(session.production)
         # Otherwise the correction would also publish an edit that no run has checked.
         require_published_definitions(session, session.dataset.tables)
         ask(revisions := _Revisions(session, decision, stopped))

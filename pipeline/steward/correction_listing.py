@@ -12,7 +12,7 @@ from pipeline.errors import require_known
 from pipeline.quoting import masked, masked_note
 from pipeline.reasons import as_stored, reason
 from pipeline.report.masks import causes_reader, sensitive_columns
-from pipeline.steward.runs import latest_stopped, require_stopped, rows_to_correct
+from pipeline.steward.runs import latest_stopped, require_first_version, require_stopped, rows_to_correct
 from pipeline.store.corrected_rows import PUBLISHED
 from pipeline.store.corrections import Action, Correction, count_corrected, read_corrections
 from pipeline.store.production import Production
@@ -129,6 +129,7 @@ def row_to_correct(
     from pipeline.run.correction.table_rows import TableRows
 
     with store.reading(workspace, dataset) as db:
+        require_first_version(Production(db))
         run = require_stopped(Production(db)) if stopped else None
     with store.reading(workspace, dataset, run) as db:
         production = Production(db)

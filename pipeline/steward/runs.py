@@ -43,6 +43,22 @@ def no_longer_waiting(dataset: str, run: int | None, waiting: list[RunRecord]) -
     )
 
 
+def require_first_version(production: Production) -> None:
+    """A correction is a version of its own, and needs published tables to apply to."""
+    if production.state().version:
+        return
+    name, latest = production.db.dataset, Journal(production.db).latest_that_counts()
+    advice = f"Publish a first version with `lockgate run {name}`."
+    if latest and latest.outcome == "held":
+        advice = f"Publish run {latest.run} with `lockgate approve {name} {latest.run}`, and then correct its rows."
+    elif latest and latest.outcome == "blocked":
+        advice = (
+            f"`lockgate show {name}` names what has blocked run {latest.run}. Have that corrected at the source. Or set"
+            " the severity of that check or rule to `warn`, run the dataset, correct the rows, and set it back."
+        )
+    raise Invalid(f"{name} has published nothing yet, so its rows cannot be corrected.", advice)
+
+
 def latest_stopped(production: Production) -> int | None:
     """The latest run that is held, staged or blocked, if its rows are kept."""
     staged = Journal(production.db).staged(production.state().version)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal, DecimalException
 
 from pipeline.errors import Invalid
 from pipeline.rows.spelling import SHORT_YEAR, Readings, read_number, read_time
@@ -26,7 +26,7 @@ def is_respelt(before: str, cell: str) -> bool:
 
 
 def _is_same_number(before: str, cell: str) -> bool:
-    with suppress(InvalidOperation):
+    with suppress(DecimalException):  # It is no number, or a code that only looks like a huge one.
         for number in map(Decimal, filter(None, read_number(cell))):
             _, digits, exponent = number.as_tuple()
             is_cut = len(digits) >= _DIGITS_SHOWN or "E" in cell

@@ -86,6 +86,9 @@ def failures(project, site):
     define(people={"columns": COLUMNS | {"email": SECRET | {"type": "integer"}}})
     yield "blocked", "Under the new contract"
 
+    if postgres:
+        return  # The failures that follow are raised and worded outside the store.
+
     cleaned = {"expects": list(COLUMNS), "clean": "clean.people"}
     for body, outcome, words in (
         ("frame['email'].map(int)", "error", "clean.py, line 1: ValueError"),

@@ -38,6 +38,19 @@ def test_it_is_reported_once_and_outlasts_later_versions_until_it_is_rejected(pr
     assert project.rows("t") == [(1, 3), (4, 4)] and not list(project.root.glob("staging/shop/saved/*"))
 
 
+def test_one_that_comes_alone_is_told_once_and_so_is_each_further_one(local, hook):
+    local.configure(notify=[hook.address])
+    local.define(SOURCE, t=TABLE)
+    for day, outcome in enumerate(["error", "promoted", "error", "promoted"], 1):
+        local.write(f"in/{day}.csv", f"id,v\n{day},1\n" if outcome == "promoted" else BAD.replace("4", f"4{day}"))
+        local.run(outcome)
+    assert hook.titles() == ["Lockgate: shop run 1 ended as error", "Lockgate: shop run 3 ended as error"]
+    local.write("in/5.csv", BAD)
+    local.write("in/6.csv", "id,v\n6,1\n")
+    local.run()
+    assert hook.titles()[2:] == ["Lockgate: shop has a file that cannot be read"]
+
+
 @pytest.mark.parametrize(("bad", "later"), [("in/2.csv", "in/3.csv"), ("in/north.csv", "in/south.csv")])
 def test_its_replacement_is_judged_as_a_late_file(local, bad, later):
     local.write(bad, BAD)

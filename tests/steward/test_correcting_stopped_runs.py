@@ -1,6 +1,7 @@
 import pytest
 
 from pipeline import api
+from pipeline.errors import Invalid
 from pipeline.steward.correction_listing import row_to_correct
 
 COLUMNS = {"id": "integer", "invoice": {"type": "text", "unique": True}, "total": "integer"}
@@ -55,6 +56,25 @@ def test_a_correction_that_would_not_help_leaves_the_blocked_run_to_be_read(loca
     correct(local, "orders", 3, "--set", "total=7")
     assert "lockgate run shop" in local.cli("status", code=3).output
     assert "No run of shop is held or blocked" in correct(local, "orders", 3, "--set", "total=8", code=2)
+
+
+@pytest.mark.parametrize(("bad", "value"), [((3, "A", 7), "invoice=C"), ((3, "C", "free"), "total=7")])
+def test_the_advice_for_a_blocked_first_run_leads_to_its_correction(local, bad, value):
+    local.fill("orders", "id, invoice, total", [*GOOD, bad])
+
+    def run(severity, outcome):
+        columns = COLUMNS | {"invoice": COLUMNS["invoice"] | {"severity": severity}}
+        local.define(orders={"columns": columns, "checks": {"cast": severity}})
+        local.run(outcome)
+
+    run("block", "blocked")
+    assert "to `warn`" in correct(local, "orders", 3, "--set", value, code=2)
+    with pytest.raises(Invalid, match="published nothing yet"):
+        row_to_correct(local.workspace, "shop", "orders", ["3"], None, stopped=True)
+    run("warn", "promoted")
+    local.cli("correct", "shop", "orders", 3, "--set", value)
+    run("block", "unchanged")
+    assert local.rows("orders") == [*GOOD, (3, "C", 7)]
 
 
 def test_a_rule_that_blocks_judges_the_new_value_and_can_be_waived(local):

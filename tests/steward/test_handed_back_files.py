@@ -124,6 +124,7 @@ def test_a_wrong_line_is_named_and_changes_nothing(project):
         ("2025-01-31T10:20:30", "1/31/25 10:20", "1/31/25 10:21"),
         ("Łódź", "?ód?", "Lodz"),
         ("true", "TRUE", "FALSE"),
+        ("12e4567890", "12e4567890", "12"),
     ],
 )
 def test_a_spreadsheets_own_spelling_is_no_edit(before, respelt, edited):
