@@ -1,7 +1,7 @@
 """Staging and production. `sqlite/` and `postgres/` hold every difference between the databases."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.store import formats
 from pipeline.store.database import Database
+from pipeline.store.extracts import Extract
 from pipeline.store.scratch import Scratch
 
 _MIGRATION_WAIT_SECONDS = 2
@@ -59,11 +60,39 @@ def _is_sqlite(workspace: Workspace) -> bool:
     return url == "sqlite"
 
 
+@contextmanager
+def creating(workspace: Workspace, dataset: str, *, private: bool) -> Iterator[Database]:
+    """A store where there is none. It appears whole when the block ends, or not at all.
+
+    With `private`, only this user can read its files.
+    """
+    if _is_sqlite(workspace):
+        from pipeline.store.sqlite.sqlite_draft import drafting
+
+        with drafting(workspace.root, dataset, private=private) as draft, _explaining_errors(draft):
+            yield draft
+        return
+    with _open(workspace, dataset, write=True, wait=0) as db, _explaining_errors(db), db.transaction():
+        if formats.has_production(db) or formats.has_journal(db):
+            raise Invalid(
+                f"That database already has {dataset}, or records of its runs, and a copy overwrites nothing.",
+                f"Choose another, or rename or drop the schemas {dataset} and {dataset}_staging.",
+            )
+        yield db
+
+
 def in_memory(dataset: str) -> Database:
     """An empty SQLite."""
     from pipeline.store.sqlite.sqlite_database import Sqlite
 
     return Sqlite(Path(os.devnull), dataset, write=False, wait=0)
+
+
+def write_sqlite_file(db: Database, path: Path, extracts: Mapping[str, Extract], application_id: int) -> dict[str, int]:
+    """A new one, from either store. Returns each table's number of rows."""
+    from pipeline.store.sqlite.standalone_file import write_file
+
+    return write_file(db, path, extracts, application_id)
 
 
 @contextmanager
