@@ -148,7 +148,8 @@ def _read(root: Path, file: str) -> dict[str, Any]:
     except yaml.YAMLError as error:
         # The parser's own message quotes the line, which could hold a secret.
         mark = getattr(error, "problem_mark", None)
-        raise ValueError(f"{file}{f', line {mark.line + 1}' if mark else ''}: this is not valid YAML.") from None
+        place = f"{file}, line {mark.line + 1}" if mark else file
+        raise ValueError(f"{place}: this is not valid YAML.") from None
     if not isinstance(settings, dict):
         raise ValueError(f"{file} should be a mapping of settings.")
     return settings

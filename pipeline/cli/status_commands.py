@@ -110,7 +110,7 @@ def show(dataset: str, run: int | None, html: Path | None) -> Answer:
 
 def _show_as_file(dataset: str, run: int | None, path: Path) -> Answer:
     from pipeline.console.templating import run_as_file
-    from pipeline.steward.review import review
+    from pipeline.steward.run_review import review
 
     found = review(workspace(), dataset, run)
     path.write_text(run_as_file(found), encoding="utf-8")

@@ -2,6 +2,7 @@
 
 import logging
 import socket
+from contextlib import suppress
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from pipeline.errors import Busy, Failure, Invalid, Refused
 
 _STATUS: dict[type[Failure], int] = {Invalid: 400, Refused: 409, Busy: 409}
 _TITLES = {400: "That cannot be done", 403: "No access", 404: "Not found", 409: "Nothing was changed"}
+# In place of Werkzeug's own descriptions.
+_IN_PLAIN_WORDS = {404: "There is no such page.", 500: "The terminal that runs `lockgate serve` has the details."}
 
 
 def create_app(root: Path, keys: Keys) -> Flask:
@@ -28,11 +31,8 @@ def create_app(root: Path, keys: Keys) -> Flask:
         home.set(request.script_root)
 
     guard.protect(app, keys)
-    app.register_blueprint(steward_pages.pages)
-    app.register_blueprint(change_pages.pages)
-    app.register_blueprint(correction_pages.pages)
-    app.register_blueprint(adoption_pages.pages)
-    app.register_blueprint(analyst_pages.pages)
+    for module in (steward_pages, change_pages, correction_pages, adoption_pages, analyst_pages):
+        app.register_blueprint(module.pages)
 
     @app.before_request
     def require_dataset() -> None:
@@ -52,9 +52,10 @@ def create_app(root: Path, keys: Keys) -> Flask:
 
     @app.errorhandler(HTTPException)
     def refuse(error: HTTPException) -> tuple[str, int]:
-        said = {404: "There is no such page.", 500: "The terminal that runs `lockgate serve` has the details."}
-        usual = error.description == type(error).description
-        return _problem(error.code or 500, (usual and said.get(error.code or 500)) or error.description or "")
+        status, message = error.code or 500, error.description or ""
+        if message == type(error).description:
+            message = _IN_PLAIN_WORDS.get(status, message)
+        return _problem(status, message)
 
     return app
 
@@ -62,10 +63,8 @@ def create_app(root: Path, keys: Keys) -> Flask:
 def _problem(status: int, message: str, advice: str = "") -> tuple[str, int]:
     told = {"title": _TITLES.get(status, "Something went wrong"), "message": message, "advice": advice}
     if guard.is_admitted():
-        try:
+        with suppress(Failure):  # The workspace itself cannot be opened.
             return page("problem.html", **told), status
-        except Failure:
-            pass  # The workspace itself cannot be opened.
     return render("problem.html", place="", datasets=[], dataset=None, **told), status
 
 

@@ -8,8 +8,8 @@ from werkzeug import Response as Redirect
 from pipeline.console.page import PAGE_ROWS, decided, download, first_row, page, whole_number, workspace
 from pipeline.steward import decisions
 from pipeline.steward.diff import DiffChoice, diff, export_diff
-from pipeline.steward.review import ROWS_SHOWN
 from pipeline.steward.rollback_preview import preview_rollback
+from pipeline.steward.run_review import ROWS_SHOWN
 from pipeline.steward.version_list import latest_version, listed_versions
 
 pages = Blueprint("changes", __name__)
@@ -18,7 +18,8 @@ pages = Blueprint("changes", __name__)
 @pages.get("/datasets/<dataset>/changelog")
 def changelog(dataset: str) -> str:
     start = first_row()
-    versions, latest = listed_versions(workspace(), dataset, start, PAGE_ROWS + 1), latest_version(workspace(), dataset)
+    versions = listed_versions(workspace(), dataset, start, PAGE_ROWS + 1)
+    latest = latest_version(workspace(), dataset)
     return page("changelog.html", versions=versions, latest=latest, start=start, size=PAGE_ROWS)
 
 
@@ -31,10 +32,11 @@ def _choice(dataset: str) -> DiffChoice:
 @pages.get("/datasets/<dataset>/diff")
 def compared(dataset: str) -> str:
     choice = _choice(dataset)
-    # Only a single list has pages. Otherwise the first rows of each lead to it.
+    # Only one kind of change in one table has pages. Otherwise each shows its first rows, with a link to the rest.
     is_list = bool(choice.table) and len(choice.changes) == 1
     start, size = (first_row(), PAGE_ROWS) if is_list else (0, ROWS_SHOWN)
-    found, latest = diff(workspace(), choice, limit=size, offset=start), latest_version(workspace(), dataset)
+    found = diff(workspace(), choice, limit=size, offset=start)
+    latest = latest_version(workspace(), dataset)
     return page("diff_page.html", choice=choice, diff=found, latest=latest, is_list=is_list, start=start, size=size)
 
 

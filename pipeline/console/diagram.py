@@ -6,8 +6,15 @@ from statistics import mean
 
 from pipeline.steward.dictionary import Dictionary
 
-_BOX_PITCH, _LINE_PITCH, _GAP, _LETTER, _PADDING = 40, 12, 48, 7.0, 20
-_SWEEPS, _LOOP = 4, 24
+# In pixels: the height that a box and a passing line take up, the gap between columns, and three widths.
+_BOX_PITCH = 40
+_LINE_PITCH = 12
+_GAP = 48
+_LETTER = 7.0
+_PADDING = 20
+_LOOP = 24
+# How often each column is sorted by its neighbours on either side, so that fewer lines cross.
+_SWEEPS = 4
 
 
 @dataclass(eq=False)
@@ -56,7 +63,8 @@ def references(found: Dictionary) -> Diagram | None:
     drawn = _lay_out([node for node in place if any(node in edge for edge in edges)], [*dict.fromkeys(onward.values())])
     paths = {(start, end): path for start, end, path in drawn.lines}
     lines = [(a, b, _loop(a) if a is b else paths[onward[a, b]]) for a, b in edges]
-    return replace(drawn, width=drawn.width + _LOOP * (len(onward) < len(edges)), lines=lines)
+    room_for_loops = _LOOP if len(onward) < len(edges) else 0
+    return replace(drawn, width=drawn.width + room_for_loops, lines=lines)
 
 
 def _lay_out(boxes: list[Node], edges: list[tuple[Node, Node]]) -> Diagram:
@@ -97,7 +105,8 @@ def _pitch(node: Node) -> int:
 def _stack(column: list[Node], height: float) -> None:
     y = (height - sum(map(_pitch, column))) / 2
     for node in column:
-        node.y, y = y + _pitch(node) / 2, y + _pitch(node)
+        node.y = y + _pitch(node) / 2
+        y += _pitch(node)
 
 
 def _loop(box: Node) -> str:

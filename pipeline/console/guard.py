@@ -46,7 +46,8 @@ def protect(app: Flask, keys: Keys) -> None:
         if name not in _HOSTS or not (port or "80").isdigit():
             abort(403, "The console answers only as 127.0.0.1 or localhost.")
         reads = request.method in ("GET", "HEAD")
-        if request.headers.get("Origin", f"http://{host}" if reads else "") != f"http://{host}":
+        origin = request.headers.get("Origin")
+        if origin != f"http://{host}" and not (reads and origin is None):
             abort(403, "The console takes requests only from its own pages.")
         if request.endpoint in ("static", "plotly"):
             return None

@@ -58,7 +58,8 @@ def decided(act: Callable[[str], RunRecord]) -> Redirect:
 
 def download(name: str, write: Callable[[Path], object]) -> Response:
     with tempfile.TemporaryDirectory(prefix="lockgate-") as folder:
-        write(path := Path(folder, "rows.csv"))
+        path = Path(folder, "rows.csv")
+        write(path)
         # The open file outlives its name.
         response = send_file(path.open("rb"), "text/csv", as_attachment=True, download_name=name)
     response.headers["Cache-Control"] = "no-store"

@@ -13,7 +13,7 @@ from pipeline.steward import decisions
 from pipeline.steward.failed_rules import export_failures, failures
 from pipeline.steward.past_runs import PastRun
 from pipeline.steward.quarantine_listing import Choice, export_quarantine, quarantine
-from pipeline.steward.review import review
+from pipeline.steward.run_review import review
 from pipeline.steward.runs import recent_runs
 from pipeline.steward.status import Status, status
 from pipeline.values import utc_now

@@ -18,7 +18,7 @@ from pipeline.records import Finding
 from pipeline.report import changelog, prose
 from pipeline.secrets import MASK, scrub
 from pipeline.steward.diff import Diff
-from pipeline.steward.review import Review
+from pipeline.steward.run_review import Review
 from pipeline.values import as_text, utc_now
 
 STATIC = Path(__file__).parent / "static"

@@ -20,7 +20,7 @@ HEADING = (
 _COLUMNS_NAMED = 8
 
 
-def read_entries(workspace: Workspace) -> list[Entry]:
+def _read_entries(workspace: Workspace) -> list[Entry]:
     ledgers = []
     for dataset in workspace.defined_datasets:
         with store.reading_changelog(workspace, dataset) as db:
@@ -29,17 +29,18 @@ def read_entries(workspace: Workspace) -> list[Entry]:
 
 
 def write_changelog(workspace: Workspace) -> None:
-    path, draft = workspace.root / "changelog.md", workspace.root / "staging" / "changelog.draft"
+    path = workspace.root / "changelog.md"
+    draft = workspace.root / "staging" / "changelog.draft"
     draft.parent.mkdir(exist_ok=True)
     # The ledgers are read under the lock too, or a slower run could overwrite a newer changelog.
     with FileLock(draft.with_suffix(".lock")):
-        text = scrub("\n".join([HEADING, *map(render, read_entries(workspace))])).encode()
+        text = scrub("\n".join([HEADING, *map(_render, _read_entries(workspace))])).encode()
         if not path.exists() or path.read_bytes() != text:
             draft.write_bytes(text)
             draft.replace(path)
 
 
-def _text(words: str) -> str:
+def _escaped(words: str) -> str:
     """Keeps users' words from acting as Markdown or HTML."""
     return re.sub(r"([\\`*\[\]<>|&])", r"\\\1", one_line(words))
 
@@ -50,7 +51,7 @@ def versions(entry: Entry) -> str:
     return f"versions {entry.first_version} to {entry.version}"
 
 
-def render(entry: Entry) -> str:
+def _render(entry: Entry) -> str:
     summary = entry.summary
     lines = [
         f"## {entry.dataset}, {versions(entry)}",
@@ -62,7 +63,8 @@ def render(entry: Entry) -> str:
         lines += ["| Table | Added | Updated | Removed |", "| --- | ---: | ---: | ---: |"]
         lines += [f"| {name} | {c.inserted:,} | {c.updated:,} | {c.deleted:,} |" for name, c in summary.tables.items()]
         lines.append("")
-    lines += [f"- {'<br>'.join(map(_text, fact.splitlines()))}" for fact in facts(summary)]
+    for fact in facts(summary):
+        lines.append("- " + "<br>".join(map(_escaped, fact.splitlines())))
     return "\n".join(lines) + "\n"
 
 
@@ -70,33 +72,32 @@ def facts(summary: Summary) -> list[str]:
     found = list(summary.notes)
     if summary.decision:
         found.append(signed("Approved" if summary.kind == "load" else "Done", summary.decision))
-    found += [
-        f"{table}: {summary.tables[table].updated:,} updated ({_most_changed(columns)})"
-        for table, columns in summary.columns.items()
-        if columns
-    ]
+    for table, columns in summary.columns.items():
+        if columns:
+            found.append(f"{table}: {summary.tables[table].updated:,} updated ({_most_changed(columns)})")
     for table, reasons in summary.quarantined.items():
         found += [f"Quarantined in {table}: {reason} ({count(rows)})" for reason, rows in reasons.items()]
     found += [f"Left quarantine in {table}: {count(rows)}" for table, rows in summary.resolved.items()]
     before, after = summary.before, summary.after
     rows, earlier_rows = after.rows + after.quarantined, before.rows + before.quarantined
     if rows or earlier_rows:
-        aside = _moved(after.quarantined, rows, before.quarantined, earlier_rows)
-        empty = _moved(after.empty_cells, after.cells, before.empty_cells, before.cells)
+        set_aside, set_aside_trend = _share_and_trend(after.quarantined, rows, before.quarantined, earlier_rows)
+        empty, empty_trend = _share_and_trend(after.empty_cells, after.cells, before.empty_cells, before.cells)
         found.append(
-            f"Missing data: {count(after.quarantined)} in quarantine, {aside[0]} of all rows{aside[1]};"
-            f" {empty[0]} of published cells are empty{empty[1]}."
+            f"Missing data: {count(after.quarantined)} in quarantine, {set_aside} of all rows{set_aside_trend};"
+            f" {empty} of published cells are empty{empty_trend}."
         )
     return found + [f"Warning: {warning}" for warning in summary.warnings]
 
 
 def _most_changed(columns: dict[str, int]) -> str:
     named = [f"{column} {rows:,}" for column, rows in Counter(columns).most_common(_COLUMNS_NAMED)]
-    others = len(columns) - len(named)
-    return ", ".join(named) + f", and {count(others, 'more column')}" * bool(others)
+    if others := len(columns) - len(named):
+        named.append(f"and {count(others, 'more column')}")
+    return ", ".join(named)
 
 
-def _moved(part: int, whole: int, earlier_part: int, earlier_whole: int) -> tuple[str, str]:
+def _share_and_trend(part: int, whole: int, earlier_part: int, earlier_whole: int) -> tuple[str, str]:
     share = part / (whole or 1)
     if not earlier_whole:
         return percent(share), ""

@@ -12,7 +12,7 @@ from pipeline.definition.literals import as_authored
 from pipeline.places import Place
 from pipeline.quoting import WITHHELD, masked, masked_note
 from pipeline.records import SQL_TEST, Finding, RunRecord
-from pipeline.report.logs import LogLine
+from pipeline.report.log_rewriting import LogLine
 from pipeline.secrets import MASK
 from pipeline.store.journal import Journal
 from pipeline.store.state import Summary
@@ -21,15 +21,18 @@ from pipeline.wording import SHOWN_VALUE, one_line, shown
 
 # The marks that the logs, the run records and the changelog are known to respect.
 _NOTE = "masked"
+# A value in an example row.
 _CELL = re.compile(rf"(?<= )(?:{SHOWN_VALUE}|true|false)(?=, |: | \(|$)")
+# An example that quotes no cell: orders.csv, line 8
 _ONLY_A_PLACE = re.compile(r'[^"]*\.\w+, (table )?(line|row|record) \d+')
+# The value in: customer 99 is not in customers
 _UNKNOWN_PARENT = re.compile(rf" {SHOWN_VALUE}(?=( with .+)? is not in \w+( \(|$))")
 # What a learned check, a table's rule or freshness adds to its summary.
 _INSTANCE = re.compile(
     rf"(, such as |: its [\w ]+ is |: found |\. It dates from |: (?:{SHOWN_VALUE}|[Tt]rue|[Ff]alse)\.( |$)).*"
 )
 _NEW_COLUMN = re.compile(r"(?<=The source has a new column: ).*")
-_COUNTED = re.compile(r"(.*?)( \([\d,]+ rows?\))?", re.DOTALL)
+_REASON_AND_COUNT = re.compile(r"(?P<reason>.*?)(?P<count>(?: \([\d,]+ rows?\))?)", re.DOTALL)
 
 
 class LateMarks:
@@ -37,9 +40,10 @@ class LateMarks:
         self._dataset, self._journal = dataset, journal
         self._earlier: dict[str, list[str]] = json.loads(journal.note(_NOTE) or "{}")
         self.columns = {name: sorted(table.sensitive) for name, table in dataset.tables.items() if table.sensitive}
-        # Those with a new mark.
-        self.tables = {name for name, marks in self.columns.items() if {*marks} - {*self._earlier.get(name, ())}}
-        # Values of theirs that a steward has quoted in the note of a correction.
+        # The tables with a new mark.
+        self.tables = {name for name, marks in self.columns.items() if set(marks) - set(self._earlier.get(name, ()))}
+        self._first_marked = self.tables - self._earlier.keys()
+        # Their sensitive values that a steward has quoted in the note of a correction.
         self.in_notes: list[str] = []
 
     def note_as_applied(self) -> None:
@@ -47,10 +51,14 @@ class LateMarks:
             self._journal.set_note(_NOTE, json.dumps(self.columns))
 
     def _was_open(self, table: str | None) -> bool:
-        """Whether text from outside was quoted whole, and would no longer be."""
-        opened = self.tables - self._earlier.keys()
-        is_cleaned = any(self._dataset.tables[name].clean for name in opened)
-        return bool(opened) and (not self._earlier or (table in opened if table else is_cleaned))
+        """Whether a finding about this table, or about none, quoted errors in full and would no longer do so."""
+        if not self._first_marked:
+            return False
+        if not self._earlier:
+            return True
+        if table:
+            return table in self._first_marked
+        return any(self._dataset.tables[name].clean for name in self._first_marked)
 
     def _safe_columns(self, table: str, place: str | None) -> set[str]:
         """In a line of a CSV file or a sheet, a marked value may have slipped into any column."""
@@ -64,12 +72,14 @@ class LateMarks:
                 return WITHHELD
             if check == "source":
                 return self._out_of_warning(text)
-            if check == "cleaning" and " failed the cleaning check" not in text and (told := _COUNTED.fullmatch(text)):
-                return as_authored(told[1], self._dataset.code) + (told[2] or "")
+            is_rejection = check == "cleaning" and " failed the cleaning check" not in text
+            if is_rejection and (told := _REASON_AND_COUNT.fullmatch(text)):
+                return as_authored(told["reason"], self._dataset.code) + told["count"]
             text = _NEW_COLUMN.sub(MASK, text)
         return _INSTANCE.sub(".", _UNKNOWN_PARENT.sub("", text)) if table in self.tables else text
 
     def _out_of_warning(self, text: str) -> str:
+        """A source's warning begins with its name. If it runs the dataset's code, that has worded the rest."""
         name, _, words = text.partition(": ")
         source = self._dataset.settings.sources.get(name)
         return f"{name}: {as_authored(words, self._dataset.code)}" if source and source.functions else text
@@ -89,12 +99,21 @@ class LateMarks:
         if part == "example" and check == SQL_TEST and self.tables:
             return _CELL.sub(shown(MASK), text)
         if part == "example" and table and table in self.tables and not _ONLY_A_PLACE.fullmatch(text):
-            safe = self._safe_columns(table, text.rpartition(" (")[2][:-1] if text.endswith(")") else None)
-            kept = tuple(
-                f"{gap}{one_line(name)} {verb}" for name in safe for gap in (", ", ": ") for verb in ("", "is ")
-            )
-            return _CELL.sub(lambda cell: cell[0] if f", {text[: cell.start()]}".endswith(kept) else shown(MASK), text)
+            return self._out_of_example(text, table)
         return text if part else self.out_of_note(text)
+
+    def _out_of_example(self, text: str, table: str) -> str:
+        """Such as `id 7: total is "free" (orders.csv, line 8)`. A cell stays only behind the name of a safe column."""
+        place = text.rpartition(" (")[2][:-1] if text.endswith(")") else None
+        safe_labels: list[str] = []
+        for name in map(one_line, self._safe_columns(table, place)):
+            safe_labels += [f", {name} ", f", {name} is ", f": {name} ", f": {name} is "]
+
+        def unless_safe(cell: re.Match[str]) -> str:
+            before = f", {text[: cell.start()]}"
+            return cell[0] if before.endswith(tuple(safe_labels)) else shown(MASK)
+
+        return _CELL.sub(unless_safe, text)
 
     def out_of_note(self, note: str) -> str:
         return masked_note(note, self.in_notes)
@@ -115,8 +134,9 @@ class LateMarks:
             finding.topic = digest(finding.topic)
         if not self._may_advise(table, check):
             finding.advice = ""
-        for row in finding.examples if check == SQL_TEST and self.tables else ():
-            row.values = masked(row.values, row.values)
+        if check == SQL_TEST and self.tables:
+            for row in finding.examples:
+                row.values = masked(row.values, hidden=row.values.keys())
         if table and table in self.tables:
             finding.distribution = None
             for row in finding.examples:
@@ -124,7 +144,7 @@ class LateMarks:
                 row.key, row.values = masked(row.key, hidden), masked(row.values, hidden)
 
     def out_of_summary(self, summary: Summary, own_reasons: Container[str]) -> Summary:
-        """`own_reasons` are those for quarantine that are known not to come from a cleaning function."""
+        """`own_reasons` are the reasons for quarantine that Lockgate has worded, and not a cleaning function."""
 
         def out_of_reason(reason: str, table: str) -> str:
             may_quote = table in self.tables and self._was_open(table) and self._dataset.tables[table].clean
@@ -134,7 +154,7 @@ class LateMarks:
         summary.reword_reasons(out_of_reason)
         if summary.decision:
             summary.decision.note = self.out_of_note(summary.decision.note)
-        if self.tables - self._earlier.keys():
+        if self._first_marked:
             summary.notes = [_NEW_COLUMN.sub(MASK, text) for text in summary.notes]
             summary.warnings = [_NEW_COLUMN.sub(MASK, self._out_of_warning(text)) for text in summary.warnings]
         return summary

@@ -2,14 +2,10 @@
 
 import json
 import logging
-import re
 import sys
 import traceback
-from collections.abc import Iterator
 from contextlib import closing
 from logging.handlers import RotatingFileHandler
-from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
 
 from filelock import FileLock
 
@@ -25,12 +21,6 @@ ERRORS = "logs/errors.log"
 TRACEBACKS = "logs/tracebacks.log"
 ROTATE_AT_BYTES = 5_000_000
 OLD_LOGS_KEPT = 5
-# How an entry starts, how a finding does, and how one line gives the gist of a finding that was logged before.
-_HEADING = re.compile(r"\S+ \S+ UTC  (\w+)(?: run \d+)?: ?")
-_LABEL = f"(?:{'|'.join(prose.LABELS.values())})"
-_FINDING = re.compile(rf"  {_LABEL} \((?:table (\w+), )?check (\w+)\)")
-_GIST = re.compile(rf"{_LABEL}(?: in (\w+))?: (.*)(?= \(As in run \d+\.\))")
-_MESSAGE, _EXAMPLE = " " * 4, " " * 6
 
 
 def write_run(workspace: Workspace, record: RunRecord, previous: RunRecord | None = None) -> None:
@@ -41,14 +31,13 @@ def write_run(workspace: Workspace, record: RunRecord, previous: RunRecord | Non
     if previous and _problems(previous) == _problems(record):
         story = f"{prose.gist(record)} (As in run {previous.run}.) {prose.effect(record)}"
     else:
-        story = "\n  ".join(
-            ["PASSED" if record.outcome == "staged" else record.outcome.upper(), *prose.account(record)]
-        )
+        verdict = "PASSED" if record.outcome == "staged" else record.outcome.upper()
+        story = "\n  ".join([verdict, *prose.account(record)])
     _append(workspace, ERRORS, f"{heading} {story}\n")
 
 
 def news_of_the_day(record: RunRecord, logged: str | None) -> tuple[list[Finding], str]:
-    """The findings whose topic was not logged today, and the note of what now has been.
+    """The findings whose topic was not logged today, and the new value of `logged`: the topics so far, as JSON.
 
     A problem that stopped runs is news again if it returns after a run that passed.
     """
@@ -66,7 +55,7 @@ def _problems(record: RunRecord) -> tuple[str, set[str]]:
 
 
 def write_outcome(workspace: Workspace, record: RunRecord) -> None:
-    """Closes the story of a run whose findings were logged when it was staged."""
+    """One line for what became of a run whose findings were logged earlier."""
     time = record.started if record.clock_was_set else utc_now()
     parts = f"{record.outcome.upper()}.", prose.discarded(record), prose.effect(record), prose.decided(record)
     _append(workspace, ERRORS, f"{moment(time)}  {prose.title(record)}: {' '.join(filter(None, parts))}\n")
@@ -81,72 +70,16 @@ def write_traceback(workspace: Workspace, dataset: str, error: BaseException, me
     _append(workspace, TRACEBACKS, "".join(lines))
 
 
-class LogLine(NamedTuple):
-    """What a line says, without its heading and indentation."""
-
-    text: str
-    # None for what is no part of a finding. Of a gist the check is not known.
-    part: Literal["message", "example", "advice", "gist"] | None = None
-    table: str | None = None
-    check: str = ""
-
-
-class Eraser(Protocol):
-    def out_of_line(self, line: LogLine) -> str | None:
-        """None drops the line."""
-
-
-def mention(workspace: Workspace, dataset: str, eraser: Eraser) -> bool:
-    """Whether `erase` would change anything."""
-    return any(True for _ in _rewritten(workspace, dataset, eraser))
-
-
-def erase(workspace: Workspace, dataset: str, eraser: Eraser) -> None:
-    """Rewrites the dataset's entries in both logs and their rotated files."""
-    for path, text in _rewritten(workspace, dataset, eraser):
-        draft = path.with_name(f".{path.name}.new")
-        draft.touch(path.stat().st_mode)
-        draft.write_bytes(text.encode(errors="surrogateescape"))
-        draft.replace(path)
-
-
-def _rewritten(workspace: Workspace, dataset: str, eraser: Eraser) -> Iterator[tuple[Path, str]]:
+def logs_lock(workspace: Workspace) -> FileLock:
+    """Whoever writes or rewrites a log holds it."""
     folder = (workspace.home / ERRORS).parent
     folder.mkdir(exist_ok=True)
-    with FileLock(folder / ".lock"):
-        for path in (path for name in (ERRORS, TRACEBACKS) for path in workspace.home.glob(f"{name}*")):
-            text = path.read_bytes().decode(errors="surrogateescape")
-            lines = _without(text.split("\n"), dataset, eraser, path.match(f"{TRACEBACKS}*"))
-            if (without := "\n".join(lines)) != text:
-                yield path, without
-
-
-def _without(lines: list[str], dataset: str, eraser: Eraser, are_tracebacks: bool) -> Iterator[str]:
-    about, said = None, LogLine("")
-    for line in lines:
-        start, end = len(line) - len(line.lstrip()), len(line)
-        if heading := _HEADING.match(line):
-            about, start = heading[1], heading.end()
-            said = LogLine("", "message", check="run") if are_tracebacks else LogLine("")
-            if gist := _GIST.match(line, start):
-                said, (start, end) = LogLine("", "gist", gist[1]), gist.span(2)
-        elif are_tracebacks:
-            said = LogLine("") if line.startswith("Traceback (") else said
-        elif finding := _FINDING.fullmatch(line):
-            said, start = LogLine("", None, finding[1], finding[2]), end
-        elif not line.startswith(_MESSAGE):
-            said = LogLine("")
-        elif said.part == "advice" or line.startswith(f"{_MESSAGE}What to do:"):
-            said = said._replace(part="advice")
-        else:
-            said = said._replace(part="example" if line.startswith(_EXAMPLE) else "message")
-        if about != dataset or start == end:
-            yield line
-        elif (text := eraser.out_of_line(said._replace(text=line[start:end]))) is not None:
-            yield line[:start] + text + line[end:]
+    return FileLock(folder / ".lock")
 
 
 class _Handler(RotatingFileHandler):
+    """The standard one would print a failure to write with a traceback, and go on."""
+
     def handleError(self, record: logging.LogRecord) -> None:
         raise
 
@@ -154,9 +87,8 @@ class _Handler(RotatingFileHandler):
 def _append(workspace: Workspace, name: str, text: str) -> None:
     path = workspace.home / name
     try:
-        path.parent.mkdir(exist_ok=True)
         # The file is opened under the lock, so that no run writes to a log that another has just rotated.
-        with FileLock(path.parent / ".lock"):
+        with logs_lock(workspace):
             handler = _Handler(path, "a", ROTATE_AT_BYTES, OLD_LOGS_KEPT, "utf-8", errors="backslashreplace")
             with closing(handler):
                 handler.emit(logging.makeLogRecord({"msg": scrub(text)}))

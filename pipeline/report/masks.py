@@ -22,24 +22,25 @@ from pipeline.wording import count
 
 
 def _shapes(production: Production, *contracts: Contract) -> list[Shape]:
+    """Of the published tables, of those in `contracts`, and of earlier ones that are still retained."""
     shapes = [shape for contract in (production.contract(), *contracts) for shape in contract.tables.values()]
-    return [*shapes, *(archive.shape for archive in production.state().archives)]
+    return shapes + [archive.shape for archive in production.state().archives]
 
 
 def lifts_a_mark(dataset: Dataset, published: Contract) -> bool:
-    """By unmarking, renaming or dropping a sensitive column, or its table."""
+    """Whether the definitions unmark, rename or drop a column that is published as sensitive, or drop its table."""
     marks = {name: table.sensitive for name, table in dataset.tables.items()}
-    return any({*shape.sensitive}.difference(marks.get(name, ())) for name, shape in published.tables.items())
+    return any(set(shape.sensitive).difference(marks.get(name, ())) for name, shape in published.tables.items())
 
 
-def _on_trial(workspace: Workspace, dataset: Dataset, production: Production) -> Dataset:
-    """Definitions that lift a mark may put its values anywhere, and in a dry run nobody has accepted them yet."""
+def _for_dry_run(workspace: Workspace, dataset: Dataset, production: Production) -> Dataset:
+    """Marks all but the keys if a dry run's definitions lift a mark, as they may then put its values anywhere."""
     if not workspace.scratch or not lifts_a_mark(dataset, published := production.contract()):
         return dataset
 
     def all_marked(name: str, table: Table) -> Table:
         shape = published.tables.get(name)
-        open_keys = {*shape.key} - {*shape.sensitive} if shape else set()
+        open_keys = set(shape.key) - set(shape.sensitive) if shape else set()
         marked = {c: table.columns[c].model_copy(update={"sensitive": True}) for c in table.columns.keys() - open_keys}
         return table.model_copy(update={"columns": table.columns | marked})
 
@@ -51,19 +52,19 @@ def marked_columns(workspace: Workspace, production: Production, *contracts: Con
 
     Raises if the definitions cannot be read.
     """
-    dataset = _on_trial(workspace, load_dataset(workspace, production.db.dataset), production)
+    dataset = _for_dry_run(workspace, load_dataset(workspace, production.db.dataset), production)
     return _marked(dataset, production, *contracts)
 
 
 def _untraced(dataset: Dataset, published: Contract) -> list[tuple[str, str]]:
-    """Until a run with a new mark is published, cleaning may have made any of these from the marked column."""
-    return [
-        (name, column)
-        for name, table in dataset.tables.items()
-        if table.clean and name in published.tables and table.sensitive.difference(published.tables[name].sensitive)
-        for column in table.inputs
-        if column not in table.key and "sensitive" not in table.columns[column].model_fields_set
-    ]
+    """The columns that cleaning may have made from a newly marked one. Only a published run shows which."""
+    found: list[tuple[str, str]] = []
+    for name, table in dataset.tables.items():
+        shape = published.tables.get(name)
+        if table.clean and shape and table.sensitive.difference(shape.sensitive):
+            unstated = (column for column in table.inputs if "sensitive" not in table.columns[column].model_fields_set)
+            found += [(name, column) for column in unstated if column not in table.key]
+    return found
 
 
 def _marked(dataset: Dataset, production: Production, *contracts: Contract) -> dict[str, set[str]]:
@@ -90,7 +91,10 @@ def sensitive_columns(workspace: Workspace, production: Production, *contracts: 
 
 
 def causes_reader(workspace: Workspace, name: str, hidden: dict[str, set[str]]) -> Callable[[str, str], list[Cause]]:
-    """Reads an entry's causes, given its table. Cleaning may have worded one before any column was marked."""
+    """A function from a table and a quarantine entry's stored causes to those causes as they may be shown.
+
+    A cleaning function's reason may quote a value, if it is from before the column was marked.
+    """
     dataset = dataset_if_valid(workspace, name)
     code = dataset.code if dataset else Code("", {})
 
@@ -107,9 +111,9 @@ def causes_reader(workspace: Workspace, name: str, hidden: dict[str, set[str]]) 
 
 
 def masked_runs(workspace: Workspace, production: Production, records: list[RunRecord]) -> list[RunRecord]:
-    """Masks them in place. A column may have been marked since a run. While the definitions cannot be read, any may."""
+    """Masks, in place, the columns that have been marked since. While the definitions cannot be read, it masks all."""
     dataset = dataset_if_valid(workspace, production.db.dataset)
-    dataset = dataset and _on_trial(workspace, dataset, production)
+    dataset = dataset and _for_dry_run(workspace, dataset, production)
     late = LateMarks(dataset, Journal(production.db)) if dataset and records else None
     marked = _marked(dataset, production) if dataset else None
     for finding in (finding for record in records for finding in record.findings):

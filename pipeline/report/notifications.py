@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     import apprise
 
 _NOTE = "notified"
-# A steward has dealt with the last problem, so the next is news even if it is of the same kind.
+_FINDINGS_TOLD = 10
+# Stands for the last problem once a steward has dealt with it, so that the next is news even if it is the same.
 _DECIDED = "decided"
 _HEADLINES = {
     "killed": "was killed",
@@ -35,9 +36,10 @@ def notify(workspace: Workspace, standing: Standing, journal: Journal | None) ->
     before = _recall(workspace, standing.dataset, journal)
     told, failed = dict(before), []
     for number, address in enumerate(workspace.settings.notify, 1):
-        last = told.get(identity := digest(address))
+        identity = digest(address)
+        last = told.get(identity)
         if standing.condition == "rejected":
-            told[identity] = last and _dismissal(standing)
+            told[identity] = last and _rejection(standing)
         elif standing.condition == "due":
             told[identity] = last and _DECIDED
         elif last and last == standing.earlier_problem:
@@ -62,16 +64,16 @@ def _is_news(standing: Standing, last: str | None) -> bool:
     if standing.condition == "well":
         return last is not None
     # Once a steward has rejected a run, only a run that is held for the very same rows is old news.
-    dismissed = standing.condition == "held" and last == _dismissal(standing)
-    return standing.problem not in (None, last) and not dismissed
+    is_rejected_hold = standing.condition == "held" and last == _rejection(standing)
+    return standing.problem not in (None, last) and not is_rejected_hold
 
 
-def _dismissal(standing: Standing) -> str:
+def _rejection(standing: Standing) -> str:
     return digest("rejected", sorted(standing.record.holds if standing.record else ()))
 
 
 def _recall(workspace: Workspace, dataset: str, journal: Journal | None) -> dict[str, str | None]:
-    """From the journal, or from the file that stands in for it while that cannot be written."""
+    """By each address's digest, the last problem that it was told of. A file stands in while the journal is down."""
     saved = NoteFile(workspace.root, dataset, _NOTE).read()
     if journal and not saved:
         with suppress(journal.db.ERRORS):
@@ -105,7 +107,7 @@ def _wording(standing: Standing) -> tuple[str, list[str]]:
         return f"{standing.dataset} {_HEADLINES[standing.condition]}", [standing.message, f"Next: {standing.next}"]
     if standing.condition == "well":
         return f"{prose.title(record)} has recovered", [prose.effect(record)]
-    findings = [prose.brief(finding) for finding in prose.by_severity(record.findings)[:10]]
+    findings = [prose.brief(finding) for finding in prose.by_severity(record.findings)[:_FINDINGS_TOLD]]
     lines = [*findings, prose.effect(record), prose.next_step(record)]
     return f"{prose.title(record)} ended as {record.outcome}", lines
 

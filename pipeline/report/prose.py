@@ -33,7 +33,8 @@ def changes(counts: Counts) -> str:
 
 
 def example(row: Example) -> str:
-    text, place = ": ".join(filter(None, (cells(row.key), cells(row.values, "is ")))), one_line(row.place or "")
+    text = ": ".join(filter(None, (cells(row.key), cells(row.values, "is "))))
+    place = one_line(row.place or "")
     return f"{text} ({place})" if text and place else text or place
 
 
@@ -43,7 +44,8 @@ def finding_lines(finding: Finding) -> list[str]:
     lines += [f"  {one_line(line)}" for line in finding.message.split("\n")]
     lines += [f"    {example(row)}" for row in finding.examples]
     if finding.examples and (more := (finding.rows or 0) - len(finding.examples)) > 0:
-        lines.append(f"    and {more:,} more" + ", which `lockgate failures` lists" * bool(finding.listing))
+        hint = ", which `lockgate failures` lists" if finding.listing else ""
+        lines.append(f"    and {more:,} more{hint}")
     if finding.advice:
         lines += [f"  {one_line(line)}" for line in f"What to do: {finding.advice}".split("\n")]
     return lines
@@ -64,8 +66,11 @@ def effect(record: RunRecord) -> str:
 
 
 def unchanged(record: RunRecord) -> str:
-    present = {None: "", 0: " and still empty"}.get(record.version, f" and still at version {record.version}")
-    return f"Production is unchanged{present}."
+    if record.version is None:
+        return "Production is unchanged."
+    if record.version == 0:
+        return "Production is unchanged and still empty."
+    return f"Production is unchanged and still at version {record.version}."
 
 
 def signed(verb: str, decision: Decision) -> str:
@@ -82,32 +87,24 @@ def discarded(record: RunRecord) -> str:
 
 
 def next_step(record: RunRecord) -> str:
-    names_rows = record.sets_rows_aside or any(
-        found.listing or found.check == "expectation" for found in record.stopping
-    )
-    if names_rows and record.version and record.outcome == "blocked" and not record.by_steward:
-        own = f"To correct its rows yourself, add `--stopped` to `lockgate correct {record.dataset}`."
-        return f"{_what_waits(record)} {own}"
-    return _what_waits(record)
-
-
-def _what_waits(record: RunRecord) -> str:
-    match record.outcome:
-        case "held":
-            run = f"{record.dataset} {record.run}"
-            return f"Review it with `lockgate diff {run}`. Then `lockgate approve {run}`, or `lockgate reject {run}`."
-        case "blocked" | "error" if record.faulty_pulls:
-            return (
-                "What was read is saved, and loads once the cause is corrected. To discard only the pulls or files at"
-                f" fault, type `lockgate reject {record.dataset} {record.run}`."
-            )
-        case "blocked" if not record.by_steward:
-            saved = f" What was read is saved until then, or until `lockgate reject {record.dataset} {record.run}`."
-            return (
-                "Nothing is published until the cause is corrected. The next run then goes through by itself."
-                + saved * bool(record.pulls_at_fault)
-            )
-    return ""
+    run = f"{record.dataset} {record.run}"
+    if record.outcome == "held":
+        return f"Review it with `lockgate diff {run}`. Then `lockgate approve {run}`, or `lockgate reject {run}`."
+    is_blocked_load = record.outcome == "blocked" and not record.by_steward
+    steps = []
+    if record.outcome in ("blocked", "error") and record.faulty_pulls:
+        steps.append(
+            "What was read is saved, and loads once the cause is corrected. To discard only the pulls or files at"
+            f" fault, type `lockgate reject {run}`."
+        )
+    elif is_blocked_load:
+        steps.append("Nothing is published until the cause is corrected. The next run then goes through by itself.")
+        if record.pulls_at_fault:
+            steps.append(f"What was read is saved until then, or until `lockgate reject {run}`.")
+    breaks_a_rule = any(finding.listing or finding.check == "expectation" for finding in record.stopping)
+    if is_blocked_load and record.version and (breaks_a_rule or record.sets_rows_aside):
+        steps.append(f"To correct its rows yourself, add `--stopped` to `lockgate correct {record.dataset}`.")
+    return " ".join(steps)
 
 
 def brief(finding: Finding) -> str:

@@ -18,11 +18,11 @@ Condition = Literal[
     "blocked",
     "error",
     "rejected",
-    # That run was waiting, and production has moved on without it.
+    # A run was held or staged, and can no longer be published.
     "due",
     # A file is set aside, while runs go on.
     "unreadable",
-    # No run has reported these.
+    # These are noticed from outside, as no run can report them.
     "killed",
     "stuck",
     "overdue",
@@ -55,7 +55,8 @@ class Standing:
             return cls(name, "well", record, 0, f"Run {record.run} found no rows, so nothing is published yet.")
         if record.outcome not in ("held", "blocked", "error"):
             return cls(name, "rejected" if record.outcome == "rejected" else "well", record)
-        message = f"{f'Run {record.run}' if record.run else 'The last run could not start'}: {prose.gist(record)}"
+        subject = f"Run {record.run}" if record.run else "The last run could not start"
+        message = f"{subject}: {prose.gist(record)}"
         step = f"lockgate show {run}" if record.run else f"lockgate run {name}"
         if record.outcome == "held":
             step = f"lockgate diff {run}, then lockgate approve {run} or lockgate reject {run}"

@@ -15,7 +15,7 @@ from pipeline.run.correction.table_rows import TableRows
 from pipeline.run.session import Session
 from pipeline.steward.decisions import decide, require_published_definitions
 from pipeline.steward.edited_file import read_edits
-from pipeline.steward.runs import require_first_version, require_stopped, rows_to_correct
+from pipeline.steward.stopped_runs import require_first_version, require_stopped, stopped_changes
 from pipeline.store.corrections import read_corrections
 from pipeline.store.shapes import CORRECTIONS
 
@@ -27,9 +27,10 @@ class _Revisions(dict[str, Revision]):
         self.dataset, self._production, self._decision = session.dataset, session.production, decision
         self.present = read_corrections(session.db, session.db.published(CORRECTIONS.name))
         self._numbers = count(session.production.state().surrogates.get(CORRECTIONS.name, 0) + 1)
+        self._stopped = None
         if stopped:
             session.db.open_change_set(require_stopped(session.production))
-        self._stopped = rows_to_correct(session.production) if stopped else None
+            self._stopped = stopped_changes(session.production)
 
     def __missing__(self, table: str) -> Revision:
         rows = TableRows(self.dataset, self._production, table, self._stopped)
@@ -46,12 +47,14 @@ def _revise(
         require_first_version(session.production)
         # Otherwise the correction would also publish an edit that no run has checked.
         require_published_definitions(session, session.dataset.tables)
-        ask(revisions := _Revisions(session, decision, stopped))
+        revisions = _Revisions(session, decision, stopped)
+        ask(revisions)
         changed = [revision for revision in revisions.values() if revision.added or revision.withdrawn]
         if not changed:
             raise Invalid("There is nothing to correct: every value is as it was.")
-        for revision in changed if stopped else ():
-            revision.try_on_stopped_rows()
+        if stopped:
+            for revision in changed:
+                revision.try_on_stopped_rows()
         secrets = {text for revision in changed for text in revision.secrets}
         decision.note = masked_note(note, secrets)
         return session.run(CorrectionPlan(changed, decision).plan)
@@ -81,7 +84,8 @@ def correct_row(
         raise Invalid("Name the row either by its key or by its entry in quarantine.")
 
     def ask(revisions: _Revisions) -> None:
-        revisions[table].edit([Edit(revisions[table].rows.find(key, entry), values, waive, dismiss)])
+        subject = revisions[table].rows.find(key, entry)
+        revisions[table].edit([Edit(subject, values, waive, dismiss)])
 
     return _revise(workspace, dataset, note, ask, stopped)
 
@@ -108,12 +112,14 @@ def replace_value(
 
 
 def _referring(dataset: Dataset, table: str, column: str) -> list[tuple[str, str]]:
-    """The columns from sources that hold this one's values as a reference, directly or not."""
+    """The tables and columns, other than those of models, that refer to this column, directly or not."""
     found = [(table, column)]
-    for parent in found:
-        for child, own in dataset.tables.items():
-            held = (name for key in own.references for name, to in key.pairs.items() if (key.parent, to) == parent)
-            found += [(child, name) for name in dict.fromkeys(held) if not own.model and (child, name) not in found]
+    for parent in found:  # It grows meanwhile.
+        for child, settings in dataset.tables.items():
+            for key in () if settings.model else settings.references:
+                for name, in_parent in key.pairs.items():
+                    if (key.parent, in_parent) == parent and (child, name) not in found:
+                        found.append((child, name))
     return found[1:]
 
 
@@ -127,7 +133,7 @@ def correct_from_file(
     name: str = "",
     stopped: bool = False,
 ) -> RunRecord:
-    """A download of quarantine says itself to which table each line belongs. `name` is the file's, if it is a copy."""
+    """A download of quarantine needs no `table`, as each line names its own. `name` is an uploaded file's real name."""
 
     def ask(revisions: _Revisions) -> None:
         require_known("table", table, revisions.dataset.tables)

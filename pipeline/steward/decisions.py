@@ -41,16 +41,18 @@ def require_published_definitions(session: Session, names: Iterable[str]) -> Non
 
 def _chosen(session: Session, run: int | None) -> RunRecord:
     """By default the latest run that came to a verdict, so that a source that is down hides nothing."""
-    journal, waiting = session.journal, session.db.change_sets()
+    journal = session.journal
     verdict = journal.latest_that_counts("held", "staged", "blocked", "promoted", "unchanged", "rejected")
-    faulty = [last.number for last in [journal.latest_that_counts()] if last and last.pulls_at_fault]
-    number = run or max([verdict.number if verdict else 0, *waiting, *faulty])
+    candidates = [verdict.number if verdict else 0, *session.db.change_sets()]
+    if (last := journal.latest_that_counts()) and last.pulls_at_fault:
+        candidates.append(last.number)
+    number = run or max(candidates)
     if (record := journal.get(number)) is None:
         raise Invalid(f"{session.db.dataset} has no record of run {run}." if run else "No run is waiting.")
     return record
 
 
-def _changes_of(session: Session, run: int) -> str:
+def _digest_of_changes(session: Session, run: int) -> str:
     session.db.open_change_set(run)
     changes, _ = ChangeSet.finished(session.db, session.production.contract())
     return content_digest(changes)
@@ -62,8 +64,8 @@ def _require_one_candidate(session: Session, latest: RunRecord, waiting: list[Ru
     reviewed = session.db.reviewed_change_sets()
     if not others or reviewed == [latest.number]:
         return
-    changes = _changes_of(session, latest.number)
-    if other := next((run for run in others if _changes_of(session, run) != changes), None):
+    changes = _digest_of_changes(session, latest.number)
+    if other := next((run for run in others if _digest_of_changes(session, run) != changes), None):
         raise Invalid(
             f"Runs {other} and {latest.run} are both waiting, with different changes.",
             f"Name the one that you reviewed: `lockgate approve {latest.dataset} {max(reviewed, default='RUN')}`.",
@@ -111,7 +113,8 @@ def reject(workspace: Workspace, dataset: str, run: int | None, note: str) -> Ru
             session.db.drop_change_set(rejected.number)
         # Any other run that has loaded a discarded pull must not publish it. Its own pulls stay for the next.
         for other in waiting:
-            if any(other.saved_pulls.get(source, (0, 0))[1] >= first for source, first in discarded.items()):
+            last_loaded = {source: last for source, (_, last) in other.saved_pulls.items()}
+            if any(last_loaded.get(source, 0) >= first for source, first in discarded.items()):
                 session.db.drop_change_set(other.number)
         logs.write_outcome(workspace, record)
         return record
@@ -139,7 +142,7 @@ def reject_file(workspace: Workspace, dataset: str, name: str, note: str) -> Run
 
 
 def _discard_saved_pulls(session: Session, record: RunRecord) -> dict[str, int]:
-    """Otherwise every later run would load them again. Returns the first that went, by source."""
+    """Discards those at fault, which every later run would load again. Returns the first one's number, by source."""
     first_discarded: dict[str, int] = {}
     for source, spans in record.pulls_at_fault.items():
         for first, last in spans:

@@ -96,7 +96,8 @@ class _Table:
     hidden: set[str]
 
     def _row(self, pair: Pair) -> RowChange:
-        key, columns = pair.key, pair.differing() if pair.change == "updated" else None
+        key = pair.key
+        columns = pair.differing() if pair.change == "updated" else None
         before, after = (
             masked({name: value for name, value in pair.row(side, columns).items() if name not in key}, self.hidden)
             for side in (0, 1)
@@ -123,22 +124,28 @@ class _Table:
             tally, pairs, examples = self._row_by_row(start, stop)
         else:
             tally, pairs, examples = pages.tally, pages.page(choice.changes, choice.column, start, stop), {}
-        totals = tally.rows | ({"updated": tally.columns.get(self.choice.column, 0)} if self.choice.column else {})
+        totals = dict(tally.rows)
+        if choice.column:
+            totals["updated"] = tally.columns.get(choice.column, 0)
         in_order = [name for shape in self.sides.shapes for name in shape.columns if name in tally.columns]
         return TableDiff(
-            **{change: totals.get(change, 0) for change in self.choice.changes},
+            **{change: totals.get(change, 0) for change in choice.changes},
             columns=dict(Counter({name: tally.columns[name] for name in in_order}).most_common()),
             rows=list(map(self._row, pairs)),
             examples={column: self._row(pair) for column, pair in examples.items()},
         )
 
     def _row_by_row(self, start: int, stop: int) -> tuple[Tally, list[Pair], dict[str, Pair]]:
-        totals, touched, pairs, examples = Counter[Change](), Counter[str](), [], dict[str, Pair]()
+        totals: Counter[Change] = Counter()
+        touched: Counter[str] = Counter()
+        examples: dict[str, Pair] = {}
+        pairs = []
         for pair, columns in self._changed():
             touched.update(columns)
             examples |= {name: pair for name in columns if name not in examples}
             if self._is_chosen(pair, columns):
-                pairs += [pair] * (start <= totals[pair.change] < stop)
+                if start <= totals[pair.change] < stop:
+                    pairs.append(pair)
                 totals[pair.change] += 1
         return Tally(totals, touched), pairs, examples
 
@@ -148,7 +155,7 @@ class _Table:
             if self._is_chosen(pair, columns):
                 before = masked(pair.row(0, columns), self.hidden)
                 line = {"_table": self.name, "_change": pair.change, "_columns": ", ".join(columns) or None}
-                line |= masked(pair.row(int(pair.change != "removed")), self.hidden)
+                line |= masked(pair.row(0 if pair.change == "removed" else 1), self.hidden)
                 yield line | {_as_it_was(name): value for name, value in before.items()}
 
 
@@ -156,8 +163,8 @@ def _as_it_was(column: str) -> str:
     return f"_before {column}"
 
 
-def _noted(summary: Summary | None, name: str, sides: Sides) -> Tally | None:
-    """What the run has counted, where that is what a comparison would find."""
+def _counted_by_run(summary: Summary | None, name: str, sides: Sides) -> Tally | None:
+    """The run's own counts, which spare a comparison. None if they could differ from what that would find."""
     if not summary or not (counts := summary.tables.get(name)) or (counts.updated and name not in summary.columns):
         return None
     # A rollback also counts a row that differs only in what Lockgate fills.
@@ -168,10 +175,14 @@ def _noted(summary: Summary | None, name: str, sides: Sides) -> Tally | None:
 
 
 def _summary_of(production: Production, old: int, new: int) -> Summary | None:
-    """Of the one version between them, unless an erasure has taken rows out of history since."""
-    for entry in production.entries() if new == old + 1 else ():
-        if entry.summary.kind == "erasure" or entry.first_version <= new:
-            return entry.summary if entry.summary.kind != "erasure" and entry.first_version == entry.version else None
+    """The changelog's summary of `new`, if it tells of just this step and no erasure has changed history since."""
+    if new != old + 1:
+        return None
+    for entry in production.entries():
+        if entry.summary.kind == "erasure":
+            return None
+        if entry.first_version <= new:
+            return entry.summary if entry.first_version == entry.version else None
     return None
 
 
@@ -185,7 +196,8 @@ class _Comparison:
 
 
 def _of_run(production: Production, choice: DiffChoice, run: int | None) -> _Comparison:
-    changes, manifest = ChangeSet.finished(production.db, published := production.contract())
+    published = production.contract()
+    changes, manifest = ChangeSet.finished(production.db, published)
     notes = list(manifest.summary.notes)
     notes += [
         f"{name}: {reason} ({rows:,} to be set aside)"
@@ -194,7 +206,8 @@ def _of_run(production: Production, choice: DiffChoice, run: int | None) -> _Com
     ]
     if manifest.unstaged:
         notes.append(f"The run stopped before it could compare the rows of {', '.join(manifest.unstaged)}.")
-    require_known("table", choice.table, tables := published.tables | changes.contract.tables)
+    tables = published.tables | changes.contract.tables
+    require_known("table", choice.table, tables)
     chosen = [name for name in tables if name == (choice.table or name) and name not in manifest.unstaged]
     heading = Diff(dataset=choice.dataset, from_version=manifest.state.version, run=run, notes=notes)
     sides = {name: row_pairs.of_change_set(changes, name) for name in chosen}
@@ -237,20 +250,17 @@ def _tables(
     require_known("column", choice.column or None, known)
     if choice.key:
         require_visible_key(shapes, hidden)
-    versions = found.heading.from_version, found.heading.to_version
-    # A later version may erase rows of earlier ones.
-    identity = (
-        (workspace.root, workspace.database, choice.dataset, production.last_promotion(), versions)
-        if choice.is_of_versions
-        else None
-    )
-    return [
-        _Table(
-            name, sides, DiffPages(sides, _noted(found.summary, name, sides), identity), choice, hidden.get(name, set())
-        )
-        for name, sides in found.sides.items()
-        if sides.shapes
-    ]
+    cache_key = None
+    if choice.is_of_versions:
+        # The last promotion is part of it, since an erasure takes rows out of earlier versions.
+        versions = found.heading.from_version, found.heading.to_version
+        cache_key = workspace.root, workspace.database, choice.dataset, production.last_promotion(), versions
+    tables = []
+    for name, sides in found.sides.items():
+        if sides.shapes:
+            pages = DiffPages(sides, _counted_by_run(found.summary, name, sides), cache_key)
+            tables.append(_Table(name, sides, pages, choice, hidden.get(name, set())))
+    return tables
 
 
 def diff(workspace: Workspace, choice: DiffChoice, *, limit: int, offset: int = 0, reveal: bool = False) -> Diff:
@@ -259,7 +269,8 @@ def diff(workspace: Workspace, choice: DiffChoice, *, limit: int, offset: int = 
 
 
 def diff_of_open_change_set(workspace: Workspace, production: Production, limit: int) -> Diff:
-    found = _of_run(production, choice := DiffChoice(production.db.dataset), None)
+    choice = DiffChoice(production.db.dataset)
+    found = _of_run(production, choice, None)
     return _with_page(found.heading, _tables(workspace, production, found, choice, reveal=False), 0, limit)
 
 

@@ -27,7 +27,7 @@ class DryRun(RunRecord):
     diff: Diff | None = None
     # How a real run could differ.
     notes: list[str] = []
-    # If a real run would refer to its log of tracebacks.
+    # What a real run would write to logs/tracebacks.log.
     traceback: str = ""
 
 
@@ -67,7 +67,7 @@ def _attempt(workspace: Workspace, dataset: str, options: Options, limit: int) -
 
 def _stage(session: DrySession, limit: int) -> DryRun:
     workspace, production = session.workspace, session.production
-    if failure := None if session.options.full else catch_up.lack_of_headway(session.journal, production):
+    if not session.options.full and (failure := catch_up.lack_of_headway(session.journal, production)):
         raise failure
     result = DryRun(**dict(session.stage()) | {"run": None})
     with suppress(Invalid):  # The run has reported it.

@@ -1,4 +1,4 @@
-"""Finds a steward's edits in a download of quarantine that she hands back, or in a list of her own."""
+"""Finds a steward's edits in a download of quarantine that is handed back, or in any list of keys and values."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ from pipeline.definition.dataset import Dataset
 from pipeline.definition.schema import OWN_KEY
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid, require_known
-from pipeline.run.correction.revision import Edit, at
+from pipeline.run.correction.revision import Edit, at_place
 from pipeline.run.correction.table_rows import TableRows
 from pipeline.secrets import MASK
 from pipeline.sources.handed_file import read_handed_file
@@ -38,7 +38,7 @@ class _Line:
         states = [subject.as_arrived for subject in self.shown]
         for name, cell in self.cells.items():
             before = [as_text(state.get(name)) or "" for state in states]
-            # Only in a download does an empty cell say that she has emptied it.
+            # Only in a download does an empty cell mean that the value is to be emptied.
             if cell != MASK and cell not in before and (cell or self.entry):
                 yield name, cell, before
 
@@ -55,7 +55,7 @@ def read_edits(
     records, separator = read_handed_file(workspace, dataset.code, *file, names)
     by_table: dict[str, list[_Line]] = defaultdict(list)
     for record, place in records:
-        with at(place):
+        with at_place(place):
             if problem := record.get(UNREADABLE):
                 raise Invalid(f"{problem.splitlines()[0]}.")
             if not (name := record.get("_table") or table):
@@ -92,7 +92,7 @@ def _find_by_entry(lines: list[_Line]) -> None:
 
 
 def _take_off_guards(lines: list[_Line]) -> None:
-    """The download puts an apostrophe before some texts, and she may have typed her own behind it."""
+    """Removes the apostrophe that the download puts before some texts, also where a new text was typed behind it."""
     marked = [
         (line, name, {cell[1:], *(as_text(subject.as_arrived.get(name)) or "" for subject in line.shown)})
         for line in lines
@@ -113,15 +113,16 @@ def _find_by_key(lines: list[_Line]) -> None:
         raise Invalid(f"{lines[0].place}: It has neither _entry nor the key's column {lacking[0]}.")
     keys = [[line.cells.get(name, "") for name in rows.table.key] for line in lines]
     for line, key, found in zip(lines, keys, rows.with_keys(keys), strict=True):
-        with at(line.place):
+        with at_place(line.place):
             line.subject = rows.only(key, found)
-        line.shown, line.cells = (line.subject,), {c: cell for c, cell in line.cells.items() if c not in rows.table.key}
+        line.shown = (line.subject,)
+        line.cells = {name: cell for name, cell in line.cells.items() if name not in rows.table.key}
 
 
 def _edits(lines: list[_Line], conventions: Conventions) -> list[Edit]:
     edits: dict[object, Edit] = {}
     for line in lines:
-        with at(line.place):
+        with at_place(line.place):
             if not (values := _edited_values(line, conventions)):
                 continue
             if not (subject := line.subject):
@@ -135,20 +136,22 @@ def _edits(lines: list[_Line], conventions: Conventions) -> list[Edit]:
 
 
 def _edited_values(line: _Line, conventions: Conventions) -> dict[str, str | None]:
-    table, values = line.rows.table, dict[str, str | None]()
+    table = line.rows.table
+    values: dict[str, str | None] = {}
     faulty = {name for subject in line.shown for cause in subject.causes for name in cause.columns}
     for name, cell, before in line.rewritten():
         require_known("column", name, table.columns)
         kind = table.types[name]
-        # Text is put right by details that a spreadsheet may also change. A leading zero is never of its making.
-        is_meant = kind == "text" and (name in faulty or cell[:1] == "0" != before[0][:1])
+        # The smallest change counts in a text that is at fault. So does a leading zero, which no spreadsheet adds.
+        gains_zero = cell.startswith("0") and not before[0].startswith("0")
+        is_meant = kind == "text" and (name in faulty or gains_zero)
         if is_meant or not any(is_respelt(text, cell) for text in before):
             values[name] = conventions.value(cell, name, kind) or None
     return values
 
 
 def _require_same_key(line: _Line, subject: Subject, values: dict[str, str | None]) -> None:
-    """Unless the key is what is wrong, another one there is a slip, such as from sorting one column alone."""
+    """Unless the key is what is wrong, a changed key is a slip, such as from sorting one column alone."""
     faulty = {name for cause in subject.causes for name in cause.columns}
     is_repeated = any(cause.check == "duplicate_key" for cause in subject.causes)
     if not is_repeated and (moved := [name for name in line.rows.table.key if name in values and name not in faulty]):

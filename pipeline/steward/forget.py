@@ -47,7 +47,8 @@ def readmit(workspace: Workspace, dataset: str, table: str, key: Sequence[str], 
             raise Invalid(f"That key of {table} has not been forgotten.")
 
         def let_in(run: Run, draft: Draft) -> Draft:
-            typed.let_in(state := draft.state.model_copy(deep=True))
+            state = draft.state.model_copy(deep=True)
+            typed.let_in(state)
             return replace(draft, state=state, notes=[f"One forgotten key of {table} may be loaded again."])
 
         return session.run(Plan("load", [let_in, read_sources_again], decision))

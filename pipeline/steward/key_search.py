@@ -1,4 +1,4 @@
-"""What a steward means by a key that she types to find a row."""
+"""What a steward means by a key that is typed to find a row."""
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime
@@ -10,9 +10,10 @@ from pipeline.values import ColumnType, Row, as_text, timestamp_text
 
 
 def _readings(typed: str, key: Sequence[str]) -> list[dict[str, str]]:
-    """It is the value of any one of the key's columns, or those of the first few with commas between."""
+    """What was typed may be the value of any one of the key's columns, or those of the first few with commas."""
     found = [{name: text} for name in key for text in dict.fromkeys((typed, typed.strip()))]
-    if 1 < len(parts := typed.split(",")) <= len(key):
+    parts = typed.split(",")
+    if 1 < len(parts) <= len(key):
         found.append({name: part.strip() for name, part in zip(key, parts, strict=False)})
     return found
 
@@ -24,7 +25,7 @@ def has_key(key: Row, typed: str) -> bool:
 
 
 def stored_cells(typed: str, shape: Shape) -> list[Cells]:
-    """For the database to find the rows that `has_key` may then take."""
+    """Cells by which the database narrows the rows down, before `has_key` decides."""
     return [
         {name: _stored(text, shape.columns[name]) for name, text in reading.items() if shape.columns[name] != "json"}
         for reading in _readings(typed, shape.key)
@@ -32,7 +33,7 @@ def stored_cells(typed: str, shape: Shape) -> list[Cells]:
 
 
 def _stored(text: str, kind: ColumnType) -> list[object]:
-    """Empty if no value of that type reads so."""
+    """The value as it would be stored, in a list that is empty if the text does not fit the type."""
     try:
         match kind:
             case "integer":

@@ -38,11 +38,12 @@ class PastRun(RunRecord):
 
     @property
     def state(self) -> str:
-        """In place of its outcome."""
+        """Its outcome as it stands now."""
         if self.is_replaced:
             return "replaced"
-        is_repeat = self.outcome == "held" and self.rejection
-        return "rolled back" if self.rolled_back_by else "held again" if is_repeat else self.outcome
+        if self.rolled_back_by:
+            return "rolled back"
+        return "held again" if self.outcome == "held" and self.rejection else self.outcome
 
     @property
     def is_published(self) -> bool:
@@ -72,7 +73,10 @@ class PastRun(RunRecord):
         decided = prose.signed("Decided", self.decision) if self.decision else ""
         told = (decided, prose.discarded(self), self.effect, *(fact.text for fact in self.facts), self.next_step)
         lines = [line for finding in prose.by_severity(self.findings) for line in prose.finding_lines(finding)]
-        return lines + ["  " * bool(n) + one_line(line) for text in told for n, line in enumerate(text.splitlines())]
+        for text in filter(None, told):
+            first, *further = map(one_line, text.splitlines())
+            lines += [first, *(f"  {line}" for line in further)]
+        return lines
 
     def _facts(self) -> Iterator[Fact]:
         if self.is_replaced:
@@ -104,9 +108,8 @@ def with_aftermath(production: Production, records: list[RunRecord]) -> list[Pas
         changed = [name for name, counts in run.tables.items() if counts.changed]
         if run.outcome == "promoted" and (rollback := rollbacks.undoing(run.version or 0, changed)):
             run.rolled_back_by = rollback.run
-        if run.outcome in ("held", "promoted") and (
-            same := next((old for old in rejections if _repeats(run, old)), None)
-        ):
+        same = next((old for old in rejections if _repeats(run, old)), None)
+        if same and run.outcome in ("held", "promoted"):
             run.rejected_before, run.rejection = same.run, same.decision
     return runs
 
@@ -114,5 +117,5 @@ def with_aftermath(production: Production, records: list[RunRecord]) -> list[Pas
 def _repeats(run: RunRecord, earlier: RunRecord) -> bool:
     """Nothing has been published in between, and the same check holds the same table."""
     now, then = ({(f.check, f.table) for f in record.findings if f.severity == "hold"} for record in (run, earlier))
-    built_on = (run.version or 0) - (run.outcome == "promoted")
+    built_on = (run.version or 0) - (1 if run.outcome == "promoted" else 0)
     return earlier.number < run.number and earlier.version == built_on and bool(now & then)

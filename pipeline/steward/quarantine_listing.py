@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,8 @@ from pipeline.store.quarantine_entries import QuarantineEntries
 from pipeline.store.shapes import QUARANTINE, Contract
 from pipeline.values import NUMBERS, ColumnType, Row, as_text, json_text
 
-SORTED_BESIDE_COLUMNS = {"_reasons": "reasons", "_place": "place", "_version": "since_version"}
+# What entries can be sorted by besides their table's columns, each with its field in `Entry`.
+_OTHER_SORTS = {"_reasons": "reasons", "_place": "place", "_version": "since_version"}
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,8 @@ class _Reader:
         if self.choice.sort:
             filled = [entry for entry in self._found if self._sorted_by(entry) is not None]
             filled.sort(key=self._rank, reverse=self.choice.descending)
-            return islice(chain(filled, (e for e in self._found if self._sorted_by(e) is None)), start, stop)
+            empty = [entry for entry in self._found if self._sorted_by(entry) is None]
+            return islice(filled + empty, start, stop)
         if self._needs_cells:
             return islice(self._found, start, stop)
         return map(self._entry, islice(self._with_reason(), start, stop))
@@ -170,7 +172,7 @@ class _Reader:
 
     def _sorted_by(self, entry: Entry) -> Any:
         name = self.choice.sort
-        return getattr(entry, SORTED_BESIDE_COLUMNS[name]) if name in SORTED_BESIDE_COLUMNS else entry.values.get(name)
+        return getattr(entry, _OTHER_SORTS[name]) if name in _OTHER_SORTS else entry.values.get(name)
 
     def _rank(self, entry: Entry) -> tuple[int, Any]:
         """Numbers by their size, and then text, in which line 9 comes before line 10."""
@@ -187,7 +189,8 @@ def _reader(workspace: Workspace, choice: Choice, reveal: bool) -> Iterator[_Rea
     run = choice.run and under_review(workspace, choice.dataset, choice.run)
     with store.reading(workspace, choice.dataset, run) as db:
         production = Production(db)
-        contract, rows = production.contract(), db.published(QUARANTINE.name) if production.exists else None
+        contract = production.contract()
+        rows = db.published(QUARANTINE.name) if production.exists else None
         unstaged: list[str] = []
         if run:
             changes, manifest = ChangeSet.finished(db, contract)
@@ -195,7 +198,7 @@ def _reader(workspace: Workspace, choice: Choice, reveal: bool) -> Iterator[_Rea
         require_known("table", choice.table or None, contract.tables)
         shapes = [shape for name, shape in contract.tables.items() if name == (choice.table or name)]
         columns = dict.fromkeys(name for shape in shapes for name in shape.columns)
-        require_known("column", choice.sort or None, [*columns, *SORTED_BESIDE_COLUMNS])
+        require_known("column", choice.sort or None, [*columns, *_OTHER_SORTS])
         hidden = {} if reveal else sensitive_columns(workspace, production, contract)
         if choice.key:
             require_visible_key(shapes, hidden)
@@ -210,7 +213,8 @@ def quarantine(
     with _reader(workspace, choice, reveal) as reader:
         total, reasons = reader.tally()
         rows = list(reader.entries(offset, offset + limit))
-        staged = [] if choice.run else Journal(db := reader.stored.db).staged(Production(db).state().version)
+        db = reader.stored.db
+        staged = [] if choice.run else Journal(db).staged(Production(db).state().version)
     ranked = sorted(reasons.items(), key=lambda item: (-item[1], item[0]))
     return Quarantine(
         dataset=choice.dataset,

@@ -7,7 +7,7 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Refused
 from pipeline.run.rollback import WayBack
 from pipeline.steward.diff import Diff, DiffChoice, diff
-from pipeline.steward.review import ROWS_SHOWN
+from pipeline.steward.run_review import ROWS_SHOWN
 from pipeline.store import history
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
@@ -16,7 +16,7 @@ from pipeline.store.production import Production
 @dataclass(frozen=True)
 class RollbackPreview:
     diff: Diff
-    # Append tables and what derives from them.
+    # The tables that it would leave as they are: append tables, and what derives from them.
     left: list[str]
     # The tables that had other columns or another key then.
     reshaped: list[str]
@@ -38,7 +38,7 @@ def preview_rollback(workspace: Workspace, dataset: str, to: int, remove_appende
 
 
 def require_as_previewed(production: Production, to: int, remove_appended: bool, seen: int) -> None:
-    """Tables that it leaves may have moved on, as those of a live source do every few seconds."""
+    """Refuses if a table that it would restore has changed since. Others may have, as live ones always do."""
     state = production.state()
     history.require_version(production.db, state, seen)
     changed = history.changed_between(production.db, production.contract(), state, seen, state.version)

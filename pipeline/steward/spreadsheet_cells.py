@@ -13,6 +13,8 @@ from pipeline.values import NUMBERS, TIMES, ColumnType
 # A spreadsheet saves a long number as it shows it, which is with at least this many digits or with an exponent.
 _DIGITS_SHOWN = 9
 _ROUNDED = re.compile(r"-?[0-9]([.,][0-9]+)?E\+[0-9]+")
+_BEFORE_SHORT_YEAR = re.compile(r"(?<=[-/.])(?=[0-9]{2}(\s|$))")
+_TRUTH_WORDS = {"true": ("true", "wahr", "vrai"), "false": ("false", "falsch", "faux")}
 
 
 def is_respelt(before: str, cell: str) -> bool:
@@ -20,8 +22,8 @@ def is_respelt(before: str, cell: str) -> bool:
     plain = " ".join(before.split())
     if " ".join(cell.split()) in (plain, plain.encode("cp1252", "replace").decode("cp1252")):
         return True
-    if plain.lower() in ("true", "false"):
-        return cell.lower() in {"true": ("true", "wahr", "vrai"), "false": ("false", "falsch", "faux")}[plain.lower()]
+    if plain.lower() in _TRUTH_WORDS:
+        return cell.lower() in _TRUTH_WORDS[plain.lower()]
     return _is_same_number(plain, cell) or _is_same_time(plain, cell)
 
 
@@ -43,32 +45,40 @@ def _is_same_time(before: str, cell: str) -> bool:
     except ValueError:
         return False
     if SHORT_YEAR.fullmatch(cell):
-        cell = re.sub(r"(?<=[-/.])(?=[0-9]{2}(\s|$))", str(time.year // 100), cell, count=1)
+        cell = _BEFORE_SHORT_YEAR.sub(str(time.year // 100), cell, count=1)
     kept = (time, time.replace(microsecond=0), time.replace(second=0, microsecond=0))
     return any(datetime.fromisoformat(reading) in kept for reading in read_time(cell) if reading)
 
 
 def _readings(cell: str, kind: ColumnType) -> Readings:
-    return read_time(cell) if kind in TIMES else read_number(cell) if kind in NUMBERS else Readings(None, None)
+    if kind in TIMES:
+        return read_time(cell)
+    return read_number(cell) if kind in NUMBERS else Readings(None, None)
 
 
 class Conventions:
     """A file's decimal mark and day order, as far as the cells that a spreadsheet has written agree on them."""
 
     def __init__(self, cells: Iterable[tuple[str, ColumnType]], separator: str) -> None:
-        # For times and for numbers, whether they are written the other way. See `Readings`.
-        self._sides: dict[bool, set[bool]] = {True: set(), False: set()}
+        # For each cell with only one reading, whether that is the `other` of its `Readings`.
+        self._of_times: set[bool] = set()
+        self._of_numbers: set[bool] = set()
         for cell, kind in set(cells):
-            if any(read := _readings(cell, kind)) and not all(read):
-                self._sides[kind in TIMES].add(bool(read.other))
-        if not self._sides[False] and separator != ";":
-            self._sides[False].add(False)
+            read = _readings(cell, kind)
+            if any(read) and not all(read):
+                self._sides(kind).add(bool(read.other))
+        # Where the decimal mark is a comma, spreadsheets separate cells with semicolons.
+        if not self._of_numbers and separator != ";":
+            self._of_numbers.add(False)
+
+    def _sides(self, kind: ColumnType) -> set[bool]:
+        return self._of_times if kind in TIMES else self._of_numbers
 
     def value(self, cell: str, name: str, kind: ColumnType) -> str:
         """In the contract's spelling."""
         if kind != "float" and _ROUNDED.fullmatch(cell):
             raise Invalid(f"{name} has been rounded by the spreadsheet.", "Format the cell as text, and type it again.")
-        read, sides = _readings(cell, kind), self._sides[kind in TIMES]
+        read, sides = _readings(cell, kind), self._sides(kind)
         if not read.is_ambiguous:
             return read.on(None) or cell
         if len(sides) != 1:

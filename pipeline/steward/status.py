@@ -50,41 +50,44 @@ class Status(BaseModel):
 
 
 def status(workspace: Workspace, name: str, now: datetime) -> Status:
-    found, dataset, invalid = Status(dataset=name), None, None
+    found = Status(dataset=name)
     try:
         try:
             dataset = load_dataset(workspace, name)
-        except Invalid as failure:
-            invalid = failure  # What is published is still worth showing.
-        with store.reading(workspace, name) as db:
-            production, journal = Production(db), Journal(db)
-            state, promoted = production.state(), production.last_promotion()
-            saved = {name: source.saved_through for name, source in state.sources.items()}
-            found.saved_pulls = count_waiting(db, saved) if journal.exists else 0
-            if found.saved_pulls:
-                found.unreadable_files = list(dict.fromkeys(file.name for _, file, _ in unreadable_files(db)))
-            waiting = journal.waiting(state.version)
-            standing = assess(workspace, db, dataset, now)
-            if found.saved_pulls and not standing.message and not db.is_locked():
-                message = "A run is due, to publish what is saved."
-                standing = replace(standing, condition="due", message=message, next=f"lockgate run {name}")
-        found.version, found.last_change = state.version, promoted and promoted[1]
-        found.rows = {table: figures.rows for table, figures in state.tables.items()}
-        found.quarantined = sum(figures.quarantined for figures in state.tables.values())
-        found.rolled_back_to = state.rolled_back_to
-        found.held_run = next((record.run for record in waiting if record.outcome == "held"), None)
-        if last := standing.record:
-            found.run, found.outcome, found.last_check = last.run, last.outcome, last.started
-        found.condition, found.exit_code = standing.condition, standing.exit_code
-        found.waiting, found.next = standing.message, standing.next
-        if dataset:
-            _add_freshness(found, dataset, state, now)
-        if invalid:
-            raise invalid
+        except Invalid:
+            _fill_in(found, workspace, None, now)  # What is published is still worth showing.
+            raise
+        _fill_in(found, workspace, dataset, now)
     except Failure as failure:
         found.waiting, found.next = scrub(f"{failure.message} {failure.advice}".strip()), ""
         found.condition, found.exit_code = "error", failure.exit_code
     return found
+
+
+def _fill_in(found: Status, workspace: Workspace, dataset: Dataset | None, now: datetime) -> None:
+    with store.reading(workspace, found.dataset) as db:
+        production, journal = Production(db), Journal(db)
+        state, promoted = production.state(), production.last_promotion()
+        published_through = {name: source.saved_through for name, source in state.sources.items()}
+        found.saved_pulls = count_waiting(db, published_through) if journal.exists else 0
+        if found.saved_pulls:
+            found.unreadable_files = list(dict.fromkeys(file.name for _, file, _ in unreadable_files(db)))
+        waiting = journal.waiting(state.version)
+        standing = assess(workspace, db, dataset, now)
+        if found.saved_pulls and not standing.message and not db.is_locked():
+            message = "A run is due, to publish what is saved."
+            standing = replace(standing, condition="due", message=message, next=f"lockgate run {found.dataset}")
+    found.version, found.last_change = state.version, promoted and promoted[1]
+    found.rows = {table: figures.rows for table, figures in state.tables.items()}
+    found.quarantined = sum(figures.quarantined for figures in state.tables.values())
+    found.rolled_back_to = state.rolled_back_to
+    found.held_run = next((record.run for record in waiting if record.outcome == "held"), None)
+    if last := standing.record:
+        found.run, found.outcome, found.last_check = last.run, last.outcome, last.started
+    found.condition, found.exit_code = standing.condition, standing.exit_code
+    found.waiting, found.next = standing.message, standing.next
+    if dataset:
+        _add_freshness(found, dataset, state, now)
 
 
 def _add_freshness(found: Status, dataset: Dataset, state: State, now: datetime) -> None:

@@ -41,7 +41,8 @@ def trends(workspace: Workspace, dataset: str, table: str | None = None) -> Tren
     for version, progress in states.items():
         if progress:
             chosen = {name: state for name, state in progress.tables.items() if table in (None, name)}
-            rows, quarantined = sum(s.rows for s in chosen.values()), sum(s.quarantined for s in chosen.values())
+            rows = sum(state.rows for state in chosen.values())
+            quarantined = sum(state.quarantined for state in chosen.values())
             found.versions.append({"version": f"v{version}", "rows": rows, "quarantined": quarantined})
             found.missing[version] = _missing(chosen, by_column=bool(table))
     return found

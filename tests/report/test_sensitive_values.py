@@ -167,14 +167,14 @@ def run_records(project):
         return str(journal.execute("SELECT record FROM runs").fetchall())
 
 
-def test_a_dataset_with_nothing_sensitive_is_told_everything(project):
+def test_a_dataset_with_nothing_sensitive_is_told_everything(local):
     plain = {"columns": COLUMNS | {"email": "text"}}
-    project.define(FILE, people=plain)
-    project.write("people.csv", HEADER + LINES + f"6,Smith, Jo, Jr,{MARKER},30\n")
-    assert f'id 6: age is "{MARKER}"' in project.cli("run").output + project.log
-    project.write("datasets/shop/source.py", "def pull(feed): int('forty')")
-    project.define(PYTHON, people=plain)
-    assert "invalid literal for int() with base 10: 'forty'" in project.run("error").findings[0].message
+    local.define(FILE, people=plain)
+    local.write("people.csv", HEADER + LINES + f"6,Smith, Jo, Jr,{MARKER},30\n")
+    assert f'id 6: age is "{MARKER}"' in local.cli("run").output + local.log
+    local.write("datasets/shop/source.py", "def pull(feed): int('forty')")
+    local.define(PYTHON, people=plain)
+    assert "invalid literal for int() with base 10: 'forty'" in local.run("error").findings[0].message
 
 
 def test_a_sensitive_table_still_names_a_sound_key_and_a_new_column(local):
@@ -187,16 +187,16 @@ def test_a_sensitive_table_still_names_a_sound_key_and_a_new_column(local):
     assert "new column: phone" in local.run(None).findings[0].message
 
 
-def test_a_newly_marked_column_stays_hidden_while_the_definitions_have_a_typo(project):
-    project.define(people={"columns": {"id": "integer", "born": "date"}})
-    project.fill("people", "id, born", [(1, "1999-09-09"), (2, MARKER)])
-    project.run()
-    project.write("datasets/shop/dashboard.yml", {"panels": {"all": {"kind": "table", "sql": "SELECT * FROM people"}}})
+def test_a_newly_marked_column_stays_hidden_while_the_definitions_have_a_typo(local):
+    local.define(people={"columns": {"id": "integer", "born": "date"}})
+    local.fill("people", "id, born", [(1, "1999-09-09"), (2, MARKER)])
+    local.run()
+    local.write("datasets/shop/dashboard.yml", {"panels": {"all": {"kind": "table", "sql": "SELECT * FROM people"}}})
     marked = {"columns": {"id": "integer", "born": {"type": "date", "sensitive": True}}}
-    project.define(people=marked, settings={"shedule": "daily"})
-    with serving(project.root) as console:
+    local.define(people=marked, settings={"shedule": "daily"})
+    with serving(local.root) as console:
         pages = [console.client.get(f"/datasets/shop{page}").text for page in (*PAGES, "/runs/1")]
-    text = "".join([*pages, *(project.cli(command, "shop").output for command in ("show", "quarantine"))])
+    text = "".join([*pages, *(local.cli(command, "shop").output for command in ("show", "quarantine"))])
     assert "born is not" in text and MARKER not in text and "1999-09-09" not in text
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from pipeline import api
 from pipeline.errors import Invalid
-from pipeline.steward.correction_listing import row_to_correct
+from pipeline.steward.correction_form import row_to_correct
 
 COLUMNS = {"id": "integer", "invoice": {"type": "text", "unique": True}, "total": "integer"}
 GOOD = [(1, "A", 5), (2, "B", 6)]

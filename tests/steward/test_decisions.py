@@ -248,10 +248,10 @@ def test_an_approval_that_is_refused_does_not_stand(halved):
     halved.run("held")
 
 
-def test_a_column_that_is_marked_sensitive_later_is_hidden_at_once(project):
-    project.define(t={"columns": {"id": "integer", "born": "date"}})
-    project.fill("t", "id, born", [(1, "2000-01-01"), (2, "31 Febtober")])
-    project.run()
-    project.define(t={"columns": {"id": "integer", "born": {"type": "date", "sensitive": True}}})
+def test_a_column_that_is_marked_sensitive_later_is_hidden_at_once(local):
+    local.define(t={"columns": {"id": "integer", "born": "date"}})
+    local.fill("t", "id, born", [(1, "2000-01-01"), (2, "31 Febtober")])
+    local.run()
+    local.define(t={"columns": {"id": "integer", "born": {"type": "date", "sensitive": True}}})
     for command in ("quarantine", "show", "log"):
-        assert "Febtober" not in project.cli(command, "shop", "--json").output
+        assert "Febtober" not in local.cli(command, "shop", "--json").output

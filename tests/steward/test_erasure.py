@@ -85,12 +85,12 @@ def test_forget_refuses_where_it_cannot_be_sure_unless_the_model_may_be_rebuilt(
     project.run("unchanged")
 
 
-def test_a_record_that_no_model_has_seen_needs_no_rebuild(project):
-    with_model(project, UNTRACEABLE["computed"], {"id": "integer", "text": "text"})
-    project.sql("INSERT INTO customers VALUES ('x4', 'quentin@example.org', 'Weir')")
-    project.run()
-    project.cli("forget", "shop", "customers", "x4")
-    assert "quentin" not in everywhere(project) and len(exported(project, "m", 1)) == 3
+def test_a_record_that_no_model_has_seen_needs_no_rebuild(local):
+    with_model(local, UNTRACEABLE["computed"], {"id": "integer", "text": "text"})
+    local.sql("INSERT INTO customers VALUES ('x4', 'quentin@example.org', 'Weir')")
+    local.run()
+    local.cli("forget", "shop", "customers", "x4")
+    assert "quentin" not in everywhere(local) and len(exported(local, "m", 1)) == 3
 
 
 def test_forget_leaves_a_model_that_has_nothing_of_the_record(project):
@@ -110,14 +110,14 @@ def test_a_total_that_lost_its_past_is_built_again_after_a_rollback(project):
 
 
 @pytest.mark.parametrize("severity", ["off", "warn", "hold"])
-def test_forget_refuses_while_the_row_would_stay_whatever_the_check_is_set_to(project, severity):
+def test_forget_refuses_while_the_row_would_stay_whatever_the_check_is_set_to(local, severity):
     checks = {"checks": {"still_referenced": severity}}
-    project.define(customers=CUSTOMERS | {"write": "merge"}, orders=ORDERS, settings=checks)
-    project.fill("customers", "id, email, town", [ANN, ZEB])
-    project.fill("orders", "id, customer", [(1, 2)])
-    project.run()
-    assert "still refer" in project.cli("forget", "shop", "customers", 2, code=3).output
-    assert project.rows("customers") == [ANN, ZEB] and "erased" not in project.changelog
+    local.define(customers=CUSTOMERS | {"write": "merge"}, orders=ORDERS, settings=checks)
+    local.fill("customers", "id, email, town", [ANN, ZEB])
+    local.fill("orders", "id, customer", [(1, 2)])
+    local.run()
+    assert "still refer" in local.cli("forget", "shop", "customers", 2, code=3).output
+    assert local.rows("customers") == [ANN, ZEB] and "erased" not in local.changelog
 
 
 def test_forget_refuses_while_other_records_keep_a_sensitive_key(project):

@@ -13,6 +13,14 @@ from tests.support.harness import CHECKOUT, require
 from tests.support.postgres_server import free_port
 
 PYTHON = CHECKOUT / ".venv-airflow/bin/python"
+# In one process, since importing Airflow takes longer than either command.
+PREPARE = """
+import sys
+from airflow.__main__ import main
+
+for sys.argv[1:] in (["db", "migrate"], ["dags", "reserialize"]):
+    main()
+"""
 
 
 class Airflow:
@@ -65,12 +73,11 @@ class Airflow:
 
     @contextmanager
     def running(self):
-        self.python("-m", "airflow", "db", "migrate")
+        self.python("-c", PREPARE)
         with ExitStack() as stack:
             stack.enter_context(
                 self._service("api-server", "--apps", "execution", "--host", "127.0.0.1", "--port", str(self.port))
             )
-            self.python("-m", "airflow", "dags", "reserialize")
             self.wait_until(self._answers)
             stack.enter_context(self._service("scheduler", "--skip-serve-logs"))
             yield

@@ -16,7 +16,7 @@ from pipeline.records import Decision, Finding
 from pipeline.rows.cast import arrow_field
 from pipeline.run.comparison import CONFLICT, REWRITE, conclude
 from pipeline.run.corrected_table import CorrectedTable, end_idle_corrections
-from pipeline.run.correction.revision import Revision, listed
+from pipeline.run.correction.revision import Revision, fault_list
 from pipeline.run.intake import Intake
 from pipeline.run.load import restate_orphans
 from pipeline.run.model_table import build_models
@@ -43,6 +43,8 @@ _STOPPING = ("hold", "block")
 
 
 class _RevisedTable(CorrectedTable):
+    """In place of a pull, it replays the rows that a revision concerns."""
+
     def __init__(self, revision: Revision, quarantine: StagedQuarantine) -> None:
         super().__init__(quarantine, is_revised=True)
         self._revision = revision
@@ -71,7 +73,8 @@ class _RevisedTable(CorrectedTable):
 
 class CorrectionPlan:
     def __init__(self, revisions: Iterable[Revision], decision: Decision) -> None:
-        self._revisions, self._decision = {revision.rows.name: revision for revision in revisions}, decision
+        self._revisions = {revision.rows.name: revision for revision in revisions}
+        self._decision = decision
         self._added = [correction for revision in self._revisions.values() for correction in revision.added]
 
     @property
@@ -129,7 +132,10 @@ class CorrectionPlan:
         return draft
 
     def _is_about_pulls(self, run: Run, finding: Finding) -> bool:
-        """A limit on the share of bad rows says nothing of a few that a steward has picked, unless she made them so."""
+        """Whether a finding stops runs for their share of bad rows, which says nothing of a few that a steward picked.
+
+        A rule that allows no bad row still counts, and so does one about a column that was just corrected.
+        """
         if finding.severity not in _STOPPING:
             return False
         rules = [
@@ -157,19 +163,21 @@ class CorrectionPlan:
 
     def _judge(self, run: Run, name: str, revision: Revision) -> None:
         """A row may stay set aside for what was wrong before, but not for anything that the correction has done."""
-        added, earlier = {c.number: c for c in revision.added}, defaultdict[object, set[str]](set)
+        added = {correction.number: correction for correction in revision.added}
+        earlier_reasons: dict[object, set[str]] = defaultdict(set)
         for subject in revision.rows.set_aside.values():
             record = frozenset(cell for cell in subject.record.items() if cell[0] not in NOTES)
-            earlier[record].update(cause.summary for cause in subject.causes)
-        idle, faults, left = dict(added), [], Counter[str]()
+            earlier_reasons[record].update(cause.summary for cause in subject.causes)
+        idle, faults = dict(added), []
+        left: Counter[str] = Counter()
         for marks, fate, causes, fields in outcomes(run.changes, name):
             own = [added[number] for number in marks if number in added]
             for correction in own:
                 idle.pop(correction.number, None)
             for cause in causes if own and fate == SET_ASIDE else ():
                 concerned = revision.rows.table.key if cause.check == "duplicate_key" else cause.columns
-                is_hers = any(correction.column_name in concerned for correction in own)
-                if is_hers or cause.summary not in earlier[frozenset(fields.items())]:
+                is_about_new_value = any(correction.column_name in concerned for correction in own)
+                if is_about_new_value or cause.summary not in earlier_reasons[frozenset(fields.items())]:
                     faults.append(revision.placed(own[0], f"The row would be set aside: {cause.summary}."))
                 else:
                     left[cause.summary] += 1
@@ -183,9 +191,10 @@ class CorrectionPlan:
             run.gate.report(CORRECTION.finding(Measure(message, rows=rows, severity="warn"), name))
 
     def leave_no_hold(self, run: Run, draft: Draft) -> Draft:
-        """There is nobody to approve it but the steward herself, who has not seen what it is held for."""
+        """What would hold a run refuses a correction, as the steward decided on it without having seen that."""
         for finding in run.gate.findings:
-            finding.severity = "block" if finding.severity == "hold" else finding.severity
+            if finding.severity == "hold":
+                finding.severity = "block"
         return draft
 
     def mind_waiting_runs(self, run: Run, draft: Draft) -> Draft:
@@ -194,11 +203,11 @@ class CorrectionPlan:
             run.gate.report(waiting_backfill.finding(measure))
         is_stopped = any(revision.rows.is_stopped for revision in self._revisions.values())
         if (waiting or is_stopped) and not run.gate.verdict:
-            lost = f"Run {waiting[0].run} was waiting, and can no longer be published." if waiting else ""
-            message = (
-                f"{lost or 'Nothing of the blocked run is published yet.'}"
-                f" `lockgate run {run.dataset.name}` brings its data again{', with this correction' * is_stopped}."
-            )
+            lost = "Nothing of the blocked run is published yet."
+            if waiting:
+                lost = f"Run {waiting[0].run} was waiting, and can no longer be published."
+            corrected = ", with this correction" if is_stopped else ""
+            message = f"{lost} `lockgate run {run.dataset.name}` brings its data again{corrected}."
             run.gate.report(CORRECTION.finding(Measure(message, severity="warn")))
         return draft
 
@@ -211,6 +220,7 @@ class CorrectionPlan:
 
 
 def _with_earlier_selves(run: Run, result: TableResult) -> TableResult:
+    """Puts back what was published before a withdrawn correction, and counts those rows as read."""
     restore_earlier_selves(result.rows, run.before)
     now = result.rows.counts(0)
     counts = result.counts.model_copy(update=now.model_dump(include={"inserted", "updated", "unchanged", "deleted"}))
@@ -221,7 +231,7 @@ def _with_earlier_selves(run: Run, result: TableResult) -> TableResult:
 
 
 def _refuse(run: Run, table: str, faults: Sequence[str], advice: str) -> None:
-    run.gate.report(CORRECTION.finding(Measure(listed(faults), advice=advice), table))
+    run.gate.report(CORRECTION.finding(Measure(fault_list(faults), advice=advice), table))
 
 
 def _notes(table: str, revision: Revision) -> list[str]:
@@ -236,5 +246,6 @@ def _notes(table: str, revision: Revision) -> list[str]:
     for c in revision.added:
         alike[done[c.action].format(table=table, column=c.column_name, rule=c.rule)].append(c.number)
     notes = [f"{what} ({numbers('correction', own)})." for what, own in alike.items()]
-    withdrawn = [correction.number for correction in revision.withdrawn]
-    return notes + ([f"Withdrawn in {table}: {numbers('correction', withdrawn)}."] if withdrawn else [])
+    if withdrawn := [correction.number for correction in revision.withdrawn]:
+        notes.append(f"Withdrawn in {table}: {numbers('correction', withdrawn)}.")
+    return notes

@@ -38,25 +38,31 @@ class Edit:
     # For each rule to waive, words of its reason.
     waive: Sequence[str] = ()
     dismiss: bool = False
-    # The line of her file.
+    # The line of a handed-back file that asks for it.
     place: str = ""
 
 
 @contextmanager
-def at(place: str) -> Iterator[None]:
+def at_place(place: str) -> Iterator[None]:
+    """Puts a file's line before the message of any refusal inside."""
     try:
         yield
     except Invalid as error:
         raise Invalid(f"{place}: {error.message}" if place else error.message, error.advice) from None
 
 
-def listed(faults: Sequence[str]) -> str:
+def fault_list(faults: Sequence[str]) -> str:
     lines = list(dict.fromkeys(faults))
-    return "\n".join(lines[:_LINES_NAMED] + [f"and {len(lines) - _LINES_NAMED:,} more"] * (len(lines) > _LINES_NAMED))
+    if len(lines) > _LINES_NAMED:
+        lines[_LINES_NAMED:] = [f"and {len(lines) - _LINES_NAMED:,} more"]
+    return "\n".join(lines)
 
 
 class Revision:
-    """It refuses what is wrong on its face, before anything has changed. `numbers` are those not yet given out."""
+    """The corrections that one command adds to a table or withdraws. It refuses what is plainly wrong at once.
+
+    `present` are the table's corrections in force, and `numbers` yields the numbers for new ones.
+    """
 
     def __init__(self, rows: TableRows, present: list[Correction], decision: Decision, numbers: Iterator[int]) -> None:
         self.rows, self._table, self._present = rows, rows.table, present
@@ -65,17 +71,18 @@ class Revision:
         self.withdrawn: list[Correction] = []
         # By a new correction's number, the line that asked for it.
         self.places: dict[int, str] = {}
-        # The sensitive values that she has typed, or that her rows have.
+        # The sensitive values that the steward has typed, or that the named rows have.
         self.secrets: set[str] = set()
         # It only follows another table's replacement, and need not apply to any row yet.
         self.may_be_idle = False
+        self._sensitive = self._table.sensitive & self._table.inputs.keys()
         self._by_subject: dict[tuple[object, ...], Correction] = {}
         self._subjects: list[Subject] = []
         self._patterns: Patterns = []
 
     def edit(self, edits: Sequence[Edit]) -> None:
         for edit, sent in zip(edits, self.rows.as_sent([edit.subject for edit in edits]), strict=True):
-            with at(edit.place):
+            with at_place(edit.place):
                 self._edit(edit, sent)
 
     def _edit(self, edit: Edit, sent: SentCells) -> None:
@@ -89,7 +96,8 @@ class Revision:
             self._add("dismiss", **row)
         for name, text in edit.values.items():
             new, value = self._new_value(name, text)
-            if value != subject.values[name] or any(c.check == "cast" and c.column == name for c in subject.causes):
+            is_unfit = any(cause.check == "cast" and cause.column == name for cause in subject.causes)
+            if is_unfit or value != subject.values[name]:
                 self._add("set", column_name=name, wrong_value=sent[name], new_value=new, **row)
         for words in edit.waive:
             reason, columns = self._rule(words, subject)
@@ -98,10 +106,6 @@ class Revision:
         self.places |= {correction.number: edit.place for correction in self.added[before:]}
         self._subjects.append(subject)
         self._note_secrets(sent, subject.values)
-
-    @cached_property
-    def _sensitive(self) -> set[str]:
-        return self._table.sensitive & self._table.inputs.keys()
 
     def _add(self, action: Action, **fields: Any) -> None:
         made = {"corrected_by": self._decision.by, "corrected_at": self._decision.at}
@@ -128,7 +132,7 @@ class Revision:
 
     @cached_property
     def _shared_keys(self) -> set[tuple[str | None, ...]]:
-        """Those that the source gives to several records."""
+        """The keys that the source gives to several records."""
         keys = Counter(self._key_in(sent) for subject, sent in self.rows.unpublished if subject.fate == SET_ASIDE)
         by_content = (
             c.row_match for c in self._present if c.action != "waive" and c.row_match.keys() - self._table.key
@@ -136,13 +140,14 @@ class Revision:
         return {key for key, rows in keys.items() if rows > 1}.union(map(self._key_in, by_content))
 
     def _identity(self, subject: Subject, sent: SentCells) -> SentCells:
+        """The cells by which a correction knows its row: the key if that tells it apart, and otherwise all."""
         key = self._key_in(sent)
         if None in key or subject.is_ambiguous or key in self._shared_keys:
             return sent
         return dict(zip(self._table.key, key, strict=True))
 
     def _rule(self, words: str, subject: Subject) -> tuple[str, list[str]]:
-        """The reason that has these words, and the columns that its rule looks at. Those of the row come first."""
+        """The reason that has these words, and the columns that its rule looks at. The row's own reasons come first."""
         rules = {rule.cause.summary: rule.columns for rule in self.rows.rules if rule.columns}
         own = {cause.summary: rules.get(cause.summary, []) for cause in subject.causes if cause.may_be_waived}
         for known in (own, rules):
@@ -156,14 +161,13 @@ class Revision:
                 f"This cannot be waived, as analysts rely on the contract: {firm[0]}.",
                 "Set another value, or dismiss the row.",
             )
-        raise Invalid(
-            f"No rule has the words {shown(words)}.", f"This row can be excused from: {'; '.join(own)}." * bool(own)
-        )
+        advice = f"This row can be excused from: {'; '.join(own)}." if own else ""
+        raise Invalid(f"No rule has the words {shown(words)}.", advice)
 
     def replace(self, name: str, wrong: str | None, right: str | None) -> None:
         new, _ = self._new_value(name, right)
         old = wrong and wrong.strip()
-        with suppress(Invalid):  # It is then what rows are set aside for.
+        with suppress(Invalid):  # The wrong value need not fit its type.
             old, value = self.rows.cast(name, wrong)
             self._patterns.append({name: value})
         if old == new:
@@ -180,15 +184,17 @@ class Revision:
         return f"{place}: {message}" if (place := self.places.get(correction.number)) else message
 
     def without_effect(self, idle: Sequence[Correction]) -> list[str]:
-        """What to tell of these, which apply to no row. Of a replacement's corrections, one that applies is enough."""
-        is_told = not self.may_be_idle and (len(idle) == len(self.added) or self.places)
+        """A fault for each new correction that applies to no row. Of a replacement's, one that applies will do."""
+        is_replacement = not self.places
+        if self.may_be_idle or (is_replacement and len(idle) < len(self.added)):
+            return []
         return [
             self.placed(c, _WITHOUT_EFFECT[c.action].format(table=c.table_name, column=c.column_name, rule=c.rule))
-            for c in (idle if is_told else ())
+            for c in idle
         ]
 
     def try_on_stopped_rows(self) -> None:
-        """The plan cannot take these up. Call it while the stopped run's change set is open."""
+        """Tries the new corrections on a stopped run's rows, which no plan can replay. Its change set must be open."""
         added, ended = {correction.number: correction for correction in self.added}, set(self.ended)
         in_force = [correction for correction in self._present if correction.number not in ended] + self.added
         idle, faults = dict(added), []
@@ -201,11 +207,12 @@ class Revision:
                     if correction.column_name in rule.columns and rule.severity != "warn"
                 ]
         if faults := faults + self.without_effect(list(idle.values())):
-            raise Invalid(listed(faults))
+            raise Invalid(fault_list(faults))
 
     def withdraw(self, corrections: list[Correction]) -> None:
         self.withdrawn += corrections
-        self._subjects += (found := self.rows.stored.corrected_by({correction.number for correction in corrections}))
+        found = self.rows.stored.corrected_by({correction.number for correction in corrections})
+        self._subjects += found
         self._note_secrets(*(subject.values for subject in found), *(c.conditions for c in corrections))
 
     def _note_secrets(self, *rows: Row) -> None:
@@ -214,8 +221,9 @@ class Revision:
     @property
     def ended(self) -> list[int]:
         """The corrections that are withdrawn, or that a new one takes the place of."""
-        again = {correction.subject for correction in self.added}
-        return [c.number for c in (*self.withdrawn, *(c for c in self._present if c.subject in again))]
+        renewed = {correction.subject for correction in self.added}
+        replaced = [correction for correction in self._present if correction.subject in renewed]
+        return [correction.number for correction in self.withdrawn + replaced]
 
     @cached_property
     def _taken_up(self) -> list[Subject]:

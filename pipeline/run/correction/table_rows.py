@@ -61,15 +61,16 @@ class TableRows:
         return unsafe_cells(self.table.types, self.table.key, self.table.sensitive, subject.place, subject.causes)
 
     def cast(self, name: str, text: str | None) -> tuple[str | None, object]:
-        """A value that a steward has typed, in one spelling and in its plain form."""
+        """Casts what a steward has typed. Returns its standard spelling, which corrections store, and its value."""
         column, given = self.table.column_as_cast(name), pa.array([text], pa.string())
         result = cast(given, column, decimal_digits=self._job.decimal_digits, indexed=name in self.table.indexed)
         for problem, value in result.failures.values():
-            raise Invalid(f"{name} {'' if column.sensitive else f'{shown(value)} '}{problem}.")
+            cell = name if column.sensitive else f"{name} {shown(value)}"
+            raise Invalid(f"{cell} {problem}.")
         return texts_of(result.values)[0].as_py(), plain(result.values[0].as_py(), column.type)
 
     def _records(self, subjects: Sequence[Subject]) -> Iterator[tuple[list[int], pa.Table]]:
-        """Those that stand for published rows apart from the others, each time with their places in `subjects`."""
+        """Their records with their places in `subjects`, in two batches, as published rows are not cleaned again."""
         for is_published in (False, True):
             if own := [n for n, subject in enumerate(subjects) if (AS_PUBLISHED in subject.record) == is_published]:
                 yield own, text_table([as_now_stated(subjects[n].record, self.table, self._source) for n in own])
@@ -95,6 +96,7 @@ class TableRows:
         return [found.get(n, {}) for n in range(len(subjects))]
 
     def missing(self, problem: str, advice: str = "") -> Invalid:
+        """The refusal for a row that cannot be found."""
         return Invalid(problem, advice if self.is_stopped else f"{advice} {_IF_STOPPED}".lstrip())
 
     def with_entry(self, entry: str) -> Subject:
@@ -115,7 +117,7 @@ class TableRows:
         return [found[tuple(key.values())] for key, _ in typed]
 
     def _typed(self, key: Sequence[str]) -> tuple[Row, bool]:
-        """Also whether it fits its types. One that does not may be why its row is set aside."""
+        """The key's values, and whether they fit their types. One that does not may be why its row is set aside."""
         if len(key) != len(self.table.key):
             raise Invalid(f"Give {count(len(self.table.key), 'value')} for the key: {', '.join(self.table.key)}.")
         values, fits = Row(), True
@@ -127,7 +129,7 @@ class TableRows:
         return values, fits
 
     def only(self, key: Sequence[str], found: Sequence[Subject]) -> Subject:
-        """Of those that `with_keys` has found."""
+        """The one row that `with_keys` has found for this key. It refuses if there is none, or several."""
         is_secret = not self.table.sensitive.isdisjoint(self.table.key)
         named = "that key" if is_secret else cells(self._typed(key)[0])
         if not found:

@@ -26,7 +26,7 @@ class Trace:
     past: Patterns = field(default_factory=list)
     # Every version of all those.
     rows: list[Row] = field(default_factory=list)
-    # They are about the record alone, unlike a total for its town.
+    # Those rows are about the record alone, unlike a total for its town.
     is_own: bool = True
     # Every row that was made from the record is among them.
     is_complete: bool = True
@@ -48,6 +48,17 @@ def trace_record(dataset: Dataset, kept: KeptRows, record: OwnRecord) -> dict[st
     for name in dataset.tables:
         tracer.visit(name)
     return {name: trace for name, trace in tracer.traces.items() if name != record.target.table}
+
+
+def _linked(rows: list[Row], link: dict[str, str]) -> Patterns:
+    """The different values that the rows give to the linked columns of a model."""
+    origins = link.values()
+    values = dict.fromkeys(tuple(row[origin] for origin in origins) for row in rows if row.keys() >= set(origins))
+    return [dict(zip(link, cells, strict=True)) for cells in values]
+
+
+def _filled(cells: Row) -> Row:
+    return {column: value for column, value in cells.items() if value is not None}
 
 
 class _Tracer:
@@ -108,53 +119,70 @@ class _Tracer:
     def _follow(
         self, name: str, trace: Trace, read: str, route: tuple[str, ...], lineage: _Lineage, *, is_one_row: bool
     ) -> bool:
-        """Adds the rows that got values of the record by one join. Returns whether those are all of them."""
-        table, parent, upstream = self._dataset.tables[name], self._dataset.tables[read], self.traces[read]
-        copies, never_deletes = self._copies(name, read, route, lineage), table.write != "mirror"
+        """Adds the rows that got values of the record from `read`, by one route. Returns whether it has found all.
+
+        A link maps columns of the model to the columns of `read` that they copy.
+        """
+        table, upstream = self._dataset.tables[name], self.traces[read]
+        copies = self._copies(name, read, route, lineage)
+        never_deletes = table.write != "mirror"
         # A row that two records have a part in cannot simply be deleted.
         may_delete = upstream.is_own and (is_one_row or not never_deletes)
         whole_past = upstream.is_complete and not self._kept.outlives(name, read, never_deletes=never_deletes)
         windows = [given.within for inputs in lineage.values() for given in inputs if self._carries(given)]
 
-        def patterns(link: dict[str, str]) -> Patterns:
-            found = ({c: row[o] for c, o in link.items()} for row in upstream.rows if row.keys() >= {*link.values()})
-            return [dict(cells) for cells in dict.fromkeys(tuple(pattern.items()) for pattern in found)]
-
         def stays_within(link: dict[str, str]) -> bool:
             """No window function moves a value to a row that differs in these columns."""
             return all(within is None or within >= {(read, origin) for origin in link.values()} for within in windows)
 
-        keys = [parent.key, *([(parent.surrogate,)] if parent.surrogate else [])]
-        links = [{c: o for c, o in copies.items() if o in key} for key in keys if set(key) <= set(copies.values())]
-        referring = {c: o for (t, c), o in self._referring.items() if t == name and c not in trace.carried}
-        if read == self._own and is_one_row and sorted(referring.values()) in map(sorted, keys):
-            links.append(referring)
-        if links and (may_delete or not never_deletes):
-            (trace.gone if may_delete else trace.past).extend(patterns(links[0]))
+        # First choice: the rows that copy the key, or refer to it.
+        link = self._key_link(name, read, copies, is_one_row=is_one_row)
+        if link is not None and (may_delete or not never_deletes):
+            (trace.gone if may_delete else trace.past).extend(_linked(upstream.rows, link))
             trace.is_own &= may_delete
-            return stays_within(links[0]) and (read == self._own or whole_past)
+            return stays_within(link) and (read == self._own or whole_past)
 
+        # Second choice: the earlier rows of the group in which the record was counted.
         trace.is_own = False
+        copied = _linked(upstream.rows, copies)
         group = {column: origin for column, origin in copies.items() if column in table.key}
         if group and not never_deletes:
             # Rows that lack a value may have been given a default, so only the group itself must be known.
-            known = [pattern for pattern in patterns(copies) if None not in map(pattern.get, group)]
-            trace.past += [{c: value for c, value in pattern.items() if value is not None} for pattern in known]
-            return len(known) == len(patterns(copies)) and stays_within(group) and whole_past
+            known = [cells for cells in copied if None not in map(cells.get, group)]
+            trace.past += map(_filled, known)
+            return len(known) == len(copied) and stays_within(group) and whole_past
 
+        # Last choice: the rows with copied values that only this record had.
         if not (copies and may_delete):
             return False
-        unique = [
-            values
-            for values in ({c: v for c, v in pattern.items() if v is not None} for pattern in patterns(copies))
-            if values and not self._kept.is_shared(read, {copies[c]: v for c, v in values.items()}, upstream.gone)
-        ]
+        unique = []
+        for cells in filter(None, map(_filled, copied)):
+            in_input = {copies[column]: value for column, value in cells.items()}
+            if not self._kept.is_shared(read, in_input, upstream.gone):
+                unique.append(cells)
         trace.gone += unique
         # Such a row says no more than that some record has these values, and another still does.
-        is_list_of_values = copies.keys() == lineage.keys() >= set(table.key)
-        return (len(unique) == len(patterns(copies)) or is_list_of_values) and stays_within(copies) and whole_past
+        is_list_of_values = copies.keys() == lineage.keys() and lineage.keys() >= set(table.key)
+        return (len(unique) == len(copied) or is_list_of_values) and stays_within(copies) and whole_past
+
+    def _key_link(self, name: str, read: str, copies: dict[str, str], *, is_one_row: bool) -> dict[str, str] | None:
+        """The model's columns that have a whole key of `read`, each with its name there."""
+        parent = self._dataset.tables[read]
+        keys = [parent.key, (parent.surrogate,)] if parent.surrogate else [parent.key]
+        for key in keys:
+            if set(key) <= set(copies.values()):
+                return {column: origin for column, origin in copies.items() if origin in key}
+        referring = {
+            column: origin
+            for (table, column), origin in self._referring.items()
+            if table == name and column not in self.traces[name].carried
+        }
+        if read == self._own and is_one_row and sorted(referring.values()) in map(sorted, keys):
+            return referring
+        return None
 
     def _judge(self, name: str, trace: Trace) -> None:
+        """Notes whether the model has rows that the trace cannot vouch for, and whether those may stay."""
         tables, kept = self._dataset.tables, self._kept
         table, shape = tables[name], kept.contract.tables[name]
         never_deletes = table.write != "mirror"

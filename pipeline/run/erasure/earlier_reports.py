@@ -1,6 +1,6 @@
 """Rewrites what earlier runs have reported: their records, the changelog's entries and the logs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Protocol
 
@@ -10,8 +10,8 @@ from pipeline.definition.workspace import Workspace
 from pipeline.quoting import quoted_in
 from pipeline.reasons import from_stored
 from pipeline.records import Finding, RunRecord
-from pipeline.report import logs
 from pipeline.report.late_marks import LateMarks
+from pipeline.report.log_rewriting import LineEraser, rewrite_logs
 from pipeline.store.corrections import read_corrections, rewrite_notes
 from pipeline.store.journal import Journal
 from pipeline.store.kept_rows import KeptRows
@@ -21,7 +21,7 @@ from pipeline.store.state import Summary
 from pipeline.values import as_text
 
 
-class Eraser(logs.Eraser, Protocol):
+class Eraser(LineEraser, Protocol):
     def out_of_record(self, record: RunRecord) -> RunRecord: ...
 
 
@@ -33,13 +33,16 @@ def rewrite_reports(
         if (without := eraser.out_of_record(record)) != record:
             journal.save(without)
     kept.rewrite_changelog(out_of_summary)
-    logs.erase(workspace, kept.db.dataset, eraser)
+    rewrite_logs(workspace, kept.db.dataset, eraser)
 
 
 def _quoted_in_notes(kept: KeptRows, marks: LateMarks) -> list[str]:
-    """The marked values of corrections and of their rows that a note has."""
-    db, values, notes = kept.db, set[str](), set[str]()
-    for table, columns in ((name, marks.columns[name]) for name in marks.tables):
+    """The sensitive values, of corrections and of their rows, that the note of a correction quotes."""
+    db = kept.db
+    values: set[str] = set()
+    notes: set[str] = set()
+    for table in marks.tables:
+        columns = marks.columns[table]
         for place in (CORRECTIONS.name, CORRECTIONS.history):
             for correction in read_corrections(db, db.published(place), table):
                 notes.add(correction.note)
@@ -50,19 +53,21 @@ def _quoted_in_notes(kept: KeptRows, marks: LateMarks) -> list[str]:
     return quoted_in("\n".join(notes), values)
 
 
+def _reasons_not_from_cleaning(kept: KeptRows, tables: Iterable[str]) -> set[str]:
+    reasons: set[str] = set()
+    for table in tables:
+        for place in (QUARANTINE.name, QUARANTINE.history):
+            for *_, causes in kept.entries(kept.db.published(place), table):
+                reasons.update(cause.summary for cause in from_stored(causes) if cause.check != "cleaning")
+    return reasons
+
+
 def apply_late_marks(workspace: Workspace, journal: Journal, marks: LateMarks, run: int) -> list[Finding]:
-    """Until it has worked, each run does it again."""
+    """Takes newly marked columns out of earlier reports. If that fails it returns a finding, and the next run tries."""
     if marks.tables and run > 1:
         production = Production(journal.db)
         kept = KeptRows(journal.db, production.contract(), production.state())
-        own_reasons = {
-            cause.summary
-            for table in marks.tables
-            for place in (QUARANTINE.name, QUARANTINE.history)
-            for *_, causes in kept.entries(kept.db.published(place), table)
-            for cause in from_stored(causes)
-            if cause.check != "cleaning"
-        }
+        own_reasons = _reasons_not_from_cleaning(kept, marks.tables)
         marks.in_notes = _quoted_in_notes(kept, marks)
         try:
             rewrite_reports(workspace, kept, journal, marks, partial(marks.out_of_summary, own_reasons=own_reasons))

@@ -1,12 +1,12 @@
 """What erasing one record takes: where it is, why it may not go, the steps, and the check that they worked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pipeline.definition.schema import INDEX, OWN_KEY
 from pipeline.errors import Failure, Invalid, Refused
 from pipeline.records import Decision
-from pipeline.report import logs
+from pipeline.report.log_rewriting import would_change_logs
 from pipeline.run.erasure.derived_rows import seen_by_models, trace_record
 from pipeline.run.erasure.earlier_reports import rewrite_reports
 from pipeline.run.erasure.forgotten_keys import TypedKey
@@ -26,7 +26,7 @@ from pipeline.store.saved_pulls import count_waiting
 from pipeline.store.state import State
 from pipeline.store.stored_profiles import StoredProfiles
 from pipeline.store.table_changes import TableChanges
-from pipeline.values import as_text
+from pipeline.values import Row, as_text
 
 
 def read_sources_again(run: Run, draft: Draft) -> Draft:
@@ -36,10 +36,11 @@ def read_sources_again(run: Run, draft: Draft) -> Draft:
 
 
 class ErasurePlan:
-    """Making one finds the record everywhere, and refuses before anything has changed."""
+    """The constructor finds the record everywhere, and refuses, if it must, before anything has changed."""
 
     def __init__(self, session: Session, key: TypedKey, *, rebuild: bool) -> None:
-        self.session, self.dataset, self.key, self.name = session, session.dataset, key, key.target.table
+        self.session, self.dataset = session, session.dataset
+        self.key, self.name = key, key.target.table
         self.kept = KeptRows(session.db, session.production.contract(), session.production.state())
         self.own = OwnRecord(self.kept, key.target, self.kept.places(self.name)[0][1].sensitive)
         # How many rows went, by where they were.
@@ -63,7 +64,8 @@ class ErasurePlan:
 
     def _require_it_may_go(self) -> None:
         run, table = f"lockgate run {self.dataset.name}", self.dataset.tables.get(self.name)
-        if count_waiting(self.kept.db, {name: s.saved_through for name, s in self.kept.state.sources.items()}):
+        published_through = {name: source.saved_through for name, source in self.kept.state.sources.items()}
+        if count_waiting(self.kept.db, published_through):
             raise Refused(
                 "Saved pulls are waiting, and they may hold that record.", f"Publish them with `{run}`, or reject them."
             )
@@ -72,12 +74,10 @@ class ErasurePlan:
                 f"A model builds {self.name}, and could bring that row back.", "Forget the record that it is made from."
             )
         if table and table.write == "mirror" and self.own.is_published():
-            children = " or ".join(name for name, cells in self._references().items() if self._has(name, cells))
-            raise Refused(
-                "That record is still published, in a table that mirrors its source.",
-                f"Remove it at the source, run `{run} --full`, and then forget it."
-                + f" It stays for as long as rows of {children} refer to it." * bool(children),
-            )
+            advice = f"Remove it at the source, run `{run} --full`, and then forget it."
+            if children := [name for name, cells in self._references().items() if self._has(name, cells)]:
+                advice += f" It stays for as long as rows of {' or '.join(children)} refer to it."
+            raise Refused("That record is still published, in a table that mirrors its source.", advice)
         if self.own.is_published() and (keys := self._earlier_selves()):
             raise Refused(
                 "Without a key, a corrected row is another record, and earlier ones have this one's sensitive values.",
@@ -89,30 +89,38 @@ class ErasurePlan:
 
     def _earlier_selves(self) -> list[str]:
         """In a table without a key, the rows of its history that share a sensitive text with no other published row."""
-        shape, texts = self.own.shape, [c for c in self.own.shape.sensitive if self.own.shape.columns[c] == "text"]
+        shape = self.own.shape
         if shape.key != (OWN_KEY,) or self.name not in self.kept.contract.tables:
             return []
-        own, found = {key[OWN_KEY] for key in self.own.key}, set[str]()
+
+        def keys_with(cell: Row, place: str) -> set[str]:
+            return {row[OWN_KEY] for row in self.kept.read(place, {OWN_KEY: "text"}, self.kept.like(shape, [cell]))}
+
+        texts = [column for column in shape.sensitive if shape.columns[column] == "text"]
+        own = {key[OWN_KEY] for key in self.own.key}
+        found: set[str] = set()
         for cell in ({column: row.get(column)} for row in self.own.rows for column in texts):
-            published, past = (
-                {row[OWN_KEY] for row in self.kept.read(place, {OWN_KEY: "text"}, self.kept.like(shape, [cell]))}
-                for place in (self.name, shape.history)
-            )
-            found |= past - own if published <= own else set()
+            if keys_with(cell, self.name) <= own:
+                found |= keys_with(cell, shape.history) - own
         return sorted(found)
 
     def _require_a_trace(self) -> None:
-        """A run's findings may quote it even if it never got further."""
-        journal = self.session.journal
+        """The record must be somewhere, if only in the findings of a run that was stopped."""
         by_key = Mentions({self.name: [*self.own.key, self.own.target.typed]}, ())
         if not (
             self.own.whereabouts()
             or any(trace.rows for trace in self.traces.values())
             or any(map(self.own.is_staged, self.kept.db.change_sets()))
-            or any(by_key.out_of_record(record) != record for record in journal.recent(journal.last_number()))
-            or logs.mention(self.session.workspace, self.dataset.name, by_key)
+            or any(self._reports_with(by_key))
         ):
             raise Invalid(f"{self.name} has no such record in production, history, quarantine, staging or the logs.")
+
+    def _reports_with(self, mentions: Mentions) -> Iterator[str]:
+        journal = self.session.journal
+        if any(mentions.out_of_record(record) != record for record in journal.recent(journal.last_number())):
+            yield "the run records"
+        if would_change_logs(self.session.workspace, self.dataset.name, mentions):
+            yield "the logs"
 
     def _in_doubt(self, *, sparing: bool) -> list[str]:
         """The models, and the dropped ones that are still retained, in which the record cannot be found for sure."""
@@ -124,7 +132,8 @@ class ErasurePlan:
             name = archive.shape.name
             if name not in read and read & set(archive.shape.derived_from):
                 read.add(name)
-                doubtful += [] if self.kept.is_empty(archive.name) else [name]
+                if not self.kept.is_empty(archive.name):
+                    doubtful.append(name)
         return doubtful
 
     def _references(self) -> dict[str, Patterns]:
@@ -161,6 +170,7 @@ class ErasurePlan:
 
     @property
     def _gone(self) -> dict[str, Patterns]:
+        """Per table, the rows that must not stay published."""
         own = {self.name: self.own.key} if self.name in self.dataset.tables else {}
         return own | {name: trace.gone for name, trace in self.traces.items()}
 
@@ -185,11 +195,14 @@ class ErasurePlan:
         return in_dependency_order(run, replace(draft, notes=notes), self._stage)
 
     def _in_derived_pasts(self) -> dict[str, str]:
-        """A condition on the rows of each past of a model that has values of the record."""
-        kept, conditions = self.kept, dict[str, str]()
+        """For each history or archive of a model, the condition for its rows that have values of the record."""
+        kept = self.kept
+        conditions: dict[str, str] = {}
         for name, trace in self.traces.items():
             patterns, shape = trace.gone + trace.past, kept.contract.tables[name]
-            conditions |= {p: kept.like(old, patterns) for p, old in kept.pasts(name) if fits(old, shape, patterns)}
+            for place, old in kept.pasts(name):
+                if fits(old, shape, patterns):
+                    conditions[place] = kept.like(old, patterns)
             if not (trace.is_complete or trace.is_spared or trace.is_in_doubt):
                 # It had no past, or it would be in doubt. So its past is just what the record's removal has changed.
                 conditions[shape.history] = EVERYTHING
@@ -219,19 +232,23 @@ class ErasurePlan:
         return draft
 
     def require_gone(self, run: Run, draft: Draft) -> Draft:
-        """Whatever the checks are set to, a row that others refer to is kept."""
-        for name, patterns in self._gone.items() if run.gate.verdict not in ("error", "blocked") else ():
+        """Refuses if a row would be kept because others refer to it, whatever the checks are set to."""
+        if run.gate.verdict in ("error", "blocked"):
+            return draft
+        for name, patterns in self._gone.items():
             if self.kept.would_keep(run.changes, name, patterns):
-                derived = f", or to its row in {name}, or a model still gives that row" * (name != self.name)
+                derived = "" if name == self.name else f", or to its row in {name}, or a model still gives that row"
                 raise Refused(f"Other rows still refer to that record{derived}.", "Remove or forget them first.")
         return draft
 
     def shut_out(self, run: Run, draft: Draft) -> Draft:
-        """Nor may this run's own findings name it."""
-        run.gate.findings = [*map(self.mentions.out_of_finding, run.gate.findings)]
-        self.key.shut_out(state := draft.state.model_copy(deep=True), self.own.values)
-        for key in (key for key, is_still_sent in self.own.sent_as if is_still_sent):
-            TypedKey(self.session, self.name, [as_text(value) or "" for value in key.values()]).shut_out(state, ())
+        """Keeps the record out of later runs, also under a key that was corrected, and out of this run's findings."""
+        run.gate.findings = [self.mentions.out_of_finding(finding) for finding in run.gate.findings]
+        state = draft.state.model_copy(deep=True)
+        self.key.shut_out(state, self.own.values)
+        for key, is_still_sent in self.own.sent_as:
+            if is_still_sent:
+                TypedKey(self.session, self.name, [as_text(value) or "" for value in key.values()]).shut_out(state, ())
         return replace(draft, state=state)
 
     def erase_past(self, state: State) -> None:
@@ -254,39 +271,44 @@ class ErasurePlan:
             raise Refused(f"The logs cannot be rewritten: {error.strerror}.", "Correct that, and try again.") from None
 
     def check(self, state: State) -> None:
-        """Nothing is published unless it passes."""
-        kept, journal, left = self.kept, self.session.journal, self.own.whereabouts()
+        """Looks for the record once more, inside the transaction, so that a refusal publishes nothing."""
+        kept, left = self.kept, self.own.whereabouts()
         for name, trace in self.traces.items():
-            shape = kept.contract.tables[name]
-            left += [p for p, old in kept.places(name) if fits(old, shape, trace.gone) and kept.has(p, old, trace.gone)]
-        if any(self.mentions.out_of_record(record) != record for record in journal.recent(journal.last_number())):
-            left.append("the run records")
-        if logs.mention(self.session.workspace, self.dataset.name, self.mentions):
-            left.append("the logs")
+            for place, old in kept.places(name):
+                if fits(old, kept.contract.tables[name], trace.gone) and kept.has(place, old, trace.gone):
+                    left.append(place)
+        left += self._reports_with(self.mentions)
         if left:
             raise Refused(f"The record would stay in {' and '.join(left)}, so it was not erased.")
 
     def finish(self) -> list[str]:
-        """Finishes on disk, and says where something of the record could still be."""
-        kept, tables = self.kept, self.dataset.tables
-        dropped = {old.shape.name for old in kept.state.archives} - {*tables, self.name, *self.rebuilt}
-        origin = tables[self.name].origin if self.name in tables else ""
-        twins = [name for name, table in tables.items() if origin and table.origin == origin and name != self.name]
-        spared = [name for name, trace in self.traces.items() if trace.is_spared and name not in self.rebuilt]
-        table = tables.get(self.name)
-        by_place = [c for c in table.key if (table.columns[c].origin or c) == INDEX] if table and table.unnest else []
-        places = {
-            "{} is a place in a list. If the item moves to another, it comes back. Remove it at the source.": by_place,
-            "The dropped table {} is still retained. If the record was in it, forget it there too.": sorted(dropped),
-            "{} is loaded from the same records. If the record is in it, forget it there too.": twins,
-            "Earlier or quarantined rows of {} refer to it. As other records, they stay.": self._referrers(),
-            "The earlier row {} shares sensitive values. If it is that record, forget it too.": self._earlier_selves(),
-            "Values that it gave to {} may stay there, with nothing to tie them to it.": spared,
-        }
-        found = [text.format(name) for text, names in places.items() for name in names]
+        """After the commit, clears the caches and the database's files. Returns warnings of where a trace may stay."""
+        warnings = list(self._loose_ends())
         forget_all(self.session.workspace.staging / self.dataset.name)
         try:
-            kept.compact([self.name, *self.traces])
+            self.kept.compact([self.name, *self.traces])
         except Failure as failure:
-            found.append(failure.message)
-        return found
+            warnings.append(failure.message)
+        return warnings
+
+    def _loose_ends(self) -> Iterator[str]:
+        tables = self.dataset.tables
+        table = tables.get(self.name)
+        for column in table.key if table and table.unnest else ():
+            if (tables[self.name].columns[column].origin or column) == INDEX:
+                yield (
+                    f"{column} is a place in a list. If the item moves to another, it comes back."
+                    " Remove it at the source."
+                )
+        for name in sorted({old.shape.name for old in self.kept.state.archives} - {*tables, self.name, *self.rebuilt}):
+            yield f"The dropped table {name} is still retained. If the record was in it, forget it there too."
+        for name, other in tables.items():
+            if table and table.origin and other.origin == table.origin and name != self.name:
+                yield f"{name} is loaded from the same records. If the record is in it, forget it there too."
+        for name in self._referrers():
+            yield f"Earlier or quarantined rows of {name} refer to it. As other records, they stay."
+        for key in self._earlier_selves():
+            yield f"The earlier row {key} shares sensitive values. If it is that record, forget it too."
+        for name, trace in self.traces.items():
+            if trace.is_spared and name not in self.rebuilt:
+                yield f"Values that it gave to {name} may stay there, with nothing to tie them to it."

@@ -25,7 +25,9 @@ class TypedKey:
         state = session.production.state()
         if table not in (tables := history.table_names(session.production.contract(), state)):
             raise Invalid(f"{session.db.dataset} has no table {table}. {suggestion(table, tables)}")
+        # The table may have been dropped from the definitions, and still be retained.
         self._name, self._table = table, session.dataset.tables.get(table)
+        self._origin = key_origin(self._table) if self._table else ""
         if self._table:
             self._columns = {column: self._table.columns[column] for column in self._table.key}
         else:
@@ -56,30 +58,31 @@ class TypedKey:
         return sorted({key_digest(salt, key) for key in (list(self._typed.values()), texts) if all(key)})
 
     def shut_out(self, state: State, values: Collection[str]) -> None:
-        """`values` are the texts that only this record had."""
+        """Adds the key to those that `state` keeps out. `values` are the texts that only this record had."""
         new = ForgottenKeys(
             table=self._name,
-            origin=key_origin(self._table) if self._table else "",
+            origin=self._origin,
             columns={name: column.type for name, column in self._columns.items()},
             fields=list(self._as_sent),
             salt=secrets.token_hex(16),
         )
         blank = {"salt": new.salt, "digests": [], "cells": {}}
-        same = [keys for keys in state.forgotten if new == keys.model_copy(update=blank)]
-        if not same:
+        keys = next((known for known in state.forgotten if known.model_copy(update=blank) == new), new)
+        if keys is new:
             state.forgotten.append(new)
-        keys = same[0] if same else new
-        keys.digests.append(digests := self._digests(keys.salt))
+        digests = self._digests(keys.salt)
+        keys.digests.append(digests)
         if digests and values:
             keys.cells[digests[0]] = cell_digests(keys.salt, list(self._typed.values()), values)
 
     def let_in(self, state: State) -> bool:
         """Returns whether it had been shut out."""
         found = False
-        for keys in state.forgotten_in(self._name, key_origin(self._table) if self._table else ""):
+        for keys in state.forgotten_in(self._name, self._origin):
             own = set(self._digests(keys.salt))
             others = [spellings for spellings in keys.digests if not own.intersection(spellings)]
-            found, keys.digests = found or others != keys.digests, others
+            found |= others != keys.digests
+            keys.digests = others
             left = {spelling for spellings in others for spelling in spellings}
             keys.cells = {first: cells for first, cells in keys.cells.items() if first in left}
         state.forgotten = [keys for keys in state.forgotten if keys.digests]

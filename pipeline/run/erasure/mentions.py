@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from pipeline.profiles import Profile
 from pipeline.records import SQL_TEST, Decision, Example, Finding, RunRecord
 from pipeline.report import prose
-from pipeline.report.logs import LogLine
+from pipeline.report.log_rewriting import LogLine
 from pipeline.secrets import MASK
 from pipeline.store.state import Summary
 from pipeline.values import Row
@@ -30,22 +30,14 @@ class Mentions:
         `cells` are all its values, with numbers as numbers. A learned check may have quoted any as an instance.
         A SQL test's rows may be made from it without naming it, so with `in_any_test` they all count.
         """
-        keys = (re.escape(shown(value)) for found in names.values() for name in found for value in name.values())
-        self._in_test = re.compile("" if in_any_test else rf" is (?:{'|'.join(keys) or '(?!)'})(?:, |$)")
+        self._names = {table: [name for name in found if name] for table, found in names.items()}
+        self._phrases = {table: [_phrases(name) for name in found] for table, found in self._names.items()}
+        keys = [shown(value) for found in names.values() for name in found for value in name.values()]
+        self._in_test = re.compile("" if in_any_test else rf" is {_any_of(keys)}(?:, |$)")
         self._numbers = {cell for cell in cells if isinstance(cell, int | float)}
         self._instances = {_without_time_marks(spelt_out(cell)) for cell in cells}
-        self._names = {table: [name for name in found if name] for table, found in names.items()}
-        spellings = {
-            spelling
-            for value in values
-            for text in (value, value[:LONGEST_VALUE])
-            for spelling in (text, one_line(text), shown(text)[1:-1], json.dumps(text)[1:-1], repr(text)[1:-1])
-        }
-        longest_first = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True))) or "(?!)"
-        self._values = re.compile(rf"(?<!\w)(?:{longest_first})(?!\w)")
-        self._phrases = {
-            table: [[_phrase(*cell) for cell in name.items()] for name in found] for table, found in self._names.items()
-        }
+        spellings = {spelling for value in values for spelling in _spellings(value)}
+        self._values = re.compile(rf"(?<!\w){_any_of(spellings)}(?!\w)")
 
     def out_of_text(self, text: str, table: str | None) -> str:
         """`table` is the one that the text is about. In an unrelated table an equal value is somebody else's."""
@@ -55,9 +47,9 @@ class Mentions:
             if all(phrase.search(text) for phrase in phrases):
                 for phrase in phrases:
                     text = phrase.sub(rf"\1{MASK}", text)
-        return self._values.sub(MASK, _INSTANCE.sub(self._unless_own, text))
+        return self._values.sub(MASK, _INSTANCE.sub(self._drop_if_own, text))
 
-    def _unless_own(self, instance: re.Match[str]) -> str:
+    def _drop_if_own(self, instance: re.Match[str]) -> str:
         return "" if self._instances & {_without_time_marks(value) for value in instance.groups("")} else instance[0]
 
     def out_of_line(self, line: LogLine) -> str | None:
@@ -70,9 +62,8 @@ class Mentions:
 
     def out_of_record(self, record: RunRecord) -> RunRecord:
         decision = record.decision and self.out_of_decision(record.decision)
-        return record.model_copy(
-            update={"decision": decision, "findings": [*map(self.out_of_finding, record.findings)]}
-        )
+        findings = [self.out_of_finding(finding) for finding in record.findings]
+        return record.model_copy(update={"decision": decision, "findings": findings})
 
     def out_of_finding(self, finding: Finding) -> Finding:
         finding = finding.model_copy(deep=True)
@@ -81,8 +72,10 @@ class Mentions:
         for bar in finding.distribution.bars if finding.distribution else ():
             bar.label = self.out_of_text(bar.label, finding.table)
         finding.examples = [row for row in finding.examples if not self._is_named(row, finding)]
-        for cells in (cells for row in finding.examples for cells in (row.key, row.values)):
-            cells |= {n: self.out_of_text(v, finding.table) for n, v in cells.items() if isinstance(v, str)}
+        for row in finding.examples:
+            for cells in (row.key, row.values):
+                texts = {name: value for name, value in cells.items() if isinstance(value, str)}
+                cells.update({name: self.out_of_text(text, finding.table) for name, text in texts.items()})
         return finding
 
     def out_of_decision(self, decision: Decision) -> Decision:
@@ -109,6 +102,21 @@ def _without_time_marks(text: str) -> str:
     return text.replace("T", " ").replace("Z", "")
 
 
-def _phrase(column: str, value: object) -> re.Pattern[str]:
-    """A cell as reasons and examples write it."""
-    return re.compile(rf"((?<!\w){re.escape(one_line(column))} (?:is )?){re.escape(shown(value))}(?!\w|\.\d)")
+def _spellings(value: str) -> Iterator[str]:
+    """Each way in which a message may have written it: whole or cut short, and escaped or not."""
+    for text in (value, value[:LONGEST_VALUE]):
+        yield from (text, one_line(text), shown(text)[1:-1], json.dumps(text)[1:-1], repr(text)[1:-1])
+
+
+def _any_of(texts: Collection[str]) -> str:
+    """A pattern that prefers the longest. Without texts it matches nothing."""
+    choices = "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
+    return f"(?:{choices})" if choices else "(?!)"
+
+
+def _phrases(cells: Row) -> list[re.Pattern[str]]:
+    """For each cell, how reasons and examples write it: `id 7` or `id is 7`. The group is all before the value."""
+    return [
+        re.compile(rf"((?<!\w){re.escape(one_line(column))} (?:is )?){re.escape(shown(value))}(?!\w|\.\d)")
+        for column, value in cells.items()
+    ]

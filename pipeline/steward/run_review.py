@@ -16,7 +16,7 @@ ROWS_SHOWN = 10
 @dataclass
 class Review:
     record: PastRun
-    has_stopped: bool = False
+    has_stopped: bool
     diff: Diff | None = None
     # Why there is no diff although rows changed.
     gone: str = ""
@@ -38,9 +38,9 @@ class Review:
 
 
 def review(workspace: Workspace, dataset: str, run: int | None) -> Review:
-    found = Review(record := find_run(workspace, dataset, run))
+    record = find_run(workspace, dataset, run)
     with store.reading(workspace, dataset) as db:
-        found.has_stopped = record.has_stopped(Production(db).state().version)
+        found = Review(record, record.has_stopped(Production(db).state().version))
     if record.is_staged or record.outcome == "promoted":
         try:
             found.diff = diff(workspace, found.compared, limit=ROWS_SHOWN)
