@@ -29,7 +29,7 @@ def contract_of(dataset: Dataset, db: Database, settings: WorkspaceSettings | No
         dictionary=_dictionary(dataset),
         readers=settings.readers if settings else None,
         masked_readers=masked_readers,
-        said_safe={name: _said_safe(dataset, name) for name in tables} if masked_readers else {},
+        said_safe={name: said for name in tables if (said := _said_safe(dataset, name))} if masked_readers else {},
     )
 
 
