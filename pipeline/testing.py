@@ -13,7 +13,8 @@ from typing import Any
 
 from pipeline import store
 from pipeline.checks.thresholds import quarantine_limit
-from pipeline.definition.dataset import Dataset, load_dataset
+from pipeline.definition.dataset import Dataset
+from pipeline.definition.loader import load_dataset
 from pipeline.definition.schema import OWN_KEY, Table
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid, require_known

@@ -205,7 +205,7 @@ def watch(datasets: Sequence[str], **settings: Any) -> Answer:
 
     SIGTERM or Ctrl-C ends it after the run under way. Other commands get their turn between polls.
     """
-    from pipeline.definition.dataset import load_dataset
+    from pipeline.definition.loader import load_dataset
     from pipeline.run.context import Options
     from pipeline.run.watch import watch
 

@@ -10,7 +10,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from pipeline.definition.dataset import require_dataset
+from pipeline.definition.loader import require_dataset
 from pipeline.definition.schema import Name, Names
 from pipeline.definition.settings import Document, Duration, Location, Settings, read_text
 from pipeline.definition.templates import SqlFile

@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import lru_cache
 
 from pipeline.definition.code import Code
-from pipeline.definition.dataset import Dataset, dataset_if_valid, load_dataset
+from pipeline.definition.dataset import Dataset
 from pipeline.definition.literals import as_authored
+from pipeline.definition.loader import dataset_if_valid, load_dataset
 from pipeline.definition.schema import Table
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pipeline import store
-from pipeline.definition.dataset import quoting_for, require_dataset
+from pipeline.definition.loader import quoting_for, require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure
 from pipeline.records import RunRecord

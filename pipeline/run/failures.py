@@ -4,7 +4,7 @@ import traceback
 
 from pipeline.checks.check import Measure
 from pipeline.checks.events import DEFINITION, PROMOTION, RUN
-from pipeline.definition.dataset import quoting_for
+from pipeline.definition.loader import quoting_for
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid, Refused, with_causes
 from pipeline.quoting import error_kind, quoted, quoted_os_error

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from pipeline import store
 from pipeline.checks.events import NOTIFICATION
-from pipeline.definition.dataset import dataset_if_valid
+from pipeline.definition.loader import dataset_if_valid
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure
 from pipeline.records import RunRecord

@@ -6,7 +6,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 
 from pipeline.checks.gate import Gate
-from pipeline.definition.dataset import Dataset, load_dataset
+from pipeline.definition.dataset import Dataset
+from pipeline.definition.loader import load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure
 from pipeline.records import Decision, RunRecord

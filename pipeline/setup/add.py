@@ -8,7 +8,7 @@ from dotenv import set_key
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from pipeline import secrets
-from pipeline.definition.dataset import check_dataset_name
+from pipeline.definition.loader import check_dataset_name
 from pipeline.definition.schema import DatasetSettings, Zone
 from pipeline.definition.settings import Document, read_text
 from pipeline.definition.workspace import Workspace

@@ -14,7 +14,8 @@ from pipeline.checks.gate import Gate
 from pipeline.checks.phases import Opened, SourceColumns
 from pipeline.dashboard.panels import has_dashboard, load_dashboard
 from pipeline.dashboard.queries import answer_dashboard
-from pipeline.definition.dataset import Dataset, load_dataset, quoting_for
+from pipeline.definition.dataset import Dataset
+from pipeline.definition.loader import load_dataset, quoting_for
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Advice, Failure, Invalid, Refused
 from pipeline.exit_codes import INVALID

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from pipeline import store
-from pipeline.definition.dataset import load_dataset
+from pipeline.definition.loader import load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.quoting import masked
 from pipeline.reasons import as_stored, reason

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 from pipeline import store
-from pipeline.definition.dataset import Dataset, dataset_if_valid, load_dataset
+from pipeline.definition.dataset import Dataset
 from pipeline.definition.foreign_keys import ForeignKey
+from pipeline.definition.loader import dataset_if_valid, load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.report.masks import sensitive_columns
 from pipeline.store.contracts import contract_of, unchanged_views, view_entries

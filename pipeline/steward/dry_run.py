@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from pipeline import store
-from pipeline.definition.dataset import dataset_if_valid, quoting_for, require_dataset
+from pipeline.definition.loader import dataset_if_valid, quoting_for, require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.quoting import quoting_barred

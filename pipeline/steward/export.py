@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline import store
-from pipeline.definition.dataset import dataset_if_valid, load_dataset
+from pipeline.definition.loader import dataset_if_valid, load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.sources.paths import is_among, is_url, public

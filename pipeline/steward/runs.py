@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from pipeline import store
-from pipeline.definition.dataset import require_dataset
+from pipeline.definition.loader import require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.records import RunRecord

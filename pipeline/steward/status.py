@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from pipeline import store
 from pipeline.checks.freshness import fresh_as_of, staleness
-from pipeline.definition.dataset import Dataset, load_dataset
+from pipeline.definition.dataset import Dataset
+from pipeline.definition.loader import load_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.records import Outcome

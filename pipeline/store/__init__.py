@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from pipeline.definition.dataset import quoting_for, require_dataset
+from pipeline.definition.loader import quoting_for, require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.store import formats

@@ -11,7 +11,7 @@ from datasets.sfpd import sample as sfpd
 from pipeline.dashboard import queries
 from pipeline.dashboard.charts import figure
 from pipeline.dashboard.queries import answer_dashboard, export_panel
-from pipeline.definition.dataset import load_dataset
+from pipeline.definition.loader import load_dataset
 from pipeline.errors import Failure, Invalid
 from tests.support.console import serving
 from tests.support.harness import CHECKOUT, Project

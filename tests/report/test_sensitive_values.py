@@ -7,7 +7,7 @@ from contextlib import closing
 import httpx
 import pytest
 
-from pipeline.definition.dataset import load_dataset
+from pipeline.definition.loader import load_dataset
 from tests.support.console import serving
 from tests.support.harness import Project
 from tests.support.web import Reply, serve

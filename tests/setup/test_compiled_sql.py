@@ -3,7 +3,7 @@
 import pytest
 
 from pipeline import store
-from pipeline.definition.dataset import load_dataset
+from pipeline.definition.loader import load_dataset
 from pipeline.setup.scaffold import example_names
 from pipeline.setup.sql_diagnosis import examine_sql
 from tests.support.harness import Project

@@ -3,7 +3,7 @@
 import pytest
 
 from pipeline import store
-from pipeline.definition.dataset import load_dataset
+from pipeline.definition.loader import load_dataset
 from pipeline.definition.query_types import query_columns
 from pipeline.definition.templates import SqlFile
 from pipeline.definition.workspace import Workspace

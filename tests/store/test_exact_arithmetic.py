@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from pipeline.definition.dataset import load_dataset
+from pipeline.definition.loader import load_dataset
 from pipeline.store.sqlite.exact_arithmetic import add_functions, respelt
 from tests.support.harness import found
 

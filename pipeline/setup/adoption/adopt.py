@@ -10,7 +10,8 @@ from pathlib import Path
 from pydantic import Field, ValidationError
 
 from pipeline import exit_codes, store
-from pipeline.definition.dataset import Dataset, load_dataset, require_dataset
+from pipeline.definition.dataset import Dataset
+from pipeline.definition.loader import load_dataset, require_dataset
 from pipeline.definition.schema import NO_COLUMNS
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Advice, Failure, Invalid, Refused

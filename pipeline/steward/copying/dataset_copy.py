@@ -9,7 +9,7 @@ from shlex import quote
 from pydantic import BaseModel
 
 from pipeline import store
-from pipeline.definition.dataset import load_dataset, quoting_for, require_dataset
+from pipeline.definition.loader import load_dataset, quoting_for, require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid, Refused
 from pipeline.secrets import scrub

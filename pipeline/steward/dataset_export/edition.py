@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from pipeline.definition.dataset import Dataset, dataset_if_valid
+from pipeline.definition.dataset import Dataset
 from pipeline.definition.foreign_keys import ForeignKey
+from pipeline.definition.loader import dataset_if_valid
 from pipeline.definition.schema import OWN_KEY, About, Table
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid

@@ -1,6 +1,7 @@
 """The columns of a version that must not leave: those that are sensitive, or that may be."""
 
-from pipeline.definition.dataset import Dataset, load_dataset
+from pipeline.definition.dataset import Dataset
+from pipeline.definition.loader import load_dataset
 from pipeline.definition.schema import OWN_KEY
 from pipeline.definition.workspace import Workspace
 from pipeline.report.masks import marked_columns
