@@ -12,6 +12,7 @@ from pipeline.records import Cause
 from pipeline.run.plan import Draft, Run
 from pipeline.store.append_tables import settle_appended
 from pipeline.store.duplicates import Duplicates
+from pipeline.store.hand_edits import delete_strays
 from pipeline.store.orphans import quarantine_orphans
 from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.selections import DELETED
@@ -91,6 +92,7 @@ def conclude(run: Run, draft: Draft, result: TableResult) -> Draft:
     """Have the gate judge a table's rows, and then leave only those that change production."""
     run.gate.judge(result)
     name, rows = result.name, result.rows
+    delete_strays(rows)
     rows.purge()
     draft = draft.with_counts(name, result.counts).with_state(tables={**draft.state.tables, name: result.state})
     if rows.shape.surrogate:

@@ -9,7 +9,7 @@ from pipeline.run.plan import Draft, Run
 from pipeline.store.hand_edits import edit_marks, find_damage, salvage
 from pipeline.wording import count
 
-RESTORE = "Only a backup can bring that back."
+_RESTORE = "Only a backup can put that right."
 
 
 def _repairs(run: Run) -> bool:
@@ -40,13 +40,13 @@ def report_hand_edits(run: Run, draft: Draft) -> Draft:
         repair = f"`lockgate run {run.dataset.name} --full` repairs it."
         report(Measure(f"{name} was edited by hand. {repair}"), name)
     for fault in damage.beyond_repair:
-        report(Measure(f"{fault} No run can repair that.", advice=RESTORE))
+        report(Measure(f"{fault} No run can repair that.", advice=_RESTORE))
     for name in damage.views:
         report(Measure(f"The view {damage.describe(name)} This run makes it anew."))
     for name in (name for name in damage.tables if name in run.dataset.tables and name not in draft.failed):
         doubts = _doubts(run, draft, name)
         message = " ".join([damage.describe(name), "This run repairs it" + (" in part." if doubts else "."), *doubts])
-        report(Measure(message, advice=RESTORE if doubts else ""), name)
+        report(Measure(message, advice=_RESTORE if doubts else ""), name)
         if columns := ", ".join(damage.tables[name].foreign_columns):
             advice = "Save what you need of it, or give a renamed column its name back."
             message = f"The repair drops what was added by hand, and its values for good: {columns}."

@@ -6,10 +6,11 @@ from pipeline.store.database import Database
 from pipeline.store.footprint import objects_of
 from pipeline.store.ownership import split_name
 from pipeline.store.production import PRODUCTION_TABLES
+from pipeline.store.selections import among
 from pipeline.store.shapes import OWN_SHAPES, QUARANTINE, Contract, Shape
 from pipeline.store.sql_text import names, quote
 from pipeline.store.state import State
-from pipeline.store.table_changes import null_counts, number_rows
+from pipeline.store.table_changes import TableChanges, null_counts, number_rows
 from pipeline.values import ColumnType, digest, utc_now
 from pipeline.wording import count
 
@@ -123,6 +124,8 @@ def salvage(changes: ChangeSet, name: str, state: State) -> None:
     """Stage the table's rows as far as they fit the published contract, and bring `state` into line with them."""
     db, shape, staged = changes.db, changes.published.tables[name], changes.stored(name)
     db.create_staged(f"s_{name}", db.column_definitions(shape.versioned_columns))
+    db.create_staged(f"h_{name}", db.column_definitions({column: shape.columns[column] for column in shape.key}))
+    strays = db.staged(f"h_{name}")
     if _is_table(db, name):
         found, key = db.structure(db.published(name)), names(shape.key)
         unfit, values = _unfit(db, db.published(name), shape, found), []
@@ -139,6 +142,9 @@ def salvage(changes: ChangeSet, name: str, state: State) -> None:
             f" (SELECT t.*, row_number() OVER (PARTITION BY {key}) AS _number FROM {typed} WHERE {has_key}) AS n"
             " WHERE _number = 1"
         )
+        # Unless no row has a version: then it is that column which was lost.
+        if "_version" in found.columns and db.query(f"SELECT 1 FROM {typed} WHERE _version IS NOT NULL LIMIT 1"):
+            db.execute(f"INSERT INTO {strays} SELECT {key} FROM {typed} WHERE _version IS NULL AND {has_key}")
     for columns in (shape.key, *shape.indexes):
         db.create_index(staged, columns)
     db.analyze(staged)
@@ -148,4 +154,10 @@ def salvage(changes: ChangeSet, name: str, state: State) -> None:
         state.surrogates[name] = last + number_rows(db, staged, shape, last, f"{quote(shape.surrogate)} IS NULL")
     table = state.tables[name]
     table.rows, table.nulls = null_counts(db, shape, f"{staged} AS r")
-    table.quarantined, table.newest = _entries(db).get(name, 0), {}
+    table.quarantined, table.newest, table.recheck = _entries(db).get(name, 0), {}, True
+
+
+def delete_strays(rows: TableChanges) -> None:
+    """In a repair, the rows that no version has written go even from a table that keeps what its source drops."""
+    if rows.name in rows.changes.damage.tables and not rows.changes.is_rebuilt(rows.name):
+        rows.add_deletions(among(rows.db.staged(f"h_{rows.name}"), rows.shape.key))

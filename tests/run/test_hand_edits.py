@@ -69,13 +69,14 @@ def test_each_kind_of_edit_is_noticed_and_repaired(shop):
     assert found(shop.run("unchanged", full=True)) == []
 
 
+@pytest.mark.parametrize("database", ["sqlite"])
 def test_a_repair_says_what_it_cannot_put_right_and_a_rollback_that_it_brings_the_edits_back(shop):
     shop.fill("people", "id, name, born", PEOPLE[:1])
     shop.run()
-    edit(shop, "UPDATE kept SET name = 'wrong'", "DELETE FROM kept WHERE id = 3")
+    edit(shop, "UPDATE kept SET name = 'wrong'", "DELETE FROM kept WHERE id = 3", "INSERT INTO kept (id) VALUES (8)")
     assert "lockgate run shop --full" in shop.run("unchanged").findings[0].message
     record = shop.run(full=True)
-    assert counts(record, "kept") == {"read": 1, "updated": 1}
+    assert counts(record, "kept") == {"read": 1, "updated": 1, "deleted": 1}
     assert record.findings[0].message.endswith(
         "in part. Left as found, edits included, as the source did not give them: 1 row."
         " A row that was removed stays lost if the source no longer has it."
@@ -95,6 +96,20 @@ def test_a_repair_changes_nothing_before_it_is_published_and_drops_no_values_una
     shop.run("held", full=True)
     shop.cli("approve", "shop")
     assert (shop.query("SELECT name, number FROM kept WHERE id = 2"), diagnosis(shop)) == ([("Bo", 2)], "")
+
+
+def test_a_row_that_was_added_to_an_append_table_goes_to_history_though_the_files_are_archived(project):
+    project.define({"type": "file", "path": "in/*.csv"}, log={"write": "append", "columns": {"id": "integer"}})
+    project.write("in/1.csv", "id\n1\n")
+    project.run()
+    (project.root / "in/1.csv").unlink()
+    edit(project, "INSERT INTO log (id) VALUES (2)")
+    project.run(full=True)
+    assert (project.rows("log"), project.query("SELECT id FROM _history_log"), diagnosis(project)) == (
+        [(1,)],
+        [(2,)],
+        "",
+    )
 
 
 def test_values_that_only_sqlite_lets_in_are_repaired(local):

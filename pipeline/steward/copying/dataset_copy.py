@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from pipeline import store
 from pipeline.definition.loader import load_dataset, quoting_for, require_dataset
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import Failure, Invalid, Refused
+from pipeline.errors import Advice, Failure, Invalid, Refused
 from pipeline.secrets import scrub
 from pipeline.steward.copying.locations import Location
 from pipeline.steward.copying.table_copy import TableCopy
@@ -67,6 +67,8 @@ def copy_dataset(
                 _fill(workspace, old, new, copied, progress)
     except Failure as failure:
         failure.message = scrub(failure.message)
+        if isinstance(failure.advice, Advice):
+            failure.advice = failure.advice.in_doctor  # No next run tries again.
         raise failure from None  # A driver's error may have a part of the password.
     copied.next = _next_step(workspace, dataset, goal)
     return copied
