@@ -19,6 +19,7 @@ from pipeline.report.late_marks import LateMarks
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 from pipeline.store.shapes import Contract, Shape
+from pipeline.store.state import TableState
 from pipeline.wording import count
 
 
@@ -28,24 +29,44 @@ def _shapes(production: Production, *contracts: Contract) -> list[Shape]:
     return shapes + [archive.shape for archive in production.state().archives]
 
 
-def lifts_a_mark(dataset: Dataset, published: Contract) -> bool:
+def _keeps_its_origin(table: Table, column: str, published: TableState) -> bool:
+    return table.origins.get(column) == published.origins.get(column)
+
+
+def lifts_a_mark(dataset: Dataset, production: Production) -> bool:
     """Whether the definitions unmark, rename or drop a column that is published as sensitive, or drop its table."""
-    marks = {name: table.sensitive for name, table in dataset.tables.items()}
-    return any(set(shape.sensitive).difference(marks.get(name, ())) for name, shape in published.tables.items())
+    shapes, states = production.contract().tables, production.state().tables
+    dataset.mark_traced((name, column) for name, shape in shapes.items() for column in shape.traced)
+    for name, shape in shapes.items():
+        table, state = dataset.tables.get(name), states.get(name, TableState())
+        for column in shape.sensitive:
+            if not table or column not in table.sensitive or not _keeps_its_origin(table, column, state):
+                return True
+    return False
 
 
 def _for_dry_run(workspace: Workspace, dataset: Dataset, production: Production) -> Dataset:
-    """Marks all but the keys if a dry run's definitions lift a mark, as they may then put its values anywhere."""
-    if not workspace.scratch or not lifts_a_mark(dataset, published := production.contract()):
+    """Marks all but some keys if a dry run's definitions lift a mark, as they may then put its values anywhere."""
+    if not workspace.scratch or not lifts_a_mark(dataset, production):
         return dataset
+    shapes, states = production.contract().tables, production.state().tables
 
-    def all_marked(name: str, table: Table) -> Table:
-        shape = published.tables.get(name)
-        open_keys = set(shape.key) - set(shape.sensitive) if shape else set()
-        marked = {c: table.columns[c].model_copy(update={"sensitive": True}) for c in table.columns.keys() - open_keys}
-        return table.model_copy(update={"columns": table.columns | marked})
+    def is_harmless_key(name: str, table: Table, column: str) -> bool:
+        """It was no secret, and still comes straight from the same field of the source."""
+        if name not in shapes or table.model or table.clean:
+            return False
+        was_open = column in shapes[name].key and column not in shapes[name].sensitive
+        return was_open and _keeps_its_origin(table, column, states.get(name, TableState()))
 
-    return replace(dataset, tables={name: all_marked(name, table) for name, table in dataset.tables.items()})
+    tables = {}
+    for name, table in dataset.tables.items():
+        columns = {
+            column: stated if is_harmless_key(name, table, column) else stated.model_copy(update={"sensitive": True})
+            for column, stated in table.columns.items()
+        }
+        tables[name] = table.model_copy(update={"columns": columns})
+    # In the settings too, from which `mark_traced` works the marks out anew.
+    return replace(dataset, tables=dict(tables), settings=dataset.settings.model_copy(update={"tables": tables}))
 
 
 def marked_columns(workspace: Workspace, production: Production, *contracts: Contract) -> dict[str, set[str]]:

@@ -53,7 +53,7 @@ def _attempt(workspace: Workspace, dataset: str, options: Options, limit: int) -
         watched(workspace, db, options) as (watchdog, watched_options),
     ):
         on_trial = dataset_if_valid(workspace, dataset)
-        is_lifting = on_trial is not None and lifts_a_mark(on_trial, Production(db).contract())
+        is_lifting = on_trial is not None and lifts_a_mark(on_trial, Production(db))
         with quoting_barred(is_lifting):
             result = watchdog.run(lambda: _stage(DrySession(workspace, db, watched_options), limit))
     if is_lifting:

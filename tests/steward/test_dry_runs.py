@@ -185,6 +185,40 @@ def test_a_column_stays_masked_although_the_change_renames_it_and_passes_it_on(p
     assert "secret" not in dry_run(project.workspace, "shop", Options()).model_dump_json()
 
 
+def test_a_sensitive_field_stays_masked_wherever_the_change_sends_it(local):
+    secret, moved = {"type": "text", "sensitive": True}, {"type": "text", "from": "name"}
+    local.write("datasets/shop/m.sql", "SELECT town AS id FROM {{ ref('people') }}")
+    local.write("datasets/shop/clean.py", "def same(frame):\n    return frame\n")
+
+    def define(table=None, **columns):
+        people = {"columns": {"id": "text", "town": "text"} | columns} | (table or {})
+        local.define(people=people, m={"model": "m.sql", "columns": {"id": "text"}})
+
+    define(name=secret)
+    local.fill("people", "id, name, town", [("a", "secret 1", "Leeds"), ("b", "secret 2", "York")])
+    local.run()
+    for change in (
+        {"name": secret | {"from": "town"}, "who": moved},
+        {"id": moved},
+        {"town": moved},
+        {"table": {"clean": "clean.same", "expects": ["id", "name", "town"]}, "who": moved},
+    ):
+        define(**change)
+        result = dry_run(local.workspace, "shop", Options())
+        assert result.diff.tables and "secret" not in result.model_dump_json()
+
+
+def test_a_column_that_cleaning_makes_from_a_sensitive_one_does_not_hide_the_others(local):
+    local.write("datasets/shop/clean.py", "def loud(frame):\n    return frame.assign(loud=frame['name'].str.upper())\n")
+    columns = {"id": "integer", "name": {"type": "text", "sensitive": True}, "loud": "text", "town": "text"}
+    local.define(people={"clean": "clean.loud", "expects": ["id", "name", "town"], "columns": columns})
+    local.fill("people", "id, name, town", [(1, "secret 1", "Leeds"), (2, "secret 2", "York")])
+    local.run()
+    local.sql("UPDATE people SET name = 'secret 3', town = 'Hull' WHERE id = 1")
+    result = dry_run(local.workspace, "shop", Options())
+    assert not result.notes and "Hull" in result.model_dump_json() and "secret" not in result.model_dump_json().lower()
+
+
 def test_a_real_run_promotes_meanwhile_and_the_dry_one_sees_one_version(people):
     people.sql("UPDATE people SET name = 'Ada' WHERE id = 1")
     ended = []
