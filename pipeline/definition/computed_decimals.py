@@ -1,11 +1,11 @@
 """Whether a query decides anything by a decimal that it computes. In floats, 0.1 + 0.2 would then not equal 0.3."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from pipeline.definition.lineage import Tracer
+from pipeline.definition.query_parser import QueryParser, is_macro
 from pipeline.definition.query_types import type_of, with_types
 from pipeline.definition.schema import Table
 from pipeline.definition.templates import SqlFile
@@ -17,29 +17,49 @@ _CARRIERS = (*_CALCULATIONS, exp.Alias, exp.Paren, exp.Neg, exp.Abs, exp.Min, ex
 _CARRYING_PARTS = {(exp.Window, "this"), (exp.Filter, "this"), (exp.If, "true"), (exp.Case, "default")}
 
 
-def decides_by_computed_decimal(sql: SqlFile, tables: Mapping[str, Table], views: Mapping[str, SqlFile]) -> bool:
-    """By comparing, grouping, ranking or cutting it. True also if the SQL does not tell."""
-    tracer = Tracer(tables, views)
+def decides_by_computed_decimal(
+    sql: SqlFile, tables: Mapping[str, Table], views: Mapping[str, SqlFile], converted: Collection[str]
+) -> bool:
+    """By comparing, grouping, ranking or cutting it. True also if the SQL does not tell.
+
+    `converted` are the query's columns, in lower case, that are then cast to a type such as integer or text.
+    """
+    parser = QueryParser(tables, views)
     try:
-        query = with_types(tracer, tracer.qualified(tracer.parse(sql)))
+        query = with_types(parser.parse(sql), parser.schema)
     except (SqlglotError, Invalid):
         return True
-    computed = [node for node in query.find_all(*_CALCULATIONS) if type_of(node) != "integer"]
+    floats = {name.lower() for read in parser.read for name, kind in tables[read].types.items() if kind == "float"}
+    computed = [
+        node for node in query.find_all(*_CALCULATIONS) if type_of(node) != "integer" and not _is_float(node, floats)
+    ]
     followed = set[str]()
     for value in map(_carried_to, computed):
         if _is_result_column(value):
-            if (name := value.alias_or_name) not in followed:
+            name = value.alias_or_name
+            if name in converted:
+                return True
+            if name not in followed:
                 followed.add(name)
                 computed += [column for column in query.find_all(exp.Column) if column.name == name]
-        elif not _is_rounded(value) and not _only_sorts(value):
+        elif not is_macro(value.parent, "round") and not _only_sorts(value):
             return True
     return False
 
 
+def _is_float(value: exp.Expr, floats: Collection[str]) -> bool:
+    """Whether it is calculated from one of these columns, and so is a float on Postgres too."""
+    if isinstance(value, (*_CALCULATIONS, exp.Paren, exp.Neg)):
+        return any(_is_float(operand, floats) for operand in value.iter_expressions())
+    return isinstance(value, exp.Column) and value.name in floats and type_of(value) == "float"
+
+
 def _carried_to(value: exp.Expr) -> exp.Expr:
-    while (parent := value.parent) and (
-        isinstance(parent, _CARRIERS) or isinstance(value, exp.If) or (type(parent), value.arg_key) in _CARRYING_PARTS
-    ):
+    """The largest expression around it whose value is off by about as little as its own."""
+    while parent := value.parent:
+        is_branch = isinstance(value, exp.If) or (type(parent), value.arg_key) in _CARRYING_PARTS
+        if not is_branch and not isinstance(parent, _CARRIERS):
+            break
         value = parent
     return value
 
@@ -53,10 +73,6 @@ def _is_result_column(value: exp.Expr) -> bool:
     while isinstance(around, exp.Subquery):
         around = around.parent
     return around is None or isinstance(around, exp.CTE | exp.From | exp.Join)
-
-
-def _is_rounded(value: exp.Expr) -> bool:
-    return isinstance(value.parent, exp.Anonymous) and value.parent.name == "macro_round"
 
 
 def _only_sorts(value: exp.Expr) -> bool:

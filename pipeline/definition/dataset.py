@@ -139,19 +139,25 @@ class Dataset:
     def histories_read(self, name: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(table for sql in self.files_behind(name) for table in sql.histories))
 
-    def decides_by_computed_decimal(self, sql: SqlFile) -> bool:
-        """Few queries need the SQL parser for the answer, which is slow to import."""
+    def decides_by_computed_decimal(self, sql: SqlFile, model: Table | None = None) -> bool:
+        """Whether floats could change more of its result than last digits. `model` is the table that it fills."""
         text = "\n".join(file.code for file in self.files_of(sql)).lower()
-        columns = [
-            column for name in self.read_by(sql) if name in self.tables for column in self.tables[name].types.items()
-        ]
-        named = {kind for column, kind in columns if column.lower() in text}
-        has_decimals = "decimal" in named or ("float" not in named and _OWN_DECIMAL.search(text))
+        types = (self.tables[name].types for name in self.read_by(sql) if name in self.tables)
+        decimals = [column.lower() for of_table in types for column, kind in of_table.items() if kind == "decimal"]
+        has_decimals = any(column in text for column in decimals) or _OWN_DECIMAL.search(text)
+        # Most queries can do without the SQL parser, which is slow to import.
         if not has_decimals or not _CALCULATION.search(text):
             return False
         from pipeline.definition.computed_decimals import decides_by_computed_decimal
 
-        return decides_by_computed_decimal(sql, self.tables, self.views)
+        converted = []
+        if model:
+            converted = [
+                origin.lower()
+                for column, origin in model.inputs.items()
+                if model.columns[column].type not in ("decimal", "float")
+            ]
+        return decides_by_computed_decimal(sql, self.tables, self.views, converted)
 
     def rules_fingerprint(self, name: str) -> str:
         """Changes when a published row could become a bad one."""

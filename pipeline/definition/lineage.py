@@ -1,50 +1,20 @@
-"""Column lineage: which columns of which tables each column of a model is made from.
+"""Column lineage: which columns of which tables each column of a model is made from."""
 
-Import this module only when it is needed, since sqlglot takes a while to load.
-"""
-
-import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
-import sqlglot
-from jinja2 import Environment, meta
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
-from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, build_scope, traverse_scope
 
+from pipeline.definition.query_parser import QueryParser
 from pipeline.definition.schema import Table
-from pipeline.definition.templates import VALIDITY, SqlFile
+from pipeline.definition.templates import SqlFile
 from pipeline.errors import Invalid
-from pipeline.values import ColumnType
 
 # What these give says nothing of the values in other rows.
 _RANKINGS = (exp.RowNumber, exp.Rank, exp.DenseRank, exp.Ntile, exp.Count)
-
-SQL_TYPES: dict[ColumnType, str] = {
-    "text": "text",
-    "integer": "int",
-    "float": "double",
-    "decimal": "decimal",
-    "boolean": "boolean",
-    "date": "date",
-    "timestamp": "timestamptz",
-    "local_timestamp": "timestamp",
-    "json": "json",
-}
-_MACRO_TYPES: dict[str, ColumnType] = {
-    **dict.fromkeys(("year", "month", "day", "hour", "weekday", "seconds_between", "years_between"), "integer"),
-    "today": "date",
-    "date": "date",
-    "now": "timestamp",
-    "year_month": "text",
-    "round": "float",
-}
-
-logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
 
 @dataclass(frozen=True)
@@ -70,11 +40,8 @@ def trace_model(
     table: Table, sql: SqlFile, tables: Mapping[str, Table], views: Mapping[str, SqlFile]
 ) -> dict[str, Inputs]:
     """A column that cannot be traced is taken to be made from every column that the model could read."""
-    tracer = Tracer(tables, views)
-    try:
-        scope = build_scope(tracer.qualified(tracer.parse(sql)))
-    except (_Untraceable, SqlglotError, Invalid):
-        scope = None
+    tracer = _Tracer(tables, views)
+    scope = tracer.scope_of(sql)
 
     def inputs(name: str, origin: str) -> Inputs:
         try:
@@ -90,11 +57,8 @@ def trace_query(
     sql: SqlFile, columns: list[str], tables: Mapping[str, Table], views: Mapping[str, SqlFile]
 ) -> dict[str, list[tuple[str, str]]]:
     """For each of the columns that it gives, the tables and columns whose values that may show."""
-    tracer = Tracer(tables, views)
-    try:
-        scope = build_scope(tracer.qualified(tracer.parse(sql)))
-    except (SqlglotError, Invalid):
-        scope = None
+    tracer = _Tracer(tables, views)
+    scope = tracer.scope_of(sql)
 
     def neighbours(table: str, column: str) -> list[str]:
         """In a bad line any value may have slipped, though into a key only from the left."""
@@ -115,20 +79,15 @@ def trace_query(
 
 
 def may_read(sql: SqlFile, table: str, column: str, tables: Mapping[str, Table], views: Mapping[str, SqlFile]) -> bool:
-    """Anywhere in the query, conditions included."""
-    tracer = Tracer(tables, views)
+    """Whether the query may use that column anywhere, conditions included."""
     try:
-        scopes = traverse_scope(tracer.qualified(tracer.parse(sql)))
+        scopes = traverse_scope(QueryParser(tables, views).parse(sql))
     except (SqlglotError, Invalid):
         return True
     sources = (
         scope.sources.get(used.table) for scope in scopes for used in scope.columns if used.name == column.lower()
     )
     return any(source is None or (isinstance(source, exp.Table) and source.name == table) for source in sources)
-
-
-def _quoted(name: str) -> str:
-    return exp.to_identifier(name, quoted=True).sql()
 
 
 def _computed(inputs: Iterable[Input]) -> Inputs:
@@ -139,66 +98,21 @@ def _through(step: str, inputs: Iterable[Input]) -> Inputs:
     return frozenset(replace(given, route=(step, *given.route)) for given in inputs)
 
 
-class Tracer:
+class _Tracer(QueryParser):
     def __init__(self, tables: Mapping[str, Table], views: Mapping[str, SqlFile]) -> None:
-        self._tables, self._views = tables, views
-        self.read: set[str] = set()
-        self.quarantined: set[str] = set()
+        super().__init__(tables, views)
         # The queries that are being traced, to notice a recursive one.
         self._open: set[tuple[int, str | int]] = set()
 
-    def render(self, sql: SqlFile) -> str:
-        """For no database in particular: a macro becomes an unknown function of its arguments."""
-
-        def relation(name: str) -> str:
-            if name in self._views:
-                return f"({self.render(self._views[name])})"
-            self.read |= {name} & self._tables.keys()
-            return f"published.{_quoted(name)}"  # With a schema, no WITH can hide it.
-
-        def quarantined(name: str) -> str:
-            self.quarantined.add(name)
-            columns = ", ".join(map(_quoted, self._tables[name].columns))
-            return f"(SELECT {columns}, {cast(columns, 'text')} AS _reasons FROM {relation(name)})"
-
-        def history(name: str) -> str:
-            added = (f"{cast('NULL', kind)} AS {column}" for column, kind in VALIDITY.items())
-            return f"(SELECT *, {', '.join(added)} FROM {relation(name)})"
-
-        def cast(value: object, kind: ColumnType | None, name: str = "cast") -> str:
-            call = f"macro_{name}({value})"
-            return f"CAST({call} AS {SQL_TYPES[kind]})" if kind in SQL_TYPES else call
-
-        def json_value(document: object, field: object, kind: ColumnType) -> str:
-            return cast(document, kind)
-
-        def other(name: str, *arguments: object) -> str:
-            return cast(", ".join(map(str, arguments)), _MACRO_TYPES.get(name), name)
-
-        called = meta.find_undeclared_variables(Environment().parse(sql.text))
-        macros: dict[str, Callable[..., str]] = {name: partial(other, name) for name in called}
-        readers = {"ref": relation, "changed": relation, "quarantined": quarantined, "history": history}
-        return sql.render(macros | readers | {"cast": cast, "json_value": json_value})
-
-    @property
-    def schema(self) -> dict[str, object]:
-        return {
-            name: {_quoted(column): SQL_TYPES[kind] for column, kind in table.types.items()} | {"_version": "int"}
-            for name, table in self._tables.items()
-        }
-
-    def parse(self, sql: SqlFile) -> exp.Expr:
-        # Postgres has the wider syntax, and SQLite the looser names: it ignores their case even in quotes.
-        query = sqlglot.parse_one(self.render(sql), dialect="postgres")
-        self.read |= {table.name.lower() for table in query.find_all(exp.Table)} & self._tables.keys()
-        return query
-
-    def qualified(self, query: exp.Expr) -> exp.Expr:
-        """With each star spelt out, each column's table named, and all names in lower case."""
-        return qualify(query, schema=self.schema, dialect="sqlite", validate_qualify_columns=False)
+    def scope_of(self, sql: SqlFile) -> Scope | None:
+        """None if the query cannot be understood."""
+        try:
+            return build_scope(self.parse(sql))
+        except (SqlglotError, Invalid):
+            return None
 
     def output(self, scope: Scope | None, column: str | int) -> Inputs:
-        """Of a query's column, by its name or position."""
+        """What one of a query's columns is made from, given its name or position."""
         if scope is None or not isinstance(query := scope.expression, exp.Query) or (id(query), column) in self._open:
             raise _Untraceable
         names = [name.lower() for name in scope.outer_columns or query.named_selects]

@@ -7,16 +7,15 @@ from typing import NamedTuple
 
 from sqlglot import Dialect, TokenType, exp
 from sqlglot.errors import SqlglotError
-from sqlglot.optimizer.annotate_types import TypeAnnotator
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.resolver import Resolver
 from sqlglot.optimizer.scope import Scope, traverse_scope
-from sqlglot.schema import Schema, ensure_schema
+from sqlglot.schema import Schema
 
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.line_marks import line_at, with_line_marks
-from pipeline.definition.lineage import SQL_TYPES, Tracer
-from pipeline.definition.query_types import annotating, of_argument, type_of
+from pipeline.definition.query_parser import QueryParser, is_macro, schema_of, sql_types
+from pipeline.definition.query_types import TypeRules, of_argument, type_of, with_types
 from pipeline.definition.templates import SqlFile
 from pipeline.values import NUMBERS, TIMES
 
@@ -52,7 +51,7 @@ _WORDS = {
     for words in group.split(", ")
 }
 # Postgres has exact numbers for both.
-_EXACT = {
+_EXACT: TypeRules = {
     exp.Avg: of_argument,
     exp.Literal: lambda node: "text" if node.is_string else "int" if node.is_int else "decimal",
 }
@@ -64,6 +63,8 @@ Objection = tuple[exp.Expr, str, str]
 
 
 class Habit(NamedTuple):
+    """A way of writing SQL that only one store takes."""
+
     line: int
     # The one store on which it works.
     store: str
@@ -72,8 +73,8 @@ class Habit(NamedTuple):
 
 
 def habits(dataset: Dataset, sql: SqlFile, view_columns: Mapping[str, list[str]]) -> list[Habit]:
-    """Of the file's own text. The views that it reads are taken for tables."""
-    text = Tracer(dataset.tables, {}).render(with_line_marks(sql))
+    """What works on only one store, in the file's own text. The views that it reads are taken for tables."""
+    text = _rendered(dataset, sql)
     found = set[Habit]()
     with suppress(SqlglotError):
         found.update(_of_words(text))
@@ -83,22 +84,22 @@ def habits(dataset: Dataset, sql: SqlFile, view_columns: Mapping[str, list[str]]
 
 
 def casts_to_times(dataset: Dataset, sql: SqlFile) -> list[int]:
-    """The lines with one. SQLite takes it without complaint, and keeps only the year."""
-    text = Tracer(dataset.tables, {}).render(with_line_marks(sql))
+    """The lines that cast to a date or time. SQLite takes that without complaint, and keeps only the year."""
+    text = _rendered(dataset, sql)
     return sorted({line_at(text, offset) for offset in offsets_of_casts_to_times(text)})
 
 
 def offsets_of_casts_to_times(text: str) -> list[int]:
     with suppress(SqlglotError):
         queries = filter(None, Dialect.get_or_raise("postgres").parse(text))
-        casts = (cast for query in queries for cast in query.find_all(exp.Cast) if not _is_macro(cast.this))
+        casts = (cast for query in queries for cast in query.find_all(exp.Cast) if not is_macro(cast.this))
         times = (cast for cast in casts if cast.to.is_type(*exp.DataType.TEMPORAL_TYPES) and cast.this != exp.Null())
         return [_offset(cast) for cast in times]
     return []
 
 
-def _is_macro(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Anonymous) and node.name.startswith("macro_")
+def _rendered(dataset: Dataset, sql: SqlFile) -> str:
+    return QueryParser(dataset.tables, {}).render(with_line_marks(sql))
 
 
 def _offset(node: exp.Expr) -> int:
@@ -126,14 +127,12 @@ def _of_words(text: str) -> Iterator[Habit]:
 def _of_query(dataset: Dataset, query: exp.Expr | None, view_columns: Mapping[str, list[str]]) -> Iterator[Objection]:
     if not query:
         return
-    columns = {name: {c: SQL_TYPES[kind] for c, kind in t.types.items()} for name, t in dataset.tables.items()}
+    columns = {name: sql_types(table) for name, table in dataset.tables.items()}
     columns |= {name: dict.fromkeys(names, "unknown") for name, names in view_columns.items()}
     yield from _of_names(query, columns)
-    quoted = {name: {exp.to_identifier(c, True).sql(): kind for c, kind in of.items()} for name, of in columns.items()}
-    schema = ensure_schema(dict[str, object](quoted), dialect="sqlite")
+    schema = schema_of(columns)
     query = qualify(query, schema=schema, dialect="sqlite", validate_qualify_columns=False, expand_alias_refs=False)
-    rules = Dialect.get_or_raise("postgres").EXPRESSION_METADATA | {n: annotating(r) for n, r in _EXACT.items()}
-    TypeAnnotator(schema, expression_metadata=rules).annotate(query)
+    with_types(query, schema, _EXACT)
     for node in query.walk():
         yield from ((node, *objection) for objection in _of_expression(node))
     for scope in traverse_scope(query):
@@ -205,7 +204,7 @@ def _of_groups(scope: Scope, select: exp.Select) -> Iterator[Objection]:
 
     def is_settled(node: exp.Expr) -> bool:
         """An unknown function may be an aggregate."""
-        is_unknown = isinstance(node, exp.Anonymous) and not _is_macro(node)
+        is_unknown = isinstance(node, exp.Anonymous) and not is_macro(node)
         return node in keys or is_aggregate(node) or is_unknown or isinstance(node, (exp.Filter, *apart))
 
     def is_ungrouped(column: exp.Column) -> bool:

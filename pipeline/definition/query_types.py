@@ -6,13 +6,16 @@ from typing import Any
 from sqlglot import Dialect, exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.annotate_types import TypeAnnotator
-from sqlglot.schema import ensure_schema
+from sqlglot.schema import Schema
 
-from pipeline.definition.lineage import SQL_TYPES, Tracer
+from pipeline.definition.query_parser import SQL_TYPES, QueryParser
 from pipeline.definition.schema import Table
 from pipeline.definition.templates import SqlFile
 from pipeline.errors import Invalid
 from pipeline.values import NUMBERS, TIMES, ColumnType
+
+# By kind of expression, a function that gives the SQL type of one.
+TypeRules = Mapping[type[exp.Expr], Callable[[exp.Expr], str]]
 
 _UNKNOWN = "unknown"
 # A sum of integers is told apart, since Postgres divides it with a fraction and SQLite without.
@@ -47,7 +50,7 @@ def of_argument(node: exp.Expr) -> str:
 
 
 # Where sqlglot's answer would suit only one of the databases.
-_RULES: dict[type[exp.Expr], Callable[[exp.Expr], str]] = {
+_RULES: TypeRules = {
     **dict.fromkeys((exp.Add, exp.Sub, exp.Mul, exp.Div), _arithmetic),
     **dict.fromkeys((exp.Count, exp.RowNumber, exp.Rank, exp.DenseRank), lambda node: SQL_TYPES["integer"]),
     **dict.fromkeys((exp.Round, exp.Abs), of_argument),
@@ -57,42 +60,43 @@ _RULES: dict[type[exp.Expr], Callable[[exp.Expr], str]] = {
 }
 
 
-def annotating(rule: Callable[[exp.Expr], str]) -> dict[str, Any]:
-    return {"annotator": lambda annotator, node: annotator._set_type(node, exp.DataType.build(rule(node)))}
+def with_types(query: exp.Expr, schema: Schema, rules: TypeRules = _RULES) -> exp.Expr:
+    """Notes each expression's type in the query. Where `rules` are silent, it is what sqlglot expects of Postgres."""
 
+    def annotating(rule: Callable[[exp.Expr], str]) -> dict[str, Any]:
+        return {"annotator": lambda annotator, node: annotator._set_type(node, exp.DataType.build(rule(node)))}
 
-def with_types(tracer: Tracer, query: exp.Expr) -> exp.Expr:
-    rules = Dialect.get_or_raise("postgres").EXPRESSION_METADATA | {n: annotating(r) for n, r in _RULES.items()}
-    return TypeAnnotator(ensure_schema(tracer.schema, dialect="sqlite"), expression_metadata=rules).annotate(query)
+    own = {kind: annotating(rule) for kind, rule in rules.items()}
+    metadata = Dialect.get_or_raise("postgres").EXPRESSION_METADATA | own
+    return TypeAnnotator(schema, expression_metadata=metadata).annotate(query)
 
 
 def query_columns(
     sql: SqlFile, tables: Mapping[str, Table], views: Mapping[str, SqlFile]
 ) -> dict[str, ColumnType | None]:
     """None for a type that the SQL does not tell. `Invalid` if it does not tell names that suit a model."""
-    tracer = Tracer(tables, views)
-    written, names, types = _annotated(sql, tracer)
-    return dict(
-        zip(_as_spelt(names, written, {name: tables[name] for name in tracer.read}, sql.name), types, strict=True)
-    )
+    parser = QueryParser(tables, views)
+    written, names, types = _annotated(sql, parser)
+    spelt = _as_spelt(names, written, {name: tables[name] for name in parser.read}, sql.name)
+    return dict(zip(spelt, types, strict=True))
 
 
 def column_types(
     sql: SqlFile, tables: Mapping[str, Table], views: Mapping[str, SqlFile]
 ) -> dict[str, ColumnType | None]:
-    """The same for any names, which are in lower case."""
-    _, names, types = _annotated(sql, Tracer(tables, views))
+    """Like `query_columns`, for a view: any names will do, and they are given in lower case."""
+    _, names, types = _annotated(sql, QueryParser(tables, views))
     return dict(zip(names, types, strict=True)) if len(names) == len(types) else {}
 
 
-def _annotated(sql: SqlFile, tracer: Tracer) -> tuple[exp.Expr, list[str], list[ColumnType | None]]:
+def _annotated(sql: SqlFile, parser: QueryParser) -> tuple[exp.Expr, list[str], list[ColumnType | None]]:
     try:
-        written = tracer.parse(sql)
+        written = parser.as_written(sql)
         if not isinstance(written, exp.Query):
             raise Invalid(f"{sql.name} is no SELECT.")
-        inner = tracer.qualified(written.copy())
+        inner = parser.qualified(written.copy())
         # From outside, a union's columns have the type that holds both sides.
-        query = with_types(tracer, tracer.qualified(exp.select("*").from_(written.subquery("model"))))
+        query = with_types(parser.qualified(exp.select("*").from_(written.subquery("model"))), parser.schema)
     except SqlglotError as error:
         raise Invalid(
             f"{sql.name} cannot be understood: {str(error).splitlines()[0].partition('. Line')[0]}."

@@ -6,17 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.definition.settings import read_text
-from pipeline.definition.templates import SqlFile
+from pipeline.definition.templates import JINJA_COMMENT, JINJA_TAG, SqlFile
 from pipeline.definition.tolerances import check_names
 from pipeline.errors import Invalid
+from pipeline.sql_tokens import COMMENT, QUOTED_NAME, TEXT
 
-_TOKENS = re.compile(
-    r"""
-    '[^']*' | --[^\n]* | /\*.*?\*/ | \{\{.*?\}\} | \{%.*?%\} | \{\#.*?\#\}
-    | (?: ["`\[]? (?P<schema>\w+) ["`\]]? \s*\.\s* )? (?P<written> "[^"]*" | `\w+` | \[\w+\] | \w+ )
-    """,
-    re.VERBOSE | re.DOTALL,
-)
+_SCHEMA = r'["`\[]?(?P<schema>\w+)["`\]]?\s*\.\s*'
+_NAME = rf"(?:{_SCHEMA})?(?P<written>{QUOTED_NAME}|`\w+`|\[\w+]|\w+)"
+_TOKENS = re.compile(f"{TEXT}|{COMMENT}|{JINJA_TAG}|{JINJA_COMMENT}|{_NAME}")
 
 
 def with_bare_names(sql: SqlFile, dataset: str, known: Container[str]) -> SqlFile:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from pipeline.definition.aliases import Relation, mark, with_relations
 from pipeline.definition.macro_advice import AdvisingMacro, advice_on
 from pipeline.errors import Invalid
+from pipeline.sql_tokens import COMMENT, QUOTED_NAME, TEXT
 from pipeline.values import ColumnType
 
 if TYPE_CHECKING:
@@ -18,10 +19,14 @@ if TYPE_CHECKING:
 _READERS = ("ref", "changed", "quarantined", "history")
 # What `history()` gives besides a table's columns and `_version`.
 VALIDITY: dict[str, ColumnType] = {"_until": "integer", "valid_from": "timestamp", "valid_to": "timestamp"}
-# Only comments follow it, and it stands in none.
-_LAST_SEMICOLON = re.compile(r"(?s)'[^']*'|--[^\n]*|/\*.*?\*/|(?P<last>;)(?=(?:\s|--[^\n]*+|(?>/\*.*?\*/))*+\Z)")
-_COMMENT = re.compile(r"(?s)(?P<text>'[^']*')|--[^\n]*|/\*.*?\*/|\{#.*?#\}")
-_TOTAL = re.compile(r"(?i)'[^']*'|\b(sum|total|count|avg)\s*\(")
+JINJA_TAG = r"(?s:\{\{.*?\}\}|\{%.*?%\})"
+JINJA_COMMENT = r"(?s:\{\#.*?\#\})"
+# Each of these also matches the tokens within which it must not look.
+_LAST_SEMICOLON = re.compile(rf"{TEXT}|{QUOTED_NAME}|{COMMENT}|{JINJA_COMMENT}|(?P<last>;)(?=(?:\s|{COMMENT})*+\Z)")
+_COMMENT = re.compile(rf"(?P<kept>{TEXT}|{QUOTED_NAME})|{COMMENT}|{JINJA_COMMENT}")
+# In a macro's arguments, SQL stands in quotes.
+_QUOTED = re.compile(rf"(?P<kept>{JINJA_TAG})|{TEXT}|{QUOTED_NAME}")
+_TOTAL = re.compile(r"\b(sum|total|count|avg)\s*\(", re.IGNORECASE)
 # Where either database names the word that it objects to.
 _OBJECTION = re.compile(
     r'"([^"]+)"|(?:column|column name|table|function):? ([\w.]+)|(\w+)\(|(UNION|EXCEPT|INTERSECT|\w+ BY|HAVING)'
@@ -81,11 +86,11 @@ class SqlFile:
     @property
     def code(self) -> str:
         """Without its comments."""
-        return _COMMENT.sub(lambda token: token["text"] or "", self.text)
+        return _COMMENT.sub(r"\g<kept>", self.text)
 
     @property
     def has_totals(self) -> bool:
-        return any(_TOTAL.findall(self.code))
+        return bool(_TOTAL.search(_QUOTED.sub(r"\g<kept>", self.code)))
 
     def render(self, macros: Mapping[str, Callable[..., str]]) -> str:
         """The query, ending in a line break so that a last comment cannot swallow what follows."""
@@ -119,9 +124,9 @@ class SqlFile:
             rf"(?<!\w){re.escape(word)}(?!\w)" if word[0].isalnum() else re.escape(word), re.IGNORECASE
         )
         lines = (line.partition("--")[0] for line in self.text.splitlines())
-        return next((f"{self.name}, line {n}" for n, line in enumerate(lines, 1) if pattern.search(line)), self.name)
+        return next((self.place_of_line(n) for n, line in enumerate(lines, 1) if pattern.search(line)), self.name)
 
     def place_of(self, objection: str) -> str:
-        """Of what a database says of the query. Its own positions are in a text that the author has never seen."""
+        """The line that a database's error is about. Its own positions are in a text that the author has never seen."""
         found = _OBJECTION.search(objection)
         return self.place_of_word(found[found.lastindex or 0]) if found else self.name

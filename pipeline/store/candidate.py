@@ -9,7 +9,6 @@ from zoneinfo import ZoneInfo
 
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.schema import Table
-from pipeline.definition.templates import SqlFile
 from pipeline.errors import Invalid
 from pipeline.records import Cause
 from pipeline.store import timelines
@@ -60,17 +59,13 @@ def run_model(dataset: Dataset, rows: TableChanges, *, afresh: bool, narrowed_to
     model = f"({sql.render(macros(db, changes.contract.tables, relation, history) | {'changed': changed})})"
     insert = f"INSERT INTO {rows.table} ({names(table.inputs)}, _causes) "
     # Floats are quicker, and will do unless they decide something or show in the result.
-    if not _floats_may_mislead(dataset, db, sql):
+    if not (db.DECIMALS_ARE_FLOATS and dataset.decides_by_computed_decimal(sql, table)):
         built = db.execute(insert + typed_model(dataset, db, rows.name, model))
         decimals = [column for column in table.inputs if table.columns[column].type == "decimal"]
         if not db.has_float_noise(rows.table, decimals) or db.with_exact_arithmetic(model) == model:
             return built
         db.execute(f"DELETE FROM {rows.table}")
     return db.execute(insert + typed_model(dataset, db, rows.name, db.with_exact_arithmetic(model)))
-
-
-def _floats_may_mislead(dataset: Dataset, db: Database, sql: SqlFile) -> bool:
-    return db.DECIMALS_ARE_FLOATS and dataset.decides_by_computed_decimal(sql)
 
 
 def typed_model(dataset: Dataset, db: Database, name: str, model: str) -> str:
@@ -120,7 +115,8 @@ def describe_views(dataset: Dataset, changes: ChangeSet) -> None:
 def is_misled_by_floats(dataset: Dataset, changes: ChangeSet, view: str) -> bool:
     """An analyst's connection has no exact arithmetic."""
     db, relation = changes.db, _relations(dataset, changes)
-    return _floats_may_mislead(dataset, db, dataset.views[view]) and db.is_misled_by_floats(relation(view))
+    is_at_risk = db.DECIMALS_ARE_FLOATS and dataset.decides_by_computed_decimal(dataset.views[view])
+    return is_at_risk and db.is_misled_by_floats(relation(view))
 
 
 def broken_by_views(dataset: Dataset, changes: ChangeSet) -> list[str]:

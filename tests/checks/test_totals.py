@@ -6,7 +6,7 @@ MODELS = {
     "staged": "SELECT id, amount FROM {{ ref('payments') }} -- no sum() here",
     "revenue": "SELECT 1 AS id, SUM(amount) AS amount FROM {{ ref('staged') }}",
     "waiting": "SELECT 1 AS id, count(*) AS amount FROM {{ quarantined('payments') }}",
-    "later": "SELECT 1 AS id, count(*) AS amount FROM {{ ref('payments') }}",
+    "later": "SELECT 1 AS id, {{ round('count(*)', 0) }} AS amount FROM {{ ref('payments') }}",
 }
 TABLE = {"columns": {"id": "integer", "amount": "integer"}}
 

@@ -45,6 +45,18 @@ def test_a_model_compares_exact_sums(project):
     assert found(project.run()) == [] and project.rows("m") == [(2,)]
 
 
+def test_a_computed_decimal_is_exact_before_it_becomes_an_integer_or_a_text(local):
+    local.write("datasets/shop/cents.sql", f"SELECT id, amount * 100 AS x {LINES}")
+    local.write("datasets/shop/due.sql", f"SELECT id, total - 1000000 AS x {LINES}")
+    local.define(
+        lines=PAYMENTS,
+        cents={"model": "cents.sql", "columns": {"id": "integer", "x": "integer"}},
+        due={"model": "due.sql", "columns": {"id": "integer", "x": "text"}},
+    )
+    local.fill("lines", "id, o, amount, total", [(1, 1, "0.29", "1000000.03")])
+    assert found(local.run()) == [] and (local.rows("cents"), local.rows("due")) == ([(1, 29)], [(1, "0.03")])
+
+
 def test_a_view_is_stopped_once_floats_would_give_it_a_wrong_row(local):
     local.write("datasets/shop/v.sql", UNPAID.replace("SUM", "sum(amount)"))
     local.define(lines=PAYMENTS, settings={"views": {"v": {"sql": "v.sql"}}})
@@ -56,10 +68,11 @@ def test_a_view_is_stopped_once_floats_would_give_it_a_wrong_row(local):
     assert found(local.run()) == [] and local.query("SELECT * FROM v") == [(2,)]
 
 
-def test_noise_in_the_last_digits_of_a_view_is_no_finding(local):
+def test_noise_in_the_last_digits_of_a_view_is_no_finding_and_neither_is_chance(local):
     sums = "SELECT o, sum(amount) - max(total) AS due, sum(amount) AS paid"
     local.write("datasets/shop/v.sql", f"{sums} {LINES} GROUP BY o HAVING sum(amount) > 0")
-    local.define(lines=PAYMENTS, settings={"views": {"v": {"sql": "v.sql"}}})
+    local.write("datasets/shop/lots.sql", f"SELECT id, random() AS lot {LINES} WHERE total - amount > 0")
+    local.define(lines=PAYMENTS, settings={"views": {"v": "v.sql", "lots": "lots.sql"}})
     local.fill("lines", "id, o, amount, total", PAID_AND_UNPAID)
     assert found(local.run()) == []
 
@@ -80,11 +93,13 @@ def test_noise_in_the_last_digits_of_a_view_is_no_finding(local):
         ("SELECT DISTINCT amount + total AS x FROM T", True),
         ("SELECT rank() OVER (ORDER BY amount - total) AS place FROM T", True),
         ("SELECT id FROM T WHERE id / 10.0 + o / 10.0 = 0.3", True),
+        ("SELECT id FROM T WHERE kg > 0 AND id / 10.0 + o / 10.0 = 0.3", True),
+        ("SELECT amount FROM T WHERE (kg + 0.1) * 3 > 1", False),
     ],
 )
 def test_only_a_query_that_decides_by_a_computed_decimal_pays_for_exact_arithmetic(local, query, decides):
     local.write("datasets/shop/v.sql", query.replace("FROM T", LINES))
-    local.define(lines=PAYMENTS, settings={"views": {"v": {"sql": "v.sql"}}})
+    local.define(lines={"columns": PAYMENTS["columns"] | {"kg": "float"}}, settings={"views": {"v": {"sql": "v.sql"}}})
     dataset = load_dataset(local.workspace, "shop")
     assert dataset.decides_by_computed_decimal(dataset.views["v"]) == decides
 

@@ -8,13 +8,11 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from decimal import Context, Decimal
 
+from pipeline.sql_tokens import COMMENT, QUOTED_NAME, SQLITE_NAME, TEXT
+
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-_TOKEN = re.compile(
-    rf"""--[^\n]* | /\*.*?\*/
-    | (?P<value> [xX]?(?:'[^']*')+ | (?:"[^"]*")+ | `[^`]*` | \[[^]]*] | {_NUMBER}\w* | \w+ )
-    | \|\| | ->>? | [<>=!]+ | \S""",
-    re.VERBOSE | re.DOTALL,
-)
+_VALUE = rf"[xX]?{TEXT}|{QUOTED_NAME}|{SQLITE_NAME}|{_NUMBER}\w*|\w+"
+_TOKEN = re.compile(rf"(?P<comment>{COMMENT})|(?P<value>{_VALUE})|\|\||->>?|[<>=!]+|\S")
 _CLOSED_BY = {"(": ")", "case": "end"}
 _BEFORE_A_VALUE = re.compile(
     r"select|distinct|all|from|where|having|by|on|as|and|or|not|when|then|else|in|is|between|like|glob|limit|offset"
@@ -33,7 +31,7 @@ Cell = int | float | str | bytes | None
 
 def respelt(query: str) -> str:
     """The query itself if it computes nothing."""
-    exact = _group(token for token in _TOKEN.finditer(query) if not token[0].startswith(("--", "/*")))
+    exact = _group(token for token in _TOKEN.finditer(query) if not token["comment"])
     return exact if "_exact" in exact else query
 
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 
-_QUOTED = re.compile(
-    r"""'[^']*' | --[^\n]* | /\*.*?\*/ | `[^`]*` | \[[^]]*] | ((?:"[^"]*")+)""", re.VERBOSE | re.DOTALL
-)
+from pipeline.sql_tokens import COMMENT, QUOTED_NAME, SQLITE_NAME, TEXT
+
+_QUOTED = re.compile(f"{TEXT}|{COMMENT}|{SQLITE_NAME}|({QUOTED_NAME})")
 _OF_SYNTAX = re.compile(r'(?:near|unrecognized token:) "(.+)"(?:: syntax error)?', re.DOTALL)
 _OF_NAME = re.compile(r"(?:: (?:\w+\.)*|function )(.+?)(?:\(\))?$")
 

@@ -194,10 +194,13 @@ class Sqlite(SqliteSchema, SqliteTripwire):
         return exact
 
     def is_misled_by_floats(self, relation: str) -> bool:
+        # One that differs even from itself, as with random(), shows nothing about floats.
+        return self._differ(relation, self.with_exact_arithmetic(relation)) and not self._differ(relation, relation)
+
+    def _differ(self, relation: str, other: str) -> bool:
+        """In their rows, or in more than the last digits of their floats."""
         columns = [f"c{number}" for number, _ in enumerate(self.column_names(relation))]
-        both = (
-            f"SELECT 1, * FROM {relation} AS r UNION ALL SELECT -1, * FROM {self.with_exact_arithmetic(relation)} AS r"
-        )
+        both = f"SELECT 1, * FROM {relation} AS r UNION ALL SELECT -1, * FROM {other} AS r"
         alike = ", ".join(f"iif(typeof({column}) = 'real', 0.5, {column})" for column in columns)
         differs = "".join(f" OR abs(total(side * {c})) > 1e-9 * (1 + total(abs({c} + 0.0)))" for c in columns)
         return bool(
