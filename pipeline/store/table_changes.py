@@ -255,8 +255,9 @@ class TableChanges:
 def null_counts(db: Database, shape: Shape, rows: str) -> tuple[int, dict[str, int]]:
     """How many rows `rows` (a FROM clause that calls them `r`) has, and the nulls in each column."""
     columns = shape.measured
-    total, *filled = db.query(f"SELECT count(*), {', '.join(f'count(r.{quote(n)})' for n in columns)} FROM {rows}")[0]
-    return total, {name: total - count for name, count in zip(columns, filled, strict=True)}
+    counts = "".join(f", count(*) FILTER (WHERE r.{quote(name)} IS NULL)" for name in columns)
+    total, *nulls = db.query(f"SELECT count(*){counts} FROM {rows}")[0]
+    return total, dict(zip(columns, nulls, strict=True))
 
 
 def _published(column: str) -> str:
