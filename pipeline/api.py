@@ -84,9 +84,8 @@ def run(
     until: date | None = None,
 ) -> RunRecord:
     """Stage the dataset and, if it passes, promote it. `files`, `since` and `until` make a backfill."""
-    options = Options(now=now and as_utc(now), full=full, backfill=Backfill.of(files or {}, since, until))
     place = Workspace.open(workspace)
-    record = commands.run(place, dataset, options)
+    record = commands.run(place, dataset, _options(now, full, files, since, until))
     look_after_others(place, [dataset])
     return record
 
@@ -103,14 +102,13 @@ def dry_run(
     limit: int = 5,
 ) -> DryRun:
     """What `run` would find and change. It keeps nothing. The diff has up to `limit` rows of each kind of change."""
-    options = Options(now=now and as_utc(now), full=full, backfill=Backfill.of(files or {}, since, until))
-    return dry_runs.dry_run(Workspace.open(workspace), dataset, options, limit)
+    return dry_runs.dry_run(Workspace.open(workspace), dataset, _options(now, full, files, since, until), limit)
 
 
 def stage(dataset: str, *, workspace: Path | str = ".", full: bool = False, now: datetime | None = None) -> RunRecord:
     """Pull, clean and check, without publishing."""
     place = Workspace.open(workspace)
-    record = commands.stage(place, dataset, Options(now=now and as_utc(now), full=full))
+    record = commands.stage(place, dataset, _options(now, full))
     look_after_others(place, [dataset])
     return record
 
@@ -308,7 +306,18 @@ def withdraw(dataset: str, *numbers: int, note: str = "", workspace: Path | str 
     return withdraw(Workspace.open(workspace), dataset, numbers, note)
 
 
+def _options(
+    now: datetime | None,
+    full: bool,
+    files: dict[str, Path | str] | None = None,
+    since: date | None = None,
+    until: date | None = None,
+) -> Options:
+    return Options(now=now and as_utc(now), full=full, backfill=Backfill.of(files or {}, since, until))
+
+
 def _typed(key: object) -> str:
+    """A key as someone would type it after --key."""
     return ", ".join(map(_typed, key)) if isinstance(key, tuple | list) else as_text(key) or ""
 
 

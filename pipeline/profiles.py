@@ -107,7 +107,7 @@ class Profile(BaseModel):
     norm: Norm | None = None
 
     def without_columns(self, columns: Collection[str]) -> "Profile":
-        """With no value of theirs."""
+        """A copy that has no value of these columns."""
         profile = self.model_copy(deep=True)
         for name in profile.figures.keys() & columns:
             profile.figures[name] = ColumnFigures(
@@ -120,7 +120,8 @@ class Profile(BaseModel):
 
     def without_values(self, is_named: Callable[[str], object], numbers: Collection[float]) -> "Profile":
         """Without the labels that name something, and with no figure that is one of these numbers."""
-        profile, spellings = self.without_columns(()), set(map(label_of, numbers))
+        profile = self.without_columns(())  # A copy without witnesses.
+        spellings = set(map(label_of, numbers))
         for figures in profile.figures.values():
             figures.labels = {label: share for label, share in figures.labels.items() if not is_named(label)}
             if any(figure in numbers for figure in (figures.low, figures.median, figures.high)):
@@ -130,7 +131,11 @@ class Profile(BaseModel):
             known = column.labels.shares
             column.labels.shares = {text: known[text] for text in known if not is_named(text) and text not in spellings}
             for name, (low, high) in column.ranges.items() if column.type in NUMBERS else ():
-                column.ranges[name] = low - abs(low) / 64 * (low in numbers), high + abs(high) / 64 * (high in numbers)
+                # Widened a little, since without its range the column would no longer be checked.
+                column.ranges[name] = (
+                    low - abs(low) / 64 if low in numbers else low,
+                    high + abs(high) / 64 if high in numbers else high,
+                )
         return profile
 
 

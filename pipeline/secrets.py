@@ -27,11 +27,15 @@ def remember(secret: str) -> None:
 
 def named_secrets(document: Any) -> Iterator[tuple[dict[str, Any], str]]:
     """Each single value in it that has a secret's name, as its mapping and that name."""
-    for name, value in document.items() if isinstance(document, dict) else ():
-        if isinstance(value, str | int | float) and SECRET_NAME.search(str(name)):
-            yield document, name
-    for inner in document.values() if isinstance(document, dict) else document if isinstance(document, list) else ():
-        yield from named_secrets(inner)
+    if isinstance(document, dict):
+        for name, value in document.items():
+            if isinstance(value, str | int | float) and SECRET_NAME.search(str(name)):
+                yield document, name
+            else:
+                yield from named_secrets(value)
+    elif isinstance(document, list):
+        for item in document:
+            yield from named_secrets(item)
 
 
 def remember_named(document: Any) -> None:

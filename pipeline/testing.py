@@ -75,7 +75,9 @@ def run_table(
         session.dataset = part = _part(load_dataset(place, dataset), table, rows, given)
         record = session.stage(Plan("load", [stage_tables]))
         stopping = [f for f in record.stopping if f.severity != "hold" and f.check != quarantine_limit.name]
-        if stopping := stopping or [f for f in record.findings if f.severity == "quarantine" and f.table != table]:
+        if not stopping:  # A given row that does not fit its table is a mistake in the test.
+            stopping = [f for f in record.findings if f.severity == "quarantine" and f.table != table]
+        if stopping:
             raise Failure("\n".join(line for finding in stopping for line in prose.finding_lines(finding)))
         changes = ChangeSet.finished(db, Contract())[0]
         if table in part.views:
@@ -95,10 +97,11 @@ def _part(dataset: Dataset, name: str, rows: Rows, given: Mapping[str, Rows]) ->
         raise Invalid(f"{name} has no source, so it takes no rows. Pass those of the tables that it reads as `given`.")
     needed = [name, *given]
     for table in needed:
-        needed += [] if table in given else [read for read in dataset.read_by(queries.get(table)) if read not in needed]
+        if table not in given:
+            needed += [read for read in dataset.read_by(queries.get(table)) if read not in needed]
     tables, sources = {}, {}
     # The given ones first, since in a circle a parent may stand after its child.
-    for table in dict.fromkeys([*given, *filter(needed.__contains__, dataset.tables)]):
+    for table in dict.fromkeys([*given, *(table for table in dataset.tables if table in needed)]):
         settings = dataset.tables[table]
         if table == name and not settings.model:
             sources[table] = GivenRows.of(rows, dataset.settings.sources[settings.source])
@@ -119,7 +122,7 @@ def _part(dataset: Dataset, name: str, rows: Rows, given: Mapping[str, Rows]) ->
 
 
 def _among(table: Table, present: Collection[str]) -> Table:
-    """Without its references to any other table."""
+    """Without its references to tables that are not present."""
     columns = {
         name: column.model_copy(update={"references": None})
         if column.references and column.references.of(name).parent not in present

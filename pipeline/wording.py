@@ -36,7 +36,9 @@ def heading(name: str) -> str:
 def number(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.2f}".rstrip("0").rstrip(".") if abs(value) >= 1 else f"{value:.3g}"
-    return f"{value:,}" if isinstance(value, int) else "\N{EN DASH}" if value is None else str(value)
+    if value is None:
+        return "\N{EN DASH}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def percent(share: float) -> str:

@@ -7,7 +7,6 @@ from pipeline.cli.command import main
 __all__ = ["main"]
 
 # Each registers its commands, and `--help` lists them in this order.
-for _group in ("setup", "run", "status", "review", "decision", "correction"):
+for _group in ("setup", "run", "status", "review", "decision", "correction", "transfer"):
     import_module(f"pipeline.cli.{_group}_commands")
-import_module("pipeline.cli.copy_command")
 import_module("pipeline.cli.serve_command")

@@ -1,4 +1,4 @@
-"""What all commands share: the workspace, `--json`, exit codes and plain tables."""
+"""What all commands share: the workspace, `--json`, common options, exit codes and plain tables."""
 
 import atexit
 import gc
@@ -20,8 +20,11 @@ from pipeline.errors import Failure, Invalid
 from pipeline.exit_codes import ERROR
 from pipeline.secrets import scrub
 from pipeline.values import as_utc
+from pipeline.without_pandas import do_without_pandas
+from pipeline.wording import count
 
 NUMBER = click.IntRange(1, 2**31)
+NUMBER_OR_ZERO = click.IntRange(0, NUMBER.max)
 _OBJECTS_PER_COLLECTION = 100_000
 
 
@@ -107,6 +110,20 @@ now_option = click.option(
     "--now", metavar="TIME", callback=_parse_time, help="Set the clock (ISO 8601; UTC unless it has an offset)."
 )
 datasets_argument = click.argument("datasets", nargs=-1, metavar="[DATASET]...")
+note_option = click.option("--note", default="", metavar="TEXT", help="Why. It is kept with your name and the time.")
+reveal_option = click.option("--reveal", is_flag=True, help="Show sensitive values too.")
+
+
+def name_and_value(text: str, usage: str) -> tuple[str, str]:
+    """Of an option that is written NAME=VALUE. `usage` is the error if it is not."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise Invalid(usage)
+    return name, value
+
+
+def written(path: Path | str, rows: int) -> Answer:
+    return Answer({"file": str(path), "rows": rows}, [f"Wrote {count(rows)} to {path}."])
 
 
 @contextmanager
@@ -137,5 +154,11 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
 
 
 def owns_process() -> bool:
-    """A program that calls a command as a function, and captures what it prints, must live on."""
+    """False if a program calls the command as a function. That process must not be changed or ended."""
     return sys.stderr is sys.__stderr__ and threading.current_thread() is threading.main_thread()
+
+
+def spare_pandas() -> None:
+    """For a command that never needs pandas. Call it before importing the command's work."""
+    if owns_process():
+        do_without_pandas()

@@ -5,17 +5,25 @@ from pathlib import Path
 
 import click
 
-from pipeline.cli.command import NUMBER, Answer, command, table, workspace
-from pipeline.cli.decision_commands import note_option, told
+from pipeline.cli.command import (
+    NUMBER,
+    NUMBER_OR_ZERO,
+    Answer,
+    command,
+    name_and_value,
+    note_option,
+    reveal_option,
+    table,
+    workspace,
+)
+from pipeline.cli.decision_commands import told
 from pipeline.errors import Invalid
 from pipeline.wording import count, moment, one_line
 
 
-def _assignment(text: str) -> tuple[str, str | None]:
-    column, equals, value = text.partition("=")
-    if not equals:
-        raise Invalid("Write a column and its value as COLUMN=VALUE.", "With nothing after the =, the value is empty.")
-    return column, value
+def _assignment(text: str) -> tuple[str, str]:
+    usage = "Write a column and its value as COLUMN=VALUE. With nothing after the =, the value is empty."
+    return name_and_value(text, usage)
 
 
 @command
@@ -55,8 +63,9 @@ def correct(
     """
     from pipeline.steward import correct
 
-    is_for_row, is_replacement = bool(key or values or waive or dismiss or entry), (replace, right) != (None, None)
-    if is_for_row + is_replacement + bool(file) != 1 or (replace is None) != (right is None):
+    is_for_row = bool(key or values or waive or dismiss or entry)
+    ways = [is_for_row, replace is not None, file is not None]
+    if ways.count(True) != 1 or (replace is None) != (right is None):
         raise Invalid("Give either a row with --set, --waive or --dismiss, or --replace and --with, or --file.")
     if file:
         record = correct.correct_from_file(workspace(), dataset, name, file, note, stopped=stopped)
@@ -87,10 +96,8 @@ def correct(
 @click.argument("only", metavar="[TABLE]", required=False)
 @click.option("--withdraw", type=NUMBER, multiple=True, metavar="N", help="Undo this correction. Repeat it for more.")
 @note_option
-@click.option(
-    "-n", "--limit", type=click.IntRange(0, NUMBER.max), default=50, show_default=True, help="How many to list."
-)
-@click.option("--reveal", is_flag=True, help="Show sensitive values.")
+@click.option("-n", "--limit", type=NUMBER_OR_ZERO, default=50, show_default=True, help="How many to list.")
+@reveal_option
 def corrections(dataset: str, only: str | None, withdraw: Sequence[int], note: str, limit: int, reveal: bool) -> Answer:
     """List the corrections that are in force, or withdraw one."""
     if withdraw:

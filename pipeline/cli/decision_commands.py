@@ -4,28 +4,26 @@ from collections.abc import Sequence
 
 import click
 
-from pipeline.cli.command import NUMBER, Answer, command, workspace
+from pipeline.cli.command import NUMBER, Answer, command, note_option, workspace
 from pipeline.records import RunRecord
 from pipeline.report import prose
 from pipeline.wording import count, one_line
 
-note_option = click.option("--note", default="", metavar="TEXT", help="Why. It is kept with your name and the time.")
-
 
 def told(record: RunRecord, done: str, *after: str) -> Answer:
+    """The answer to a steward's decision. `done` and `after` are said only if it took effect."""
     if record.exit_code:
         lines = [f"{prose.title(record)}: {record.outcome}", *(f"  {line}" for line in prose.account(record))]
         return Answer(record, lines, record.exit_code)
-    changed = [f"{name}: {prose.changes(counts)}" for name, counts in record.tables.items() if counts.changed]
-    warnings = [prose.brief(finding) for finding in record.findings if finding.severity == "warn"]
-    details = (
-        [*map(one_line, record.corrected), *changed, *warnings]
-        if record.outcome == "promoted"
-        else filter(None, [prose.discarded(record)])
-    )
-    return Answer(
-        record, [f"{prose.title(record)}: {done}", *(f"  {line}" for line in (*details, prose.effect(record), *after))]
-    )
+    details = []
+    if record.outcome == "promoted":
+        details += [one_line(text) for text in record.corrected]
+        details += [f"{name}: {prose.changes(counts)}" for name, counts in record.tables.items() if counts.changed]
+        details += [prose.brief(finding) for finding in record.findings if finding.severity == "warn"]
+    elif discarded := prose.discarded(record):
+        details.append(discarded)
+    details += [prose.effect(record), *after]
+    return Answer(record, [f"{prose.title(record)}: {done}", *(f"  {line}" for line in details)])
 
 
 @command

@@ -1,19 +1,15 @@
-"""diff, failures, quarantine and export."""
+"""diff, failures and quarantine."""
 
 from math import ceil
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from pipeline.cli.command import NUMBER, Answer, command, owns_process, table, workspace
-from pipeline.without_pandas import do_without_pandas
-from pipeline.wording import cells, count, one_line, shown
+from pipeline.cli.command import NUMBER, NUMBER_OR_ZERO, Answer, command, reveal_option, table, workspace, written
+from pipeline.cli.diff_text import SIGNS, compared_with, diff_lines
+from pipeline.wording import cells, count, one_line
 
-if TYPE_CHECKING:
-    from pipeline.steward.diff import Diff, RowChange, TableDiff
-
-_reveal_option = click.option("--reveal", is_flag=True, help="Show sensitive values too.")
 _key_option = click.option(
     "--key",
     default="",
@@ -24,29 +20,25 @@ _page_option = click.option("--page", type=NUMBER, default=1, metavar="N", help=
 _output_option = click.option(
     "-o", "--output", type=Path, metavar="FILE", help="Write all the rows to a .csv, .jsonl or .parquet file."
 )
-_ROWS = click.IntRange(0, NUMBER.max)
-_SIGNS = {"added": "+", "updated": "~", "removed": "-"}
 
 
 @command
 @click.argument("dataset")
 @click.argument("run", type=NUMBER, required=False)
 @click.option(
-    "--from",
-    "old",
-    type=click.IntRange(0, NUMBER.max),
-    metavar="N",
-    help="Compare version N with the latest, or with --to.",
+    "--from", "old", type=NUMBER_OR_ZERO, metavar="N", help="Compare version N with the latest, or with --to."
 )
 @click.option("--to", "new", type=NUMBER, metavar="N", help="Compare version N with the one before, or with --from.")
 @click.option("--table", metavar="NAME", help="Only this table.")
 @_key_option
 @click.option("--column", default="", metavar="NAME", help="Only rows in which this column was updated.")
-@click.option("--change", type=click.Choice(list(_SIGNS)), help="Only this kind of change.")
-@click.option("-n", "--limit", type=_ROWS, default=5, show_default=True, help="Rows to show for each kind of change.")
+@click.option("--change", type=click.Choice(list(SIGNS)), help="Only this kind of change.")
+@click.option(
+    "-n", "--limit", type=NUMBER_OR_ZERO, default=5, show_default=True, help="Rows to show for each kind of change."
+)
 @_page_option
 @_output_option
-@_reveal_option
+@reveal_option
 def diff(change: str | None, limit: int, page: int, output: Path | None, reveal: bool, **narrowing: Any) -> Answer:
     """Show what a run would change, or compare two versions.
 
@@ -56,15 +48,14 @@ def diff(change: str | None, limit: int, page: int, output: Path | None, reveal:
 
     choice = DiffChoice(change=change or "", **narrowing)
     if output:
-        return _written(output, export_diff(workspace(), choice, output, reveal=reveal))
+        return written(output, export_diff(workspace(), choice, output, reveal=reveal))
     found = diff(workspace(), choice, limit=limit, offset=(page - 1) * limit, reveal=reveal)
     if found.run:
-        against = f"version {found.from_version}" if found.from_version else "nothing published"
-        lines = [f"{found.dataset} run {found.run}, against {against}"]
+        lines = [f"{found.dataset} run {found.run}, against {compared_with(found)}"]
     else:
         lines = [f"{found.dataset}, from version {found.from_version} to version {found.to_version}"]
     lines += diff_lines(found, page * limit, choice.column)
-    most = max((getattr(changes, kind) for changes in found.tables.values() for kind in _SIGNS), default=0)
+    most = max((getattr(changes, kind) for changes in found.tables.values() for kind in SIGNS), default=0)
     if not most:
         lines.append("No such row differs." if choice.key or choice.column or change else "No published row differs.")
     elif limit and (page > 1 or most > limit):
@@ -74,50 +65,13 @@ def diff(change: str | None, limit: int, page: int, output: Path | None, reveal:
     return Answer(found, lines)
 
 
-def diff_lines(found: "Diff", listed: int, column: str = "") -> list[str]:
-    lines = [f"  {one_line(note)}" for note in found.notes]
-    for name, changes in found.tables.items():
-        lines += ["", *_column_lines(name, changes, column), *_row_lines(changes, listed)]
-    return lines
-
-
-def _column_lines(name: str, changes: "TableDiff", only: str) -> list[str]:
-    lines = [f"{name}: {changes.added:,} added, {changes.updated:,} updated, {changes.removed:,} removed"]
-    for column, rows in changes.columns.items():
-        if changes.updated and only in ("", column):
-            row = changes.examples.get(column)
-            example = f", such as {cells(row.key)}: {_cell_change(row, column)}" if row else ""
-            lines.append(f"  {one_line(column)} changed in {count(rows)}{example}")
-    return lines
-
-
-def _row_lines(changes: "TableDiff", listed: int) -> list[str]:
-    lines = []
-    for change, sign in _SIGNS.items():
-        rows = [row for row in changes.rows if row.change == change]
-        lines += [f"  {sign} {cells(row.key)}: {_row_text(row)}".removesuffix(": ") for row in rows]
-        if rows and (more := getattr(changes, change) - listed) > 0:
-            lines.append(f"  {sign} and {more:,} more")
-    return lines
-
-
-def _cell_change(row: "RowChange", column: str) -> str:
-    return f"{shown(row.before[column])} -> {shown(row.after[column])}"
-
-
-def _row_text(row: "RowChange") -> str:
-    if row.change != "updated":
-        return cells(row.before or row.after)
-    return ", ".join(f"{one_line(name)} {_cell_change(row, name)}" for name in row.after)
-
-
 @command
 @click.argument("dataset")
 @click.argument("run", type=NUMBER, required=False)
-@click.option("-n", "--limit", type=_ROWS, default=10, show_default=True, help="Rows to list for each rule.")
+@click.option("-n", "--limit", type=NUMBER_OR_ZERO, default=10, show_default=True, help="Rows to list for each rule.")
 @_page_option
 @_output_option
-@_reveal_option
+@reveal_option
 def failures(dataset: str, run: int | None, limit: int, page: int, output: Path | None, reveal: bool) -> Answer:
     """List the rows that break the rules by which a run is blocked or held.
 
@@ -126,15 +80,12 @@ def failures(dataset: str, run: int | None, limit: int, page: int, output: Path 
     from pipeline.steward.failed_rules import export_failures, failures
 
     if output:
-        return _written(output, export_failures(workspace(), dataset, run, output, reveal=reveal))
+        return written(output, export_failures(workspace(), dataset, run, output, reveal=reveal))
     found = failures(workspace(), dataset, run, limit=limit, offset=(page - 1) * limit, reveal=reveal)
     lines = [f"{dataset} run {found.run}: {count(len(found.rules), 'rule')} with rows to list"]
     for rule in found.rules:
-        lines += [
-            "",
-            f"{rule.table}: " * bool(rule.table) + one_line(rule.message),
-            *(f"  {cells(row)}" for row in rule.rows),
-        ]
+        title = f"{rule.table}: {rule.message}" if rule.table else rule.message
+        lines += ["", one_line(title), *(f"  {cells(row)}" for row in rule.rows)]
         if (more := rule.total - page * limit) > 0:
             lines.append(f"  {_more(more, page)}")
     if not found.rules:
@@ -155,10 +106,10 @@ def _more(rows: int, page: int) -> str:
 @click.option("--sort", default="", metavar="COLUMN", help="Sort by a column, or by _reasons, _place or _version.")
 @click.option("--descending", is_flag=True, help="With --sort, put the greatest first.")
 @click.option("--run", type=NUMBER, metavar="RUN", help="Quarantine as it would be after this stopped or staged run.")
-@click.option("-n", "--limit", type=_ROWS, default=10, show_default=True, help="Rows to list.")
+@click.option("-n", "--limit", type=NUMBER_OR_ZERO, default=10, show_default=True, help="Rows to list.")
 @_page_option
 @_output_option
-@_reveal_option
+@reveal_option
 def quarantine(
     dataset: str, only: str | None, limit: int, page: int, output: Path | None, reveal: bool, **narrowing: Any
 ) -> Answer:
@@ -167,9 +118,10 @@ def quarantine(
 
     choice = Choice(dataset, only, **narrowing)
     if output:
-        return _written(output, export_quarantine(workspace(), choice, output, reveal=reveal))
+        return written(output, export_quarantine(workspace(), choice, output, reveal=reveal))
     found = quarantine(workspace(), choice, limit=limit, offset=(page - 1) * limit, reveal=reveal)
-    asked = " and ".join(name for name in ("reason", "key", "search") if narrowing[name]).replace("search", "text")
+    filters = {"reason": choice.reason, "key": choice.key, "text": choice.search}
+    asked = " and ".join(word for word, given in filters.items() if given)
     where = f"would be in quarantine after run {choice.run}" if choice.run else "in quarantine"
     lines = [f"{dataset}: {count(found.total)} {where}" + (f" with that {asked}" if asked else "")]
     if found.total:
@@ -187,45 +139,3 @@ def quarantine(
     if run := found.pending_run:
         lines.append(f"Run {run} has rows that are not in quarantine yet: `lockgate quarantine {dataset} --run {run}`.")
     return Answer(found, lines)
-
-
-@command
-@click.argument("dataset")
-@click.argument("name", metavar="[TABLE]", required=False)
-@click.option("--as-of", metavar="WHEN", help="As it was at a version, at a time, or at the end of a day (UTC).")
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    metavar="FILE",
-    help="A .db file or a folder. For a table, a .csv, .jsonl or .parquet file. A file may be a URL.",
-)
-@click.option("--reveal", is_flag=True, help="Without TABLE: include the sensitive columns.")
-def export(dataset: str, name: str | None, as_of: str | None, output: str, reveal: bool) -> Answer:
-    """Write a dataset to a SQLite file or a folder, or one table or view to a file.
-
-    A whole dataset leaves out its sensitive columns. A single table or view includes them.
-    """
-    from pipeline.sources.paths import public
-
-    if owns_process():
-        do_without_pandas()
-    if name:
-        from pipeline.steward.export import export
-
-        return _written(public(output), export(workspace(), dataset, name, output, as_of))
-    from pipeline.steward.dataset_export.whole_dataset import export_dataset
-
-    done = export_dataset(workspace(), dataset, output, as_of, reveal=reveal)
-    lines = [f"Wrote version {done.version} of {dataset} to {done.file}, and its descriptions to {done.metadata}."]
-    for written in done.tables | done.left_out:
-        rows = count(done.tables[written]) if written in done.tables else "left out"
-        without = one_line(", ".join(done.left_out.get(written, ()))) if written in done.tables else ""
-        lines.append(f"  {written}: {rows}" + f", without {without}" * bool(without))
-    if done.left_out:
-        lines.append("Those columns are or may be sensitive. To include them, add --reveal.")
-    return Answer(done, [*lines, *map(one_line, done.notes)])
-
-
-def _written(path: Path | str, rows: int) -> Answer:
-    return Answer({"file": str(path), "rows": rows}, [f"Wrote {count(rows)} to {path}."])

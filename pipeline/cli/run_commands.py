@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,11 +17,13 @@ from pipeline.cli.command import (
     chosen,
     command,
     datasets_argument,
+    name_and_value,
     now_option,
     owns_process,
     progress,
     workspace,
 )
+from pipeline.cli.diff_text import compared_with, diff_lines
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.exit_codes import worst_exit_code
@@ -56,13 +59,14 @@ def _backfill_options(function: Callable[..., Answer]) -> Callable[..., Answer]:
 def _backfill(files: Sequence[str], since: datetime | None, until: datetime | None) -> "Backfill | None":
     from pipeline.run.backfill import Backfill
 
-    paths = {name: file for name, _, file in (text.partition("=") for text in files)}
-    if any("=" not in text for text in files) or len(paths) < len(files):
-        raise Invalid("Write --source as NAME=FILE, once for each source.")
+    usage = "Write --source as NAME=FILE, once for each source."
+    paths = dict(name_and_value(text, usage) for text in files)
+    if len(paths) < len(files):
+        raise Invalid(usage)
     return Backfill.of(paths, since.date() if since else None, until.date() if until else None)
 
 
-def describe(record: RunRecord, action: str) -> list[str]:
+def _describe(record: RunRecord, action: str) -> list[str]:
     from pipeline.report.logs import ERRORS
 
     refused = "not promoted, " if action == "promote" and record.exit_code else ""
@@ -77,17 +81,13 @@ def describe(record: RunRecord, action: str) -> list[str]:
 
 
 def _describe_dry(result: "DryRun") -> list[str]:
-    # Not at the top, where it would put its commands first in `--help`.
-    from pipeline.cli.review_commands import diff_lines
-
     verdicts = {"staged": "would be promoted", "held": "would be held", "blocked": "would be blocked"}
     lines = [f"{result.dataset} dry run: {verdicts.get(result.outcome, result.outcome)}", *_count_lines(result)]
     lines += [f"  {line}" for finding in prose.by_severity(result.findings) for line in prose.finding_lines(finding)]
     lines += [f"  {line}" for line in (*result.notes, *result.traceback.splitlines())]
     lines.append(f"  Nothing was kept. {prose.unchanged(result)}")
     if (diff := result.diff) and (diff.notes or diff.tables):
-        against = f"version {diff.from_version}" if diff.from_version else "nothing published"
-        lines += ["", f"Changes against {against}", *diff_lines(diff, _DIFF_ROWS)]
+        lines += ["", f"Changes against {compared_with(diff)}", *diff_lines(diff, _DIFF_ROWS)]
     return lines
 
 
@@ -124,26 +124,37 @@ def _carry_out(action: str, place: Workspace, name: str, options: "Options") -> 
         result = dry_run(place, name, options, _DIFF_ROWS)
         return result, _describe_dry(result)
     record = {"run": commands.run, "stage": commands.stage, "promote": commands.promote}[action](place, name, options)
-    return record, describe(record, action)
+    return record, _describe(record, action)
 
 
-def _each(action: str, datasets: Sequence[str], **options: Any) -> Answer:
+def _each(
+    action: str,
+    datasets: Sequence[str],
+    now: datetime | None,
+    full: bool = False,
+    files: Sequence[str] = (),
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> Answer:
+    """Does it to one dataset after the other, and prints each result as it comes."""
     from pipeline.run.context import Options
     from pipeline.run.lookout import look_after_others
 
-    place, records = workspace(), []
-    options["owns_process"] = owns_process()
-    options["backfill"] = _backfill(options.pop("files", ()), options.pop("since", None), options.pop("until", None))
-    for name in (names := chosen(place, datasets)):
-        options["is_last"] = options["owns_process"] and name == names[-1]
+    place = workspace()
+    shared = Options(now=now, full=full, backfill=_backfill(files, since, until), owns_process=owns_process())
+    names = chosen(place, datasets)
+    records = []
+    for name in names:
+        is_last = shared.owns_process and name == names[-1]
         with progress(name) as report:
-            record, lines = _carry_out(action, place, name, Options(on_progress=report, **options))
+            options = replace(shared, on_progress=report, is_last=is_last, stop=threading.Event())
+            record, lines = _carry_out(action, place, name, options)
         records.append(record)
         click.echo("\n".join(lines))
     if action in ("run", "stage"):
-        look_after_others(place, [record.dataset for record in records])
+        look_after_others(place, names)
     code = worst_exit_code(record.exit_code for record in records)
-    if options["owns_process"] and has_left_work_behind():
+    if shared.owns_process and has_left_work_behind():
         click.get_current_context().call_on_close(lambda: _exit_at_once(code))
     return Answer(records, exit_code=code)
 
@@ -200,7 +211,7 @@ def promote(datasets: Sequence[str], **options: Any) -> Answer:
 @datasets_argument
 @now_option
 @_full_option
-def watch(datasets: Sequence[str], **settings: Any) -> Answer:
+def watch(datasets: Sequence[str], now: datetime | None, full: bool) -> Answer:
     """Keep running each dataset at its sources' pace, until stopped.
 
     SIGTERM or Ctrl-C ends it after the run under way. Other commands get their turn between polls.
@@ -209,7 +220,9 @@ def watch(datasets: Sequence[str], **settings: Any) -> Answer:
     from pipeline.run.context import Options
     from pipeline.run.watch import watch
 
-    place, options, latest = workspace(), Options(**settings, owns_process=owns_process()), dict[str, RunRecord]()
+    place = workspace()
+    options = Options(now=now, full=full, owns_process=owns_process())
+    latest: dict[str, RunRecord] = {}
     names = [load_dataset(place, name).name for name in chosen(place, datasets)]
 
     def report(event: RunRecord | Failure) -> None:

@@ -11,11 +11,20 @@ import click
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from pipeline.cli.command import Answer, chosen, command, datasets_argument, owns_process, progress, table, workspace
+from pipeline.cli.command import (
+    Answer,
+    chosen,
+    command,
+    datasets_argument,
+    name_and_value,
+    progress,
+    spare_pandas,
+    table,
+    workspace,
+)
 from pipeline.errors import Invalid
 from pipeline.exit_codes import HELD, worst_exit_code
 from pipeline.report import prose
-from pipeline.without_pandas import do_without_pandas
 from pipeline.wording import count, listed, one_line
 
 if TYPE_CHECKING:
@@ -70,8 +79,7 @@ def add(
 
     It writes a dataset.yml for you to adjust, and says what it decided.
     """
-    if owns_process():
-        do_without_pandas()
+    spare_pandas()
     from pipeline.setup.add import add
     from pipeline.sources.origin import Pick
 
@@ -93,9 +101,7 @@ def _wrapped(text: str) -> list[str]:
 
 
 def _setting(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise Invalid("Write --set as NAME=VALUE.")
+    name, value = name_and_value(text, "Write --set as NAME=VALUE.")
     if not value.startswith("{") and value not in ("true", "false"):
         return name, value.replace("\\t", "\t")
     try:
@@ -125,9 +131,7 @@ def adopt(
     """
     from pipeline.setup.adoption.adopt import Choices, adopt
 
-    if not all("=" in rename for rename in renames):
-        raise Invalid("Write --rename as OLD=NEW.")
-    renamed = {old: new for old, _, new in (rename.partition("=") for rename in renames)}
+    renamed = dict(name_and_value(rename, "Write --rename as OLD=NEW.") for rename in renames)
     with progress(dataset) as report:
         adoption = adopt(workspace(), dataset, Choices(renamed | dict.fromkeys(drops), skips, tables), report)
     click.echo("\n".join(_shown(adoption)))

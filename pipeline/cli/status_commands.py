@@ -38,7 +38,8 @@ def status(datasets: Sequence[str], now: datetime | None, notify: bool) -> Answe
         raise Invalid("There is nobody to notify.", "List an address under notify in lockgate.yml.")
     found = [status(place, name, now) for name in chosen(place, datasets)]
     lines = [line for dataset in found for line in _status_lines(dataset, now)]
-    for name in [dataset.dataset for dataset in found if notify and dataset.dataset in place.defined_datasets]:
+    to_tell_of = [dataset.dataset for dataset in found if notify and dataset.dataset in place.defined_datasets]
+    for name in to_tell_of:
         try:
             tell_of(place, name, now, everything=True)
         except Failure as failure:

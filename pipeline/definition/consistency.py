@@ -42,13 +42,17 @@ def _parent_columns(settings: DatasetSettings, name: str) -> Problems:
     if not (parent := settings.tables.get(source.parent_table or "")):
         return
     named: list[tuple[Location, str]] = [(("sources", name), column) for column in source.parent_columns]
-    for own, table in ((own, table) for own, table in settings.tables.items() if table.source == name):
-        for field in (
-            column.name for column in table.source_columns if table.path_of(column.name).startswith(OF_PARENT)
-        ):
-            named.append((("tables", own), table.path_of(field).removeprefix(OF_PARENT)))
-            if field not in table.inputs.values():
-                yield ("tables", own, "expects"), f"a column must take {field}, which shows whether it is sensitive"
+    for own, table in settings.tables.items():
+        if table.source != name:
+            continue
+        for field in table.source_columns:
+            path = table.path_of(field.name)
+            if not path.startswith(OF_PARENT):
+                continue
+            named.append((("tables", own), path.removeprefix(OF_PARENT)))
+            if field.name not in table.inputs.values():
+                problem = f"a column must take {field.name}, which shows whether it is sensitive"
+                yield ("tables", own, "expects"), problem
     for location, column in named:
         if column not in parent.columns:
             yield location, f"{source.parent_table} has no column {column}. {suggestion(column, parent.columns)}"
@@ -81,7 +85,7 @@ def _origin(settings: DatasetSettings, table: Table) -> Problems:
 
 
 def named_columns(table: Table) -> dict[str, Sequence[str | None]]:
-    """By the table's setting that names them."""
+    """The columns that each of the table's settings names."""
     return {
         "key": table.key,
         "latest_by": [table.latest_by],
@@ -153,12 +157,14 @@ def _against_replacing(table: Table, key: ForeignKey, parent: Table, circle: lis
 
 def _target(table: Table, key: ForeignKey, parent: Table) -> Iterator[str]:
     if sorted(key.parent_columns) != sorted(parent.key) and key.parent_columns != (parent.surrogate,):
-        several = f", which is [{', '.join(parent.key)}]" * (len(parent.key) > 1 or len(key.columns) > 1)
+        whole_key = f"{key.parent}, which is [{', '.join(parent.key)}]"
         if len(key.columns) > 1:
-            yield f"[{', '.join(key.parent_columns)}] is not the key of {key.parent}{several}"
+            yield f"[{', '.join(key.parent_columns)}] is not the key of {whole_key}"
+        elif len(parent.key) > 1:
+            advice = "Refer to a key of several columns under the table's own references"
+            yield f"{key.parent_columns[0]} is neither the key nor the surrogate of {key.parent}. {advice}"
         else:
-            advice = ". Refer to a key of several columns under the table's own references" * bool(several)
-            yield f"{key.parent_columns[0]} is neither the key nor the surrogate of {key.parent}{advice}"
+            yield f"{key.parent_columns[0]} is neither the key nor the surrogate of {key.parent}"
         return
     for name, held in key.pairs.items():
         column, target = table.columns.get(name), parent.columns.get(held)

@@ -55,7 +55,7 @@ class Dataset:
 
     @cached_property
     def pull_fingerprint(self) -> str:
-        """The same without models and views. They read tables, so no source need be read again for their sake."""
+        """Like `fingerprint`, without models and views, for whose sake no source need be read again."""
         settings = self.settings.model_dump(exclude={*_NO_PART_OF_RUNS, "views"})
         settings["tables"] = {name: table for name, table in settings["tables"].items() if name not in self.models}
         suites = {name: rules for name, rules in self.suites.items() if name not in self.models}
@@ -100,7 +100,7 @@ class Dataset:
         return {column.name: fed.get(column.name) for column in table.source_columns}
 
     def expected_of_records(self, name: str) -> dict[str, Column | None]:
-        """The same, of the source's own records. A table that unnests them wants its list, and its parent's fields."""
+        """The fields that a table expects of the source's records. With `unnest`, its list and the parent's fields."""
         table, own = self.tables[name], self.expected_by(name)
         if not table.unnest:
             return own
@@ -129,9 +129,12 @@ class Dataset:
         return self.read_by(self.models.get(name))
 
     def read_by(self, sql: SqlFile | None) -> list[str]:
+        """The tables that a query reads, also through views, and `_quarantine` if it reads that."""
         files = self.files_of(sql)
-        quarantine = ["_quarantine"] * any("quarantined" in f.calls or "_quarantine" in f.reads for f in files)
-        return list(dict.fromkeys([*(read for f in files for read in f.reads if read in self.tables), *quarantine]))
+        read = [name for file in files for name in file.reads if name in self.tables]
+        if any("quarantined" in file.calls or "_quarantine" in file.reads for file in files):
+            read.append("_quarantine")
+        return list(dict.fromkeys(read))
 
     def histories_read(self, name: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(table for sql in self.files_behind(name) for table in sql.histories))
@@ -156,6 +159,9 @@ class Dataset:
             ]
         return decides_by_computed_decimal(sql, self.tables, self.views, converted)
 
+    def _runs_code(self, table: Table) -> bool:
+        return bool(table.clean or (table.origin and self.settings.sources[table.source].functions))
+
     def rules_fingerprint(self, name: str) -> str:
         """Changes when a published row could become a bad one."""
         return digest(self.tables[name].required, self.suites.get(name))
@@ -172,9 +178,7 @@ class Dataset:
             table.model_dump(exclude=cosmetic, exclude_defaults=True),
             columns,
             self.suites.get(name),
-            self.code.modules
-            if table.clean or (table.origin and self.settings.sources[table.source].functions)
-            else None,
+            self.code.modules if self._runs_code(table) else None,
             self.files_behind(name),
         )
 
@@ -182,22 +186,20 @@ class Dataset:
         """For each column that records supply. It changes when an edit could give that column other values."""
         table = self.tables[name]
         source = self.settings.sources.get(table.source)
-        runs_code = table.clean or (source and source.functions)
         shared = digest(
             table.model_dump(include={"origin", "clean", "key", *(["unnest"] if table.unnest else [])}),
             source and source.way_of_reading,
-            self.code.statements if runs_code else None,
+            self.code.statements if self._runs_code(table) else None,
         )
         found = {}
         for column in table.inputs:
             cast = table.column_as_cast(column)
-            found[column] = digest(shared, cast.type, cast.origin, cast.format, cast.type in TIMES and cast.timezone)[
-                :12
-            ]
+            zone = cast.type in TIMES and cast.timezone
+            found[column] = digest(shared, cast.type, cast.origin, cast.format, zone)[:12]
         return found
 
     def admission_digests(self, name: str, column: str) -> list[str]:
-        """One of the settings that say which of a column's values are missing, and then one of each rule about it."""
+        """A digest of the settings that say which values are missing, and then one of each rule about the column."""
         gaps = self.tables[name].column_as_cast(column).model_dump(include={"null_markers", "keep_empty", "required"})
         rules = (
             (rule.type, rule.arguments, rule.severity) for rule in self.suites.get(name, ()) if column in rule.columns
@@ -207,7 +209,7 @@ class Dataset:
     def check_setting(
         self, names: Sequence[str], table: str | None, column: str | None, default: CheckSetting
     ) -> CheckSetting:
-        """The narrowest place wins, and within a place the last of the check's `names`."""
+        """A column's setting wins over its table's, and that over the dataset's. Within each, the last of `names`."""
         setting, own = default, self.tables.get(table or "")
         for level in (self.settings, own, own.columns.get(column or "") if own else None):
             for name in names:

@@ -22,7 +22,8 @@ class ForeignKey(NamedTuple):
     def target_of(self, column: str) -> str:
         """In words, for the data dictionary."""
         others = ", ".join(name for name in self.columns if name != column)
-        return f"{self.parent}.{self.pairs[column]}" + f" (with {others})" * bool(others)
+        target = f"{self.parent}.{self.pairs[column]}"
+        return f"{target} (with {others})" if others else target
 
 
 class Reference(Settings):

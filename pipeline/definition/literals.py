@@ -36,6 +36,7 @@ def as_authored(text: str, code: Code) -> str:
     strings, wording = _literals(tuple(code.modules.values()))
     if text in strings:
         return text
+    # The split gives the code's own wording at the odd places, and what stands between at the even ones.
     return "".join(part if n % 2 or not part else MASK for n, part in enumerate(wording.split(text)))
 
 
@@ -44,7 +45,7 @@ def quoted_message(text: str, code: Code) -> str:
 
 
 def quoted_failure(failure: Failure, code: Code) -> Failure:
-    """Only one that the dataset's code has raised needs it. Lockgate's own quote with care."""
+    """Masks the values in a failure that the dataset's code has raised. Lockgate's own are safe as they are."""
     *_, (frame, _) = traceback.walk_tb(failure.__traceback__)
     if not frame.f_code.co_filename.startswith(code.folder) or not code.modules:
         return failure

@@ -59,26 +59,20 @@ def load_dataset(workspace: Workspace, name: str, text: str | None = None) -> Da
         for model, table in settings.tables.items()
         if table.model
     }
+    readable = [*settings.tables, *views]
     for sql in views.values():
-        _require_inputs(sql, [*settings.tables, *views, "_versions", "_changes"])
+        _require_inputs(sql, [*readable, "_versions", "_changes"])
     view_order = _in_order(document, "views", {view: sql.reads for view, sql in views.items()})
     for model, sql in models.items():
-        _require_inputs(sql, [*settings.tables, *views])
-        table = settings.tables[model]
-        if table.may_be_mirror_model and (table.per or "changed" not in sql.calls):
-            settings.tables[model] = table.model_copy(update={"write": "mirror"})
-        if "changed" in sql.calls and settings.tables[model].write == "mirror":
-            raise document.invalid(("tables", model, "write"), "a mirror would delete whatever changed() leaves out")
+        _require_inputs(sql, readable)
+        settings.tables[model] = _with_its_write(document, model, settings.tables[model], sql)
 
-    readable = [*settings.tables, *views]
     tests = read_tests(root, name, readable, [sql.name for sql in (views | models).values()])
     for sql in tests.values():
         _require_inputs(sql, readable)
     for sql in (*views.values(), *models.values(), *tests.values()):
         _require_histories(sql, settings.tables)
-    for check in settings.checks:
-        if check not in (checks := [*check_names(only_tunable=True), *tests]):
-            raise document.invalid(("checks", check), f"there is no such check or test. {suggestion(check, checks)}")
+    _require_checks(document, settings, tests)
 
     code = _read_code(root, folder)
     _require_functions(document, settings, code)
@@ -114,6 +108,22 @@ def quoting_for(workspace: Workspace, name: str) -> AbstractContextManager[None]
     return quoting_if(is_harmless)
 
 
+def _with_its_write(document: Document, name: str, model: Table, sql: SqlFile) -> Table:
+    """Unless it says otherwise, a model is a mirror, except one that reads only what has changed."""
+    if model.may_be_mirror_model and (model.per or "changed" not in sql.calls):
+        model = model.model_copy(update={"write": "mirror"})
+    if "changed" in sql.calls and model.write == "mirror":
+        raise document.invalid(("tables", name, "write"), "a mirror would delete whatever changed() leaves out")
+    return model
+
+
+def _require_checks(document: Document, settings: DatasetSettings, tests: Iterable[str]) -> None:
+    for check in settings.checks:
+        known = [*check_names(only_tunable=True), *tests]
+        if check not in known:
+            raise document.invalid(("checks", check), f"there is no such check or test. {suggestion(check, known)}")
+
+
 def _require_functions(document: Document, settings: DatasetSettings, code: Code) -> None:
     functions = {("tables", name, "clean"): table.clean for name, table in settings.tables.items()}
     for name, source in settings.sources.items():
@@ -144,7 +154,8 @@ def _table_order(
     document: Document, settings: DatasetSettings, models: Mapping[str, SqlFile], views: Mapping[str, SqlFile]
 ) -> list[str]:
     """Parents and inputs first. Tables that refer to each other are staged together, so they come as one."""
-    circle_of, earlier = circles({name: table.parents for name, table in settings.tables.items()}), {}
+    circle_of = circles({name: table.parents for name, table in settings.tables.items()})
+    earlier: dict[str, list[str]] = {}
     for name, table in settings.tables.items():
         inputs = {read for sql in with_its_views(models.get(name), views) for read in sql.reads}
         inputs.update(settings.sources[table.source].needed_tables if table.origin else ())
@@ -161,6 +172,7 @@ def _table_order(
 def _in_order(
     document: Document, section: str, earlier: Mapping[str, Iterable[str]], late: Container[str] = ()
 ) -> list[str]:
+    """Each name after its `earlier` ones. Otherwise they keep their order, but the `late` ones wait for the rest."""
     sorter = TopologicalSorter(
         {name: [other for other in others if other in earlier] for name, others in earlier.items()}
     )
@@ -172,7 +184,8 @@ def _in_order(
         raise document.invalid((section, cycle[0]), problem) from None
     order: list[str] = []
     ready: set[str] = set()
-    while ready := ready | set(sorter.get_ready()):
+    while sorter.is_active():
+        ready.update(sorter.get_ready())
         order.append(min((name for name in earlier if name in ready), key=lambda name: name in late))
         ready.remove(order[-1])
         sorter.done(order[-1])

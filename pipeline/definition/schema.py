@@ -200,13 +200,13 @@ class Table(Settings):
             return data
         if isinstance(surrogate := data.get("surrogate"), str):
             columns = {surrogate: "integer"} | columns
-        return data | (
-            {"columns": columns} if data.get("key") else {"key": [OWN_KEY], "columns": columns | {OWN_KEY: "text"}}
-        )
+        if data.get("key"):
+            return data | {"columns": columns}
+        return data | {"key": [OWN_KEY], "columns": columns | {OWN_KEY: "text"}}
 
     @property
     def may_be_mirror_model(self) -> bool:
-        """Unless it says so, that depends on its SQL."""
+        """Whether `write` is mirror, or is left to the model's SQL."""
         return bool(self.model) and (self.write == "mirror" or "write" not in self.model_fields_set)
 
     @property
@@ -214,7 +214,7 @@ class Table(Settings):
         return self.key == (OWN_KEY,)
 
     def column_as_cast(self, name: str) -> Column:
-        """With what it inherits from the table."""
+        """The column's settings, with those that it inherits from the table."""
         column = self.columns[name]
         return column.model_copy(
             update={
@@ -252,8 +252,10 @@ class Table(Settings):
 
     def path_of(self, field: str) -> str:
         """Where a field of its records stands in those of its source."""
-        if not self.unnest or field.startswith(OF_PARENT):
-            return field.removeprefix(OF_PARENT) if self.unnest else field
+        if not self.unnest:
+            return field
+        if field.startswith(OF_PARENT):
+            return field.removeprefix(OF_PARENT)
         return self.unnest.name if field == VALUE else f"{self.unnest.name}.{field}"
 
     @property
@@ -280,10 +282,13 @@ class Table(Settings):
     @property
     def stated_references(self) -> list[tuple[Location, ForeignKey, Reference]]:
         """Those of single columns and the table's own, each with where it stands."""
-        return [
-            *((("columns", n, "references"), to.of(n), to) for n, c in self.columns.items() if (to := c.references)),
-            *((("references", n), to.foreign_key, to) for n, to in enumerate(self.own_references)),
-        ]
+        found: list[tuple[Location, ForeignKey, Reference]] = []
+        for name, column in self.columns.items():
+            if column.references:
+                found.append((("columns", name, "references"), column.references.of(name), column.references))
+        for number, reference in enumerate(self.own_references):
+            found.append((("references", number), reference.foreign_key, reference))
+        return found
 
     @property
     def references(self) -> dict[ForeignKey, Reference]:

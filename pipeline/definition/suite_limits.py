@@ -46,5 +46,7 @@ def require_evaluable(rule: Rule, name: str, table: Table) -> None:
 
 
 def is_of_type(value: object, kind: ColumnType) -> bool:
-    """As JSON writes one."""
-    return type(value) in ((int, float) if kind in NUMBERS else (bool,) if kind == "boolean" else (str,))
+    """Whether JSON would write a value of that type so."""
+    if kind in NUMBERS:
+        return type(value) in (int, float)
+    return type(value) is (bool if kind == "boolean" else str)

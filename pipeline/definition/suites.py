@@ -84,7 +84,7 @@ def parse_suite(file: str, text: str) -> tuple[Rule, ...]:
 
 
 def _rule(file: str, number: int, entry: Any, lines: dict[str, list[int]]) -> Rule:
-    """It takes the first of the `lines` that name its type."""
+    """`lines` has the lines on which each type stands in the file. The rule's own is taken out of it."""
     match entry:
         case {"type": str(kind), "kwargs": dict(arguments)}:
             lenient = entry.get("severity") in ("warning", "info")
@@ -111,7 +111,8 @@ def _with_parameters(rule: Rule, parameters: dict[str, Any]) -> Rule:
 
 
 def whole_value(pattern: str) -> str:
-    """`$` would let a last line break pass. And with a look-ahead, pandas leaves the pattern to Python's engine."""
+    """The pattern, made to match only a whole value."""
+    # `$` would let a last line break pass. And with a look-ahead, pandas leaves the pattern to Python's engine.
     flags = re.match(r"(\(\?[aimsu]+\))*", pattern)
     assert flags
     return rf"{flags[0]}\A(?:{pattern[flags.end() :]})(?![\s\S])"

@@ -5,6 +5,7 @@ import os
 import pty
 import subprocess
 import sys
+from itertools import product
 
 import pytest
 from click.testing import CliRunner
@@ -14,7 +15,11 @@ from pipeline.report import logs
 from tests.conftest import PEOPLE
 from tests.support.harness import CHECKOUT
 
+# For what does not depend on the store.
+one_store = pytest.mark.parametrize("database", ["sqlite"])
 
+
+@one_store
 def test_json_is_one_document_even_if_cleaning_prints(people):
     people.define(people=PEOPLE | {"expects": ["id", "name"], "clean": "clean.people"})
     people.write("datasets/shop/clean.py", "def people(frame):\n    print('debugging')\n    return frame")
@@ -41,6 +46,7 @@ def test_json_is_one_document_even_if_cleaning_prints(people):
     }
 
 
+@one_store
 def test_of_several_datasets_each_runs_and_the_gravest_code_wins(people):
     people.dataset = "other"
     people.define(missing=PEOPLE)
@@ -81,9 +87,13 @@ def test_init_overwrites_nothing(local, tmp_path):
     assert (tmp_path / "changelog.md").read_text() == "mine"
 
 
-@pytest.mark.parametrize("arguments", [["status"], ["log"], ["--help"], ["run"]])
-def test_quick_commands_and_an_idle_run_import_neither_pandas_nor_great_expectations(people, arguments):
-    result = people.process(*arguments, python=["-X", "importtime"])
+@pytest.mark.parametrize(
+    ("command", "database"),
+    [*product(["status", "log", "run"], ["sqlite", "postgres"]), ("--help", "sqlite")],
+    indirect=["database"],
+)
+def test_quick_commands_and_an_idle_run_import_neither_pandas_nor_great_expectations(people, command):
+    result = people.process(command, python=["-X", "importtime"])
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert result.returncode == 0 and "click" in imported
     assert not imported & {"pandas", "great_expectations"}
@@ -126,6 +136,7 @@ def test_a_repeated_problem_takes_one_line(people):
     assert "The source is empty" in line and "As in run 2" in line
 
 
+@one_store
 def test_a_value_cannot_forge_a_log_entry(project):
     project.define(people={"columns": {"id": "integer", "age": "integer"}})
     project.fill("people", "id, age", [(1, 1), (2, "x\n2030-01-01 all is well\x1b[2J\u2028")])
