@@ -121,31 +121,35 @@ class ReplacedChildren:
     def choose(self, corrections: Sequence[Correction]) -> int:
         """As if the batches were loaded one by one. Returns how many rows stay only because a bad one may be them."""
         rows, db, key = self._rows, self._db, names(self._rows.shape.key)
-        db.create_staged(f"r_{rows.name}", db.column_definitions({c: rows.shape.columns[c] for c in self._columns}))
+        types = {name: rows.shape.columns[name] for name in self._columns}
+        # A row is listed once for each batch that lacks it.
+        db.create_staged(f"r_{rows.name}", db.column_definitions(types | {"_batch": "integer"}))
         twin = f"SELECT 1 FROM {rows.table} AS t WHERE {equal(rows.shape.key, 't', 'c')}"
 
         def choose_from(table: str, condition: str) -> None:
             """Those that their parent's new record comes without. A bad row is there all the same."""
             db.execute(
-                f"INSERT INTO {self.going} SELECT {names(self._columns, 'c')} FROM {self._parents} JOIN {table} AS c"
+                f"INSERT INTO {self.going} SELECT {names(self._columns, 'c')}, {self._batch}"
+                f" FROM {self._parents} JOIN {table} AS c"
                 f" ON {paired(self._key.pairs, 'c', 'n')} WHERE {self._replaces} AND {condition}"
                 f" AND NOT EXISTS ({twin} AND coalesce(t._batch, 0) = {self._batch}"
                 f" AND (t._causes IS NOT NULL OR {equal(self._key.columns, 't', 'c')}))"
             )
 
         choose_from(rows.base, f"NOT EXISTS ({twin} AND t._op <> 'x' AND t._causes IS NULL)")
-        if rows.has_several_batches():
-            is_earlier = f"coalesce(c._batch, 0) < {self._batch}"
+        is_earlier, is_backlog = f"coalesce(c._batch, 0) < {self._batch}", rows.has_several_batches()
+        if is_backlog:
             choose_from(rows.table, f"{ACCEPTED & GOOD} AND {is_earlier}")
-            rows.mark("x", f"{BAD} AND {self._parent(f'{self._replaces} AND {is_earlier}')}")
         db.analyze(self.going)
         self._spare_moved([one.number for one in corrections if one.column_name in self._key.columns])
         spared = self._spare_those_in_doubt()
+        if is_backlog:
+            rows.mark("x", f"{BAD} AND {self._parent(f'{self._replaces} AND {is_earlier}')}")
         rows.mark("x", f"{GOOD} AND ({key}) IN (SELECT {key} FROM {self.going})")
         return spared
 
-    def _spare(self, condition: str) -> int:
-        return self._db.execute(f"DELETE FROM {self.going} AS c WHERE {condition}")
+    def _spare(self, condition: str) -> None:
+        self._db.execute(f"DELETE FROM {self.going} AS c WHERE {condition}")
 
     def _spare_moved(self, corrections: Collection[int]) -> None:
         """A row that a steward has given another parent is not read along with that one."""
@@ -155,18 +159,22 @@ class ReplacedChildren:
             self._spare(f"{self._db.key_text(self._rows.shape, 'c')} IN ({', '.join(moved)})")
 
     def _spare_those_in_doubt(self) -> int:
-        """A bad row whose key is not known may be any row that agrees with what is known of it."""
+        """A bad row whose key is not known may be any row that its batch lacks and that agrees with what is known."""
         rows, columns = self._rows, [name for name in self._columns if name != OWN_KEY]
         nameless = " OR ".join("1 = 1" if name == OWN_KEY else f"{quote(name)} IS NULL" for name in rows.shape.key)
         bad = f"FROM {rows.table} WHERE _op <> 'x' AND _causes IS NOT NULL AND ({nameless} OR {_UNREADABLE})"
         is_known = {name: f"CASE WHEN {quote(name)} IS NULL OR {_UNREADABLE} THEN 0 ELSE 1 END" for name in columns}
 
-        def spare(flags: Sequence[int]) -> int:
-            known = names(name for name, flag in zip(columns, flags, strict=True) if flag)
+        kinds_of_doubt = self._db.query(f"SELECT DISTINCT {', '.join(is_known.values())} {bad}")
+        if not kinds_of_doubt:
+            return 0
+        count_going = f"SELECT count(*) FROM (SELECT DISTINCT {names(rows.shape.key)} FROM {self.going}) AS g"
+        before = self._db.value(count_going)
+        for flags in kinds_of_doubt:
+            known = "".join(f", {quote(name)}" for name, flag in zip(columns, flags, strict=True) if flag)
             alike = "".join(f" AND {is_known[name]} = {flag}" for name, flag in zip(columns, flags, strict=True))
-            return self._spare(f"({known}) IN (SELECT {known} {bad}{alike})" if known else "1 = 1")
-
-        return sum(map(spare, self._db.query(f"SELECT DISTINCT {', '.join(is_known.values())} {bad}")))
+            self._spare(f"(_batch{known}) IN (SELECT coalesce(_batch, 0){known} {bad}{alike})")
+        return int(before - self._db.value(count_going))
 
     def delete(self) -> int:
         rows, key = self._rows, names(self._rows.shape.key)

@@ -110,6 +110,16 @@ def test_a_line_that_one_waiting_file_drops_is_not_kept_by_a_bad_row_in_the_next
     assert lines(project) == [10] and len(project.reasons()) == 1
 
 
+def test_a_bad_row_without_a_key_keeps_lines_only_against_its_own_file(project):
+    folder(project)
+    drop(project, 1, [(1, 0, 10, 0), (1, 0, 11, 0), (2, 0, 20, 0), (2, 0, 21, 0)])
+    project.run()
+    drop(project, 2, [(1, 0, 10, 0), (1, 0, "?", 0), (2, 0, 20, 0)])
+    drop(project, 3, [(1, 0, 10, 0), (1, 0, 11, "bad"), (2, 0, 20, 0), (2, 0, "?", 0)])
+    project.run()
+    assert lines(project) == [10, 11, 20]
+
+
 def test_an_order_that_is_set_aside_replaces_its_lines_so_that_it_is_whole_once_corrected(project):
     expects = {"expects": ["order_id", "due", "id", "n"]}
     due = {"type": "integer", "references": "terms.id"}
