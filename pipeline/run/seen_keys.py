@@ -29,7 +29,8 @@ class SeenKeys:
     def may_repeat(self) -> bool:
         if not self._is_complete:
             return True
-        digests = np.concatenate(self._digests)
-        self._digests = [digests]
-        digests.sort()
+        if len(self._digests) > 1:
+            self._digests = [np.concatenate(self._digests)]
+            self._digests[0].sort()
+        (digests,) = self._digests
         return bool((digests[1:] == digests[:-1]).any())

@@ -4,6 +4,7 @@ import os
 import tempfile
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,9 @@ from pipeline.sources.pull import Chunk
 from pipeline.sources.record_places import no_places
 from pipeline.sources.typed_columns import joined
 from pipeline.values import Row
+
+# A piece of a few records takes many times their memory.
+_PIECES_AT_ONCE = 50
 
 
 class Spool:
@@ -78,10 +82,15 @@ class Spool:
 
     def gather(self, numbers: NDArray[np.int64]) -> Chunk:
         """These records, which must be in order and at least one, as a single chunk of no batch."""
-        chunks = [chunk for chunk, _ in self.pick(numbers)]
-        places = [no_places(len(chunk.records)) if chunk.places is None else chunk.places for chunk in chunks]
-        return Chunk(joined([chunk.records for chunk in chunks]), pa.concat_arrays(places))
+        pieces = (chunk for chunk, _ in self.pick(numbers))
+        groups = iter(lambda: list(islice(pieces, _PIECES_AT_ONCE)), [])
+        return _as_one(list(map(_as_one, groups)))
 
     def records(self, numbers: Sequence[int]) -> list[tuple[Row, str | None]]:
         """As `Chunk.filled` gives them. The numbers must be in order."""
         return [pair for chunk, _ in self.pick(np.array(numbers, np.int64)) for pair in chunk.filled()]
+
+
+def _as_one(chunks: Sequence[Chunk]) -> Chunk:
+    places = [no_places(len(chunk.records)) if chunk.places is None else chunk.places for chunk in chunks]
+    return Chunk(joined([chunk.records for chunk in chunks]), pa.concat_arrays(places))

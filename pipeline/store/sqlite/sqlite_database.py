@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 _OLDEST = (3, 35)
 _BUSY_SECONDS = 10
-_CACHE_KB, _SORTED_AT_ONCE_KB = 32768, 2048
+_SORTED_AT_ONCE_KB = 2048
 # `is_locked` takes the lock for an instant.
 _LEAST_WAIT_SECONDS = 0.1
 _STORED_AS: dict[ColumnType, ColumnType] = {"decimal": "float", "boolean": "integer"}
@@ -94,12 +94,7 @@ class Sqlite(SqliteSchema, SqliteTripwire):
             reader = self._last_to_close.enter_context(closing(self._connect(self._uri(path, write=False))))
             reader.execute("SELECT count(*) FROM sqlite_master").fetchall()
         # The gate checks references. Some builds of SQLite would check them again, in the middle of a change.
-        for setting in (
-            "foreign_keys = OFF",
-            "analysis_limit = 1000",
-            "threads = 2",
-            f"main.cache_size = -{_CACHE_KB}",
-        ):
+        for setting in ("foreign_keys = OFF", "analysis_limit = 1000", "threads = 2", "main.cache_size = -32768"):
             self.query(f"PRAGMA {setting}")
         resources.callback(self._checkpoint)
 
@@ -156,7 +151,8 @@ class Sqlite(SqliteSchema, SqliteTripwire):
         return self._cursor(sql, parameters).fetchall()
 
     def batches(self, sql: str, *parameters: object, size: int = 10_000) -> Iterator[list[Record]]:
-        cursor = HeldCursor(self._cursor(sql, parameters), size)
+        with self._sorting():
+            cursor = HeldCursor(self._cursor(sql, parameters), size)
         self._open_cursors.add(cursor)
         try:
             yield from iter(cursor.next_batch, [])
@@ -308,7 +304,7 @@ class Sqlite(SqliteSchema, SqliteTripwire):
         if self.writable:
             # A change set that a crash damages fails its seal, and the next run makes a new one.
             self.query("PRAGMA stage.page_size = 32768")
-            self.query(f"PRAGMA stage.cache_size = -{_CACHE_KB}")
+            self.query("PRAGMA stage.cache_size = -32768")
             self.query("PRAGMA stage.journal_mode = OFF")
             self.query("PRAGMA stage.synchronous = OFF")
 
@@ -372,10 +368,18 @@ class Sqlite(SqliteSchema, SqliteTripwire):
         }
 
     def create_index(self, table: str, columns: Sequence[str], *, unique: bool = False) -> None:
-        # SQLite sorts as much at once as production's cache holds, and only full portions go to its other threads.
+        with self._sorting():
+            super().create_index(table, columns, unique=unique)
+
+    @contextmanager
+    def _sorting(self) -> Iterator[None]:
+        """Each thread sorts portions as large as production's cache. Small ones save memory, and share the work."""
+        usual = self.value("PRAGMA main.cache_size")
         self.query(f"PRAGMA main.cache_size = -{_SORTED_AT_ONCE_KB}")
-        super().create_index(table, columns, unique=unique)
-        self.query(f"PRAGMA main.cache_size = -{_CACHE_KB}")
+        try:
+            yield
+        finally:
+            self._connection.execute(f"PRAGMA main.cache_size = {usual}")
 
     def analyze(self, table: str, columns: Sequence[str] = ()) -> None:
         # Not production: statistics taken while a table is small would have SQLite scan it once it is large.
