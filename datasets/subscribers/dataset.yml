@@ -70,7 +70,7 @@ views:
     grain: One student.
     columns:
       age: Whole years on the day of the query.
-      age_group: The decade of the age, such as 30 for 30 to 39.
+      age_group: {sensitive: false, description: "The decade of the age, such as 30 for 30 to 39."}
       career_path_name: The career path, or "not started".
   incomplete_subscribers:
     sql: models/incomplete_subscribers.sql

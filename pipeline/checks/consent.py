@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from pipeline.checks.check import Measure, check
-from pipeline.checks.phases import Candidate, Migration, NewContract, WholeChange
+from pipeline.checks.phases import Candidate, Migration, NewContract, NewReferences, WholeChange
 from pipeline.errors import Refused
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.declared_keys import stranded_rows
+from pipeline.store.declared_keys import has_orphans, stranded_rows
 from pipeline.store.footprint import names_needed
 from pipeline.store.promotion import would_break
 from pipeline.store.table_changes import content_digest
+from pipeline.store.timelines import unconverted
 from pipeline.wording import count
 
 
@@ -26,6 +27,25 @@ def contract_change(new: NewContract) -> Iterator[Measure]:
     shape = new.changes.contract.tables.get(new.name)
     if losses := shape.losses(published) if shape else ["the table is dropped"]:
         yield Measure(f"The contract changes: {'; '.join(losses)}.", len(losses), len(losses))
+
+
+@check(
+    NewContract,
+    "hold",
+    "`history()` cannot give a retyped column's earlier values in its new type",
+    "To keep them, leave the column's type and add another column with the same `from`. Approving leaves them empty.",
+    is_tunable=True,
+)
+def history_gaps(new: NewContract) -> Iterator[Measure]:
+    changes, name = new.changes, new.name
+    is_kept = name in changes.published.tables and name in changes.contract.tables
+    if not is_kept or not changes.contract.reads_history_of(name):
+        return
+    if changes.is_rebuilt(name) or not changes.published.reads_history_of(name):
+        for column, lost in unconverted(changes, name).items():
+            kind = changes.shape(name).columns[column]
+            message = f"history() cannot give {count(lost, 'earlier value')} of {column} as {kind}."
+            yield Measure(message, lost, lost, column=column, subject=column)
 
 
 @check(
@@ -58,6 +78,22 @@ def analysts_objects(new: NewContract) -> Iterator[Measure]:
 def analysts_rows(table: Candidate) -> Iterator[Measure]:
     if table.has_changed:
         yield from stranded_by(table.changes, table.name)
+
+
+@check(
+    NewReferences,
+    "warn",
+    "rows that are older than a reference lack their parent",
+    "Correct or remove them at the source, or add their parents. Until then the reference is no foreign key.",
+    is_tunable=True,
+)
+def older_orphans(new: NewReferences) -> Iterator[Measure]:
+    changes = new.changes
+    for key in new.keys:
+        if has_orphans(changes.db, changes.candidate(new.name), key, changes.candidate(key.parent)):
+            columns = ", ".join(key.columns)
+            message = f"Some rows that were published earlier stay, although their {columns} is not in {key.parent}."
+            yield Measure(message, subject=columns)
 
 
 def stranded_by(changes: ChangeSet, name: str) -> Iterator[Measure]:

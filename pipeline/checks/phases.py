@@ -211,6 +211,14 @@ class Candidate(Phase):
 
 
 @dataclass(frozen=True)
+class NewReferences(Phase):
+    """when a reference is added or tightened"""
+
+    changes: ChangeSet
+    keys: Sequence[ForeignKey]
+
+
+@dataclass(frozen=True)
 class Quarantined(Phase):
     """when the models are built"""
 

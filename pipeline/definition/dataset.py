@@ -263,6 +263,11 @@ def load_dataset(workspace: Workspace, name: str, text: str | None = None) -> Da
     for sql in views.values():
         _require_inputs(sql, [*settings.tables, *views, "_versions", "_changes"])
     view_order = _in_order(document, "views", {view: sql.reads for view, sql in views.items()})
+    for view, sql in views.items():
+        said_safe = settings.views[view].said_safe
+        if said_safe and any("quarantined" in file.calls for file in _files_behind(sql, views)):
+            problem = "a view on quarantined() cannot call a column safe, as any value may have slipped into it"
+            raise document.invalid(("views", view, "columns", said_safe[0]), problem)
     for model, sql in models.items():
         _require_inputs(sql, [*settings.tables, *views])
         table = settings.tables[model]

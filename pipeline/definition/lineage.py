@@ -4,7 +4,7 @@ Import this module only when it is needed, since sqlglot takes a while to load.
 """
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -80,17 +80,21 @@ def trace_model(
         try:
             return tracer.output(scope, origin.lower())
         except _Untraceable:
-            read = tracer.read or tables
+            read = tracer.readable or tables
             return frozenset(Input(t, column, False, (name,)) for t in read for column in tables[t].columns)
 
     return {name: inputs(name, origin) for name, origin in table.inputs.items()}
 
 
 def trace_query(
-    sql: SqlFile, columns: list[str], tables: Mapping[str, Table], views: Mapping[str, SqlFile]
+    sql: SqlFile,
+    columns: list[str],
+    tables: Mapping[str, Table],
+    views: Mapping[str, SqlFile],
+    safe: Mapping[str, Collection[str]] = {},
 ) -> dict[str, list[tuple[str, str]]]:
     """For each of the columns that it gives, the tables and columns whose values that may show."""
-    tracer = Tracer(tables, views)
+    tracer = Tracer(tables, views, safe)
     try:
         scope = build_scope(tracer.qualified(tracer.parse(sql)))
     except (SqlglotError, Invalid):
@@ -108,7 +112,7 @@ def trace_query(
             if f"{name}:1" not in columns:  # Of two with one name, either may be meant.
                 inputs = tracer.output(scope, name.lower())
                 return sorted({(i.table, column) for i in inputs for column in neighbours(i.table, i.column)})
-        read = tracer.read if scope and "_quarantine" not in sql.reads else tables
+        read = tracer.readable if scope else tables
         return [(table, column) for table in read for column in tables[table].columns]
 
     return {name: origins(name) for name in columns}
@@ -127,6 +131,14 @@ def may_read(sql: SqlFile, table: str, column: str, tables: Mapping[str, Table],
     return any(source is None or (isinstance(source, exp.Table) and source.name == table) for source in sources)
 
 
+def blank_out(query: exp.Expr, columns: Collection[str]) -> None:
+    """Put NULL for what a SELECT computes as these columns, also where it groups or sorts by that."""
+    if isinstance(query, exp.Select):
+        values = [column.unalias().copy() for column in query.selects if column.alias in columns]
+        for node in [node for node in query.walk() if node in values and node.parent_select is query]:
+            node.replace(exp.null())
+
+
 def _quoted(name: str) -> str:
     return exp.to_identifier(name, quoted=True).sql()
 
@@ -140,9 +152,14 @@ def _through(step: str, inputs: Iterable[Input]) -> Inputs:
 
 
 class Tracer:
-    def __init__(self, tables: Mapping[str, Table], views: Mapping[str, SqlFile]) -> None:
-        self._tables, self._views = tables, views
+    def __init__(
+        self, tables: Mapping[str, Table], views: Mapping[str, SqlFile], safe: Mapping[str, Collection[str]] = {}
+    ) -> None:
+        """`safe` has, by view, the columns that are not sensitive. They are taken to be made from nothing."""
+        self._tables, self._views, self._safe = tables, views, safe
         self.read: set[str] = set()
+        # The same, or all if it names a table that is none of them, such as one of history. That may hold anything.
+        self.readable: Collection[str] = self.read
         self.quarantined: set[str] = set()
         # The queries that are being traced, to notice a recursive one.
         self._open: set[tuple[int, str | int]] = set()
@@ -152,7 +169,7 @@ class Tracer:
 
         def relation(name: str) -> str:
             if name in self._views:
-                return f"({self.render(self._views[name])})"
+                return f"({self._render_view(name)})"
             self.read |= {name} & self._tables.keys()
             return f"published.{_quoted(name)}"  # With a schema, no WITH can hide it.
 
@@ -180,6 +197,16 @@ class Tracer:
         readers = {"ref": relation, "changed": relation, "quarantined": quarantined, "history": history}
         return sql.render(macros | readers | {"cast": cast, "json_value": json_value})
 
+    def _render_view(self, name: str) -> str:
+        text = self.render(self._views[name])
+        if not (safe := self._safe.get(name)):
+            return text
+        query = sqlglot.parse_one(text, dialect="postgres")
+        blank_out(query, safe)
+        # For those that come by a star or a union.
+        nulls = ", ".join(f"NULL AS {_quoted(column)}" for column in safe)
+        return f"SELECT * REPLACE ({nulls}) FROM ({query.sql(dialect='postgres')}) AS said_safe"
+
     @property
     def schema(self) -> dict[str, object]:
         return {
@@ -190,7 +217,10 @@ class Tracer:
     def parse(self, sql: SqlFile) -> exp.Expr:
         # Postgres has the wider syntax, and SQLite the looser names: it ignores their case even in quotes.
         query = sqlglot.parse_one(self.render(sql), dialect="postgres")
-        self.read |= {table.name.lower() for table in query.find_all(exp.Table)} & self._tables.keys()
+        named = {table.name.lower() for table in query.find_all(exp.Table) if table.name}
+        self.read |= named & self._tables.keys()
+        if named.difference(self._tables, (cte.alias.lower() for cte in query.find_all(exp.CTE))):
+            self.readable = self._tables.keys()
         return query
 
     def qualified(self, query: exp.Expr) -> exp.Expr:

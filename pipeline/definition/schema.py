@@ -315,15 +315,25 @@ class Table(Settings):
         return {name for name, column in self.columns.items() if column.sensitive}
 
 
+class ViewColumnSettings(Settings):
+    description: str = ""
+    sensitive: Literal[False] | None = None
+    """Write false if it is safe to show, although it is computed from a sensitive column."""
+
+
 class View(Settings):
     sql: str
     """A file of Jinja SQL, relative to the dataset's folder."""
     description: str = ""
     grain: str = ""
-    columns: dict[str, str] = {}
-    """Descriptions of the columns that need one."""
+    columns: dict[str, Annotated[ViewColumnSettings, shorthand("description", str | ViewColumnSettings)]] = {}
+    """The columns that need a description, or that are not sensitive."""
     types: dict[str, ColumnType] = {}
     """For the dictionary and exports, the types of computed columns that the SQL does not tell."""
+
+    @property
+    def said_safe(self) -> tuple[str, ...]:
+        return tuple(name for name, column in self.columns.items() if column.sensitive is False)
 
 
 class License(Settings):

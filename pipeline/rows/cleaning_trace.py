@@ -3,7 +3,7 @@
 import re
 import string
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 import pyarrow as pa
 
@@ -15,6 +15,7 @@ from pipeline.rows.prepare import blank_records
 from pipeline.sources.typed_columns import texts_of
 
 Texts = list[str | None]
+Exchange = Callable[[Texts], Texts]
 # By column and record, the values of that record's rows.
 Outcome = dict[str, dict[int, set[str | None]]]
 
@@ -27,7 +28,7 @@ _JSON_SYNTAX = re.compile(r'("[^"]*"\s*:|\\u....|\\.|\b(?:true|false|null)\b)')
 
 
 def derived_columns(
-    records: pa.Table, table: Table, code: Code, sensitive: Collection[str], columns: Iterable[str]
+    records: pa.Table, table: Table, code: Code, sensitive: Collection[str], columns: Collection[str]
 ) -> list[str]:
     """Those of `columns` that follow. `sensitive` names fields of the records, and of the function's result."""
     records = records.filter(~blank_records(records, ()))
@@ -37,17 +38,32 @@ def derived_columns(
     }
     try:
         before = _cleaned(fields, table, code)
-        altered = {name: _others(texts) if name in sensitive else texts for name, texts in fields.items()}
+    except Failure:
+        return []  # The run itself reports that.
+
+    def following(tried: Iterable[str], others: Exchange) -> list[str]:
+        altered = {name: others(texts) if name in sensitive else texts for name, texts in fields.items()}
         for column, origin in table.inputs.items():
             if origin in sensitive and origin not in fields:
                 made = [next(iter(before[column].get(record, ())), None) for record in range(len(records))]
-                altered |= _with_others_inside(altered, made)
-        changed = _changed(columns, before, _cleaned(altered, table, code))
-        # A column that differs from call to call says nothing.
-        unsteady = _changed(changed, before, _cleaned(fields, table, code)) if changed else []
-    except Failure:
-        return []  # If it fails on the records as they are, the run itself reports that.
-    return [column for column in changed if column not in unsteady]
+                altered |= _with_others_inside(altered, made, others)
+        try:
+            changed = _changed(tried, before, _cleaned(altered, table, code))
+            # A column that differs from call to call says nothing.
+            unsteady = _changed(changed, before, _cleaned(fields, table, code)) if changed else []
+        except Failure:
+            return []
+        return [column for column in changed if column not in unsteady]
+
+    found = following(columns, _swapped)
+    # No swap can change what all records share, such as the domain of their addresses.
+    if constant := [column for column in columns if column not in found and _is_constant(before[column])]:
+        found += following(constant, _respelt_all)
+    return found
+
+
+def _is_constant(by_record: Mapping[int, set[str | None]]) -> bool:
+    return len({value for values in by_record.values() for value in values if value}) == 1
 
 
 def _cleaned(fields: Mapping[str, Texts], table: Table, code: Code) -> Outcome:
@@ -74,19 +90,24 @@ def _changed(columns: Iterable[str], before: Outcome, after: Outcome) -> list[st
     ]
 
 
-def _others(texts: Texts) -> Texts:
+def _swapped(texts: Texts) -> Texts:
     """Another value for each. That of another record is one that the function can take."""
     distinct = list(dict.fromkeys(filter(None, texts)))
-    others = [*distinct[1:], distinct[0]] if len(distinct) > 1 else map(_respelt, distinct)
-    swaps = dict(zip(distinct, others, strict=True))
+    if len(distinct) < 2:
+        return _respelt_all(texts)
+    swaps = dict(zip(distinct, [*distinct[1:], distinct[0]], strict=True))
     return [text and swaps[text] for text in texts]
+
+
+def _respelt_all(texts: Texts) -> Texts:
+    return [text and _respelt(text) for text in texts]
 
 
 def _respelt(text: str) -> str:
     return "".join(part if n % 2 else part.translate(_NEIGHBOURS) for n, part in enumerate(_JSON_SYNTAX.split(text)))
 
 
-def _with_others_inside(fields: Mapping[str, Texts], made: Texts) -> dict[str, Texts]:
+def _with_others_inside(fields: Mapping[str, Texts], made: Texts, others: Exchange) -> dict[str, Texts]:
     """The fields that a sensitive column is taken out of, with just that part changed: the rest may be harmless."""
     tried = [record for record, value in enumerate(made) if value][:_VALUES_TRIED]
     changed = {}
@@ -95,7 +116,7 @@ def _with_others_inside(fields: Mapping[str, Texts], made: Texts) -> dict[str, T
             parts = list(map(_spelling_in, cells, made))
             changed[name] = [
                 cell.replace(part, other) if cell and part and other else cell
-                for cell, part, other in zip(cells, parts, _others(parts), strict=True)
+                for cell, part, other in zip(cells, parts, others(parts), strict=True)
             ]
     return changed
 

@@ -1,5 +1,6 @@
 """Keys for a table that has none: a digest of each row's values."""
 
+from collections import Counter
 from hashlib import sha256
 
 import pyarrow as pa
@@ -32,6 +33,15 @@ def with_content_keys(rows: pa.Table, table: Table, causes: pa.Array) -> pa.Tabl
     digests = [sha256(text).hexdigest() for text in texts.view(pa.binary()).to_numpy(False)]
     keys = pc.binary_slice(pa.array(digests, pa.binary()), 0, _DIGEST_LENGTH).view(pa.string())
     return rows.set_column(rows.column_names.index(OWN_KEY), rows.field(OWN_KEY), keys)
+
+
+def with_numbered_keys(rows: pa.Table, table: Table, seen: Counter[str]) -> pa.Table:
+    """For published rows that had another key. `seen` counts the digests from batch to batch."""
+    keys = []
+    for key in with_content_keys(rows, table, pa.nulls(len(rows), pa.string()))[OWN_KEY].to_pylist():
+        seen[key] += 1
+        keys.append(key if seen[key] == 1 else f"{key}-{seen[key]}")
+    return rows.set_column(rows.column_names.index(OWN_KEY), rows.field(OWN_KEY), pa.array(keys, pa.string()))
 
 
 def _spelt(values: pa.Array) -> pa.Array:

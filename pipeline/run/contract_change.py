@@ -1,9 +1,10 @@
 """Takes published rows to a contract in which columns are dropped or retyped, by that contract's own casts."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from pipeline.checks.phases import Migration, NewContract
 from pipeline.definition.schema import Table
+from pipeline.errors import Invalid
 from pipeline.records import EXAMPLES
 from pipeline.run.plan import Draft, Run
 from pipeline.store.database import Database
@@ -32,9 +33,13 @@ def change_contract(run: Run, draft: Draft) -> Draft:
 def _migrate(run: Run, draft: Draft, name: str) -> Draft:
     run.options.progress(name, "migrating to the new contract")
     changes, db, published = run.changes, run.changes.db, run.changes.published.tables[name]
-    if unfit := copy_recast(
-        db, changes.stored(name), published, run.dataset.tables[name], changes.create_migrated(name)
-    ):
+    table = run.dataset.tables[name]
+    if table.is_keyless and published.key != table.key and table.write != "mirror":
+        raise Invalid(
+            f"The key of {name} cannot be removed: without it, rows that come again could not be told from new ones.",
+            "Put the key back, or load the source into a table of another name.",
+        )
+    if unfit := copy_recast(db, changes.stored(name), published, table, changes.create_migrated(name)):
         run.gate.judge(Migration(run.dataset, name, unfit))
         return draft.failing(name)
     if changes.shape(name).surrogate in (None, published.surrogate):
@@ -46,14 +51,18 @@ def _migrate(run: Run, draft: Draft, name: str) -> Draft:
 
 def copy_recast(db: Database, rows: str, stored: Shape, table: Table, target: str) -> dict[tuple[str, str], Sample]:
     """Returns the rows that do not fit, by column and problem."""
+    from pipeline.rows.content_keys import with_numbered_keys
     from pipeline.rows.recast import recast
 
     unfit: dict[tuple[str, str], Sample] = defaultdict(Sample)
+    own_key, seen = () if table.is_keyless else table.key, Counter[str]()
     for batch in db.read_all(rows, stored.columns):
         cast, causes = recast(batch, stored.columns, table, db.DECIMAL_DIGITS)
+        if table.is_keyless and stored.key != table.key:
+            cast = with_numbered_keys(cast, table, seen)
         db.load(target, cast)
         for row, found in causes.items():
-            for cause in (cause for cause in found if cause.check == "cast" or cause.column in table.key):
+            for cause in (cause for cause in found if cause.check == "cast" or cause.column in own_key):
                 total, examples, _ = unfit[problem := (cause.column or "", cause.problem)]
                 unfit[problem] = Sample(total + 1, (*examples, plain_row(batch[row], stored.columns))[:EXAMPLES])
     if not unfit and (repeated := db.count_repeated(target, table.key)):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pipeline.checks.check import Measure
 from pipeline.checks.events import NO_ROWS, SOURCE
-from pipeline.checks.phases import History, Quarantined, WholeChange
+from pipeline.checks.phases import History, NewReferences, Quarantined, WholeChange
 from pipeline.run.comparison import note_lost_parents, note_tolerated_references
 from pipeline.run.contract_change import change_contract
 from pipeline.run.corrected_table import yield_to_sources
@@ -51,6 +51,16 @@ def close_sources(run: Run, draft: Draft) -> Draft:
 
 def restate_orphans(run: Run, draft: Draft) -> Draft:
     return for_each(run, draft, run.dataset.tables, note_lost_parents)
+
+
+def judge_new_references(run: Run, draft: Draft) -> Draft:
+    changes = run.changes
+    for name, published in changes.published.tables.items():
+        if name in changes.contract.tables and not draft.failed:
+            earlier = run.before.guaranteed(published)
+            if keys := [key for key in draft.state.guaranteed(changes.shape(name)) if key not in earlier]:
+                run.gate.judge(NewReferences(run.dataset, name, changes, keys))
+    return draft
 
 
 def judge_totals(run: Run, draft: Draft) -> Draft:
@@ -115,6 +125,7 @@ LOAD = Plan(
         restate_orphans,
         yield_to_sources,
         judge_tables,
+        judge_new_references,
         judge_totals,
         judge_history,
         try_views,

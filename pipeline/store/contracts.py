@@ -8,6 +8,7 @@ from pipeline.definition.workspace import WorkspaceSettings
 from pipeline.errors import Invalid
 from pipeline.store import timelines
 from pipeline.store.database import Database
+from pipeline.store.production import Production
 from pipeline.store.shapes import QUARANTINE, Contract, DictionaryEntry, Shape
 from pipeline.store.sql_text import literal, quote
 from pipeline.store.view_columns import view_columns
@@ -29,12 +30,15 @@ def contract_of(dataset: Dataset, db: Database, settings: WorkspaceSettings | No
         dictionary=_dictionary(dataset),
         readers=settings.readers if settings else None,
         masked_readers=masked_readers,
-        said_safe={name: said for name in tables if (said := _said_safe(dataset, name))} if masked_readers else {},
+        said_safe=_said_safe(dataset) if masked_readers else {},
     )
 
 
-def _said_safe(dataset: Dataset, name: str) -> tuple[str, ...]:
-    return tuple(column for column, settings in dataset.tables[name].columns.items() if settings.is_said_safe)
+def _said_safe(dataset: Dataset) -> dict[str, tuple[str, ...]]:
+    said = {name: view.said_safe for name, view in dataset.settings.views.items()}
+    for name, table in dataset.tables.items():
+        said[name] = tuple(column for column, settings in table.columns.items() if settings.is_said_safe)
+    return {name: columns for name, columns in said.items() if columns}
 
 
 def _shape(dataset: Dataset, name: str) -> Shape:
@@ -82,8 +86,8 @@ def _dictionary(dataset: Dataset) -> list[DictionaryEntry]:
     for name, view in dataset.settings.views.items():
         entries.append(DictionaryEntry(table_name=name, type="view", description=view.description, grain=view.grain))
         entries += [
-            DictionaryEntry(table_name=name, column_name=column, type="", description=text)
-            for column, text in view.columns.items()
+            DictionaryEntry(table_name=name, column_name=column, type="", description=settings.description)
+            for column, settings in view.columns.items()
         ]
     return entries
 
@@ -92,24 +96,27 @@ def view_entries(
     dataset: Dataset, view: str, columns: list[str], sensitive: Mapping[str, set[str]]
 ) -> list[DictionaryEntry]:
     """For the columns that the database says the view has, given each table's sensitive ones."""
+    described = dataset.settings.views[view].columns
     return [
         DictionaryEntry(
             table_name=view,
             column_name=name,
             type=column.type or "",
-            description=dataset.settings.views[view].columns.get(name, ""),
-            sensitive=any(origin in sensitive[table] for table, origin in column.origins),
+            description=described[name].description if name in described else "",
+            sensitive=any(origin in sensitive[table] for table, origin in column.shows),
         )
         for name, column in view_columns(dataset, view, columns, dataset.tables).items()
     ]
 
 
-def unchanged_views(dataset: Dataset, db: Database, contract: Contract) -> list[str]:
-    """Those that the definitions have as this contract has them, along with any that they read."""
+def unchanged_views(dataset: Dataset, db: Database, contract: Contract, version: int | None = None) -> list[str]:
+    """Those that the definitions have as this contract of a version has them, along with any that they read."""
+    tables, version = contract.tables, version or Production(db).state().version
+    stored = macros(db, tables, db.as_stored_in_view, partial(timelines.as_stored, db, tables, version))
     found: list[str] = []
-    for name, sql in contract_of(dataset, db, None).views.items():
-        read = dataset.views[name].reads.keys() & dataset.views.keys()
-        if sql == contract.views.get(name) and read.issubset(found):
+    for name, sql in dataset.views.items():
+        is_readable = sql.reads.keys() <= {*tables, *found, "_versions", "_changes"}
+        if is_readable and sql.render(stored) == contract.views.get(name):
             found.append(name)
     return found
 

@@ -43,6 +43,8 @@ class Database(ABC):
     DECIMALS_ARE_FLOATS: ClassVar[bool] = False
     # Jinja macros for SQL files, as format strings over the macro's arguments.
     MACROS: ClassVar[Mapping[str, str]]
+    # The changes of type that each database spells its own way, for `conversions.py`.
+    CONVERSIONS: ClassVar[Mapping[tuple[ColumnType, ColumnType], str]]
     ERRORS: ClassVar[type[Exception]]
     # Whether a plain CAST to a date or time gives one.
     CASTS_TO_TIMES: ClassVar[bool] = True

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pydantic import BaseModel, field_validator
 
 from pipeline.definition.foreign_keys import ForeignKey
+from pipeline.store.sql_text import quote
 from pipeline.values import ColumnType
 
 
@@ -106,7 +107,7 @@ class Contract(BaseModel):
     dictionary: list[DictionaryEntry] = []
     readers: str | None = None
     masked_readers: str | None = None
-    # For them: per table, the columns that say `sensitive: false`.
+    # For them: per table and view, the columns that say `sensitive: false`.
     said_safe: dict[str, tuple[str, ...]] = {}
     # Every column of every view. That takes a SQL parser, so only a run that changes the rest finds them.
     view_columns: list[DictionaryEntry] = []
@@ -122,6 +123,10 @@ class Contract(BaseModel):
     @property
     def models_on_history(self) -> list[str]:
         return [name for name, shape in self.tables.items() if shape.histories_read]
+
+    def reads_history_of(self, name: str) -> bool:
+        by_view = any(quote(self.tables[name].history) in sql for sql in self.views.values())
+        return by_view or any(name in shape.histories_read for shape in self.tables.values())
 
     def downstream(self, tables: Iterable[str]) -> list[str]:
         """The tables that derive from any of these, directly or not."""

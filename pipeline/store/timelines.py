@@ -1,9 +1,11 @@
 """The SQL behind `history('t')`: every kept version of a table's rows, with the times between which it was current."""
 
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 
 from pipeline.store import history
 from pipeline.store.changeset import ChangeSet
+from pipeline.store.conversions import conversion
 from pipeline.store.database import Database
 from pipeline.store.production import Production
 from pipeline.store.promotion import stamped
@@ -14,20 +16,6 @@ from pipeline.values import ColumnType, timestamp_text
 
 # From a table's name to how a query refers to it.
 Names = Callable[[str], str]
-# The changes of type that SQL makes as a run would, and alike on both databases, each with the values that it can take.
-_WHOLE = "{0} = round({0}) AND {0} BETWEEN -1e15 AND 1e15"
-_CONVERTIBLE: dict[tuple[ColumnType, ColumnType], str] = {
-    ("integer", "text"): "1 = 1",
-    ("integer", "float"): "1 = 1",
-    ("integer", "decimal"): "1 = 1",
-    ("decimal", "float"): "1 = 1",
-    ("float", "decimal"): "1 = 1",
-    ("date", "text"): "1 = 1",
-    ("float", "integer"): _WHOLE,
-    ("decimal", "integer"): _WHOLE,
-    ("text", "integer"): "length({0}) <= 18 AND ltrim({0}, '-') <> '' AND ltrim({0}, '0123456789-') = ''"
-    " AND {0} NOT LIKE '_%-%'",
-}
 
 
 def in_view(db: Database, shapes: Mapping[str, Shape], name: str) -> str:
@@ -38,6 +26,12 @@ def in_view(db: Database, shapes: Mapping[str, Shape], name: str) -> str:
     if published and shape.losses(published):
         archives.append(Archive(version=state.version + 1, shape=published))
     return _dated(shape, _kept(db, shape, archives, db.as_stored_in_view), db.as_stored_in_view)
+
+
+def as_stored(db: Database, shapes: Mapping[str, Shape], version: int, name: str) -> str:
+    """What `in_view` gave for a version that is published."""
+    archives = [archive for archive in Production(db).state().archives if archive.version <= version]
+    return _dated(shapes[name], _kept(db, shapes[name], archives, db.as_stored_in_view), db.as_stored_in_view)
 
 
 def as_of(db: Database, version: int, name: str) -> str:
@@ -92,6 +86,22 @@ def on_candidate(changes: ChangeSet, name: str, narrowed: Callable[[str], str] =
     return _dated(shape, [f"SELECT * FROM {narrowed(f'({part})')} AS p" for part in parts], db.published, time_of)
 
 
+def unconverted(changes: ChangeSet, name: str) -> Counter[str]:
+    """By column, how many earlier values cannot be given in the type that it will have."""
+    db, shape, published = changes.db, changes.shape(name), changes.published.tables[name]
+    pasts = [(archive.name, archive.shape) for archive in Production(db).state().archives]
+    pasts += [] if changes.lacks_history(name) else [(published.history, published)]
+    places = [(db.published(place), old) for place, old in _own(db, shape, pasts)]
+    places += [(changes.stored(name), old) for _, old in _own(db, shape, [(name, published)])]
+    found = Counter[str]()
+    for rows, old in places:
+        for column, kind in shape.columns.items():
+            if old.columns.get(column, kind) != kind:
+                is_lost = f"{quote(column)} IS NOT NULL AND {_converted(db, column, old, kind)} IS NULL"
+                found[column] += db.value(f"SELECT count(*) FROM {rows} AS r WHERE {is_lost}")
+    return +found
+
+
 def _kept(db: Database, shape: Shape, archives: list[Archive], named: Names) -> list[str]:
     pasts = [*((archive.name, archive.shape) for archive in archives), (shape.history, shape)]
     current = _select(db, shape, shape, named(shape.name), db.cast("NULL", "integer"))
@@ -99,28 +109,29 @@ def _kept(db: Database, shape: Shape, archives: list[Archive], named: Names) -> 
 
 
 def _replaced(db: Database, shape: Shape, pasts: list[tuple[str, Shape]], named: Names) -> dict[str, str]:
-    """A query for each of the table's own pasts, which come oldest first. Under another key it had other rows."""
-    queries = {}
+    return {place: _select(db, shape, old, named(place), "_until") for place, old in _own(db, shape, pasts)}
+
+
+def _own(db: Database, shape: Shape, pasts: list[tuple[str, Shape]]) -> Iterator[tuple[str, Shape]]:
+    """Of pasts that come oldest first, the table's own from the newest. Under another key it had other rows."""
     for place, old in reversed([(place, old) for place, old in pasts if old.name == shape.name]):
         kinds = ((old.columns[column], shape.columns[column]) for column in shape.key)
-        if {*old.key} != {*shape.key} or any(was != now and (was, now) not in _CONVERTIBLE for was, now in kinds):
+        if {*old.key} != {*shape.key} or any(was != now and not conversion(db, was, now) for was, now in kinds):
             break
-        queries[place] = _select(db, shape, old, named(place), "_until")
-    return queries
+        yield place, old
+
+
+def _converted(db: Database, column: str, old: Shape, kind: ColumnType) -> str:
+    was = old.columns.get(column)
+    if was == kind:
+        return quote(column)
+    way = was and conversion(db, was, kind)
+    return way.format(quote(column)) if way else db.cast("NULL", kind)
 
 
 def _select(db: Database, shape: Shape, old: Shape, rows: str, until: str) -> str:
     """Rows of an earlier shape, in the present one."""
-
-    def value(column: str, kind: ColumnType) -> str:
-        if (was := old.columns.get(column)) == kind:
-            return quote(column)
-        converted = db.cast("NULL", kind)
-        if was and (fits := _CONVERTIBLE.get((was, kind))):
-            converted = f"CASE WHEN {fits.format(quote(column))} THEN {db.cast(quote(column), kind)} END"
-        return f"{converted} AS {quote(column)}"
-
-    values = ", ".join(value(column, kind) for column, kind in shape.columns.items())
+    values = ", ".join(f"{_converted(db, name, old, kind)} AS {quote(name)}" for name, kind in shape.columns.items())
     return f"SELECT {values}, _version, {until} AS _until FROM {rows} AS r"
 
 

@@ -34,7 +34,7 @@ def exported_subscribers(school):
         # A search for each would take seconds.
         starts = {copy.content[n : n + 6] for n in range(len(copy.content))}
         assert personal and [v for v in personal if (v[:6] in starts or len(v) < 6) and v in copy.content] == []
-        assert {"dob", "age", "age_group"} <= set(copy.report["left_out"]["subscribers"])
+        assert {"dob", "age", "age_group"}.intersection(copy.report["left_out"]["subscribers"]) == {"dob", "age"}
         return copy["subscribers"].count
 
 

@@ -43,11 +43,12 @@ def marked(project, table="people"):
                 "copy": "frame['email']",
                 "lower": "frame['email'].str.lower()",
                 "first": "frame['email'].str.split('@').str[0]",
+                "domain": "frame['email'].str.split('@').str[1]",
                 "hash": "frame['email'].map(lambda text: hashlib.md5(text.encode()).hexdigest())",
                 "year": "pd.to_datetime(frame['born'], dayfirst=True).dt.year",
                 "town": "frame['town'].where(frame['id'] != '0', frame['email'])",
             },
-            {"loud": "frame['town'].str.upper()", "random": "str(uuid.uuid4())"},
+            {"loud": "frame['town'].str.upper()", "random": "str(uuid.uuid4())", "same": "'all'"},
         ),
         (["contact"], {"mail": "contact['mail']"}, {"loud": "frame['town'].str.upper()"}),
         (

@@ -250,3 +250,29 @@ def test_a_run_meanwhile_changes_nothing_in_it(project, monkeypatch):
     monkeypatch.setattr(standalone_file, "_create_tables", run_first)
     with exported(project) as copy:
         assert (len(copy.all("stores")), len(project.rows("stores"))) == (1, 2)
+
+
+def test_a_view_that_names_a_history_table_itself_gives_nothing_sensitive_away(local):
+    local.write("datasets/shop/v.sql", "SELECT email FROM _history_t")
+    for email, views in (("a@secret.example", {}), ("b@secret.example", {"v": "v.sql"})):
+        local.define(settings={"views": views}, t={"columns": {"id": "integer", "email": SECRET}})
+        local.fill("t", "id, email", [(1, email)])
+        local.run()
+    assert local.query("SELECT * FROM v") == [("a@secret.example",)]
+    with exported(local) as copy:
+        assert b"secret" not in copy.content
+
+
+def test_a_version_whose_contract_was_not_kept_lacks_what_was_added_later(local):
+    local.fill("t", "id, v", [(1, "a")])
+    local.fill("added", "id", [(6,)])
+    local.write("datasets/shop/n.sql", "SELECT v FROM {{ ref('t') }}")
+    local.define(t={"expects": ["id", "v"], "columns": {"id": "integer"}})
+    local.run()
+    tables = {"t": {"columns": {"id": "integer", "v": "text"}}, "added": {"columns": {"id": "integer"}}}
+    local.define(settings={"views": {"n": "n.sql"}}, **tables)
+    local.run()
+    local.query("DELETE FROM _state WHERE name LIKE '% 2'")  # As in format 1.
+    with exported(local, "--as-of", 1) as copy:
+        assert {name: copy.all(name) for name in copy.table_names()} == {"t": [(1,)]}
+        assert "The view n is left out" in copy.report["notes"][0]

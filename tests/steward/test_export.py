@@ -109,3 +109,19 @@ def test_analysts_can_query_the_data_dictionary(people):
         ("name", "text", "In full.", "", False),
     ]
     assert people.json("export", "shop", "_dictionary", "-o", people.root / "d.csv")["rows"] == 3
+
+
+def test_a_view_is_exact_and_has_the_types_of_its_version(project):
+    def written(view, *options):
+        project.cli("export", "shop", view, *options, "-o", project.root / "out.csv")
+        return project.read("out.csv").split()
+
+    project.write("datasets/shop/v.sql", "SELECT * FROM {{ ref('t') }} ORDER BY id")
+    project.write("datasets/shop/w.sql", "SELECT sum(price) AS total, count(*) > 1 AS many FROM {{ ref('t') }}")
+    project.fill("t", "id, n, price", [(1, 3, "0.1"), (2, 4, "0.2")])
+    settings = {"views": {"v": "v.sql", "w": "w.sql"}, "checks": {"contract_change": "off"}}
+    for kind in ("integer", "float"):
+        project.define(settings=settings, t={"columns": {"id": "integer", "n": kind, "price": "decimal"}})
+        project.run()
+    assert written("v", "--as-of", 1) == ["id,n,price,_version", "1,3,0.1,1", "2,4,0.2,1"]
+    assert written("w") == written("w", "--as-of", 1) == ["total,many", "0.3,true"]

@@ -143,3 +143,28 @@ def test_a_record_set_aside_before_a_rename_comes_back_with_its_value(project, o
     load("town", (2, 1, "York"), most=5)
     load("town", (2, 1, "York"), most=6)
     assert project.rows("t") == [(1, 6, "Leeds"), (2, 1, "York"), (9, 0, "Hull")]
+
+
+def test_a_mirror_can_lose_its_key_and_keeps_rows_that_are_then_alike(project):
+    def define(columns, **table):
+        settings = {"checks": {"contract_change": "off"}}
+        project.define(settings=settings, t={"expects": ["id", "town"], "columns": columns} | table)
+
+    project.fill("t", "id, town", [(1, "Ulm"), (2, "Ulm"), (3, "Jena")])
+    define({"id": "integer", "town": "text"})
+    project.run()
+    define({"town": "text"}, key=[])
+    record = project.run()
+    assert (record.tables["t"].unchanged, record.tables["t"].deleted) == (3, 0)
+    project.cli("rollback", "shop", "--to", 1)
+    assert sorted(town for town, _ in project.rows("t")) == ["Jena", "Ulm", "Ulm"]
+
+
+def test_a_drop_folder_keeps_its_key_and_says_why(local):
+    local.write("in/a.csv", "id\n1\n")
+    for key, code in ((["id"], 0), ([], 2)):
+        local.define(
+            {"type": "file", "path": "in/*.csv"}, t={"key": key, "write": "merge", "columns": {"id": "integer"}}
+        )
+        said = local.cli("run", code=code).output
+    assert "The key of t cannot be removed" in said

@@ -152,3 +152,14 @@ def test_an_analysts_foreign_key_is_never_broken_in_silence(project):
         assert "shop.notes, through its foreign key notes_town_fkey" in project.run("blocked").findings[-1].message
         assert project.value("SELECT col_description('people'::regclass, 2)") == "Refers to towns.id."
     assert project.query("SELECT * FROM notes") == [(2,)]
+
+
+def test_a_run_says_once_that_older_orphans_keep_a_reference_from_being_declared(project):
+    project.fill("t", "id, parent", [(1, 2)])
+    for parent in ("integer", {"type": "integer", "references": "t.id"}):
+        project.define(t={"write": "merge", "columns": {"id": "integer", "parent": parent}})
+        record = project.run()
+        project.fill("t", "id, parent", [(3, None)])
+    assert [(finding.check, finding.severity) for finding in record.findings] == [("older_orphans", "warn")]
+    project.fill("t", "id, parent", [(4, 3)])
+    assert project.run().findings == []

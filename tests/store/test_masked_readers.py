@@ -5,6 +5,7 @@ import pytest
 from psycopg.errors import InsufficientPrivilege
 
 from pipeline.errors import Invalid
+from tests.support.exports import exported
 from tests.support.harness import Project
 
 MARK = "zq7"
@@ -141,6 +142,32 @@ def test_a_view_shows_what_no_sensitive_value_has_a_part_in(shop):
 
     assert {name: shown(name) for name in VIEWS} == {name: columns for name, (_, columns) in VIEWS.items()}
     assert leaks(shop) == []
+    with exported(shop) as copy:
+        left_out = [name for name in VIEWS if f"The view {name} is left out" in str(copy.report["notes"])]
+        assert left_out == [name for name, (_, columns) in VIEWS.items() if not columns]
+        assert MARK.encode() not in copy.content
+
+
+def test_a_views_column_that_is_said_to_be_safe_is_shown_here_and_in_an_export(shop):
+    views = {
+        "all_of": f"SELECT * FROM {PEOPLE}",
+        "initials": "SELECT id, email, substr(email, 1, 1) AS initial FROM {{ ref('all_of') }}",
+        "picked": "SELECT id, initial FROM {{ ref('initials') }} WHERE initial = 'b'",
+        "sizes": f"SELECT length(email) AS size, count(*) AS n FROM {PEOPLE} GROUP BY length(email) ORDER BY 1",
+    }
+    settings = {name: {"sql": f"{name}.sql"} for name in views}
+    for name, column in (("initials", "initial"), ("sizes", "size")):
+        settings[name]["columns"] = {column: {"sensitive": False}}
+    define(shop, views=views)
+    shop.define(settings={"views": settings, "checks": LENIENT}, people={"columns": COLUMNS})
+    shop.run()
+    with exported(shop) as copy:
+        assert copy.all("picked") == shop.ask("SELECT * FROM picked") == [(2, "b")]
+        assert copy.all("sizes") == shop.ask("SELECT * FROM sizes") == [(5, 2)]
+        assert MARK.encode() not in copy.content and leaks(shop) == []
+    assert shop.query("SELECT 1 FROM _dictionary WHERE sensitive AND column_name <> 'email'") == []
+    shop.write("datasets/shop/all_of.sql", "SELECT * FROM {{ quarantined('people') }}")
+    assert "cannot call a column safe" in shop.cli("run", code=2).output
 
 
 def test_a_late_mark_covers_the_past_whatever_becomes_of_the_column(shop):

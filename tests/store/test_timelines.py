@@ -95,11 +95,45 @@ def test_history_goes_on_when_columns_are_added_dropped_or_retyped(project):
 
     project.fill("people", "id, name, town", [(1, "7", "Ulm"), (2, "8", None)])
     define(project, {"columns": COLUMNS | {"name": "integer", "town": "text"}})
-    project.run(now=day(3))
+    held = project.run("held", now=day(3))
+    assert [finding.message for finding in held.findings] == [
+        "history() cannot give 1 earlier value of name as integer."
+    ]
+    project.cli("approve", "shop", held.run, "--note", "It was no number.")
     assert [row[1:3] for row in exported(project, "seen")] == [(7, 1), (7, 2), (7, 3), (None, 1), (8, 2), (8, 3)]
     assert [row[1] for row in exported(project, "built")] == ["7", "7", "7", None, "8", "8"]
     assert exported(project, "seen", "--as-of", 1) == dated((1, "7", 1, 1, None), (2, "x", 1, 1, None))
+    assert "seen" in project.json("export", "shop", "-o", project.root / "copy.db", "--as-of", 1)["tables"]
     project.run("unchanged")
+
+
+RETYPED = [
+    ("date", "text", "2025-03-01"),
+    ("date", "local_timestamp", "2025-03-01"),
+    ("timestamp", "text", "2025-03-01T05:00:00.500000Z"),
+    ("local_timestamp", "text", "2025-03-01T06:00:00"),
+    ("decimal", "text", "150"),
+    ("decimal", "text", "-1.5"),
+    ("boolean", "text", "false"),
+    ("integer", "boolean", "1"),
+    ("text", "boolean", "Yes"),
+    ("text", "decimal", "-12.50"),
+    ("text", "float", "0.125"),
+    ("text", "date", "2024-02-29"),
+]
+
+
+def test_an_earlier_value_is_retyped_as_the_run_retypes_it(project):
+    names = [f"c{number}" for number in range(len(RETYPED))]
+    project.write("datasets/shop/view.sql", f"SELECT {', '.join(names)} FROM {{{{ history('t') }}}}")
+    project.fill("t", ", ".join(["id", *names]), [(1, *(value for _, _, value in RETYPED))])
+    for side in (0, 1):
+        columns = {name: change[side] for name, change in zip(names, RETYPED, strict=True)}
+        settings = {"views": {"seen": "view.sql"}, "checks": {"contract_change": "off"}}
+        project.define(settings=settings, t={"columns": {"id": "integer"} | columns})
+        project.run()
+    before_and_after = project.query("SELECT * FROM seen")
+    assert len(before_and_after) == 2 and len(set(before_and_after)) == 1
 
 
 def test_history_begins_again_under_another_key(local):

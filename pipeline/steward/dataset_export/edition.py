@@ -2,22 +2,23 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from pipeline.definition.dataset import Dataset, dataset_if_valid
 from pipeline.definition.foreign_keys import ForeignKey
-from pipeline.definition.schema import OWN_KEY, About, Table
+from pipeline.definition.schema import OWN_KEY, About
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
 from pipeline.steward.dataset_export.withheld import Columns, withheld_columns
-from pipeline.steward.export import types_by_values
+from pipeline.steward.typed_views import typed_view
 from pipeline.store import history
 from pipeline.store.contracts import unchanged_views, views_as_of
 from pipeline.store.declared_keys import has_orphans
-from pipeline.store.extracts import Extract, selected, typed, unfit_columns
+from pipeline.store.extracts import Extract, selected
 from pipeline.store.production import Production
-from pipeline.store.shapes import OWN_SHAPES, Shape
-from pipeline.store.view_columns import ViewColumn, stand_in, view_columns
+from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
+from pipeline.store.sql_text import quote
+from pipeline.store.state import Progress
+from pipeline.store.view_columns import ViewColumn, rows_tell_of, stand_ins, view_columns
 
 _OWN_COLUMNS = (OWN_KEY, "_version", "_until")
 
@@ -36,11 +37,27 @@ class Edition:
     notes: list[str] = field(default_factory=list)
 
 
+def _drop_later_additions(contract: Contract, progress: Progress) -> None:
+    """For a version of format 1, a later contract stands in. The version's own counts tell what it had."""
+    for name, shape in list(contract.tables.items()):
+        then = progress.tables.get(name)
+        later = [column for column in shape.measured if then and then.nulls and column not in then.nulls]
+        if not then:
+            del contract.tables[name]
+        for column in later:
+            del shape.columns[column]
+        if later or not then:
+            # Its SQL is not known to be that of the version, and may need what came later.
+            contract.views |= {view: "" for view, sql in contract.views.items() if quote(name) in sql}
+
+
 class Editor:
     def __init__(self, workspace: Workspace, production: Production, version: int, *, reveal: bool) -> None:
         self._db, self._version = production.db, version
         self._state, self._published = production.state(), production.contract()
         self._contract = production.contract_at(version)
+        if not self._is_current and (progress := production.progress_at(version)):
+            _drop_later_additions(self._contract, progress)
         self._hidden: Columns = set() if reveal else withheld_columns(workspace, production, self._contract, version)
         self._dataset = dataset_if_valid(workspace, self._db.dataset)
         descriptions = {(e.table_name, e.column_name): e.full_description for e in self._contract.dictionary}
@@ -56,7 +73,7 @@ class Editor:
             guaranteed = self._state.guaranteed(extract.shape)
             holding = tuple(key for key in guaranteed if self._holds(name, key, needs_whole_references))
             extracts[name] = extract._replace(shape=extract.shape.model_copy(update={"references": holding}))
-        known = unchanged_views(self._dataset, self._db, self._contract) if self._dataset else []
+        known = unchanged_views(self._dataset, self._db, self._contract, self._version) if self._dataset else []
         for name in self._contract.views:
             self._add_view(name, self._dataset if name in known else None)
         if not extracts:
@@ -115,34 +132,19 @@ class Editor:
 
     def _add_view(self, name: str, dataset: Dataset | None) -> None:
         """`dataset` is None unless it has the SQL that the version has."""
-        db = self._db
+        db, tables, notes = self._db, stand_ins(self._contract.tables), self._edition.notes
+        if dataset and self._hidden and rows_tell_of(dataset, name, tables, self._hidden):
+            notes.append(f"The view {name} is left out, as its rows may depend on a sensitive column.")
+            return
         if dataset:
             rows = views_as_of(dataset, db, self._contract.tables, self._rows, self._version)(name)
-            columns = view_columns(dataset, name, db.column_names(rows), self._tables)
+            columns = view_columns(dataset, name, db.column_names(rows), tables)
         elif self._is_current and not self._hidden:
             rows = db.published(name)
-            columns = dict.fromkeys(db.column_names(rows), ViewColumn(None, []))
+            columns = dict.fromkeys(db.column_names(rows), ViewColumn(None, [], []))
         else:
-            self._edition.notes.append(f"The view {name} is left out, as its SQL is no longer that of this version.")
+            notes.append(f"The view {name} is left out, as its SQL is no longer that of this version.")
             return
-        hidden = {column for column, found in columns.items() if self._hidden.intersection(found.origins)}
-        if shown := self._shown(name, columns, hidden):
-            self._edition.extracts[name] = self._typed_view(name, rows, {column: columns[column] for column in shown})
-
-    @cached_property
-    def _tables(self) -> dict[str, Table]:
-        """As the version has them, for tracing its views."""
-        return {name: stand_in(shape.columns, shape.key) for name, shape in self._contract.tables.items()}
-
-    def _is_from_decimals(self, column: ViewColumn) -> bool:
-        origins = {self._contract.tables[table].columns[name] for table, name in column.origins}
-        return column.type == "decimal" or (column.type == "float" and "decimal" in origins)
-
-    def _typed_view(self, name: str, rows: str, columns: dict[str, ViewColumn]) -> Extract:
-        db, kinds = self._db, {column: found.type for column, found in columns.items() if found.type}
-        if db.has_float_noise(rows, [column for column, found in columns.items() if self._is_from_decimals(found)]):
-            rows = db.with_exact_arithmetic(rows)
-        if untold := (columns.keys() - kinds.keys()) | unfit_columns(db, rows, kinds):
-            kinds |= types_by_values(db, self._contract, name, selected(rows, untold))
-        shape = Shape(name=name, columns={column: kinds[column] for column in columns}, key=())
-        return Extract(shape, typed(db, rows, shape.columns))
+        hidden = {column for column, found in columns.items() if self._hidden.intersection(found.shows)}
+        if shown := {column: columns[column] for column in self._shown(name, columns, hidden)}:
+            self._edition.extracts[name] = typed_view(db, self._contract, name, rows, shown)

@@ -97,18 +97,22 @@ class MaskedSchema(PostgresSchema, ABC):
         """Returns those that are not withheld."""
         if not contract.views:
             return []
-        from pipeline.store.postgres.view_exposure import cleared_positions
+        from pipeline.store.view_exposure import cleared_positions
 
         known = {name: {c: c in cleared for c in self.declared_types(name)} for name, cleared in tables.items()}
         known[QUARANTINE.name]["reasons"] = True
         cells = {column for shape in contract.tables.values() for column in shape.columns}
         cells -= {c for shape in contract.tables.values() for c in shape.columns.keys() - never_marked(shape, state)}
+        on_quarantine = [QUARANTINE.name]
         for name in contract.views:
             sql, columns = self._sql_of(name), list(self.declared_types(name))
-            positions = cleared_positions(sql, self.dataset, known, cells)
+            said_safe = contract.said_safe.get(name, ())
+            positions = cleared_positions(sql, self.dataset, known, cells, said_safe)
             if positions and len(positions) == len(columns):
-                known[name] = dict(zip(columns, positions, strict=True))
-                rows = self._through_masks(sql, [QUARANTINE.name, *contract.views])
+                known[name] = dict(zip(columns, positions, strict=True)) | dict.fromkeys(said_safe, True)
+                rows = self._through_masks(sql, on_quarantine)
+                if rows != sql:
+                    on_quarantine.append(name)
                 self._mask(name, f"({rows})", {column for column in columns if known[name][column]}, {})
             else:
                 self._mask(name, None, set(), {})

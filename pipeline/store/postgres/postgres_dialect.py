@@ -14,6 +14,7 @@ _UTC = (
     "(CASE WHEN pg_typeof({0}) = CAST('timestamptz' AS regtype)"
     " THEN CAST({0} AS timestamptz) AT TIME ZONE 'UTC' ELSE CAST({0} AS timestamp) END)"
 )
+_ISO_TIME = """replace(to_char({0}, 'YYYY-MM-DD"T"HH24:MI:SS.US'), '.000000', '')"""
 _SECOND_UTC = _UTC.replace("{0}", "{1}")
 
 
@@ -47,6 +48,17 @@ class PostgresDialect(Database, ABC):
         "years_between": f"CAST(extract(year FROM age(CAST({_SECOND_UTC} AS date) + time '0:00', CAST({_UTC} AS"
         " date))) AS bigint)",
         "round": "CAST(round(round(CAST({0} AS numeric), 9), {1}) AS double precision)",
+    }
+    # A cast of a date or time to text would follow the analyst's DateStyle.
+    CONVERSIONS: ClassVar[Mapping[tuple[ColumnType, ColumnType], str]] = {
+        ("date", "text"): "to_char(CAST({0} AS timestamp), 'YYYY-MM-DD')",
+        ("timestamp", "text"): _ISO_TIME.format("{0} AT TIME ZONE 'UTC'") + " || 'Z'",
+        ("local_timestamp", "text"): _ISO_TIME,
+        ("decimal", "text"): "CAST(trim_scale({0}) AS text)",
+        # A cast of 30 February would fail the whole query, so the day is added to the month's first.
+        ("text", "date"): "CASE WHEN {0} ~ '^[1-9][0-9]{{3}}-(0[1-9]|1[0-2])-[0-9]{{2}}$' THEN CASE WHEN"
+        " to_char(CAST(left({0}, 8) || '01' AS timestamp) + (CAST(right({0}, 2) AS int) - 1) * interval '1 day',"
+        " 'YYYY-MM-DD') = {0} THEN CAST({0} AS date) END END",
     }
 
     def same(self, left: str, right: str) -> str:

@@ -49,6 +49,15 @@ class SqliteDialect(Database, ABC):
         # Rounding twice removes the float noise that would tip a half the wrong way.
         "round": "round(round({0}, 9), {1})",
     }
+    CONVERSIONS: ClassVar[Mapping[tuple[ColumnType, ColumnType], str]] = {
+        ("date", "text"): "CAST({0} AS TEXT)",
+        ("timestamp", "text"): "replace({0}, ' ', 'T') || 'Z'",
+        ("local_timestamp", "text"): "replace({0}, ' ', 'T')",
+        # A very small or large one would get an exponent.
+        ("decimal", "text"): "CASE WHEN {0} = round({0}) AND abs({0}) < 1e15 THEN CAST(CAST({0} AS INTEGER) AS TEXT)"
+        " WHEN abs({0}) BETWEEN 1e-4 AND 1e14 THEN CAST({0} AS TEXT) END",
+        ("text", "date"): "CASE WHEN {0} >= '1000' AND date({0}, '+0 days') = {0} THEN {0} END",
+    }
 
     def same(self, left: str, right: str) -> str:
         return f"{left} IS {right}"

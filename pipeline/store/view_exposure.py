@@ -1,11 +1,10 @@
-"""Which columns of a view show only what is cleared. Import this module only when needed, as it loads sqlglot.
+"""What of a view may be shown to those who may not see sensitive values: masked readers, and those who get an export.
 
-It reads the SQL that Postgres keeps, and not the definitions: there each star and macro is spelt out as it runs.
 Unlike lineage it also minds conditions, since the rows that a view selects by a value tell of that value.
+Import this module only when needed, as it loads sqlglot.
 """
 
-import logging
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Container, Mapping
 
 import sqlglot
 from sqlglot import exp
@@ -13,24 +12,43 @@ from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
+from pipeline.definition.lineage import Tracer, blank_out
+from pipeline.definition.templates import SqlFile
+from pipeline.errors import Invalid
 from pipeline.store.shapes import QUARANTINE
 from pipeline.store.sql_text import quote
 
 # By table or view, and then by column, whether it is cleared.
 Relations = Mapping[str, Mapping[str, bool]]
 
-logging.getLogger("sqlglot").setLevel(logging.ERROR)
-
 
 class _Exposed(Exception):
     """The view's rows themselves depend on what is not cleared, or there is no telling."""
 
 
-def cleared_positions(sql: str, schema: str, relations: Relations, cells: Container[str]) -> list[bool] | None:
-    """For each of the view's columns, or None to withhold it. `cells` are the cleared columns of quarantined rows."""
+def is_withheld(sql: SqlFile, tracer: Tracer, relations: Relations) -> bool:
+    """Of a view as it is defined. `relations` are the tracer's tables."""
+    in_lower_case = {name: {c.lower(): is_clear for c, is_clear in relations[name].items()} for name in relations}
+    try:
+        scopes = traverse_scope(tracer.qualified(tracer.parse(sql)))
+        if all(all(relations[name].values()) for name in tracer.readable):
+            return False
+        return _Exposure("published", in_lower_case, ()).of(scopes) is None
+    except (_Exposed, SqlglotError, Invalid):
+        return True
+
+
+def cleared_positions(
+    sql: str, schema: str, relations: Relations, cells: Container[str], said_safe: Collection[str]
+) -> list[bool] | None:
+    """For each of the view's columns, or None to withhold it. `cells` are the cleared columns of quarantined rows.
+
+    `sql` is what Postgres keeps, where each star and macro is spelt out as it runs.
+    """
     known = {quote(name): dict.fromkeys(map(quote, columns), "text") for name, columns in relations.items()}
     try:
         query = sqlglot.parse_one(sql, dialect="postgres")
+        blank_out(query, said_safe)
         query = qualify(query, schema={quote(schema): known}, dialect="postgres", validate_qualify_columns=False)
         return _Exposure(schema, relations, cells).of(traverse_scope(query))
     except (_Exposed, SqlglotError):
