@@ -71,7 +71,7 @@ def _on_pulled_rows(result: TableResult, reading: Reading) -> Iterator[Measure]:
     broken = result.rows.count_broken(reading.checked_by_rule)
     rules = {number: result.dataset.suites[result.name][number] for number in sorted(reading.checked_by_rule)}
     sizes = result.rows.count_each(_checked_by(rule, reading) for rule in rules.values() if not rule.quarantines)
-    is_whole = reading.stream.coverage == "complete" and not reading.skipped_any
+    is_whole = reading.stream.coverage == "complete" and not reading.skipped
     for number, rule in rules.items():
         values = reading.checked_by_rule[number]
         # Values that failed their cast have been reported.

@@ -28,7 +28,8 @@ def quarantine_limit(result: TableResult) -> Iterator[Measure]:
     counts, batches = result.counts, reading.stream.batches
     setting = quarantine_limit.setting(result.dataset, result.name)
     if reading.new and len(batches) > 1:
-        changed, good = result.rows.count_by_batch(GOOD & NOT_UNCHANGED), result.rows.count_by_batch(GOOD)
+        changed = result.rows.count_by_batch(GOOD & NOT_UNCHANGED)
+        good: dict[int, int] = Counter(result.rows.count_by_batch(GOOD)) + reading.skipped
     else:
         changed = {0: counts.inserted + counts.updated}
         good = {0: changed[0] + counts.unchanged}

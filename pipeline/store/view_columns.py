@@ -49,7 +49,7 @@ def view_columns(dataset: Dataset, view: str, names: list[str], tables: Mapping[
 
 def rows_tell_of(dataset: Dataset, view: str, tables: Mapping[str, Table], hidden: Container[tuple[str, str]]) -> bool:
     """Whether the view's choice or order of rows may depend on one of these columns."""
-    from pipeline.definition.lineage import Tracer
+    from pipeline.definition.query_parser import QueryParser
     from pipeline.store.view_exposure import is_withheld
 
     readable = _with_ledger(tables)
@@ -57,7 +57,7 @@ def rows_tell_of(dataset: Dataset, view: str, tables: Mapping[str, Table], hidde
         name: {column: (name, column) not in hidden for column in (*table.columns, "_version")}
         for name, table in readable.items()
     }
-    return is_withheld(_all_of(view), Tracer(readable, dataset.views, _said_safe(dataset)), cleared)
+    return is_withheld(_all_of(view), QueryParser(readable, dataset.views, _said_safe(dataset)), cleared)
 
 
 def _all_of(view: str) -> SqlFile:

@@ -12,7 +12,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
-from pipeline.definition.lineage import Tracer, blank_out
+from pipeline.definition.query_parser import QueryParser, blank_out
 from pipeline.definition.templates import SqlFile
 from pipeline.errors import Invalid
 from pipeline.store.shapes import QUARANTINE
@@ -26,12 +26,12 @@ class _Exposed(Exception):
     """The view's rows themselves depend on what is not cleared, or there is no telling."""
 
 
-def is_withheld(sql: SqlFile, tracer: Tracer, relations: Relations) -> bool:
-    """Of a view as it is defined. `relations` are the tracer's tables."""
+def is_withheld(sql: SqlFile, parser: QueryParser, relations: Relations) -> bool:
+    """Of a view as it is defined. `relations` are the parser's tables."""
     in_lower_case = {name: {c.lower(): is_clear for c, is_clear in relations[name].items()} for name in relations}
     try:
-        scopes = traverse_scope(tracer.qualified(tracer.parse(sql)))
-        if all(all(relations[name].values()) for name in tracer.readable):
+        scopes = traverse_scope(parser.parse(sql))
+        if all(all(relations[name].values()) for name in parser.readable):
             return False
         return _Exposure("published", in_lower_case, ()).of(scopes) is None
     except (_Exposed, SqlglotError, Invalid):

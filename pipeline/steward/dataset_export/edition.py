@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from pipeline.definition.dataset import Dataset, dataset_if_valid
+from pipeline.definition.dataset import Dataset
 from pipeline.definition.foreign_keys import ForeignKey
+from pipeline.definition.loader import dataset_if_valid
 from pipeline.definition.schema import OWN_KEY, About
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
