@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from pipeline.definition.schema import OF_PARENT, DatasetSettings, Table
+from pipeline.definition.schema import OF_PARENT, OWN_KEY, DatasetSettings, Table
 from pipeline.definition.templates import SqlFile
 from pipeline.values import digest
 
@@ -36,6 +36,9 @@ def with_inherited_marks(
         for column, settings in table.columns.items()
         if "sensitive" not in settings.model_fields_set
     }
+    # Lockgate's own key is a digest of the whole row, against which a guess can be tested.
+    for feeds in undecided.values():
+        feeds |= {(name, fed) for name, column in feeds if column == OWN_KEY for fed in tables[name].columns}
     for name, column in undecided.keys() & traced:
         undecided[name, column] |= {(other, fed) for other in _siblings(tables, name) for fed in tables[other].columns}
     while heirs := {column for column, feeds in undecided.items() if column not in marked and feeds & marked}:

@@ -124,8 +124,11 @@ class Contract(BaseModel):
     def models_on_history(self) -> list[str]:
         return [name for name, shape in self.tables.items() if shape.histories_read]
 
+    def views_naming(self, table: str) -> list[str]:
+        return [name for name, sql in self.views.items() if quote(table) in sql]
+
     def reads_history_of(self, name: str) -> bool:
-        by_view = any(quote(self.tables[name].history) in sql for sql in self.views.values())
+        by_view = bool(self.views_naming(self.tables[name].history))
         return by_view or any(name in shape.histories_read for shape in self.tables.values())
 
     def downstream(self, tables: Iterable[str]) -> list[str]:

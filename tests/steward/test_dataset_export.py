@@ -146,6 +146,7 @@ def test_a_sensitive_key_goes_with_all_that_holds_or_derives_from_it(project):
         left_out = {"people": ["email"], "gifts": ["giver"], "names": ["name"], "m": ["digest"], "v": ["loud"]}
         assert copy.report["left_out"] == left_out and b"secret" not in copy.content.lower()
         assert copy["people"].pks == ["n"] and copy.all("gifts") == [(3,), (9,)] and "names" not in copy.table_names()
+    assert project.query("SELECT column_name FROM _dictionary WHERE table_name = 'm' AND sensitive") == [("digest",)]
     with exported(project, "--reveal") as copy:
         assert copy.all("names") == [("Secret Name",)] and len(copy["gifts"].foreign_keys) == 1
 
@@ -188,6 +189,15 @@ def test_values_that_outlast_their_mark_stay_in_until_they_are_called_safe(local
     publish("email", [(1, "a@secret.example")])
     assert publish("'none'", [(2, "b@secret.example")]) == [(1,), (2,)]
     assert publish("'none'", [(1, "a@secret.example")], sensitive=False) == [(1, "none"), (2, "none")]
+
+
+def test_a_view_on_history_keeps_the_numbers_of_its_versions(local):
+    local.write("datasets/shop/v.sql", "SELECT id, _version, _until FROM {{ history('t') }}")
+    local.define(settings={"views": {"v": "v.sql"}}, t={"columns": {"id": "integer"}})
+    local.fill("t", "id", [(7,)])
+    local.run()
+    with exported(local) as copy:
+        assert copy.all("v") == [(7, 1, None)]
 
 
 def test_a_forgotten_record_is_in_no_version(people):

@@ -1,9 +1,9 @@
 """What an export has of a version: its tables and views, their columns, keys and descriptions."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
-from pipeline.definition.dataset import Dataset
+from pipeline.definition.dataset import Dataset, with_its_views
 from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.loader import dataset_if_valid
 from pipeline.definition.schema import OWN_KEY, About
@@ -17,7 +17,6 @@ from pipeline.store.declared_keys import has_orphans
 from pipeline.store.extracts import Extract, selected
 from pipeline.store.production import Production
 from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
-from pipeline.store.sql_text import quote
 from pipeline.store.state import Progress
 from pipeline.store.view_columns import ViewColumn, rows_tell_of, stand_ins, view_columns
 
@@ -49,7 +48,7 @@ def _drop_later_additions(contract: Contract, progress: Progress) -> None:
             del shape.columns[column]
         if later or not then:
             # Its SQL is not known to be that of the version, and may need what came later.
-            contract.views |= {view: "" for view, sql in contract.views.items() if quote(name) in sql}
+            contract.views |= dict.fromkeys(contract.views_naming(name), "")
 
 
 class Editor:
@@ -95,8 +94,10 @@ class Editor:
         assert past, "the version's contract has the table"
         return selected(past.rows, (OWN_SHAPES.get(name) or self._contract.tables[name]).versioned_columns)
 
-    def _shown(self, name: str, columns: Iterable[str], hidden: set[str]) -> list[str]:
-        users = [column for column in columns if column not in _OWN_COLUMNS]
+    def _shown(
+        self, name: str, columns: Iterable[str], hidden: set[str], own: Container[str] = _OWN_COLUMNS
+    ) -> list[str]:
+        users = [column for column in columns if column not in own]
         if left_out := [column for column in users if column in hidden]:
             self._edition.left_out[name] = left_out
         return [column for column in users if column not in hidden]
@@ -147,5 +148,8 @@ class Editor:
             notes.append(f"The view {name} is left out, as its SQL is no longer that of this version.")
             return
         hidden = {column for column, found in columns.items() if self._hidden.intersection(found.shows)}
-        if shown := {column: columns[column] for column in self._shown(name, columns, hidden)}:
+        # Only their numbers put a row's versions in order.
+        is_history = dataset and any(sql.histories for sql in with_its_views(dataset.views[name], dataset.views))
+        own = (OWN_KEY,) if is_history else _OWN_COLUMNS
+        if shown := {column: columns[column] for column in self._shown(name, columns, hidden, own)}:
             self._edition.extracts[name] = typed_view(db, self._contract, name, rows, shown)
