@@ -29,6 +29,9 @@ def decides_by_computed_decimal(
         query = with_types(parser.parse(sql), parser.schema)
     except (SqlglotError, Invalid):
         return True
+    # SQLite's % first cuts both sides to whole numbers.
+    if any(type_of(side) != "integer" for node in query.find_all(exp.Mod) for side in node.iter_expressions()):
+        return True
     floats = {name.lower() for read in parser.read for name, kind in tables[read].types.items() if kind == "float"}
     computed = [
         node for node in query.find_all(*_CALCULATIONS) if type_of(node) != "integer" and not _is_float(node, floats)

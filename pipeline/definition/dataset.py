@@ -16,7 +16,7 @@ from pipeline.definition.tolerances import CheckSetting
 from pipeline.values import TIMES, digest
 
 _NO_PART_OF_RUNS = {"schedule", "overdue_after", "title", "license"}
-_CALCULATION = re.compile(r"[-+/]|[\w)\"}]\s*\*\s*(?!from\b)[\w(\"{.]|\b(sum|avg)\s*\(")
+_CALCULATION = re.compile(r"[-+/%]|[\w)\"}]\s*\*\s*(?!from\b)[\w(\"{.]|\b(sum|avg)\s*\(")
 _OWN_DECIMAL = re.compile(r"\d\.\d|\b(decimal|numeric)\b")
 
 

@@ -57,6 +57,14 @@ def test_a_computed_decimal_is_exact_before_it_becomes_an_integer_or_a_text(loca
     assert found(local.run()) == [] and (local.rows("cents"), local.rows("due")) == ([(1, 29)], [(1, "0.03")])
 
 
+def test_a_remainder_keeps_its_fraction(project):
+    project.write("datasets/shop/m.sql", f"SELECT id, total % 0.25 AS rest, -id % 2 AS odd {LINES}")
+    model = {"model": "m.sql", "columns": {"id": "integer", "rest": "decimal", "odd": "integer"}}
+    project.define(lines=PAYMENTS, m=model)
+    project.fill("lines", "id, o, amount, total", PAID_AND_UNPAID[1:])
+    assert found(project.run()) == [] and project.rows("m") == [(2, "0.05", 0), (3, "0.2", -1)]
+
+
 def test_a_view_is_stopped_once_floats_would_give_it_a_wrong_row(local):
     local.write("datasets/shop/v.sql", UNPAID.replace("SUM", "sum(amount)"))
     local.define(lines=PAYMENTS, settings={"views": {"v": {"sql": "v.sql"}}})

@@ -24,7 +24,13 @@ _CALCULATION = re.compile(r"(?<![amts])s*v(?:[amt]s*v)++(?![amt])")
 # Python crashes if SQLite asks for the value of a window that has had no row. Such a sum is left to SQLite.
 _MAY_BE_EMPTY = re.compile(r"\) filter \(|\bexclude\b|following and|preceding and .* preceding", re.DOTALL)
 _DECIMALS = Context(prec=60, traps=[])
-_OPERATIONS = {"+": _DECIMALS.add, "-": _DECIMALS.subtract, "*": _DECIMALS.multiply, "/": _DECIMALS.divide}
+_OPERATIONS = {
+    "+": _DECIMALS.add,
+    "-": _DECIMALS.subtract,
+    "*": _DECIMALS.multiply,
+    "/": _DECIMALS.divide,
+    "%": _DECIMALS.remainder,
+}
 
 Cell = int | float | str | bytes | None
 
@@ -67,8 +73,6 @@ def _calculation(parts: Sequence[str], kinds: str, ranks: str) -> str:
         return " ".join(parts)
     spans = [found.span() for found in re.finditer(f"[^{ranks[0]}]+", kinds)]
     operators = "".join(parts[stop] for _, stop in spans[:-1])
-    if "%" in operators:
-        return " ".join(parts)
     operands = [_calculation(parts[start:stop], kinds[start:stop], ranks[1:]) for start, stop in spans]
     return f"_exact('{operators}', {', '.join(operands)})" if operators else operands[0]
 
@@ -97,7 +101,7 @@ def _calculate(operators: str, *cells: Cell) -> Cell:
         return None
     result = numbers[0]
     for operator, number in zip(operators, numbers[1:], strict=True):
-        if operator == "/" and not number:
+        if operator in "/%" and not number:
             return None
         exact = _OPERATIONS[operator](result, number)
         result = int(exact) if isinstance(result, int) and isinstance(number, int) else exact
