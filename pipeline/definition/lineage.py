@@ -1,6 +1,6 @@
 """Column lineage: which columns of which tables each column of a model is made from."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -47,17 +47,21 @@ def trace_model(
         try:
             return tracer.output(scope, origin.lower())
         except _Untraceable:
-            read = tracer.read or tables
+            read = tracer.readable or tables
             return frozenset(Input(t, column, False, (name,)) for t in read for column in tables[t].columns)
 
     return {name: inputs(name, origin) for name, origin in table.inputs.items()}
 
 
 def trace_query(
-    sql: SqlFile, columns: list[str], tables: Mapping[str, Table], views: Mapping[str, SqlFile]
+    sql: SqlFile,
+    columns: list[str],
+    tables: Mapping[str, Table],
+    views: Mapping[str, SqlFile],
+    safe: Mapping[str, Collection[str]] = {},
 ) -> dict[str, list[tuple[str, str]]]:
     """For each of the columns that it gives, the tables and columns whose values that may show."""
-    tracer = _Tracer(tables, views)
+    tracer = _Tracer(tables, views, safe)
     scope = tracer.scope_of(sql)
 
     def neighbours(table: str, column: str) -> list[str]:
@@ -72,7 +76,7 @@ def trace_query(
             if f"{name}:1" not in columns:  # Of two with one name, either may be meant.
                 inputs = tracer.output(scope, name.lower())
                 return sorted({(i.table, column) for i in inputs for column in neighbours(i.table, i.column)})
-        read = tracer.read if scope and "_quarantine" not in sql.reads else tables
+        read = tracer.readable if scope else tables
         return [(table, column) for table in read for column in tables[table].columns]
 
     return {name: origins(name) for name in columns}
@@ -99,8 +103,10 @@ def _through(step: str, inputs: Iterable[Input]) -> Inputs:
 
 
 class _Tracer(QueryParser):
-    def __init__(self, tables: Mapping[str, Table], views: Mapping[str, SqlFile]) -> None:
-        super().__init__(tables, views)
+    def __init__(
+        self, tables: Mapping[str, Table], views: Mapping[str, SqlFile], safe: Mapping[str, Collection[str]] = {}
+    ) -> None:
+        super().__init__(tables, views, safe)
         # The queries that are being traced, to notice a recursive one.
         self._open: set[tuple[int, str | int]] = set()
 

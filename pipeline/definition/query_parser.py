@@ -4,7 +4,7 @@ Import this module, and those that use it, only when it is needed, since sqlglot
 """
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, partial
 
 import sqlglot
@@ -59,19 +59,33 @@ def is_macro(node: exp.Expr | None, name: str = "") -> bool:
     return isinstance(node, exp.Anonymous) and node.name.startswith(f"macro_{name}")
 
 
+def blank_out(query: exp.Expr, columns: Collection[str]) -> None:
+    """Put NULL for what a SELECT computes as these columns, also where it groups or sorts by that."""
+    if isinstance(query, exp.Select):
+        named = [column for column in query.selects if column.alias in columns and column.find(exp.Column)]
+        values = [column.unalias().copy() for column in named]
+        for node in [node for node in query.walk() if node in values and node.parent_select is query]:
+            node.replace(exp.null())
+
+
 class QueryParser:
-    def __init__(self, tables: Mapping[str, Table], views: Mapping[str, SqlFile]) -> None:
-        self._tables, self._views = tables, views
+    def __init__(
+        self, tables: Mapping[str, Table], views: Mapping[str, SqlFile], safe: Mapping[str, Collection[str]] = {}
+    ) -> None:
+        """`safe` has, by view, the columns that are not sensitive. They are taken to be made from nothing."""
+        self._tables, self._views, self._safe = tables, views, safe
         # The tables that it has met so far, and those of them whose quarantine is read.
         self.read: set[str] = set()
         self.quarantined: set[str] = set()
+        # As `read`, or all tables once it has met an unknown one. That may hold anything, such as their history.
+        self.readable: Collection[str] = self.read
 
     def render(self, sql: SqlFile) -> str:
         """A view becomes its query, and a macro an unknown function of its arguments."""
 
         def relation(name: str) -> str:
             if name in self._views:
-                return f"({self.render(self._views[name])})"
+                return f"({self._render_view(name)})"
             self.read |= {name} & self._tables.keys()
             return f"published.{_quoted(name)}"  # With a schema, no WITH can hide it.
 
@@ -99,6 +113,16 @@ class QueryParser:
         readers = {"ref": relation, "changed": relation, "quarantined": quarantined, "history": history}
         return sql.render(macros | readers | {"cast": cast, "json_value": json_value})
 
+    def _render_view(self, name: str) -> str:
+        text = self.render(self._views[name])
+        if not (safe := self._safe.get(name)):
+            return text
+        query = sqlglot.parse_one(text, dialect="postgres")
+        blank_out(query, safe)
+        # For those that come by a star or a union.
+        nulls = ", ".join(f"NULL AS {_quoted(column)}" for column in safe)
+        return f"SELECT * REPLACE ({nulls}) FROM ({query.sql(dialect='postgres')}) AS said_safe"
+
     @cached_property
     def schema(self) -> Schema:
         return schema_of({name: sql_types(table) | {"_version": "int"} for name, table in self._tables.items()})
@@ -106,7 +130,10 @@ class QueryParser:
     def as_written(self, sql: SqlFile) -> exp.Expr:
         # Postgres has the wider syntax, and SQLite the looser names: it ignores their case even in quotes.
         query = sqlglot.parse_one(self.render(sql), dialect="postgres")
-        self.read |= {table.name.lower() for table in query.find_all(exp.Table)} & self._tables.keys()
+        named = {table.name.lower() for table in query.find_all(exp.Table) if table.name}
+        self.read |= named & self._tables.keys()
+        if named.difference(self._tables, (cte.alias.lower() for cte in query.find_all(exp.CTE))):
+            self.readable = self._tables.keys()
         return query
 
     def qualified(self, query: exp.Expr) -> exp.Expr:
