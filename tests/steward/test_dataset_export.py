@@ -146,6 +146,7 @@ def test_a_sensitive_key_goes_with_all_that_holds_or_derives_from_it(project):
         left_out = {"people": ["email"], "gifts": ["giver"], "names": ["name"], "m": ["digest"], "v": ["loud"]}
         assert copy.report["left_out"] == left_out and b"secret" not in copy.content.lower()
         assert copy["people"].pks == ["n"] and copy.all("gifts") == [(3,), (9,)] and "names" not in copy.table_names()
+    assert project.query("SELECT column_name FROM _dictionary WHERE table_name = 'm' AND sensitive") == [("digest",)]
     with exported(project, "--reveal") as copy:
         assert copy.all("names") == [("Secret Name",)] and len(copy["gifts"].foreign_keys) == 1
 
@@ -188,6 +189,15 @@ def test_values_that_outlast_their_mark_stay_in_until_they_are_called_safe(local
     publish("email", [(1, "a@secret.example")])
     assert publish("'none'", [(2, "b@secret.example")]) == [(1,), (2,)]
     assert publish("'none'", [(1, "a@secret.example")], sensitive=False) == [(1, "none"), (2, "none")]
+
+
+def test_a_view_on_history_keeps_the_numbers_of_its_versions(local):
+    local.write("datasets/shop/v.sql", "SELECT id, _version, _until FROM {{ history('t') }}")
+    local.define(settings={"views": {"v": "v.sql"}}, t={"columns": {"id": "integer"}})
+    local.fill("t", "id", [(7,)])
+    local.run()
+    with exported(local) as copy:
+        assert copy.all("v") == [(7, 1, None)]
 
 
 def test_a_forgotten_record_is_in_no_version(people):
@@ -250,3 +260,29 @@ def test_a_run_meanwhile_changes_nothing_in_it(project, monkeypatch):
     monkeypatch.setattr(standalone_file, "_create_tables", run_first)
     with exported(project) as copy:
         assert (len(copy.all("stores")), len(project.rows("stores"))) == (1, 2)
+
+
+def test_a_view_that_names_a_history_table_itself_gives_nothing_sensitive_away(local):
+    local.write("datasets/shop/v.sql", "SELECT email FROM _history_t")
+    for email, views in (("a@secret.example", {}), ("b@secret.example", {"v": "v.sql"})):
+        local.define(settings={"views": views}, t={"columns": {"id": "integer", "email": SECRET}})
+        local.fill("t", "id, email", [(1, email)])
+        local.run()
+    assert local.query("SELECT * FROM v") == [("a@secret.example",)]
+    with exported(local) as copy:
+        assert b"secret" not in copy.content
+
+
+def test_a_version_whose_contract_was_not_kept_lacks_what_was_added_later(local):
+    local.fill("t", "id, v", [(1, "a")])
+    local.fill("added", "id", [(6,)])
+    local.write("datasets/shop/n.sql", "SELECT v FROM {{ ref('t') }}")
+    local.define(t={"expects": ["id", "v"], "columns": {"id": "integer"}})
+    local.run()
+    tables = {"t": {"columns": {"id": "integer", "v": "text"}}, "added": {"columns": {"id": "integer"}}}
+    local.define(settings={"views": {"n": "n.sql"}}, **tables)
+    local.run()
+    local.query("DELETE FROM _state WHERE name LIKE '% 2'")  # As in format 1.
+    with exported(local, "--as-of", 1) as copy:
+        assert {name: copy.all(name) for name in copy.table_names()} == {"t": [(1,)]}
+        assert "The view n is left out" in copy.report["notes"][0]
