@@ -45,7 +45,7 @@ def _by_queries(table: Candidate) -> Iterator[Measure]:
 def _by_expectations(table: Candidate) -> Iterator[Measure]:
     changes, asked = table.changes, []
     for rule in table.dataset.suites.get(table.name, ()):
-        if rule.is_on_column and rule.type != UNIQUE:
+        if rule.is_plain and rule.type != UNIQUE:
             continue
         if _plainly_passes(table, rule):
             yield from _measures(table, rule, passed=True)
@@ -71,7 +71,7 @@ def _by_expectations(table: Candidate) -> Iterator[Measure]:
 
 
 def _plainly_passes(table: Candidate, rule: Rule) -> bool:
-    if rule.is_on_column:
+    if rule.is_plain:
         return not has_repeats(table.changes, table.name, rule.columns)
     # Without values there is no distribution, and Great Expectations would divide by zero.
     return "kl_divergence" in rule.type and any(table.state.nulls.get(c, 0) == table.state.rows for c in rule.columns)

@@ -9,12 +9,10 @@ from zoneinfo import ZoneInfo
 
 from pipeline.definition.schema import Column, Table
 from pipeline.definition.settings import Document
-from pipeline.definition.suites import IN_RANGE, IN_SET, MATCHING, UNIQUE, Rule, whole_value
+from pipeline.definition.suites import GREATEST_NUMBER, IN_RANGE, IN_SET, MATCHING, UNIQUE, Rule, whole_value
 from pipeline.values import NUMBERS, TIMES, ColumnType, as_text
 from pipeline.wording import listed
 
-# Great Expectations compares numbers as floats.
-_GREATEST = 10**15
 _TYPES: dict[str, tuple[ColumnType, ...]] = {
     "one_of": ("text", "boolean", *NUMBERS, *TIMES),
     "min": (*NUMBERS, *TIMES),
@@ -43,7 +41,9 @@ class _ColumnRules:
 
     def _rule(self, kind: str, words: str, **arguments: Any) -> Rule:
         arguments = {"column": self._name, **arguments}
-        return Rule(self._document.name, kind, arguments, words, self._column.severity, is_on_column=True)
+        return Rule(
+            self._document.name, kind, arguments, words, self._column.severity, is_on_column=True, is_plain=True
+        )
 
     def rules(self) -> Iterator[Rule]:
         column = self._column
@@ -97,7 +97,7 @@ class _ColumnRules:
             raise ValueError(f"{as_text(written)} is not text. Put it in quotes")
         if kind == "boolean" and not isinstance(written, bool):
             raise ValueError(f"{written} is neither true nor false")
-        if kind in NUMBERS and not (type(written) in (int, float) and abs(written) <= _GREATEST):
+        if kind in NUMBERS and not (type(written) in (int, float) and abs(written) <= GREATEST_NUMBER):
             raise ValueError(f"{as_text(written)} is not a number of up to 15 digits, without quotes")
         if kind == "integer" and written != int(written):
             raise ValueError(f"{written} is not a whole number")

@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Container, Iterable, Mapping
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from pipeline.definition.column_rules import column_rules
 from pipeline.definition.consistency import problems
 from pipeline.definition.dataset import Dataset, with_its_views
 from pipeline.definition.foreign_keys import circles
+from pipeline.definition.plain_rules import is_plain
 from pipeline.definition.schema import DatasetSettings, Table, check_name
 from pipeline.definition.sensitivity import with_inherited_marks
 from pipeline.definition.settings import Document, Location, read_text
@@ -217,9 +219,10 @@ def _read_suites(
         file, table = path.relative_to(root).as_posix(), path.stem
         if table not in settings.tables:
             raise Invalid(f"{file} would never run: there is no table {table}. {suggestion(table, settings.tables)}")
-        suites[table] = parse_suite(file, read_text(root, path))
-        for rule in suites[table]:
+        rules = parse_suite(file, read_text(root, path))
+        for rule in rules:
             require_evaluable(rule, table, settings.tables[table])
+        suites[table] = tuple(replace(rule, is_plain=is_plain(rule, settings.tables[table])) for rule in rules)
     for table, described in settings.tables.items():
         if on_columns := tuple(column_rules(document, table, described)):
             suites[table] = suites.get(table, ()) + on_columns

@@ -13,7 +13,10 @@ _QUERY_RULE = "unexpected_rows_expectation"
 IN_SET = "expect_column_values_to_be_in_set"
 IN_RANGE = "expect_column_values_to_be_between"
 MATCHING = "expect_column_values_to_match_regex"
+NOT_NULL = "expect_column_values_to_not_be_null"
 UNIQUE = "expect_column_values_to_be_unique"
+# Great Expectations compares numbers as floats.
+GREATEST_NUMBER = 10**15
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Rule:
     # Stored fingerprints are made of the repr, so these stay out of it.
     line: int = field(default=1, repr=False)
     is_on_column: bool = field(default=False, repr=False)
+    # Lockgate can tell by itself that it passes, and needs Great Expectations only if it may not.
+    is_plain: bool = field(default=False, repr=False)
 
     @property
     def place(self) -> str:

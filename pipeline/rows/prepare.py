@@ -263,7 +263,7 @@ def apply_rules(rows: pa.Table, job: Job) -> dict[int, RowAnswer]:
     answers, rules = {}, {number: rule for number, rule in enumerate(job.rules) if len(rows) and rule.type != UNIQUE}
     for number, rule in list(rules.items()):
         column = rule.arguments.get("column", "")
-        if rule.is_on_column and (answer := plain_pass(rule, rows[column], job.table.columns[column].type)):
+        if rule.is_plain and (answer := plain_pass(rule, rows[column], job.table.columns[column].type)):
             answers[number] = answer
             del rules[number]
     if rules:

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pipeline.definition.suites import IN_RANGE
+from pipeline.definition.suites import IN_RANGE, NOT_NULL
 from pipeline.rows.usual_values import only_where
 from pipeline.values import NUMBERS, TIMES, ColumnType
 
-_ABOUT_NULLS = ("expect_column_values_to_be_null", "expect_column_values_to_not_be_null")
+_ABOUT_NULLS = ("expect_column_values_to_be_null", NOT_NULL)
 _ABOUT_LENGTHS = ("expect_column_value_lengths_to_be_between", "expect_column_value_lengths_to_equal")
 _BYTES_REMEMBERED = 100_000
 _PROBES = 32

@@ -230,10 +230,10 @@ class Pulls:
         return Fetched(pull, stream, lambda: spool)
 
     def _expect(self, name: str, records: int) -> None:
-        # The rules on a column need Great Expectations only for a chunk that breaks one.
-        with_json = [table for table, rules in self._dataset.suites.items() if not all(r.is_on_column for r in rules)]
-        runs_python = bool(self._dataset.tables[name].clean or name in with_json)
-        self._workers.expect(records, runs_python=runs_python, with_suites=bool(with_json))
+        # Plain rules need Great Expectations only for a chunk that breaks one.
+        demanding = [table for table, rules in self._dataset.suites.items() if not all(r.is_plain for r in rules)]
+        runs_python = bool(self._dataset.tables[name].clean or name in demanding)
+        self._workers.expect(records, runs_python=runs_python, with_suites=bool(demanding))
 
     def _new_spool(self) -> "Spool":
         from pipeline.sources.spool import Spool

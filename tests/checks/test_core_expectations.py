@@ -6,9 +6,15 @@ from contextlib import closing
 from datetime import date
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
+from pipeline.definition.plain_rules import is_plain
+from pipeline.definition.schema import Table
+from pipeline.definition.suites import Rule
 from pipeline.rows import expectations
+from pipeline.rows.plain_passes import plain_pass
+from pipeline.sources.typed_columns import ARROW_TYPES
 
 TYPES = {"id": "integer", "a": "integer", "b": "integer", "c": "integer", "t": "text", "j": "text", "d": "date"}
 ROWS = [
@@ -224,3 +230,28 @@ def test_what_could_not_be_evaluated_is_refused_with_its_line(local):
         write_suite(local, [("table_column_count_to_equal", {"value": 1}), (name, arguments)])
         output = " ".join(local.cli("doctor", code=2).output.split())
         assert "expectations/shop/t.json, line 3" in output and words in output, output
+
+
+def test_a_plain_rule_passes_without_great_expectations_exactly_what_passes_with_it():
+    texts = ["ab", "AB", "ab\n", "Müller", "٣", "a b", ""]
+    patterns = ["^[a-z]+$", r"^\w+$", r"\d", "(a)b", r"(?i)^ab\Z", r"^(?!a)\w+$", r"^\S+$"]
+    days = [date(1899, 12, 31), date(1900, 1, 1), date(2021, 1, 1)]
+    cases = [
+        *(("text", texts, "match_regex", {"regex": pattern}) for pattern in patterns),
+        ("text", texts, "be_in_set", {"value_set": ["ab", ""]}),
+        ("text", texts[:1], "not_be_null", {}),
+        ("integer", [0, 1, 2**53 + 1], "be_in_set", {"value_set": [1, 10**15]}),
+        ("integer", [-1, 0, 10**15, 10**15 + 1], "be_between", {"min_value": 0, "max_value": 10**15}),
+        ("float", [-1e-300, 0.0, 0.1, 0.11], "be_between", {"min_value": 0, "max_value": 0.1}),
+        ("decimal", ["0.07", "0.7", "1"], "be_in_set", {"value_set": [0.07, 1]}),
+        ("date", days, "be_between", {"min_value": "1900-01-01", "max_value": "2020-12-31"}),
+        ("date", days, "be_in_set", {"value_set": ["1900-01-01"]}),
+    ]
+    for kind, values, name, arguments in cases:
+        table = Table.model_validate({"from": "db.t", "write": "mirror", "columns": {"v": kind}})
+        rule = Rule("t.json", f"expect_column_values_to_{name}", {"column": "v"} | arguments, "", None)
+        assert is_plain(rule, table)
+        for value in (*values, None):
+            rows = pa.table({"v": pa.array([value], ARROW_TYPES[kind])})
+            (verdict,) = expectations.check_rows(rows, [rule], table)
+            assert plain_pass(rule, rows["v"], kind) == (None if verdict.failed else verdict), (rule, value)
