@@ -16,6 +16,7 @@ _UTC = (
 )
 _ISO_TIME = """replace(to_char({0}, 'YYYY-MM-DD"T"HH24:MI:SS.US'), '.000000', '')"""
 _SECOND_UTC = _UTC.replace("{0}", "{1}")
+_BIGINTS = f"{-(2**63)} AND {2**63 - 1}"
 
 
 class PostgresDialect(Database, ABC):
@@ -71,7 +72,7 @@ class PostgresDialect(Database, ABC):
 
     def unfit(self, expression: str, kind: ColumnType) -> str | None:
         conditions: dict[ColumnType, str] = {
-            "integer": "CAST({0} AS numeric) % 1 <> 0",
+            "integer": f"(CAST({{0}} AS numeric) % 1 <> 0 OR CAST({{0}} AS numeric) NOT BETWEEN {_BIGINTS})",
             "date": "CAST({0} AS timestamp) <> CAST({0} AS date)",
         }
         return conditions[kind].format(expression) if kind in conditions else None
