@@ -1,6 +1,8 @@
 """Any table or view, at any retained version, as a file."""
 
 from contextlib import closing, suppress
+from functools import partial
+from operator import call
 from pathlib import Path
 
 from pipeline import store
@@ -10,13 +12,14 @@ from pipeline.errors import Invalid
 from pipeline.sources.paths import is_among, is_url, public
 from pipeline.sources.source import Source
 from pipeline.steward.typed_views import typed_view
-from pipeline.steward.writers import check_suffix, write_tables
+from pipeline.steward.writers import check_suffix, write_rows, write_tables
 from pipeline.store import history
 from pipeline.store.contracts import unchanged_views, views_as_of
 from pipeline.store.extracts import selected
 from pipeline.store.production import FOR_ANALYSTS, Production
 from pipeline.store.shapes import OWN_SHAPES, Shape
 from pipeline.store.view_columns import ViewColumn, stand_ins, view_columns
+from pipeline.values import as_text, plain
 from pipeline.wording import suggestion
 
 
@@ -35,8 +38,12 @@ def _export(workspace: Workspace, dataset: str, name: str, path: Path, as_of: in
     check_suffix(path)
     with store.reading(workspace, dataset) as db:
         rows, shape = _find(workspace, Production(db), name, as_of)
-        with closing(db.read_plain(rows, shape)) as tables:
-            return write_tables(path, shape.columns, tables)
+        if shape.key:
+            with closing(db.read_plain(rows, shape)) as tables:
+                return write_tables(path, shape.columns, tables)
+        # A view's values may be of any type.
+        spellings = [as_text if kind == "text" else partial(plain, kind=kind) for kind in shape.columns.values()]
+        return write_rows(path, shape.columns, (map(call, spellings, row) for batch in db.read(rows) for row in batch))
 
 
 def refuse_source(workspace: Workspace, name: str, target: str) -> None:
@@ -52,7 +59,7 @@ def refuse_source(workspace: Workspace, name: str, target: str) -> None:
 
 
 def _find(workspace: Workspace, production: Production, name: str, as_of: int | str | None) -> tuple[str, Shape]:
-    """The rows and their shape."""
+    """The rows and their shape. That of a view has no key."""
     db, contract, state = production.db, production.contract(), production.state()
     version = None if as_of is None else history.version_at(db, state, as_of)
     history.require_version(db, state, version or state.version)

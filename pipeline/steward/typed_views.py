@@ -32,7 +32,7 @@ _STAND_INS: dict[ColumnType, set[type]] = {
 
 
 def typed_view(db: Database, contract: Contract, name: str, rows: str, columns: Mapping[str, ViewColumn]) -> Extract:
-    """`contract` has the tables as the view reads them."""
+    """`contract` has the tables as the view reads them. A text column may have any value, such as bytes or a list."""
 
     def is_from_decimals(column: ViewColumn) -> bool:
         origins = {contract.tables[table].columns[origin] for table, origin in column.origins}
@@ -44,7 +44,7 @@ def typed_view(db: Database, contract: Contract, name: str, rows: str, columns: 
     if untold := (columns.keys() - kinds.keys()) | unfit_columns(db, rows, kinds):
         kinds |= _types_by_values(db, contract, name, selected(rows, untold))
     shape = Shape(name=name, columns={column: kinds[column] for column in columns}, key=())
-    return Extract(shape, typed(db, rows, shape.columns))
+    return Extract(shape, typed(db, rows, shape.columns, as_they_are=("text",)))
 
 
 def _types_by_values(db: Database, contract: Contract, view: str, rows: str) -> dict[str, ColumnType]:

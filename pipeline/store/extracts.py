@@ -1,6 +1,6 @@
 """Some columns of a table or view, as an export of the whole dataset reads them."""
 
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Container, Generator, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from pipeline.definition.schema import OWN_KEY
@@ -34,8 +34,11 @@ def selected(rows: str, columns: Iterable[str]) -> str:
     return f"(SELECT {names(columns)} FROM {rows} AS s)"
 
 
-def typed(db: Database, rows: str, columns: Mapping[str, ColumnType]) -> str:
-    values = (f"{db.cast(f's.{quote(name)}', kind)} AS {quote(name)}" for name, kind in columns.items())
+def typed(db: Database, rows: str, columns: Mapping[str, ColumnType], as_they_are: Container[ColumnType] = ()) -> str:
+    values = (
+        quote(name) if kind in as_they_are else f"{db.cast(f's.{quote(name)}', kind)} AS {quote(name)}"
+        for name, kind in columns.items()
+    )
     return f"(SELECT {', '.join(values)} FROM {rows} AS s)"
 
 

@@ -125,3 +125,13 @@ def test_a_view_is_exact_and_has_the_types_of_its_version(project):
         project.run()
     assert written("v", "--as-of", 1) == ["id,n,price,_version", "1,3,0.1,1", "2,4,0.2,1"]
     assert written("w") == written("w", "--as-of", 1) == ["total,many", "0.3,true"]
+
+
+def test_a_views_values_that_no_column_could_hold_are_exported_whole(project):
+    odd, expected = ("x'00ff'", "\\x00ff") if project.database == "sqlite" else ("sum(9223372036854775807)", 2**64 - 2)
+    project.write("datasets/shop/v.sql", f"SELECT {odd} AS odd, count(*) AS n FROM {{{{ ref('t') }}}}")
+    project.fill("t", "id", [(1,), (2,)])
+    project.define(settings={"views": {"v": "v.sql"}}, t={"columns": {"id": "integer"}})
+    project.run()
+    project.cli("export", "shop", "v", "-o", project.root / "out.csv")
+    assert project.read("out.csv").split() == ["odd,n", f"{expected},2"]

@@ -14,7 +14,7 @@ from pipeline.steward.typed_views import typed_view
 from pipeline.store import history
 from pipeline.store.contracts import unchanged_views, views_as_of
 from pipeline.store.declared_keys import has_orphans
-from pipeline.store.extracts import Extract, selected
+from pipeline.store.extracts import Extract, selected, typed
 from pipeline.store.production import Production
 from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
 from pipeline.store.state import Progress
@@ -152,4 +152,5 @@ class Editor:
         is_history = dataset and any(sql.histories for sql in with_its_views(dataset.views[name], dataset.views))
         own = (OWN_KEY,) if is_history else _OWN_COLUMNS
         if shown := {column: columns[column] for column in self._shown(name, columns, hidden, own)}:
-            self._edition.extracts[name] = typed_view(db, self._contract, name, rows, shown)
+            view = typed_view(db, self._contract, name, rows, shown)
+            self._edition.extracts[name] = view._replace(rows=typed(db, view.rows, view.shape.columns))
