@@ -27,8 +27,8 @@ from pipeline.run.load import stage_tables
 from pipeline.run.plan import Plan
 from pipeline.sources.given_rows import GivenRows
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.quarantine_entries import QuarantineEntries
-from pipeline.store.rule_queries import RuleQuery
+from pipeline.store.output.quarantine_entries import QuarantineEntries
+from pipeline.store.queries.rule_queries import RuleQuery
 from pipeline.store.shapes import QUARANTINE, Contract
 from pipeline.values import Row
 

@@ -9,8 +9,8 @@ from pipeline.store.changeset import ChangeSet
 from pipeline.store.declared_keys import has_orphans, stranded_rows
 from pipeline.store.footprint import names_needed
 from pipeline.store.promotion import would_break
+from pipeline.store.queries.timelines import unconverted
 from pipeline.store.table_changes import content_digest
-from pipeline.store.timelines import unconverted
 from pipeline.wording import count
 
 

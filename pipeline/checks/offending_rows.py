@@ -9,8 +9,8 @@ from pipeline.checks.phases import DueTest
 from pipeline.errors import Failure, Invalid
 from pipeline.quoting import masked
 from pipeline.records import EXAMPLES, Example
-from pipeline.store import failed_rows
-from pipeline.store.rule_queries import RuleQuery
+from pipeline.store.queries.rule_queries import RuleQuery
+from pipeline.store.staged import failed_rows
 from pipeline.values import Row, digest
 from pipeline.wording import count
 

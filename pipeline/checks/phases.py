@@ -16,7 +16,7 @@ from pipeline.quoting import masked, unsafe_cells
 from pipeline.records import Cause, Counts, Example, PullProfile, RunRecord
 from pipeline.sources.pull import Batch, Stream
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.corrections import Correction
+from pipeline.store.correcting.corrections import Correction
 from pipeline.store.selections import Sample
 from pipeline.store.state import State, TableState
 from pipeline.store.table_changes import TableChanges

@@ -9,10 +9,11 @@ from pipeline.checks.phases import Phase, Reading, TableResult
 from pipeline.checks.row_checks import SET_WAIVE_OR_DISMISS, set_aside_by
 from pipeline.checks.tallies import worst_pull
 from pipeline.definition.suites import Rule
-from pipeline.store import failed_rows, selections
+from pipeline.store import selections
 from pipeline.store.database import Database
-from pipeline.store.failed_rows import selected
 from pipeline.store.selections import ACCEPTED, ALL, NEW_OR_UPDATED, Sample, Selection
+from pipeline.store.staged import failed_rows
+from pipeline.store.staged.failed_rows import selected
 from pipeline.values import Row
 from pipeline.wording import count, percent
 

@@ -12,9 +12,9 @@ from pipeline.checks.suite_rules import advice_on, subject_of, warn_if_idle, wit
 from pipeline.definition.suites import UNIQUE, Rule
 from pipeline.errors import Failure
 from pipeline.records import EXAMPLES
-from pipeline.store.candidate import as_query
-from pipeline.store.failed_rows import has_repeats, sharing_values
-from pipeline.store.rule_queries import RuleQuery
+from pipeline.store.queries.candidate import as_query
+from pipeline.store.queries.rule_queries import RuleQuery
+from pipeline.store.staged.failed_rows import has_repeats, sharing_values
 from pipeline.values import Row
 from pipeline.wording import count, shown
 

@@ -20,8 +20,8 @@ from pipeline.errors import Invalid, require_known
 from pipeline.report.masks import marked_columns
 from pipeline.steward.writers import Columns, write_rows
 from pipeline.store.production import Production
-from pipeline.store.screen import Query, Screen
-from pipeline.store.time_limit import reading_within
+from pipeline.store.queries.screen import Query, Screen
+from pipeline.store.queries.time_limit import reading_within
 from pipeline.values import Row, as_text, timestamp_text
 from pipeline.wording import shown
 

@@ -12,8 +12,8 @@ from pipeline.definition.schema import Table
 from pipeline.records import Cause
 from pipeline.rows.cast import cast
 from pipeline.sources.typed_columns import one_piece, texts_of
-from pipeline.store.corrected_rows import IS_DISMISSED, MARKS
-from pipeline.store.corrections import Action, Correction
+from pipeline.store.correcting.corrected_rows import IS_DISMISSED, MARKS
+from pipeline.store.correcting.corrections import Action, Correction
 
 Causes = dict[int, list[Cause]]
 # So that a value has the same spelling whichever database could keep it.

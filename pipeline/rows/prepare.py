@@ -28,8 +28,8 @@ from pipeline.rows.plain_passes import RowAnswer, plain_pass
 from pipeline.rows.spelling import setting_for
 from pipeline.sources.pull import UNREADABLE
 from pipeline.sources.record_digests import Digests, record_digests
-from pipeline.store.corrected_rows import IS_DISMISSED
-from pipeline.store.corrections import Correction, SentCells
+from pipeline.store.correcting.corrected_rows import IS_DISMISSED
+from pipeline.store.correcting.corrections import Correction, SentCells
 from pipeline.store.selections import broken_mark
 from pipeline.values import AS_PUBLISHED, LOCALE, NOTES
 

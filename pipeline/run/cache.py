@@ -24,8 +24,8 @@ from pipeline.sources.pull import Chunk, Stream
 from pipeline.sources.record_digests import record_digests
 from pipeline.sources.spool import Spool
 from pipeline.store.production import Production
-from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.selections import NOT_PULLED, Scope, among, everything
+from pipeline.store.staged.quarantine import StagedQuarantine
 from pipeline.values import digest
 
 _COLUMNS_OF_A_USUAL_ROW, _BYTES_OF_A_USUAL_ROW = 20, 400

@@ -10,12 +10,12 @@ from pipeline.definition.schema import Table
 from pipeline.reasons import as_stored, orphaned, reasons
 from pipeline.records import Cause
 from pipeline.run.plan import Draft, Run
-from pipeline.store.append_tables import settle_appended
-from pipeline.store.duplicates import Duplicates
 from pipeline.store.hand_edits import delete_strays
-from pipeline.store.orphans import quarantine_orphans
-from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.selections import DELETED
+from pipeline.store.staged.append_tables import settle_appended
+from pipeline.store.staged.duplicates import Duplicates
+from pipeline.store.staged.orphans import quarantine_orphans
+from pipeline.store.staged.quarantine import StagedQuarantine
 from pipeline.store.table_changes import TableChanges
 
 CONFLICT = Cause(check="duplicate_key", problem="another row has the same key and other content")

@@ -8,9 +8,9 @@ from pipeline.errors import Invalid
 from pipeline.records import EXAMPLES
 from pipeline.run.plan import Draft, Run
 from pipeline.store.database import Database
-from pipeline.store.quarantine import of_tables
 from pipeline.store.selections import Sample
 from pipeline.store.shapes import OWN_SHAPES, Shape
+from pipeline.store.staged.quarantine import of_tables
 from pipeline.store.table_changes import TableChanges, number_rows
 from pipeline.values import plain_row
 

@@ -7,12 +7,12 @@ from pipeline.checks.phases import EndedCorrections
 from pipeline.definition.schema import Table
 from pipeline.run.plan import Draft, Run
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.corrected_rows import StagedCorrectedRows, tables_with_corrected_rows
-from pipeline.store.corrections import Correction, count_corrected, end_corrections, read_corrections
+from pipeline.store.correcting.corrected_rows import StagedCorrectedRows, tables_with_corrected_rows
+from pipeline.store.correcting.corrections import Correction, count_corrected, end_corrections, read_corrections
 from pipeline.store.database import Record
-from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.selections import Scope
 from pipeline.store.shapes import CORRECTED_ROWS, CORRECTIONS
+from pipeline.store.staged.quarantine import StagedQuarantine
 from pipeline.store.table_changes import TableChanges
 from pipeline.values import Row
 

@@ -14,7 +14,7 @@ from pipeline.run.plan import Plan, Run
 from pipeline.run.sealing import as_record, seal
 from pipeline.run.session import Session
 from pipeline.scratch_folder import scratch_folder
-from pipeline.store.candidate import broken_by_views
+from pipeline.store.queries.candidate import broken_by_views
 
 
 @contextmanager

@@ -28,9 +28,9 @@ from pipeline.sources.pull import UNREADABLE, Chunk, Stream
 from pipeline.sources.python_values import text_table
 from pipeline.sources.record_places import stored_places
 from pipeline.sources.typed_columns import joined
-from pipeline.store.corrections import Correction
+from pipeline.store.correcting.corrections import Correction
 from pipeline.store.database import Record
-from pipeline.store.quarantine import StagedQuarantine, Stored
+from pipeline.store.staged.quarantine import StagedQuarantine, Stored
 from pipeline.store.table_changes import WORTH_STATISTICS, TableChanges
 from pipeline.values import AS_PUBLISHED, NOTES
 

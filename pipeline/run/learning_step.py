@@ -16,7 +16,7 @@ from pipeline.profiles import ColumnFigures, Norm, Profile
 from pipeline.run.edits import weigh_edits
 from pipeline.run.plan import Draft, Run
 from pipeline.run.sampler import PULLS_LEARNED, Sampler
-from pipeline.store.row_samples import RowSamples
+from pipeline.store.staged.row_samples import RowSamples
 from pipeline.store.stored_profiles import StoredProfiles
 from pipeline.store.table_changes import TableChanges
 

@@ -17,7 +17,7 @@ from pipeline.run.repair import report_hand_edits, take_stock
 from pipeline.run.source_staging import stage_source_tables
 from pipeline.run.steps import in_dependency_order, judge_tables, judge_view_rows, keep_referenced_rows, try_views
 from pipeline.run.testing_step import run_tests
-from pipeline.store.candidate import newest_value
+from pipeline.store.queries.candidate import newest_value
 from pipeline.store.state import TableState
 
 

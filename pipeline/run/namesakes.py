@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from pipeline.checks.phases import Reuse
 from pipeline.sources.pull import Batch, Fate
-from pipeline.store.marked_rows import MarkedRows
 from pipeline.store.shapes import Shape
+from pipeline.store.staged.marked_rows import MarkedRows
 from pipeline.store.table_changes import TableChanges
 from pipeline.values import TIMES
 

@@ -17,9 +17,9 @@ from pipeline.sources.live import Backlog
 from pipeline.sources.pull import DeletingNothing, Pull, Stream
 from pipeline.sources.schedule import Schedule
 from pipeline.sources.source import Source
-from pipeline.store.candidate import published_in
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.journal import Journal
+from pipeline.store.queries.candidate import published_in
 from pipeline.store.state import SourceState, State
 from pipeline.without_pandas import do_without_pandas
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from pipeline.run.plan import Draft, Run
 from pipeline.sources.pull import Stream
-from pipeline.store.replaced_children import ReplacedChildren
+from pipeline.store.staged.replaced_children import ReplacedChildren
 from pipeline.store.table_changes import TableChanges
 
 

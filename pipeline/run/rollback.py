@@ -22,11 +22,11 @@ from pipeline.store import history
 from pipeline.store.contracts import contract_of
 from pipeline.store.file_ledger import loaded_files
 from pipeline.store.hand_edits import mark_as_edited
-from pipeline.store.orphans import keep_referenced
 from pipeline.store.production import Production
-from pipeline.store.quarantine import count_entries, of_tables
 from pipeline.store.selections import NEW_OR_UPDATED, everything, without_value
 from pipeline.store.shapes import OWN_SHAPES
+from pipeline.store.staged.orphans import keep_referenced
+from pipeline.store.staged.quarantine import count_entries, of_tables
 from pipeline.store.state import Progress, SourceState, State, TableState
 from pipeline.store.stored_profiles import StoredProfiles
 from pipeline.store.table_changes import TableChanges

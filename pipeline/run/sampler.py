@@ -9,8 +9,8 @@ from pipeline.checks.phases import TableResult
 from pipeline.learning.observations import Columns, Field, PullSample
 from pipeline.profiles import Norm, Undoing
 from pipeline.sources.pull import Batch
-from pipeline.store.row_samples import RowSamples
 from pipeline.store.selections import INSERTED, UPDATED
+from pipeline.store.staged.row_samples import RowSamples
 
 PULLS_LEARNED = 12
 # A sample is a twentieth of a pull, so that its cost stays a small part of the run's, within these bounds.

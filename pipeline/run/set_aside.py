@@ -7,7 +7,7 @@ from pipeline.checks.phases import Phase, SetAside
 from pipeline.definition.dataset import Dataset
 from pipeline.reasons import reason
 from pipeline.records import EXAMPLES, Cause, Example
-from pipeline.store.quarantine import Raised
+from pipeline.store.staged.quarantine import Raised
 
 # Unknown parents are named one by one up to this many, and then counted together.
 _NAMED_PARENTS = 5

@@ -9,7 +9,7 @@ from pipeline.run.comparison import Comparison, conclude, note_definition, set_a
 from pipeline.run.learning_step import judge_by_the_past
 from pipeline.run.plan import Draft, Run, for_each
 from pipeline.run.source_table import SourceTable
-from pipeline.store.orphans import GENERATIONS_ONE_BY_ONE
+from pipeline.store.staged.orphans import GENERATIONS_ONE_BY_ONE
 
 
 def stage_source_tables(run: Run, draft: Draft, circle: Sequence[str]) -> Draft:

@@ -15,13 +15,13 @@ from pipeline.run.pulls import Fetched
 from pipeline.run.replacement import replacement, replaces_children
 from pipeline.run.set_aside import NewlySetAside
 from pipeline.sources.pull import Stream
-from pipeline.store.candidate import newest_value
-from pipeline.store.quarantine import StagedQuarantine
-from pipeline.store.replaced_children import note_parents
+from pipeline.store.queries.candidate import newest_value
 from pipeline.store.selections import DELETED, Sample, Scope, either, everything, in_windows, with_marks
+from pipeline.store.staged.quarantine import StagedQuarantine
+from pipeline.store.staged.replaced_children import note_parents
+from pipeline.store.staged.truncation import set_aside_if_cut_off
 from pipeline.store.state import TableState
 from pipeline.store.table_changes import TableChanges
-from pipeline.store.truncation import set_aside_if_cut_off
 
 if TYPE_CHECKING:
     from pipeline.run.cache import Skipped

@@ -8,8 +8,8 @@ from pipeline.definition.dataset import Dataset
 from pipeline.definition.portability import casts_to_times, habits
 from pipeline.definition.templates import SqlFile
 from pipeline.errors import Invalid
-from pipeline.store.compiling import Compiler
 from pipeline.store.database import Database
+from pipeline.store.queries.compiling import Compiler
 
 Remark = tuple[Literal["warn", "problem"], str]
 

@@ -16,7 +16,7 @@ from pipeline.run.session import Session
 from pipeline.steward.decisions import decide, require_published_definitions
 from pipeline.steward.edited_file import read_edits
 from pipeline.steward.stopped_runs import require_first_version, require_stopped, stopped_changes
-from pipeline.store.corrections import read_corrections
+from pipeline.store.correcting.corrections import read_corrections
 from pipeline.store.shapes import CORRECTIONS
 
 

@@ -12,8 +12,8 @@ from pipeline.reasons import as_stored, reason
 from pipeline.report.masks import causes_reader, sensitive_columns
 from pipeline.run.correction.table_rows import TableRows
 from pipeline.steward.stopped_runs import require_first_version, require_stopped, stopped_changes
-from pipeline.store.corrected_rows import PUBLISHED
-from pipeline.store.corrections import read_corrections
+from pipeline.store.correcting.corrected_rows import PUBLISHED
+from pipeline.store.correcting.corrections import read_corrections
 from pipeline.store.production import Production
 from pipeline.store.shapes import CORRECTIONS
 from pipeline.values import ColumnType, Row

@@ -11,7 +11,7 @@ from pipeline.errors import require_known
 from pipeline.quoting import masked, masked_note
 from pipeline.report.masks import sensitive_columns
 from pipeline.steward.stopped_runs import latest_stopped
-from pipeline.store.corrections import Action, Correction, count_corrected, read_corrections
+from pipeline.store.correcting.corrections import Action, Correction, count_corrected, read_corrections
 from pipeline.store.production import Production
 from pipeline.store.shapes import CORRECTED_ROWS, CORRECTIONS, Shape
 from pipeline.values import Row

@@ -16,11 +16,12 @@ from pipeline.quoting import masked
 from pipeline.report.masks import sensitive_columns
 from pipeline.steward.key_search import has_key, require_visible_key, stored_cells
 from pipeline.steward.runs import under_review
-from pipeline.store import history, row_pairs
+from pipeline.store import history
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.diff_pages import DiffPages, Tally, can_be_paged
+from pipeline.store.output import row_pairs
+from pipeline.store.output.diff_pages import DiffPages, Tally, can_be_paged
+from pipeline.store.output.row_pairs import Change, Pair, Sides
 from pipeline.store.production import Production
-from pipeline.store.row_pairs import Change, Pair, Sides
 from pipeline.store.shapes import Contract
 from pipeline.store.state import Summary
 from pipeline.values import ColumnType, Row, as_text

@@ -16,8 +16,8 @@ from pipeline.sources.handed_file import read_handed_file
 from pipeline.sources.pull import UNREADABLE
 from pipeline.steward.spreadsheet_cells import Conventions, is_respelt
 from pipeline.steward.writers import guarded_among
-from pipeline.store.correctable_rows import Subject
-from pipeline.store.corrected_rows import DISMISSED
+from pipeline.store.correcting.correctable_rows import Subject
+from pipeline.store.correcting.corrected_rows import DISMISSED
 from pipeline.values import as_text
 
 _OWN_COLUMNS = ("_table", "_reasons", "_place", "_record", "_entry")

@@ -15,10 +15,10 @@ from pipeline.steward.typed_views import typed_view
 from pipeline.steward.writers import check_suffix, write_rows, write_tables
 from pipeline.store import history
 from pipeline.store.contracts import unchanged_views, views_as_of
-from pipeline.store.extracts import selected
+from pipeline.store.output.extracts import selected
 from pipeline.store.production import FOR_ANALYSTS, Production
+from pipeline.store.queries.view_columns import ViewColumn, stand_ins, view_columns
 from pipeline.store.shapes import OWN_SHAPES, Shape
-from pipeline.store.view_columns import ViewColumn, stand_ins, view_columns
 from pipeline.values import as_text, plain
 from pipeline.wording import suggestion
 

@@ -14,10 +14,10 @@ from pipeline.quoting import masked
 from pipeline.records import Finding
 from pipeline.report.masks import sensitive_columns
 from pipeline.steward.runs import find_run, under_review
-from pipeline.store import failed_rows
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database
 from pipeline.store.production import Production
+from pipeline.store.staged import failed_rows
 from pipeline.values import ColumnType, Row, as_text
 
 

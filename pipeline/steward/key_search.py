@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime
 
 from pipeline.errors import Invalid
-from pipeline.store.row_pairs import Cells
+from pipeline.store.output.row_pairs import Cells
 from pipeline.store.shapes import Shape
 from pipeline.values import ColumnType, Row, as_text, timestamp_text
 

@@ -26,8 +26,8 @@ from pipeline.steward.runs import under_review
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Record
 from pipeline.store.journal import Journal
+from pipeline.store.output.quarantine_entries import QuarantineEntries
 from pipeline.store.production import Production
-from pipeline.store.quarantine_entries import QuarantineEntries
 from pipeline.store.shapes import QUARANTINE, Contract
 from pipeline.values import NUMBERS, ColumnType, Row, as_text, json_text
 

@@ -6,9 +6,9 @@ from decimal import Decimal
 from typing import Any
 
 from pipeline.store.database import Database
-from pipeline.store.extracts import Extract, selected, typed, unfit_columns
+from pipeline.store.output.extracts import Extract, selected, typed, unfit_columns
+from pipeline.store.queries.view_columns import ViewColumn
 from pipeline.store.shapes import Contract, Shape
-from pipeline.store.view_columns import ViewColumn
 from pipeline.values import ColumnType, as_text, plain
 
 _KINDS: dict[type, ColumnType] = {

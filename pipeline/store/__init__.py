@@ -10,7 +10,7 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure, Invalid
 from pipeline.store import formats
 from pipeline.store.database import Database
-from pipeline.store.extracts import Extract
+from pipeline.store.output.extracts import Extract
 from pipeline.store.scratch import Scratch
 
 _MIGRATION_WAIT_SECONDS = 2

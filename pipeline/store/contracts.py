@@ -6,12 +6,12 @@ from functools import partial
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.workspace import WorkspaceSettings
 from pipeline.errors import Invalid
-from pipeline.store import timelines
 from pipeline.store.database import Database
 from pipeline.store.production import Production
+from pipeline.store.queries import timelines
+from pipeline.store.queries.view_columns import view_columns
 from pipeline.store.shapes import QUARANTINE, Contract, DictionaryEntry, Shape
 from pipeline.store.sql_text import literal, quote
-from pipeline.store.view_columns import view_columns
 
 Relations = Callable[[str], str]
 

@@ -4,7 +4,7 @@ import random
 
 from pipeline.console import diagram
 from pipeline.steward.dictionary import dictionary
-from pipeline.store import orphans
+from pipeline.store.staged import orphans
 from tests.support.harness import Project, counts, found
 
 LAX = {"checks": dict.fromkeys(["quarantine_limit", "deletion_limit", "empty_pull", "learned"], "off")}

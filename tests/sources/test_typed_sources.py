@@ -8,8 +8,8 @@ import psycopg
 import pyarrow as pa
 import pyarrow.parquet
 
-from pipeline.store import source_scan
-from pipeline.store.source_dialects import PostgresSource
+from pipeline.store.source import source_scan
+from pipeline.store.source.source_dialects import PostgresSource
 from tests.support.harness import Project
 
 LENIENT = {"checks": {"quarantine_limit": "off", "null_rows": "warn"}}

@@ -8,7 +8,7 @@ import pytest
 
 from pipeline import api
 from pipeline.steward import diff as diffs
-from pipeline.store import diff_pages
+from pipeline.store.output import diff_pages
 
 COLUMNS = {"id": "integer", "coupon": "text", "total": "decimal", "email": {"type": "text", "sensitive": True}}
 LENIENT = {"checks": {"deletion_limit": "off", "learned": "off"}}

@@ -28,13 +28,13 @@ from pipeline.run.steps import in_dependency_order, judge_tables, judge_view_row
 from pipeline.run.testing_step import refuse_what_tests_find
 from pipeline.sources.pull import Pull
 from pipeline.sources.spool import Spool
-from pipeline.store.corrected_rows import SET_ASIDE, StagedCorrectedRows, outcomes
-from pipeline.store.corrections import end_corrections
-from pipeline.store.orphans import keep_referenced
-from pipeline.store.quarantine import StagedQuarantine
-from pipeline.store.revised_rows import BATCH_OF_PUBLISHED, RevisedRows, restore_earlier_selves
+from pipeline.store.correcting.corrected_rows import SET_ASIDE, StagedCorrectedRows, outcomes
+from pipeline.store.correcting.corrections import end_corrections
+from pipeline.store.correcting.revised_rows import BATCH_OF_PUBLISHED, RevisedRows, restore_earlier_selves
 from pipeline.store.selections import Scope
 from pipeline.store.shapes import CORRECTIONS
+from pipeline.store.staged.orphans import keep_referenced
+from pipeline.store.staged.quarantine import StagedQuarantine
 from pipeline.store.table_changes import TableChanges
 from pipeline.values import NOTES
 from pipeline.wording import count, numbers

@@ -13,10 +13,10 @@ from pipeline.records import Decision
 from pipeline.rows.content_keys import content_of
 from pipeline.run.correction.table_rows import TableRows
 from pipeline.sources.pull import UNREADABLE
-from pipeline.store.correctable_rows import Subject
-from pipeline.store.corrected_rows import DISMISSED, PUBLISHED, SET_ASIDE
-from pipeline.store.corrections import Action, Correction, SentCells
-from pipeline.store.kept_rows import Patterns
+from pipeline.store.correcting.correctable_rows import Subject
+from pipeline.store.correcting.corrected_rows import DISMISSED, PUBLISHED, SET_ASIDE
+from pipeline.store.correcting.corrections import Action, Correction, SentCells
+from pipeline.store.erasing.kept_rows import Patterns
 from pipeline.values import Row, as_text
 from pipeline.wording import shown
 

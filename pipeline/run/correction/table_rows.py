@@ -17,10 +17,10 @@ from pipeline.rows.prepare import Job, as_sent, prepare
 from pipeline.sources.python_values import text_table
 from pipeline.sources.typed_columns import texts_of
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.correctable_rows import CorrectableRows, Subject
-from pipeline.store.corrected_rows import DISMISSED, MARKS
-from pipeline.store.corrections import Correction, SentCells, numbers_in
-from pipeline.store.kept_rows import KeptRows
+from pipeline.store.correcting.correctable_rows import CorrectableRows, Subject
+from pipeline.store.correcting.corrected_rows import DISMISSED, MARKS
+from pipeline.store.correcting.corrections import Correction, SentCells, numbers_in
+from pipeline.store.erasing.kept_rows import KeptRows
 from pipeline.store.production import Production
 from pipeline.store.selections import broken_mark
 from pipeline.values import AS_PUBLISHED, Row, as_text, plain

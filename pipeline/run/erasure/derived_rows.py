@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.lineage import Input, Inputs, trace_model
-from pipeline.store.erasure import OwnRecord
-from pipeline.store.kept_rows import KeptRows, Patterns, fits
+from pipeline.store.erasing.erasure import OwnRecord
+from pipeline.store.erasing.kept_rows import KeptRows, Patterns, fits
 from pipeline.store.shapes import QUARANTINE
 from pipeline.values import Row
 

@@ -12,9 +12,9 @@ from pipeline.reasons import from_stored
 from pipeline.records import Finding, RunRecord
 from pipeline.report.late_marks import LateMarks
 from pipeline.report.log_rewriting import LineEraser, rewrite_logs
-from pipeline.store.corrections import read_corrections, rewrite_notes
+from pipeline.store.correcting.corrections import read_corrections, rewrite_notes
+from pipeline.store.erasing.kept_rows import KeptRows
 from pipeline.store.journal import Journal
-from pipeline.store.kept_rows import KeptRows
 from pipeline.store.production import Production
 from pipeline.store.shapes import CORRECTED_ROWS, CORRECTIONS, QUARANTINE
 from pipeline.store.state import Summary

@@ -17,12 +17,12 @@ from pipeline.run.plan import Draft, Plan, Run, for_each
 from pipeline.run.session import Session
 from pipeline.run.steps import in_dependency_order, judge_tables, keep_referenced_rows
 from pipeline.run.testing_step import warn_of_what_tests_find
-from pipeline.store.corrected_rows import StagedCorrectedRows
-from pipeline.store.corrections import end_corrections, rewrite_notes
-from pipeline.store.erasure import OwnRecord
-from pipeline.store.kept_rows import EVERYTHING, KeptRows, Patterns, fits
-from pipeline.store.quarantine import StagedQuarantine
+from pipeline.store.correcting.corrected_rows import StagedCorrectedRows
+from pipeline.store.correcting.corrections import end_corrections, rewrite_notes
+from pipeline.store.erasing.erasure import OwnRecord
+from pipeline.store.erasing.kept_rows import EVERYTHING, KeptRows, Patterns, fits
 from pipeline.store.saved_pulls import count_waiting
+from pipeline.store.staged.quarantine import StagedQuarantine
 from pipeline.store.state import State
 from pipeline.store.stored_profiles import StoredProfiles
 from pipeline.store.table_changes import TableChanges

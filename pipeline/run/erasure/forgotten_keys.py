@@ -12,7 +12,7 @@ from pipeline.rows.cast import cast
 from pipeline.rows.forgotten import cell_digests, key_digest, key_origin, key_texts
 from pipeline.run.session import Session
 from pipeline.store import history
-from pipeline.store.erasure import Target
+from pipeline.store.erasing.erasure import Target
 from pipeline.store.state import ForgottenKeys, State
 from pipeline.values import ColumnType, plain
 from pipeline.wording import count, suggestion

@@ -12,7 +12,7 @@ from pipeline.sources.paths import from_workspace, is_on_the_web, is_pattern, is
 from pipeline.sources.pull import Pull, Request
 from pipeline.sources.source import Source
 from pipeline.sources.web.connection import Connection
-from pipeline.store.source_files import engine_of
+from pipeline.store.source.source_files import engine_of
 
 FileFormat = Literal["csv", "json", "jsonl", "parquet", "xlsx"]
 Quoting = Literal["double", "backslash", "none"]

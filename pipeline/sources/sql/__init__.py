@@ -15,7 +15,7 @@ from pipeline.sources.origin import Origin
 from pipeline.sources.paths import from_workspace
 from pipeline.sources.pull import Pull, Request
 from pipeline.sources.source import Source
-from pipeline.store.source_files import engine_of
+from pipeline.store.source.source_files import engine_of
 
 
 class SqlSource(Source):

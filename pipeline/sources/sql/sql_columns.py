@@ -11,7 +11,7 @@ import pyarrow.csv
 
 from pipeline.sources.text import decoded_array, text_array
 from pipeline.sources.typed_columns import ARROW_TYPES, one_piece, texts_of
-from pipeline.store.source_databases import Form
+from pipeline.store.source.source_databases import Form
 from pipeline.values import TIMES, ColumnType
 
 _NUMBERS = {int: pa.int64(), float: pa.float64()}

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from pipeline.errors import Failure
 from pipeline.sources.lookback import NEWEST_ROWS, WIDEST_OFFSET_GAP, as_time, number_behind, time_behind
-from pipeline.store.source_databases import SourceDatabase, SourceTable
+from pipeline.store.source.source_databases import SourceDatabase, SourceTable
 from pipeline.values import as_text, digest
 
 _WITNESSES = 16

@@ -14,7 +14,7 @@ from pipeline.sources.origin import Declared, Origin, Part
 from pipeline.sources.pull import Chunk, Request
 from pipeline.sources.sql import SqlSource
 from pipeline.sources.sql.sql_pull import SqlPull, open_sql
-from pipeline.store.source_databases import Layout, Reference, SourceDatabase
+from pipeline.store.source.source_databases import Layout, Reference, SourceDatabase
 from pipeline.wording import count, listed, suggestion
 
 _USUAL_DAY = r"^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[1-3][0-9])([T ][0-9:.+-]+)?$"

@@ -15,9 +15,9 @@ from pipeline.records import Coverage
 from pipeline.sources.pull import Chunk, Pull, Request, Stream
 from pipeline.sources.sql import SqlSource
 from pipeline.sources.sql.sql_cursor import SqlCursor
-from pipeline.store.source_databases import SourceColumn, SourceDatabase, SourceTable
-from pipeline.store.source_dialects import dialect_of
-from pipeline.store.source_files import database_digests, database_file, file_stamp
+from pipeline.store.source.source_databases import SourceColumn, SourceDatabase, SourceTable
+from pipeline.store.source.source_dialects import dialect_of
+from pipeline.store.source.source_files import database_digests, database_file, file_stamp
 
 _USUAL_RECORD_BYTES = 200
 # So few Python values stay in the processor's cache, and their memory is used again.

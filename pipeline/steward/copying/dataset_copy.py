@@ -15,13 +15,13 @@ from pipeline.errors import Advice, Failure, Invalid, Refused
 from pipeline.secrets import scrub
 from pipeline.steward.copying.locations import Location
 from pipeline.steward.copying.table_copy import TableCopy
-from pipeline.store import transfer
 from pipeline.store.contracts import contract_of, unchanged_views
 from pipeline.store.damage import Damage
 from pipeline.store.database import Database
 from pipeline.store.formats import has_journal, has_production
 from pipeline.store.hand_edits import find_damage
 from pipeline.store.journal import Journal
+from pipeline.store.output import transfer
 from pipeline.store.production import Production
 from pipeline.store.shapes import Contract
 from pipeline.wording import listed

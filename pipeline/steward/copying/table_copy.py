@@ -16,8 +16,8 @@ from pipeline.rows.entries import as_json
 from pipeline.sources.record_digests import record_digests
 from pipeline.sources.text_bytes import has_nul
 from pipeline.store.database import Database
+from pipeline.store.output.transfer import StoredTable
 from pipeline.store.shapes import OWN_SHAPES
-from pipeline.store.transfer import StoredTable
 from pipeline.values import ColumnType, plain
 
 _OWN_TABLES = {name for shape in OWN_SHAPES.values() for name in (shape.name, shape.history)}

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from pipeline.steward.dataset_export.edition import Edition
 from pipeline.steward.writers import reversibly_guarded, write_tables
 from pipeline.store.database import Database
-from pipeline.store.extracts import Extract
+from pipeline.store.output.extracts import Extract
 from pipeline.values import ColumnType
 
 DESCRIPTOR = "datapackage.json"

@@ -14,11 +14,11 @@ from pipeline.steward.typed_views import typed_view
 from pipeline.store import history
 from pipeline.store.contracts import unchanged_views, views_as_of
 from pipeline.store.declared_keys import has_orphans
-from pipeline.store.extracts import Extract, selected, typed
+from pipeline.store.output.extracts import Extract, selected, typed
 from pipeline.store.production import Production
+from pipeline.store.queries.view_columns import ViewColumn, rows_tell_of, stand_ins, view_columns
 from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
 from pipeline.store.state import Progress
-from pipeline.store.view_columns import ViewColumn, rows_tell_of, stand_ins, view_columns
 
 _OWN_COLUMNS = (OWN_KEY, "_version", "_until")
 

@@ -97,7 +97,7 @@ class MaskedSchema(PostgresSchema, ABC):
         """Returns those that are not withheld."""
         if not contract.views:
             return []
-        from pipeline.store.view_exposure import cleared_positions
+        from pipeline.store.queries.view_exposure import cleared_positions
 
         known = {name: {c: c in cleared for c in self.declared_types(name)} for name, cleared in tables.items()}
         known[QUARANTINE.name]["reasons"] = True

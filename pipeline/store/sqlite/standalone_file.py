@@ -12,7 +12,7 @@ import sqlite_utils
 from pipeline.errors import Failure
 from pipeline.overlap import in_threads
 from pipeline.store.database import Database
-from pipeline.store.extracts import Extract, long_decimals
+from pipeline.store.output.extracts import Extract, long_decimals
 from pipeline.store.shapes import Shape
 from pipeline.store.sqlite.bulk_insert import insert_into_file
 from pipeline.values import ColumnType

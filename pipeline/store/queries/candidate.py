@@ -11,10 +11,10 @@ from pipeline.definition.dataset import Dataset
 from pipeline.definition.schema import Table
 from pipeline.errors import Invalid
 from pipeline.records import Cause
-from pipeline.store import timelines
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.contracts import Relations, macros, view_entries, with_views
 from pipeline.store.database import Database
+from pipeline.store.queries import timelines
 from pipeline.store.selections import ACCEPTED, Range, Scope, among, in_windows
 from pipeline.store.sql_text import equal, literal, names, quote
 from pipeline.store.table_changes import TableChanges

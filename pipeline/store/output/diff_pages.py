@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from itertools import islice
 
 from pipeline.store.database import Record
-from pipeline.store.row_pairs import Change, Pair, Sides
+from pipeline.store.output.row_pairs import Change, Pair, Sides
 from pipeline.store.sql_text import names, quote
 
 # Each value of a page's keys becomes a parameter.

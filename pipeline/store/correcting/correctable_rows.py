@@ -9,13 +9,13 @@ from pipeline.definition.schema import OWN_KEY
 from pipeline.reasons import as_arrived, from_stored
 from pipeline.records import Cause
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.corrected_rows import PUBLISHED, SET_ASIDE
-from pipeline.store.corrections import numbers_in
-from pipeline.store.kept_rows import NOTHING, KeptRows, Patterns
-from pipeline.store.quarantine import among_entries
-from pipeline.store.revised_rows import as_record
+from pipeline.store.correcting.corrected_rows import PUBLISHED, SET_ASIDE
+from pipeline.store.correcting.corrections import numbers_in
+from pipeline.store.correcting.revised_rows import as_record
+from pipeline.store.erasing.kept_rows import NOTHING, KeptRows, Patterns
 from pipeline.store.shapes import CORRECTED_ROWS, QUARANTINE
 from pipeline.store.sql_text import literal, names, quote
+from pipeline.store.staged.quarantine import among_entries
 from pipeline.values import NOTES, Row, plain_row
 
 

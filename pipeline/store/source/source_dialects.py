@@ -15,7 +15,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipeline.errors import Failure
-from pipeline.store.source_databases import (
+from pipeline.store.source.source_databases import (
     Copied,
     Form,
     Layout,
@@ -70,7 +70,7 @@ class SqliteSource(SourceDatabase):
         return found
 
     def fetch_columns(self, table: SourceTable, query: sa.Select[Any], size: int) -> Iterator[Iterable[Any]]:
-        from pipeline.store.source_scan import can_scan, scan
+        from pipeline.store.source.source_scan import can_scan, scan
 
         driver: Any = self.connection.connection.driver_connection
         with self.attempt(), _as_sqlalchemy_errors(sqlite3.Error):
@@ -80,7 +80,7 @@ class SqliteSource(SourceDatabase):
                 yield from super().fetch_columns(table, query, size)
 
     def fetch(self, query: sa.Select[Any], size: int) -> Iterator[Sequence[Sequence[Any]]]:
-        from pipeline.store.source_scan import text_as_bytes
+        from pipeline.store.source.source_scan import text_as_bytes
 
         driver: Any = self.connection.connection.driver_connection
         with self.connection.execute(query) as result:

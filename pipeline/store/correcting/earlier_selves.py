@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from pipeline.store.corrected_rows import PUBLISHED
+from pipeline.store.correcting.corrected_rows import PUBLISHED
 from pipeline.store.shapes import CORRECTED_ROWS
 from pipeline.store.sql_text import equal, literal, names, paired, quote
 from pipeline.store.state import State

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.overlap import in_threads
-from pipeline.store.source_databases import SourceColumn, SourceTable
+from pipeline.store.source.source_databases import SourceColumn, SourceTable
 from pipeline.store.sql_text import quote
 
 # Longer values come sooner through the driver.

@@ -7,12 +7,12 @@ from itertools import chain
 from pipeline.reasons import from_stored
 from pipeline.records import Cause
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.corrections import numbers_in
+from pipeline.store.correcting.corrections import numbers_in
 from pipeline.store.database import Record
-from pipeline.store.quarantine import StagedQuarantine
 from pipeline.store.selections import ACCEPTED, DELETED, NOT_UNCHANGED, Scope
 from pipeline.store.shapes import CORRECTED_ROWS, QUARANTINE
 from pipeline.store.sql_text import equal, names, quote
+from pipeline.store.staged.quarantine import StagedQuarantine
 from pipeline.values import ColumnType, Row
 
 # What the change table of a table with corrections has besides: each row's marks, and whether one of them dismisses it.

@@ -50,7 +50,7 @@ def view_columns(dataset: Dataset, view: str, names: list[str], tables: Mapping[
 def rows_tell_of(dataset: Dataset, view: str, tables: Mapping[str, Table], hidden: Container[tuple[str, str]]) -> bool:
     """Whether the view's choice or order of rows may depend on one of these columns."""
     from pipeline.definition.query_parser import QueryParser
-    from pipeline.store.view_exposure import is_withheld
+    from pipeline.store.queries.view_exposure import is_withheld
 
     readable = _with_ledger(tables)
     cleared = {

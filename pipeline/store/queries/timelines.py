@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 
 from pipeline.store import history
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.conversions import conversion
 from pipeline.store.database import Database
 from pipeline.store.production import Production
 from pipeline.store.promotion import stamped
+from pipeline.store.queries.conversions import conversion
 from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import equal, literal, names, quote
 from pipeline.store.state import Archive

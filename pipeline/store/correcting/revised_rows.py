@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator, Sequence
 
 from pipeline.definition.schema import OWN_KEY
 from pipeline.records import Cause
-from pipeline.store.corrected_rows import DISMISSED, MARKS, PUBLISHED, SET_ASIDE, StagedCorrectedRows
-from pipeline.store.earlier_selves import EarlierSelves
-from pipeline.store.quarantine import StagedQuarantine, Stored, among_entries
+from pipeline.store.correcting.corrected_rows import DISMISSED, MARKS, PUBLISHED, SET_ASIDE, StagedCorrectedRows
+from pipeline.store.correcting.earlier_selves import EarlierSelves
 from pipeline.store.selections import ACCEPTED
 from pipeline.store.sql_text import equal, found_first, names
+from pipeline.store.staged.quarantine import StagedQuarantine, Stored, among_entries
+from pipeline.store.staged.truncation import CUT_OFF
 from pipeline.store.state import State
 from pipeline.store.table_changes import TableChanges
-from pipeline.store.truncation import CUT_OFF
 from pipeline.values import AS_PUBLISHED, Row, as_text, plain_row
 
 # Published rows come before any from quarantine, which may be later records of theirs.

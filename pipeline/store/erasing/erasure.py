@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.corrections import numbered
-from pipeline.store.corrections_of_record import corrections_of, earlier_keys
-from pipeline.store.kept_rows import NOTHING, KeptRows, Patterns, fits
+from pipeline.store.correcting.corrections import numbered
+from pipeline.store.erasing.corrections_of_record import corrections_of, earlier_keys
+from pipeline.store.erasing.kept_rows import NOTHING, KeptRows, Patterns, fits
 from pipeline.store.shapes import CORRECTED_ROWS, CORRECTIONS, QUARANTINE, Shape
 from pipeline.store.sql_text import literal, quote
 from pipeline.values import ColumnType, Row, as_text, json_text

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.schema import OWN_KEY
-from pipeline.store.corrections import Correction, numbers_in
+from pipeline.store.correcting.corrections import Correction, numbers_in
 from pipeline.store.selections import ACCEPTED, BAD, DELETED, GOOD, Scope, without_value
 from pipeline.store.shapes import CORRECTED_ROWS
 from pipeline.store.sql_text import equal, found_first, literal, names, paired, quote

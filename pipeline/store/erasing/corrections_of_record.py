@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from pipeline.errors import Refused
-from pipeline.store.corrections import Correction, numbers_in, read_corrections
-from pipeline.store.kept_rows import KeptRows, Patterns
+from pipeline.store.correcting.corrections import Correction, numbers_in, read_corrections
+from pipeline.store.erasing.kept_rows import KeptRows, Patterns
 from pipeline.store.shapes import CORRECTED_ROWS, CORRECTIONS, Shape
 from pipeline.values import ColumnType, Row, as_text
 

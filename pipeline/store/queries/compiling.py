@@ -7,10 +7,10 @@ from pipeline.definition.dataset import Dataset
 from pipeline.definition.line_marks import line_at, with_line_marks
 from pipeline.definition.templates import VALIDITY, SqlFile
 from pipeline.errors import Invalid
-from pipeline.store.candidate import check_view_columns, typed_model
 from pipeline.store.contracts import contract_of, macros
 from pipeline.store.database import Database
 from pipeline.store.production import COLUMNS_FOR_ANALYSTS
+from pipeline.store.queries.candidate import check_view_columns, typed_model
 from pipeline.store.shapes import QUARANTINE
 from pipeline.store.sql_text import quote
 from pipeline.values import ColumnType

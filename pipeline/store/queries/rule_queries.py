@@ -9,12 +9,12 @@ from pipeline.definition.dataset import Dataset
 from pipeline.definition.sql_tests import with_bare_names
 from pipeline.definition.suites import Rule
 from pipeline.definition.templates import SqlFile
-from pipeline.store import timelines
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.contracts import macros, with_views
-from pipeline.store.failed_rows import Origins, made_from
+from pipeline.store.queries import timelines
 from pipeline.store.shapes import QUARANTINE
 from pipeline.store.sql_text import names
+from pipeline.store.staged.failed_rows import Origins, made_from
 from pipeline.values import Row, as_text
 
 # What Great Expectations calls the batch in a query that gives it no alias.

@@ -1,0 +1,1 @@
+"""A steward's corrections, and the rows to which they apply."""

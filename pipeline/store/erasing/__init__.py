@@ -1,0 +1,1 @@
+"""Finds a record wherever production keeps it, for `forget`."""

@@ -1,0 +1,1 @@
+"""Runs the SQL that users write: models, views, tests and dashboards."""
