@@ -230,10 +230,8 @@ class ColumnProfile:
         if self.type in NUMBERS:
             ends = pc.min_max(good if self.type == "integer" else good.cast(pa.float64())).as_py().values()
             least, most = (Decimal(str(float(end))) for end in ends)
-            self.least, self.most = (
-                min(least, self.least if self.least is not None else least),
-                max(most, self.most or most),
-            )
+            self.least = least if self.least is None else min(least, self.least)
+            self.most = most if self.most is None else max(most, self.most)
             self.longest = max(self.longest, *(len(str(end)) for end in ends))
         if self.type == "text":
             self.longest = max(self.longest, pc.max(pc.binary_length(good)).as_py())

@@ -169,6 +169,24 @@ def test_a_broken_quote_is_not_taken_for_text(local, rest):
     assert "Set quoting" in stop(local, f"id,v\n{rest}")
 
 
+@pytest.mark.parametrize("end", ["", "\n"])
+@pytest.mark.parametrize(
+    "rest",
+    [
+        '2,"y\n3,z\n4,w',
+        '2,"1 Main St\nLeeds',
+        '2,"1 Main St\nLeeds, U',
+        '2,"a ""b"" c\nd,e',
+        '2,"12\\" long\nsteel, gr',
+    ],
+)
+def test_the_lines_after_a_quote_that_is_never_closed_are_not_taken_for_rows(local, rest, end):
+    content = f"id,v\n1,x\n{rest}{end}"
+    told = stop(local, content)
+    assert "line 3 has a quote" in told and "Set quoting" in told
+    assert read(local, content, quoting="none")[2][1].startswith('"')
+
+
 def test_a_separator_that_is_in_doubt_stops(local):
     assert "Set separator" in stop(local, "item;price, net\nbolt;1,5\nnut;2,5\n")
 

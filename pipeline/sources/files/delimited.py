@@ -35,6 +35,8 @@ _BLOCK = 1 << 22
 _MOST_SLOW_LINES = 50_000
 _UNCLOSED = "a quote that is never closed, so the file may be cut off"
 _HINT = re.compile(r'"?sep=(.)"?\s*')  # Excel's own way of saying it.
+# A cell in quotes, or the beginning of one whose quote is still open where the cell ends.
+_MAY_BE_QUOTED = re.compile(r'".*"|"(?:""|\\"|[^"])*+')
 _SET_QUOTING = Advice.to_set(
     "quoting",
     'Set {} to none if quotes are ordinary text, to backslash if one is written as \\",'
@@ -214,7 +216,8 @@ class Delimited:
         except csv.Error as error:
             if "field limit" in str(error):
                 limit = f"the limit of {limits.FIELD_CHARACTERS:,} characters"
-                raise Failure(f"line {number:,} has a field that is longer than {limit}") from None
+                problem = f"a field that is longer than {limit}, or a quote that is never closed"
+                raise Failure(f"line {number:,} has {problem}") from None
             is_open = "end of data" in str(error)
             problem = _UNCLOSED if is_open else "a quote that neither ends its field nor is doubled"
             raise _BadQuote(number, problem) from None
@@ -242,19 +245,17 @@ class Delimited:
 
     def _fits(self, quoting: Quoting, start: int) -> bool:
         """Whether the whole file reads well like this, and the same as before above the line `start`."""
-        lengths, last = set[int](), list[str]()
+        lengths = set[int]()
         with suppress(_BadQuote), closing(self._all_rows("double")) as before, closing(self._all_rows(quoting)) as rows:
             for number, cells in rows:
                 if number < start and next(before, None) != (number, cells):
                     return False
-                quoted = [cell.strip() for cell in cells if '"' in cell]
-                # A cell within quotes shows that they are more than text.
-                if quoting == "none" and any(len(cell) > 1 and cell[0] == cell[-1] == '"' for cell in quoted):
+                with_quotes = [cell.strip() for cell in cells if '"' in cell]
+                # If that quote were taken for text, the lines of a value that was cut off would become rows.
+                if quoting == "none" and any(map(_MAY_BE_QUOTED.fullmatch, with_quotes)):
                     return False
-                if not is_blank(cells):
-                    # Other lines of one cell are titles and notes.
-                    lengths |= {len(cells)} if quoted or len(cells) > 1 else set()
-                    last = quoted
-            is_cut_off = quoting == "none" and any(cell.startswith('"') and cell.count('"') % 2 for cell in last)
-            return not is_cut_off and len(lengths) == 1
+                # Other lines of one cell are titles and notes.
+                if with_quotes or (len(cells) > 1 and not is_blank(cells)):
+                    lengths.add(len(cells))
+            return len(lengths) == 1
         return False
