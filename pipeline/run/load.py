@@ -98,7 +98,7 @@ def await_first_rows(run: Run, draft: Draft) -> Draft:
     pulled = [draft.table(name) for name in run.dataset.tables if name not in run.dataset.models]
     if run.before.version or run.gate.verdict or not pulled or any(t.rows or t.quarantined for t in pulled):
         return draft
-    advice = "Check the sources. To bring the rows of another store or of a backup, use `lockgate copy`."
+    advice = "Check the sources. To bring the rows of another store or of a backup, use `lockgate copy` with --from."
     run.gate.report(NO_ROWS.finding(Measure("No source has any rows, so nothing is published yet.", advice=advice)))
     run.changes.abandon()
     # To the run that finds rows, every table and test is then still new.

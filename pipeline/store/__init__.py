@@ -62,10 +62,12 @@ def _is_sqlite(workspace: Workspace) -> bool:
 
 @contextmanager
 def creating(workspace: Workspace, dataset: str, *, private: bool) -> Iterator[Database]:
-    """A store where there is none. It appears whole when the block ends, or not at all.
+    """A store where nothing is published yet. It appears whole when the block ends, or not at all.
 
     With `private`, only this user can read its files.
     """
+    from pipeline.store.output.transfer import require_nothing_to_lose
+
     if _is_sqlite(workspace):
         from pipeline.store.sqlite.sqlite_draft import drafting
 
@@ -73,11 +75,8 @@ def creating(workspace: Workspace, dataset: str, *, private: bool) -> Iterator[D
             yield draft
         return
     with _open(workspace, dataset, write=True, wait=0) as db, _explaining_errors(db), db.transaction():
-        if formats.has_production(db) or formats.has_journal(db):
-            raise Invalid(
-                f"That database already has {dataset}, or records of its runs, and a copy overwrites nothing.",
-                f"Choose another, or rename or drop the schemas {dataset} and {dataset}_staging.",
-            )
+        advice = f"Choose another database, or rename or drop the schemas {dataset} and {dataset}_staging."
+        require_nothing_to_lose(db, "That database", advice)
         yield db
 
 

@@ -184,6 +184,18 @@ class Database(ABC):
     def read_plain(self, rows: str, shape: Shape) -> Generator["pa.Table", None, None]:
         """A table in key order, as plain values. No other statement may run until the generator is closed."""
 
+    def read_at_rest(self, table: str, shape: Shape) -> Generator["pa.Table", None, None]:
+        """As `read_plain`, for a table to which nobody is writing. It need not keep to the order or the snapshot."""
+        return self.read_plain(table, shape)
+
+    def can_take_from(self, source: "Database") -> bool:
+        """Whether `take_table` works."""
+        return False
+
+    def take_table(self, source: "Database", table: str, key: Sequence[str]) -> tuple[int, bool]:
+        """Fill it from its namesake, within the database. Returns how many rows, and whether all are now the same."""
+        raise NotImplementedError
+
     def read_whole(self, shape: Shape, rows: str) -> list[Row]:
         """A small table as plain values, in key order."""
         return [plain_row(row, shape.columns) for batch in self.read(rows, shape) for row in batch]

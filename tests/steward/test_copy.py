@@ -6,12 +6,14 @@ import shutil
 import signal
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
 from pipeline import api, store
 from pipeline.setup.doctor import doctor
 from pipeline.steward.copying.table_copy import TableCopy
 from pipeline.store.production import Production
+from pipeline.store.sqlite import sqlite_database
 from tests.stored.loading import load_dump
 from tests.support.crashes import PROCESSES
 from tests.support.harness import Project, counts, found
@@ -154,7 +156,8 @@ def test_a_value_that_the_other_store_cannot_keep_is_refused_by_name(project, po
     project.fill("people", "id", [(1,)])
     project.run()
     other = postgres if project.database == "sqlite" else "sqlite"
-    assert f"A value in odd.v {problem}" in project.cli("copy", "shop", "--to", other, code=3).output
+    said = project.cli("copy", "shop", "--to", other, code=3).output
+    assert f"A value in odd.v {problem}" in said and ("`pg_dump --schema=shop " in said) == (other == "sqlite")
     use(project, other)
     assert project.contents()["version"] == 0
 
@@ -179,6 +182,68 @@ def test_a_held_file_waits_in_the_copy_and_is_held_again(project, server, tmp_pa
         assert project.json("status", code=4)[0]["condition"] == "due"
         project.cli("approve", "shop", code=2)
         assert counts(project.run("held"), "people") == {"read": 1, "quarantined": 1}
+
+
+def test_runs_that_came_too_early_are_in_the_way_only_if_something_would_be_lost(project, tmp_path):
+    backed_up = Project(tmp_path / "old")
+    for each in (backed_up, project):
+        each.define({"type": "file", "path": "in/*.csv"}, people={"write": "merge", "columns": {"id": "integer"}})
+        each.write("in/0.csv", "id\n")
+    backed_up.write("in/1.csv", "id\n1\n")
+    backed_up.run()
+    restore = ("copy", "shop", "--from", backed_up.root)
+    project.run("unchanged")
+    assert "both ends" in project.cli("copy", "shop", "--to", project.database, code=2).output
+    project.write("in/2.csv", "id\nx\n")
+    project.run("held")
+    assert "has 1 saved pull of shop" in project.cli(*restore, code=2).output
+    (project.root / "in/2.csv").unlink()
+    project.cli("reject", "shop")
+    project.query("CREATE TABLE mine AS SELECT 1 AS n")
+    if project.database == "sqlite":
+        assert "already has table mine in prod/shop.db" in project.cli(*restore, code=2).output
+        project.query("DROP TABLE mine")
+    backed_up.query("ALTER TABLE people ADD x integer")
+    project.cli(*restore, code=3)
+    assert project.json("status", code=None)[0]["run"] == 2
+    backed_up.query("ALTER TABLE people DROP x")
+    project.cli(*restore)
+    assert (project.run("unchanged").run, project.rows("people"), is_sound(project)) == (2, [(1,)], True)
+
+
+@pytest.mark.starts_processes
+def test_a_large_table_is_read_by_another_process_with_the_same_result(local, monkeypatch):
+    local.define(sales={"columns": KINDS})
+    local.fill("sales", ", ".join(KINDS), ODD)
+    local.run()
+    local.query(
+        "WITH n(i) AS (SELECT -20000 UNION ALL SELECT i + 1 FROM n WHERE i < 0) INSERT INTO sales (id) SELECT i FROM n"
+    )
+    local.query("UPDATE sales SET note = iif(id = 3, 'a' || char(0) || 'b', '') WHERE id IN (0, 3)")
+    monkeypatch.setattr(sqlite_database, "_CELLS_WORTH_A_PROCESS", 0)
+
+    def read(method):
+        with store.reading(local.workspace, "shop") as db:
+            return pa.concat_tables(
+                getattr(db, method)(db.published("sales"), Production(db).contract().tables["sales"])
+            )
+
+    assert read("read_at_rest").equals(read("read_plain"))
+    for key, value in ((3, "1.5"), (3, "'x'"), (-20000, "1.5")):
+        local.query(f"UPDATE sales SET big = iif(id = {key}, {value}, NULL)")
+        with pytest.raises(ValueError, match="another type"):
+            read("read_at_rest")
+
+
+def test_a_dataset_that_has_published_nothing_is_copied_though_there_are_masked_readers(local, postgres):
+    local.define(people={"columns": {"id": "integer"}})
+    local.fill("people", "id", [("x",)])
+    local.run("held")
+    local.database = postgres
+    local.configure(masked_readers="analyst")
+    local.cli("copy", "shop", "--from", "sqlite")
+    local.fill("people", "id", [(1,)])
+    assert (local.run().run, local.query("SELECT id FROM shop_masked.people")) == (2, [(1,)])
 
 
 def copy_and_die(root, target, step):
@@ -245,5 +310,9 @@ def test_a_mistyped_place_makes_no_folder_and_shows_no_password(local, monkeypat
     local.define(people={"columns": {"id": "integer"}})
     for place in ("postgresql:/me:hush@here/db", "host=here password=hush", "me:hush@here", "sqlite:///a.db", ""):
         assert local.cli("copy", "shop", "--to", place, code=2).output.startswith("Name a folder")
+    for password in ("hu@127.0.0.1:1/sh", "hu/sh"):
+        said = local.cli("copy", "shop", "--to", f"postgresql://127.0.0.1:{password}@127.0.0.1:1/db", code=2).output
+        assert said.startswith("The database URL is malformed.")
+    assert "is a file" in local.cli("copy", "shop", "--to", local.root / "lockgate.yml", code=2).output
     assert "There is nothing of shop in" in local.cli("copy", "shop", "--to", "backup", code=2).output
     assert list(Path().iterdir()) == [Path("work space")]

@@ -1,4 +1,4 @@
-"""Copies all that a store has of a dataset to one that has nothing of it."""
+"""Copies all that a store has of a dataset to one that has published nothing of it."""
 
 import filecmp
 from collections.abc import Callable, Iterator
@@ -56,6 +56,11 @@ def copy_dataset(
     if source is None and target is None:
         raise Invalid("Say where to copy to, or where from.", "Give --to, or --from to restore a backup.")
     origin, goal = Location.named(workspace, source), Location.named(workspace, target)
+    if origin.is_same_as(goal):
+        raise Invalid(
+            f"{goal} is both ends of the copy, and a copy overwrites nothing.",
+            "To bring the dataset into the workspace's store, name the old store with --from, as in `--from sqlite`.",
+        )
     try:
         with quoting_for(workspace, dataset):
             _require_something_in(origin, dataset)
@@ -168,6 +173,8 @@ def _views_for(new: Database, workspace: Workspace, old: Database, contract: Con
 
 def _for_workspace(workspace: Workspace, contract: Contract, views: dict[str, str]) -> Contract:
     """With the views that there are, and for the roles that the workspace names now."""
+    if not contract.tables:
+        return contract  # The first version makes the grants.
     present, settings = contract.tables.keys() | views.keys(), workspace.settings
     changed = {
         "views": views,

@@ -12,6 +12,9 @@ _POSTGRES = re.compile(r"postgres(ql)?(\+\w+)?://")
 # A folder of such a name would be a slip, and could have a password in it.
 _MEANT_AS_DATABASE = re.compile(r"[\w+]+:|.*:[^/]*@|.*\b(host|dbname|password) *=|(postgres(ql)?)?$", re.IGNORECASE)
 
+# The driver would take a part of such a password for the host or the port, look it up, and name it in its error.
+_UNENCODED_PASSWORD = re.compile(r"://.*[@/].*@")
+
 
 @dataclass(frozen=True)
 class Location:
@@ -28,12 +31,19 @@ class Location:
             if isinstance(name, str) and _MEANT_AS_DATABASE.match(database):
                 raise Invalid("Name a folder, `sqlite`, or a URL that starts with postgresql://.")
             root, database = Path(database or name).expanduser().resolve(), "sqlite"
+            if root.is_file():
+                raise Invalid(f"{root} is a file.", "Name a folder. A backup has prod/ and staging/ in it.")
+        elif _UNENCODED_PASSWORD.search(database):
+            raise Invalid("The database URL is malformed.", "In its password, write @ as %40, and / as %2F.")
         return cls(replace(workspace, root=root, environment=workspace.environment | {"LOCKGATE_DATABASE": database}))
 
     @property
     def is_backup(self) -> bool:
         """A folder in which no run takes place."""
         return not (self.workspace.root / "lockgate.yml").is_file()
+
+    def is_same_as(self, other: "Location") -> bool:
+        return (self.workspace.root, self.workspace.database) == (other.workspace.root, other.workspace.database)
 
     def __str__(self) -> str:
         return str(self.workspace.root) if self.workspace.database == "sqlite" else scrub(self.workspace.database)

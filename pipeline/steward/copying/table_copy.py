@@ -1,4 +1,4 @@
-"""Carries one table's rows from store to store in Arrow, and reads them back."""
+"""Carries one table's rows from store to store, and reads them back."""
 
 import json
 from collections import Counter
@@ -26,7 +26,6 @@ _OWN_SPELLINGS: dict[str, Callable[[str], str]] = {
     "causes": lambda text: as_stored(from_stored(text))[1],
     "cleaned": lambda text: as_json(json.loads(text)),
 }
-_ADVICE = "Nothing was copied. Correct the value at its source, or copy to a store of the same kind."
 
 
 def _plain_json(text: str) -> str:
@@ -42,22 +41,30 @@ class TableCopy:
     def __init__(self, table: StoredTable, source: Database, target: Database) -> None:
         self._table, self._source, self._target = table, source, target
         self._name, self._kinds = table.shape.name, table.shape.columns
+        self._place = table.place_in(target)
         self._is_same_kind = source.NAME == target.NAME
 
     def carry(self) -> int:
         """Returns how many rows. It refuses unless the target gives back just what the source gave."""
+        if self._target.can_take_from(self._source):
+            rows, is_exact = self._target.take_table(self._source, self._place, self._table.shape.key)
+        else:
+            rows, is_exact = self._carry_in_arrow()
+        if not is_exact:
+            raise self._refusal(self._differing_column(), f"does not come back from {self._target.NAME} as it was")
+        return rows
+
+    def _carry_in_arrow(self) -> tuple[int, bool]:
         sent, stored = Counter[str](), Counter[str]()
         # In key order, in which the target builds its index soonest.
         with self._reading(self._source, self._table.shape.key) as batches:
             for rows in batches:
-                self._target.load(self._table.place_in(self._target), self._for_target(rows))
+                self._target.load(self._place, self._for_target(rows))
                 sent.update(rows=len(rows), checksum=self._checksum(rows))
         with self._reading(self._target) as batches:
             for rows in batches:
                 stored.update(rows=len(rows), checksum=self._checksum(rows))
-        if stored != sent:
-            raise self._refusal(self._differing_column(), f"does not come back from {self._target.NAME} as it was")
-        return stored["rows"]
+        return stored["rows"], stored == sent
 
     @contextmanager
     def _reading(self, db: Database, order: tuple[str, ...] = ()) -> Iterator[Iterator[pa.Table]]:
@@ -66,7 +73,7 @@ class TableCopy:
         shape = self._table.shape.model_copy(update={"columns": kinds, "key": order})
         with (
             self._naming(None),
-            closing(db.read_plain(self._table.place_in(db), shape)) as batches,
+            closing(db.read_at_rest(self._table.place_in(db), shape)) as batches,
             closing(read_ahead(batches)) as ahead,
         ):
             yield ahead
@@ -123,4 +130,12 @@ class TableCopy:
     def _refusal(self, column: str | None, problem: str) -> Refused:
         if column and self._kinds[column] == "decimal":
             problem += f", since that keeps {self._target.DECIMAL_DIGITS} digits of a decimal"
-        return Refused(f"A value in {self._name}{f'.{column}' if column else ''} {problem}.", _ADVICE)
+        place = f"{self._name}.{column}" if column else self._name
+        return Refused(f"A value in {place} {problem}.", f"Nothing was copied. {self._way_forward()}")
+
+    def _way_forward(self) -> str:
+        name = self._source.dataset
+        if self._source.NAME == "Postgres":
+            dump = f"pg_dump --schema={name} --schema={name}_staging --schema={name}_masked --file={name}.sql DATABASE"
+            return f"A folder is SQLite too. To keep every value, copy to another Postgres, or back up with `{dump}`."
+        return "Correct the value. History keeps it until it expires, or until you `forget` its record."

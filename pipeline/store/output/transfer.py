@@ -6,15 +6,17 @@ from typing import NamedTuple
 from pipeline.errors import Invalid, Refused
 from pipeline.store.database import Database
 from pipeline.store.declared_keys import declare_foreign_keys
-from pipeline.store.formats import has_journal
+from pipeline.store.formats import current_format, has_journal, is_outdated
 from pipeline.store.hand_edits import mark_as_edited
 from pipeline.store.journal import Journal
 from pipeline.store.ownership import INVENTORY
 from pipeline.store.production import Production
 from pipeline.store.promotion import complete_table
+from pipeline.store.saved_pulls import count_waiting
 from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
 from pipeline.store.sql_text import names, quote
 from pipeline.store.state import State
+from pipeline.wording import count
 
 # Postgres keeps saved files and change sets as tables beside the journal.
 _NOT_OF_THE_JOURNAL = re.compile(r"saved_files$|r[0-9]+_")
@@ -44,18 +46,39 @@ def stored_tables(db: Database) -> list[StoredTable]:
     return tables
 
 
+def require_nothing_to_lose(target: Database, place: str, advice: str) -> None:
+    """A store in which runs have neither published nor saved anything is as good as none."""
+    production, journal = Production(target), Journal(target)
+    if is_outdated(target) or production.state().version or journal.latest("promoted"):
+        raise Invalid(f"{place} already has {target.dataset}, and a copy overwrites nothing.", advice)
+    if saved := journal.exists and count_waiting(target, {}):
+        raise Invalid(
+            f"{place} has {count(saved, 'saved pull')} of {target.dataset}, and a copy overwrites nothing.",
+            f"{advice} Or, if the source still has that data, discard it with `lockgate reject {target.dataset}`.",
+        )
+
+
+def _empty(target: Database) -> None:
+    """Of what setting it up has written, and of the traces of runs that published nothing."""
+    for run in target.change_sets():
+        target.drop_change_set(run)
+    if files := target.kept_files():
+        target.drop_kept_files(files)
+    for table in stored_tables(target):
+        target.execute(f"DELETE FROM {table.place_in(target)}")
+
+
 def prepare(target: Database, contract: Contract, tables: list[StoredTable]) -> None:
     """Give it each of the tables, empty."""
-    production = Production(target)
+    production, journal = Production(target), Journal(target)
     production.set_up()
-    Journal(target).set_up()
+    journal.set_up()
+    _empty(target)
     for shape in contract.tables.values():
         production.create_table(shape)
     for table in tables:
         place, shape = table.place_in(target), table.shape
-        if target.inventory.owns("table", place):
-            target.execute(f"DELETE FROM {place}")
-        else:
+        if not target.inventory.owns("table", place):
             key = f", PRIMARY KEY ({names(shape.key)})" if shape.key else ""
             statement = f"CREATE TABLE {place} ({target.column_definitions(shape.columns)}{key})"
             target.inventory.create("table", place, statement)
@@ -101,3 +124,4 @@ def finish(target: Database, contract: Contract, state: State, edited: list[str]
     target.mask(contract, state, state.version)
     production.save_contract(contract)
     production.save_state(state)
+    Journal(target).set_note("format", str(current_format()))  # The source may have had no journal.

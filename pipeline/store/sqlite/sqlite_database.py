@@ -27,7 +27,7 @@ from pipeline.store.sqlite.mistakes import find_mistake, with_strict_names
 from pipeline.store.sqlite.sqlite_schema import SqliteSchema
 from pipeline.store.sqlite.sqlite_tripwire import SqliteTripwire
 from pipeline.values import ColumnType, plain_row
-from pipeline.watchdog import on_stall
+from pipeline.watchdog import heartbeat, on_stall
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -37,6 +37,7 @@ _BUSY_SECONDS = 10
 _SORTED_AT_ONCE_KB = 2048
 # `is_locked` takes the lock for an instant.
 _LEAST_WAIT_SECONDS = 0.1
+_CELLS_WORTH_A_PROCESS = 3_000_000
 _STORED_AS: dict[ColumnType, ColumnType] = {"decimal": "float", "boolean": "integer"}
 
 # What SQLite says before it has read a row, and those of its later complaints that have a fixed text.
@@ -173,6 +174,26 @@ class Sqlite(SqliteSchema, SqliteTripwire):
             except pa.ArrowInvalid:  # A decimal of format 1 may be a whole number that no float holds.
                 table = table_of([tuple(plain_row(row, kinds).values()) for row in batch], plain_schema(kinds))
             yield table
+
+    def read_at_rest(self, table: str, shape: Shape) -> Generator["pa.Table", None, None]:
+        from pipeline.plain_columns import plain_schema, plain_table
+        from pipeline.store.sqlite.bulk_select import select_from_file
+
+        name, kinds = split_name(table)[1], shape.columns
+        is_large = self.query(f"SELECT 1 FROM {table} LIMIT 1 OFFSET {_CELLS_WORTH_A_PROCESS // len(kinds)}")
+        # ADBC would round a decimal of format 1 that no float holds.
+        of_format_1 = "SELECT 1 FROM pragma_table_info($1, 'main') WHERE type = 'DECIMAL'"
+        if not is_large or self.query(of_format_1, name):
+            yield from self.read_plain(table, shape)
+            return
+        stored = plain_schema({column: _STORED_AS.get(kind, kind) for column, kind in kinds.items()})
+        with closing(select_from_file(self._uri(self._file_of(table), write=False), name, stored)) as batches:
+            for batch in batches:
+                heartbeat()
+                yield plain_table(batch, kinds)
+
+    def _file_of(self, table: str) -> Path:
+        return self._production if split_name(table)[0] == "main" else self._staging / "runs.db"
 
     def column_names(self, relation: str) -> list[str]:
         with closing(self._cursor(f"SELECT * FROM {relation} AS r LIMIT 0", ())) as cursor:
