@@ -10,7 +10,7 @@ from pipeline.console import trend_panels
 from pipeline.console.diagram import lineage, references
 from pipeline.console.page import download, page, workspace
 from pipeline.console.templating import link
-from pipeline.dashboard.charts import figure
+from pipeline.dashboard.charts import figure, off_the_line
 from pipeline.dashboard.maps import off_the_map
 from pipeline.dashboard.panels import has_dashboard
 from pipeline.dashboard.queries import Answers, answer_dashboard, export_panel
@@ -33,6 +33,7 @@ def dashboard(dataset: str) -> str:
         answers=answers,
         unfolded=unfolded,
         figure=figure,
+        off_the_line=off_the_line,
         off_the_map=off_the_map,
         linker_of=lambda result: partial(_refined, dataset, answers, result),
     )

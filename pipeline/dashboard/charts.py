@@ -11,7 +11,7 @@ from typing import Any
 from pipeline.dashboard.label_order import in_query_order
 from pipeline.dashboard.maps import draw_map
 from pipeline.dashboard.results import Result
-from pipeline.dashboard.traces import Linker, Spec, as_label, hover_text, split, target
+from pipeline.dashboard.traces import Linker, Spec, as_label, hover_text, series_of, target
 from pipeline.values import Row, as_utc
 
 _SHADES = [[0, "#f1f8f9"], [0.6, "#8fc6ce"], [0.8, "#2a8494"], [1, "#10505d"]]
@@ -37,12 +37,27 @@ def _position(label: Any, *, on_line: bool) -> float | None:
 
 
 def _scale(result: Result) -> dict[Any, float]:
-    """Each label's position, from the least. Empty unless all have one."""
+    """Each label's position, from the least. Empty unless all have one, but a line goes without the empty label."""
     panel = result.panel
     labels = {row[panel.label or ""] for row in result.rows}
-    known = {label: at for label in labels if (at := _position(label, on_line=panel.kind == "line")) is not None}
-    is_scale = panel.kind != "ranking" and len(known) == len(labels) > 1
-    return dict(sorted(known.items(), key=itemgetter(1))) if is_scale else {}
+    if panel.kind == "line":
+        labels.discard(None)
+    positions = {}
+    for label in labels:
+        position = _position(label, on_line=panel.kind == "line")
+        if position is None:
+            return {}
+        positions[label] = position
+    is_scale = panel.kind != "ranking" and len(positions) > 1
+    return dict(sorted(positions.items(), key=itemgetter(1))) if is_scale else {}
+
+
+def off_the_line(result: Result) -> str:
+    """Names the rows that have no label, and so no place on a line's scale. Empty if there are none."""
+    panel = result.panel
+    if panel.kind != "line" or not _scale(result):
+        return ""
+    return result.named([row for row in result.rows if row[panel.label or ""] is None])
 
 
 def _scale_axis(scale: dict[Any, float], *, on_line: bool) -> Spec:
@@ -50,7 +65,8 @@ def _scale_axis(scale: dict[Any, float], *, on_line: bool) -> Spec:
     axis: Spec = {"type": "date" if isinstance(next(iter(scale)), str) else "linear"}
     if on_line and any(":" in str(label) for label in scale):
         return axis  # Round hours read better than the moments of measuring.
-    room = (max(scale.values()) - min(scale.values())) * (max(len(str(label)) for label in scale) + 2) / _AXIS_LETTERS
+    letters_per_tick = max(len(str(label)) for label in scale) + 2
+    room = (max(scale.values()) - min(scale.values())) * letters_per_tick / _AXIS_LETTERS
     ticks: list[Any] = []
     for label, position in scale.items():
         if not ticks or position - scale[ticks[-1]] >= room:
@@ -59,14 +75,17 @@ def _scale_axis(scale: dict[Any, float], *, on_line: bool) -> Spec:
 
 
 def _axes_chart(result: Result, linker: Linker | None) -> Spec:
-    panel, label, traces = result.panel, result.panel.label or "", []
-    scale, sideways = _scale(result), panel.kind == "ranking"
+    panel = result.panel
+    label, sideways = panel.label or "", panel.kind == "ranking"
+    scale = _scale(result)
     categories = list(map(as_label, scale)) or _categories(result, label, panel.series)
     places = {category: place for place, category in enumerate(categories)}
-    along, across = "yx" if sideways else "xy"
-    series = split(result)
+    along, across = ("y", "x") if sideways else ("x", "y")
+    series = series_of(result)
+    traces = []
     for n, (name, colour, value, unsorted) in enumerate(series):
-        rows = sorted(unsorted, key=lambda row: places[as_label(row[label])])
+        placed = (row for row in unsorted if as_label(row[label]) in places)
+        rows = sorted(placed, key=lambda row: places[as_label(row[label])])
         figures = [row[value or ""] for row in rows]
         trace: Spec = {
             "name": name,
@@ -96,7 +115,8 @@ def _axes_chart(result: Result, linker: Linker | None) -> Spec:
     if sideways:
         names |= {"autorange": "reversed", "tickvals": categories, "ticktext": list(map(_shortened, categories))}
         numbers["visible"] = len(series) > 1
-        layout |= {"height": 20 + 26 * len(categories) + 64 * has_legend, "margin": {"r": 56, "b": 4, "t": 4}}
+        legend_height = 64 if has_legend else 0
+        layout |= {"height": 20 + 26 * len(categories) + legend_height, "margin": {"r": 56, "b": 4, "t": 4}}
     elif scale:
         names = _scale_axis(scale, on_line=panel.kind == "line")
     else:

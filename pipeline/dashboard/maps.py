@@ -4,9 +4,8 @@ import math
 from typing import Any, NamedTuple
 
 from pipeline.dashboard.results import Result
-from pipeline.dashboard.traces import Linker, Spec, as_label, hover_text, split, target
+from pipeline.dashboard.traces import Linker, Spec, as_label, hover_text, series_of, target
 from pipeline.values import Row
-from pipeline.wording import count, heading, listed
 
 _GLOW = [[0, "#a9d3d8"], [0.25, "#3f9aa8"], [0.55, "#e8a13a"], [1, "#b5291d"]]
 _KM_PER_DEGREE = 111.2
@@ -33,7 +32,8 @@ class _Frame(NamedTuple):
 
 
 def _has_place(row: Row) -> bool:
-    return row["latitude"] is not None and row["longitude"] is not None
+    latitude, longitude = row["latitude"], row["longitude"]
+    return latitude is not None and longitude is not None and abs(latitude) <= 90 and abs(longitude) <= 360
 
 
 def _placed(rows: list[Row]) -> list[Row]:
@@ -42,16 +42,8 @@ def _placed(rows: list[Row]) -> list[Row]:
 
 def off_the_map(result: Result) -> str:
     """Names the rows that have no place, each with its number. Empty if there are none."""
-    panel = result.panel
-    rows = [row for row in result.rows if not _has_place(row)] if panel.place else []
-    if not (panel.label and rows):
-        return count(len(rows), "row") if rows else ""
-
-    def named(row: Row) -> str:
-        figures = (f" ({heading(name).lower()}: {result.written(name, row[name])})" for name in panel.value)
-        return f"{row[panel.label or ''] or '(empty)'}{''.join(figures)}"
-
-    return listed(list(map(named, rows)), most=5)
+    rows = [row for row in result.rows if not _has_place(row)] if result.panel.place else []
+    return result.named(rows)
 
 
 def _points(rows: list[Row], **more: Any) -> Spec:
@@ -64,17 +56,11 @@ def draw_map(result: Result, linker: Linker | None) -> Spec | None:
     if not shown:
         return None
     dots = [row for row in backdrop if not row.get("label")]
-    traces = [
-        _points(
-            dots,
-            marker={"size": 3 if len(dots) > _CROWD else 6, "color": "#c3ccd3"},
-            hoverinfo="skip",
-            showlegend=False,
-        )
-    ]
+    grey = {"size": 3 if len(dots) > _CROWD else 6, "color": "#c3ccd3"}
+    traces = [_points(dots, marker=grey, hoverinfo="skip", showlegend=False)]
     most = max((row[panel.value[0]] or 0 for row in shown), default=0) if panel.value else 0
     crowded = len(shown) > _CROWD
-    for name, colour, value, rows in split(result):
+    for name, colour, value, rows in series_of(result):
         # The largest last, so that they lie on top.
         rows = sorted(_placed(rows), key=lambda row: row.get(value or "") or 0)
         marker: Spec = {

@@ -25,17 +25,19 @@ _NEEDED: dict[Kind, tuple[str, ...]] = {
     "line": ("label", "value"),
     "heatmap": ("label", "series", "value"),
 }
+_SIGN_OF_A_QUERY = re.compile(r"select|values|\.sql$|\{[{%]", re.IGNORECASE)
 
 
 def _as_options(given: object) -> object:
-    if given is None or (isinstance(given, str) and re.search(r"select|values|\.sql$|\{[{%]", given, re.IGNORECASE)):
+    if given is None or (isinstance(given, str) and _SIGN_OF_A_QUERY.search(given)):
         return given
-    pairs = given.items() if isinstance(given, dict) else [(v, v) for v in given] if isinstance(given, list) else []
-    if not isinstance(given, dict | list) or any(
-        isinstance(part, dict | list | None) for pair in pairs for part in pair
-    ):
-        raise ValueError("write a list such as [Weir, Quay], values with names such as {1: Weir, 2: Quay}, or a query")
-    return {value if isinstance(value, int) else str(value): str(name) for value, name in pairs}
+    if isinstance(given, dict | list):
+        values = list(given)
+        names = list(given.values()) if isinstance(given, dict) else values
+        if not any(isinstance(part, dict | list | None) for part in values + names):
+            pairs = zip(values, names, strict=True)
+            return {value if isinstance(value, int) else str(value): str(name) for value, name in pairs}
+    raise ValueError("write a list such as [Weir, Quay], values with names such as {1: Weir, 2: Quay}, or a query")
 
 
 def _as_colour(given: object) -> object:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
@@ -71,22 +71,17 @@ class _Reader:
         """The query that stands there. Whatever is wrong with it is told with that file and line."""
         limit = self.dashboard.settings.timeout * patience
         with self.dashboard.blaming(location):
+            template = self.dashboard.query(location)
             try:
                 with reading_within(self.db, limit):
-                    yield self.screen.prepare(self.dashboard.query(location).render, self.types, self.chosen)
+                    yield self.screen.prepare(template.render, self.types, self.chosen)
             except TimeoutError:
                 advice = "Make it quicker, or raise the dashboard's timeout."
                 raise Invalid(f"the query was stopped after {limit.total_seconds():g} s. {advice}") from None
             except self.db.ERRORS as error:
-                raise Invalid(self._explained(error)) from None
-
-    def _explained(self, error: Exception) -> str:
-        problem = f"the query failed: {self.db.explain(error)}."
-        if any(re.search(rf"\b{re.escape(column)}\b", problem, re.IGNORECASE) for column in self.screen.hidden):
-            return f"{problem} A dashboard cannot read sensitive columns."
-        if self.screen.hidden and "column" in problem:
-            return f"{problem} A view that reads sensitive columns has only those listed under reveal."
-        return problem
+                problem = self.db.explain(error)
+                advice = self.screen.advice_on(problem, template.text)
+                raise Invalid(f"the query failed: {problem}. {advice}".rstrip()) from None
 
     def options(self, name: str, described: Filter) -> Choices:
         if not isinstance(described.options, str):
@@ -105,7 +100,11 @@ class _Reader:
             return Result(name, panel, problem=error.message)
 
     def _result(self, name: str, panel: Panel, folded_to: int | None) -> Result:
-        limit = {"figures": 1, "table": folded_to}.get(panel.kind) or MOST_POINTS
+        limit = MOST_POINTS
+        if panel.kind == "figures":
+            limit = 1
+        elif panel.kind == "table" and folded_to:
+            limit = folded_to
         with self.at(("panels", name, "sql")) as query:
             rows = _rows(query, limit + 1)
             require_columns(query.columns, rows, panel.columns, numbers=(*panel.value, *panel.place))
@@ -153,19 +152,20 @@ def _plain(value: Any) -> Any:
     return timestamp_text(value) if isinstance(value, datetime) else as_text(value)
 
 
+def _filter_value(name: str, kind: str, text: str) -> Value:
+    with suppress(ValueError):
+        if kind == "date":
+            return date.fromisoformat(text).isoformat()
+        if kind == "integer" and abs(int(text)) < 2**63:
+            return int(text)
+        if kind == "text" and "\0" not in text:
+            return text
+    raise Invalid(f"The filter {name} is of type {kind}, and {shown(text)} is not.")
+
+
 def _parse(settings: DashboardSettings, given: Mapping[str, str]) -> dict[str, Value]:
-    chosen: dict[str, Value] = {}
-    for name, described in settings.filters.items():
-        if text := given.get(name):
-            try:
-                chosen[name] = int(text) if described.type == "integer" else text
-                if described.type == "date":
-                    chosen[name] = date.fromisoformat(text).isoformat()
-                if "\0" in text or (described.type == "integer" and abs(int(text)) >= 2**63):
-                    raise ValueError
-            except ValueError:
-                raise Invalid(f"The filter {name} is of type {described.type}, and {shown(text)} is not.") from None
-    return chosen
+    filters = settings.filters
+    return {name: _filter_value(name, filters[name].type, given[name]) for name in filters if given.get(name)}
 
 
 def answer_dashboard(
@@ -194,6 +194,16 @@ def answer_dashboard(
         )
 
 
+def _text_columns(query: Query) -> set[str]:
+    """Those with a value that is neither a number nor a time."""
+    found = set()
+    for batch in query.batches():
+        for name, cells in zip(query.columns, zip(*batch, strict=True), strict=True):
+            if any(isinstance(cell, str) and not _TIME.fullmatch(cell) for cell in map(_plain, cells)):
+                found.add(name)
+    return found
+
+
 def export_panel(workspace: Workspace, dataset: str, name: str, filters: Mapping[str, str], path: Path) -> int:
     """All of a panel's rows, as CSV. Returns how many."""
     dashboard = load_dashboard(workspace, dataset)
@@ -202,12 +212,7 @@ def export_panel(workspace: Workspace, dataset: str, name: str, filters: Mapping
         reader = _Reader(workspace, Production(db), dashboard, _parse(dashboard.settings, filters))
         with reader.at(("panels", name, "sql"), _PATIENCE_WITH_FILES) as query:
             require_columns(query.columns, [], [], ())
-            texts = {
-                name
-                for batch in query.batches()
-                for name, cells in zip(query.columns, zip(*batch, strict=True), strict=True)
-                if any(isinstance(cell, str) and not _TIME.fullmatch(cell) for cell in map(_plain, cells))
-            }
+            texts = _text_columns(query)
             # Numbers and times are left for a spreadsheet to read as such.
             columns: Columns = {name: "text" if name in texts else "decimal" for name in query.columns}
             rows = ([as_text(_plain(cell)) for cell in row] for batch in query.batches() for row in batch)

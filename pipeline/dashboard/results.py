@@ -7,11 +7,12 @@ from functools import cached_property
 from pipeline.dashboard.panels import Panel
 from pipeline.errors import Invalid
 from pipeline.values import Row
-from pipeline.wording import number, suggestion
+from pipeline.wording import count, heading, listed, number, suggestion
 
-_NAME_OF_NO_AMOUNT = re.compile(
-    r"(?i:(?<![a-z])(year|id|uuid)(?![a-z])|(?<![a-z])(number|no|code|key|zip|zipcode|postcode|version)\W*$)|[a-z]I[dD]$"
-)
+_ANY_WORD = r"(?<![a-z])(year|id|uuid)(?![a-z])"
+_LAST_WORD = r"(?<![a-z])(number|no|code|key|zip|zipcode|postcode|version)\W*$"
+_CAMEL_CASE_ID = r"[a-z]I[dD]$"
+_NAME_OF_NO_AMOUNT = re.compile(rf"(?i:{_ANY_WORD}|{_LAST_WORD})|{_CAMEL_CASE_ID}")
 _YEARS = range(1900, 2101)
 
 
@@ -51,6 +52,18 @@ class Result:
         is_bare = column in self._years_and_ids and not isinstance(value, str)
         return number(value).replace(",", "") if is_bare else number(value)
 
+    def named(self, rows: list[Row]) -> str:
+        """A few rows by their labels, each with its numbers. Without labels, only how many they are."""
+        label = self.panel.label
+        if not label:
+            return count(len(rows), "row") if rows else ""
+
+        def name(row: Row) -> str:
+            figures = (f" ({heading(value).lower()}: {self.written(value, row[value])})" for value in self.panel.value)
+            return f"{'(empty)' if row[label] is None else row[label]}{''.join(figures)}"
+
+        return listed(list(map(name, rows)), most=5)
+
 
 def require_columns(given: list[str], rows: list[Row], needed: list[str], numbers: tuple[str, ...]) -> None:
     # SQLite numbers a name that comes twice.
@@ -71,5 +84,5 @@ def require_one_row_per_mark(panel: Panel, rows: list[Row]) -> None:
     if panel.has_axes and len({tuple(row[column] for column in columns) for row in rows}) < len(rows):
         raise Invalid(
             f"several rows have the same {' and '.join(columns)}, and a {panel.kind} has a place for only one."
-            f" Combine them with GROUP BY {', '.join(columns)}, or give them labels that differ."
+            f" Combine them with sum() and GROUP BY {', '.join(columns)}, or give them labels that differ."
         )

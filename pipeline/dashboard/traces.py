@@ -27,6 +27,8 @@ _COLOURS = (
     "#a3792f",
     "#6cc3d5",
 )
+# In degrees. Further series go round the colour wheel in such steps, so that no two share a colour.
+_HUE_STEP = 137
 
 
 def as_label(value: Any) -> str:
@@ -48,11 +50,12 @@ class Series(NamedTuple):
     rows: list[Row]
 
 
-def split(result: Result) -> list[Series]:
+def series_of(result: Result) -> list[Series]:
     panel = result.panel
 
     def colour(n: int, key: Any) -> str:
-        return panel.colors.get(str(key), _COLOURS[n % len(_COLOURS)])
+        usual = _COLOURS[n] if n < len(_COLOURS) else f"hsl({n * _HUE_STEP % 360}, 60%, {(30, 72)[n % 2]}%)"
+        return panel.colors.get(str(key), usual)
 
     if not panel.series:
         values: list[str | None] = [*panel.value] or [None]

@@ -1,6 +1,6 @@
 """Finds SQL that only one of the databases takes. It needs neither, so it knows the usual differences and not all."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
@@ -96,6 +96,38 @@ def offsets_of_casts_to_times(text: str) -> list[int]:
         times = (cast for cast in casts if cast.to.is_type(*exp.DataType.TEMPORAL_TYPES) and cast.this != exp.Null())
         return [_offset(cast) for cast in times]
     return []
+
+
+def ungrouped_columns(
+    text: str, columns_of: Callable[[str], list[str]], keys: Mapping[str, Collection[str]]
+) -> list[str]:
+    """Those of which SQLite would show any one row of the group. Grouping by its table's key settles a column."""
+    found = []
+    with suppress(SqlglotError):
+        query = Dialect.get_or_raise("sqlite").parse(text)[0]
+        assert query
+        for collation in list(query.find_all(exp.Collate)):
+            collation.replace(collation.this)
+        tables = {}
+        for table in query.find_all(exp.Table):
+            table.set("db", None)
+            if columns := columns_of(table.name.lower()):
+                tables[table.name] = dict.fromkeys(columns, "unknown")
+        query = qualify(query, schema=schema_of(tables), dialect="sqlite", validate_qualify_columns=False)
+        for scope in traverse_scope(query):
+            if isinstance(scope.expression, exp.Select):
+                ungrouped = (column for column, _, _ in _of_groups(scope, scope.expression))
+                found += [column.name for column in ungrouped if not _is_grouped_by_key(scope, column, keys)]
+    return found
+
+
+def _is_grouped_by_key(scope: Scope, column: exp.Expr, keys: Mapping[str, Collection[str]]) -> bool:
+    alias, group = column.text("table"), scope.expression.args.get("group")
+    source = scope.sources.get(alias)
+    if not (group and isinstance(source, exp.Table) and source.name in keys):
+        return False
+    grouped = {part.name for part in group.expressions if isinstance(part, exp.Column) and part.table == alias}
+    return grouped.issuperset(keys[source.name])
 
 
 def _rendered(dataset: Dataset, sql: SqlFile) -> str:

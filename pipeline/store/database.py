@@ -48,6 +48,8 @@ class Database(ABC):
     ERRORS: ClassVar[type[Exception]]
     # Whether a plain CAST to a date or time gives one.
     CASTS_TO_TIMES: ClassVar[bool] = True
+    # Whether it refuses a column that is neither grouped by nor aggregated.
+    CHECKS_GROUPING: ClassVar[bool] = True
     # A number that tells a row from the others in its table, until the row is updated.
     ROW_ADDRESS: ClassVar[str]
     # Whether it can have foreign keys without checking each row that is written.
@@ -249,6 +251,10 @@ class Database(ABC):
     @abstractmethod
     def relations_in_production(self) -> list[str]:
         """The bare name of each table and view, whoever made it."""
+
+    def tables_of_others(self, query: str, *parameters: object) -> list[str]:
+        """Those outside the dataset that a query would read, also through views."""
+        return []
 
     def may_read(self, table: str) -> bool:
         return True
@@ -454,6 +460,10 @@ class Database(ABC):
 
     @abstractmethod
     def cast(self, expression: str, kind: ColumnType) -> str: ...
+
+    def comparable(self, parameter: str) -> str:
+        """A text parameter, written so that it can also equal the number, date or truth value that it spells."""
+        return self.cast(parameter, "text")
 
     @abstractmethod
     def unfit(self, expression: str, kind: ColumnType) -> str | None:

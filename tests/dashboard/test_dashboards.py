@@ -83,6 +83,7 @@ def test_sensitive_columns_are_out_of_reach(shop, tmp_path):
         "SELECT * FROM {{ ref('letters') }} AS l": "letters reads sensitive columns",
         "SELECT address FROM letters": "only those listed under reveal",
         "SELECT * FROM {{ ref('answers') }} AS a": "answers reads sensitive columns",
+        "SELECT twon FROM people": r"(twon|exist)\.$",
         "SELECT mail FROM mailing": "only those listed under reveal",
         f"SELECT * FROM {schema}.mailing": "Read tables with ref",
         f'SELECT * FROM {schema}."people"': "Read tables with ref",

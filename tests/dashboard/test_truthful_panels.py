@@ -3,7 +3,7 @@
 import pytest
 
 from pipeline.dashboard import queries
-from pipeline.dashboard.charts import figure
+from pipeline.dashboard.charts import figure, off_the_line
 from pipeline.dashboard.maps import off_the_map
 from pipeline.dashboard.panels import Panel
 from pipeline.dashboard.queries import answer_dashboard, export_panel
@@ -111,3 +111,52 @@ def test_a_map_names_what_it_cannot_place():
     assert off_the_map(result("map", columns, rows, label="town", value="orders")) == "Quay (orders: 1,200)"
     assert off_the_map(result("map", columns, rows)) == "1 row"
     assert off_the_map(result("map", columns, rows[:1])) == ""
+    assert off_the_map(result("map", columns, [(531000, 181000, "In metres", 1)])) == "1 row"
+
+
+def test_a_row_without_a_day_does_not_take_a_line_off_its_scale():
+    line = result("line", "xy", [("2024-06-30", 1), (None, 7), ("2024-01-01", 2)], label="x", value="y")
+    drawn = figure(line)
+    assert (drawn["layout"]["xaxis"]["type"], drawn["data"][0]["y"]) == ("date", [2, 1])
+    assert off_the_line(line) == "(empty) (y: 7)"
+
+
+def test_no_two_series_share_a_colour():
+    drawn = figure(result("bar", "xsy", [("a", n, 1) for n in range(50)], label="x", series="s", value="y"))
+    assert len({trace["marker"]["color"] for trace in drawn["data"]}) == 50
+
+
+def test_filters_match_what_a_reader_means_and_mistakes_give_no_number(project):
+    project.define(people={"columns": {"id": "integer", "at": "timestamp", "paid": "boolean"}})
+    times = ["2024-12-31T23:59:59Z", "2025-01-01T00:00:00Z", "2025-01-01T23:59:59.5Z", "2025-01-02T00:00:00Z"]
+    project.fill("people", "id, at, paid", [(n, time, n > 1) for n, time in enumerate(times)])
+    project.run()
+    filters = {"day": {"type": "date"}, "year": {"options": [2024, 2025]}, "paid": {"options": [True, False]}}
+
+    def results(*queries):
+        panels = {f"p{n}": {"kind": "table", "sql": sql} for n, sql in enumerate(queries)}
+        return answer(project, panels, {"day": "2025-01-01", "year": "2025", "paid": "1"}, filters=filters).results
+
+    conditions = ["WHERE {{ matches(day='at') }}", "WHERE {{ matches(year=year('at')) }}"]
+    conditions += ["WHERE {{ matches(paid='paid') }}", "-- WHERE {{ matches(paid='paid') }}"]
+    *filtered, commented = results(*(f"{COUNT['sql']} {condition}" for condition in conditions))
+    assert [one.rows for one in filtered] == [[{"n": 2}], [{"n": 3}], [{"n": 2}]]
+    assert (commented.rows, commented.ignores) == ([{"n": 4}], list(filters))
+
+    in_quotes, no_sum, by_key = results(
+        COUNT["sql"] + " WHERE 'x' = '{{ value('year') }}'",
+        f"SELECT paid, id {PEOPLE} GROUP BY paid",
+        f"SELECT paid, count(*) AS n {PEOPLE} GROUP BY id",
+    )
+    assert "stands in quotes" in in_quotes.problem and "GROUP BY" in no_sum.problem and len(by_key.rows) == 4
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_no_table_outside_the_dataset_is_read(people):
+    people.query("CREATE SCHEMA crm; CREATE TABLE crm.leads AS SELECT 'secret' AS phone")
+    people.query("CREATE VIEW calls AS SELECT phone FROM crm.leads")
+    tables = {"direct": "crm.leads", "through_a_view": "shop.calls", "statistics": "pg_stats"}
+    panels = {name: {"kind": "table", "sql": f"SELECT (SELECT count(*) FROM {t}) AS n"} for name, t in tables.items()}
+    answers = answer(people, {**panels, "own": COUNT})
+    assert ["outside this dataset" in problem for problem in answers.problems] == [True] * 3
+    assert answers.results[-1].rows == [{"n": 100}]

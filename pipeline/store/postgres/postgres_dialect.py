@@ -70,6 +70,9 @@ class PostgresDialect(Database, ABC):
             return _UTC.format(expression)
         return f"CAST({expression} AS {self.TYPES[kind]})"
 
+    def comparable(self, parameter: str) -> str:
+        return parameter  # It takes the type of what stands beside it.
+
     def unfit(self, expression: str, kind: ColumnType) -> str | None:
         conditions: dict[ColumnType, str] = {
             "integer": f"(CAST({{0}} AS numeric) % 1 <> 0 OR CAST({{0}} AS numeric) NOT BETWEEN {_BIGINTS})",

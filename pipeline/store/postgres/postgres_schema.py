@@ -1,5 +1,6 @@
 """Changes to a Postgres production schema. They are issued only when the contract changes."""
 
+import json
 from abc import ABC
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -95,6 +96,16 @@ class PostgresSchema(PostgresDialect, ABC):
             "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relkind IN ('r', 'p', 'v', 'm')"
         )
         return [name for (name,) in self.query(sql, quote(self.dataset))]
+
+    def tables_of_others(self, query: str, *parameters: object) -> list[str]:
+        (explained,) = json.loads(self.value(f"EXPLAIN (VERBOSE, FORMAT JSON) {query}", *parameters))
+        steps, found = [explained["Plan"]], set()
+        while steps:
+            step = steps.pop()
+            steps += step.get("Plans", [])
+            if "Relation Name" in step and step["Schema"] != self.dataset:
+                found.add(f"{step['Schema']}.{step['Relation Name']}")
+        return sorted(found)
 
     def may_read(self, table: str) -> bool:
         allowed = "has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(oid, 'SELECT')"

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pipeline.errors import Invalid
+from pipeline.sql_tokens import COMMENT, QUOTED_NAME, TEXT
 from pipeline.store.contracts import macros
 from pipeline.store.database import Database, Record
 from pipeline.store.shapes import Contract
@@ -21,7 +22,13 @@ _LEDGER = ("_versions", "_changes")
 _RECORDS = r"_(?:history|before)_\w+|_quarantine|_corrections|_corrected_rows|saved_pulls"
 _PAST = re.compile(r'"_(?:history|before_\d+)_(\w+)"')
 # Where a filter's value goes. It holds the filter's name, never the value.
-_SLOT = re.compile("\0(\\w+)\0")
+_SLOT = re.compile("\0([\\w ]+)\0")
+# It follows each use of a filter, set or not, and so shows one that stands in quotes.
+_USE = "\1"
+_QUOTES_OR_COMMENT = re.compile(rf"(?P<quotes>{TEXT}|{QUOTED_NAME})|{COMMENT}")
+_MAY_GROUP = re.compile(r"\bGROUP\s+BY\b|\b(sum|count|avg|min|max)\s*\(", re.IGNORECASE)
+_MISSING_COLUMN = re.compile(r"no such column|column \S+ does not exist")
+_MISSING_TABLE = re.compile(r"no such table|relation \S+ does not exist")
 _MAY_CAST_TO_TIME = re.compile(r"(?<!NULL)\sAS\s+(date|time)[\w ]*\)", re.IGNORECASE)
 
 Renderer = Callable[[dict[str, Any]], str]
@@ -57,12 +64,24 @@ def _refuse_casts_to_times(db: Database, sql: str) -> None:
             )
 
 
+def _without_comments(sql: str) -> str:
+    """A filter in a comment must not count as used. One in quotes would be compared as its own SQL."""
+
+    def kept(token: re.Match[str]) -> str:
+        if _USE in (token["quotes"] or ""):
+            raise Invalid("a filter stands in quotes. Write it without them, as in town = {{ value('town') }}.")
+        return token["quotes"] or " "
+
+    return _QUOTES_OR_COMMENT.sub(kept, sql).replace(_USE, "")
+
+
 class Screen:
     def __init__(
         self, db: Database, contract: Contract, hidden: Mapping[str, set[str]], reveal: Mapping[str, Iterable[str]]
     ) -> None:
         self._db, self._known = db, [*contract.tables, *contract.views, *_LEDGER]
-        self.hidden = sorted({column for columns in hidden.values() for column in columns})
+        self._keys = {name: shape.key for name, shape in contract.tables.items()}
+        self._hidden = sorted({column for columns in hidden.values() for column in columns})
         # Per table or view that may have something to hide, the columns that may be read.
         self._safe = {
             name: [column for column in shape.versioned_columns if column not in hidden[name]]
@@ -72,13 +91,25 @@ class Screen:
 
         def revealed(name: str) -> list[str]:
             """A view can rename a column or compute from it, so only its author knows which of its own are safe."""
-            return [column for column in reveal.get(name, ()) if column not in self.hidden]
+            return [column for column in reveal.get(name, ()) if column not in self._hidden]
 
-        if self.hidden:
+        if self._hidden:
             # Nobody knows what an analyst's own table or view was made from.
             self._safe |= {name: revealed(name) for name in db.relations_in_production() if name not in self._known}
             while views := [name for name, sql in contract.views.items() if self._is_newly_exposed(name, sql)]:
                 self._safe |= {name: revealed(name) for name in views}
+
+    def advice_on(self, problem: str, template: str) -> str:
+        """What the screen may have to do with a database's error. Empty if nothing."""
+        if _MISSING_TABLE.search(problem):
+            return "Read tables with ref()."
+        if not _MISSING_COLUMN.search(problem):
+            return ""
+        if any(re.search(rf"\b{re.escape(column)}\b", problem, re.IGNORECASE) for column in self._hidden):
+            return "A dashboard cannot read sensitive columns."
+        if re.search(_any_of(self._safe.keys() - self._keys.keys()), template, re.IGNORECASE):
+            return "A view that reads sensitive columns has only those listed under reveal."
+        return ""
 
     def _is_newly_exposed(self, view: str, sql: str) -> bool:
         # A table's past has no more to hide than the table.
@@ -89,16 +120,37 @@ class Screen:
         """A template as a query, with the values of the filters that are set bound as parameters."""
         db, text = self._db, self._rendered(render, filters, values.keys())
         _refuse_casts_to_times(db, text)
-        sql, bound = self._around(text), list(dict.fromkeys(_SLOT.findall(text)))
-        others = values.keys() - bound
-        return Query(
-            db,
-            sql=f"SELECT * FROM {_SLOT.sub(lambda slot: f'${bound.index(slot[1]) + 1}', sql)} AS r",
-            parameters=[values[name] for name in bound],
-            columns=db.column_names(_SLOT.sub("NULL", sql)),
-            # A filter counts if the query would be another without it.
-            filters={*bound, *(n for n in others if self._rendered(render, filters, values.keys() - {n}) != text)},
-        )
+        relation = self._around(text)
+        columns = db.column_names(_SLOT.sub("NULL", relation))
+        self._refuse_ungrouped_columns(text)
+
+        slots = list(dict.fromkeys(_SLOT.findall(text)))
+        ends_of_days = {f"end of {name}": f"{day} 23:59:59.999999" for name, day in values.items()}
+        parameters = [{**values, **ends_of_days}[slot] for slot in slots]
+        numbered = _SLOT.sub(lambda slot: f"${slots.index(slot[1]) + 1}", relation)
+        sql = f"SELECT * FROM {numbered} AS r"
+        if others := db.tables_of_others(sql, *parameters):
+            raise Invalid(
+                f"{others[0]} is outside this dataset, and may have sensitive values. Read tables with ref()."
+            )
+
+        def is_used(name: str) -> bool:
+            return name in slots or self._rendered(render, filters, values.keys() - {name}) != text
+
+        return Query(db, sql, parameters, columns, set(filter(is_used, values)))
+
+    def _refuse_ungrouped_columns(self, sql: str) -> None:
+        if not self._db.CHECKS_GROUPING and _MAY_GROUP.search(sql):
+            from pipeline.definition.portability import ungrouped_columns
+
+            if columns := ungrouped_columns(_SLOT.sub("NULL", sql), self._columns_of, self._keys):
+                raise Invalid(
+                    f"{columns[0]} would be that of any one row. Add it to GROUP BY, or aggregate it, as with sum()."
+                )
+
+    def _columns_of(self, name: str) -> list[str]:
+        db = self._db
+        return db.column_names(db.published(name)) if name in db.relations_in_production() else []
 
     def _rendered(self, render: Renderer, filters: Mapping[str, ColumnType], are_set: Collection[str]) -> str:
         db = self._db
@@ -112,14 +164,21 @@ class Screen:
             return sum(map(is_set, names)) > 0
 
         def value(name: str) -> str:
-            return db.cast(f"\0{name}\0" if is_set(name) else "NULL", filters[name])
+            return db.cast(f"\0{name}\0" if is_set(name) else "NULL", filters[name]) + _USE
+
+        def condition(name: str, expression: str) -> str:
+            if filters[name] == "date":  # Any time of that day matches. Unlike a cast, a range can use an index.
+                end = db.cast(f"\0end of {name}\0", "timestamp")
+                return f"({expression}) BETWEEN {value(name)} AND {end}"
+            wanted = db.comparable(f"\0{name}\0") if filters[name] == "text" else value(name)
+            return f"({expression}) = {wanted}"
 
         def matches(**expressions: str) -> str:
-            conditions = [f"({expression}) = {value(name)}" for name, expression in expressions.items() if is_set(name)]
-            return f"({' AND '.join(conditions) or '1 = 1'})"
+            conditions = [condition(name, expression) for name, expression in expressions.items() if is_set(name)]
+            return f"({' AND '.join(conditions) or '1 = 1'}){_USE}"
 
         dialect = {name: macro for name, macro in macros(db, {}, self._ref).items() if name != "quarantined"}
-        return render({**dialect, "chosen": chosen, "value": value, "matches": matches})
+        return _without_comments(render({**dialect, "chosen": chosen, "value": value, "matches": matches}))
 
     def _ref(self, name: str) -> str:
         if name not in self._known:
