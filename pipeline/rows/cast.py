@@ -88,10 +88,6 @@ def cast_respelt(
     return Cast(result.values, failures)
 
 
-def _all(condition: pa.Array) -> bool:
-    return pc.all(condition).as_py() is not False
-
-
 def _from_floats(values: pa.Array, column: Column, decimal_digits: int, indexed: bool) -> Cast:
     """One null makes pandas turn whole numbers into floats. Past 2**53 they may have lost digits on the way."""
     large = pc.greater_equal(pc.abs(values), 2.0**53)

@@ -13,7 +13,7 @@ _DIGEST_LENGTH = 24
 
 
 def mark_of(key: str) -> str:
-    """What stands before the digest, if the row came from a drop folder. A repeat's number follows it."""
+    """A key is its drop folder file's mark, if any, then the digest, and then a repeat's number such as -2."""
     return key.partition("-")[0][:-_DIGEST_LENGTH]
 
 

@@ -102,7 +102,11 @@ def _among(offsets: Sequence[int], rows: int) -> pa.Array:
 
 
 class Correcting:
-    """Making one sets values in `rows`, and takes what they mend from `causes`. Show `waive` each rule's failures."""
+    """One chunk under its corrections.
+
+    `rows` has the corrected values, and the causes that they mend are removed from `causes`. Each rule's failures must
+    then be passed through `waive`.
+    """
 
     def __init__(self, groups: Sequence[Group], sent: Sent, causes: Causes, table: Table) -> None:
         self.sent, self.rows, self._causes, self._table = sent, sent.rows, causes, table

@@ -27,15 +27,16 @@ from pipeline.rows.spelling import (
     SHORT_YEAR,
     Readings,
     Setting,
-    readings,
+    read_number,
     setting_for,
 )
 from pipeline.rows.usual_values import only_where, trimmed
 from pipeline.sources.pull import UNREADABLE, Chunk
+from pipeline.sources.real_numbers import as_file_texts, is_real_number
 from pipeline.sources.record_places import place_at
 from pipeline.sources.source import Source
-from pipeline.sources.text import is_real_number, separator_of
-from pipeline.sources.typed_columns import as_file_texts, is_cast_already, one_piece, texts_of
+from pipeline.sources.text import separator_of
+from pipeline.sources.typed_columns import is_cast_already, one_piece, texts_of
 from pipeline.values import LOCALE, REAL_NUMBERS, Row
 from pipeline.wording import shown
 
@@ -175,7 +176,8 @@ class Evidence:
                 if (doubt := _doubt(text, read, setting)) not in tally.doubts:
                     tally.doubts[doubt] = sighting(text)
             elif read.usual != read.other:
-                tally.votes[side := read.usual is None] += times
+                side = read.usual is None
+                tally.votes[side] += times
                 if len(seen := tally.witnesses[side]) < 2 and text not in seen:
                     seen[text] = sighting(text)
             elif setting == "day_first" and not tally.short_year and SHORT_YEAR.fullmatch(text):
@@ -185,9 +187,10 @@ class Evidence:
             # Healthy fractions are many and mostly distinct, so one or two of each kind stand for the rest.
             fractions, values = _plain_fractions(written)
             for alike in filter(len, fractions):
-                note(alike[0].as_py(), readings(alike[0].as_py(), column), len(alike))
+                first = alike[0].as_py()
+                note(first, read_number(first), len(alike))
                 if (second := pc.index(pc.equal(alike, alike[0]), False).as_py()) >= 0:
-                    note(alike[second].as_py(), readings(alike[second].as_py(), column), 0)
+                    note(alike[second].as_py(), read_number(alike[second].as_py()), 0)
         else:
             values = _split(written, PLAIN_TIME)[1]
         if len(values):

@@ -16,7 +16,7 @@ from pipeline.errors import Advice, Failure
 from pipeline.rows.alike import Alike
 from pipeline.rows.spelling import CLEARLY_POINT, PLAIN_NUMBER, PLAIN_TIME, SHORT_YEAR, Readings, Setting, setting_for
 from pipeline.rows.usual_values import trimmed
-from pipeline.sources.text import is_real_number
+from pipeline.sources.real_numbers import is_real_number
 from pipeline.values import LOCALE, NOTES
 
 # False for a decimal point or the month first, and True for a decimal comma or the day first.

@@ -65,12 +65,6 @@ def setting_for(column: Column) -> Setting | None:
     return "decimal" if column.type in NUMBERS else "day_first" if column.type in TIMES else None
 
 
-def readings(text: str, column: Column) -> Readings:
-    if text.strip() in column.null_markers:
-        return Readings(None, None)
-    return read_time(text) if column.type in TIMES else read_number(text)
-
-
 def _tidy(text: str) -> str:
     # Normalising would make a digit of a power or a footnote's mark, and so 102 of 10².
     if not text.isascii() and any(unicodedata.category(character) == "No" for character in text):
@@ -78,10 +72,18 @@ def _tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).lower().split())
 
 
+def _month_number(month: str) -> int:
+    """Of digits, or of a name or its beginning. 0 if it is neither."""
+    if month.isdigit():
+        return int(month)
+    return next((number for number, name in enumerate(_MONTHS, 1) if name.startswith(month)), 0)
+
+
 def read_number(text: str) -> Readings:
     text = re.sub("['\u2019]", " ", _tidy(text).replace("\u2212", "-"))
     sign = re.fullmatch(r"\((.*)\)|-(.*)|(.*)-", text)
     digits = next(group for group in sign.groups() if group is not None) if sign else text.removeprefix("+")
+    minus = "-" if sign else ""
 
     def reading(pattern: re.Pattern[str]) -> str | None:
         if not (match := pattern.fullmatch(digits)) or not (match[1] or match[2]):
@@ -89,7 +91,8 @@ def read_number(text: str) -> Readings:
         whole = re.sub("[^0-9]", "", match[1]) or "0"
         if match[3] and len(whole) < len(match[1]):  # Nobody groups the digits before an exponent.
             return None
-        return f"{'-' * bool(sign)}{whole}{f'.{match[2]}' if match[2] else ''}{match[3] or ''}"
+        fraction = f".{match[2]}" if match[2] else ""
+        return minus + whole + fraction + (match[3] or "")
 
     return Readings(reading(_POINT), reading(_COMMA))
 
@@ -103,18 +106,14 @@ def read_time(text: str) -> Readings:
         hour, half = int(parts["hour"]), parts["half"]
         if half and hour > 12:
             return Readings(None, None)
-        hour = hour % 12 + 12 * half.startswith("p") if half else hour
+        if half:
+            hour = hour % 12 + (12 if half.startswith("p") else 0)
         offset = re.sub("utc|gmt|z", "", parts["zone"]) or "+00:00" if parts["zone"] else ""
         clock = f"T{hour:02}:{parts['minute']}:{parts['second'] or '00'}{parts['fraction'] or ''}{offset}"
 
     def reading(month: str, day: str) -> str | None:
-        number = (
-            int(month)
-            if month.isdigit()
-            else next((n for n, name in enumerate(_MONTHS, 1) if name.startswith(month)), 0)
-        )
         try:
-            return date(int(parts["year"]), number, int(day)).isoformat() + clock
+            return date(int(parts["year"]), _month_number(month), int(day)).isoformat() + clock
         except ValueError:
             return None
 

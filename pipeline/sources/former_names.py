@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from pipeline.definition.schema import Column
 from pipeline.sources.pull import Chunk
-from pipeline.sources.text import with_real_numbers_renamed
+from pipeline.sources.real_numbers import with_real_numbers_renamed
 from pipeline.sources.typed_columns import texts_of
 
 

@@ -9,10 +9,9 @@ from pydantic import Field
 
 from pipeline.sources.files import FileSource
 from pipeline.sources.nested import Flattener
-from pipeline.sources.pull import Chunk, Pull, Request, Stream
+from pipeline.sources.pull import Chunk, Pull, Request, SpooledPull, Stream
 from pipeline.sources.source import Source
 from pipeline.sources.text import from_file
-from pipeline.sources.web.feeds import SpooledPull
 
 
 class GivenRows(FileSource):

@@ -29,9 +29,8 @@ class Declared:
     @property
     def compounds(self) -> set[tuple[str, ...]]:
         """The key and the references that have several columns, each in an order by which they can be compared."""
-        return {
-            columns for columns in (tuple(sorted(self.key)), *(key.columns for key in self.references)) if columns[1:]
-        }
+        every = [tuple(sorted(self.key)), *(key.columns for key in self.references)]
+        return {columns for columns in every if len(columns) > 1}
 
 
 @dataclass

@@ -177,6 +177,17 @@ class Pull:
         return as_read_by(dataset, name, stream, self.faulty)
 
 
+class SpooledPull(Pull):
+    """One whose records have all been fetched before any table reads them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.spooled: dict[str, Stream] = {}
+
+    def read(self, stream: str) -> Stream:
+        return self.spooled.get(stream) or Stream("skipped")
+
+
 class DeletingNothing(Pull):
     """The pull of a file that stands in for a source. Nobody can say that a download is everything."""
 

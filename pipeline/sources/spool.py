@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,13 +21,24 @@ from pipeline.values import Row
 _PIECES_AT_ONCE = 50
 
 
+class _Extent(NamedTuple):
+    """Where a chunk lies in the file, and what it has besides its records."""
+
+    start: int
+    size: int
+    has_places: bool
+    batch: int
+    filtered: int
+    open_ended: str | None
+
+
 class Spool:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
         # It has no name, so not even a killed run leaves records behind.
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._first_records: list[int] = []
-        self._extents: list[tuple[int, int, bool, int, int, str | None]] = []
+        self._extents: list[_Extent] = []
         self._cached: tuple[int, Chunk] | None = None
         self._annotated: Callable[[Chunk], Chunk] = lambda chunk: chunk
         self.length = self.size = 0
@@ -46,28 +58,29 @@ class Spool:
             writer.write_table(table)
         start = self._file.seek(0, os.SEEK_END)
         size = self._file.write(sink.getvalue())
-        self._extents.append((start, size, chunk.places is not None, chunk.batch, chunk.filtered, chunk.open_ended))
+        has_places = chunk.places is not None
+        self._extents.append(_Extent(start, size, has_places, chunk.batch, chunk.filtered, chunk.open_ended))
         self._first_records.append(self.length)
         self.length, self.size = self.length + len(table), start + size
         return self._first_records[-1]
 
     def _chunk(self, index: int) -> Chunk:
         if not self._cached or self._cached[0] != index:
-            start, size, has_places, batch, filtered, open_ended = self._extents[index]
-            self._file.seek(start)
-            table = pa.ipc.open_stream(self._file.read(size)).read_all()
-            last = table.num_columns - 1
-            records, places = (
-                (table.remove_column(last), table.column(last).combine_chunks()) if has_places else (table, None)
-            )
-            self._cached = index, self._annotated(Chunk(records, places, batch, filtered, open_ended))
+            extent = self._extents[index]
+            self._file.seek(extent.start)
+            records, places = pa.ipc.open_stream(self._file.read(extent.size)).read_all(), None
+            if extent.has_places:
+                last = records.num_columns - 1
+                records, places = records.remove_column(last), records.column(last).combine_chunks()
+            chunk = Chunk(records, places, extent.batch, extent.filtered, extent.open_ended)
+            self._cached = index, self._annotated(chunk)
         return self._cached[1]
 
     def __iter__(self) -> Iterator[Chunk]:
         return (self._chunk(index) for index in range(len(self._extents)))
 
     def batch_of(self, number: int) -> int:
-        return self._extents[bisect_right(self._first_records, number) - 1][3]
+        return self._extents[bisect_right(self._first_records, number) - 1].batch
 
     def numbered(self) -> Iterator[tuple[int, Chunk]]:
         """Each chunk with the number of its first record."""

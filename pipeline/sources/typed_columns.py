@@ -4,13 +4,14 @@ So a source's types change no result. They only spare a value the way to text an
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.definition.schema import Column
-from pipeline.sources.text import text_array, with_real_numbers
-from pipeline.values import REAL_NUMBERS, ColumnType
+from pipeline.sources.text import text_array
+from pipeline.values import ColumnType
 from pipeline.without_pandas import import_pandas_for_nanoseconds
 
 ARROW_TYPES: dict[ColumnType, pa.DataType] = {
@@ -83,20 +84,9 @@ def as_texts(records: pa.Table, names: Sequence[str] | None = None) -> pa.Table:
     return records
 
 
-def as_file_texts(records: pa.Table) -> pa.Table:
-    """All as text, with the note on which cells held real numbers, since a file's decimal mark is not for those."""
-    floats = {
-        field.name: records[field.name].is_valid().to_numpy() for field in records.schema if field.type == pa.float64()
-    }
-    noted = as_texts(records)
-    if REAL_NUMBERS not in records.column_names:
-        return with_real_numbers(noted, floats)
-    others = noted[REAL_NUMBERS]
-    noted = with_real_numbers(noted.drop_columns(REAL_NUMBERS), floats)
-    if REAL_NUMBERS not in noted.column_names:
-        return noted.append_column(REAL_NUMBERS, others)
-    both = pc.coalesce(pc.binary_join_element_wise(noted[REAL_NUMBERS], others, ""), noted[REAL_NUMBERS], others)
-    return noted.set_column(noted.num_columns - 1, REAL_NUMBERS, both)
+def text_list(records: pa.Table, name: str) -> list[Any]:
+    """A column's texts as Python values. They are all None if there is no such column."""
+    return list(texts_of(records[name]).to_pylist()) if name in records.column_names else [None] * len(records)
 
 
 def joined(parts: Sequence[pa.Table]) -> pa.Table:

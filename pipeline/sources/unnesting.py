@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from decimal import Decimal
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,10 @@ from pipeline.sources.json_parser import parse_value
 from pipeline.sources.nested import Flattener
 from pipeline.sources.pull import UNREADABLE, Chunk, Stream
 from pipeline.sources.python_values import Values, values_table
+from pipeline.sources.real_numbers import is_real_number, with_real_numbers
 from pipeline.sources.record_places import places_at
-from pipeline.sources.text import is_real_number, separator_of, with_real_numbers
-from pipeline.sources.typed_columns import texts_of
+from pipeline.sources.text import separator_of
+from pipeline.sources.typed_columns import text_list, texts_of
 
 
 def as_read_by(dataset: Dataset, name: str, stream: Stream, faulty: set[int]) -> Stream:
@@ -41,10 +42,6 @@ def as_read_by(dataset: Dataset, name: str, stream: Stream, faulty: set[int]) ->
 
 class _Unfit(Failure):
     """As against a failure of the reader, which may be about the next file."""
-
-
-def _texts(records: pa.Table, name: str) -> list[Any]:
-    return list(texts_of(records[name]).to_pylist()) if name in records.column_names else [None] * len(records)
 
 
 class _Items:
@@ -80,7 +77,7 @@ class _Items:
         # Nobody knows the items of a line that cannot be read, so it is set aside in this table too.
         lists = [
             [{UNREADABLE: fault}] if fault else self._parsed(text)
-            for text, fault in zip(_texts(records, self._path), _texts(records, UNREADABLE), strict=True)
+            for text, fault in zip(text_list(records, self._path), text_list(records, UNREADABLE), strict=True)
         ]
         self._refuse_truncated(records, lists)
         if not (items := [item if isinstance(item, dict) else {VALUE: item} for one in lists for item in one]):
@@ -112,13 +109,16 @@ class _Items:
         )
 
     def _refuse_truncated(self, records: pa.Table, lists: list[list[Any]]) -> None:
-        """As lines.has_more tells of lines.data, or lines_truncated of lines."""
+        """A field beside the list may say that it is cut short: lines.has_more for lines.data, or lines_truncated."""
         holder = self._path.rpartition(".")[0]
         prefixes = (f"{self._path}_", *([f"{holder}."] if holder else []))
-        beside = ((name, name.removeprefix(p)) for p in prefixes for name in records.column_names if name.startswith(p))
-        if not (telling := {part: name for name, rest in beside if (part := telling_part(rest))}):
+        telling = {}
+        for prefix, name in product(prefixes, records.column_names):
+            if name.startswith(prefix) and (part := telling_part(name.removeprefix(prefix))):
+                telling[part] = name
+        if not telling:
             return
-        values = (_texts(records, name) for name in telling.values())
+        values = (text_list(records, name) for name in telling.values())
         for length, *said in dict.fromkeys(zip(map(len, lists), *values, strict=True)):
             if sign := sign_of_truncation(dict(zip(telling, said, strict=True)), length):
                 raise _Unfit(

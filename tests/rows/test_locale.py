@@ -73,13 +73,13 @@ def test_typos_in_another_column_do_not_make_add_multiply_the_weights(local):
 
 
 @pytest.mark.parametrize("ambiguous", [1, 499])
-def test_one_day_first_date_does_not_turn_the_others(project, ambiguous):
-    project.write("o.csv", lines(US_DAYS))
-    define(project, "date")
-    project.run()
-    project.write("o.csv", lines(["03/04/2026"] * ambiguous + ["30/04/2026"], first=100))
-    assert "Set day_first" in project.run("error").findings[0].advice
-    assert len(values(project)) == 10
+def test_one_day_first_date_does_not_turn_the_others(local, ambiguous):
+    local.write("o.csv", lines(US_DAYS))
+    define(local, "date")
+    local.run()
+    local.write("o.csv", lines(["03/04/2026"] * ambiguous + ["30/04/2026"], first=100))
+    assert "Set day_first" in local.run("error").findings[0].advice
+    assert len(values(local)) == 10
 
 
 def test_add_writes_down_the_day_order_and_a_later_stray_is_set_aside(project):
@@ -106,10 +106,10 @@ def test_add_writes_no_setting_that_one_of_the_files_contradicts(local):
 
 
 @pytest.mark.parametrize("others", [[], ["03/04/2026"], ["03/04/2026"] * 500])
-def test_day_first_is_never_overruled(project, others):
-    project.write("o.csv", lines([*others, *US_DAYS]))
-    define(project, "date", day_first=True)
-    assert project.run("error").findings[0].message == (
+def test_day_first_is_never_overruled(local, others):
+    local.write("o.csv", lines([*others, *US_DAYS]))
+    define(local, "date", day_first=True)
+    assert local.run("error").findings[0].message == (
         f'o.csv cannot be read: "04/13/2026" in the column v (line {len(others) + 2}) has the month first,'
         " and such values contradict day_first: true."
     )
@@ -145,11 +145,11 @@ CONVERTING = [
 
 @pytest.mark.parametrize("body", CONVERTING)
 @pytest.mark.parametrize("setting", [{}, {"decimal": ","}])
-def test_cleaning_gets_the_files_own_text_and_its_result_is_not_converted_again(project, body, setting):
-    project.write("o.csv", lines(["1.204,50", "1,234", "1.234", "5,00"], ";"))
-    define(project, "decimal", table=cleaning(project, body), **setting)
-    assert found(project.run()) == []
-    assert values(project) == ["1204.5", "1.234", "1234", "5"]
+def test_cleaning_gets_the_files_own_text_and_its_result_is_not_converted_again(local, body, setting):
+    local.write("o.csv", lines(["1.204,50", "1,234", "1.234", "5,00"], ";"))
+    define(local, "decimal", table=cleaning(local, body), **setting)
+    assert found(local.run()) == []
+    assert values(local) == ["1204.5", "1.234", "1234", "5"]
 
 
 def test_a_number_that_cleaning_computes_is_not_taken_for_the_cell_that_looks_like_it(local):

@@ -9,10 +9,10 @@ EVENTS = {"write": "merge", "timezone": "UTC", "columns": {"id": "integer", "at"
 VERSIONED = {"write": "merge", "columns": {"id": "integer", "seq": "integer", "v": "integer"}}
 
 
-@pytest.fixture(params=["from sqlite", "from postgres"])
+@pytest.fixture
 def source(request, project):
-    """The source's settings. `project.sql` then changes that source."""
-    if request.param == "from sqlite":
+    """The settings of a source on the same engine as the store. `project.sql` then changes that source."""
+    if project.database == "sqlite":
         yield {}
         return
     with request.getfixturevalue("server").database() as url, psycopg.connect(url, autocommit=True) as connection:
@@ -45,20 +45,20 @@ def test_a_time_in_the_far_future_does_not_stop_later_rows(project, source):
     assert counts(project.run(), "events")["inserted"] == 1
 
 
-def test_a_huge_number_does_not_stop_later_rows(project):
-    project.define({"cursor": "seq"}, t=VERSIONED)
-    project.fill("t", "id, seq, v", [(n, n, 0) for n in range(500)] + [(500, 10**12, 0), (501, "junk", 0)])
-    project.run()
-    project.sql("INSERT INTO t VALUES (502, 502, 0)")
-    assert counts(project.run(), "t") == {"read": 101, "inserted": 1, "unchanged": 99, "quarantined": 1}
+def test_a_huge_number_does_not_stop_later_rows(local):
+    local.define({"cursor": "seq"}, t=VERSIONED)
+    local.fill("t", "id, seq, v", [(n, n, 0) for n in range(500)] + [(500, 10**12, 0), (501, "junk", 0)])
+    local.run()
+    local.sql("INSERT INTO t VALUES (502, 502, 0)")
+    assert counts(local.run(), "t") == {"read": 101, "inserted": 1, "unchanged": 99, "quarantined": 1}
 
 
-def test_a_time_in_another_spelling_is_read_and_quarantined(project):
-    project.define({"cursor": "at"}, events=EVENTS)
-    project.fill("events", "id, at", [(1, "2025-01-01 10:00:00")])
-    project.run()
-    project.sql("INSERT INTO events VALUES (2, ''), (3, '01/05/2025 10:00'), (4, 'n/a')")
-    assert counts(project.run(), "events") == {"read": 4, "inserted": 1, "unchanged": 1, "quarantined": 2}
+def test_a_time_in_another_spelling_is_read_and_quarantined(local):
+    local.define({"cursor": "at"}, events=EVENTS)
+    local.fill("events", "id, at", [(1, "2025-01-01 10:00:00")])
+    local.run()
+    local.sql("INSERT INTO events VALUES (2, ''), (3, '01/05/2025 10:00'), (4, 'n/a')")
+    assert counts(local.run(), "events") == {"read": 4, "inserted": 1, "unchanged": 1, "quarantined": 2}
 
 
 def test_a_pull_by_cursor_deletes_nothing_until_a_full_one(project, source):

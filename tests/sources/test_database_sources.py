@@ -40,7 +40,7 @@ def added(project, location, *options):
     return project.json("add", "shop", "--from", location, *options)["tables"]
 
 
-def test_a_partitioned_table_is_loaded_once(project, pg):
+def test_a_partitioned_table_is_loaded_once(local, pg):
     url, owner = pg
     owner.execute("""
         CREATE TABLE sales (id int PRIMARY KEY) PARTITION BY RANGE (id);
@@ -50,13 +50,13 @@ def test_a_partitioned_table_is_loaded_once(project, pg):
         CREATE TABLE refunds (id int PRIMARY KEY, sale int REFERENCES sales);
         INSERT INTO sales VALUES (1), (11); INSERT INTO refunds VALUES (1, 11)
     """)
-    tables = added(project, url)
+    tables = added(local, url)
     assert (sorted(tables), tables["refunds"]["columns"]["sale"]["references"]) == (["refunds", "sales"], "sales.id")
-    project.run()
-    assert project.rows("sales") == [(1,), (11,)]
+    local.run()
+    assert local.rows("sales") == [(1,), (11,)]
 
 
-def test_inherited_rows_are_loaded_once_with_all_their_columns(project, pg):
+def test_inherited_rows_are_loaded_once_with_all_their_columns(local, pg):
     url, owner = pg
     owner.execute("""
         CREATE TABLE logs (id int PRIMARY KEY); CREATE TABLE logs_2026 () INHERITS (logs);
@@ -65,14 +65,10 @@ def test_inherited_rows_are_loaded_once_with_all_their_columns(project, pg):
         INSERT INTO logs VALUES (1); INSERT INTO logs_2026 VALUES (2);
         INSERT INTO cities VALUES (1); INSERT INTO other.capitals VALUES (2, 'Ohio')
     """)
-    tables = added(project, url)
+    tables = added(local, url)
     assert {name: table["rows"] for name, table in tables.items()} == {"logs": 2, "cities": 1, "other_capitals": 1}
-    project.run()
-    assert [project.rows(name) for name in ("logs", "cities", "other_capitals")] == [
-        [(1,), (2,)],
-        [(1,)],
-        [(2, "Ohio")],
-    ]
+    local.run()
+    assert [local.rows(name) for name in ("logs", "cities", "other_capitals")] == [[(1,), (2,)], [(1,)], [(2, "Ohio")]]
 
 
 @pytest.mark.parametrize("cursor", [{}, {"cursor": "at"}])

@@ -57,6 +57,7 @@ def test_dates_that_can_be_ordered_in_two_ways_need_the_setting():
     assert Sequencer(files, [], True).in_order(files) == files
 
 
+@pytest.mark.parametrize("database", ["sqlite"])
 @pytest.mark.parametrize("names", [("stock_12-31-2026", "stock_01-01-2027"), ("export", "export (1)")])
 @pytest.mark.parametrize("together", [False, True])
 def test_a_mirror_follows_the_new_file_wherever_its_name_sorts(folder, names, together):
@@ -71,7 +72,16 @@ def test_a_mirror_follows_the_new_file_wherever_its_name_sorts(folder, names, to
 
 
 @pytest.mark.parametrize("write", ["merge", "mirror"])
-@pytest.mark.parametrize("names", [("x_2027-01-02", "x_2027-01-01"), ("x_01-01-2027", "x_12-31-2026"), ("10", "9")])
+@pytest.mark.parametrize(
+    ("database", "names"),
+    [
+        ("sqlite", ("x_2027-01-02", "x_2027-01-01")),
+        ("sqlite", ("x_01-01-2027", "x_12-31-2026")),
+        ("sqlite", ("10", "9")),
+        ("postgres", ("x_2027-01-02", "x_2027-01-01")),
+    ],
+    indirect=["database"],
+)
 def test_a_late_file_is_held_before_it_replaces_newer_values(folder, write, names):
     folder.use(KEYED | {"write": write})
     folder.drop(names[0], "1,2")
@@ -215,6 +225,7 @@ def test_a_rollback_takes_the_ledger_back_with_it(folder):
     assert counts(folder.run("unchanged"), "t") == {}
 
 
+@pytest.mark.parametrize("database", ["sqlite"])
 def test_what_is_stored_about_files_grows_with_their_number_and_no_faster(folder):
     folder.use(KEYED)
     for day in range(1, 21):

@@ -17,9 +17,9 @@ import pytest
 from pipeline.sources.files import delimited, json_lines
 from pipeline.sources.nested import Flattener
 from pipeline.sources.pull import UNREADABLE, Chunk
+from pipeline.sources.real_numbers import is_real_number
 from pipeline.sources.record_places import numbered_places
 from pipeline.sources.spool import Spool
-from pipeline.sources.text import is_real_number
 from pipeline.values import REAL_NUMBERS
 from tests.sources.test_file_layout import chunks, read, stop
 from tests.sources.test_files import workbook

@@ -79,9 +79,9 @@ def test_a_stored_identity_still_holds(local, monkeypatch):
     assert source_state(local).settings == "90c96a807f2742b473dacf34d5284777"
 
 
-def test_the_wrapper_catches_up_with_a_source_that_has_a_keyword(project):
-    define(project, more="step < 2", settings={"keyword": "tolstoy", "token": "written-out"})
-    assert wrapper(project) == 0 and len(project.rows("people")) == 2
+def test_the_wrapper_catches_up_with_a_source_that_has_a_keyword(local):
+    define(local, more="step < 2", settings={"keyword": "tolstoy", "token": "written-out"})
+    assert wrapper(local) == 0 and len(local.rows("people")) == 2
 
 
 def test_the_wrapper_ends_a_source_that_goes_round_in_circles(local):
@@ -92,12 +92,12 @@ def test_the_wrapper_ends_a_source_that_goes_round_in_circles(local):
 @pytest.mark.parametrize(
     ("rows", "reason"), [("[]", "3 steps in a row have brought no record"), ('[{"id": 1, "name": "a"}]', "5 steps")]
 )
-def test_a_cursor_that_moves_and_brings_nothing_is_ended_and_the_next_run_goes_on(project, monkeypatch, rows, reason):
+def test_a_cursor_that_moves_and_brings_nothing_is_ended_and_the_next_run_goes_on(local, monkeypatch, rows, reason):
     monkeypatch.setattr(catch_up, "MOST_EMPTY_STEPS", 3)
     monkeypatch.setattr(catch_up, "MOST_UNCHANGED_STEPS", 5)
-    define(project, rows=rows, more="True")
-    assert reason in project.run("error").findings[-1].message
-    project.cli("status", code=1)
-    reached = source_state(project).cursor["step"]
-    define(project, more=f"step < {reached + 8}")
-    assert project.run().tables["people"].inserted == 8
+    define(local, rows=rows, more="True")
+    assert reason in local.run("error").findings[-1].message
+    local.cli("status", code=1)
+    reached = source_state(local).cursor["step"]
+    define(local, more=f"step < {reached + 8}")
+    assert local.run().tables["people"].inserted == 8

@@ -43,13 +43,13 @@ class Listing:
 
 
 @pytest.mark.parametrize("paging", [BY_OFFSET, BY_NUMBER])
-def test_an_empty_page_before_the_stated_total_deletes_nothing(project, site, paging):
+def test_an_empty_page_before_the_stated_total_deletes_nothing(local, site, paging):
     site.answer = listing = Listing(*range(7))
-    define(project, site, paging=paging)
-    project.run()
+    define(local, site, paging=paging)
+    local.run()
     listing.empty_from = 3
-    assert "total is 7, but it sent 3" in project.run("error").findings[0].message
-    assert ids(project) == list(range(7))
+    assert "total is 7, but it sent 3" in local.run("error").findings[0].message
+    assert ids(local) == list(range(7))
 
 
 def test_an_empty_page_deletes_nothing_even_without_a_total(local, site):
@@ -63,15 +63,15 @@ def test_an_empty_page_deletes_nothing_even_without_a_total(local, site):
 
 @pytest.mark.parametrize("paging", [BY_OFFSET, BY_NUMBER])
 @pytest.mark.parametrize(("total", "added"), [(True, []), (True, [7]), (False, [])])
-def test_a_record_that_goes_between_pages_takes_no_other_along(project, site, paging, total, added):
+def test_a_record_that_goes_between_pages_takes_no_other_along(local, site, paging, total, added):
     site.answer = listing = Listing(*range(7), total=total)
-    define(project, site, paging=paging)
-    project.run()
+    define(local, site, paging=paging)
+    local.run()
     listing.meanwhile = lambda: setattr(listing, "numbers", [*range(1, 7), *added])
-    assert found(project.run("promoted" if added else "unchanged")) == [("source", "warn")]
-    assert ids(project) == [*range(7), *added]
-    assert found(project.run()) == []
-    assert ids(project) == listing.numbers
+    assert found(local.run("promoted" if added else "unchanged")) == [("source", "warn")]
+    assert ids(local) == [*range(7), *added]
+    assert found(local.run()) == []
+    assert ids(local) == listing.numbers
 
 
 def test_a_live_pull_that_is_not_whole_is_not_saved(local, site):

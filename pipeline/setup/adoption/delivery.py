@@ -16,10 +16,11 @@ from pipeline.places import is_named_for_fields
 from pipeline.setup.profile import readable
 from pipeline.sources.live import Backlog
 from pipeline.sources.pull import UNREADABLE, Chunk, Pull, Stream
+from pipeline.sources.real_numbers import as_file_texts
 from pipeline.sources.schedule import Schedule
 from pipeline.sources.spool import Spool
 from pipeline.sources.text import separator_of
-from pipeline.sources.typed_columns import as_file_texts, as_texts
+from pipeline.sources.typed_columns import as_texts
 from pipeline.store.journal import Journal
 from pipeline.store.production import Production
 from pipeline.store.saved_pulls import File, SavedPulls

@@ -60,7 +60,7 @@ class Arrivals:
         return next(filter(None, found), None)
 
     def last_loaded(self) -> list[File]:
-        """If it is still there."""
+        """The file that was loaded last, or nothing if it has left the folder."""
         return [file for file, load in self.known.items() if load is self._loaded[-1]]
 
     def newer_than(self, file: File, sequencer: Sequencer, *, is_snapshot: bool) -> str | None:
@@ -77,15 +77,16 @@ class Arrivals:
         is_sent_again = twin is not last and twin.name != file.name and not sequencer.is_named_after(file, last)
         return last.name if is_sent_again else None
 
+    def _beginning_of(self, file: File, path: Path) -> LoadedFile | None:
+        """The longest loaded file with whose bytes this one begins."""
+        sizes = sorted({load.size for load in self._by_content.values() if 0 < load.size < file.size})
+        loaded = [start for start in digests_of_beginnings(path, sizes) if start in self._by_content]
+        return self._by_content[loaded[-1]] if loaded else None
+
     def take(self, file: File, batch: Batch, path: Path | None) -> Batch:
         """Gives a new file its place in the ledger. Call it for each in turn. `path` shows if it has grown."""
         copied, earlier = self._by_content.get(file.digest), self._by_name.get(file.name)
-        sizes = sorted({load.size for load in self._by_content.values() if 0 < load.size < file.size})
-        begun = (
-            [load for start in digests_of_beginnings(path, sizes) if (load := self._by_content.get(start))]
-            if path
-            else []
-        )
+        begun = self._beginning_of(file, path) if path else None
         unused = (mark for n in count() if (mark := digest(file.digest, n)[:MARK_LENGTH]) not in self._marks)
         mark = copied.mark if copied else next(unused)
         load = LoadedFile(self._loads, file.name, file.digest, mark, file.inode, file.modified, file.size)
@@ -94,8 +95,8 @@ class Arrivals:
         self._loads += 1
         if copied:
             return replace(batch, load=load, copy_of=copied.name)
-        if begun and not (earlier and earlier.digest == begun[-1].digest and not earlier.gone):
-            return replace(batch, load=load, namesake=Namesake(begun[-1].mark, "continued"))
+        if begun and not (earlier and earlier.digest == begun.digest and not earlier.gone):
+            return replace(batch, load=load, namesake=Namesake(begun.mark, "continued"))
         if earlier:
             is_same = earlier.inode == file.inode != 0
             fate: Fate = "moved away" if earlier.gone else "rewritten" if is_same else "replaced"

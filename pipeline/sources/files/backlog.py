@@ -65,7 +65,9 @@ class FileBacklog:
             new.sort(key=lambda file: (file.modified, name_order(file.name)))
         files = sequencer.in_order([*self.files, *new]) or [*self.files, *new]
         # Whatever takes the place of a single snapshot covers it, so that needs no copy.
-        needed = files if not self.are_snapshots else last_delivery(files) if listing.is_folder else []
+        needed = files
+        if self.are_snapshots:
+            needed = last_delivery(files) if listing.is_folder else []
         unsaved = {file: listing.path(file.name) for file in needed if not file.saved}
         saved = self._saved.save_files(unsaved, listing.check_unchanged) if self._saved else list(unsaved)
         numbered = dict(zip(unsaved, saved, strict=True))
@@ -108,12 +110,14 @@ class FileBacklog:
         return True
 
     def try_unreadable(self) -> None:
-        """Other settings may read them."""
+        """After the definition has changed, since other settings may read them."""
+        if not self._saved:
+            return
         for file in list(self.unreadable):
-            if self._saved and (fault := self._fault(file)):
+            if fault := self._fault(file):
                 self._saved.set_aside(file, fault)
                 self.unreadable[file] = fault
-            elif self._saved:
+            else:
                 del self.unreadable[file]
                 self.files.append(self._saved.take_up(file))
 
@@ -131,26 +135,30 @@ class FileBacklog:
     def _covers(self, later: list[File], file: File) -> bool:
         from pipeline.sources.files.coverage import has_all_keys, is_continued_by, is_corrected_by
 
+        namesakes = [other for other in later if _has_name_of(other.name, file.name)]
+
         def is_followed(resembles: Callable[[Path, Path], bool]) -> bool:
-            for namesake in [other for other in later if _has_name_of(other.name, file.name)][-1:]:
-                is_whole_archive = namesake.name != file.name and self.is_there(namesake)
-                own = nullcontext(self._listing.path(file.name)) if is_whole_archive else self.path(namesake)
-                with self.path(file) as earlier, own as path:
-                    return resembles(earlier, path)
-            return False
+            if not namesakes:
+                return False
+            is_whole_archive = namesakes[-1].name != file.name and self.is_there(namesakes[-1])
+            own = nullcontext(self._listing.path(file.name)) if is_whole_archive else self.path(namesakes[-1])
+            with self.path(file) as earlier, own as path:
+                return resembles(earlier, path)
 
         if any(other.digest == file.digest for other in later) or is_followed(is_continued_by):
             return True
         readers = [partial(self._read, other) for other in later]
         if (verdict := has_all_keys(partial(self._read, file), readers, self._keys)) is not None:
             return verdict
-        return is_followed(is_corrected_by) or self._is_replaced(later, file)
+        return is_followed(is_corrected_by) or (bool(namesakes) and self._is_replaced(file))
 
-    def _is_replaced(self, later: list[File], file: File) -> bool:
-        """A name that a folder has had before may bring another day's rows each time, so it proves nothing."""
-        is_sent_again = self._listing.is_folder and any(_has_name_of(other.name, file.name) for other in later)
+    def _is_replaced(self, file: File) -> bool:
+        """Whether a later file of its name stands for it because it is unreadable.
+
+        A name that a folder has had before may bring another day's rows each time, so that proves nothing.
+        """
         is_reused = any(_has_name_of(load.name, file.name) for load in self._request.loaded or ())
-        if not is_sent_again or is_reused or not (file in self.unreadable or self._fault(file)):
+        if not self._listing.is_folder or is_reused or not (file in self.unreadable or self._fault(file)):
             return False
         self.replaced.append(file.name)
         return True

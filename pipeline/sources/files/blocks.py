@@ -62,13 +62,11 @@ class Block:
             added = zip_longest([""] * width, *(islice(cells, width) for _, cells in self.uneven), fillvalue="")
             numbers = np.concatenate([numbers, [number for number, _ in self.uneven]])
             order = np.argsort(numbers, kind="stable")
-            numbers, columns = (
-                numbers[order],
-                [
-                    pa.concat_arrays([values, without_empty(pa.array(cells[1:], pa.string()))]).take(order)
-                    for values, cells in zip(columns, added, strict=True)
-                ],
-            )
+            numbers = numbers[order]
+            columns = [
+                pa.concat_arrays([values, without_empty(pa.array(cells[1:], pa.string()))]).take(order)
+                for values, cells in zip(columns, added, strict=True)
+            ]
         offsets = np.searchsorted(numbers, list(altered)).tolist()
         return Block(numbers, columns, real=self.real), dict(zip(offsets, altered.values(), strict=True))
 

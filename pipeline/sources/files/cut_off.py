@@ -48,11 +48,9 @@ def _lacks_digits(last: str, values: list[str]) -> bool:
     if last.isdigit() and all(map(str.isdigit, values)):
         # Whole numbers differ in length by nature, so it takes more of them to make a rule.
         missing = min(lengths) - own
-        return (
-            len(values) >= 2
-            if missing > 1
-            else missing == 1 == len(lengths) and len(values) >= (5 if own > 2 else _MANY)
-        )
+        if missing > 1:
+            return len(values) >= 2
+        return missing == 1 and len(lengths) == 1 and len(values) >= (5 if own > 2 else _MANY)
     same_end = all(shape(value).endswith(shape(last)[-2:]) for value in values)
     return same_end and own < min(lengths) and (len(lengths) == 1 or min(lengths) - own > 1)
 

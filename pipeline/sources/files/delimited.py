@@ -67,7 +67,8 @@ class Delimited:
         with open_text() as text:
             first = list(islice((line for line in lines(text) if line.strip()), LINES_SEARCHED))
         hint = _HINT.fullmatch(first[0]) if first else None
-        self._has_hint, first = bool(hint), first[bool(hint) :]
+        self._has_hint = bool(hint)
+        first = first[1:] if hint else first
         self.separator = settings.separator or (hint and hint[1]) or find_separator(first, expected, usual)
         # Spaces after the separator are layout only if the header has them too.
         unquoted = (re.sub(r'"[^"]*"', "", line) for line in first[:10])

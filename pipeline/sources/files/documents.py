@@ -114,19 +114,19 @@ class _Document:
     def values(self, path: str, separator: str) -> Some:
         """The next one, or at best all the objects that are whole in this block."""
         self.peek()
-        if not self._is_odd:
-            self._is_odd, text = True, self._block[self._at :].encode()
-            try:
-                objects, end, is_last = leading_objects(text, separator)
-                records = JsonValues(objects)
-                found = self._flatteners[path](records) if path in self._flatteners else records.to_python()
-            except REFUSALS:
-                return [self.value()]
-            self._at += len(text[:end].decode())
-            if not is_last:
-                self._read_on()
-            return found
-        return [self.value()]
+        if self._is_odd:
+            return [self.value()]
+        self._is_odd, text = True, self._block[self._at :].encode()
+        try:
+            objects, end, is_last = leading_objects(text, separator)
+            records = JsonValues(objects)
+            found = self._flatteners[path](records) if path in self._flatteners else records.to_python()
+        except REFUSALS:
+            return [self.value()]
+        self._at += len(text[:end].decode())
+        if not is_last:
+            self._read_on()
+        return found
 
     def items(self, path: str = "") -> Iterator[Some]:
         return (self.values(path, ",") for _ in self._members("[]"))
@@ -136,8 +136,10 @@ class _Document:
         if len(above) > limits.NESTING:
             raise _too_deep(self._line(self._at))
         if self.peek() == "[":
-            yield (path := ".".join(above)), (items := self.items(path))
-            for _ in items:
+            path = ".".join(above)
+            items = self.items(path)
+            yield path, items
+            for _ in items:  # Steps over those that the caller has left.
                 pass
         elif self.peek() == "{":
             seen: set[str] = set()
@@ -184,18 +186,20 @@ def read_json(open_text: Opener, path: str, size: int, flatten: Flatten) -> Iter
     for some in _gathered(open_text, path, size, flatten):
         whole = flatten(Values(some)) if isinstance(some, list) else some
         for records in (whole[start : start + size] for start in range(0, len(whole), size)):
-            yield Numbered(records, np.arange(first, first := first + len(records)))
+            yield Numbered(records, first + np.arange(len(records)))
+            first += len(records)
 
 
 def _gathered(open_text: Opener, path: str, size: int, flatten: Flatten) -> Iterator[Some]:
-    """With those together that were parsed one by one."""
+    """The records, with those that were parsed one by one gathered into lists of up to `size`."""
     waiting: list[Any] = []
     read = characters = 0
     with open_text() as text:
         document = _Document(text, {path: flatten})
         try:
             for some in _records(document, path):
-                read, is_full = read + len(some), document.characters_read - characters > _CHARACTERS_PER_CHUNK
+                read += len(some)
+                is_full = document.characters_read - characters > _CHARACTERS_PER_CHUNK
                 if waiting and (is_full or len(waiting) >= size or not isinstance(some, list)):
                     yield waiting
                     waiting, characters = [], document.characters_read
@@ -204,7 +208,9 @@ def _gathered(open_text: Opener, path: str, size: int, flatten: Flatten) -> Iter
                 else:
                     yield some
         except Failure as failure:
-            raise Failure(f"after record {read:,}, {failure.message}") if read else failure from None
+            if not read:
+                raise
+            raise Failure(f"after record {read:,}, {failure.message}") from None
     if waiting:
         yield waiting
 

@@ -39,8 +39,10 @@ class FilePull(Pull):
         if request.validator is None:
             backlog.try_unreadable()
         self._sequencer = Sequencer([*backlog.files, *self._arrivals.new], request.loaded or [], settings.day_first)
-        # The ledger says what a folder has brought. These only tell whether the engine has asked for more than that.
-        self.cursor, self.validator = True, listing.is_folder or next(iter(listing.files.values())).digest
+        # The ledger says what a folder has brought. These two are only there to come back as None, when the next run
+        # wants everything again or the definition has changed.
+        self.cursor = True
+        self.validator = True if listing.is_folder else next(iter(listing.files.values())).digest
         is_unchanged = not listing.is_folder and self.validator == request.validator
         backlog.add([] if is_unchanged else self._arrivals.new, self._sequencer)
         backlog.drop_covered()
@@ -109,16 +111,12 @@ class FilePull(Pull):
         return self._stream(newest, is_whole=True, is_snapshot=True) if newest else Stream("skipped")
 
     def _stream(self, files: list[File], *, is_whole: bool, is_snapshot: bool) -> Stream:
-        batches = [
-            replace(
-                self._batches.get(file) or Batch(self._label(file)),
-                # A snapshot of several files is as old as its last.
-                behind=None
-                if is_snapshot and file != files[-1]
-                else self._arrivals.newer_than(file, self._sequencer, is_snapshot=is_snapshot),
-            )
-            for file in files
-        ]
+        batches = []
+        for file in files:
+            behind = None
+            if not is_snapshot or file == files[-1]:  # A snapshot of several files is as old as its last.
+                behind = self._arrivals.newer_than(file, self._sequencer, is_snapshot=is_snapshot)
+            batches.append(replace(self._batches.get(file) or Batch(self._label(file)), behind=behind))
         chunks = (chunk for batch, file in enumerate(files) for chunk in self._read_for_loading(file, batch))
         return Stream("complete" if is_whole else "partial", chunks, batches=batches)
 

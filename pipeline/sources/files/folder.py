@@ -52,8 +52,10 @@ class Listing:
         self._keeps_together = request.loaded is None or any(table.write == "mirror" for table in request.read_by)
         # What is unchanged is not downloaded, unpacked or hashed again.
         is_costly = self.is_folder or storage.is_remote or self.name.lower().endswith(".zip")
-        journal, note = request.saved and request.saved.journal, f"digests {request.source}"
-        cached, contents = json.loads((journal and is_costly and journal.note(note)) or "{}"), {}
+        journal = request.saved.journal if request.saved and is_costly else None
+        note = f"digests {request.source}"
+        cached = json.loads((journal and journal.note(note)) or "{}")
+        contents = {}
         try:
             for entry in storage.entries():
                 self._entries[entry.name] = entry
@@ -64,7 +66,7 @@ class Listing:
             if not error.filename:
                 raise  # The fault of Lockgate's own disk.
             raise Failure(f"{error.filename} cannot be read: {error.strerror}.") from error
-        if journal and is_costly and contents != cached:
+        if journal and contents != cached:
             journal.set_note(note, json.dumps(contents))
 
     def _content(self, entry: Entry) -> Any:

@@ -43,7 +43,9 @@ class Layout:
 def find_layout(
     lines: Iterator[Line], expected: Collection[str], stated: int | list[int] | Literal["none"] | None
 ) -> Layout:
-    numbers = [] if stated is None or stated == "none" else [stated] if isinstance(stated, int) else sorted(stated)
+    numbers = []
+    if stated is not None and stated != "none":
+        numbers = [stated] if isinstance(stated, int) else sorted(stated)
     first, written = _first_lines(lines, numbers[-1] if numbers else 0)
     if not written:
         raise Failure("it is empty")

@@ -14,8 +14,9 @@ from pipeline.definition.schema import Column
 from pipeline.errors import Failure
 from pipeline.sources.files.file_text import check_unpacked_size
 from pipeline.sources.files.headers import match_names
-from pipeline.sources.python_values import check_lengths
-from pipeline.sources.text import may_feed_number, text_field, with_real_numbers
+from pipeline.sources.python_values import check_lengths, too_deep
+from pipeline.sources.real_numbers import may_feed_number, with_real_numbers
+from pipeline.sources.text import text_field
 from pipeline.sources.typed_columns import ARROW_TYPES, is_text, texts_of
 
 _TYPES = {
@@ -87,7 +88,7 @@ def _flattened(
         yield name, values
     if is_struct and (name not in expected or any(other.startswith(f"{name}.") for other in expected)):
         if levels == 1:
-            raise Failure(f"a record is nested deeper than the limit of {limits.NESTING} levels")
+            raise too_deep()
         for field, inner in zip(values.type, values.flatten(), strict=True):
             yield from _flattened(f"{name}.{field.name}", inner, expected, levels - 1)
 

@@ -27,9 +27,9 @@ from pipeline.sources.former_names import FormerNames
 from pipeline.sources.nested import Flattener
 from pipeline.sources.pull import Chunk, Request
 from pipeline.sources.python_values import FieldValues, values_table
+from pipeline.sources.real_numbers import as_file_texts, may_feed_number, with_real_numbers
 from pipeline.sources.record_places import Unit, numbered_places
-from pipeline.sources.text import from_file, may_feed_number, with_real_numbers
-from pipeline.sources.typed_columns import as_file_texts
+from pipeline.sources.text import from_file
 
 _FORMATS: dict[str, FileFormat] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".psv"), "csv"),
@@ -139,9 +139,11 @@ class FileReader:
         from pipeline.sources.files.parquet import read_parquet
 
         with self._unpacked() as file:
-            (self.declared_types, tables), first = read_parquet(file, self._expected, self._size), 1
+            self.declared_types, tables = read_parquet(file, self._expected, self._size)
+            first = 1
             for records in tables:
-                places = numbered_places(self.label, "row", np.arange(first, first := first + len(records)))
+                places = numbered_places(self.label, "row", first + np.arange(len(records)))
+                first += len(records)
                 yield Chunk(records if self._keeps_types else as_file_texts(records), places)
 
     def _delimited(self) -> Iterator[Chunk]:

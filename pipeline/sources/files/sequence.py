@@ -93,7 +93,7 @@ def place_in_series(name: str) -> tuple[object, ...]:
 
 
 def _are_related(one: _Name, other: _Name) -> bool:
-    """Also if one has gained a word, such as "copy" or "done"."""
+    """Whether they are of one series, even if one name has gained a word such as "copy" or "done"."""
     shorter, longer = sorted((_without_endings(one.series), _without_endings(other.series)), key=len)
     return shorter in longer
 

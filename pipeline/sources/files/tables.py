@@ -21,8 +21,8 @@ from pipeline.sources.files.headers import header_names
 from pipeline.sources.files.layout import find_layout
 from pipeline.sources.files.margins import MAY_BE_TOTAL, Margins
 from pipeline.sources.pull import UNREADABLE, Chunk
+from pipeline.sources.real_numbers import may_feed_number, with_real_numbers
 from pipeline.sources.record_places import Unit, numbered_places
-from pipeline.sources.text import may_feed_number, with_real_numbers
 from pipeline.values import json_text
 
 CELLS_PER_CHUNK = 1_000_000
@@ -101,7 +101,8 @@ class Grid:
                 problem = f"the line has more cells than the header\n{json_text(cells[width:])}"
                 is_record[offset], self._problems[int(block.numbers[offset])] = True, problem
         short = is_record & (lengths < width)
-        self._problems.update({} if self._fills else dict.fromkeys(block.numbers[short].tolist(), _SHORT))
+        if not self._fills:
+            self._problems.update(dict.fromkeys(block.numbers[short].tolist(), _SHORT))
 
         follows_blank = np.append(self._follows_blank, ~is_record[:-1]) & (not self.layout.is_spaced_out)
         self._follows_blank = not is_record[-1]

@@ -32,7 +32,8 @@ def _duration(length: timedelta) -> str:
     """In hours however many, as a spreadsheet shows it."""
     minutes, seconds = divmod(abs(length) // timedelta(seconds=1), 60)
     fraction = f".{abs(length).microseconds:06}".rstrip("0").rstrip(".")
-    return f"{'-' * (length < timedelta())}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}{fraction}"
+    sign = "-" if length < timedelta() else ""
+    return f"{sign}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}{fraction}"
 
 
 def _is_whole(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:

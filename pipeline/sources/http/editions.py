@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.definition.schema import Table
 from pipeline.sources.http.http_cursor import magnitude
 from pipeline.sources.pull import Chunk
-from pipeline.sources.typed_columns import texts_of
+from pipeline.sources.typed_columns import text_list
 
 
 def with_newest_editions(chunks: Iterable[Chunk], tables: Sequence[Table], cursor: str) -> Iterable[Chunk]:
@@ -32,17 +32,14 @@ class _NewestEditions:
     def __iter__(self) -> Iterator[Chunk]:
         outdated, first = self._outdated(), 0
         for chunk in self.chunks:
-            numbers = np.arange(first, first := first + len(chunk.records))
+            numbers = first + np.arange(len(chunk.records))
+            first += len(numbers)
             kept = np.flatnonzero(~np.isin(numbers, outdated))
             yield chunk if len(kept) == len(numbers) else replace(chunk.take(kept), filtered=len(numbers) - len(kept))
 
     def _values(self) -> Iterator[tuple[Any, ...]]:
         for records in (chunk.records for chunk in self.chunks):
-            columns = (
-                texts_of(records[name]).to_pylist() if name in records.column_names else [None] * len(records)
-                for name in (self.cursor, *self.key)
-            )
-            yield from zip(*columns, strict=True)
+            yield from zip(*(text_list(records, name) for name in (self.cursor, *self.key)), strict=True)
 
     def _outdated(self) -> list[int]:
         # Hashes first, so that only the few keys that repeat are kept in memory.

@@ -56,7 +56,8 @@ class PagedList:
             if marks & seen:
                 raise Failure("the server repeats a page, so paging would never end", "Check the source's paging.")
             seen |= marks
-            if (empty_pages := 0 if records else empty_pages + 1) >= _MOST_EMPTY_PAGES and paging.token:
+            empty_pages = 0 if records else empty_pages + 1
+            if empty_pages >= _MOST_EMPTY_PAGES and paging.token:
                 raise Failure(f"{empty_pages} pages in a row are empty, so paging would never end")
             if tally.pages >= paging.max_pages:
                 raise Failure(f"there are more pages than max_pages, which is {paging.max_pages:,}")
@@ -84,7 +85,10 @@ class PagedList:
         return response
 
     def _may_fill_a_page(self, records: int) -> bool:
-        """Then a second page would show only in a `Link` header, which a 304 may leave out."""
+        """Whether so many records could be a full page, being the number asked for or a round one.
+
+        A second page would then show only in a `Link` header, which a 304 may leave out.
+        """
         is_asked_for = records in map(whole_number, self.first.parameters.values())
         return records > 0 and (is_asked_for or records % 5 == 0 or (records > 8 and records % 4 == 0))
 
@@ -165,7 +169,8 @@ class PagedList:
 
     def _has_left_behind(self, seams: list[Page], last: Page) -> bool:
         """Whether a record slipped between two pages that no later pull would ask for."""
-        for number, page in enumerate(seams + [last] * (bool(seams) and last not in seams), 1):
+        pages = [*seams, last] if seams and last not in seams else seams
+        for number, page in enumerate(pages, 1):
             self._feed.progress(f"page {number:,} again, before the cursor moves on")
             if not all(map(self._cursor.comes_next_time, self._tally.unseen(self._records_at(page)))):
                 return True

@@ -51,7 +51,7 @@ def _answer(source: HttpSource, feed: Feed, changes: dict[str, Any]) -> tuple[Re
         response = page.fetch(feed.http)
         return response, records_in(response, source.records, is_first=False)
     except Failure as failure:
-        _unless_about_the_guess(failure)
+        _raise_unless_refusal(failure)
         return None
 
 
@@ -119,12 +119,12 @@ def _is_proven(source: HttpSource, feed: Feed, guess: dict[str, Any], size: str 
     try:
         first, second = next(filled, []), next(filled, [])
     except Failure as failure:
-        _unless_about_the_guess(failure)
+        _raise_unless_refusal(failure)
         return False
     return bool(second) and not are_mostly_alike(second, first)
 
 
-def _unless_about_the_guess(failure: Failure) -> None:
+def _raise_unless_refusal(failure: Failure) -> None:
     """A service that is down proves nothing either way."""
     if isinstance(failure, Throttled) or (isinstance(failure, HttpError) and failure.status not in _REFUSALS):
         raise failure

@@ -19,8 +19,12 @@ def placeholders_in(document: Any, *, is_named: bool = False) -> Iterator[tuple[
     """Each one's name, and whether it is all of a named value, which could be left out."""
     if isinstance(document, str):
         yield from ((match[1], is_named and match[0] == document) for match in PLACEHOLDER.finditer(document))
-    for inner in document.values() if isinstance(document, dict) else document if isinstance(document, list) else ():
-        yield from placeholders_in(inner, is_named=isinstance(document, dict))
+    elif isinstance(document, dict):
+        for value in document.values():
+            yield from placeholders_in(value, is_named=True)
+    elif isinstance(document, list):
+        for item in document:
+            yield from placeholders_in(item)
 
 
 def filled(document: Any, lookup: Lookup) -> Any:
@@ -44,7 +48,7 @@ def filled_url(url: str, lookup: Lookup) -> str:
 
     def escaped(match: re.Match[str]) -> str:
         is_path = match[2] == "path"
-        text = quote(as_text(lookup(match[1], None if is_path else match[2])) or "", safe="/" * is_path)
+        text = quote(as_text(lookup(match[1], None if is_path else match[2])) or "", safe="/" if is_path else "")
         if {".", "..", ""} & set(text.split("/")):
             raise Failure(f"{match[1]} is {quoted(repr(text), 'a value')}, which a URL would take for another path")
         return text

@@ -48,7 +48,9 @@ class Tally:
         self._totals: set[tuple[str, int]] = set()
 
     def add(self, response: Response | None, records: list[Row]) -> None:
-        self.pages, self._read, self._sign_of_more = self.pages + 1, self._read + len(records), None
+        self.pages += 1
+        self._read += len(records)
+        self._sign_of_more = None
         if paging := self._settings.paging:
             self._marks += map(mark_of, records)
         if response:
@@ -71,7 +73,7 @@ class Tally:
         return set(self._marks)
 
     def unseen(self, records: list[Row]) -> list[Row]:
-        """After the last page."""
+        """Those that no page had. Ask only after the last page."""
         return [record for record in records if mark_of(record) not in self._known]
 
     def _total(self, response: Response, envelope: Envelope, records: list[Row]) -> tuple[str, int] | None:

@@ -66,9 +66,9 @@ class SqlSource(Source):
 
     @classmethod
     def settings_for(cls, location: str, root: Path) -> dict[str, Any]:
-        engine, _, typed = (
-            location.partition(":///") if re.match("(sqlite|duckdb):///", location) else ("", "", location)
-        )
+        engine, typed = "", location
+        if re.match("(sqlite|duckdb):///", location):
+            engine, _, typed = location.partition(":///")
         if "://" not in typed:
             path = from_workspace(root, typed)
             location = f"{engine or engine_of(root / path)}:///{path}"

@@ -50,9 +50,9 @@ class SqlCursor:
         """Where the pull after this one starts. None while the column has no usable value."""
         if self._numbers:
             return self._witnessed(number_behind(self._numbers, self._lookback))
-        return (
-            time_behind(map(as_time, self._times), self._lookback, now, self._name).isoformat() if self._times else None
-        )
+        if self._times:
+            return time_behind(map(as_time, self._times), self._lookback, now, self._name).isoformat()
+        return None
 
     def _behind(self, start: int, floor: int | None = None) -> list[tuple[Any, list[str]]]:
         """The rows just before `start`, newest first, each as its number and as a witness."""

@@ -105,7 +105,8 @@ class Authentication:
         # Many services take their key as the user's name, with no password or a mere X.
         has_password = len(auth.password) > 1
         name = auth.username if not has_password or "${" in str(stated.username) else ""
-        for secret in (auth.bearer, name, auth.password * has_password, auth.client_secret, auth.refresh_token):
+        password = auth.password if has_password else ""
+        for secret in (auth.bearer, name, password, auth.client_secret, auth.refresh_token):
             secrets.remember((secret or "").strip())
         self._staging = workspace.root / "staging"  # Even for a dry run, which uses a refresh token up like any other.
         self.can_renew = auth.token_url is not None

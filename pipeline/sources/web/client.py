@@ -150,7 +150,9 @@ class Client:
             """To lose a rate limit's places to other calls is no failure, since the pull gets on."""
             nonlocal failures, answers
             is_limited = getattr(state.outcome and state.outcome.exception(), "is_limited", False)
-            failures, answers = failures + (not is_limited or answers == self._answers), self._answers
+            if not is_limited or answers == self._answers:
+                failures += 1
+            answers = self._answers
             return failures > self._settings.retries
 
         def wait(state: tenacity.RetryCallState) -> float:
@@ -201,11 +203,10 @@ class Client:
                 method = "GET" if call.body is None else "POST"
                 with self._client.stream(method, address, headers=headers, content=call.body) as reply:
                     if reply.next_request:
+                        address = reply.next_request.url
                         # Any other status moves the request as it is. Without its body it would ask for something else.
-                        address, call = (
-                            reply.next_request.url,
-                            replace(call, body=None) if reply.status_code == 303 else call,
-                        )
+                        if reply.status_code == 303:
+                            call = replace(call, body=None)
                         continue
                     if reply.status_code == 304 and call.conditions and _next_link(reply):
                         call = replace(call, conditions={})  # That this page is unchanged says nothing about the next.
@@ -241,7 +242,9 @@ class Client:
                 if told := _FILE_TYPES.search(reply.headers.get("content-type", "")):
                     raise NotJson(f"the answer of {_shown(reply.url)} is not JSON", told.lastgroup) from None
                 raise _Transient(f"the answer of {_shown(reply.url)} is cut off, or is not JSON ({cause})") from None
-        if status == 200 and (status := self._status_within(body) or 200) == 200:
+        if status == 200:
+            status = self._status_within(body) or 200
+        if status == 200:
             return Response(str(reply.url), reply.headers, body, _next_link(reply))
         if call.is_for_token:
             secrets.remember_named(body)

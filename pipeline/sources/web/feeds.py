@@ -10,7 +10,7 @@ from pipeline import secrets
 from pipeline.definition.literals import quoted_crash, quoted_failure, quoted_message
 from pipeline.errors import Failure, Invalid, Throttled
 from pipeline.sources.feed import Feed, Records
-from pipeline.sources.pull import Chunk, Pull, Request, Stream
+from pipeline.sources.pull import Chunk, Pull, Request, SpooledPull, Stream
 from pipeline.sources.web import WebSource
 from pipeline.sources.web.client import Client
 from pipeline.sources.web.connection import Scalar
@@ -49,19 +49,18 @@ def running_feed(settings: WebSource, request: Request, pull: Pull) -> Iterator[
     activity = _Activity(request.progress)
     try:
         with closing(Client(settings, url, request, activity.detail, settings.status_within)) as http:
-            own = _expanded(request, settings.feed_settings)
             feed = Feed(
-                http,
-                url,
-                own,
-                request.now,
-                request.tables,
-                copy.deepcopy(request.cursor) or {},
-                activity.begin,
-                request.full,
-                request.since,
-                request.until,
-                request.published,
+                http=http,
+                url=url,
+                settings=_expanded(request, settings.feed_settings),
+                now=request.now,
+                tables=request.tables,
+                cursor=copy.deepcopy(request.cursor) or {},
+                progress=activity.begin,
+                full=request.full,
+                since=request.since,
+                until=request.until,
+                published=request.published,
             )
             parts = settings.parts(feed, request)
             # Its threads must end before the client does.
@@ -85,15 +84,6 @@ def running_feed(settings: WebSource, request: Request, pull: Pull) -> Iterator[
             f"The source {request.source} crashed{f' at {place}' if place else ''}: {detail}",
             "The service may have changed what it sends. Ask the dataset's author to look.",
         ) from error
-
-
-class SpooledPull(Pull):
-    def __init__(self) -> None:
-        super().__init__()
-        self.spooled: dict[str, Stream] = {}
-
-    def read(self, stream: str) -> Stream:
-        return self.spooled.get(stream) or Stream("skipped")
 
 
 @contextmanager

@@ -5,7 +5,6 @@ import re
 import threading
 import time
 from collections.abc import Callable, Mapping
-from datetime import datetime
 from email.utils import parsedate_to_datetime
 
 from pipeline.values import as_utc
@@ -58,12 +57,10 @@ def requested_wait(headers: Mapping[str, str], *, is_limited: bool) -> float | N
     resets = ("x-ratelimit-reset", "ratelimit-reset") if is_limited else ()
     for value in filter(None, map(headers.get, ("retry-after", *resets))):
         try:
-            until: datetime | float = (
-                float(value) if value.replace(".", "", 1).isdecimal() else parsedate_to_datetime(value)
-            )
-        except ValueError:
+            is_number = value.replace(".", "", 1).isdecimal()
+            seconds = float(value) if is_number else as_utc(parsedate_to_datetime(value)).timestamp()
+        except (ValueError, OverflowError):
             continue
-        seconds = as_utc(until).timestamp() if isinstance(until, datetime) else until
         # A reset header is a delay for some services, and for others an epoch time in seconds or in parts of one.
         seconds /= next((parts for parts in (10**9, 10**6, 10**3) if seconds > 10**9 * parts), 1)
         return max(0, seconds - time.time() if seconds > 10**9 else seconds)
