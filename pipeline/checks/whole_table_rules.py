@@ -12,9 +12,9 @@ from pipeline.checks.suite_rules import advice_on, subject_of, warn_if_idle, wit
 from pipeline.definition.suites import UNIQUE, Rule
 from pipeline.errors import Failure
 from pipeline.records import EXAMPLES
-from pipeline.store.candidate import as_query
-from pipeline.store.failed_rows import has_repeats, sharing_values
-from pipeline.store.rule_queries import RuleQuery
+from pipeline.store.queries.candidate import as_query
+from pipeline.store.queries.rule_queries import RuleQuery
+from pipeline.store.staged.failed_rows import has_repeats, sharing_values
 from pipeline.values import Row
 from pipeline.wording import count, shown
 
@@ -45,7 +45,7 @@ def _by_queries(table: Candidate) -> Iterator[Measure]:
 def _by_expectations(table: Candidate) -> Iterator[Measure]:
     changes, asked = table.changes, []
     for rule in table.dataset.suites.get(table.name, ()):
-        if rule.is_on_column and rule.type != UNIQUE:
+        if rule.is_plain and rule.type != UNIQUE:
             continue
         if _plainly_passes(table, rule):
             yield from _measures(table, rule, passed=True)
@@ -71,7 +71,7 @@ def _by_expectations(table: Candidate) -> Iterator[Measure]:
 
 
 def _plainly_passes(table: Candidate, rule: Rule) -> bool:
-    if rule.is_on_column:
+    if rule.is_plain:
         return not has_repeats(table.changes, table.name, rule.columns)
     # Without values there is no distribution, and Great Expectations would divide by zero.
     return "kl_divergence" in rule.type and any(table.state.nulls.get(c, 0) == table.state.rows for c in rule.columns)

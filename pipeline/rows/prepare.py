@@ -28,8 +28,8 @@ from pipeline.rows.plain_passes import RowAnswer, plain_pass
 from pipeline.rows.spelling import setting_for
 from pipeline.sources.pull import UNREADABLE
 from pipeline.sources.record_digests import Digests, record_digests
-from pipeline.store.corrected_rows import IS_DISMISSED
-from pipeline.store.corrections import Correction, SentCells
+from pipeline.store.correcting.corrected_rows import IS_DISMISSED
+from pipeline.store.correcting.corrections import Correction, SentCells
 from pipeline.store.selections import broken_mark
 from pipeline.values import AS_PUBLISHED, LOCALE, NOTES
 
@@ -263,7 +263,7 @@ def apply_rules(rows: pa.Table, job: Job) -> dict[int, RowAnswer]:
     answers, rules = {}, {number: rule for number, rule in enumerate(job.rules) if len(rows) and rule.type != UNIQUE}
     for number, rule in list(rules.items()):
         column = rule.arguments.get("column", "")
-        if rule.is_on_column and (answer := plain_pass(rule, rows[column], job.table.columns[column].type)):
+        if rule.is_plain and (answer := plain_pass(rule, rows[column], job.table.columns[column].type)):
             answers[number] = answer
             del rules[number]
     if rules:
