@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
