@@ -1,6 +1,6 @@
 """Finds SQL that only one of the databases takes. It needs neither, so it knows the usual differences and not all."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
@@ -98,38 +98,6 @@ def offsets_of_casts_to_times(text: str) -> list[int]:
     return []
 
 
-def ungrouped_columns(
-    text: str, columns_of: Callable[[str], list[str]], keys: Mapping[str, Collection[str]]
-) -> list[str]:
-    """Those of which SQLite would show any one row of the group. Grouping by its table's key settles a column."""
-    found = []
-    with suppress(SqlglotError):
-        query = Dialect.get_or_raise("sqlite").parse(text)[0]
-        assert query
-        for collation in list(query.find_all(exp.Collate)):
-            collation.replace(collation.this)
-        tables = {}
-        for table in query.find_all(exp.Table):
-            table.set("db", None)
-            if columns := columns_of(table.name.lower()):
-                tables[table.name] = dict.fromkeys(columns, "unknown")
-        query = qualify(query, schema=schema_of(tables), dialect="sqlite", validate_qualify_columns=False)
-        for scope in traverse_scope(query):
-            if isinstance(scope.expression, exp.Select):
-                ungrouped = (column for column, _, _ in _of_groups(scope, scope.expression))
-                found += [column.name for column in ungrouped if not _is_grouped_by_key(scope, column, keys)]
-    return found
-
-
-def _is_grouped_by_key(scope: Scope, column: exp.Expr, keys: Mapping[str, Collection[str]]) -> bool:
-    alias, group = column.text("table"), scope.expression.args.get("group")
-    source = scope.sources.get(alias)
-    if not (group and isinstance(source, exp.Table) and source.name in keys):
-        return False
-    grouped = {part.name for part in group.expressions if isinstance(part, exp.Column) and part.table == alias}
-    return grouped.issuperset(keys[source.name])
-
-
 def _rendered(dataset: Dataset, sql: SqlFile) -> str:
     return QueryParser(dataset.tables, {}).render(with_line_marks(sql))
 
@@ -170,7 +138,8 @@ def _of_query(dataset: Dataset, query: exp.Expr | None, view_columns: Mapping[st
     for scope in traverse_scope(query):
         if isinstance(scope.expression, exp.Select):
             yield from _of_aliases(scope, scope.expression, schema)
-            yield from _of_groups(scope, scope.expression)
+        for column in ungrouped_columns(scope):
+            yield column, f"using {column.name} without grouping by it", "Add it to GROUP BY, or aggregate it."
 
 
 def _of_names(query: exp.Expr, columns: Mapping[str, Mapping[str, str]]) -> Iterator[Objection]:
@@ -230,7 +199,12 @@ def _of_aliases(scope: Scope, select: exp.Select, schema: Schema) -> Iterator[Ob
             yield column, f"the alias {column.name} in {clause.key.upper()}", "Repeat its expression."
 
 
-def _of_groups(scope: Scope, select: exp.Select) -> Iterator[Objection]:
+def ungrouped_columns(scope: Scope) -> Iterator[exp.Column]:
+    """Those of a SELECT with totals that it neither groups by nor aggregates."""
+    select = scope.expression
+    if not isinstance(select, exp.Select):
+        return
+
     def is_aggregate(node: exp.Expr) -> bool:
         return isinstance(node, exp.AggFunc) and not (isinstance(node, exp.Max | exp.Min) and node.expressions)
 
@@ -252,4 +226,4 @@ def _of_groups(scope: Scope, select: exp.Select) -> Iterator[Objection]:
         used = filter(None, [*select.selects, select.args.get("having")])
         for node in (node for part in used for node in part.walk(prune=is_settled)):
             if isinstance(node, exp.Column) and is_ungrouped(node):
-                yield node, f"using {node.name} without grouping by it", "Add it to GROUP BY, or aggregate it."
+                yield node

@@ -46,10 +46,8 @@ class Database(ABC):
     # The changes of type that each database spells its own way, for `conversions.py`.
     CONVERSIONS: ClassVar[Mapping[tuple[ColumnType, ColumnType], str]]
     ERRORS: ClassVar[type[Exception]]
-    # Whether a plain CAST to a date or time gives one.
-    CASTS_TO_TIMES: ClassVar[bool] = True
-    # Whether it refuses a column that is neither grouped by nor aggregated.
-    CHECKS_GROUPING: ClassVar[bool] = True
+    # Whether it answers a query that makes no sense, such as the sum of a text, and does not refuse it.
+    TAKES_SLIPS: ClassVar[bool] = False
     # A number that tells a row from the others in its table, until the row is updated.
     ROW_ADDRESS: ClassVar[str]
     # Whether it can have foreign keys without checking each row that is written.

@@ -26,10 +26,8 @@ _SLOT = re.compile("\0([\\w ]+)\0")
 # It follows each use of a filter, set or not, and so shows one that stands in quotes.
 _USE = "\1"
 _QUOTES_OR_COMMENT = re.compile(rf"(?P<quotes>{TEXT}|{QUOTED_NAME})|{COMMENT}")
-_MAY_GROUP = re.compile(r"\bGROUP\s+BY\b|\b(sum|count|avg|min|max)\s*\(", re.IGNORECASE)
 _MISSING_COLUMN = re.compile(r"no such column|column \S+ does not exist")
 _MISSING_TABLE = re.compile(r"no such table|relation \S+ does not exist")
-_MAY_CAST_TO_TIME = re.compile(r"(?<!NULL)\sAS\s+(date|time)[\w ]*\)", re.IGNORECASE)
 
 Renderer = Callable[[dict[str, Any]], str]
 
@@ -54,16 +52,6 @@ def _any_of(relations: Iterable[str]) -> str:
     return rf"(?<!\w)(?:{'|'.join([*map(re.escape, relations), _RECORDS])})(?!\w)"
 
 
-def _refuse_casts_to_times(db: Database, sql: str) -> None:
-    if not db.CASTS_TO_TIMES and _MAY_CAST_TO_TIME.search(sql):
-        from pipeline.definition.portability import offsets_of_casts_to_times
-
-        if offsets_of_casts_to_times(_SLOT.sub("NULL", sql)):
-            raise Invalid(
-                f"of a CAST to a date or time, {db.NAME} keeps only the year. Use the macro cast() or date()."
-            )
-
-
 def _without_comments(sql: str) -> str:
     """A filter in a comment must not count as used. One in quotes would be compared as its own SQL."""
 
@@ -81,6 +69,7 @@ class Screen:
     ) -> None:
         self._db, self._known = db, [*contract.tables, *contract.views, *_LEDGER]
         self._keys = {name: shape.key for name, shape in contract.tables.items()}
+        self._types = {(entry.table_name, entry.column_name): entry.type for entry in contract.full_dictionary}
         self._hidden = sorted({column for columns in hidden.values() for column in columns})
         # Per table or view that may have something to hide, the columns that may be read.
         self._safe = {
@@ -119,10 +108,10 @@ class Screen:
     def prepare(self, render: Renderer, filters: Mapping[str, ColumnType], values: Mapping[str, object]) -> Query:
         """A template as a query, with the values of the filters that are set bound as parameters."""
         db, text = self._db, self._rendered(render, filters, values.keys())
-        _refuse_casts_to_times(db, text)
         relation = self._around(text)
         columns = db.column_names(_SLOT.sub("NULL", relation))
-        self._refuse_ungrouped_columns(text)
+        if db.TAKES_SLIPS:
+            self._refuse_slips(_SLOT.sub("NULL", text))
 
         slots = list(dict.fromkeys(_SLOT.findall(text)))
         ends_of_days = {f"end of {name}": f"{day} 23:59:59.999999" for name, day in values.items()}
@@ -139,18 +128,16 @@ class Screen:
 
         return Query(db, sql, parameters, columns, set(filter(is_used, values)))
 
-    def _refuse_ungrouped_columns(self, sql: str) -> None:
-        if not self._db.CHECKS_GROUPING and _MAY_GROUP.search(sql):
-            from pipeline.definition.portability import ungrouped_columns
+    def _refuse_slips(self, sql: str) -> None:
+        from pipeline.definition.sqlite_slips import slips
 
-            if columns := ungrouped_columns(_SLOT.sub("NULL", sql), self._columns_of, self._keys):
-                raise Invalid(
-                    f"{columns[0]} would be that of any one row. Add it to GROUP BY, or aggregate it, as with sum()."
-                )
+        if slip := next(slips(sql, self._columns_of, self._keys), None):
+            raise Invalid(slip)
 
-    def _columns_of(self, name: str) -> list[str]:
+    def _columns_of(self, name: str) -> dict[str, str]:
         db = self._db
-        return db.column_names(db.published(name)) if name in db.relations_in_production() else []
+        columns = db.column_names(db.published(name)) if name in db.relations_in_production() else []
+        return {column: self._types.get((name, column), "") for column in columns}
 
     def _rendered(self, render: Renderer, filters: Mapping[str, ColumnType], are_set: Collection[str]) -> str:
         db = self._db

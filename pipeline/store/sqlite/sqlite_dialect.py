@@ -31,8 +31,7 @@ class SqliteDialect(Database, ABC):
     }
     # Decimals are stored as floats so that they compare as numbers, and a float is exact to 15 digits.
     DECIMAL_DIGITS = 15
-    CASTS_TO_TIMES = False
-    CHECKS_GROUPING = False
+    TAKES_SLIPS = True
     DECIMALS_ARE_FLOATS = True
     ROW_ADDRESS = "_rowid_"
     MACROS: ClassVar[Mapping[str, str]] = {
