@@ -63,6 +63,16 @@ def with_cause(cause: Cause) -> Selection:
     return Selection(f"replace(c._causes, {literal(cause.line)}, '') <> c._causes")
 
 
+def fails_check(causes: str, *checks: str) -> str:
+    """The condition that one of a row's causes comes from these checks. A column or a value may have a check's name.
+
+    `causes` is the column of a change table or that of quarantine, whose JSON has a space after each colon.
+    """
+    compact = f"""replace(CAST({causes} AS text), '"check": ', '"check":')"""
+    patterns = [literal(f'%"check":"{check}"%') for check in checks]
+    return f"({' OR '.join(f'{compact} LIKE {pattern}' for pattern in patterns)})"
+
+
 def with_any_value(columns: Iterable[str]) -> Selection:
     return Selection(f"({' OR '.join(f'c.{quote(column)} IS NOT NULL' for column in columns)})")
 

@@ -9,7 +9,7 @@ from pipeline.definition.schema import OWN_KEY
 from pipeline.records import EXAMPLES, Cause, Counts
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, Record
-from pipeline.store.selections import ACCEPTED, ALL, BAD, Sample, Scope, Selection, broken_mark, everything
+from pipeline.store.selections import ACCEPTED, ALL, BAD, Sample, Scope, Selection, broken_mark, everything, fails_check
 from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import equal, found_first, literal, names, paired, quote
 from pipeline.values import digest, plain_row, timestamp_text
@@ -132,9 +132,8 @@ class TableChanges:
         """Those of the bad, duplicate and repeated rows, each with 1 if its fate depends on other rows, or else 0."""
         if self.changes.as_loaded(self.name):
             return iter(())
-        depends = "_op = 'x' OR _causes LIKE '%\"reference\"%' OR _causes LIKE '%\"duplicate_key\"%'"
-        depends += f" OR _causes LIKE '%\"unreadable\"%' OR {self.repeats}"
-        flag = f"CASE WHEN {depends} THEN 1 ELSE 0 END"
+        fails_by_others = fails_check("_causes", "reference", "duplicate_key", "unreadable")
+        flag = f"CASE WHEN _op = 'x' OR {fails_by_others} OR {self.repeats} THEN 1 ELSE 0 END"
         return self.db.batches(f"SELECT _position, {flag} FROM {self.table} WHERE _op IN ('q', 'x') OR {self.repeats}")
 
     def stage_keys(self, prefix: str, parts: Iterable["pa.Table"]) -> str:

@@ -40,10 +40,11 @@ def test_a_removed_line_goes_and_the_lines_behind_their_own_cursor_stay(project)
 
 
 def test_a_line_stays_if_it_is_bad_or_a_bad_row_may_be_it_or_a_steward_has_moved_it(project):
+    """The bad value is the name of a check, which must not make its row one whose key is in doubt."""
     shop(project)
     project.cli("correct", "shop", "lines", 40, "--set", "order_id=1")
     project.sql("""
-        UPDATE lines SET n = 'bad' WHERE id = 10; DELETE FROM lines WHERE id = 15;
+        UPDATE lines SET n = 'unreadable' WHERE id = 10; DELETE FROM lines WHERE id = 15;
         UPDATE lines SET id = NULL WHERE id = 20;
         UPDATE orders SET n = 9 WHERE id IN (1, 2); DELETE FROM orders WHERE id = 4;
     """)

@@ -90,7 +90,8 @@ class RevisedRows:
     def keep_cut_off_lines_aside(self) -> None:
         """A replay no longer sees that the file ended there."""
         quarantine = self._quarantine
-        entry = f"SELECT 1 FROM {quarantine.entries.base} {self._same_key} AND {quarantine.has_cause(CUT_OFF.problem)}"
+        was_cut_off = quarantine.has_problem(CUT_OFF.problem)
+        entry = f"SELECT 1 FROM {quarantine.entries.base} {self._same_key} AND {was_cut_off}"
         self._rows.add_cause(CUT_OFF, f"c._batch <> {BATCH_OF_PUBLISHED} AND _causes IS NULL AND EXISTS ({entry})")
 
     def delete_lost(self) -> None:

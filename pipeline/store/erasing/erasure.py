@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
+from pipeline.reasons import from_stored
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.correcting.corrections import numbered
 from pipeline.store.erasing.corrections_of_record import corrections_of, earlier_keys
@@ -28,6 +29,10 @@ class Target:
     as_sent: dict[str, str]
     # Casts a column's text as the contract would, for an archive in which it has another type.
     cast: Callable[[str, ColumnType, str], Any]
+
+
+def _is_unreadable(causes: str) -> bool:
+    return any(cause.check == "unreadable" for cause in from_stored(causes))
 
 
 class OwnRecord:
@@ -125,7 +130,7 @@ class OwnRecord:
             for entry, cleaned, record, causes in self.kept.entries(rows, self.target.table)
             if self._has_key(cleaned, record)
             or record in self._corrected
-            or ((self._lacks_key(cleaned) or '"unreadable"' in causes) and self._has_values(record))
+            or ((self._lacks_key(cleaned) or _is_unreadable(causes)) and self._has_values(record))
         ]
 
     def among(self, rows: str, alias: str) -> str:

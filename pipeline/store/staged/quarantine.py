@@ -10,7 +10,7 @@ from pipeline.definition.schema import OWN_KEY, OnlyChanges
 from pipeline.reasons import from_stored
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Record
-from pipeline.store.selections import ALL, Scope
+from pipeline.store.selections import ALL, Scope, fails_check
 from pipeline.store.shapes import QUARANTINE
 from pipeline.store.sql_text import equal, found_first, literal, names, quote
 from pipeline.store.table_changes import TableChanges
@@ -68,8 +68,10 @@ class StagedQuarantine:
         return self.db.json_value("q.cleaned", column, self.rows.shape.columns[column])
 
     def has_cause(self, check: str) -> str:
-        """Takes the name of a check, or a whole problem."""
-        return f"CAST(q.causes AS text) LIKE '%\"{check}\"%'"
+        return fails_check("q.causes", check)
+
+    def has_problem(self, problem: str) -> str:
+        return f"CAST(q.causes AS text) LIKE '%\"{problem}\"%'"
 
     def retire(self, condition: str, operation: str = "r") -> int:
         """Takes a condition on the open entries, `q`."""
@@ -190,9 +192,8 @@ class StagedQuarantine:
 
         def waits(causes: str) -> str:
             # After these checks the cleaned values may not tell all that differs between two records.
-            unclear = ("cleaning", "cast", "required", "duplicate_key")
-            clear = " AND ".join(f"{causes} NOT LIKE '%\"{check}\"%'" for check in unclear)
-            return f"CASE WHEN {clear} THEN 1 ELSE 0 END"
+            is_unclear = fails_check(causes, "cleaning", "cast", "required", "duplicate_key")
+            return f"CASE WHEN NOT {is_unclear} THEN 1 ELSE 0 END"
 
         columns, time, who = [*entity, order_by, *compared], quote(order_by), ", ".join(map(self.field, entity))
         affected = f"(SELECT {names(entity)} FROM {rows.table} AS c WHERE {bad})"
@@ -205,7 +206,7 @@ class StagedQuarantine:
         timeline = (
             f"SELECT {names(columns)}, {waits('_causes')} AS _waits, _position FROM {rows.table}"
             f" WHERE _op <> 'x' AND ({names(entity)}) IN {affected} UNION ALL"
-            f" SELECT {', '.join(map(self.field, columns))}, {waits('CAST(q.causes AS text)')}, NULL"
+            f" SELECT {', '.join(map(self.field, columns))}, {waits('q.causes')}, NULL"
             f" FROM ({ranked}) AS k CROSS JOIN {self.entries.base} AS q WHERE k.n = 1 AND q.entry = k.entry"
         )
         same = "".join(f" AND {self.db.same(quote(name), f'lag({quote(name)}) OVER w')}" for name in compared)

@@ -5,13 +5,13 @@ from collections.abc import Collection, Sequence
 from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.schema import OWN_KEY
 from pipeline.store.correcting.corrections import Correction, numbers_in
-from pipeline.store.selections import ACCEPTED, BAD, DELETED, GOOD, Scope, without_value
+from pipeline.store.selections import ACCEPTED, BAD, DELETED, GOOD, Scope, fails_check, without_value
 from pipeline.store.shapes import CORRECTED_ROWS
 from pipeline.store.sql_text import equal, found_first, literal, names, paired, quote
 from pipeline.store.table_changes import TableChanges
 
 _OF_REFERENCE = '"check":"reference"'
-_UNREADABLE = "_causes LIKE '%\"unreadable\"%'"
+_UNREADABLE = fails_check("_causes", "unreadable")
 
 
 def note_parents(
