@@ -219,8 +219,9 @@ def test_skipping_known_records_gives_what_cleaning_them_all_gives(tmp_path, mon
                 project.fill("t", "id, v, w, boss", rows)
             record = project.run(None)
             assert record.outcome != "error", record.findings
-            entries = sorted(entry[3] for entry in project.contents()["quarantine"])
-            ends.append((record.outcome, counts(record, "t"), project.rows("t"), entries))
+            contents = project.contents()
+            entries = sorted(entry[3] for entry in contents["quarantine"])
+            ends.append((record.outcome, counts(record, "t"), contents.get("t"), entries))
         assert ends[0] == ends[1]
     assert list(cached.root.glob("staging/shop/known-*")) and not list(plain.root.glob("staging/shop/known-*"))
 

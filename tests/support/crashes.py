@@ -22,8 +22,15 @@ PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
     [
         "tests.support.crashes",
-        "pipeline.run.source_table",
+        "pipeline.run.intake",
+        "pipeline.sources.files",
+        "pipeline.sources.http",
+        "pipeline.sources.python",
+        "pipeline.sources.sql.sql_columns",
         "pipeline.sources.sql.sql_pull",
+        "pipeline.store.postgres.binary_copy",
+        "pipeline.store.source.source_scan",
+        "pipeline.store.sqlite.bulk_insert",
         "sqlalchemy.dialects.sqlite",
     ]
 )
@@ -73,6 +80,7 @@ class Twins:
                 teams={"columns": {"id": "integer", "round": "integer"}},
                 members={"columns": members},
             )
+        self.published = self.twin.contents()
 
     @property
     def now(self):
@@ -89,9 +97,9 @@ class Twins:
                 "id, team, round",
                 [(n, 9 if n == 5 + turn % 2 else n % 3, turn * (n % 2)) for n in range(self.rows) if n != turn % 2],
             )
-        old = self.twin.contents()
         self.twin.run(now=self.now)
-        new = self.twin.contents()
+        old = self.published
+        new = self.published = self.twin.contents()
 
         result = disturb()
         left = self.victim.contents()

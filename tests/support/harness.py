@@ -199,9 +199,7 @@ class Project:
         """A published table in key order, in a form that is the same on both stores."""
         with store.reading(self.workspace, self.dataset) as db:
             shape = (Production(db).contract().tables | {QUARANTINE.name: QUARANTINE}).get(table)
-            if shape is None:
-                return []
-            return [tuple(row.values()) for row in db.read_whole(shape, db.published(table))]
+            return _published(db, shape) if shape else []
 
     def reasons(self):
         return sorted(reason for (reason,) in self.query("SELECT reasons FROM _quarantine"))
@@ -210,9 +208,10 @@ class Project:
         """Everything that analysts can see."""
         with store.reading(self.workspace, self.dataset) as db:
             production = Production(db)
-            tables, version = production.contract().tables, production.state().version
-        quarantine = sorted((row[1], row[3], row[5], row[6]) for row in self.rows("_quarantine")) if version else []
-        return {"version": version, "quarantine": quarantine} | {table: self.rows(table) for table in tables}
+            version = production.state().version
+            tables = {name: _published(db, shape) for name, shape in production.contract().tables.items()}
+            entries = _published(db, QUARANTINE) if version else []
+        return {"version": version, "quarantine": sorted((row[1], row[3], row[5], row[6]) for row in entries)} | tables
 
     @property
     def log(self):
@@ -224,6 +223,10 @@ class Project:
 
     def copy_in(self, path, name):
         shutil.copyfile(path, self.root / name)
+
+
+def _published(db, shape):
+    return [tuple(row.values()) for row in db.read_whole(shape, db.published(shape.name))]
 
 
 def counts(record, table):
