@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from pathlib import Path
 from typing import Any, Literal
 
 ColumnType = Literal["text", "integer", "float", "decimal", "boolean", "date", "timestamp", "local_timestamp", "json"]
@@ -21,6 +22,11 @@ AS_PUBLISHED = "_lockgate_published"
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def utc_now() -> datetime:

@@ -110,7 +110,7 @@ def _after_runs(workspace: Workspace, db: Database, journal: Journal) -> Standin
 
 
 def _last_load(journal: Journal) -> RunRecord | None:
-    """A backfill counts only for as long as it needs someone, or is all there is."""
+    """The latest load that has ended. A backfill counts only while it needs a person, or if there is no other."""
     for limit in (2, 1000):
         loads = [run for run in journal.recent(limit) if run.outcome != "running" and not run.by_steward]
         if loads and loads[0].outcome not in ("promoted", "unchanged", "rejected"):
@@ -165,13 +165,13 @@ def _silence(workspace: Workspace, record: RunRecord, now: datetime) -> timedelt
 
 
 def _is_getting_on(workspace: Workspace, db: Database, journal: Journal, now: datetime) -> bool:
-    """A long run keeps the scheduled ones out, and that is no fault."""
+    """Whether a run is under way. A long one keeps the scheduled ones out, and that is no fault."""
     latest = None if db.writable else journal.latest()
     return bool(latest and _seems_under_way(workspace, latest) and now - latest.started < LONGEST_SILENCE)
 
 
 def _unwritable(workspace: Workspace, dataset: str) -> str | None:
-    """Someone who may only read another user's files learns nothing from that."""
+    """A file or folder that no run could write to. Another user's counts only if its whole disk is read-only."""
     if workspace.database != "sqlite":
         return None
     for name in (f"prod/{dataset}.db", f"staging/{dataset}/runs.db", f"staging/{dataset}"):

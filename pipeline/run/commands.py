@@ -47,7 +47,7 @@ def load(workspace: Workspace, dataset: str, options: Options, work: Work) -> Ru
 
     def begin(session: Session) -> RunRecord:
         failed_start(workspace, dataset).remove()
-        if failure := None if options.full else catch_up.lack_of_headway(session.journal, session.production):
+        if not options.full and (failure := catch_up.lack_of_headway(session.journal, session.production)):
             return reporting.end_as_error(session, session.begin(), failure)
         return work(session)
 

@@ -25,15 +25,21 @@ REWRITE = Cause(check="duplicate_key", problem="its key is already published wit
 def references(run: Run, draft: Draft, name: str, *, tolerant: bool) -> list[ForeignKey]:
     """Those whose unknown parents quarantine a row or, with `tolerant`, only warn."""
     default = reference.setting(run.dataset, name).severity
-    return [
-        key
-        for key, stated in run.dataset.tables[name].references.items()
-        if key.parent not in draft.failed and default != "off" and ("warn" in (stated.severity, default)) == tolerant
-    ]
+    if default == "off":
+        return []
+    keys = []
+    for key, stated in run.dataset.tables[name].references.items():
+        only_warns = "warn" in (stated.severity, default)
+        if only_warns == tolerant and key.parent not in draft.failed:
+            keys.append(key)
+    return keys
 
 
 def note_tolerated_references(run: Run, draft: Draft) -> Draft:
-    """They are no foreign keys. That is in the state and not the contract, so that a severity makes no version."""
+    """A reference that lets orphans in must not be declared as a foreign key.
+
+    That is noted in the state and not in the contract, so that a change of severity makes no version.
+    """
     tolerated = {
         name: [key for key in table.references if key not in references(run, draft, name, tolerant=False)]
         for name, table in run.dataset.tables.items()
@@ -123,7 +129,9 @@ def note_lost_parents(run: Run, draft: Draft, name: str) -> Draft:
     Left to the next run, that reason would make a version of an unchanged source.
     """
     table, changes = run.dataset.tables[name], run.changes
-    for key in references(run, draft, name, tolerant=False) if draft.table(name).quarantined else ():
+    if not draft.table(name).quarantined:
+        return draft
+    for key in references(run, draft, name, tolerant=False):
         if key.parent in changes.tables and TableChanges(changes, key.parent).count(DELETED):
             quarantine = StagedQuarantine(TableChanges(changes, name))
             for raised in quarantine.losing_parent(key):

@@ -1,4 +1,4 @@
-"""How a run was asked for."""
+"""The options with which a run was asked for."""
 
 import threading
 from collections.abc import Callable

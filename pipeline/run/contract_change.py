@@ -19,7 +19,7 @@ def change_contract(run: Run, draft: Draft) -> Draft:
     changes = run.changes
     if changes.contract == changes.published:
         return draft
-    for name in (*changes.published.tables, ""):
+    for name in (*changes.published.tables, ""):  # The empty name stands for the contract as a whole.
         run.gate.judge(NewContract(run.dataset, name, changes))
     if dropped := changes.published.tables.keys() - changes.contract.tables.keys():
         for name in OWN_SHAPES:
@@ -63,7 +63,8 @@ def copy_recast(db: Database, rows: str, stored: Shape, table: Table, target: st
         db.load(target, cast)
         for row, found in causes.items():
             for cause in (cause for cause in found if cause.check == "cast" or cause.column in own_key):
-                total, examples, _ = unfit[problem := (cause.column or "", cause.problem)]
+                problem = cause.column or "", cause.problem
+                total, examples, _ = unfit[problem]
                 unfit[problem] = Sample(total + 1, (*examples, plain_row(batch[row], stored.columns))[:EXAMPLES])
     if not unfit and (repeated := db.count_repeated(target, table.key)):
         unfit[table.key[0], "does not tell the rows apart"] = Sample(repeated)

@@ -66,8 +66,10 @@ def _enter(staged: StagedCorrectedRows, intake: "Intake", batches: Iterable[list
 
 
 def end_idle_corrections(changes: ChangeSet) -> list[Correction]:
-    """Those of single rows, once no row needs them. A replacement and a dismissal stay."""
-    for name in tables_with_corrected_rows(changes) if changes.tables else ():
+    """End each correction of a single row that no row needs any more. A replacement and a dismissal stay."""
+    if not changes.tables:
+        return []
+    for name in tables_with_corrected_rows(changes):
         StagedCorrectedRows(TableChanges(changes, name)).drop_abandoned()
     if not changes.has_changed(entries := CORRECTED_ROWS.name):
         return []
@@ -82,7 +84,10 @@ def end_idle_corrections(changes: ChangeSet) -> list[Correction]:
 
 
 def yield_to_sources(run: Run, draft: Draft) -> Draft:
-    """A file that stands in for the source may lack a column, or be older, so it ends no correction."""
+    """End the corrections that the source has overtaken.
+
+    A file that stands in for the source ends none, since it may be older or lack a column.
+    """
     if draft.failed or (run.options.backfill and run.options.backfill.files):
         return draft
     ended = end_idle_corrections(run.changes)

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from pipeline.checks.gate import Gate
 from pipeline.definition.workspace import Workspace
-from pipeline.errors import Refused
 from pipeline.records import RunRecord
 from pipeline.run.load import LOAD
 from pipeline.run.plan import Plan, Run
 from pipeline.run.sealing import as_record, seal
 from pipeline.run.session import Session
 from pipeline.scratch_folder import scratch_folder
+from pipeline.store.ownership import breaking_change
 from pipeline.store.queries.candidate import broken_by_views
 
 
@@ -46,7 +46,7 @@ class DrySession(Session):
         """What a real run learns only by trying."""
         if run.changes.contract != run.changes.published:
             if broken := broken_by_views(run.dataset, run.changes):
-                raise Refused(f"The change would break analysts' objects: {', '.join(broken)}.")
+                raise breaking_change(broken)
             self.db.grant(run.changes.contract.readers)
             self.db.check_masked_readers(run.changes.contract, is_granted=False)
 

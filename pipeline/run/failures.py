@@ -29,7 +29,11 @@ def _explain(error: Exception, workspace: Workspace, db: Database | None) -> str
 def as_finding(
     workspace: Workspace, dataset: str, error: Exception, db: Database | None, table: str | None = None
 ) -> Finding:
-    check = PROMOTION if isinstance(error, Refused) else DEFINITION if isinstance(error, Invalid) else RUN
+    check = RUN
+    if isinstance(error, Refused):
+        check = PROMOTION
+    elif isinstance(error, Invalid):
+        check = DEFINITION
     if isinstance(error, Failure):
         message, advice = error.message, error.advice
     else:

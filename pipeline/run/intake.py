@@ -248,7 +248,8 @@ def _gathered(parts: Iterable[Part], size: int) -> Iterator[Part]:
 
     rows = weight = 0
     for chunk, numbers in (part for part in parts if len(part[1])):
-        rows, weight = rows + len(numbers), weight + (own := chunk.records.get_total_buffer_size())
+        own = chunk.records.get_total_buffer_size()
+        rows, weight = rows + len(numbers), weight + own
         if waiting and (is_apart(chunk, numbers) or rows > size or weight > _MOST_BYTES_GATHERED):
             rows, weight = len(numbers), own
             yield gathered()

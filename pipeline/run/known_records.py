@@ -5,7 +5,6 @@ For a mirror it lists every key. Beside a key stands its record's digest if that
 content, made the published row or the quarantine entry.
 """
 
-import hashlib
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -18,6 +17,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pipeline.sources.record_digests import Digests, record_digests
+from pipeline.values import file_digest
 
 DIGEST, BAD = "_digest", "_bad"
 # One for production, and one for each run that may be waiting.
@@ -40,11 +40,6 @@ def among(values: NDArray[Any], ordered: NDArray[Any]) -> NDArray[np.bool_]:
     return found
 
 
-def _file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-
-
 def forget_all(folder: Path) -> None:
     for path in folder.glob("known-*"):
         path.unlink()
@@ -57,7 +52,7 @@ def save(folder: Path, table: str, schema: pa.Schema, parts: Iterable[pa.Table])
     with pa.ipc.new_file(str(draft), schema) as writer:
         for part in parts:
             writer.write_table(part.cast(schema))
-    name = _file_digest(draft)
+    name = file_digest(draft)
     draft.replace(folder / f"known-{table}.{name}")
     for old in sorted(folder.glob(f"known-{table}.*"), key=lambda path: path.stat().st_mtime_ns)[:-_FILES_KEPT]:
         old.unlink()
@@ -96,7 +91,7 @@ class Known:
     @classmethod
     def open(cls, folder: Path, table: str, name: str) -> "Known | None":
         path = folder / f"known-{table}.{name}"
-        if not path.is_file() or _file_digest(path) != name:
+        if not path.is_file() or file_digest(path) != name:
             return None
         path.touch()
         return cls(path)
@@ -148,7 +143,8 @@ class Known:
         """Each with a view of which of its rows stand for a skipped record."""
         start = 0
         for part in self._parts():
-            yield part, self._is_skipped[start : (start := start + len(part))]
+            yield part, self._is_skipped[start : start + len(part)]
+            start += len(part)
 
     def rows(self, *, skipped: bool) -> Iterator[pa.Table]:
         """Those that a skipped record stands for, or the rest. No key is among both."""

@@ -13,7 +13,7 @@ from pipeline.learning.observations import Anomaly, Columns, Field
 from pipeline.learning.pictures import figures_of
 from pipeline.learning.pull_review import PullReview
 from pipeline.profiles import ColumnFigures, Norm, Profile
-from pipeline.run.edits import weigh_edits
+from pipeline.run.definition_edits import weigh_edits
 from pipeline.run.plan import Draft, Run
 from pipeline.run.sampler import PULLS_LEARNED, Sampler
 from pipeline.store.staged.row_samples import RowSamples
@@ -109,7 +109,7 @@ def _taught(norm: Norm, reviews: Sequence[PullReview]) -> Norm:
 
 
 def _erosion(run: Run, result: TableResult, norm: Norm, deleted: int) -> tuple[Anomaly | None, Norm]:
-    """Who allows one run to delete much allows several to delete more."""
+    """Several runs together may always delete half as much again as `deletion_limit` allows to one."""
     own, single = (check.setting(run.dataset, result.name) for check in (erosion, deletion_limit))
     before = result.before.rows
     return whole_pull.erosion(
@@ -123,6 +123,7 @@ def _erosion(run: Run, result: TableResult, norm: Norm, deleted: int) -> tuple[A
 def _from_published(run: Run, result: TableResult, fields: Sequence[Field], sampler: Sampler) -> Norm:
     """For a table that has rows and no norm. What an edited definition would make of them is not known."""
     norm = Norm()
-    for pull in sampler.earlier_pulls() if result.before.rows and not run.is_redefined(result.name) else ():
-        norm = PullReview(fields, pull, norm).teach(norm)
+    if result.before.rows and not run.is_redefined(result.name):
+        for pull in sampler.earlier_pulls():
+            norm = PullReview(fields, pull, norm).teach(norm)
     return norm

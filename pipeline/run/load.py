@@ -64,9 +64,12 @@ def judge_new_references(run: Run, draft: Draft) -> Draft:
 
 
 def judge_totals(run: Run, draft: Draft) -> Draft:
+    """A model or a view lacks whatever its inputs have in quarantine."""
+    if draft.failed or not (run.dataset.models or run.dataset.views):
+        return draft
     built = [name for name in run.dataset.models if name in run.changes.tables]
     views = [name for name, sql in run.changes.contract.views.items() if sql != run.changes.published.views.get(name)]
-    for name in run.dataset.tables if (run.dataset.models or run.dataset.views) and not draft.failed else ():
+    for name in run.dataset.tables:
         if rows := draft.table(name).quarantined:
             redefined = [*filter(run.is_redefined, built), *views]
             run.gate.judge(Quarantined(run.dataset, name, rows, bool(draft.quarantined.get(name)), redefined))
@@ -94,7 +97,10 @@ def _judge_history_of(run: Run, draft: Draft, name: str) -> Draft:
 
 
 def await_first_rows(run: Run, draft: Draft) -> Draft:
-    """Empty tables would pass for data. The cursors are kept, so that a catch-up gets through an empty stretch."""
+    """Publish no first version while every table is empty, since that would pass for data.
+
+    The cursors are kept, so that a catch-up gets through an empty stretch.
+    """
     pulled = [draft.table(name) for name in run.dataset.tables if name not in run.dataset.models]
     if run.before.version or run.gate.verdict or not pulled or any(t.rows or t.quarantined for t in pulled):
         return draft

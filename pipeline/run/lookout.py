@@ -22,8 +22,10 @@ _UNREPORTED = ("killed", "stuck", "overdue", "stale", "unwritable")
 
 
 def look_after_others(workspace: Workspace, own: Collection[str] = ()) -> None:
-    """What becomes of this changes no outcome."""
-    for name in workspace.defined_datasets if workspace.settings.notify else ():
+    """Notify of trouble with the datasets other than `own`. A failure here is logged, and changes no outcome."""
+    if not workspace.settings.notify:
+        return
+    for name in workspace.defined_datasets:
         if name not in own:
             try:
                 tell_of(workspace, name, utc_now())

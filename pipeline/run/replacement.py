@@ -9,7 +9,7 @@ from pipeline.store.table_changes import TableChanges
 
 
 def is_replaceable(run: Run, name: str) -> bool:
-    """A mirror that is pulled whole loses the rows that are gone without a word from their parents."""
+    """Whether a parent's new record replaces rows of this table. A mirror that is pulled whole does not need that."""
     table = run.dataset.tables[name]
     return bool(table.replaced_with) and not (table.write == "mirror" and run.pulls.is_complete(name))
 

@@ -24,7 +24,7 @@ from pipeline.store.file_ledger import loaded_files
 from pipeline.store.hand_edits import mark_as_edited
 from pipeline.store.production import Production
 from pipeline.store.selections import NEW_OR_UPDATED, everything, without_value
-from pipeline.store.shapes import OWN_SHAPES
+from pipeline.store.shapes import OWN_SHAPES, QUARANTINE
 from pipeline.store.staged.orphans import keep_referenced
 from pipeline.store.staged.quarantine import count_entries, of_tables
 from pipeline.store.state import Progress, SourceState, State, TableState
@@ -103,7 +103,8 @@ class Rollback:
             )
 
     def restore_state(self, run: Run, draft: Draft) -> Draft:
-        quarantined, tables = count_entries(run.changes), {}
+        quarantined = count_entries(run.changes.db, run.changes.candidate(QUARANTINE.name))
+        tables = {}
         for name, present in run.before.tables.items():
             if name in self._left:
                 # It may read, or wait for, a table that goes back.
@@ -161,15 +162,12 @@ class Rollback:
 
     def report_lost_files(self, run: Run, draft: Draft) -> Draft:
         """The next run loads the later files again, but only those that are still in place."""
-        for name, source in run.before.sources.items() if self._restored else ():
-            kept = {
-                file.digest for file in loaded_files(run.changes.db, name, draft.state.sources[name].last_file or 0)
-            }
-            later = [
-                file.name
-                for file in loaded_files(run.changes.db, name, source.last_file or 0)
-                if file.digest not in kept
-            ]
+        if not self._restored:
+            return draft
+        db = run.changes.db
+        for name, source in run.before.sources.items():
+            kept = {file.digest for file in loaded_files(db, name, draft.state.sources[name].last_file or 0)}
+            later = [file.name for file in loaded_files(db, name, source.last_file or 0) if file.digest not in kept]
             if lost := [file for file in dict.fromkeys(later) if not _is_in_place(run.workspace.root / file)]:
                 # A rollback must work while a source is down, so it asks no server.
                 fate = "will load again only if still there" if all(map(is_url, lost)) else "cannot be found"

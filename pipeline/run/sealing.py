@@ -34,9 +34,10 @@ def as_record(begun: RunRecord, plan: Plan, run: Run, draft: Draft) -> RunRecord
         },
         deep=True,
     )
-    for source, numbers in draft.pulled.saved.items() if draft.pulled else ():
-        record.saved_pulls[source] = numbers[0], numbers[-1]
-        _place_blame(record, run, source, numbers, draft.pulled.faulty[source] if draft.pulled else set())
+    if draft.pulled:
+        for source, numbers in draft.pulled.saved.items():
+            record.saved_pulls[source] = numbers[0], numbers[-1]
+            _place_blame(record, run, source, numbers, draft.pulled.faulty[source])
     return record
 
 
@@ -65,7 +66,9 @@ def _place_blame(record: RunRecord, run: Run, source: str, saved: list[int], unr
 def _first_stopped(record: RunRecord, run: Run, source: str, saved: list[int], concerned: list[Finding]) -> list[int]:
     """If an earlier run met the same with fewer pulls, those that have come since are not the cause."""
     causes = {(finding.check, finding.table) for finding in concerned if finding.table or finding.check == SQL_TEST}
-    for earlier in run.journal.recent(_RUNS_RECALLED, "held", "blocked", "error") if causes else ():
+    if not causes:
+        return []
+    for earlier in run.journal.recent(_RUNS_RECALLED, "held", "blocked", "error"):
         if earlier.version == record.version and causes <= {(f.check, f.table) for f in earlier.stopping}:
             spans = earlier.pulls_at_fault.get(source, [])
             return [number for number in saved if any(first <= number <= last for first, last in spans)]

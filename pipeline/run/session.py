@@ -53,6 +53,11 @@ class Session:
         dataset.mark_traced((name, column) for name, shape in shapes.items() for column in shape.traced)
         return dataset
 
+    @property
+    def _has_loaded_dataset(self) -> bool:
+        """False if its definitions are invalid, or nothing has needed them."""
+        return "dataset" in self.__dict__
+
     def run(self, plan: Plan = LOAD) -> RunRecord:
         record = self.stage(plan)
         return self.promote(record, plan) if record.outcome == "staged" else record
@@ -70,7 +75,8 @@ class Session:
         return record
 
     def stage(self, plan: Plan = LOAD) -> RunRecord:
-        began, previous, gate, token = time.monotonic(), self.journal.latest(), Gate(), None
+        began, previous = time.monotonic(), self.journal.latest()
+        gate, token = Gate(), None
         record = self.begin().model_copy(update={"by_steward": plan is not LOAD, "decision": plan.decision})
         try:
             if plan.follows_definitions:
@@ -92,7 +98,7 @@ class Session:
             record = self._failed(record.model_copy(update={"findings": gate.findings, "checks": gate.results}), error)
         record.seconds = round(time.monotonic() - began, 3)
         with self._bookkeeping(record):
-            if plan is LOAD and "dataset" in self.__dict__:
+            if plan is LOAD and self._has_loaded_dataset:
                 marks = LateMarks(self.dataset, self.journal)  # Cleaning may have shown more of them.
                 record.findings += apply_late_marks(self.workspace, self.journal, marks, record.number)
         with self._bookkeeping(record):
@@ -190,7 +196,7 @@ class Session:
     def _log(self, record: RunRecord, previous: RunRecord | None) -> None:
         """A live dataset runs every few seconds, so there each topic is logged once a day."""
         news = record.findings
-        if "dataset" in self.__dict__ and self.dataset.is_live:
+        if self._has_loaded_dataset and self.dataset.is_live:
             news, logged = logs.news_of_the_day(record, self.journal.note("logged"))
             self.journal.set_note("logged", logged)
         logs.write_run(self.workspace, record.model_copy(update={"findings": news}), previous)

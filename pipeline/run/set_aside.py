@@ -25,7 +25,8 @@ class NewlySetAside:
         self._first: dict[str, tuple[Cause, list[Example]]] = {}
         for raised in news:
             self.signature += int(raised.entry, 16)
-            self.by_batch[batch := batch_at(raised.position)] += 1
+            batch = batch_at(raised.position)
+            self.by_batch[batch] += 1
             for check in {cause.check for cause in raised.causes}:
                 self.by_check[check][batch] += 1
             for cause in raised.causes:
@@ -44,7 +45,8 @@ class NewlySetAside:
             title, cause = "other reasons", Cause(check=cause.check, problem="other reasons")
         self.by_reason[cause.summary] += 1
         self._rows[title] += 1
-        if len(examples := self._first.setdefault(title, (cause, []))[1]) < EXAMPLES:
+        _, examples = self._first.setdefault(title, (cause, []))
+        if len(examples) < EXAMPLES:
             row = raised.cleaned | ({cause.column: cause.value} if cause.column and cause.value is not None else {})
             telling = [
                 name for name in [cause.column] if name and row.get(name) is not None and cause.check != "reference"

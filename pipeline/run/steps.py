@@ -1,4 +1,4 @@
-"""The steps that a load and an erasure share."""
+"""The steps that several plans share."""
 
 from dataclasses import replace
 from operator import call
@@ -85,9 +85,10 @@ def try_views(run: Run, draft: Draft) -> Draft:
         run.gate.judge(ChangedView(run.dataset, name, run.changes))
         return draft
 
-    is_needed = run.changes.contract != run.changes.published and not draft.failed
-    draft = for_each(run, draft, run.dataset.views if is_needed else (), try_view)
-    if is_needed and not draft.failed:
+    if draft.failed or run.changes.contract == run.changes.published:
+        return draft
+    draft = for_each(run, draft, run.dataset.views, try_view)
+    if not draft.failed:
         describe_views(run.dataset, run.changes)
     return draft
 
@@ -100,4 +101,4 @@ def judge_view_rows(run: Run, draft: Draft) -> Draft:
             run.gate.judge(ViewRows(run.dataset, name, changes))
         return draft
 
-    return for_each(run, draft, () if draft.failed else run.dataset.views, judge)
+    return draft if draft.failed else for_each(run, draft, run.dataset.views, judge)

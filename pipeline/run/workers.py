@@ -51,10 +51,12 @@ class Workers:
         self._count = 0
 
     def close(self) -> None:
-        if self._executor:
-            self._executor.shutdown(wait=not self._client, **({} if self._client else {"cancel_futures": True}))
         if self._client:
+            if self._executor:
+                self._executor.shutdown(wait=False)
             self._client.close()
+        elif self._executor:
+            self._executor.shutdown(cancel_futures=True)
 
     def expect(self, records: int, *, runs_python: bool, with_suites: bool) -> None:
         """Call it while reading. A pool's slow imports then overlap with the rest of the reading."""
@@ -63,10 +65,7 @@ class Workers:
         if isinstance(self._setting, str) and self._setting != "auto":
             self._join_cluster(self._workspace.expand(self._setting))
         elif runs_python and records >= WORTH_A_POOL:
-            cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-            self._count = (
-                self._setting if isinstance(self._setting, int) else min(cores, _MOST_LOCAL_WORKERS) * (cores > 1)
-            )
+            self._count = self._setting if isinstance(self._setting, int) else _automatic_count()
             if self._count:
                 # Forked from a server that has done the imports, they start at once, and share none of our connections.
                 suites = ["pipeline.rows.warm_suites"] if with_suites else []
@@ -122,6 +121,11 @@ class Workers:
     def nearby(self, function: Callable[..., T], *arguments: Any) -> T:
         """On this machine, for work that needs the store. A local worker has already imported what it needs."""
         return function(*arguments) if self._client else next(self.map(function, [arguments]))
+
+
+def _automatic_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _MOST_LOCAL_WORKERS) if cores > 1 else 0
 
 
 def _start_worker() -> None:

@@ -87,12 +87,12 @@ class ChangeSet:
         return name in self.published.tables and self.shape(name).columns != self.published.tables[name].columns
 
     def lacks_history(self, name: str) -> bool:
-        """Until this change set has repaired that."""
+        """Whether the table of its history was dropped by hand. Promoting this change set makes it again."""
         return name in self.damage.tables and self.damage.tables[name].lacks_history
 
     def has_changed(self, name: str) -> bool:
         """For a table that is settled."""
-        return name in self.tables and bool(self.db.query(f"SELECT 1 FROM {self.table(name)} LIMIT 1"))
+        return name in self.tables and self.db.finds_any(f"SELECT 1 FROM {self.table(name)}")
 
     @property
     def changes_anything(self) -> bool:
@@ -127,7 +127,7 @@ class ChangeSet:
         self.db.analyze(self.table(name), ["_op", *WORKING_COLUMNS, *self.searched_columns(name)])
 
     def searched_columns(self, name: str) -> list[str]:
-        """Those worth statistics, which take Postgres long for each. A model or view may search by any."""
+        """The columns that need statistics, which are slow to take on Postgres. A model or view may search by any."""
         shape, contract = self.shape(name), self.contract
         if name not in OWN_SHAPES and (contract.views or contract.downstream([name])):
             return list(shape.columns)
@@ -155,19 +155,17 @@ class ChangeSet:
         """The published rows, in the contract's columns."""
         columns = self.shape(name).versioned_columns
         if not self.is_published(name):
-            return f"(SELECT {self.select_list(columns, {})} WHERE 1 = 0)"
+            return self.db.no_rows(columns)
         if self.is_rebuilt(name):
             return self.migrated(name)
         present = (self.published.tables | OWN_SHAPES)[name].versioned_columns
         if present.keys() >= columns.keys():
             return self.stored(name)
-        return f"(SELECT {self.select_list(columns, present)} FROM {self.stored(name)})"
-
-    def select_list(self, wanted: Mapping[str, ColumnType], present: Mapping[str, ColumnType]) -> str:
-        return ", ".join(
-            quote(name) if name in present else f"{self.db.cast('NULL', kind)} AS {quote(name)}"
-            for name, kind in wanted.items()
+        values = ", ".join(
+            quote(column) if column in present else f"{self.db.cast('NULL', kind)} AS {quote(column)}"
+            for column, kind in columns.items()
         )
+        return f"(SELECT {values} FROM {self.stored(name)})"
 
     def changed(self, name: str) -> str:
         """The new and updated rows."""
@@ -194,7 +192,7 @@ class ChangeSet:
         )
 
     def operations(self, name: str) -> dict[str, int]:
-        """How many rows have each. Grouping only the rest spares a first load the sorting of all its inserts."""
+        """How many rows have each `_op`. Grouping only the rest spares a first load the sorting of all its inserts."""
         others = f"SELECT _op, count(*) FROM {self.table(name)} WHERE _op <> 'i' GROUP BY _op"
         rest: dict[str, int] = {} if self.as_loaded(name) else dict(self.db.query(others))
         inserts = self.db.value(f"SELECT count(*) FROM {self.table(name)}") - sum(rest.values())

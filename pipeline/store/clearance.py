@@ -34,8 +34,9 @@ def note_marks(state: State, contract: Contract, version: int) -> None:
 
 def note_restored_marks(state: State, version: int) -> None:
     """A rollback brings back the values that a column had while it was marked, until a load follows it."""
-    for marked in state.last_marked.values() if state.rolled_back_to else ():
-        marked.update({column: version for column, last in marked.items() if (state.rolled_back_to or 0) <= last})
+    if restored := state.rolled_back_to:
+        for marked in state.last_marked.values():
+            marked.update({column: version for column, last in marked.items() if restored <= last})
 
 
 def never_marked(shape: Shape, state: State) -> set[str]:

@@ -7,7 +7,7 @@ from pipeline.definition.dataset import Dataset
 from pipeline.definition.workspace import WorkspaceSettings
 from pipeline.errors import Invalid
 from pipeline.store.database import Database
-from pipeline.store.production import Production
+from pipeline.store.production import LEDGER, Production
 from pipeline.store.queries import timelines
 from pipeline.store.queries.view_columns import view_columns
 from pipeline.store.shapes import QUARANTINE, Contract, DictionaryEntry, Shape
@@ -115,7 +115,7 @@ def unchanged_views(dataset: Dataset, db: Database, contract: Contract, version:
     stored = macros(db, tables, db.as_stored_in_view, partial(timelines.as_stored, db, tables, version))
     found: list[str] = []
     for name, sql in dataset.views.items():
-        is_readable = sql.reads.keys() <= {*tables, *found, "_versions", "_changes"}
+        is_readable = sql.reads.keys() <= {*tables, *found, *LEDGER}
         if is_readable and sql.render(stored) == contract.views.get(name):
             found.append(name)
     return found

@@ -1,9 +1,11 @@
 """What the engine asks of a database. All other SQL in the engine is common to SQLite and Postgres."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import datetime
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -13,8 +15,8 @@ from pipeline.store.damage import Structure
 from pipeline.store.load_tallies import Tallies
 from pipeline.store.ownership import DatabaseObject, Inventory, split_name
 from pipeline.store.shapes import Contract, Shape
-from pipeline.store.sql_text import marks, names, quote
-from pipeline.values import ColumnType, Row, digest, plain_row
+from pipeline.store.sql_text import literal, names, placeholders, quote
+from pipeline.values import ColumnType, Row, digest, plain_row, timestamp_text
 from pipeline.watchdog import heartbeat
 
 if TYPE_CHECKING:
@@ -57,7 +59,7 @@ class Database(ABC):
 
     dataset: str
     writable: bool
-    # Whether they can see the open change set.
+    # Whether another process can see the open change set.
     admits_other_processes = True
 
     def __enter__(self) -> Self:
@@ -124,11 +126,13 @@ class Database(ABC):
 
     @abstractmethod
     def offset_of_mistake(self, relation: str) -> int | None:
-        """Where in its text the database stumbles, if it does and that can be told."""
+        """The offset in the query's text of the word that the database rejects. None if that cannot be told."""
 
     def load(self, table: str, rows: "pa.Table") -> None:
         """Bulk insert into a table of the open change set. Not in a transaction."""
-        self._load(table, rows.select([n for n in rows.column_names if rows[n].null_count < len(rows)] or [0]))
+        # A column without any value need not be sent, but an insert takes at least one.
+        filled = [name for name in rows.column_names if rows[name].null_count < len(rows)]
+        self._load(table, rows.select(filled or [0]))
         self.tallies.note_load(table, rows)
 
     @abstractmethod
@@ -148,7 +152,7 @@ class Database(ABC):
 
     @abstractmethod
     def blames_statement(self, error: Exception) -> bool:
-        """As opposed to the disk, the connection or a lock."""
+        """Whether the statement itself is at fault, and not the disk, the connection or a lock."""
 
     @contextmanager
     def blaming(self, failure: Callable[[str], Exception]) -> Iterator[None]:
@@ -172,6 +176,19 @@ class Database(ABC):
         rows = self.query(sql, *parameters)
         return rows[0][0] if rows else None
 
+    def finds_any(self, sql: str, *parameters: object) -> bool:
+        """Whether a query gives a row. It stops at the first."""
+        return bool(self.query(f"{sql} LIMIT 1", *parameters))
+
+    def each_row(self, sql: str, *parameters: object) -> Iterator[Record]:
+        """Like `batches`, one row at a time."""
+        return chain.from_iterable(self.batches(sql, *parameters))
+
+    def count_where(self, rows: str, conditions: Sequence[str]) -> list[int]:
+        """How many rows of a FROM clause meet each condition, in one pass."""
+        counts = ", ".join(f"count(CASE WHEN {condition} THEN 1 END)" for condition in conditions)
+        return list(self.query(f"SELECT {counts} FROM {rows}")[0]) if conditions else []
+
     def read(self, rows: str, shape: Shape | None = None) -> Iterator[list[Record]]:
         """A table or view in batches. With a shape, that shape's columns in key order."""
         return self.batches(self._in_key_order(rows, shape) if shape else f"SELECT * FROM {rows} AS t")
@@ -189,6 +206,7 @@ class Database(ABC):
         return [plain_row(row, shape.columns) for batch in self.read(rows, shape) for row in batch]
 
     def read_all(self, relation: str, columns: Iterable[str]) -> Iterator[list[Record]]:
+        """These columns in batches, in any order."""
         return self.batches(f"SELECT {names(columns)} FROM {relation} AS r")
 
     def count_repeated(self, table: str, key: Sequence[str]) -> int:
@@ -199,7 +217,10 @@ class Database(ABC):
         return int(self.value(f"SELECT sum(n) FROM ({repeats}) AS r") or 0)
 
     def insert(self, table: str, row: Row) -> None:
-        self.execute(f"INSERT INTO {table} ({names(row)}) VALUES ({marks(len(row))})", *row.values())
+        self.execute(f"INSERT INTO {table} ({names(row)}) VALUES ({placeholders(len(row))})", *row.values())
+
+    def insert_many(self, table: str, columns: Collection[str], rows: Sequence[Sequence[object]]) -> None:
+        self.execute_many(f"INSERT INTO {table} ({names(columns)}) VALUES ({placeholders(len(columns))})", rows)
 
     def set_named(self, table: str, name: str, value: str | None) -> None:
         """In a table of names and values."""
@@ -254,12 +275,12 @@ class Database(ABC):
         return True
 
     def act_as_owner_of(self, table: str) -> None:
-        """Until the transaction ends, so that what it makes is of use to the role that does the runs."""
+        """Take the role of the table's owner until the transaction ends, so that runs can use what is made here."""
         return
 
     @abstractmethod
     def companions(self, shape: Shape) -> list[DatabaseObject]:
-        """What its key and its guard add to a table."""
+        """The indexes, triggers and functions that come with a table's primary key and its append-only guard."""
 
     @abstractmethod
     def others_objects(self) -> list[str]:
@@ -346,7 +367,8 @@ class Database(ABC):
     def create_index(self, table: str, columns: Sequence[str], *, unique: bool = False) -> None:
         """Takes a full name. It does nothing if the table has that index."""
         index = index_name(table, columns)
-        statement = f"CREATE {'UNIQUE ' * unique}INDEX IF NOT EXISTS {self.index_on(index, table)} ({names(columns)})"
+        kind = "UNIQUE INDEX" if unique else "INDEX"
+        statement = f"CREATE {kind} IF NOT EXISTS {self.index_on(index, table)} ({names(columns)})"
         if table == self.published(split_name(table)[1]):
             self.inventory.create("index", index, statement)
         else:
@@ -412,7 +434,7 @@ class Database(ABC):
         return
 
     def empty_masks(self, old: Contract) -> None:
-        """Until `mask`, so that their views stand in the way of no change to a table."""
+        """Make the masked readers' views read nothing until `mask`, so that they block no change to a table."""
         return
 
     def check_masked_readers(self, contract: Contract, *, is_granted: bool) -> None:
@@ -458,6 +480,20 @@ class Database(ABC):
     @abstractmethod
     def unfit(self, expression: str, kind: ColumnType) -> str | None:
         """The condition that `cast` would change the value without complaint. None if it never would."""
+
+    def unfit_conditions(self, relation: str, columns: Mapping[str, ColumnType]) -> dict[str, str]:
+        """`unfit` for each of these columns in which the relation could hold such a value."""
+        certain = self.certain_types(relation)
+        doubtful = {name: self.unfit(quote(name), kind) for name, kind in columns.items() if certain.get(name) != kind}
+        return {name: condition for name, condition in doubtful.items() if condition}
+
+    def timestamp(self, time: datetime) -> str:
+        return self.cast(literal(timestamp_text(time)), "timestamp")
+
+    def no_rows(self, columns: Mapping[str, ColumnType]) -> str:
+        """An empty relation with these columns."""
+        nulls = ", ".join(f"{self.cast('NULL', kind)} AS {quote(name)}" for name, kind in columns.items())
+        return f"(SELECT {nulls} WHERE 1 = 0)"
 
     @abstractmethod
     def exceeds_float(self, decimal: str) -> str:

@@ -15,7 +15,9 @@ from pipeline.store.state import State
 
 def declare_foreign_keys(db: Database, contract: Contract, state: State, applied: ChangeSet | None = None) -> None:
     """Call it in a transaction. If all that has changed are the rows of `applied`, it looks no further than it must."""
-    for name, shape in contract.tables.items() if db.DECLARES_FOREIGN_KEYS else ():
+    if not db.DECLARES_FOREIGN_KEYS:
+        return
+    for name, shape in contract.tables.items():
         guaranteed = state.guaranteed(shape)
         if applied and not any({name, key.parent}.intersection(applied.tables) for key in guaranteed):
             continue
@@ -25,7 +27,8 @@ def declare_foreign_keys(db: Database, contract: Contract, state: State, applied
                 is_true = not _brings_orphans(applied, name, key)
             else:
                 is_true = (not applied or _may_mend(applied, name, key)) and not has_orphans(db, table, key)
-            true += [key] * is_true
+            if is_true:
+                true.append(key)
         if set(true) != set(declared):
             db.declare_keys(name, true)
 
@@ -36,7 +39,7 @@ def has_orphans(db: Database, rows: str, key: ForeignKey, parents: str = "", *, 
     named = f"SELECT DISTINCT {names(key.columns)} FROM {rows} AS r WHERE {filled}"
     # For a join, unlike a subquery, SQLite makes the index that an earlier version's rows lack.
     joined = f"({named}) AS c LEFT JOIN {parents or db.published(key.parent)} AS p ON {paired(key.pairs, 'c', 'p')}"
-    return bool(db.query(f"SELECT 1 FROM {joined} WHERE p.{quote(key.parent_columns[0])} IS NULL LIMIT 1"))
+    return db.finds_any(f"SELECT 1 FROM {joined} WHERE p.{quote(key.parent_columns[0])} IS NULL")
 
 
 def _brings_orphans(changes: ChangeSet, child: str, key: ForeignKey) -> bool:
@@ -56,10 +59,12 @@ def _may_mend(changes: ChangeSet, child: str, key: ForeignKey) -> bool:
 def stranded_rows(changes: ChangeSet, name: str) -> Counter[str]:
     """For each table of an analyst, how many of its rows have a foreign key to a row that this change removes."""
     db, stranded = changes.db, Counter[str]()
-    for table, key in db.unenforced_keys_to(name) if name in changes.tables else ():
+    if name not in changes.tables:
+        return stranded
+    for table, key in db.unenforced_keys_to(name):
         if {*map(str.lower, key.parent_columns)} <= {*map(str.lower, changes.shape(name).columns)}:
             gone = f"SELECT {names(key.parent_columns)} FROM {changes.table(name)} WHERE _op = 'd'"
-            if db.query(f"{gone} LIMIT 1"):
+            if db.finds_any(gone):
                 sql = f"SELECT count(*) FROM {db.published(table)} WHERE ({names(key.columns)}) IN ({gone})"
                 stranded[table] += db.value(sql)
     return +stranded

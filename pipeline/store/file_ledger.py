@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pipeline.store.database import Database
-from pipeline.store.sql_text import marks, names
+from pipeline.store.sql_text import names
 from pipeline.values import ColumnType
 
 MARK_LENGTH = 12
@@ -60,5 +60,5 @@ def record_files(db: Database, source: str, last: int, files: Iterable[LoadedFil
     for number, file in enumerate(files, (db.value(f"SELECT max(number) FROM {table}") or 0) + 1):
         rows.append((number, last, source, *file))
         last = number
-    db.execute_many(f"INSERT INTO {table} ({names(FILE_COLUMNS)}) VALUES ({marks(len(FILE_COLUMNS))})", rows)
+    db.insert_many(table, FILE_COLUMNS, rows)
     return last

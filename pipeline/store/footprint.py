@@ -21,11 +21,20 @@ def objects_of(db: Database, shape: Shape) -> list[DatabaseObject]:
     ]
 
 
-def create_own_table(db: Database, shape: Shape) -> None:
-    """One of the versioned tables that every dataset has."""
+def create_with_history(db: Database, shape: Shape) -> None:
+    """Without the table's own indexes, which are built sooner once it has its rows."""
     db.create_table(shape)
     db.create_table(shape.of_history)
+    index_history(db, shape)
+
+
+def index_history(db: Database, shape: Shape) -> None:
     db.create_index(db.published(shape.history), ["_until"])
+
+
+def create_own_table(db: Database, shape: Shape) -> None:
+    """One of the versioned tables that every dataset has."""
+    create_with_history(db, shape)
     for columns in shape.indexes:
         db.create_index(db.published(shape.name), columns)
 

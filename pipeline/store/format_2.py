@@ -158,7 +158,7 @@ def doubt_places_in_json_lines(db: Database) -> None:
 def make_decimals_divide(db: Database) -> None:
     """The next run builds again each model that may have lost a fraction."""
     contract, state = _contract(db), _state(db)
-    changed = [name for kind, name in db.inventory.in_production() if kind == "table" and db.redeclare_decimals(name)]
+    changed = [name for name in db.inventory.names(db.published, "table") if db.redeclare_decimals(name)]
     models = [name for name in contract.downstream(changed) if not contract.tables[name].append_only]
     for name in models:
         state.tables[name].recheck = True

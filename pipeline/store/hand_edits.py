@@ -9,6 +9,7 @@ from pipeline.store.production import PRODUCTION_TABLES
 from pipeline.store.selections import among
 from pipeline.store.shapes import OWN_SHAPES, QUARANTINE, Contract, Shape
 from pipeline.store.sql_text import names, quote
+from pipeline.store.staged.quarantine import count_entries
 from pipeline.store.state import State
 from pipeline.store.table_changes import TableChanges, null_counts, number_rows
 from pipeline.values import ColumnType, digest, utc_now
@@ -61,7 +62,7 @@ def _is_table(db: Database, name: str) -> bool:
 
 
 def _entries(db: Database) -> dict[str, int]:
-    return dict(db.query(f"SELECT table_name, count(*) FROM {db.published(QUARANTINE.name)} GROUP BY 1"))
+    return count_entries(db, db.published(QUARANTINE.name))
 
 
 def _misfits(found: Structure, columns: dict[str, ColumnType], key: tuple[str, ...]) -> list[str]:
@@ -85,7 +86,7 @@ def _examine(db: Database, shape: Shape, rows: int, mark: str | None) -> TableDa
             name
             for name in found.columns
             if name not in shape.versioned_columns
-            and db.query(f"SELECT 1 FROM {table} WHERE {quote(name)} IS NOT NULL LIMIT 1")
+            and db.finds_any(f"SELECT 1 FROM {table} WHERE {quote(name)} IS NOT NULL")
         ]
         if (present := db.value(f"SELECT count(*) FROM {table}")) != rows:
             damage.faults.append(f"has {count(present)}, where Lockgate published {rows:,}")
@@ -103,9 +104,8 @@ def _examine(db: Database, shape: Shape, rows: int, mark: str | None) -> TableDa
 
 def _unfit(db: Database, table: str, shape: Shape, found: Structure) -> dict[str, str]:
     """By column, the condition that a value is not of the contract's type. SQLite lets anything into any column."""
-    certain, kinds = db.certain_types(table), shape.versioned_columns
-    doubtful = [name for name, kind in kinds.items() if name in found.columns and certain.get(name) != kind]
-    return {name: condition for name in doubtful if (condition := db.unfit(quote(name), kinds[name]))}
+    present = {name: kind for name, kind in shape.versioned_columns.items() if name in found.columns}
+    return db.unfit_conditions(table, present)
 
 
 def _is_known_version(last: int) -> str:
@@ -143,7 +143,7 @@ def salvage(changes: ChangeSet, name: str, state: State) -> None:
             " WHERE _number = 1"
         )
         # Unless no row has a version: then it is that column which was lost.
-        if "_version" in found.columns and db.query(f"SELECT 1 FROM {typed} WHERE _version IS NOT NULL LIMIT 1"):
+        if "_version" in found.columns and db.finds_any(f"SELECT 1 FROM {typed} WHERE _version IS NOT NULL"):
             db.execute(f"INSERT INTO {strays} SELECT {key} FROM {typed} WHERE _version IS NULL AND {has_key}")
     for columns in (shape.key, *shape.indexes):
         db.create_index(staged, columns)

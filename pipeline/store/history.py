@@ -90,7 +90,7 @@ def changed_between(db: Database, contract: Contract, state: State, earlier: int
         name
         for name in dict.fromkeys([*table_names(contract, state), *state.horizons])
         if any(table == name and earlier < version <= later for table, version in ends)
-        or db.query(f"{sql} AND inserted + updated + deleted > 0 LIMIT 1", name, earlier, later)
+        or db.finds_any(f"{sql} AND inserted + updated + deleted > 0", name, earlier, later)
     ]
 
 
@@ -104,7 +104,8 @@ def between(
     db: Database, contract: Contract, state: State, name: str, earlier: int, later: int
 ) -> tuple[Past | None, Past | None]:
     """A table at two versions, without the rows that were current at both. Version 0 is empty."""
-    old, new = as_of(db, contract, state, name, earlier) if earlier else None, as_of(db, contract, state, name, later)
+    old = as_of(db, contract, state, name, earlier) if earlier else None
+    new = as_of(db, contract, state, name, later)
     if new and not any(archive.shape.name == name and archive.version > earlier for archive in state.archives):
         # From the plain tables where that will do, as a database reaches those by index and a union only by reading it.
         history = db.published(new.shape.history)

@@ -6,7 +6,7 @@ from datetime import timedelta
 from pipeline.records import Outcome, RunRecord
 from pipeline.store.database import Database
 from pipeline.store.formats import current_format, has_journal
-from pipeline.store.sql_text import literal
+from pipeline.store.sql_text import one_of
 from pipeline.values import ColumnType, timestamp_text, utc_now
 
 _TABLES: dict[str, tuple[dict[str, ColumnType], str]] = {
@@ -113,7 +113,7 @@ class Journal:
 
     def recent(self, limit: int, *outcomes: Outcome) -> list[RunRecord]:
         """Newest first."""
-        return self._select(f"outcome IN ({', '.join(map(literal, outcomes))})" if outcomes else "1 = 1", limit)
+        return self._select(one_of("outcome", outcomes) if outcomes else "1 = 1", limit)
 
     def latest(self, *outcomes: Outcome) -> RunRecord | None:
         return next(iter(self.recent(1, *outcomes)), None)

@@ -26,6 +26,8 @@ class Tallies(dict[str, Tally]):
 
     def note_statement(self, sql: str, changed: int) -> None:
         """A driver that cannot tell how many rows have changed says -1."""
-        for table in list(self) if changed else ():
+        if not changed:
+            return
+        for table in list(self):
             if re.search(rf"(INSERT INTO|UPDATE|DELETE FROM) {re.escape(table)}", sql):
                 del self[table]

@@ -25,6 +25,10 @@ def split_name(name: str) -> tuple[str, str]:
     return schema, quoted[1:-1].replace('""', '"')
 
 
+def breaking_change(analysts_objects: Iterable[str]) -> Refused:
+    return Refused(f"The change would break analysts' objects: {', '.join(sorted(analysts_objects))}.")
+
+
 class Inventory:
     """The record of each object that Lockgate has made. It changes in the transaction that makes or drops one."""
 
@@ -32,6 +36,7 @@ class Inventory:
         self._db = db
 
     def _beside(self, name: str) -> str:
+        """The inventory's table in the schema of this full name."""
         return f'{split_name(name)[0]}."{INVENTORY}"'
 
     def owns(self, kind: str, name: str) -> bool:
@@ -45,14 +50,14 @@ class Inventory:
         )
 
     def in_production(self) -> list[tuple[Kind, str]]:
-        """Each with its bare name."""
-        return self.owned(self._db.published)
+        """The kind and bare name of each of Lockgate's objects there."""
+        return self._owned(self._db.published)
 
-    def in_journal(self) -> list[tuple[Kind, str]]:
-        return self.owned(self._db.journal)
+    def names(self, full_name: Callable[[str], str], *kinds: Kind) -> list[str]:
+        """The bare names of Lockgate's objects of these kinds. `full_name`, such as `db.journal`, picks the schema."""
+        return [name for kind, name in self._owned(full_name) if kind in kinds]
 
-    def owned(self, full_name: Callable[[str], str]) -> list[tuple[Kind, str]]:
-        """In the schema whose full names that function gives."""
+    def _owned(self, full_name: Callable[[str], str]) -> list[tuple[Kind, str]]:
         recorded = self._db.query(f"SELECT kind, name FROM {full_name(INVENTORY)} ORDER BY kind, name")
         return [(kind, name) for kind, name in recorded if self._db.holder(kind, full_name(name)) == kind]
 

@@ -9,8 +9,7 @@ from pipeline.store.database import Database
 from pipeline.store.file_ledger import FILE_COLUMNS, record_files
 from pipeline.store.footprint import create_own_table
 from pipeline.store.formats import current_format, has_production
-from pipeline.store.shapes import OWN_SHAPES, Contract, DictionaryEntry, Shape
-from pipeline.store.sql_text import marks, names
+from pipeline.store.shapes import OWN_SHAPES, Contract, DictionaryEntry
 from pipeline.store.state import Progress, State, Summary
 from pipeline.store.stored_profiles import PROFILE_COLUMNS, PROFILE_KEY
 from pipeline.values import ColumnType, as_utc, timestamp_text, utc_now
@@ -64,7 +63,9 @@ _BOOKKEEPING: dict[str, tuple[dict[str, ColumnType], str]] = {
 _EARLIER_CONTRACT = "contract before "
 
 PRODUCTION_TABLES = tuple(_BOOKKEEPING)
-FOR_ANALYSTS = ("_versions", "_changes", "_dictionary")
+# The list of versions, which a user's SQL may read with `ref()`.
+LEDGER = ("_versions", "_changes")
+FOR_ANALYSTS = (*LEDGER, "_dictionary")
 COLUMNS_FOR_ANALYSTS = {name: _BOOKKEEPING[name][0] for name in FOR_ANALYSTS}
 
 
@@ -98,14 +99,6 @@ class Production:
             self._write("format", str(current_format()))
         self.exists = True
 
-    def create_table(self, shape: Shape) -> None:
-        self.db.create_table(shape)
-        self.db.create_table(shape.of_history)
-        self.index_history(shape)
-
-    def index_history(self, shape: Shape) -> None:
-        self.db.create_index(self.db.published(shape.history), ["_until"])
-
     def _read(self, name: str) -> str:
         sql = f"SELECT value FROM {self.db.published('_state')} WHERE name = $1"
         return (self.exists and self.db.value(sql, name)) or "{}"
@@ -130,7 +123,7 @@ class Production:
         return Contract.model_validate_json(self._read("contract"))
 
     def keep_contract(self, contract: Contract, until: int) -> None:
-        """Of the versions before one that replaces it."""
+        """Keep the contract that the versions before `until` had."""
         self._write(f"{_EARLIER_CONTRACT}{until}", contract.model_dump_json())
 
     def earlier_contracts(self, since: int) -> list[tuple[int, Contract]]:
@@ -156,7 +149,7 @@ class Production:
         table, columns = self.db.published("_dictionary"), DictionaryEntry.model_fields
         self.db.execute(f"DELETE FROM {table}")
         rows = [list(entry.model_dump().values()) for entry in contract.full_dictionary]
-        self.db.execute_many(f"INSERT INTO {table} ({names(columns)}) VALUES ({marks(len(columns))})", rows)
+        self.db.insert_many(table, columns, rows)
 
     def record_version(self, entry: Entry, state: State, user: str, roll_up: bool) -> None:
         db, summary, decision = self.db, entry.summary, entry.summary.decision
@@ -185,9 +178,8 @@ class Production:
     def _add_entry(self, entry: Entry, roll_up: bool) -> None:
         """With `roll_up`, a day's routine versions share one entry."""
         table = self.db.published("_changelog")
-        number, text = next(
-            iter(self.db.query(f"SELECT number, entry FROM {table} ORDER BY number DESC LIMIT 1")), (0, "")
-        )
+        latest = self.db.query(f"SELECT number, entry FROM {table} ORDER BY number DESC LIMIT 1")
+        number, text = latest[0] if latest else (0, "")
         last = Entry.model_validate_json(text) if roll_up and number > 1 else None
         if last and last.at.date() == entry.at.date() and last.summary.is_routine and entry.summary.is_routine:
             merged = {

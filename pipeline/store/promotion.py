@@ -7,13 +7,13 @@ from pipeline.errors import Refused
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.clearance import clearance, note_marks, note_restored_marks
 from pipeline.store.database import Database
-from pipeline.store.footprint import names_needed, objects_of
+from pipeline.store.footprint import create_with_history, index_history, names_needed, objects_of
 from pipeline.store.hand_edits import edit_marks, mark_as_edited, remove_mark, spoilt
+from pipeline.store.ownership import breaking_change
 from pipeline.store.production import Production
 from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import equal, found_first, literal, names, quote
 from pipeline.store.state import Archive, State
-from pipeline.values import timestamp_text
 
 
 def apply(production: Production, changes: ChangeSet, state: State, time: datetime, user: str) -> None:
@@ -32,12 +32,12 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
     if old != new:
         db.inventory.require_free(names_needed(db, old, new, changes.version))
         if broken := would_break(changes):
-            raise Refused(f"The change would break analysts' objects: {', '.join(broken)}.")
+            raise breaking_change(broken)
         for name in (name for name in old.tables if not db.is_watched(name)):
             mark_as_edited(db, name)  # It is about to be watched again, which must not hide that it was not.
         db.empty_masks(old)
         with db.replacing_views(old, new), db.unwatched(old.tables.keys() & new.tables.keys()):
-            _change_tables(production, changes, state)
+            _change_tables(changes, state)
         if old.tables:
             db.inventory.strike_lost()
         db.describe(new)
@@ -87,7 +87,7 @@ def _repair(production: Production, changes: ChangeSet, state: State) -> None:
     db.empty_masks(contract)
     with db.replacing_views(contract.model_copy(update={"views": stale}), contract), db.unwatched(damage.tables):
         for name, table in damage.tables.items():
-            _restore_table(production, changes, contract.tables[name])
+            _restore_table(changes, contract.tables[name])
             remove_mark(db, name, table.mark)
     for name in damage.tables:
         complete_table(db, contract.tables[name])
@@ -96,15 +96,15 @@ def _repair(production: Production, changes: ChangeSet, state: State) -> None:
     db.mask(contract, state, changes.version - 1)
 
 
-def _restore_table(production: Production, changes: ChangeSet, shape: Shape) -> None:
-    db, damage = production.db, changes.damage.tables[shape.name]
+def _restore_table(changes: ChangeSet, shape: Shape) -> None:
+    db, damage = changes.db, changes.damage.tables[shape.name]
     table, columns = db.published(shape.name), shape.versioned_columns
     for kind, name in objects_of(db, shape) if damage.is_misshapen else ():
         if kind == "index" and (kind, name) not in db.companions(shape):
             db.inventory.drop(kind, name)  # It may have gone along with the table to another name.
     if damage.lacks_history:
         db.create_table(shape.of_history)
-    production.index_history(shape)
+    index_history(db, shape)
     if not (found := db.structure(table)).columns:
         db.create_table(shape)
     else:
@@ -153,8 +153,8 @@ def would_break(changes: ChangeSet) -> list[str]:
     return sorted(broken - {f"view {name}" for name in changes.published.views})
 
 
-def _change_tables(production: Production, changes: ChangeSet, state: State) -> None:
-    db = production.db
+def _change_tables(changes: ChangeSet, state: State) -> None:
+    db = changes.db
     for name, published in changes.published.tables.items():
         if name not in changes.contract.tables:
             _archive(changes, published, state)
@@ -164,14 +164,14 @@ def _change_tables(production: Production, changes: ChangeSet, state: State) -> 
     for name, shape in changes.contract.tables.items():
         table = db.published(name)
         if not changes.is_published(name):
-            production.create_table(shape)
+            create_with_history(db, shape)
         elif changes.is_rebuilt(name):
             published, columns = changes.published.tables[name], names(shape.columns)
             _archive(changes, published, state)
             for old, new in ((published, shape), (published.of_history, shape.of_history)):
                 db.execute(f"DELETE FROM {db.published(old.name)}")
                 db.alter_emptied(old, new)
-            production.index_history(shape)
+            index_history(db, shape)
             rows = f"SELECT {columns}, {changes.version} FROM {changes.migrated(name)}"
             db.execute(f"INSERT INTO {table} ({columns}, _version) {rows}")
         else:
@@ -196,7 +196,7 @@ def stamped(db: Database, shape: Shape, version: int, time: datetime, user: str 
     """A change table's columns, as they are published."""
     stamps = {
         "version": str(version),
-        "time": db.cast(literal(timestamp_text(time)), "timestamp"),
+        "time": db.timestamp(time),
         "operation": "upper(_op)",
         "user": "NULL" if user is None else literal(user),
     }

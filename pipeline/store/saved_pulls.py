@@ -78,7 +78,8 @@ class SavedPulls:
         digest = hashlib.sha256(text).hexdigest()
         # A feed that is frozen or answers 304 must not fill the disk while its runs are blocked.
         is_new = bool(content) and not (latest and latest[2] == digest)
-        number = self._next_number() if is_new else latest[0] if latest else self.promoted_through
+        last_number = latest[0] if latest else self.promoted_through
+        number = self._next_number() if is_new else last_number
         state = state.model_copy(update={"saved_through": number})
         if is_new:
             packed = base64.b64encode(zlib.compress(text, 1)).decode()

@@ -32,7 +32,7 @@ class Shape(BaseModel):
     @field_validator("references", mode="before")
     @classmethod
     def _from_format_1(cls, stored: object) -> object:
-        """It has each column with the parent's table and column, also in sealed change sets, which cannot change."""
+        """Format 1 maps each column to its parent's table and column. A sealed change set cannot be migrated."""
         if isinstance(stored, dict):
             return tuple(ForeignKey((column,), parent, (key,)) for column, (parent, key) in stored.items())
         return stored
@@ -70,11 +70,12 @@ class Shape(BaseModel):
 
     def losses(self, published: "Shape") -> list[str]:
         """How this shape would alter or drop what is published."""
-        found = [
-            f"{name} is dropped" if name not in self.columns else f"{name} changes from {kind} to {self.columns[name]}"
-            for name, kind in published.columns.items()
-            if self.columns.get(name) != kind
-        ]
+        found = []
+        for name, kind in published.columns.items():
+            if name not in self.columns:
+                found.append(f"{name} is dropped")
+            elif self.columns[name] != kind:
+                found.append(f"{name} changes from {kind} to {self.columns[name]}")
         if self.key != published.key:
             found.append(f"the key changes from {', '.join(published.key)} to {', '.join(self.key)}")
         if self.surrogate and self.surrogate != published.surrogate:
@@ -199,5 +200,7 @@ CORRECTED_ROWS = Shape(
     indexes=QUARANTINE.indexes,
     columns=QUARANTINE.columns | {"corrections": "text", "fate": "text"},
 )
+# Each of their rows is an entry: a record as it was read, with its key, cleaned values and causes.
+TABLES_OF_ENTRIES = (QUARANTINE.name, QUARANTINE.history, CORRECTED_ROWS.name, CORRECTED_ROWS.history)
 # The versioned tables that every dataset has. Each of their rows belongs to the table in its `table_name`.
 OWN_SHAPES = {shape.name: shape for shape in (QUARANTINE, CORRECTIONS, CORRECTED_ROWS)}

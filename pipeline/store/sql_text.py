@@ -11,11 +11,16 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def one_of(expression: str, texts: Iterable[str]) -> str:
+    listed = ", ".join(map(literal, texts))
+    return f"{expression} IN ({listed})" if listed else "1 = 0"
+
+
 def names(columns: Iterable[str], alias: str = "") -> str:
     return ", ".join(f"{alias}.{quote(name)}" if alias else quote(name) for name in columns)
 
 
-def marks(parameters: int) -> str:
+def placeholders(parameters: int) -> str:
     return ", ".join(f"${number}" for number in range(1, parameters + 1))
 
 

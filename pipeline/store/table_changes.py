@@ -12,7 +12,7 @@ from pipeline.store.database import Database, Record
 from pipeline.store.selections import ACCEPTED, ALL, BAD, Sample, Scope, Selection, broken_mark, everything, fails_check
 from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import equal, found_first, literal, names, paired, quote
-from pipeline.values import digest, plain_row, timestamp_text
+from pipeline.values import digest, plain_row
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -76,8 +76,7 @@ class TableChanges:
         """In one pass for many."""
         wanted, found = list(dict.fromkeys(selections)), list[int]()
         for start in range(0, len(wanted), _COUNTED_AT_ONCE):
-            counts = (f"count(CASE WHEN {one} THEN 1 END)" for one in wanted[start : start + _COUNTED_AT_ONCE])
-            found += self.db.query(f"SELECT {', '.join(counts)} FROM {self.table} AS c")[0]
+            found += self.db.count_where(f"{self.table} AS c", wanted[start : start + _COUNTED_AT_ONCE])
         return dict(zip(wanted, found, strict=True))
 
     def counts(self, read: int) -> Counts:
@@ -85,16 +84,13 @@ class TableChanges:
 
     def updates_by_column(self) -> dict[str, int]:
         """How many of the updated rows differ in each column, by the comparison that made them updates."""
-        columns, same = self.shape.compared, self.db.all_same
-        tallies = "".join(f", count(CASE WHEN NOT {same([name], 'p', 'c')} THEN 1 END)" for name in columns)
-        _, *counts = self.db.query(
-            f"SELECT count(*){tallies} FROM {self.table} AS c CROSS JOIN {self._published_twin} AND c._op = 'u'"
-        )[0]
+        columns, updates = self.shape.compared, f"{self.table} AS c CROSS JOIN {self._published_twin} AND c._op = 'u'"
+        counts = self.db.count_where(updates, [f"NOT {self.db.all_same([name], 'p', 'c')}" for name in columns])
         return {name: rows for name, rows in zip(columns, counts, strict=True) if rows}
 
     def has_several_batches(self) -> bool:
-        """The first batch is stored as null."""
-        return bool(self.db.query(f"SELECT 1 FROM {self.table} WHERE _batch IS NOT NULL LIMIT 1"))
+        """It looks for any `_batch`, since that of the first batch is stored as null."""
+        return self.db.finds_any(f"SELECT 1 FROM {self.table} WHERE _batch IS NOT NULL")
 
     def count_by_batch(self, selection: Selection) -> dict[int, int]:
         sql = f"SELECT coalesce(_batch, 0), count(*) FROM {self.table} AS c WHERE {selection} GROUP BY 1"
@@ -164,7 +160,7 @@ class TableChanges:
             self.db.execute(f"UPDATE {self.table} AS c SET {kept} WHERE EXISTS (SELECT 1 FROM {self._published_twin})")
 
     def diff(self, compared: Sequence[str] | None = None, among: str = "1 = 1") -> None:
-        if self.changes.is_published(self.name) and self.db.query(f"SELECT 1 FROM {self.base} AS p LIMIT 1"):
+        if self.changes.is_published(self.name) and self.db.finds_any(f"SELECT 1 FROM {self.base} AS p"):
             same = self.db.all_same(self.shape.compared if compared is None else compared, "p", "c")
             self.change(
                 f"UPDATE {self.table} AS c SET _op = (SELECT CASE WHEN {same} THEN '=' ELSE 'u' END"
@@ -193,7 +189,7 @@ class TableChanges:
         (column,) = key.columns
         typed = [self.db.cast(literal(str(value)), self.shape.columns[column]) for value in values]
         rows = " UNION ALL ".join(f"SELECT {value} AS {quote(column)}, 'i' AS _op" for value in typed)
-        return not values or not self.db.query(f"SELECT 1 FROM ({rows}) AS c WHERE {self.orphans(key)} LIMIT 1")
+        return not values or not self.db.finds_any(f"SELECT 1 FROM ({rows}) AS c WHERE {self.orphans(key)}")
 
     def count_published(self, scope: Scope) -> int:
         return int(self.db.value(f"SELECT count(*) FROM {self.base} AS p WHERE {scope(_published)}"))
@@ -202,10 +198,11 @@ class TableChanges:
         """Delete the published rows that the pull speaks for and did not bring."""
         if not self.changes.is_published(self.name):
             return 0
-        gone = found_first(
-            f"SELECT {names(self.shape.columns, 'p')}, 'd' AS _op FROM {self.base} AS p"
-            f" WHERE {scope(_published)} AND NOT EXISTS ({self._staged_twin})"
-        )
+        return self.delete_published(f"{self.base} AS p WHERE {scope(_published)} AND NOT EXISTS ({self._staged_twin})")
+
+    def delete_published(self, rows: str) -> int:
+        """Stage a deletion for each row of a FROM clause, which calls the published rows `p`. Returns how many."""
+        gone = found_first(f"SELECT {names(self.shape.columns, 'p')}, 'd' AS _op FROM {rows}")
         return self.change(f"INSERT INTO {self.table} ({names(self.shape.columns)}, _op) {gone}")
 
     def cancel_deletions(self, known: Sequence[str], unknown: Sequence[str]) -> None:
@@ -267,7 +264,7 @@ def content_digest(changes: ChangeSet) -> str:
     """Equal for two settled change sets that would do the very same."""
     content = digest(changes.contract.model_dump())
     dated = [*changes.contract.models_on_history, *changes.contract.downstream(changes.contract.models_on_history)]
-    time = changes.db.cast(literal(timestamp_text(changes.time)), "timestamp")
+    time = changes.db.timestamp(changes.time)
     for rows in (TableChanges(changes, name) for name in changes.tables):
         # The time that `history()` gives to the run's own changes is another in every run.
         values = (

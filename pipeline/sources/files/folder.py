@@ -9,8 +9,7 @@ from typing import Any
 from pipeline.errors import Failure
 from pipeline.sources.files.storage import Entry, Storage
 from pipeline.store.saved_pulls import File
-from pipeline.store.source.source_files import file_digest
-from pipeline.values import digest
+from pipeline.values import digest, file_digest
 
 _BLOCK_BYTES = 1 << 20
 

@@ -14,7 +14,7 @@ from pipeline.sources.paths import public
 from pipeline.sources.pull import Request
 from pipeline.sources.web.client import Client
 from pipeline.sources.web.exchange import HttpError
-from pipeline.store.source.source_files import file_digest
+from pipeline.values import file_digest
 
 _ADVICE = Advice.retrying("Unless the server is down, check the source's settings.")
 _WEB_PAGE = re.compile(rb"\W*(<!doctype html|<html)[\s>]", re.I)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import chain
 
 from pipeline.definition.schema import OWN_KEY
 from pipeline.reasons import as_arrived, from_stored
@@ -14,7 +13,7 @@ from pipeline.store.correcting.corrections import numbers_in
 from pipeline.store.correcting.revised_rows import as_record
 from pipeline.store.erasing.kept_rows import NOTHING, KeptRows, Patterns
 from pipeline.store.shapes import CORRECTED_ROWS, QUARANTINE
-from pipeline.store.sql_text import literal, names, quote
+from pipeline.store.sql_text import literal, names, one_of, quote
 from pipeline.store.staged.quarantine import among_entries
 from pipeline.values import NOTES, Row, plain_row
 
@@ -52,7 +51,7 @@ class CorrectableRows:
             f"SELECT {fate}, cleaned, record, causes, place, entry FROM {rows} AS q"
             f" WHERE table_name = {literal(self.shape.name)} AND {condition} ORDER BY entry"
         )
-        return (self._subject(*row) for row in chain.from_iterable(self._db.batches(sql)))
+        return (self._subject(*row) for row in self._db.each_row(sql))
 
     def _subject(self, fate: str, cleaned: str, record: str, causes: str, place: str | None, entry: str) -> Subject:
         stored = json.loads(cleaned)
@@ -73,8 +72,8 @@ class CorrectableRows:
 
     def corrected_by(self, numbers: Collection[int]) -> list[Subject]:
         every = self._db.query(f"SELECT DISTINCT corrections FROM {self._db.published(CORRECTED_ROWS.name)}")
-        marks = [literal(text) for (text,) in every if any(number in numbers for number in numbers_in(text))]
-        chosen = f"corrections IN ({', '.join(marks)})"
+        marks = [text for (text,) in every if any(number in numbers for number in numbers_in(text))]
+        chosen = one_of("corrections", marks)
         return list(self._entries(self._rows(CORRECTED_ROWS.name), "fate", chosen)) if marks else []
 
     def published(self, keys: Patterns) -> list[Subject]:
@@ -87,13 +86,15 @@ class CorrectableRows:
             f" FROM {self._rows(shape.name)} AS r LEFT JOIN {self._rows(CORRECTED_ROWS.name)} AS q ON {own}"
             f" WHERE {self._kept.like(shape, keys)}"
         )
-        rows = ((plain_row(row, shape.columns), row[len(shape.columns) :]) for row in found)
-        return [
-            self._subject(PUBLISHED, *entry)
-            if entry[-1]
-            else Subject(PUBLISHED, values, as_record(values, 0).record, [])
-            for values, entry in rows
-        ]
+        subjects = []
+        for row in found:
+            cleaned, record, causes, place, entry = row[len(shape.columns) :]
+            if entry:
+                subjects.append(self._subject(PUBLISHED, cleaned, record, causes, place, entry))
+            else:
+                values = plain_row(row, shape.columns)
+                subjects.append(Subject(PUBLISHED, values, as_record(values, 0).record, []))
+        return subjects
 
     def like_any(self, patterns: Patterns, contents: Collection[str] = ()) -> str:
         """A pattern of one empty cell has the rows that are empty there. `contents` are digests within own keys."""

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from itertools import chain
 
 from pipeline.reasons import from_stored
 from pipeline.records import Cause
@@ -31,7 +30,7 @@ def outcomes(changes: ChangeSet, table: str) -> Iterator[tuple[list[int], str, l
     """The corrections, fate, causes and record of each corrected row that the run enters or alters."""
     entries = changes.changed(CORRECTED_ROWS.name)
     sql = f"SELECT corrections, fate, causes, record FROM {entries} AS q WHERE table_name = $1"
-    for marks, fate, causes, record in chain.from_iterable(changes.db.batches(sql, table)):
+    for marks, fate, causes, record in changes.db.each_row(sql, table):
         yield numbers_in(marks), fate, from_stored(causes), json.loads(record)
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from pipeline.store.correcting.corrected_rows import PUBLISHED
 from pipeline.store.shapes import CORRECTED_ROWS
-from pipeline.store.sql_text import equal, literal, names, paired, quote
+from pipeline.store.sql_text import equal, names, one_of, paired, quote
 from pipeline.store.state import State
 from pipeline.store.table_changes import TableChanges
 
@@ -30,7 +30,7 @@ class EarlierSelves:
             parent = f"SELECT 1 FROM {rows.changes.base(key.parent)} AS o WHERE {paired(key.pairs, 'p', 'o')}"
             has_parents += f" AND ({names_none} OR EXISTS ({parent}))"
         for version, keys in self._last_uncorrected(state).items():
-            chosen = f"p._version = {version:d} AND {self._key_text} IN ({', '.join(map(literal, keys))}){has_parents}"
+            chosen = f"p._version = {version:d} AND {one_of(self._key_text, keys)}{has_parents}"
             found = f"FROM {self._versions} AS p WHERE {chosen}"
             twin = f"SELECT 1 {found} AND {equal(rows.shape.key, 'p', 'c')}"
             db.execute(f"DELETE FROM {rows.table} AS c WHERE _op = 'd' AND EXISTS ({twin})")

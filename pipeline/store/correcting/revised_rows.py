@@ -7,7 +7,7 @@ from pipeline.records import Cause
 from pipeline.store.correcting.corrected_rows import DISMISSED, MARKS, PUBLISHED, SET_ASIDE, StagedCorrectedRows
 from pipeline.store.correcting.earlier_selves import EarlierSelves
 from pipeline.store.selections import ACCEPTED
-from pipeline.store.sql_text import equal, found_first, names
+from pipeline.store.sql_text import equal, names
 from pipeline.store.staged.quarantine import StagedQuarantine, Stored, among_entries
 from pipeline.store.staged.truncation import CUT_OFF
 from pipeline.store.state import State
@@ -98,11 +98,10 @@ class RevisedRows:
         """The published rows that were taken up, and are now dismissed, set aside or under another key."""
         rows = self._rows
         stays = f"SELECT 1 FROM {rows.table} AS c WHERE {equal(rows.shape.key, 'c', 'p')} AND {ACCEPTED}"
-        lost = found_first(
-            f"SELECT {names(rows.shape.columns, 'p')}, 'd' AS _op FROM {self._keys} AS k CROSS JOIN {rows.base} AS p"
+        rows.delete_published(
+            f"{self._keys} AS k CROSS JOIN {rows.base} AS p"
             f" WHERE {equal(rows.shape.key, 'k', 'p')} AND NOT EXISTS ({stays})"
         )
-        self._db.execute(f"INSERT INTO {rows.table} ({names(rows.shape.columns)}, _op) {lost}")
 
 
 def restore_earlier_selves(rows: TableChanges, state: State) -> None:

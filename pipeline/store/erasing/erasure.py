@@ -8,15 +8,13 @@ from pipeline.reasons import from_stored
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.correcting.corrections import numbered
 from pipeline.store.erasing.corrections_of_record import corrections_of, earlier_keys
-from pipeline.store.erasing.kept_rows import NOTHING, KeptRows, Patterns, fits
-from pipeline.store.shapes import CORRECTED_ROWS, CORRECTIONS, QUARANTINE, Shape
-from pipeline.store.sql_text import literal, quote
+from pipeline.store.erasing.kept_rows import KeptRows, Patterns, fits
+from pipeline.store.shapes import CORRECTED_ROWS, CORRECTIONS, QUARANTINE, TABLES_OF_ENTRIES, Shape
+from pipeline.store.sql_text import one_of, quote
 from pipeline.values import ColumnType, Row, as_text, json_text
 
 # A shorter text may stand anywhere by chance.
 _TELLING_LENGTH = 4
-_WITH_ENTRIES = (QUARANTINE, CORRECTED_ROWS)
-_PLACES_OF_ENTRIES = [place for shape in _WITH_ENTRIES for place in (shape.name, shape.history)]
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ class OwnRecord:
             self._found += [(shape, row) for row in rows]
         entries = [
             (place, cleaned, record)
-            for place in _PLACES_OF_ENTRIES
+            for place in TABLES_OF_ENTRIES
             for _, cleaned, record, _ in kept.entries(self.db.published(place), target.table)
             if self._has_key(cleaned, record)
         ]
@@ -134,8 +132,8 @@ class OwnRecord:
         ]
 
     def among(self, rows: str, alias: str) -> str:
-        entries = self.entries_in(rows)
-        return f"{alias}.entry IN ({', '.join(map(literal, entries))})" if entries else NOTHING
+        """The condition that an entry of that table, under this alias, is one of the record's."""
+        return one_of(f"{alias}.entry", self.entries_in(rows))
 
     def is_published(self) -> bool:
         table = self.target.table
@@ -146,7 +144,7 @@ class OwnRecord:
         places = self.kept.places(self.target.table)
         return [
             *(place for place, shape in places if self.kept.has(place, shape, self.keys[place])),
-            *(place for place in _PLACES_OF_ENTRIES if self.entries_in(self.db.published(place))),
+            *(place for place in TABLES_OF_ENTRIES if self.entries_in(self.db.published(place))),
             *(
                 place
                 for place in (CORRECTIONS.name, CORRECTIONS.history)
@@ -171,6 +169,7 @@ class OwnRecord:
     def erase_past(self) -> dict[str, int]:
         """Call it once its current rows have been moved to history."""
         conditions = self.in_pasts()
-        conditions |= {shape.history: self.among(self.db.published(shape.history), "r") for shape in _WITH_ENTRIES}
+        for place in (QUARANTINE.history, CORRECTED_ROWS.history):
+            conditions[place] = self.among(self.db.published(place), "r")
         conditions[CORRECTIONS.history] = numbered(self.corrections)(quote)
         return {place: self.kept.delete(place, condition) for place, condition in conditions.items()}

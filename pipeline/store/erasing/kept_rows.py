@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain
 from typing import Any
 
 from pipeline.store.changeset import ChangeSet
@@ -34,7 +33,8 @@ class KeptRows:
 
     def places(self, table: str) -> list[tuple[str, Shape]]:
         """The table itself, and then its pasts."""
-        return [*([(table, shape)] if (shape := self.contract.tables.get(table)) else []), *self.pasts(table)]
+        shape = self.contract.tables.get(table)
+        return [(table, shape), *self.pasts(table)] if shape else self.pasts(table)
 
     def like(self, shape: Shape, patterns: Patterns) -> str:
         def written(name: str, value: Any) -> str:
@@ -53,11 +53,11 @@ class KeptRows:
 
     def read(self, place: str, columns: Mapping[str, ColumnType], condition: str = "1 = 1") -> Iterator[Row]:
         sql = f"SELECT DISTINCT {names(columns)} FROM {self.db.published(place)} AS r WHERE {condition}"
-        for row in chain.from_iterable(self.db.batches(sql)):
+        for row in self.db.each_row(sql):
             yield plain_row(row, columns)
 
     def any_in(self, rows: str, condition: str) -> bool:
-        return condition != NOTHING and bool(self.db.query(f"SELECT 1 FROM {rows} AS r WHERE {condition} LIMIT 1"))
+        return condition != NOTHING and self.db.finds_any(f"SELECT 1 FROM {rows} AS r WHERE {condition}")
 
     def has(self, place: str, shape: Shape, patterns: Patterns) -> bool:
         return self.any_in(self.db.published(place), self.like(shape, patterns))
@@ -79,7 +79,7 @@ class KeptRows:
     def entries(self, rows: str, table: str) -> Iterator[tuple[str, Row, Row, str]]:
         """Those of one table in a table like quarantine, each with its cleaned row, record and causes."""
         sql = f"SELECT entry, cleaned, record, causes FROM {rows} AS r WHERE table_name = $1 AND record IS NOT NULL"
-        for entry, cleaned, record, causes in chain.from_iterable(self.db.batches(sql, table)):
+        for entry, cleaned, record, causes in self.db.each_row(sql, table):
             yield entry, json.loads(cleaned), json.loads(record), causes
 
     def is_empty(self, place: str) -> bool:
@@ -135,8 +135,10 @@ class KeptRows:
 
     def rebuild_after_rollback(self, models: list[str]) -> None:
         """Their earlier versions lack rows in which other records had a part, so a run must follow a rollback up."""
+        if not models:
+            return
         table = self.db.published("_progress")
-        for version, text in self.db.query(f"SELECT version, progress FROM {table}") if models else ():
+        for version, text in self.db.query(f"SELECT version, progress FROM {table}"):
             progress = Progress.model_validate_json(text)
             for name in progress.tables.keys() & models:
                 progress.tables[name].recheck = True

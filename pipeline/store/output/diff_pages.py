@@ -69,12 +69,11 @@ class DiffPages:
 
     def _compare(self) -> Tally:
         (earlier, later), columns = self._by_age, self._shape.compared
-        figures: Record = (0, 0)
+        figures = [0, 0]
         if earlier and later:
             tests = [self._differs(columns), *(self._differs([name]) for name in columns)]
-            counts = ", ".join(f"count(CASE WHEN {test} THEN 1 END)" for test in tests)
             with self._db.joining_in_bulk(in_order=False):
-                figures = self._db.query(f"SELECT count(*), {counts} FROM {self._joined(earlier, 'JOIN', later)}")[0]
+                figures = self._db.count_where(self._joined(earlier, "JOIN", later), ["1 = 1", *tests])
         paired, updated, *by_column = figures
         added, removed = self._count(self._after) - paired, self._count(self._before) - paired
         touched = {name: rows for name, rows in zip(columns, by_column, strict=False) if rows}

@@ -23,7 +23,7 @@ class Extract(NamedTuple):
     def read(self, db: Database) -> Generator["pa.Table", None, None]:
         # The databases differ in where they put nulls. Saying so of a key would keep Postgres from using its index.
         order = ", ".join(
-            db.in_byte_order(quote(name), kind) + " NULLS FIRST" * (name not in (*self.shape.key, OWN_KEY))
+            db.in_byte_order(quote(name), kind) + ("" if name in (*self.shape.key, OWN_KEY) else " NULLS FIRST")
             for name, kind in self.order.items()
         )
         rows = f"(SELECT * FROM {self.rows} AS s ORDER BY {order})" if order else self.rows
@@ -44,9 +44,7 @@ def typed(db: Database, rows: str, columns: Mapping[str, ColumnType], as_they_ar
 
 def unfit_columns(db: Database, rows: str, columns: Mapping[str, ColumnType]) -> set[str]:
     """Those with a value that `typed` would change."""
-    certain = db.certain_types(rows)
-    conditions = {name: db.unfit(quote(name), kind) for name, kind in columns.items() if certain.get(name) != kind}
-    return _met(db, rows, {name: condition for name, condition in conditions.items() if condition})
+    return _met(db, rows, db.unfit_conditions(rows, columns))
 
 
 def long_decimals(db: Database, extract: Extract) -> set[str]:
@@ -56,8 +54,6 @@ def long_decimals(db: Database, extract: Extract) -> set[str]:
 
 
 def _met(db: Database, rows: str, conditions: Mapping[str, str]) -> set[str]:
-    if not conditions:
-        return set()
-    counts = ", ".join(f"count(CASE WHEN {condition} THEN 1 END)" for condition in conditions.values())
-    (found,) = db.query(f"SELECT {counts} FROM {rows} AS s")
+    """The names of the conditions that some row meets."""
+    found = db.count_where(f"{rows} AS s", list(conditions.values()))
     return {name for name, total in zip(conditions, found, strict=True) if total}

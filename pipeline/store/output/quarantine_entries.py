@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 
 from pipeline.store.database import Database, Record
-from pipeline.store.sql_text import literal
+from pipeline.store.sql_text import one_of
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,6 @@ class QuarantineEntries:
         return self._select("cleaned, record, place, _version, entry", order)
 
     def _select(self, columns: str, ending: str) -> Iterator[Record]:
-        chosen = f"table_name IN ({', '.join(map(literal, self.tables or ['']))})"
+        chosen = one_of("table_name", self.tables)
         sql = f"SELECT table_name, causes, {columns} FROM {self.rows} AS q WHERE {chosen} {ending}"
-        return chain.from_iterable(self.db.batches(sql) if self.rows else ())
+        return self.db.each_row(sql) if self.rows else iter(())

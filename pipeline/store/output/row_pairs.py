@@ -57,7 +57,9 @@ class Pair(NamedTuple):
 
     @property
     def change(self) -> Change:
-        return "added" if self.before is None else "removed" if self.after is None else "updated"
+        if self.before is None:
+            return "added"
+        return "removed" if self.after is None else "updated"
 
     def differing(self) -> list[str]:
         """The columns in which the two rows of an update differ."""
@@ -104,7 +106,7 @@ class Sides:
         return _pairs(self.db, before, after, parameters)
 
     def first_pairs(self, rows: int) -> list[Pair]:
-        """Those among so many rows of both sides, which have the same key, but for the last, as it may be cut."""
+        """The pairs among the first `rows` rows in key order, without the last, which the limit may have cut in two."""
         return list(_pairs(self.db, self.before, self.after, (), f" LIMIT {rows:d}"))[:-1]
 
 
@@ -155,9 +157,7 @@ def _pairs(
     order = ", ".join(db.in_byte_order(f"_k{n}", kind or "text") for n, kind in enumerate(shared))
     if limit:  # Each side by itself, so that one with an index on the key need not be read whole.
         arms = [f"SELECT * FROM (SELECT * FROM ({arm}) AS a ORDER BY {order}{limit}) AS f" for arm in arms]
-    records = chain.from_iterable(
-        db.batches(f"SELECT * FROM ({' UNION ALL '.join(arms)}) AS u ORDER BY {order}{limit}", *parameters)
-    )
+    records = db.each_row(f"SELECT * FROM ({' UNION ALL '.join(arms)}) AS u ORDER BY {order}{limit}", *parameters)
     first = len(key) + 1
     places = {
         side: {name: (first + typed.index((name, kind)), kind) for name, kind in past.shape.columns.items()}

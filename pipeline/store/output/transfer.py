@@ -6,13 +6,14 @@ from typing import NamedTuple
 from pipeline.errors import Invalid, Refused
 from pipeline.store.database import Database
 from pipeline.store.declared_keys import declare_foreign_keys
+from pipeline.store.footprint import create_with_history
 from pipeline.store.formats import has_journal
 from pipeline.store.hand_edits import mark_as_edited
 from pipeline.store.journal import Journal
 from pipeline.store.ownership import INVENTORY
 from pipeline.store.production import Production
 from pipeline.store.promotion import complete_table
-from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
+from pipeline.store.shapes import TABLES_OF_ENTRIES, Contract, Shape
 from pipeline.store.sql_text import names, quote
 from pipeline.store.state import State
 
@@ -30,13 +31,14 @@ class StoredTable(NamedTuple):
 
 def stored_tables(db: Database) -> list[StoredTable]:
     """Whatever the store lists as its own, so that no later table can be forgotten here."""
-    listed = [(kind, name, False) for kind, name in db.inventory.in_production()]
+    listed = [(name, False) for name in db.inventory.names(db.published, "table")]
     if has_journal(db):
-        listed += [
-            (kind, name, True) for kind, name in db.inventory.in_journal() if not _NOT_OF_THE_JOURNAL.match(name)
-        ]
+        in_staging = db.inventory.names(db.journal, "table")
+        listed += [(name, True) for name in in_staging if not _NOT_OF_THE_JOURNAL.match(name)]
     tables = []
-    for _, name, is_of_journal in (entry for entry in listed if entry[0] == "table" and entry[1] != INVENTORY):
+    for name, is_of_journal in listed:
+        if name == INVENTORY:
+            continue
         found = db.structure((db.journal if is_of_journal else db.published)(name))
         if unknown := [column for column, kind in found.columns.items() if kind is None]:
             raise Refused(f"{name}.{unknown[0]} has a type that Lockgate does not use, and cannot be copied.")
@@ -46,11 +48,10 @@ def stored_tables(db: Database) -> list[StoredTable]:
 
 def prepare(target: Database, contract: Contract, tables: list[StoredTable]) -> None:
     """Give it each of the tables, empty."""
-    production = Production(target)
-    production.set_up()
+    Production(target).set_up()
     Journal(target).set_up()
     for shape in contract.tables.values():
-        production.create_table(shape)
+        create_with_history(target, shape)
     for table in tables:
         place, shape = table.place_in(target), table.shape
         if target.inventory.owns("table", place):
@@ -65,11 +66,10 @@ def respell_keys(db: Database, contract: Contract, state: State) -> None:
     """Each database has its own spelling of a key as text, by which a run finds a row's entries."""
     eras = [(archive.shape, archive.version) for archive in state.archives]
     eras += [(shape, state.version + 1) for shape in contract.tables.values()]
-    keyed = [name for own in OWN_SHAPES.values() if "row_key" in own.columns for name in (own.name, own.history)]
     began: dict[str, int] = {}
     for shape, ended in eras:
         key = ", ".join(f"{db.json_value('q.cleaned', c, shape.columns[c])} AS {quote(c)}" for c in shape.key)
-        for name in keyed:
+        for name in TABLES_OF_ENTRIES:
             db.execute(
                 f"UPDATE {db.published(name)} AS q SET row_key = (SELECT {db.key_text(shape, 'k')} FROM (SELECT {key})"
                 " AS k) WHERE row_key IS NOT NULL AND table_name = $1 AND _version >= $2 AND _version < $3",

@@ -14,11 +14,10 @@ from pipeline.store.clearance import Clearance, clearance, never_marked
 from pipeline.store.ownership import INVENTORY
 from pipeline.store.postgres.masked_quarantine import masked_entry
 from pipeline.store.postgres.postgres_schema import PostgresSchema, minding_dependents
-from pipeline.store.shapes import CORRECTED_ROWS, QUARANTINE, Contract
+from pipeline.store.shapes import QUARANTINE, TABLES_OF_ENTRIES, Contract
 from pipeline.store.sql_text import literal, quote
 from pipeline.store.state import State
 
-_LIKE_QUARANTINE = [table for shape in (QUARANTINE, CORRECTED_ROWS) for table in (shape.name, shape.history)]
 # By any role that it can become. Even without a right to the schema, it would find the values in pg_stats.
 _READABLE = """
 SELECT c.relname FROM pg_class c JOIN pg_roles r ON pg_has_role($1, r.oid, 'MEMBER')
@@ -36,7 +35,7 @@ class MaskedSchema(PostgresSchema, ABC):
             return []
         if self.exists(self.masked("_changelog")):
             raise Refused(f"The masked readers of {self.dataset} need the schema of the dataset {self.dataset}_masked.")
-        return [name for kind, name in self.inventory.owned(self.masked) if kind == "view"]
+        return self.inventory.names(self.masked, "view")
 
     def check_masked_readers(self, contract: Contract, *, is_granted: bool) -> None:
         if not (role := contract.masked_readers):
@@ -48,9 +47,7 @@ class MaskedSchema(PostgresSchema, ABC):
                 raise Invalid(
                     f"The masked_readers role {role} has the rights of {other}, so it sees every value.", advice
                 )
-        owned = (
-            [name for kind, name in self.inventory.in_production() if kind in ("table", "view")] if is_granted else []
-        )
+        owned = self.inventory.names(self.published, "table", "view") if is_granted else []
         if table := self.value(_READABLE, role, quote(self.dataset), owned):
             raise Invalid(
                 f"The masked_readers role {role} may read {self.dataset}.{table}, where nothing is masked. That comes"
@@ -59,8 +56,9 @@ class MaskedSchema(PostgresSchema, ABC):
             )
 
     def empty_masks(self, old: Contract) -> None:
-        for name in self._masked_views() if old.masked_readers else ():
-            self._hollow_out(self.masked(name))
+        if old.masked_readers:
+            for name in self._masked_views():
+                self._hollow_out(self.masked(name))
 
     def mask(self, contract: Contract, state: State, version: int, *, instead_of: str | None = None) -> None:
         role, schema = contract.masked_readers, quote(f"{self.dataset}_masked")
@@ -80,7 +78,7 @@ class MaskedSchema(PostgresSchema, ABC):
             for name in set(present).difference(tables, contract.views):
                 self.inventory.drop("view", self.masked(name))
             for name, cleared in tables.items():
-                self._mask(name, self.published(name), cleared, entry if name in _LIKE_QUARANTINE else {})
+                self._mask(name, self.published(name), cleared, entry if name in TABLES_OF_ENTRIES else {})
             offered = ", ".join(map(self.masked, [*tables, *self._mask_views(contract, state, tables)]))
         self.execute(f"GRANT USAGE ON SCHEMA {schema} TO {quote(role)}; GRANT SELECT ON {offered} TO {quote(role)}")
 

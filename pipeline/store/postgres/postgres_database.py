@@ -363,9 +363,9 @@ class Postgres(MaskedSchema, PostgresTripwire):
         self.execute(f"ANALYZE {table} ({names(columns)})" if columns else f"ANALYZE {table}")
 
     def compact(self, unconcerned: Sequence[str]) -> None:
-        owned = [name for kind, name in self.inventory.in_production() if kind == "table" and name not in unconcerned]
-        journal = [self.journal(name) for kind, name in self.inventory.in_journal() if kind == "table"]
-        rewrite_tables(self, [*map(self.published, owned), *journal])
+        published = [name for name in self.inventory.names(self.published, "table") if name not in unconcerned]
+        journal = self.inventory.names(self.journal, "table")
+        rewrite_tables(self, [*map(self.published, published), *map(self.journal, journal)])
 
 
 def _quotes_no_row(error: Exception) -> bool:

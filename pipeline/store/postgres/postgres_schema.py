@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from psycopg.errors import DependentObjectsStillExist, ForeignKeyViolation, InvalidTableDefinition
 
 from pipeline.errors import Invalid, Refused
-from pipeline.store.ownership import DatabaseObject, split_name
+from pipeline.store.ownership import DatabaseObject, breaking_change, split_name
 from pipeline.store.postgres.postgres_dialect import PostgresDialect
 from pipeline.store.shapes import Contract, Shape
 from pipeline.store.sql_text import literal, names, quote
@@ -73,8 +73,7 @@ def minding_dependents() -> Iterator[None]:
         yield
     except DependentObjectsStillExist as error:
         reasons = (error.diag.message_detail or "").splitlines()
-        broken = sorted({reason.partition(" depends on ")[0] for reason in reasons})
-        raise Refused(f"The change would break analysts' objects: {', '.join(broken)}.") from None
+        raise breaking_change({reason.partition(" depends on ")[0] for reason in reasons}) from None
 
 
 class PostgresSchema(PostgresDialect, ABC):
@@ -221,15 +220,18 @@ class PostgresSchema(PostgresDialect, ABC):
 
     @contextmanager
     def replacing_views(self, old: Contract, new: Contract) -> Iterator[None]:
-        columns = [{name: shape.columns for name, shape in contract.tables.items()} for contract in (old, new)]
-        affected = old.views != new.views or any(columns[1].get(name) != was for name, was in columns[0].items())
+        columns = {name: shape.columns for name, shape in new.tables.items()}
+        is_reshaped = any(columns.get(name) != shape.columns for name, shape in old.tables.items())
         with minding_dependents():
-            for name in old.views if affected else ():
+            if old.views == new.views and not is_reshaped:
+                yield
+                return
+            for name in old.views:
                 self._hollow_out(self.published(name))
             for name in old.views.keys() - new.views.keys():
                 self.inventory.drop("view", self.published(name))
             yield
-            for name, sql in new.views.items() if affected else ():
+            for name, sql in new.views.items():
                 self._replace_view(self.published(name), sql)
 
     def declared_types(self, name: str) -> dict[str, str]:
@@ -254,12 +256,13 @@ class PostgresSchema(PostgresDialect, ABC):
                 self.inventory.create("view", view, f"CREATE OR REPLACE VIEW {view} AS {sql}")
         except InvalidTableDefinition:  # Its columns changed, other than by new ones at the end.
             if attached := self._attached_to(view):
-                raise Refused(f"The change would break analysts' objects: {', '.join(attached)}.") from None
+                raise breaking_change(attached) from None
             grants = self.query(_GRANTS, view)
             self.execute(f"DROP VIEW {view}")
             self.execute(f"CREATE VIEW {view} AS {sql}")
             for privilege, role, grantable in grants:
-                self.execute(f"GRANT {privilege} ON {view} TO {role}{' WITH GRANT OPTION' * grantable}")
+                option = " WITH GRANT OPTION" if grantable else ""
+                self.execute(f"GRANT {privilege} ON {view} TO {role}{option}")
 
     def describe(self, contract: Contract) -> None:
         comments = []
@@ -274,8 +277,7 @@ class PostgresSchema(PostgresDialect, ABC):
     def grant(self, readers: str | None, *, instead_of: str | None = None) -> None:
         if not readers and not instead_of:
             return
-        owned = self.inventory.in_production()
-        objects = ", ".join(self.published(name) for kind, name in owned if kind in ("table", "view"))
+        objects = ", ".join(map(self.published, self.inventory.names(self.published, "table", "view")))
         if instead_of not in (None, readers) and self._has_role(instead_of):
             self.execute(f"REVOKE SELECT ON {objects} FROM {quote(str(instead_of))}")
         if readers:

@@ -60,7 +60,7 @@ class PostgresScratch(Scratch, Postgres):
             found = "SELECT relname FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relkind = 'r'"
             tables = [name for (name,) in self.query(found, quote(self.dataset))]
             return [name for name in tables if self.may_read(self.published(name))]
-        return [name for kind, name in self.inventory.in_production() if kind == "table" and name != INVENTORY]
+        return [name for name in self.inventory.names(self.published, "table") if name != INVENTORY]
 
     def _copy_journal(self) -> None:
         real = {name: Postgres.journal(self, name) for name in (*JOURNAL_TABLES, "saved_files")}
@@ -68,8 +68,11 @@ class PostgresScratch(Scratch, Postgres):
         if not present.keys() >= set(JOURNAL_TABLES):  # Then they are someone else's.
             present = {}
         self.sees_staging = all(map(self.may_read, present.values()))
-        self._waiting = Postgres.change_sets(self) if self.sees_staging else []
-        for name, table in present.items() if self.sees_staging else ():
+        if not self.sees_staging:
+            self._waiting = []
+            return
+        self._waiting = Postgres.change_sets(self)
+        for name, table in present.items():
             self._copy(table, self.journal(name))
             self.inventory.record("table", self.journal(name))
 

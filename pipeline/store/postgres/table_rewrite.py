@@ -76,7 +76,7 @@ def _rewrite(db: Database, table: str) -> bool:
 def _renew_statistics(db: Database, table: str) -> bool:
     """They have sample values. ANALYZE leaves those of an empty table, but setting a column's type drops them."""
     db.analyze(table)
-    if db.query(f"SELECT 1 FROM {table} LIMIT 1"):
+    if db.finds_any(f"SELECT 1 FROM {table}"):
         return True
     changes = db.query(
         "SELECT format('ALTER %I TYPE %s', a.attname, format_type(atttypid, atttypmod))"

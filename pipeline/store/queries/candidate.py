@@ -35,7 +35,7 @@ def touched_values(changes: ChangeSet, model: str, column: str, inputs: list[str
     # Postgres may expect one row to look up here, and would then scan this table once for each of thousands.
     db.create_index(touched, [column])
     db.analyze(touched)
-    return None if db.query(f"SELECT 1 FROM {touched} WHERE {value} IS NULL LIMIT 1") else among(touched, [column])
+    return None if db.finds_any(f"SELECT 1 FROM {touched} WHERE {value} IS NULL") else among(touched, [column])
 
 
 def run_model(dataset: Dataset, rows: TableChanges, *, afresh: bool, narrowed_to: Scope | None) -> int:
@@ -113,7 +113,7 @@ def describe_views(dataset: Dataset, changes: ChangeSet) -> None:
 
 
 def is_misled_by_floats(dataset: Dataset, changes: ChangeSet, view: str) -> bool:
-    """An analyst's connection has no exact arithmetic."""
+    """Whether the view gives wrong rows on an analyst's connection, which has no exact arithmetic."""
     db, relation = changes.db, _relations(dataset, changes)
     is_at_risk = db.DECIMALS_ARE_FLOATS and dataset.decides_by_computed_decimal(dataset.views[view])
     return is_at_risk and db.is_misled_by_floats(relation(view))
@@ -134,8 +134,8 @@ def check_view_columns(dataset: Dataset, db: Database, name: str, view: str) -> 
     columns, sql = [re.sub(r":\d+$", "", column) for column in db.column_names(view)], dataset.views[name]
     if repeated := [column for column in columns if columns.count(column) > 1]:
         raise Invalid(f"{sql.place_of_word(repeated[0])}: the view has two columns named {repeated[0]}")
-    for column in dataset.settings.views[name].columns.keys() - columns:
-        raise Invalid(f"{dataset.file} describes {name}.{column}, which the view does not have.")
+    if unknown := [column for column in dataset.settings.views[name].columns if column not in columns]:
+        raise Invalid(f"{dataset.file} describes {name}.{unknown[0]}, which the view does not have.")
 
 
 def as_query(changes: ChangeSet, name: str) -> str:
@@ -172,6 +172,6 @@ def published_in(changes: ChangeSet, name: str, window: Range) -> tuple[Any, Any
     )
     if least is None:
         return None
-    return (
-        (read.fromisoformat(least), read.fromisoformat(greatest)) if (read := _READERS.get(kind)) else (least, greatest)
-    )
+    if reader := _READERS.get(kind):
+        return reader.fromisoformat(least), reader.fromisoformat(greatest)
+    return least, greatest

@@ -12,7 +12,6 @@ from pipeline.store.database import Database
 from pipeline.store.production import COLUMNS_FOR_ANALYSTS
 from pipeline.store.queries.candidate import check_view_columns, typed_model
 from pipeline.store.shapes import QUARANTINE
-from pipeline.store.sql_text import quote
 from pipeline.values import ColumnType
 
 
@@ -26,14 +25,10 @@ class Compiler:
     def _relation(self, name: str) -> str:
         if name in self._dataset.views:
             return self._rendered(self._dataset.views[name])
-        return self._empty(self._columns[name])
+        return self._db.no_rows(self._columns[name])
 
     def _history(self, name: str) -> str:
-        return self._empty({**self._columns[name], **VALIDITY})
-
-    def _empty(self, columns: Mapping[str, ColumnType]) -> str:
-        empty = (f"{self._db.cast('NULL', kind)} AS {quote(column)}" for column, kind in columns.items())
-        return f"(SELECT {', '.join(empty)} WHERE 1 = 0)"
+        return self._db.no_rows({**self._columns[name], **VALIDITY})
 
     def _rendered(self, sql: SqlFile) -> str:
         readers = {"changed": self._relation} if sql in self._dataset.models.values() else {}

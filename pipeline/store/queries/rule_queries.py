@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import cached_property, partial
-from itertools import chain
 
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.sql_tests import with_bare_names
@@ -57,13 +56,17 @@ class RuleQuery:
     def _columns(self) -> list[str]:
         """A name that comes twice is numbered, as SQLite does by itself."""
         given = self.db.column_names(self._query())
-        return [f"{name}:{times}" if (times := given[:at].count(name)) else name for at, name in enumerate(given)]
+        numbered = []
+        for place, name in enumerate(given):
+            earlier = given[:place].count(name)
+            numbered.append(f"{name}:{earlier}" if earlier else name)
+        return numbered
 
     def rows(self, *, exact: bool = True) -> Iterator[Row]:
         """Without any mask."""
         columns, query = self._columns, self._query()
         query = self.db.with_exact_arithmetic(query) if exact else query
-        for row in chain.from_iterable(self.db.batches(f"SELECT * FROM {query} AS offending")):
+        for row in self.db.each_row(f"SELECT * FROM {query} AS offending"):
             yield dict(zip(columns, map(_cell, row), strict=True))
 
     @cached_property

@@ -11,12 +11,12 @@ from typing import Any
 from pipeline.errors import Invalid
 from pipeline.store.contracts import macros
 from pipeline.store.database import Database, Record
+from pipeline.store.production import LEDGER
 from pipeline.store.shapes import Contract
 from pipeline.store.sql_text import names, quote
 from pipeline.values import ColumnType
 from pipeline.wording import suggestion
 
-_LEDGER = ("_versions", "_changes")
 # These hold whole records, under no column's name.
 _RECORDS = r"_(?:history|before)_\w+|_quarantine|_corrections|_corrected_rows|saved_pulls"
 _PAST = re.compile(r'"_(?:history|before_\d+)_(\w+)"')
@@ -61,7 +61,7 @@ class Screen:
     def __init__(
         self, db: Database, contract: Contract, hidden: Mapping[str, set[str]], reveal: Mapping[str, Iterable[str]]
     ) -> None:
-        self._db, self._known = db, [*contract.tables, *contract.views, *_LEDGER]
+        self._db, self._known = db, [*contract.tables, *contract.views, *LEDGER]
         self.hidden = sorted({column for columns in hidden.values() for column in columns})
         # Per table or view that may have something to hide, the columns that may be read.
         self._safe = {

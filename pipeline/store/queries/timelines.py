@@ -10,9 +10,9 @@ from pipeline.store.production import Production
 from pipeline.store.promotion import stamped
 from pipeline.store.queries.conversions import conversion
 from pipeline.store.shapes import Shape
-from pipeline.store.sql_text import equal, literal, names, quote
+from pipeline.store.sql_text import equal, names, quote
 from pipeline.store.state import Archive
-from pipeline.values import ColumnType, timestamp_text
+from pipeline.values import ColumnType
 
 # From a table's name to how a query refers to it.
 Names = Callable[[str], str]
@@ -78,7 +78,7 @@ def on_candidate(changes: ChangeSet, name: str, narrowed: Callable[[str], str] =
     if published and published.history in replaced:
         ending = f"{'1 = 1' if is_rebuilt else is_replaced} AND {unless_erased(published.history)}"
         parts.append(f"{_select(db, shape, published, changes.stored(name), version)} WHERE {ending}")
-    time = db.cast(literal(timestamp_text(changes.time)), "timestamp")
+    time = db.timestamp(changes.time)
 
     def time_of(listed: str, number: str) -> str:
         return f"CASE WHEN {number} = {version} THEN {time} ELSE {listed} END"
@@ -103,6 +103,7 @@ def unconverted(changes: ChangeSet, name: str) -> Counter[str]:
 
 
 def _kept(db: Database, shape: Shape, archives: list[Archive], named: Names) -> list[str]:
+    """A query for the table's current rows, and one for each place that keeps its replaced ones."""
     pasts = [*((archive.name, archive.shape) for archive in archives), (shape.history, shape)]
     current = _select(db, shape, shape, named(shape.name), db.cast("NULL", "integer"))
     return [current, *_replaced(db, shape, pasts, named).values()]
@@ -113,7 +114,10 @@ def _replaced(db: Database, shape: Shape, pasts: list[tuple[str, Shape]], named:
 
 
 def _own(db: Database, shape: Shape, pasts: list[tuple[str, Shape]]) -> Iterator[tuple[str, Shape]]:
-    """Of pasts that come oldest first, the table's own from the newest. Under another key it had other rows."""
+    """The table's own pasts, newest first, back to the last change of its key: before that its rows were others.
+
+    `pasts` come oldest first.
+    """
     for place, old in reversed([(place, old) for place, old in pasts if old.name == shape.name]):
         kinds = ((old.columns[column], shape.columns[column]) for column in shape.key)
         if {*old.key} != {*shape.key} or any(was != now and not conversion(db, was, now) for was, now in kinds):
@@ -138,7 +142,7 @@ def _select(db: Database, shape: Shape, old: Shape, rows: str, until: str) -> st
 def _dated(
     shape: Shape, parts: list[str], named: Names, time_of: Callable[[str, str], str] = lambda listed, number: listed
 ) -> str:
-    """The list of versions is never pruned, so a row has its own times whatever has gone before it."""
+    """Joins the parts, and gives each row `valid_from` and `valid_to` from `_versions`, which is never pruned."""
     ledger, rows = named("_versions"), " UNION ALL ".join(parts)
     return (
         f"(SELECT {names(shape.history_columns, 'h')}, {time_of('f.promoted_at', 'h._version')} AS valid_from,"

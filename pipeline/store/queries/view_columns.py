@@ -8,7 +8,7 @@ from pipeline.definition.dataset import Dataset
 from pipeline.definition.schema import Table
 from pipeline.definition.templates import SqlFile
 from pipeline.errors import Invalid
-from pipeline.store.production import COLUMNS_FOR_ANALYSTS
+from pipeline.store.production import COLUMNS_FOR_ANALYSTS, LEDGER
 from pipeline.store.shapes import Shape
 from pipeline.values import ColumnType
 
@@ -70,8 +70,5 @@ def _said_safe(dataset: Dataset) -> dict[str, tuple[str, ...]]:
 
 
 def _with_ledger(tables: Mapping[str, Table]) -> dict[str, Table]:
-    ledger = {
-        name: Shape(name=name, columns=dict(COLUMNS_FOR_ANALYSTS[name]), key=("version",))
-        for name in ("_versions", "_changes")
-    }
+    ledger = {name: Shape(name=name, columns=dict(COLUMNS_FOR_ANALYSTS[name]), key=("version",)) for name in LEDGER}
     return {**tables, **stand_ins(ledger)}

@@ -1,10 +1,10 @@
 """A source database that is a file: where it is, whether it is whole, and whether it has changed."""
 
-import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline.errors import Failure
+from pipeline.values import file_digest
 
 if TYPE_CHECKING:
     from sqlalchemy import URL
@@ -49,11 +49,6 @@ def _parts(database: Path) -> list[Path]:
 def file_stamp(database: Path) -> list[tuple[int, int, int]]:
     """Differs after any write."""
     return [(found.st_ino, found.st_size, found.st_ctime_ns) for found in map(Path.stat, _parts(database))]
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def database_digests(database: Path) -> list[str]:

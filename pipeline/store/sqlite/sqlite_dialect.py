@@ -93,7 +93,7 @@ class SqliteDialect(Database, ABC):
     def has_float_noise(self, table: str, columns: Sequence[str]) -> bool:
         # The first half is quick, and passes all whole cents.
         is_long = "round({0} * 100) / 100 <> {0} AND CAST(printf('%.12g', {0}) AS REAL) <> {0}"
-        return any(self.query(f"SELECT 1 FROM {table} WHERE {is_long.format(quote(c))} LIMIT 1") for c in columns)
+        return any(self.finds_any(f"SELECT 1 FROM {table} WHERE {is_long.format(quote(c))}") for c in columns)
 
     def json_value(self, document: str, field: str | int, kind: ColumnType) -> str:
         if isinstance(field, int):

@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from pipeline.definition.foreign_keys import ForeignKey
-from pipeline.errors import Refused
-from pipeline.store.ownership import INVENTORY, DatabaseObject, split_name
+from pipeline.store.ownership import INVENTORY, DatabaseObject, breaking_change, split_name
 from pipeline.store.shapes import Contract, Shape
 from pipeline.store.sql_text import equal, names, quote
 from pipeline.store.sqlite.sqlite_dialect import SqliteDialect
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
 _GUARDED_EVENTS = ("UPDATE", "DELETE", "INSERT")
 _NAME = '(?:"[^"]*")+'
 _NAMES = rf"\({_NAME}(?:, {_NAME})*\)"
+_COLUMN = re.compile(f"{_NAME}(?: DECIMAL)?")
 _FOREIGN_KEY = re.compile(f", FOREIGN KEY {_NAMES} REFERENCES {_NAME} {_NAMES}")
 
 
@@ -152,7 +152,7 @@ class SqliteSchema(SqliteDialect, ABC):
             kept = self.column_names(self.published(name)) if name in new.views else []
             broken.update(self.dependents(name, [column for column in columns if column not in kept], ()))
         if broken := broken - {f"view {name}" for name in new.views}:
-            raise Refused(f"The change would break analysts' objects: {', '.join(sorted(broken))}.")
+            raise breaking_change(broken)
 
     def describe(self, contract: Contract) -> None:
         """SQLite has no comments."""
@@ -167,7 +167,7 @@ class SqliteSchema(SqliteDialect, ABC):
             for column, kind in types.items()
             # A model may have given a whole number that no float holds. Its column stays as it is.
             if kind == "DECIMAL"
-            and not self.query(f"SELECT 1 FROM {table} WHERE {quote(column)} <> CAST({quote(column)} AS REAL) LIMIT 1")
+            and not self.finds_any(f"SELECT 1 FROM {table} WHERE {quote(column)} <> CAST({quote(column)} AS REAL)")
         }
         if not decimals:
             return False
@@ -176,7 +176,7 @@ class SqliteSchema(SqliteDialect, ABC):
         self.execute(f"CREATE TEMP TABLE _redeclared AS SELECT {names(types)} FROM {table}")
         self.execute(f"DROP TABLE {table}")
         self.execute(
-            re.sub(r'("[^"]*")+( DECIMAL)?', lambda word: word[0] + " REAL" * (word[0] in decimals), definition)
+            _COLUMN.sub(lambda column: f"{column[0]} REAL" if column[0] in decimals else column[0], definition)
         )
         self.execute(f"INSERT INTO {table} ({names(types)}) SELECT * FROM temp._redeclared")
         self.execute("DROP TABLE temp._redeclared")

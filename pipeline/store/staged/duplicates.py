@@ -10,8 +10,8 @@ _PULL = "coalesce(_batch, 0)"
 class Duplicates:
     def __init__(self, rows: TableChanges, latest_by: str | None, *, may_repeat: bool) -> None:
         self._rows, self._key, self._latest_by = rows, names(rows.shape.key), latest_by
-        repeats = f"SELECT 1 FROM {rows.table} GROUP BY {self._key} HAVING count(*) > 1 LIMIT 1"
-        self._any = may_repeat and bool(rows.db.query(repeats))
+        repeats = f"SELECT 1 FROM {rows.table} GROUP BY {self._key} HAVING count(*) > 1"
+        self._any = may_repeat and rows.db.finds_any(repeats)
 
     def _age(self, alias: str = "") -> str:
         column = self._latest_by or ""
@@ -58,7 +58,9 @@ class Duplicates:
         if self._latest_by:
             rows, twin = self._rows, equal(self._rows.shape.key, "p", "c")
             older = f"EXISTS (SELECT 1 FROM {rows.base} AS p WHERE {twin} AND {self._age('p')} > {self._age('c')})"
-            rows.mark("x", f"_op <> 'x' AND {older}" + f" AND NOT {self._ageless_since('-2')}" * self._any)
+            if self._any:
+                older += f" AND NOT {self._ageless_since('-2')}"  # Since before any batch, replays included.
+            rows.mark("x", f"_op <> 'x' AND {older}")
 
     def between_pulls(self) -> None:
         """As if they were loaded one by one: a later row ends a bad one, but only a good one replaces a good one."""

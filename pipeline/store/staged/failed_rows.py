@@ -25,8 +25,8 @@ def _read(db: Database, shape: Shape, columns: Sequence[str], rows: str, first: 
     """The key and these columns, sorted by the `first` and then by the key."""
     kinds = {name: shape.columns[name] for name in (*shape.key, *columns)}
     order = ", ".join(db.in_byte_order(quote(name), kinds[name]) for name in (*first, *shape.key))
-    for batch in db.batches(f"SELECT {names(kinds)} FROM {rows} ORDER BY {order}"):
-        yield from (plain_row(row, kinds) for row in batch)
+    for row in db.each_row(f"SELECT {names(kinds)} FROM {rows} ORDER BY {order}"):
+        yield plain_row(row, kinds)
 
 
 def selected(rows: TableChanges, selection: Selection, columns: Sequence[str]) -> Iterator[Row]:
@@ -39,11 +39,11 @@ def _repeated(changes: ChangeSet, name: str, columns: Sequence[str]) -> str:
 
 
 def has_repeats(changes: ChangeSet, name: str, columns: Sequence[str]) -> bool:
-    return bool(changes.db.query(f"{_repeated(changes, name, columns)} LIMIT 1"))
+    return changes.db.finds_any(_repeated(changes, name, columns))
 
 
 def sharing_values(changes: ChangeSet, name: str, columns: Sequence[str]) -> Iterator[Row]:
-    """The candidate's rows that another equals in these columns. Unless their order would tell, side by side."""
+    """The candidate's rows that another equals in these columns. They are sorted by those that are not sensitive."""
     shape, rows, listed = changes.shape(name), changes.candidate(name), names(columns)
     repeated = _repeated(changes, name, columns)
     visible = [column for column in columns if column not in shape.sensitive]
@@ -82,4 +82,4 @@ def kept(db: Database, listing: int, start: int, stop: int) -> Iterator[Row]:
     sql = (
         f'SELECT cells FROM {db.staged(_name(listing))} WHERE "position" >= $1 AND "position" < $2 ORDER BY "position"'
     )
-    return (json.loads(cells) for batch in db.batches(sql, start, stop) for (cells,) in batch)
+    return (json.loads(cells) for (cells,) in db.each_row(sql, start, stop))

@@ -6,7 +6,6 @@ further, so after a few the rest is traced at once.
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 from pipeline.definition.foreign_keys import ForeignKey
@@ -32,8 +31,11 @@ def quarantine_orphans(circle: Mapping[TableChanges, Mapping[ForeignKey, Cause]]
             for rows, key, cause in among
         )
 
-    if not (set_aside(references) and all(set_aside(circular) for _ in range(GENERATIONS_ONE_BY_ONE))):
+    if not set_aside(references):
         return
+    for _ in range(GENERATIONS_ONE_BY_ONE):
+        if not set_aside(circular):
+            return
     lineage = _Lineage(circle, "c._position IS NULL")
     for rows, key, _ in circular:
         published = f"SELECT 1 FROM {rows.changes.base(key.parent)} AS p WHERE {paired(key.pairs, 'c', 'p')}"
@@ -107,11 +109,9 @@ class _Lineage:
         return f"{alias}._position * {len(self._tables)} + {list(self._tables).index(table)}"
 
     def _pairs(self, children: TableChanges, key: ForeignKey, condition: str) -> Iterator[Record]:
-        return chain.from_iterable(
-            children.db.batches(
-                f"SELECT {self._number(children.name, 'c')}, {self._number(key.parent, 'n')} FROM {children.table} AS c"
-                f" CROSS JOIN {self._tables[key.parent].table} AS n WHERE {paired(key.pairs, 'c', 'n')} AND {condition}"
-            )
+        return children.db.each_row(
+            f"SELECT {self._number(children.name, 'c')}, {self._number(key.parent, 'n')} FROM {children.table} AS c"
+            f" CROSS JOIN {self._tables[key.parent].table} AS n WHERE {paired(key.pairs, 'c', 'n')} AND {condition}"
         )
 
     def _link(self, start: int, end: int, way: object) -> None:
@@ -133,8 +133,7 @@ class _Lineage:
         queue = [
             number
             for name, rows in self._tables.items()
-            for batch in rows.db.batches(f"SELECT {self._number(name, 'c')} FROM {rows.table} AS c WHERE {start}")
-            for (number,) in batch
+            for (number,) in rows.db.each_row(f"SELECT {self._number(name, 'c')} FROM {rows.table} AS c WHERE {start}")
         ]
         first, reached = len(queue), set(queue)
         for row in queue:

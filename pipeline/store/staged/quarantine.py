@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from pipeline.definition.foreign_keys import ForeignKey
 from pipeline.definition.schema import OWN_KEY, OnlyChanges
 from pipeline.reasons import from_stored
-from pipeline.store.changeset import ChangeSet
-from pipeline.store.database import Record
+from pipeline.store.database import Database, Record
 from pipeline.store.selections import ALL, Scope, fails_check
 from pipeline.store.shapes import QUARANTINE
-from pipeline.store.sql_text import equal, found_first, literal, names, quote
+from pipeline.store.sql_text import equal, found_first, literal, names, one_of, quote
 from pipeline.store.table_changes import TableChanges
 from pipeline.values import NOTES, Row
 
@@ -62,7 +61,7 @@ class StagedQuarantine:
         self._mine = f"table_name = {self.table_name}"
         self._open = f"{self.entries.base} AS q WHERE q.{self._mine}"
         self.row_key = self.db.key_text(rows.shape, "c")
-        self.any_open = bool(self.db.query(f"SELECT 1 FROM {self._open} LIMIT 1"))
+        self.any_open = self.db.finds_any(f"SELECT 1 FROM {self._open}")
 
     def field(self, column: str) -> str:
         return self.db.json_value("q.cleaned", column, self.rows.shape.columns[column])
@@ -138,7 +137,7 @@ class StagedQuarantine:
             for key in self.rows.shape.references
             if self.any_open
             and key.parent in changes.tables
-            and self.db.query(f"SELECT 1 FROM {changes.table(key.parent)} WHERE {new} LIMIT 1")
+            and self.db.finds_any(f"SELECT 1 FROM {changes.table(key.parent)} WHERE {new}")
         ]
         if not (arrivals or or_may_yet):
             return None
@@ -170,7 +169,7 @@ class StagedQuarantine:
     def drop_stale_replays(self) -> None:
         """A replayed record must not overwrite a row that was published after it was set aside."""
         rows = self.rows
-        same_key = " AND ".join(f"p.{quote(name)} = c.{quote(name)}" for name in rows.shape.key)
+        same_key = equal(rows.shape.key, "p", "c")
         rows.mark(
             "x",
             f"c._replayed IS NOT NULL AND NOT EXISTS (SELECT 1 FROM {self._open} AND q.row_key = {self.row_key})"
@@ -252,7 +251,7 @@ class StagedQuarantine:
             f"SELECT entry, causes, cleaned, place, _position FROM {self.entries.table} AS c WHERE c.{self._mine}"
             f" AND _op IN ('i', 'u') AND ({known} LIMIT 1) IS NULL AND ({known_entry}) IS NULL ORDER BY _position"
         )
-        return (Raised(*row) for batch in self.db.batches(sql) for row in batch)
+        return (Raised(*row) for row in self.db.each_row(sql))
 
     def losing_parent(self, key: ForeignKey) -> list[Raised]:
         """The entries that stay open and name a parent which this run deletes."""
@@ -288,15 +287,13 @@ class StagedQuarantine:
 
 
 def among_entries(entries: Collection[str]) -> str:
-    return f"q.entry IN ({', '.join(map(literal, entries or ['']))})"
+    return one_of("q.entry", entries)
 
 
 def of_tables(tables: Collection[str]) -> Scope:
-    return lambda value_of: f"{value_of('table_name')} IN ({', '.join(map(literal, tables or ['']))})"
+    return lambda value_of: one_of(value_of("table_name"), tables)
 
 
-def count_entries(changes: ChangeSet) -> dict[str, int]:
-    """By table, after the run."""
-    return dict(
-        changes.db.query(f"SELECT table_name, count(*) FROM {changes.candidate(QUARANTINE.name)} AS q GROUP BY 1")
-    )
+def count_entries(db: Database, quarantine: str) -> dict[str, int]:
+    """By table, in production's quarantine or a candidate's."""
+    return dict(db.query(f"SELECT table_name, count(*) FROM {quarantine} AS q GROUP BY 1"))

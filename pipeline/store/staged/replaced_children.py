@@ -7,7 +7,7 @@ from pipeline.definition.schema import OWN_KEY
 from pipeline.store.correcting.corrections import Correction, numbers_in
 from pipeline.store.selections import ACCEPTED, BAD, DELETED, GOOD, Scope, fails_check, without_value
 from pipeline.store.shapes import CORRECTED_ROWS
-from pipeline.store.sql_text import equal, found_first, literal, names, paired, quote
+from pipeline.store.sql_text import equal, literal, names, one_of, paired, quote
 from pipeline.store.table_changes import TableChanges
 
 _OF_REFERENCE = '"check":"reference"'
@@ -155,8 +155,8 @@ class ReplacedChildren:
         """A row that a steward has given another parent is not read along with that one."""
         sql = f"SELECT row_key, corrections FROM {self._rows.changes.base(CORRECTED_ROWS.name)} WHERE table_name = $1"
         entries = self._db.query(sql, self._rows.name) if corrections else []
-        if moved := [literal(key) for key, marks in entries if key and set(numbers_in(marks)) & set(corrections)]:
-            self._spare(f"{self._db.key_text(self._rows.shape, 'c')} IN ({', '.join(moved)})")
+        if moved := [key for key, marks in entries if key and set(numbers_in(marks)) & set(corrections)]:
+            self._spare(one_of(self._db.key_text(self._rows.shape, "c"), moved))
 
     def _spare_those_in_doubt(self) -> int:
         """A bad row whose key is not known may be any row that its batch lacks and that agrees with what is known."""
@@ -178,9 +178,8 @@ class ReplacedChildren:
 
     def delete(self) -> int:
         rows, key = self._rows, names(self._rows.shape.key)
-        gone = found_first(
-            f"SELECT {names(rows.shape.columns, 'p')}, 'd' AS _op FROM (SELECT DISTINCT {key} FROM {self.going}) AS g"
+        return rows.delete_published(
+            f"(SELECT DISTINCT {key} FROM {self.going}) AS g"
             f" CROSS JOIN {rows.base} AS p WHERE {equal(rows.shape.key, 'p', 'g')} AND NOT EXISTS"
             f" (SELECT 1 FROM {rows.table} AS c WHERE {equal(rows.shape.key, 'c', 'p')} AND c._op IN ('d', 'k'))"
         )
-        return rows.change(f"INSERT INTO {rows.table} ({names(rows.shape.columns)}, _op) {gone}")

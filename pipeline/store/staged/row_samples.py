@@ -7,7 +7,7 @@ from typing import Any
 
 from pipeline.profiles import Undoing
 from pipeline.store.database import Record
-from pipeline.store.sql_text import equal, marks, names
+from pipeline.store.sql_text import equal, names, placeholders
 from pipeline.store.table_changes import TableChanges
 from pipeline.values import TIMES, ColumnType, timestamp_text
 
@@ -21,10 +21,11 @@ _VERSIONS_SEARCHED, _ROWS_TRIED, _VALUES_TRIED = 12, 20, 200
 
 
 def _comparable(cells: Sequence[Any], kind: ColumnType) -> Sequence[Any]:
-    """The same from either database."""
+    """A column's values in a form that is the same from either database."""
     if kind in TIMES:
-        texts = {c: c and (timestamp_text(c) if isinstance(c, datetime) else str(c)) for c in set(cells)}
-        return list(map(texts.__getitem__, cells))
+        distinct = set(cells) - {None}
+        texts = {cell: timestamp_text(cell) if isinstance(cell, datetime) else str(cell) for cell in distinct}
+        return list(map(texts.get, cells))
     convert = {"decimal": float, "boolean": bool}.get(kind)
     return [None if cell is None else convert(cell) for cell in cells] if convert else cells
 
@@ -45,6 +46,8 @@ class RowSamples:
 
     def _by_pull(self, select: str, condition: str, counts: Mapping[int, int], size: int) -> dict[int, list[Record]]:
         """About `size` rows of each pull, in one reading. `counts` has how many there are to choose from."""
+        if not counts:
+            return {}
         by_share: dict[float, list[int]] = defaultdict(list)
         for pull, rows in counts.items():
             by_share[_percent(size, rows)].append(pull)
@@ -57,7 +60,7 @@ class RowSamples:
             f" AND {_ROW_NUMBER} % {_PRIME} * {_STEP} % {_PRIME} < CASE {chosen} ELSE 0 END ORDER BY c._position"
         )
         found: dict[int, list[Record]] = defaultdict(list)
-        for record in self._db.query(sql) if counts else ():
+        for record in self._db.query(sql):
             found[record[0]].append(record)
         return found
 
@@ -85,7 +88,8 @@ class RowSamples:
             for side, sign in (("p", -1), ("c", 1))
         )
         gains = self._db.query(f"WITH tried AS ({tried}) SELECT sum(n) FROM ({sides}) AS s GROUP BY v")
-        return sum(abs(gain) for (gain,) in gains) <= 2 * (len(gains) > 4)
+        leeway = 2 if len(gains) > 4 else 0  # A row that changes its value leaves one count and joins another.
+        return sum(abs(gain) for (gain,) in gains) <= leeway
 
     def twins(self, sample: Columns, columns: Sequence[str]) -> float:
         """The share of new rows that repeat another in these columns, among those with some values of the first."""
@@ -94,7 +98,7 @@ class RowSamples:
         tried = values[:: len(values) // _VALUES_TRIED or 1]
         alike = (
             f"SELECT count(*) AS n FROM {self._rows.table} AS c WHERE c._op = 'i' AND c._replayed IS NULL"
-            f" AND {names(columns[:1], 'c')} IN ({marks(len(tried))}) GROUP BY {names(columns, 'c')}"
+            f" AND {names(columns[:1], 'c')} IN ({placeholders(len(tried))}) GROUP BY {names(columns, 'c')}"
         )
         ((different, rows),) = self._db.query(f"SELECT count(*), sum(n) FROM ({alike}) AS alike", *tried)
         return 1 - different / int(rows) if rows else 0
