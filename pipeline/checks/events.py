@@ -11,6 +11,6 @@ PROMOTION = Check("promotion", "block", "a change set is refused, for instance a
 APPEND_ONLY = Check("append_only", "warn", "a rollback leaves append tables as they are")
 ERASURE = Check("erasure", "warn", "something of a forgotten record, or of a newly sensitive column, may be left")
 NO_ROWS = Check("no_rows", "warn", "a first run finds no rows at all, and so publishes nothing")
-HAND_EDIT = Check("hand_edit", "warn", "production was edited by hand; a repair that drops a column's values is held")
+HAND_EDIT = Check("hand_edit", "warn", "production was edited by hand; a repair that gives up values is held")
 NOTIFICATION = Check("notification", "warn", "a notification cannot be sent", "The next run tries again.")
 CHANGELOG = Check("changelog", "warn", "changelog.md cannot be written", "The next run tries again.")

@@ -34,6 +34,8 @@ def as_finding(
         message, advice = error.message, error.advice
     else:
         advice = f"The next run tries again. The technical details are in {TRACEBACKS}."
+        if db and isinstance(error, db.ERRORS) and db.blames_statement(error):
+            advice += f" If production was edited by hand, `lockgate doctor {dataset}` says what to do."
         with quoting_for(workspace, dataset):
             message = _explain(error, workspace, db)
     if check is RUN or error.__cause__:

@@ -51,8 +51,20 @@ def report_hand_edits(run: Run, draft: Draft) -> Draft:
             advice = "Save what you need of it, or give a renamed column its name back."
             message = f"The repair drops what was added by hand, and its values for good: {columns}."
             report(Measure(message, severity="hold", advice=advice), name)
+        if lost := _rows_given_up(run, draft, name):
+            advice = "Supply their files again and repeat the repair, or restore a backup. To do without them, approve."
+            message = f"After the repair, {name} would still lack at least {count(lost)} that Lockgate had published."
+            report(Measure(message, severity="hold", advice=advice), name)
     repaired = ", ".join([*damage.tables, *damage.views])
     return replace(draft, notes=[*draft.notes, f"Repaired after edits by hand: {repaired}."]) if repaired else draft
+
+
+def _rows_given_up(run: Run, draft: Draft, name: str) -> int:
+    """A repair ends the warnings, so it must not pass over a loss. A source that was read whole shows what is due."""
+    table, pull = run.dataset.tables[name], draft.pulls.get(name)
+    if table.model or (pull and pull.coverage == "complete" and table.source not in run.dataset.live_sources):
+        return 0
+    return max(run.changes.damage.tables[name].missing_rows - draft.counts.get(name, Counts()).inserted, 0)
 
 
 def _doubts(run: Run, draft: Draft, name: str) -> list[str]:

@@ -26,6 +26,8 @@ class TableDamage(BaseModel):
     # It is gone, or its columns or key are not the contract's.
     is_misshapen: bool = False
     lacks_history: bool = False
+    # How many fewer than were published.
+    missing_rows: int = 0
     # Those that are not the contract's, and have values.
     foreign_columns: list[str] = []
 

@@ -77,6 +77,7 @@ def _examine(db: Database, shape: Shape, rows: int, mark: str | None) -> TableDa
     table, damage = db.published(shape.name), TableDamage(mark=mark, lacks_history=not _is_table(db, shape.history))
     if not _is_table(db, shape.name):
         damage.faults, damage.is_misshapen = ["is gone"], True
+        damage.missing_rows = rows
     else:
         found = db.structure(table)
         damage.faults = _misfits(found, shape.versioned_columns, shape.key)
@@ -87,7 +88,9 @@ def _examine(db: Database, shape: Shape, rows: int, mark: str | None) -> TableDa
             if name not in shape.versioned_columns
             and db.query(f"SELECT 1 FROM {table} WHERE {quote(name)} IS NOT NULL LIMIT 1")
         ]
-        if (present := db.value(f"SELECT count(*) FROM {table}")) != rows:
+        present = db.value(f"SELECT count(*) FROM {table}")
+        damage.missing_rows = max(rows - present, 0)
+        if present != rows:
             damage.faults.append(f"has {count(present)}, where Lockgate published {rows:,}")
         elif mark:
             damage.faults.append("has had rows added, updated or removed by hand")

@@ -112,6 +112,21 @@ def test_a_row_that_was_added_to_an_append_table_goes_to_history_though_the_file
     )
 
 
+def test_a_repair_does_not_give_up_the_rows_of_archived_files_unasked(local):
+    local.define({"type": "file", "path": "in/*.csv"}, people={"write": "merge", "columns": {"id": "integer"}})
+    local.write("in/1.csv", "id\n1\n2\n")
+    local.write("in/2.csv", "id\n3\n")
+    local.run()
+    (local.root / "in/1.csv").rename(local.root / "archived.csv")
+    edit(local, "DROP TABLE people")
+    local.write("in/3.csv", "id\n3.0\n")
+    assert "`lockgate doctor shop` says what to do" in local.run("error").findings[-1].advice
+    assert "people would still lack at least 2 rows" in local.run("held", full=True).findings[-1].message
+    (local.root / "archived.csv").rename(local.root / "in/1.csv")
+    local.run(full=True)
+    assert (local.rows("people"), diagnosis(local)) == ([(1,), (2,), (3,)], "")
+
+
 def test_values_that_only_sqlite_lets_in_are_repaired(local):
     local.define(people={"key": ["name"], "columns": COLUMNS})
     local.fill("people", "id, name, born", PEOPLE)

@@ -18,7 +18,8 @@ def from_cron(wrapper, *arguments, **environment):
     return subprocess.run(
         [wrapper, *arguments],
         cwd="/",
-        env={"PATH": "/usr/bin:/bin"} | environment,
+        # Whichever Lockgate is installed, this checkout's is under test.
+        env={"PATH": "/usr/bin:/bin", "PYTHONPATH": str(CHECKOUT)} | environment,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
@@ -46,7 +47,8 @@ def test_the_wrapper_fails_when_python_cannot_start(local):
 def test_the_checkouts_wrapper_promotes_the_sample(tmp_path):
     copy = tmp_path / "a checkout"
     for name in ("bin", "datasets", "expectations", "pipeline"):
-        shutil.copytree(CHECKOUT / name, copy / name)
+        # Tests that run meanwhile write bytecode, under names that are gone a moment later.
+        shutil.copytree(CHECKOUT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(CHECKOUT / "lockgate.yml", copy)
     result = from_cron(copy / "bin/run_pipeline.sh", LOCKGATE_PYTHON=sys.executable)
     assert result.returncode == 0, result.stderr
