@@ -1,12 +1,12 @@
 """The store's part in a copy: which tables there are, and what the target needs besides their rows."""
 
 import re
-from pipeline.store.footprint import create_with_history
 from typing import NamedTuple
 
 from pipeline.errors import Invalid, Refused
 from pipeline.store.database import Database
 from pipeline.store.declared_keys import declare_foreign_keys
+from pipeline.store.footprint import create_with_history
 from pipeline.store.formats import current_format, has_journal, is_outdated
 from pipeline.store.hand_edits import mark_as_edited
 from pipeline.store.journal import Journal
