@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from pipeline.checks.check import Measure, check
 from pipeline.checks.phases import ChangedView, ViewRows
 from pipeline.errors import Invalid
-from pipeline.store.queries.candidate import is_misled_by_floats, try_view
+from pipeline.store.queries.view_trials import is_misled_by_floats, try_view
 
 
 def _blaming(view: ChangedView | ViewRows) -> AbstractContextManager[None]:

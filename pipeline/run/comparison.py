@@ -10,7 +10,7 @@ from pipeline.definition.schema import Table
 from pipeline.reasons import as_stored, orphaned, reasons
 from pipeline.records import Cause
 from pipeline.run.plan import Draft, Run
-from pipeline.store.hand_edits import delete_strays
+from pipeline.store.salvage import delete_strays
 from pipeline.store.selections import DELETED
 from pipeline.store.staged.append_tables import settle_appended
 from pipeline.store.staged.duplicates import Duplicates

@@ -14,7 +14,7 @@ from pipeline.run.sealing import as_record, seal
 from pipeline.run.session import Session
 from pipeline.scratch_folder import scratch_folder
 from pipeline.store.ownership import breaking_change
-from pipeline.store.queries.candidate import broken_by_views
+from pipeline.store.queries.view_trials import broken_by_views
 
 
 @contextmanager

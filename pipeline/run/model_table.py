@@ -10,7 +10,7 @@ from pipeline.errors import Failure, Invalid
 from pipeline.run.comparison import Comparison, conclude, note_definition, references, set_aside_orphans
 from pipeline.run.learning_step import profile_model
 from pipeline.run.plan import Draft, Run, for_each
-from pipeline.store.queries.candidate import run_model, touched_values
+from pipeline.store.queries.model_queries import run_model, touched_values
 from pipeline.store.selections import DELETED, Sample, Scope, everything
 from pipeline.store.table_changes import TableChanges
 

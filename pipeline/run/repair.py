@@ -6,7 +6,8 @@ from pipeline.checks.check import Measure
 from pipeline.checks.events import HAND_EDIT
 from pipeline.records import Counts
 from pipeline.run.plan import Draft, Run
-from pipeline.store.hand_edits import edit_marks, find_damage, salvage
+from pipeline.store.hand_edits import edit_marks, find_damage
+from pipeline.store.salvage import salvage
 from pipeline.wording import count
 
 _RESTORE = "Only a backup can put that right."

@@ -8,7 +8,7 @@ from pipeline.checks.events import PROMOTION
 from pipeline.checks.phases import Candidate, ChangedView, Deletions, ViewRows
 from pipeline.records import Counts
 from pipeline.run.plan import CircleStep, Draft, Run, for_each
-from pipeline.store.queries.candidate import describe_views
+from pipeline.store.queries.view_trials import describe_views
 from pipeline.store.staged.orphans import keep_referenced
 from pipeline.store.table_changes import TableChanges
 

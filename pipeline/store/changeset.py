@@ -1,4 +1,14 @@
-"""A run's change set, and the candidate: production as it would be with the change set applied."""
+"""A run's change set, and the candidate: production as it would be with the change set applied.
+
+A change set has its `manifest`, and for each table that it touches a change table, named c_TABLE. The tables with other
+prefixes are working space:
+
+    m  published rows, migrated to a new contract      s, h  rows salvaged for a repair, and those added by hand
+    t  values of `per` that a model must build again   p, r  parents with a new record, and the children that go
+    b  keys of skipped records that are still bad      g     keys for which no skipped record stands
+    v  keys of the rows that a correction takes up     e     earlier versions of those rows
+    f  rows that break a rule                          o     the origins of their columns
+"""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime

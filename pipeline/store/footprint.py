@@ -1,4 +1,4 @@
-"""The objects that a contract takes up in production."""
+"""The objects that a contract takes up in production: lists them, and makes them."""
 
 from pipeline.store.database import Database, index_name
 from pipeline.store.ownership import DatabaseObject
@@ -52,3 +52,17 @@ def names_needed(db: Database, old: Contract, new: Contract, version: int) -> li
         *(DatabaseObject("table", db.published(name)) for name in archives),
     ]
     return list(dict.fromkeys(needed))
+
+
+def complete_table(db: Database, shape: Shape) -> None:
+    """Give a table that has its rows whatever it lacks of its indexes and triggers."""
+    for columns in shape.indexes:
+        db.create_index(db.published(shape.name), columns)
+    for column in shape.history_indexes:
+        db.create_index(db.published(shape.history), [column])
+    if shape.surrogate:
+        db.create_index(db.published(shape.name), [shape.surrogate], unique=True)
+    if shape.append_only:
+        db.guard(shape, on=True)
+    if not db.is_watched(shape.name):
+        db.watch(shape.name)

@@ -3,23 +3,23 @@
 from contextlib import nullcontext
 from datetime import datetime
 
-from pipeline.errors import Refused
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.clearance import clearance, note_marks, note_restored_marks
 from pipeline.store.database import Database
-from pipeline.store.footprint import create_with_history, index_history, names_needed, objects_of
-from pipeline.store.hand_edits import edit_marks, mark_as_edited, remove_mark, spoilt
+from pipeline.store.footprint import complete_table, create_with_history, index_history, names_needed
+from pipeline.store.hand_edits import edit_marks, mark_as_edited, remove_mark
 from pipeline.store.ownership import breaking_change
 from pipeline.store.production import Production
+from pipeline.store.salvage import restore_published
 from pipeline.store.shapes import Shape
-from pipeline.store.sql_text import equal, found_first, literal, names, quote
+from pipeline.store.sql_text import equal, literal, names, quote
 from pipeline.store.state import Archive, State
 
 
 def apply(production: Production, changes: ChangeSet, state: State, time: datetime, user: str) -> None:
     db, old, new = production.db, changes.published, changes.contract
     if changes.damage.needs_repair:
-        _repair(production, changes, state)
+        restore_published(changes, state)
     # An append table's guard is off only inside this transaction, so nobody else ever sees it unguarded.
     opened = [
         shape
@@ -57,70 +57,6 @@ def apply(production: Production, changes: ChangeSet, state: State, time: dateti
             db.analyze(db.published(name), [*changes.searched_columns(name), "_version"])
         elif shape in opened:
             db.guard(shape, on=True)
-
-
-def complete_table(db: Database, shape: Shape) -> None:
-    """Give a table that has its rows whatever it lacks of its indexes and triggers."""
-    for columns in shape.indexes:
-        db.create_index(db.published(shape.name), columns)
-    for column in shape.history_indexes:
-        db.create_index(db.published(shape.history), [column])
-    if shape.surrogate:
-        db.create_index(db.published(shape.name), [shape.surrogate], unique=True)
-    if shape.append_only:
-        db.guard(shape, on=True)
-    if not db.is_watched(shape.name):
-        db.watch(shape.name)
-
-
-def _repair(production: Production, changes: ChangeSet, state: State) -> None:
-    """Put the published contract back in place, with the salvaged rows. The change set was made against those."""
-    db, contract, damage, marks = production.db, changes.published, changes.damage, edit_marks(production.db)
-    if edited := [name for name, table in damage.tables.items() if marks.get(name) != table.mark]:
-        raise Refused(
-            f"Since its repair was checked, {edited[0]} was edited by hand again.",
-            f"Stage it again with `lockgate run {db.dataset} --full`.",
-        )
-    is_misshapen = any(table.is_misshapen for table in damage.tables.values())
-    # With other queries, so that they are all replaced.
-    stale = dict.fromkeys(contract.views, "") if damage.views or is_misshapen else contract.views
-    db.empty_masks(contract)
-    with db.replacing_views(contract.model_copy(update={"views": stale}), contract), db.unwatched(damage.tables):
-        for name, table in damage.tables.items():
-            _restore_table(changes, contract.tables[name])
-            remove_mark(db, name, table.mark)
-    for name in damage.tables:
-        complete_table(db, contract.tables[name])
-    db.describe(contract)
-    db.grant(contract.readers)
-    db.mask(contract, state, changes.version - 1)
-
-
-def _restore_table(changes: ChangeSet, shape: Shape) -> None:
-    db, damage = changes.db, changes.damage.tables[shape.name]
-    table, columns = db.published(shape.name), shape.versioned_columns
-    for kind, name in objects_of(db, shape) if damage.is_misshapen else ():
-        if kind == "index" and (kind, name) not in db.companions(shape):
-            db.inventory.drop(kind, name)  # It may have gone along with the table to another name.
-    if damage.lacks_history:
-        db.create_table(shape.of_history)
-    index_history(db, shape)
-    if not (found := db.structure(table)).columns:
-        db.create_table(shape)
-    else:
-        if shape.append_only:
-            db.guard(shape, on=False)
-        db.execute(
-            f"DELETE FROM {table} WHERE {'1 = 1' if damage.is_misshapen else spoilt(db, shape, changes.version - 1)}"
-        )
-        if damage.is_misshapen:
-            # Any kind will do for one that no contract has, as long as it is not the one that is wanted.
-            kinds = {n: kind or ("json" if columns.get(n) == "text" else "text") for n, kind in found.columns.items()}
-            old = Shape(name=shape.name, columns=kinds, key=found.key)
-            db.alter_emptied(old, shape.model_copy(update={"columns": columns}))
-    absent = f"NOT EXISTS (SELECT 1 FROM {table} AS p WHERE {equal(shape.key, 'p', 's')})"
-    rows = f"SELECT {names(columns)} FROM {changes.stored(shape.name)} AS s WHERE {absent}"
-    db.execute(f"INSERT INTO {table} ({names(columns)}) {found_first(rows)}")
 
 
 def _renew_masks(changes: ChangeSet, state: State) -> None:

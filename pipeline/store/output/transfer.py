@@ -6,13 +6,12 @@ from typing import NamedTuple
 from pipeline.errors import Invalid, Refused
 from pipeline.store.database import Database
 from pipeline.store.declared_keys import declare_foreign_keys
-from pipeline.store.footprint import create_with_history
+from pipeline.store.footprint import complete_table, create_with_history
 from pipeline.store.formats import current_format, has_journal, is_outdated
 from pipeline.store.hand_edits import mark_as_edited
 from pipeline.store.journal import Journal
 from pipeline.store.ownership import INVENTORY
 from pipeline.store.production import Production
-from pipeline.store.promotion import complete_table
 from pipeline.store.saved_pulls import count_waiting
 from pipeline.store.shapes import TABLES_OF_ENTRIES, Contract, Shape
 from pipeline.store.sql_text import names, quote

@@ -10,7 +10,8 @@ from pipeline.errors import Invalid
 from pipeline.store.contracts import contract_of, macros
 from pipeline.store.database import Database
 from pipeline.store.production import COLUMNS_FOR_ANALYSTS
-from pipeline.store.queries.candidate import check_view_columns, typed_model
+from pipeline.store.queries.model_queries import typed_model
+from pipeline.store.queries.view_trials import check_view_columns
 from pipeline.store.shapes import QUARANTINE
 from pipeline.values import ColumnType
 
