@@ -29,11 +29,17 @@ def _explain(error: Exception, workspace: Workspace, db: Database | None) -> str
 def as_finding(
     workspace: Workspace, dataset: str, error: Exception, db: Database | None, table: str | None = None
 ) -> Finding:
-    check = PROMOTION if isinstance(error, Refused) else DEFINITION if isinstance(error, Invalid) else RUN
+    check = RUN
+    if isinstance(error, Refused):
+        check = PROMOTION
+    elif isinstance(error, Invalid):
+        check = DEFINITION
     if isinstance(error, Failure):
         message, advice = error.message, error.advice
     else:
         advice = f"The next run tries again. The technical details are in {TRACEBACKS}."
+        if db and isinstance(error, db.ERRORS) and db.blames_statement(error):
+            advice += f" If production was edited by hand, `lockgate doctor {dataset}` says what to do."
         with quoting_for(workspace, dataset):
             message = _explain(error, workspace, db)
     if check is RUN or error.__cause__:

@@ -4,18 +4,17 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
+from pipeline.reasons import from_stored
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.correcting.corrections import numbered
 from pipeline.store.erasing.corrections_of_record import corrections_of, earlier_keys
-from pipeline.store.erasing.kept_rows import NOTHING, KeptRows, Patterns, fits
-from pipeline.store.shapes import CORRECTED_ROWS, CORRECTIONS, QUARANTINE, Shape
-from pipeline.store.sql_text import literal, quote
+from pipeline.store.erasing.kept_rows import KeptRows, Patterns, fits
+from pipeline.store.shapes import CORRECTED_ROWS, CORRECTIONS, QUARANTINE, TABLES_OF_ENTRIES, Shape
+from pipeline.store.sql_text import one_of, quote
 from pipeline.values import ColumnType, Row, as_text, json_text
 
 # A shorter text may stand anywhere by chance.
 _TELLING_LENGTH = 4
-_WITH_ENTRIES = (QUARANTINE, CORRECTED_ROWS)
-_PLACES_OF_ENTRIES = [place for shape in _WITH_ENTRIES for place in (shape.name, shape.history)]
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,10 @@ class Target:
     as_sent: dict[str, str]
     # Casts a column's text as the contract would, for an archive in which it has another type.
     cast: Callable[[str, ColumnType, str], Any]
+
+
+def _is_unreadable(causes: str) -> bool:
+    return any(cause.check == "unreadable" for cause in from_stored(causes))
 
 
 class OwnRecord:
@@ -49,7 +52,7 @@ class OwnRecord:
             self._found += [(shape, row) for row in rows]
         entries = [
             (place, cleaned, record)
-            for place in _PLACES_OF_ENTRIES
+            for place in TABLES_OF_ENTRIES
             for _, cleaned, record, _ in kept.entries(self.db.published(place), target.table)
             if self._has_key(cleaned, record)
         ]
@@ -125,12 +128,12 @@ class OwnRecord:
             for entry, cleaned, record, causes in self.kept.entries(rows, self.target.table)
             if self._has_key(cleaned, record)
             or record in self._corrected
-            or ((self._lacks_key(cleaned) or '"unreadable"' in causes) and self._has_values(record))
+            or ((self._lacks_key(cleaned) or _is_unreadable(causes)) and self._has_values(record))
         ]
 
     def among(self, rows: str, alias: str) -> str:
-        entries = self.entries_in(rows)
-        return f"{alias}.entry IN ({', '.join(map(literal, entries))})" if entries else NOTHING
+        """The condition that an entry of that table, under this alias, is one of the record's."""
+        return one_of(f"{alias}.entry", self.entries_in(rows))
 
     def is_published(self) -> bool:
         table = self.target.table
@@ -141,7 +144,7 @@ class OwnRecord:
         places = self.kept.places(self.target.table)
         return [
             *(place for place, shape in places if self.kept.has(place, shape, self.keys[place])),
-            *(place for place in _PLACES_OF_ENTRIES if self.entries_in(self.db.published(place))),
+            *(place for place in TABLES_OF_ENTRIES if self.entries_in(self.db.published(place))),
             *(
                 place
                 for place in (CORRECTIONS.name, CORRECTIONS.history)
@@ -166,6 +169,7 @@ class OwnRecord:
     def erase_past(self) -> dict[str, int]:
         """Call it once its current rows have been moved to history."""
         conditions = self.in_pasts()
-        conditions |= {shape.history: self.among(self.db.published(shape.history), "r") for shape in _WITH_ENTRIES}
+        for place in (QUARANTINE.history, CORRECTED_ROWS.history):
+            conditions[place] = self.among(self.db.published(place), "r")
         conditions[CORRECTIONS.history] = numbered(self.corrections)(quote)
         return {place: self.kept.delete(place, condition) for place, condition in conditions.items()}
