@@ -32,18 +32,22 @@ def numbers(folder, rows):
     return project
 
 
+def show(what, cost):
+    print(f"  {what:24}{cost}, {cost.processor_seconds:.1f} s of processor time")
+
+
 def compare(project, server, folder):
     def copy(*places):
         return measure(sys.executable, "-m", "pipeline", "-C", project.root, "copy", project.dataset, *places)
 
     with server.database() as loaded, server.database() as copied:
-        print(f"  first load on SQLite    {lockgate(project)}")
-        print(f"  Postgres from SQLite    {copy('--to', copied)}")
-        print(f"  folder from SQLite      {copy('--to', folder / 'first')}")
+        show("first load on SQLite", lockgate(project))
+        show("Postgres from SQLite", copy("--to", copied))
+        show("folder from SQLite", copy("--to", folder / "first"))
         project.database = loaded
         project.configure()
-        print(f"  first load on Postgres  {lockgate(project)}")
-        print(f"  folder from Postgres    {copy('--to', folder / 'second')}")
+        show("first load on Postgres", lockgate(project))
+        show("folder from Postgres", copy("--to", folder / "second"))
 
 
 if __name__ == "__main__":
