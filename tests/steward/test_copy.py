@@ -162,6 +162,19 @@ def test_a_value_that_the_other_store_cannot_keep_is_refused_by_name(project, po
     assert project.contents()["version"] == 0
 
 
+def test_a_copy_within_sqlite_is_compared_too(local, tmp_path):
+    local.define(prices={"columns": {"id": "integer", "price": "decimal"}})
+    local.fill("prices", "id, price", [(1, "1")])
+    local.run()
+    with local.connect() as production:  # As format 1 kept a whole number that no float holds.
+        production.executescript(
+            "ALTER TABLE prices DROP price; ALTER TABLE prices ADD price DECIMAL;"
+            " UPDATE prices SET price = 9007199254740993"
+        )
+    said = local.cli("copy", "shop", "--to", tmp_path / "backup", code=3).output
+    assert "A value in prices.price does not come back" in said and "VACUUM INTO" in said
+
+
 def test_a_held_file_waits_in_the_copy_and_is_held_again(project, server, tmp_path):
     columns = {"id": "integer"}
     project.define({"type": "file", "path": "in/*.csv"}, people={"write": "merge", "columns": columns})

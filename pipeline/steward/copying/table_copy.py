@@ -138,4 +138,6 @@ class TableCopy:
         if self._source.NAME == "Postgres":
             dump = f"pg_dump --schema={name} --schema={name}_staging --schema={name}_masked --file={name}.sql DATABASE"
             return f"A folder is SQLite too. To keep every value, copy to another Postgres, or back up with `{dump}`."
+        if self._is_same_kind:
+            return f"To keep every value, back up prod/{name}.db with SQLite's `VACUUM INTO`."
         return "Correct the value. History keeps it until it expires, or until you `forget` its record."
