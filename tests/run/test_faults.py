@@ -40,6 +40,7 @@ def test_decimals_compare_as_numbers(project):
     assert project.value("SELECT count(*) FROM t WHERE v > 10") == 2
 
 
+@pytest.mark.parametrize("database", ["sqlite"])
 def test_words_are_not_read_as_missing_unless_the_contract_says_so(project):
     words = ["NA", "n/a", "null", "None"]
     assert load(project, "text", [*words, ""]) == [*words, None]
@@ -84,6 +85,7 @@ def test_an_emptied_source_leaves_the_rows_and_does_not_exit_0(people, write):
     assert len(people.rows("people")) == 100
 
 
+@pytest.mark.parametrize("database", ["sqlite"])
 def test_a_source_that_was_cut_short_leaves_the_rows(people):
     people.source.write_bytes(people.source.read_bytes()[:5000])
     people.run("error")
@@ -118,6 +120,7 @@ def test_a_rule_with_nothing_to_check_says_so(project, rule):
     assert "0 values of v were checked" in project.log
 
 
+@pytest.mark.parametrize("database", ["sqlite"])
 def test_an_empty_suite_is_a_definition_error(people):
     people.suite("people")
     assert "has no expectations" in people.cli("run", code=2).output

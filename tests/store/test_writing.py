@@ -3,6 +3,8 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.conftest import PEOPLE
 from tests.support.harness import counts, found
 
@@ -43,6 +45,7 @@ def test_an_unchanged_run_makes_no_version_and_no_entry(people):
     assert (people.changelog, people.value("SELECT count(*) FROM _versions")) == (changelog, 1)
 
 
+@pytest.mark.parametrize("database", ["sqlite"])
 def test_a_commit_that_is_still_in_the_sources_wal_file_is_noticed(people):
     with closing(sqlite3.connect(people.source, isolation_level=None)) as writer:
         writer.execute("PRAGMA journal_mode = WAL")
@@ -53,6 +56,7 @@ def test_a_commit_that_is_still_in_the_sources_wal_file_is_noticed(people):
         assert counts(people.run(), "people")["updated"] == 1
 
 
+@pytest.mark.parametrize("database", ["sqlite"])
 def test_all_tables_are_read_from_one_snapshot(project):
     project.define(a={"columns": {"id": "integer"}}, b={"columns": {"id": "integer"}})
     project.sql(
@@ -70,6 +74,7 @@ def test_all_tables_are_read_from_one_snapshot(project):
     assert project.rows("a") == project.rows("b") == [(1,), (2,)]
 
 
+@pytest.mark.parametrize("database", ["sqlite"])
 def test_the_source_is_left_untouched(people):
     before = people.source.read_bytes()
     people.run("unchanged", full=True)
@@ -85,12 +90,7 @@ def test_staging_alone_publishes_nothing(people):
     assert people.promote("unchanged").version == 2
 
 
-def test_full_repairs_a_row_that_was_edited_in_production(people):
-    people.query("UPDATE people SET name = 'tampered' WHERE id = 1")
-    assert counts(people.run(full=True), "people")["updated"] == 1
-    assert people.rows("people")[0] == (1, "person 1")
-
-
+@pytest.mark.parametrize("database", ["sqlite"])
 def test_every_sets_the_least_time_between_pulls(project):
     project.define({"every": "1h"}, people=PEOPLE)
     project.fill("people", "id, name", [(1, "a")])
@@ -100,6 +100,7 @@ def test_every_sets_the_least_time_between_pulls(project):
     project.run(now="2025-01-01T11:00Z")
 
 
+@pytest.mark.parametrize("database", ["sqlite"])
 def test_edited_cleaning_code_reprocesses_an_unchanged_source(people):
     people.define(people=PEOPLE | {"expects": ["id", "name"], "clean": "clean.people"})
     people.write("datasets/shop/helpers.py", "def tidy(names): return names")

@@ -1,13 +1,17 @@
 """Real processes that are killed in mid-run, compared with a twin that nothing disturbs."""
 
+import atexit
+import functools
 import itertools
 import multiprocessing
 import os
 import random
 import signal
+import tempfile
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from pipeline.definition.workspace import Workspace
 from pipeline.report import logs
@@ -66,52 +70,83 @@ def run_in_child(root, dataset, now, step=None, started=None):
     raise SystemExit(commands.run(workspace, dataset, Options(now=now)).exit_code)
 
 
+def club(folder, database="sqlite"):
+    project = Project(folder, database)
+    members = {"id": "integer", "team": {"type": "integer", "references": "teams.id"}, "round": "integer"}
+    project.define(
+        settings={"checks": {"deletion_limit": "off", "quarantine_limit": "off"}},
+        teams={"columns": {"id": "integer", "round": "integer"}},
+        members={"columns": members},
+    )
+    return project
+
+
+def change_source(project, rows, turn):
+    """Every round inserts, updates, deletes, quarantines and releases something."""
+    project.fill("teams", "id, round", [(n, turn) for n in range(3)])
+    members = [(n, 9 if n == 5 + turn % 2 else n % 3, turn * (n % 2)) for n in range(rows) if n != turn % 2]
+    project.fill("members", "id, team, round", members)
+
+
+def time_of(turn):
+    return datetime(2025, 1, 1, tzinfo=UTC) + timedelta(hours=turn)
+
+
+class Snapshot(NamedTuple):
+    contents: dict
+    changelog: str = ""
+    history: list = []
+
+    @classmethod
+    def of(cls, project, turn):
+        replaced = f"SELECT id, team, round, _version, _until FROM _history_members WHERE _until >= {turn - 1}"
+        return cls(project.contents(), project.changelog, project.query(f"{replaced} ORDER BY 1, 4"))
+
+
+class Undisturbed:
+    """The twin that nothing disturbs. Its rounds are the same in every test, so each is run once."""
+
+    def __init__(self, rows):
+        self._folder = tempfile.TemporaryDirectory()
+        atexit.register(self._folder.cleanup)
+        self._project, self._rows = club(self._folder.name), rows
+        self._snapshots = [Snapshot(self._project.contents())]
+
+    def after(self, turn):
+        for next_turn in range(len(self._snapshots), turn + 1):
+            change_source(self._project, self._rows, next_turn)
+            self._project.run(now=time_of(next_turn))
+            self._snapshots.append(Snapshot.of(self._project, next_turn))
+        return self._snapshots[turn]
+
+
+shared_twin = functools.cache(Undisturbed)
+
+
 class Twins:
     """Each round changes the source, disturbs one twin's run, and then compares the two."""
 
     def __init__(self, folder, database, rows=30):
-        self.victim, self.twin = Project(folder / "victim", database), Project(folder / "twin")
+        self.victim, self.twin = club(folder / "victim", database), shared_twin(rows)
         self.rows, self.round, self.seconds = rows, 0, 0.5
         self.endings = {"old": 0, "new": 0}
-        members = {"id": "integer", "team": {"type": "integer", "references": "teams.id"}, "round": "integer"}
-        for project in (self.victim, self.twin):
-            project.define(
-                settings={"checks": {"deletion_limit": "off", "quarantine_limit": "off"}},
-                teams={"columns": {"id": "integer", "round": "integer"}},
-                members={"columns": members},
-            )
-        self.published = self.twin.contents()
 
     @property
     def now(self):
-        return datetime(2025, 1, 1, tzinfo=UTC) + timedelta(hours=self.round)
+        return time_of(self.round)
 
     def play(self, disturb):
         """Returns what `disturb` returns."""
         self.round = turn = self.round + 1
-        for project in (self.victim, self.twin):
-            project.fill("teams", "id, round", [(n, turn) for n in range(3)])
-            # Every round inserts, updates, deletes, quarantines and releases something.
-            project.fill(
-                "members",
-                "id, team, round",
-                [(n, 9 if n == 5 + turn % 2 else n % 3, turn * (n % 2)) for n in range(self.rows) if n != turn % 2],
-            )
-        self.twin.run(now=self.now)
-        old = self.published
-        new = self.published = self.twin.contents()
+        change_source(self.victim, self.rows, turn)
+        old, new = self.twin.after(turn - 1).contents, self.twin.after(turn).contents
 
         result = disturb()
         left = self.victim.contents()
         assert left in (old, new), f"round {turn} left half a version"
         self.endings["new" if left == new else "old"] += 1
         self.victim.run("unchanged" if left == new else "promoted", now=self.now)
-        assert self.victim.contents() == new
-        assert self.victim.changelog == self.twin.changelog
-        history = (
-            f"SELECT id, team, round, _version, _until FROM _history_members WHERE _until >= {turn - 1} ORDER BY 1, 4"
-        )
-        assert self.victim.query(history) == self.twin.query(history)
+        assert Snapshot.of(self.victim, turn) == self.twin.after(turn)
         assert "running" not in [record["outcome"] for record in self.victim.json("log", "-n", 3)]
         return result
 
