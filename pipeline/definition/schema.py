@@ -319,6 +319,10 @@ class Table(Settings):
     def sensitive(self) -> set[str]:
         return {name for name, column in self.columns.items() if column.sensitive}
 
+    @property
+    def said_safe(self) -> tuple[str, ...]:
+        return tuple(name for name, column in self.columns.items() if column.is_said_safe)
+
 
 class ViewColumnSettings(Settings):
     description: str = ""

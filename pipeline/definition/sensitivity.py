@@ -1,10 +1,9 @@
 """A column is sensitive if it is marked so, or if it gets its values from one that is and does not say otherwise."""
 
-import json
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from pathlib import Path
 
+from pipeline.definition.remembered import remembered
 from pipeline.definition.schema import OF_PARENT, OWN_KEY, DatasetSettings, Table
 from pipeline.definition.templates import SqlFile
 from pipeline.values import digest
@@ -100,22 +99,19 @@ def _declared_feeds(tables: Mapping[str, Table], name: str, column: str) -> list
 def _lineage(
     tables: Mapping[str, Table], models: Mapping[str, SqlFile], views: Mapping[str, SqlFile], cache: Path
 ) -> Feeds:
-    """Kept in a file, so that only the first command after an edit loads the SQL parser."""
-    traced = digest({name: [list(table.columns), table.inputs] for name, table in tables.items()}, models, views)
-    with suppress(OSError, ValueError, KeyError):
-        return {
-            model: {column: [(table, read) for table, read in feeds] for column, feeds in columns.items()}
-            for model, columns in json.loads(cache.read_bytes())[traced].items()
-        }
-    from pipeline.definition.lineage import trace_model
+    def trace() -> Feeds:
+        from pipeline.definition.lineage import trace_model
 
-    lineage = {
-        model: {
-            column: sorted({(given.table, given.column) for given in inputs})
-            for column, inputs in trace_model(tables[model], sql, tables, views).items()
+        return {
+            model: {
+                column: sorted({(given.table, given.column) for given in inputs})
+                for column, inputs in trace_model(tables[model], sql, tables, views).items()
+            }
+            for model, sql in models.items()
         }
-        for model, sql in models.items()
+
+    key = digest({name: [list(table.columns), table.inputs] for name, table in tables.items()}, models, views)
+    return {
+        model: {column: [(table, read) for table, read in feeds] for column, feeds in columns.items()}
+        for model, columns in remembered(cache, key, trace).items()
     }
-    with suppress(OSError):
-        cache.write_text(json.dumps({traced: lineage}))
-    return lineage

@@ -28,8 +28,8 @@ _OF_BOOKKEEPING: Clearance = {
 def note_marks(state: State, contract: Contract, version: int) -> None:
     """A mark can go while the values stay: in history, in quarantine, or in rows that no run rewrites."""
     for name, shape in contract.tables.items():
-        if shape.sensitive:
-            state.last_marked[name] = state.last_marked.get(name, {}) | dict.fromkeys(shape.sensitive, version)
+        if marked := (*shape.sensitive, *contract.telling.get(name, ())):
+            state.last_marked[name] = state.last_marked.get(name, {}) | dict.fromkeys(marked, version)
 
 
 def note_restored_marks(state: State, version: int) -> None:

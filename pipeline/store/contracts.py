@@ -9,6 +9,7 @@ from pipeline.errors import Invalid
 from pipeline.store.database import Database
 from pipeline.store.production import LEDGER, Production
 from pipeline.store.queries import timelines
+from pipeline.store.queries.telling_models import telling_columns
 from pipeline.store.queries.view_columns import view_columns
 from pipeline.store.shapes import QUARANTINE, Contract, DictionaryEntry, Shape
 from pipeline.store.sql_text import literal, quote
@@ -17,7 +18,7 @@ Relations = Callable[[str], str]
 
 
 def contract_of(dataset: Dataset, db: Database, settings: WorkspaceSettings | None) -> Contract:
-    tables = {name: _shape(dataset, name) for name in dataset.tables}
+    tables = shapes_of(dataset)
     if (masked_readers := settings.masked_readers if settings else None) and not db.CAN_MASK:
         raise Invalid(
             f"lockgate.yml sets masked_readers, but {db.NAME} has no roles: whoever opens the file sees every value.",
@@ -31,14 +32,18 @@ def contract_of(dataset: Dataset, db: Database, settings: WorkspaceSettings | No
         readers=settings.readers if settings else None,
         masked_readers=masked_readers,
         said_safe=_said_safe(dataset) if masked_readers else {},
+        telling=telling_columns(dataset),
     )
 
 
 def _said_safe(dataset: Dataset) -> dict[str, tuple[str, ...]]:
     said = {name: view.said_safe for name, view in dataset.settings.views.items()}
-    for name, table in dataset.tables.items():
-        said[name] = tuple(column for column, settings in table.columns.items() if settings.is_said_safe)
+    said |= {name: table.said_safe for name, table in dataset.tables.items()}
     return {name: columns for name, columns in said.items() if columns}
+
+
+def shapes_of(dataset: Dataset) -> dict[str, Shape]:
+    return {name: _shape(dataset, name) for name in dataset.tables}
 
 
 def _shape(dataset: Dataset, name: str) -> Shape:

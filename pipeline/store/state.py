@@ -124,7 +124,7 @@ class State(Progress):
     tests: dict[str, str] = {}
     # Per table, the references whose orphans the last load would have published.
     tolerated: dict[str, list[ForeignKey]] = {}
-    # Per table, each column that is or was sensitive, with the last version that has such values in it.
+    # Per table, each column that is or was sensitive or telling, with the last version that has such values in it.
     last_marked: dict[str, dict[str, int]] = {}
     # Per table, the last version that repaired edits by hand. The versions before it may still have them.
     repairs: dict[str, int] = {}

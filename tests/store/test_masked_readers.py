@@ -170,6 +170,38 @@ def test_a_views_column_that_is_said_to_be_safe_is_shown_here_and_in_an_export(s
     assert "cannot call a column safe" in shop.cli("run", code=2).output
 
 
+def test_a_model_that_picks_its_rows_by_a_sensitive_column_is_hidden_here_and_in_an_export(shop):
+    queries = {
+        "picked": f"SELECT id, town FROM {PEOPLE} WHERE email LIKE 'a%'",
+        "again": f"SELECT id, (SELECT max(town) FROM {{{{ ref('picked') }}}}) AS town FROM {PEOPLE}",
+        "adults": f"SELECT id, town FROM {PEOPLE} WHERE age > 35",
+        "sizes": f"SELECT length(email) AS id, min(town) AS town FROM {PEOPLE} GROUP BY length(email)",
+    }
+    models = {name: {"model": f"{name}.sql", "columns": {"id": "integer", "town": "text"}} for name in queries}
+    models["sizes"]["columns"]["id"] = {"type": "integer", "sensitive": False}
+
+    def shown():
+        masked = {name: shop.ask(f"SELECT id, town FROM {name} ORDER BY 1") for name in queries}
+        with exported(shop) as copy:
+            return masked, copy.report["left_out"]
+
+    for name, sql in queries.items():
+        shop.write(f"datasets/shop/{name}.sql", sql)
+    define(shop, **models)
+    shop.run()
+    masked = {
+        "picked": [(None, None)],
+        "again": [(1, None), (2, None)],
+        "adults": [(2, "Jena")],
+        "sizes": [(5, "Jena")],
+    }
+    left_out = {"people": ["email"], "picked": ["id", "town"], "again": ["town"]}
+    assert shown() == (masked, left_out)
+    shop.write("datasets/shop/adults.sql", f"SELECT id, town FROM {PEOPLE} WHERE email > 'b'")
+    shop.run()
+    assert shown() == (masked | {"adults": [(None, None)]}, left_out | {"adults": ["id", "town"]})
+
+
 def test_a_late_mark_covers_the_past_whatever_becomes_of_the_column(shop):
     define(shop, COLUMNS | {"email": "text"}, views={"v": f"SELECT id FROM {PEOPLE}"})
     shop.run()

@@ -6,6 +6,7 @@ from pipeline.definition.schema import OWN_KEY
 from pipeline.definition.workspace import Workspace
 from pipeline.report.masks import marked_columns
 from pipeline.store.production import Production
+from pipeline.store.queries.telling_models import telling_columns
 from pipeline.store.shapes import Contract
 from pipeline.store.state import Progress
 
@@ -28,6 +29,7 @@ def withheld_columns(workspace: Workspace, production: Production, contract: Con
     own_keys &= {(name, OWN_KEY) for name, _ in hidden}
     dataset.mark_traced(own_keys)
     hidden |= own_keys | _marks_of(dataset)
+    hidden |= {(model, column) for model, columns in telling_columns(dataset).items() for column in columns}
     links = [
         ((name, column), (key.parent, held))
         for name, shape in contract.tables.items()

@@ -1,13 +1,12 @@
 """Has a database compile a model, a view or a test against the contract. It needs no table, and reads no row."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.line_marks import line_at, with_line_marks
 from pipeline.definition.templates import VALIDITY, SqlFile
 from pipeline.errors import Invalid
-from pipeline.store.contracts import contract_of, macros
+from pipeline.store.contracts import macros, shapes_of
 from pipeline.store.database import Database
 from pipeline.store.production import COLUMNS_FOR_ANALYSTS
 from pipeline.store.queries.model_queries import typed_model
@@ -19,7 +18,7 @@ from pipeline.values import ColumnType
 class Compiler:
     def __init__(self, dataset: Dataset, db: Database) -> None:
         self._dataset, self._db = dataset, db
-        self._shapes = contract_of(replace(dataset, views={}), db, None).tables
+        self._shapes = shapes_of(dataset)
         stored = {shape.name: shape.versioned_columns for shape in (*self._shapes.values(), QUARANTINE)}
         self._columns: Mapping[str, Mapping[str, ColumnType]] = stored | COLUMNS_FOR_ANALYSTS
 

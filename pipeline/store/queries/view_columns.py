@@ -47,8 +47,8 @@ def view_columns(dataset: Dataset, view: str, names: list[str], tables: Mapping[
     return {name: ViewColumn(stated.get(name) or told.get(name.lower()), origins[name], shows[name]) for name in names}
 
 
-def rows_tell_of(dataset: Dataset, view: str, tables: Mapping[str, Table], hidden: Container[tuple[str, str]]) -> bool:
-    """Whether the view's choice or order of rows may depend on one of these columns."""
+def rows_tell_of(dataset: Dataset, query: str, tables: Mapping[str, Table], hidden: Container[tuple[str, str]]) -> bool:
+    """Whether that view's or model's choice or order of rows may depend on one of these columns."""
     from pipeline.definition.query_parser import QueryParser
     from pipeline.store.queries.view_exposure import is_withheld
 
@@ -57,7 +57,12 @@ def rows_tell_of(dataset: Dataset, view: str, tables: Mapping[str, Table], hidde
         name: {column: (name, column) not in hidden for column in (*table.columns, "_version")}
         for name, table in readable.items()
     }
-    return is_withheld(_all_of(view), QueryParser(readable, dataset.views, _said_safe(dataset)), cleared)
+    views, safe = dataset.views, _said_safe(dataset)
+    if query in dataset.models:
+        model = dataset.tables[query]
+        safe[query] = tuple(origin for column, origin in model.inputs.items() if column in model.said_safe)
+        views = views | {query: dataset.models[query]}
+    return is_withheld(_all_of(query), QueryParser(readable, views, safe), cleared)
 
 
 def _all_of(view: str) -> SqlFile:
