@@ -253,6 +253,13 @@ class ViewRows(Phase):
     changes: ChangeSet
 
 
+@dataclass(frozen=True)
+class ChangedQueries(Phase):
+    """when a model, a view, a test or the contract has changed"""
+
+    changes: ChangeSet
+
+
 MayStop = Literal["always", "if_worse", "never"]
 
 

@@ -74,38 +74,19 @@ class Habit(NamedTuple):
 
 def habits(dataset: Dataset, sql: SqlFile, view_columns: Mapping[str, list[str]]) -> list[Habit]:
     """What works on only one store, in the file's own text. The views that it reads are taken for tables."""
-    text = _rendered(dataset, sql)
+    text = QueryParser(dataset.tables, {}).render(with_line_marks(sql))
     found = set[Habit]()
     with suppress(SqlglotError):
         found.update(_of_words(text))
         for node, what, advice in _of_query(dataset, Dialect.get_or_raise("postgres").parse(text)[0], view_columns):
-            found.add(Habit(line_at(text, _offset(node)), _SQLITE, what, advice))
+            found.add(Habit(line_at(text, offset_of(node)), _SQLITE, what, advice))
     return sorted(found)
 
 
-def casts_to_times(dataset: Dataset, sql: SqlFile) -> list[int]:
-    """The lines that cast to a date or time. SQLite takes that without complaint, and keeps only the year."""
-    text = _rendered(dataset, sql)
-    return sorted({line_at(text, offset) for offset in offsets_of_casts_to_times(text)})
-
-
-def offsets_of_casts_to_times(text: str) -> list[int]:
-    with suppress(SqlglotError):
-        queries = filter(None, Dialect.get_or_raise("postgres").parse(text))
-        casts = (cast for query in queries for cast in query.find_all(exp.Cast) if not is_macro(cast.this))
-        times = (cast for cast in casts if cast.to.is_type(*exp.DataType.TEMPORAL_TYPES) and cast.this != exp.Null())
-        return [_offset(cast) for cast in times]
-    return []
-
-
-def _rendered(dataset: Dataset, sql: SqlFile) -> str:
-    return QueryParser(dataset.tables, {}).render(with_line_marks(sql))
-
-
-def _offset(node: exp.Expr) -> int:
+def offset_of(node: exp.Expr) -> int:
     """Only names and values know where they stand."""
     starts = [part.meta["start"] for part in node.walk() if "start" in part.meta]
-    return int(min(starts)) if starts else _offset(node.parent) if node.parent else 0
+    return int(min(starts)) if starts else offset_of(node.parent) if node.parent else 0
 
 
 def _of_words(text: str) -> Iterator[Habit]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pipeline.checks.check import Measure
 from pipeline.checks.events import NO_ROWS, SOURCE
-from pipeline.checks.phases import History, NewReferences, Quarantined, WholeChange
+from pipeline.checks.phases import ChangedQueries, History, NewReferences, Quarantined, WholeChange
 from pipeline.run.comparison import note_lost_parents, note_tolerated_references
 from pipeline.run.contract_change import change_contract
 from pipeline.run.corrected_table import yield_to_sources
@@ -96,6 +96,13 @@ def _judge_history_of(run: Run, draft: Draft, name: str) -> Draft:
     return draft
 
 
+def judge_queries(run: Run, draft: Draft) -> Draft:
+    is_edited = draft.state.tests != run.before.tests or any(map(run.is_redefined, run.dataset.models))
+    if is_edited or run.options.full or run.changes.contract != run.changes.published:
+        run.gate.judge(ChangedQueries(run.dataset, "", run.changes))
+    return draft
+
+
 def await_first_rows(run: Run, draft: Draft) -> Draft:
     """Publish no first version while every table is empty, since that would pass for data.
 
@@ -137,6 +144,7 @@ LOAD = Plan(
         try_views,
         judge_view_rows,
         run_tests,
+        judge_queries,
         report_hand_edits,
         await_first_rows,
         judge_whole_change,

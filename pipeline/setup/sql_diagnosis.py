@@ -5,7 +5,8 @@ from typing import Literal
 
 from pipeline import store
 from pipeline.definition.dataset import Dataset
-from pipeline.definition.portability import casts_to_times, habits
+from pipeline.definition.portability import habits
+from pipeline.definition.sqlite_slips import slip_with_times
 from pipeline.definition.templates import SqlFile
 from pipeline.errors import Invalid
 from pipeline.store.database import Database
@@ -45,9 +46,12 @@ def examine_sql(dataset: Dataset, db: Database | None) -> Iterator[Remark]:
                 continue
             if not on_postgres:
                 yield from (("warn", habit) for habit in _habits(dataset, sql, view_columns, "SQLite"))
-            for line in casts_to_times(dataset, sql):
-                advice = "SQLite keeps only the year. Use the macro cast() or date()."
-                yield "warn", f"{sql.name}, line {line}: a CAST to a date or time works only on Postgres. {advice}"
+                if slip := slip_with_times(dataset, sql):
+                    broken.append(sql)
+                    yield "problem" if db else "warn", slip
+            elif tries_both and (slip := slip_with_times(dataset, sql)):
+                unportable.append(sql)
+                yield "warn", f"{slip} It works only on Postgres."
 
 
 def _compiled(compiler: Compiler, sql: SqlFile) -> list[str] | Invalid:

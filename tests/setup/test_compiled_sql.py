@@ -84,7 +84,38 @@ def test_both_stores_agree_on_what_works_only_on_one(project):
             assert [result for result, _ in found] == [expected], (text, found)
             assert found[0][1].startswith(f"{FILE}, line 2: ") and f"only on {name}" in found[0][1], found
     assert [(text, found) for text in BOTH if (found := remarks(project, text))] == []
-    assert "only the year" in remarks(project, f"SELECT CAST(name AS date) AS d {PEOPLE}")[0][1]
+    for text in (f"SELECT CAST(name AS date) AS d {PEOPLE}", f"SELECT day - day AS d {PEOPLE}"):
+        ((result, message),) = remarks(project, text)
+        assert result == ("problem" if own == "SQLite" else "warn") and "only the year" in message
+
+
+def test_no_run_publishes_what_sqlite_would_compute_from_years(local):
+    days = "{{ seconds_between('first', 'last') }} / 86400"
+    queries = {
+        "span.sql": f"SELECT min(day) AS first, max(day) AS last {PEOPLE}",
+        "length.sql": f"SELECT 1 AS id,\n{days} AS days FROM {{{{ ref('span') }}}}",
+        "tests/recent.sql": f"SELECT id {PEOPLE}\nWHERE day > {{{{ today() }}}}",
+    }
+    slips = {
+        "span.sql": f"SELECT min(day) AS first,\nmax(day) + 1 AS last {PEOPLE}",
+        "length.sql": "SELECT 1 AS id,\nlast - first AS days FROM {{ ref('span') }}",
+        "tests/recent.sql": f"SELECT id {PEOPLE}\nWHERE CAST(name AS date) > day",
+    }
+    for name, sql in queries.items():
+        local.write(f"datasets/shop/{name}", sql)
+    local.define(
+        settings={"views": {"span": "span.sql"}},
+        people={"columns": {"id": "integer", "name": "text", "day": "date"}},
+        length={"model": "length.sql", "columns": {"id": "integer", "days": "integer"}},
+    )
+    local.fill("people", "id, name, day", [(1, "a", "2024-12-31"), (2, "b", "2025-01-30")])
+    local.run()
+    for name, sql in slips.items():
+        local.write(f"datasets/shop/{name}", sql)
+        (message,) = (found.message for found in local.run("blocked").findings if found.check == "time_arithmetic")
+        assert message.startswith(f"datasets/shop/{name}, line 2: ") and "only the year" in message
+        local.write(f"datasets/shop/{name}", queries[name])
+    assert local.rows("length") == [(1, 30)]
 
 
 def test_doctor_exits_2_for_a_model_or_a_test_that_a_run_would_refuse(project):
