@@ -8,13 +8,13 @@ import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from secrets import token_hex
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pipeline.overlap import in_threads
-from pipeline.store.source.source_databases import SourceColumn, SourceTable
+from pipeline.store.source.source_databases import SourceTable
 from pipeline.store.sql_text import quote
 
 # Longer values come sooner through the driver.
@@ -41,8 +41,7 @@ def can_scan(driver: sqlite3.Connection, table: str) -> bool:
 
 def scan(driver: sqlite3.Connection, table: SourceTable, size: int) -> Iterator[list[Any]]:
     """Batches of columns, each an Arrow array or a tuple of values. One is split while SQLite joins the next."""
-    joinable = {name: column for name, column in table.columns.items() if column.form == "encoded"}
-    null = token_hex(8)
+    joinable, null = _joinable(driver, table), token_hex(8)
     calls = ((rows, null, *_joined(driver, joinable, rows, null)) for rows in _ranges(driver, table.name, size))
     for rows, columns in in_threads(_split, calls):
         short = {name for name, values in columns.items() if values.nbytes < _SHORT_BYTES * len(values)}
@@ -52,6 +51,29 @@ def scan(driver: sqlite3.Connection, table: SourceTable, size: int) -> Iterator[
                 fetched = driver.execute(f"SELECT {', '.join(map(quote, others))} {rows}")
                 columns |= zip(others, zip(*fetched, strict=True), strict=True)
         yield [columns[name] for name in table.columns]
+
+
+class _Joinable(NamedTuple):
+    type: pa.DataType
+    # The condition that a value is of another type.
+    is_odd: str
+
+
+def _joinable(driver: sqlite3.Connection, table: SourceTable) -> dict[str, _Joinable]:
+    """The columns that start with an integer or a text. For a NULL, the declared type decides."""
+    columns = {name: column.family for name, column in table.columns.items() if column.form == "encoded"}
+    kinds = ", ".join(f"typeof({quote(name)})" for name in columns)
+    first = (columns and driver.execute(f"SELECT {kinds} FROM {quote(table.name)} LIMIT 1").fetchone()) or ()
+    found = {}
+    for (name, family), kind in zip(columns.items(), first, strict=False):
+        # A blob is greater than any text, and that than any number. A float among integers fails to parse.
+        value = f"{quote(name)} COLLATE BINARY"
+        if kind == "integer" or (kind, family) == ("null", "integer"):
+            found[name] = _Joinable(pa.int64(), f"{value} >= ''")
+        elif kind in ("text", "null"):
+            is_number = "" if family == "text" else f" OR {value} < ''"  # A column of text stores none.
+            found[name] = _Joinable(pa.string(), f"{value} >= x''{is_number}")
+    return found
 
 
 def _ranges(driver: sqlite3.Connection, table: str, size: int) -> Iterator[str]:
@@ -67,14 +89,12 @@ def _ranges(driver: sqlite3.Connection, table: str, size: int) -> Iterator[str]:
 
 
 def _joined(
-    driver: sqlite3.Connection, columns: Mapping[str, SourceColumn], rows: str, null: str
+    driver: sqlite3.Connection, columns: Mapping[str, _Joinable], rows: str, null: str
 ) -> tuple[int, dict[str, tuple[pa.DataType, bytes]]]:
-    """How many rows there are, and those of the columns that seem to have only integers or only text."""
+    """How many rows there are, and those of the columns in which no value seems to be of another type."""
     fields = ["count(*)"]
     for name, column in columns.items():
-        # A blob is greater than any text, and that than any number. A float among integers fails to parse.
-        least = "NULL" if column.family == "integer" else f"typeof(min({quote(name)} COLLATE BINARY))"
-        fields += [least, f"typeof(max({quote(name)} COLLATE BINARY))"]
+        fields.append(f"count(*) FILTER (WHERE {column.is_odd})")
         fields.append(f"group_concat(ifnull({quote(name)}, '{null}'), '{_BETWEEN}')")
     try:
         with text_as_bytes(driver):
@@ -84,9 +104,9 @@ def _joined(
             raise
         return 0, {}  # Too many fields, or too much text.
     return count, {
-        name: (pa.int64() if greatest == b"integer" else pa.string(), joined or b"")
-        for name, least, greatest, joined in zip(columns, found[::3], found[1::3], found[2::3], strict=True)
-        if greatest in (b"integer", b"null") or least == greatest == b"text"
+        name: (column.type, joined or b"")
+        for (name, column), odd, joined in zip(columns.items(), found[::2], found[1::2], strict=True)
+        if not odd
     }
 
 
