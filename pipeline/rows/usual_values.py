@@ -65,16 +65,21 @@ def _longest(text: pa.Array) -> int:
     return pc.max(pc.binary_length(text)).as_py() or 0
 
 
+def _has_only(text: pa.Array, characters: bytes) -> bool:
+    """A null keeps the bytes of what it has replaced, such as NA."""
+    return is_made_of(text.drop_null(), characters)
+
+
 def _integers(text: pa.Array) -> pa.Array:
-    if not is_made_of(text, _DIGITS + b"-") or _longest(text) > 18:
+    if not _has_only(text, _DIGITS + b"-") or _longest(text) > 18:
         text = _matching(text, r"-?\d{1,18}(\.0*)?")
-        if not is_made_of(text, _DIGITS + b"-"):
+        if not _has_only(text, _DIGITS + b"-"):
             text = pc.list_element(pc.split_pattern(text, "."), 0)
     return text.cast(pa.int64())
 
 
 def _floats(text: pa.Array) -> pa.Array:
-    if not is_made_of(text, _DIGITS + b"-."):
+    if not _has_only(text, _DIGITS + b"-."):
         return _matching(text, _FLOAT).cast(pa.float64())
     numbers = text.cast(pa.float64())
     return only_where(pc.less(pc.abs(numbers), 1e15), numbers)
