@@ -6,7 +6,7 @@ from typing import Literal
 from pipeline import store
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.portability import habits
-from pipeline.definition.sqlite_slips import slip_with_times
+from pipeline.definition.sqlite_slips import first_slip
 from pipeline.definition.templates import SqlFile
 from pipeline.errors import Invalid
 from pipeline.store.database import Database
@@ -46,10 +46,10 @@ def examine_sql(dataset: Dataset, db: Database | None) -> Iterator[Remark]:
                 continue
             if not on_postgres:
                 yield from (("warn", habit) for habit in _habits(dataset, sql, view_columns, "SQLite"))
-                if slip := slip_with_times(dataset, sql):
+                if slip := first_slip(dataset, sql):
                     broken.append(sql)
                     yield "problem" if db else "warn", slip
-            elif tries_both and (slip := slip_with_times(dataset, sql)):
+            elif tries_both and (slip := first_slip(dataset, sql)):
                 unportable.append(sql)
                 yield "warn", f"{slip} It works only on Postgres."
 

@@ -110,7 +110,7 @@ class Contract(BaseModel):
     masked_readers: str | None = None
     # For them: per table and view, the columns that say `sensitive: false`.
     said_safe: dict[str, tuple[str, ...]] = {}
-    # Per model whose rows depend on a sensitive column, the other columns that may therefore not be shared.
+    # Per table, the other columns that may not be shared, since a model makes them tell of a sensitive one.
     telling: dict[str, tuple[str, ...]] = {}
     # Every column of every view. That takes a SQL parser, so only a run that changes the rest finds them.
     view_columns: list[DictionaryEntry] = []

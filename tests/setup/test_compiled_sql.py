@@ -4,6 +4,8 @@ import pytest
 
 from pipeline import store
 from pipeline.definition.loader import load_dataset
+from pipeline.definition.sqlite_slips import first_slip
+from pipeline.definition.templates import SqlFile
 from pipeline.setup.scaffold import example_names
 from pipeline.setup.sql_diagnosis import examine_sql
 from tests.support.harness import Project
@@ -112,10 +114,22 @@ def test_no_run_publishes_what_sqlite_would_compute_from_years(local):
     local.run()
     for name, sql in slips.items():
         local.write(f"datasets/shop/{name}", sql)
-        (message,) = (found.message for found in local.run("blocked").findings if found.check == "time_arithmetic")
+        (message,) = (found.message for found in local.run("blocked").findings if found.check == "sqlite_slip")
         assert message.startswith(f"datasets/shop/{name}, line 2: ") and "only the year" in message
         local.write(f"datasets/shop/{name}", queries[name])
     assert local.rows("length") == [(1, 30)]
+
+
+def test_a_comparison_of_unlike_values_is_a_slip_unless_sqlite_gets_it_right(local):
+    local.define(people={"columns": {"id": "integer", "name": "text", "at": "timestamp", "paid": "boolean"}})
+    dataset = load_dataset(local.workspace, "shop")
+    wrong = ["at > 2025", "at > 2025-01-31", "at < '2025-01-31T18:00Z'", "at BETWEEN '2025-01-01' AND '2025-2-1'"]
+    wrong += ["strftime('%Y', at) = 2025", "substr(name, 1, 1) IN (8, 9)", "'true' = paid", "at / 7 > 1"]
+    wrong += ["datetime(at) - datetime('now') > 1"]
+    right = ["at >= '2025'", "at < '2025-01-31 18:00'", "strftime('%Y', at) = '2025'", "strftime('%Y', at) - 1 = 2025"]
+    right += ["paid = 1", "paid = TRUE", "coalesce(at, 0) = 0", "{{ year('at') }} = 2025", "name ->> 'size' > 3"]
+    queries = {text: SqlFile.parse("q.sql", f"SELECT id {PEOPLE} WHERE {text}") for text in wrong + right}
+    assert [text for text, sql in queries.items() if first_slip(dataset, sql)] == wrong
 
 
 def test_doctor_exits_2_for_a_model_or_a_test_that_a_run_would_refuse(project):

@@ -202,6 +202,32 @@ def test_a_model_that_picks_its_rows_by_a_sensitive_column_is_hidden_here_and_in
     assert shown() == (masked | {"adults": [(None, None)]}, left_out | {"adults": ["id", "town"]})
 
 
+def test_a_model_cannot_pass_on_what_a_reference_or_quarantine_tells(shop):
+    columns = {"id": "integer", "town": "text"}
+    queries = {
+        "picked": f"SELECT id, town FROM {PEOPLE} WHERE email LIKE 'a%'",
+        "child": f"SELECT id, town FROM {PEOPLE} WHERE id = 1",
+        "copied": "SELECT id, town FROM {{ ref('child') }}",
+        "aside": "SELECT id, town FROM {{ quarantined('people') }}",
+    }
+    models = {name: {"model": f"{name}.sql", "columns": columns} for name in queries}
+    models["child"]["columns"] = columns | {"id": {"type": "integer", "references": "picked.id"}}
+    for name, sql in queries.items():
+        shop.write(f"datasets/shop/{name}.sql", sql)
+    define(shop, **models)
+    shop.run()
+    assert [shop.ask(f"SELECT id, town FROM {name}") for name in ("child", "copied")] == [[(None, "Ulm")]] * 2
+    assert shop.ask("SELECT id, town FROM aside") == [(3, None)]
+
+    # Until this is published, production has the rows that the address picked.
+    shop.write("datasets/shop/picked.sql", f"SELECT id, town FROM {PEOPLE}")
+    models["picked"]["columns"] = columns | {"id": {"type": "integer", "sensitive": False}}
+    define(shop, **models)
+    with exported(shop) as copy:
+        left_out = {"people": ["email"], "picked": ["id", "town"], "child": ["id"], "copied": ["id"], "aside": ["town"]}
+        assert copy.report["left_out"] == left_out
+
+
 def test_a_late_mark_covers_the_past_whatever_becomes_of_the_column(shop):
     define(shop, COLUMNS | {"email": "text"}, views={"v": f"SELECT id FROM {PEOPLE}"})
     shop.run()

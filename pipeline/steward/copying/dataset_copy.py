@@ -9,6 +9,7 @@ from shlex import quote
 from pydantic import BaseModel
 
 from pipeline import store
+from pipeline.definition.dataset import Dataset
 from pipeline.definition.loader import load_dataset, quoting_for, require_dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Advice, Failure, Invalid, Refused
@@ -155,11 +156,20 @@ def _create_views(
         try:
             if name not in views:
                 raise Invalid("its definition has changed since it was published")
+            if new.TAKES_SLIPS and old.NAME != new.NAME:
+                _require_no_slip(load_dataset(workspace, old.dataset), name)
             transfer.create_view(new, name, views[name])
             created[name] = views[name]
         except Invalid as objection:
             notes.append(f"The view {name} is left for the next run to make, and not in {new.NAME} yet: {objection}.")
     return created
+
+
+def _require_no_slip(dataset: Dataset, view: str) -> None:
+    from pipeline.definition.sqlite_slips import first_slip
+
+    if slip := first_slip(dataset, dataset.views[view]):
+        raise Invalid(slip.removesuffix("."))
 
 
 def _views_for(new: Database, workspace: Workspace, old: Database, contract: Contract) -> dict[str, str]:

@@ -9,13 +9,14 @@ from pipeline.definition.loader import dataset_if_valid
 from pipeline.definition.schema import OWN_KEY, About
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
-from pipeline.steward.dataset_export.withheld import Columns, withheld_columns
+from pipeline.steward.dataset_export.withheld import withheld_columns
 from pipeline.steward.typed_views import typed_view
 from pipeline.store import history
 from pipeline.store.contracts import unchanged_views, views_as_of
 from pipeline.store.declared_keys import has_orphans
 from pipeline.store.output.extracts import Extract, selected, typed
 from pipeline.store.production import Production
+from pipeline.store.queries.telling_models import Columns
 from pipeline.store.queries.view_columns import ViewColumn, rows_tell_of, stand_ins, view_columns
 from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
 from pipeline.store.state import Progress

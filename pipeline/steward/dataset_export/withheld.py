@@ -6,11 +6,9 @@ from pipeline.definition.schema import OWN_KEY
 from pipeline.definition.workspace import Workspace
 from pipeline.report.masks import marked_columns
 from pipeline.store.production import Production
-from pipeline.store.queries.telling_models import telling_columns
+from pipeline.store.queries.telling_models import Columns, with_telling
 from pipeline.store.shapes import Contract
 from pipeline.store.state import Progress
-
-Columns = set[tuple[str, str]]
 
 
 def withheld_columns(workspace: Workspace, production: Production, contract: Contract, version: int) -> Columns:
@@ -18,6 +16,7 @@ def withheld_columns(workspace: Workspace, production: Production, contract: Con
     dataset, state = load_dataset(workspace, production.db.dataset), production.state()
     later = production.contracts_since(_origin_of(production, version))
     hidden = {(name, c) for name, columns in marked_columns(workspace, production, *later).items() for c in columns}
+    hidden |= {(name, c) for kept in later for name, columns in kept.telling.items() for c in columns}
     # A mark can go while the values stay, in rows that no run has rewritten.
     once = {(name, column) for name, columns in state.last_marked.items() for column in columns}
     hidden |= once - _stated(dataset)
@@ -28,8 +27,7 @@ def withheld_columns(workspace: Workspace, production: Production, contract: Con
     own_keys = {(name, OWN_KEY) for name, shape in contract.tables.items() if shape.key == (OWN_KEY,)}
     own_keys &= {(name, OWN_KEY) for name, _ in hidden}
     dataset.mark_traced(own_keys)
-    hidden |= own_keys | _marks_of(dataset)
-    hidden |= {(model, column) for model, columns in telling_columns(dataset).items() for column in columns}
+    hidden = with_telling(dataset, hidden | own_keys | _marks_of(dataset))
     links = [
         ((name, column), (key.parent, held))
         for name, shape in contract.tables.items()
