@@ -6,7 +6,7 @@ from pipeline.checks.check import Measure
 from pipeline.checks.events import HAND_EDIT
 from pipeline.records import Counts
 from pipeline.run.plan import Draft, Run
-from pipeline.store.hand_edits import edit_marks, find_damage
+from pipeline.store.hand_edits import dropped_by_hand, edit_marks, find_damage
 from pipeline.store.salvage import salvage
 from pipeline.wording import count
 
@@ -37,9 +37,11 @@ def report_hand_edits(run: Run, draft: Draft) -> Draft:
         run.gate.report(HAND_EDIT.finding(measure, table))
 
     damage = run.changes.damage
-    for name in () if _repairs(run) else sorted(edit_marks(run.changes.db).keys() & run.changes.published.tables):
-        repair = f"`lockgate run {run.dataset.name} --full` repairs it."
-        report(Measure(f"{name} was edited by hand. {repair}"), name)
+    if not _repairs(run):
+        db, published = run.changes.db, run.changes.published
+        edits = dict.fromkeys(edit_marks(db).keys() & published.tables, "edited")
+        for name, edit in sorted((edits | dict.fromkeys(dropped_by_hand(db, published), "dropped")).items()):
+            report(Measure(f"{name} was {edit} by hand. `lockgate run {run.dataset.name} --full` repairs it."), name)
     for fault in damage.beyond_repair:
         report(Measure(f"{fault} No run can repair that.", advice=_RESTORE))
     for name in damage.views:

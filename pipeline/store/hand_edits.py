@@ -19,6 +19,11 @@ def edit_marks(db: Database) -> dict[str, str]:
     return {name.removeprefix(MARK): mark for name, mark in found}
 
 
+def dropped_by_hand(db: Database, contract: Contract) -> set[str]:
+    """Tables and views, of which no trigger tells. One look-up too."""
+    return {*contract.tables, *contract.views}.difference(db.relations_in_production())
+
+
 def mark_as_edited(db: Database, table: str) -> None:
     db.set_named(db.published("_state"), MARK + table, digest(utc_now()))
 

@@ -86,6 +86,13 @@ def test_a_repair_says_what_it_cannot_put_right_and_a_rollback_that_it_brings_th
     assert "kept has had rows" in diagnosis(shop)
 
 
+def test_a_run_with_nothing_new_warns_of_what_was_dropped(shop):
+    edit(shop, "DROP VIEW named", "DROP TABLE total")
+    assert [finding.message for finding in shop.run("unchanged").findings] == [
+        f"{name} was dropped by hand. `lockgate run shop --full` repairs it." for name in ("named", "total")
+    ]
+
+
 def test_a_repair_changes_nothing_before_it_is_published_and_drops_no_values_unasked(shop):
     edit(shop, "ALTER TABLE kept RENAME COLUMN name TO called")
     assert found(shop.run("held", full=True), "hold") == [("hand_edit", "hold")]

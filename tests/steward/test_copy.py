@@ -162,6 +162,17 @@ def test_a_value_that_the_other_store_cannot_keep_is_refused_by_name(project, po
     assert project.contents()["version"] == 0
 
 
+def test_a_view_that_sqlite_would_answer_wrongly_is_not_taken_there(tmp_path, postgres):
+    shop = Project(tmp_path / "shop", postgres)
+    shop.write("datasets/shop/days.sql", "SELECT last - first AS days FROM {{ ref('t') }}")
+    columns = {"id": "integer", "first": "date", "last": "date"}
+    shop.define(settings={"views": {"days": "days.sql"}}, t={"columns": columns})
+    shop.fill("t", "id, first, last", [(1, "2025-01-01", "2025-01-31")])
+    shop.run()
+    said = shop.cli("copy", "shop", "--to", "sqlite").output
+    assert "The view days is left for the next run" in said and "only the year" in said
+
+
 def test_a_copy_within_sqlite_is_compared_too(local, tmp_path):
     local.define(prices={"columns": {"id": "integer", "price": "decimal"}})
     local.fill("prices", "id, price", [(1, "1")])

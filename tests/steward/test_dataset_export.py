@@ -208,6 +208,16 @@ def test_a_forgotten_record_is_in_no_version(people):
         assert len(copy.all("people")) == 99 and b"person 77" not in copy.content
 
 
+def test_a_view_that_fails_on_later_rows_is_named(local):
+    local.write("datasets/shop/odd.sql", "SELECT CAST(CASE id WHEN 2 THEN x'ff' END AS text) AS b FROM {{ ref('t') }}")
+    local.define(settings={"views": {"odd": "odd.sql"}}, t={"columns": {"id": "integer"}})
+    for rows in ([(1,)], [(1,), (2,)]):
+        local.fill("t", "id", rows)
+        local.run()
+    for target in ("copy.db", "site"):
+        assert "odd could not be read" in local.cli("export", "shop", "-o", local.root / target, code=1).output
+
+
 def test_without_readable_definitions_nothing_leaves_unasked(local):
     define_shops(local)
     local.write("datasets/shop/dataset.yml", "tables: [")

@@ -14,7 +14,7 @@ from pipeline.steward.typed_views import typed_view
 from pipeline.store import history
 from pipeline.store.contracts import unchanged_views, views_as_of
 from pipeline.store.declared_keys import has_orphans
-from pipeline.store.output.extracts import Extract, selected, typed
+from pipeline.store.output.extracts import Extract, naming_errors, selected, typed
 from pipeline.store.production import Production
 from pipeline.store.queries.telling_models import Columns
 from pipeline.store.queries.view_columns import ViewColumn, rows_tell_of, stand_ins, view_columns
@@ -76,7 +76,8 @@ class Editor:
             extracts[name] = extract._replace(shape=extract.shape.model_copy(update={"references": holding}))
         known = unchanged_views(self._dataset, self._db, self._contract, self._version) if self._dataset else []
         for name in self._contract.views:
-            self._add_view(name, self._dataset if name in known else None)
+            with naming_errors(self._db, name):
+                self._add_view(name, self._dataset if name in known else None)
         if not extracts:
             raise Invalid(f"Every column of {self._db.dataset} is sensitive.", "To export them, add --reveal.")
         return self._edition

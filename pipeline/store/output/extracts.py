@@ -1,9 +1,11 @@
 """Some columns of a table or view, as an export of the whole dataset reads them."""
 
-from collections.abc import Container, Generator, Iterable, Mapping
+from collections.abc import Container, Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from pipeline.definition.schema import OWN_KEY
+from pipeline.errors import Failure
 from pipeline.store.database import Database
 from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import names, quote
@@ -27,7 +29,17 @@ class Extract(NamedTuple):
             for name, kind in self.order.items()
         )
         rows = f"(SELECT * FROM {self.rows} AS s ORDER BY {order})" if order else self.rows
-        return db.read_plain(rows, self.shape.model_copy(update={"key": ()}))
+        with naming_errors(db, self.shape.name):
+            yield from db.read_plain(rows, self.shape.model_copy(update={"key": ()}))
+
+
+@contextmanager
+def naming_errors(db: Database, name: str) -> Iterator[None]:
+    """A view may fail on rows that came after it was tried, and the database does not say which view it was."""
+    try:
+        yield
+    except db.ERRORS as error:
+        raise Failure(f"{name} could not be read: {db.explain(error)}.") from error
 
 
 def selected(rows: str, columns: Iterable[str]) -> str:
