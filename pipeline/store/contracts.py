@@ -138,9 +138,16 @@ def macros(
         entries = f"{relation(QUARANTINE.name)} AS q WHERE table_name = {literal(table)}"
         return f"(SELECT {', '.join(typed)}, reasons AS _reasons FROM {entries})"
 
+    def rounded(value: object, digits: object) -> str:
+        if not (isinstance(digits, int) and digits < 0):
+            return db.MACROS["round"].format(value, digits)
+        # SQLite would take that for 0.
+        return f"({rounded(f'({value}) / {10**-digits}.0', 0)} * {10**-digits})"
+
     dialect: dict[str, Callable[..., str]] = {name: text.format for name, text in db.MACROS.items()}
+    dialect |= {"round": rounded, "cast": db.cast_for_anyone}
     dialect |= {"history": history} if history else {}
-    return dialect | {"ref": relation, "quarantined": quarantined, "cast": db.cast, "json_value": db.json_value}
+    return dialect | {"ref": relation, "quarantined": quarantined, "json_value": db.json_value}
 
 
 def with_views(

@@ -493,6 +493,10 @@ class Database(ABC):
     @abstractmethod
     def cast(self, expression: str, kind: ColumnType) -> str: ...
 
+    def cast_for_anyone(self, expression: str, kind: ColumnType) -> str:
+        """For a view, which is computed with its reader's settings."""
+        return self.cast(expression, kind)
+
     def comparable(self, parameter: str) -> str:
         """A text parameter, written so that it can also equal the number, date or truth value that it spells."""
         return self.cast(parameter, "text")

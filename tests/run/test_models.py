@@ -117,8 +117,12 @@ def test_the_macros_give_the_same_on_both_stores(project):
         "years_between('born', 'at')",
         "round('1.005', 2)",
         "json_value('j', 'k', 'integer')",
+        "round('id + 149', -2)",
+        "json_value('j', 'paid', 'boolean')",
+        "json_value('j', 'sent', 'timestamp') }} = {{ json_value('j', 'in_utc', 'timestamp')",
+        "json_value('j', 'whole', 'timestamp') }} = {{ cast('born', 'timestamp')",
     ]
-    kinds = ["date", *["integer"] * 5, "text", "integer", "integer", "float", "integer"]
+    kinds = ["date", *["integer"] * 5, "text", "integer", "integer", "float", "integer", "float", *["boolean"] * 3]
     select = (
         "SELECT id, "
         + ", ".join(f"{{{{ {call} }}}} AS c{n}" for n, call in enumerate(calls))
@@ -130,9 +134,11 @@ def test_the_macros_give_the_same_on_both_stores(project):
         t={"columns": {"id": "integer", "born": "date", "at": "timestamp", "j": "json"}},
         m={"model": "m.sql", "columns": {"id": "integer"} | {f"c{n}": kind for n, kind in enumerate(kinds)}},
     )
-    project.fill("t", "id, born, at, j", [(1, "2020-03-03", "2025-03-02T23:30:00.7Z", '{"k": 4}')])
+    times = '"sent": "2025-01-01T23:00:00.5-02:00", "in_utc": "2025-01-02 01:00:00.500Z"'
+    document = f'{{"k": 4, "paid": "True", {times}, "whole": "2020-03-03T00:00:00.000Z"}}'
+    project.fill("t", "id, born, at, j", [(1, "2020-03-03", "2025-03-02T23:59:59.9999Z", document)])
     project.run()
-    expected = (1, "2025-03-02", 2025, 3, 2, 23, 7, "2025-03", 1825 * 86400 + 84600, 4, 1.01, 4)
+    expected = (1, "2025-03-02", 2025, 3, 2, 23, 7, "2025-03", 1826 * 86400 - 1, 4, 1.01, 4, 200, True, True, True)
     assert project.rows("m") == [expected]
     assert project.query("SELECT * FROM v")[0][2:] == expected[2:]
 

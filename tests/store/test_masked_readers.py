@@ -104,6 +104,7 @@ VIEWS = {
     "stacked": (f"SELECT id, town FROM {PEOPLE} UNION ALL SELECT id, email FROM {PEOPLE}", ["id"]),
     "whole": (f"SELECT id, to_jsonb(p) AS j, (SELECT min(email) FROM {PEOPLE}) AS m FROM {PEOPLE} AS p", ["id"]),
     "ranked": (f"SELECT id, rank() OVER (ORDER BY email) AS r FROM {PEOPLE}", ["id"]),
+    "zoned": ("SELECT email, {{ cast('current_date', 'timestamp') }} AS at FROM " + PEOPLE, ["at"]),
     "dated": ("SELECT id, email, valid_from FROM {{ history('people') }}", ["id", "valid_from"]),
     "noted": ("SELECT version, note FROM {{ ref('_versions') }}", ["version"]),
     "aside": ("SELECT email, town, _reasons FROM {{ quarantined('people') }} WHERE id > 1", ["town", "_reasons"]),

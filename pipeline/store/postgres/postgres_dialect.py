@@ -14,6 +14,11 @@ _UTC = (
     "(CASE WHEN pg_typeof({0}) = CAST('timestamptz' AS regtype)"
     " THEN CAST({0} AS timestamptz) AT TIME ZONE 'UTC' ELSE CAST({0} AS timestamp) END)"
 )
+# A cast alone would take a date or a local time to be in the reader's time zone.
+_AS_OF_UTC = (
+    "(CASE WHEN pg_typeof({0}) = CAST('date' AS regtype) OR pg_typeof({0}) = CAST('timestamp' AS regtype)"
+    " THEN CAST({0} AS timestamp) AT TIME ZONE 'UTC' ELSE CAST({0} AS timestamptz) END)"
+)
 _ISO_TIME = """replace(to_char({0}, 'YYYY-MM-DD"T"HH24:MI:SS.US'), '.000000', '')"""
 _SECOND_UTC = _UTC.replace("{0}", "{1}")
 _BIGINTS = f"{-(2**63)} AND {2**63 - 1}"
@@ -69,6 +74,10 @@ class PostgresDialect(Database, ABC):
         if kind == "local_timestamp" and expression != "NULL":
             return _UTC.format(expression)
         return f"CAST({expression} AS {self.TYPES[kind]})"
+
+    def cast_for_anyone(self, expression: str, kind: ColumnType) -> str:
+        is_zoned = kind == "timestamp" and expression != "NULL"
+        return _AS_OF_UTC.format(expression) if is_zoned else self.cast(expression, kind)
 
     def comparable(self, parameter: str) -> str:
         return parameter  # It takes the type of what stands beside it.

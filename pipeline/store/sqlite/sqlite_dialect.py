@@ -10,6 +10,13 @@ from pipeline.store.sql_text import literal, quote
 from pipeline.values import TIMES, ColumnType
 
 _NO_TIME = "{0} IS NOT NULL AND (typeof({0}) <> 'text' OR datetime({0}) IS NULL)"
+# As a time is stored: in UTC, with six digits after the second or none. datetime() alone would drop those.
+_TIME = (
+    "(CASE WHEN {0} LIKE '%.%' THEN datetime(substr({0}, 1, 19) || ltrim(substr({0}, 21), '0123456789'))"
+    " || replace(substr(printf('%.6f', substr({0}, 20, 7)), 2), '.000000', '') ELSE datetime({0}) END)"
+)
+# CAST alone takes any word for false.
+_TRUTH = "CASE WHEN lower(trim({0})) IN ('true', 't', 'yes', 'y', 'on') THEN 1 ELSE {0} END"
 
 # Past this, a float no longer holds every whole number.
 EXACT_WHOLE_FLOATS = 2**53
@@ -42,9 +49,10 @@ class SqliteDialect(Database, ABC):
         "month": "CAST(strftime('%m', {0}) AS INTEGER)",
         "day": "CAST(strftime('%d', {0}) AS INTEGER)",
         "hour": "CAST(strftime('%H', {0}) AS INTEGER)",
-        "weekday": "((CAST(strftime('%w', {0}) AS INTEGER) + 6) % 7 + 1)",
         "year_month": "strftime('%Y-%m', {0})",
-        "seconds_between": "(CAST(strftime('%s', {1}) AS INTEGER) - CAST(strftime('%s', {0}) AS INTEGER))",
+        # These two would round .9995 up to the next second, if date() and datetime() did not cut it off.
+        "weekday": "((CAST(strftime('%w', date({0})) AS INTEGER) + 6) % 7 + 1)",
+        "seconds_between": "(strftime('%s', datetime({1})) - strftime('%s', datetime({0})))",
         "years_between": "((strftime('%Y%m%d', {1}) - strftime('%Y%m%d', {0})) / 10000)",
         # Rounding twice removes the float noise that would tip a half the wrong way.
         "round": "round(round({0}, 9), {1})",
@@ -67,10 +75,9 @@ class SqliteDialect(Database, ABC):
             # CAST would keep only the year, since these types have numeric affinity.
             if kind == "date":
                 return f"date({expression})"
-            return (
-                f"(CASE WHEN {expression} LIKE '%.%' THEN replace(rtrim({expression}, 'Z'), 'T', ' ') ELSE"
-                f" datetime({expression}) END)"
-            )
+            return _TIME.format(expression)
+        if expression != "NULL" and kind == "boolean":
+            expression = _TRUTH.format(expression)
         return f"CAST({expression} AS {self.TYPES[kind]})"
 
     def unfit(self, expression: str, kind: ColumnType) -> str | None:
