@@ -10,7 +10,7 @@ prefixes are working space:
     f  rows that break a rule                          o     the origins of their columns
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
 from itertools import chain
 
@@ -185,18 +185,19 @@ class ChangeSet:
         version = self.db.cast(str(self.version), "integer")
         return f"(SELECT {columns}, {version} AS _version FROM {self.table(name)} WHERE _op IN ('i', 'u'))"
 
-    def candidate(self, name: str) -> str:
+    def candidate(self, name: str, narrowed: Callable[[str], str] = lambda rows: rows) -> str:
+        """Each part is narrowed by itself, since SQLite may not take such a filter into the union."""
         if name not in self.tables:
-            return self.base(name)
+            return narrowed(self.base(name))
         if not self.is_published(name):
-            return self.changed(name)
+            return narrowed(self.changed(name))
         shape, cast = self.shape(name), self.db.cast
         columns, kept = names(shape.columns), cast("'='", "text")
         # With the filters outside a bare union, both databases can reach production's rows by index.
         return (
             f"(SELECT {columns}, _version FROM ("
-            f"SELECT {columns}, _version, {kept} AS _op FROM {self.base(name)} AS p UNION ALL "
-            f"SELECT {columns}, {cast(str(self.version), 'integer')}, _op FROM {self.table(name)}) AS b "
+            f"SELECT {columns}, _version, {kept} AS _op FROM {narrowed(self.base(name))} AS p UNION ALL "
+            f"SELECT {columns}, {cast(str(self.version), 'integer')}, _op FROM {narrowed(self.table(name))} AS s) AS b "
             f"WHERE b._op <> 'd' AND NOT EXISTS ("
             f"SELECT 1 FROM {self.table(name)} AS c WHERE {equal(shape.key, 'c', 'b')} AND b._op = '='))"
         )

@@ -39,3 +39,8 @@ def found_first(query: str) -> str:
     Otherwise Postgres may take that table for empty, and scan all that it has written so far for each further row.
     """
     return f"WITH _found AS ({query}) SELECT * FROM _found WHERE (SELECT count(*) FROM _found) > 0"
+
+
+def computed_once(relation: str) -> str:
+    """Otherwise both databases compute a column anew for each place that uses it."""
+    return f"(SELECT * FROM {relation} AS r LIMIT {2**62} OFFSET 0)"

@@ -68,3 +68,34 @@ def test_a_model_with_per_reads_only_the_history_of_the_rows_that_change(project
         project.run(now=f"2025-03-0{day}T00:00Z")
         efforts.append(sum(rows for statement, rows in handled.items() if "valid_from" in statement))
     assert efforts[2] < 500 < efforts[1]
+
+
+def test_a_model_with_per_totals_only_the_groups_that_change(project, handled):
+    project.write("datasets/shop/sums.sql", "SELECT day, sum(n) AS total FROM {{ ref('t') }} GROUP BY day")
+    model = {"model": "sums.sql", "key": ["day"], "per": "day", "columns": {"day": "integer", "total": "integer"}}
+    columns = dict.fromkeys(("id", "day", "n"), "integer")
+    project.define(settings={"checks": {"learned": "off"}}, t={"columns": columns}, m=model)
+    efforts = []
+    for changed in (0, 4000, 3999):
+        handled.clear()
+        project.fill("t", "id, day, n", [(n, n // 4, int(n < changed)) for n in range(4000)])
+        project.run()
+        efforts.append(sum(rows for statement, rows in handled.items() if "sum(n) AS total" in statement))
+    assert efforts[2] < 500 < efforts[1] and project.rows("m")[-2:] == [(998, 4), (999, 3)]
+
+
+def test_a_model_with_per_joins_and_searches_its_narrowed_inputs_in_linear_time(project, handled):
+    project.write(
+        "datasets/shop/pairs.sql",
+        "SELECT a.id, b.n + (SELECT max(c.n) FROM {{ ref('b') }} AS c WHERE c.id = a.id) AS n"
+        " FROM {{ ref('a') }} JOIN {{ ref('b') }} ON b.id = a.id",
+    )
+    table = {"columns": {"id": "integer", "n": "integer"}}
+    model = {"model": "pairs.sql", "per": "id"} | table
+    project.define(settings={"checks": {"learned": "off"}}, a=table, b=table, m=model)
+    for rows, changed in ((1000, 0), (2000, 500), (2000, 2000)):
+        for name in "ab":
+            project.fill(name, "id, n", [(n, int(n < changed)) for n in range(rows)])
+        project.run()
+        assert_linear(handled, rows)
+    assert project.value("SELECT sum(n) FROM m") == 4000

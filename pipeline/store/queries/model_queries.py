@@ -10,7 +10,7 @@ from pipeline.store.contracts import macros, with_views
 from pipeline.store.database import Database
 from pipeline.store.queries import timelines
 from pipeline.store.selections import Scope, among
-from pipeline.store.sql_text import equal, literal, names, quote
+from pipeline.store.sql_text import computed_once, equal, literal, names, quote
 from pipeline.store.table_changes import TableChanges
 
 
@@ -42,7 +42,7 @@ def run_model(dataset: Dataset, rows: TableChanges, *, afresh: bool, narrowed_to
         return timelines.on_candidate(changes, name, partial(narrowed, name))
 
     def candidate(name: str) -> str:
-        return narrowed(name, changes.candidate(name))
+        return changes.candidate(name, partial(narrowed, name))
 
     relation = with_views(dataset, db, changes.contract.tables, candidate, history)
     # To a model that starts afresh, every row of its inputs is new.
@@ -78,4 +78,4 @@ def typed_model(dataset: Dataset, db: Database, name: str, model: str) -> str:
         if column in table.required:
             causes.append((f"{value} IS NULL", Cause(check="required", column=column, problem="is missing")))
     first_cause = f"CASE {' '.join(f'WHEN {condition} THEN {literal(cause.line)}' for condition, cause in causes)} END"
-    return f"SELECT {', '.join(values)}, {first_cause} FROM {model} AS m"
+    return f"SELECT {', '.join(values)}, {first_cause} FROM {computed_once(model)} AS m"
