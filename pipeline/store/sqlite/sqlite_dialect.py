@@ -12,8 +12,11 @@ from pipeline.values import TIMES, ColumnType
 _NO_TIME = "{0} IS NOT NULL AND (typeof({0}) <> 'text' OR datetime({0}) IS NULL)"
 # As a time is stored: in UTC, with six digits after the second or none. datetime() alone would drop those.
 _TIME = (
-    "(CASE WHEN {0} LIKE '%.%' THEN datetime(substr({0}, 1, 19) || ltrim(substr({0}, 21), '0123456789'))"
-    " || replace(substr(printf('%.6f', substr({0}, 20, 7)), 2), '.000000', '') ELSE datetime({0}) END)"
+    "(CASE WHEN {0} NOT LIKE '%.%' THEN datetime({0})"
+    # One that is spelt so already is spared the slow way.
+    " WHEN {0} GLOB '?????????? ????????.[0-9][0-9][0-9][0-9][0-9][0-9]' THEN replace({0}, '.000000', '')"
+    " ELSE datetime(substr({0}, 1, 19) || ltrim(substr({0}, 21), '0123456789'))"
+    " || replace(substr(printf('%.6f', substr({0}, 20, 7)), 2), '.000000', '') END)"
 )
 # CAST alone takes any word for false.
 _TRUTH = "CASE WHEN lower(trim({0})) IN ('true', 't', 'yes', 'y', 'on') THEN 1 ELSE {0} END"
