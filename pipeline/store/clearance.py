@@ -1,8 +1,10 @@
 """Which columns of production the masked readers may see. Whatever is not listed here, they may not."""
 
+from collections.abc import Iterable
+
 from pipeline.definition.schema import OWN_KEY
 from pipeline.store.shapes import CORRECTED_ROWS, CORRECTIONS, QUARANTINE, Contract, DictionaryEntry, Shape
-from pipeline.store.state import State
+from pipeline.store.state import Progress, State
 
 # By table, the columns that can hold no sensitive value.
 Clearance = dict[str, set[str]]
@@ -32,11 +34,24 @@ def note_marks(state: State, contract: Contract, version: int) -> None:
             state.last_marked[name] = state.last_marked.get(name, {}) | dict.fromkeys(marked, version)
 
 
+def has_late_marks(old: Contract, new: Contract) -> bool:
+    unmarked = {name: shape.columns.keys() - shape.sensitive for name, shape in old.tables.items()}
+    return any(unmarked[name].intersection(shape.sensitive) for name, shape in new.tables.items() if name in unmarked)
+
+
+def note_untraced_models(state: State, contract: Contract, versions: Iterable[tuple[int, Progress]]) -> None:
+    """A late mark is traced through today's SQL, which says nothing of the rows that an earlier one made."""
+    for version, then in versions:
+        for name in (name for name in then.tables.keys() & state.tables.keys() if contract.tables[name].derived_from):
+            if then.tables[name].definition != state.tables[name].definition:
+                state.last_untraced[name] = max(version, state.last_untraced.get(name, 0))
+
+
 def note_restored_marks(state: State, version: int) -> None:
     """A rollback brings back the values that a column had while it was marked, until a load follows it."""
     if restored := state.rolled_back_to:
-        for marked in state.last_marked.values():
-            marked.update({column: version for column, last in marked.items() if restored <= last})
+        for marked in (*state.last_marked.values(), state.last_untraced):
+            marked.update({name: version for name, last in marked.items() if restored <= last})
 
 
 def never_marked(shape: Shape, state: State) -> set[str]:
@@ -53,9 +68,12 @@ def clearance(contract: Contract, state: State, version: int) -> Clearance:
         marked = state.last_marked.get(name, {})
         vouched = {column for column in contract.said_safe.get(name, ()) if marked.get(column, 0) < version}
         cleared[name] = cleared[shape.history] | vouched
+        if untraced := state.last_untraced.get(name):
+            cleared[shape.history] = set(_VERSIONING)
+            cleared[name] = cleared[name] if untraced < version else set(_VERSIONING)
     for archive in state.archives:
         # A column that is gone may live on under another name, and have been marked since.
         present = contract.tables.get(archive.shape.name)
-        kept = never_marked(present, state) if present else set()
+        kept = never_marked(present, state) if present and present.name not in state.last_untraced else set()
         cleared[archive.name] = never_marked(archive.shape, state) & kept | _VERSIONING
     return cleared

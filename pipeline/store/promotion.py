@@ -4,7 +4,7 @@ from contextlib import nullcontext
 from datetime import datetime
 
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.clearance import clearance, note_marks, note_restored_marks
+from pipeline.store.clearance import clearance, has_late_marks, note_marks, note_restored_marks, note_untraced_models
 from pipeline.store.database import Database
 from pipeline.store.footprint import complete_table, create_with_history, index_history, names_needed
 from pipeline.store.hand_edits import edit_marks, mark_as_edited, remove_mark
@@ -64,6 +64,8 @@ def _renew_masks(changes: ChangeSet, state: State) -> None:
     note_marks(state, old, version - 1)
     before = clearance(old, state, version - 1)
     note_marks(state, new, version)
+    if has_late_marks(old, new):
+        note_untraced_models(state, new, Production(changes.db).progress_by_version())
     note_restored_marks(state, version)
     if old != new or before != clearance(new, state, version):
         changes.db.mask(new, state, version, instead_of=old.masked_readers)

@@ -126,6 +126,8 @@ class State(Progress):
     tolerated: dict[str, list[ForeignKey]] = {}
     # Per table, each column that is or was sensitive or telling, with the last version that has such values in it.
     last_marked: dict[str, dict[str, int]] = {}
+    # Per model, the last version whose rows were made by another SQL than a later mark was traced through.
+    last_untraced: dict[str, int] = {}
     # Per table, the last version that repaired edits by hand. The versions before it may still have them.
     repairs: dict[str, int] = {}
 

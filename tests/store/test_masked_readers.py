@@ -229,6 +229,24 @@ def test_a_model_cannot_pass_on_what_a_reference_or_quarantine_tells(shop):
         assert copy.report["left_out"] == left_out
 
 
+def test_a_late_mark_covers_what_an_earlier_sql_of_a_model_made(shop):
+    models = {name: {"model": f"{name}.sql", "columns": {"id": "integer", "label": "text"}} for name in ("m", "same")}
+    shop.write("datasets/shop/same.sql", f"SELECT id, town AS label FROM {PEOPLE}")
+    for column in ("email", "town"):
+        shop.write("datasets/shop/m.sql", f"SELECT id, {column} AS label FROM {PEOPLE}")
+        define(shop, COLUMNS | {"email": "text"}, **models)
+        shop.run()
+    fill(shop, "Bonn")
+    define(shop, **models)
+    shop.run()
+    assert leaks(shop) == [] and shop.ask("SELECT label FROM m ORDER BY id") == [("Bonn",), ("Jena",)]
+    assert shop.ask("SELECT label FROM _history_same") == [("Ulm",)]
+    shop.cli("rollback", "shop", "--to", 1)
+    assert MARK in str(shop.rows("m")) and leaks(shop) == []
+    shop.run()
+    assert leaks(shop) == [] and shop.ask("SELECT label FROM m ORDER BY id") == [("Bonn",), ("Jena",)]
+
+
 def test_a_late_mark_covers_the_past_whatever_becomes_of_the_column(shop):
     define(shop, COLUMNS | {"email": "text"}, views={"v": f"SELECT id FROM {PEOPLE}"})
     shop.run()
