@@ -56,7 +56,7 @@ def copy_recast(db: Database, rows: str, stored: Shape, table: Table, target: st
 
     unfit: dict[tuple[str, str], Sample] = defaultdict(Sample)
     own_key, seen = () if table.is_keyless else table.key, Counter[str]()
-    for batch in db.read_all(rows, stored.columns):
+    for batch in db.read(rows, stored.unordered):
         cast, causes = recast(batch, stored.columns, table, db.DECIMAL_DIGITS)
         if table.is_keyless and stored.key != table.key:
             cast = with_numbered_keys(cast, table, seen)

@@ -1,5 +1,6 @@
 """How production differs from what Lockgate has published."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pydantic import BaseModel
@@ -16,6 +17,12 @@ class Structure(NamedTuple):
     # None for a type that no contract has.
     columns: dict[str, ColumnType | None]
     key: tuple[str, ...]
+
+    @classmethod
+    def of(cls, columns: Sequence[tuple[str, str, int | None]], kinds: Mapping[str, ColumnType]) -> "Structure":
+        """From each column's name, declared type and place in the key. `kinds` goes by the declared type."""
+        key = sorted((place, name) for name, _, place in columns if place)
+        return cls({name: kinds.get(declared) for name, declared, _ in columns}, tuple(name for _, name in key))
 
 
 class TableDamage(BaseModel):

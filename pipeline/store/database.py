@@ -217,10 +217,6 @@ class Database(ABC):
         """A small table as plain values, in key order."""
         return [plain_row(row, shape.columns) for batch in self.read(rows, shape) for row in batch]
 
-    def read_all(self, relation: str, columns: Iterable[str]) -> Iterator[list[Record]]:
-        """These columns in batches, in any order."""
-        return self.batches(f"SELECT {names(columns)} FROM {relation} AS r")
-
     def count_repeated(self, table: str, key: Sequence[str]) -> int:
         """How many rows share their key with another. It indexes the key."""
         self.create_index(table, key)
@@ -271,13 +267,17 @@ class Database(ABC):
     def holder(self, kind: str, name: str) -> str | None:
         """The kind of the object, whoever made it, that keeps a new one of this kind from having this full name."""
 
+    def has(self, kind: str, name: str) -> bool:
+        """Whether an object of this very kind has this full name."""
+        return self.holder(kind, name) == kind
+
     def exists(self, table: str) -> bool:
-        """Takes a full name."""
+        """Whether anything, such as a view, has a table's full name."""
         return self.holder("table", table) is not None
 
     @abstractmethod
     def names_in_production(self) -> list[tuple[str, str]]:
-        """The kind and bare name of each table and index that this user could have made."""
+        """The kind and bare name of each table and index that this user could have made. Format 1 listed none."""
 
     @abstractmethod
     def relations_in_production(self) -> list[str]:
@@ -475,9 +475,9 @@ class Database(ABC):
     def column_definitions(self, columns: Mapping[str, ColumnType]) -> str:
         return ", ".join(f"{quote(name)} {self.TYPES[kind]}" for name, kind in columns.items())
 
-    def create_bookkeeping(self, table: str, columns: Mapping[str, ColumnType], key: str) -> None:
-        """Takes a full name, in production or the journal. Call it in a transaction."""
-        definition = f"{self.column_definitions(columns)}, PRIMARY KEY ({key})"
+    def create_plain_table(self, table: str, columns: Mapping[str, ColumnType], key: str = "") -> None:
+        """With just these columns. It takes a full name, in production or the journal. Call it in a transaction."""
+        definition = self.column_definitions(columns) + (f", PRIMARY KEY ({key})" if key else "")
         self.inventory.create("table", table, f"CREATE TABLE {table} ({definition})")
 
     @abstractmethod
@@ -552,6 +552,10 @@ class Database(ABC):
 
     def all_same(self, columns: Iterable[str], left: str, right: str) -> str:
         return self.all_of([self.same(f"{left}.{quote(name)}", f"{right}.{quote(name)}") for name in columns])
+
+    def all_same_in_window(self, columns: Iterable[str], function: str) -> str:
+        """The condition that a row equals the one that a function, such as `lag`, picks from the window `w`."""
+        return self.all_of([self.same(name, f"{function}({name}) OVER w") for name in map(quote, columns)])
 
     def all_of(self, conditions: Sequence[str]) -> str:
         # Nested in groups, since SQLite limits how deep an expression may be.

@@ -42,14 +42,14 @@ def _save(db: Database, state: State) -> None:
 
 def _record(db: Database, objects: Iterable[DatabaseObject]) -> None:
     for kind, name in objects:
-        if db.holder(kind, name) == kind:
+        if db.has(kind, name):
             db.inventory.record(kind, name)
 
 
 def _create_afresh(db: Database, table: str, columns: Mapping[str, ColumnType], key: str) -> None:
     """A restore of a backup can leave the table of an earlier migration behind."""
     db.inventory.drop("table", table)
-    db.create_bookkeeping(table, columns, key)
+    db.create_plain_table(table, columns, key)
 
 
 def record_production_objects(db: Database) -> None:

@@ -46,7 +46,7 @@ def find_damage(db: Database, contract: Contract, state: State) -> Damage:
         if not table.lacks_history:
             faults = _misfits(db.structure(db.published(shape.history)), shape.history_columns, ())
             damage.beyond_repair += [f"{shape.history} {fault}." for fault in faults]
-    damage.views = {name: "is gone" for name in contract.views if db.holder("view", db.published(name)) != "view"}
+    damage.views = {name: "is gone" for name in contract.views if not db.has("view", db.published(name))}
     # A view cannot be compared while something that it may read is not in place.
     if not (lost or damage.views or any(table.is_misshapen for table in damage.tables.values())):
         altered = [name for name, sql in contract.views.items() if not db.is_view_of(name, sql)]
@@ -55,7 +55,7 @@ def find_damage(db: Database, contract: Contract, state: State) -> Damage:
 
 
 def is_table(db: Database, name: str) -> bool:
-    return db.holder("table", db.published(name)) == "table"
+    return db.has("table", db.published(name))
 
 
 def entries_by_table(db: Database) -> dict[str, int]:
@@ -97,6 +97,6 @@ def _examine(db: Database, shape: Shape, rows: int, mark: str | None) -> TableDa
     if damage.lacks_history:
         damage.faults.append("has lost its history")
     if not damage.faults:
-        missing = [(kind, name) for kind, name in objects_of(db, shape) if db.holder(kind, name) != kind]
+        missing = [(kind, name) for kind, name in objects_of(db, shape) if not db.has(kind, name)]
         damage.faults = [f"has lost the {kind} {split_name(name)[1]}" for kind, name in missing]
     return damage

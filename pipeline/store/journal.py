@@ -59,7 +59,7 @@ class Journal:
             return
         with self.db.transaction():
             for name, (columns, key) in _TABLES.items():
-                self.db.create_bookkeeping(self.db.journal(name), columns, key)
+                self.db.create_plain_table(self.db.journal(name), columns, key)
             self.set_note("format", str(current_format()))
         self.exists = True
 

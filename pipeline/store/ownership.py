@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from pipeline.store.database import Database
 
 Kind = Literal["table", "view", "index", "trigger", "function"]
-# Production and the journal have one each, so that either can be restored without the other.
+# Production, the journal and the masked schema have one each, so that any can be restored without the others.
 INVENTORY = "_lockgate_objects"
 
 
@@ -43,11 +43,7 @@ class Inventory:
         """Whether it is there, and Lockgate made it."""
         db, table = self._db, self._beside(name)
         sql = f"SELECT 1 FROM {table} WHERE kind = $1 AND name = $2"
-        return (
-            db.holder(kind, name) == kind
-            and db.holder("table", table) is not None
-            and bool(db.query(sql, kind, split_name(name)[1]))
-        )
+        return db.has(kind, name) and db.exists(table) and db.finds_any(sql, kind, split_name(name)[1])
 
     def in_production(self) -> list[tuple[Kind, str]]:
         """The kind and bare name of each of Lockgate's objects there."""
@@ -59,7 +55,7 @@ class Inventory:
 
     def _owned(self, full_name: Callable[[str], str]) -> list[tuple[Kind, str]]:
         recorded = self._db.query(f"SELECT kind, name FROM {full_name(INVENTORY)} ORDER BY kind, name")
-        return [(kind, name) for kind, name in recorded if self._db.holder(kind, full_name(name)) == kind]
+        return [(kind, name) for kind, name in recorded if self._db.has(kind, full_name(name))]
 
     def require_free(self, wanted: Iterable[DatabaseObject]) -> None:
         """Refuse if anything but Lockgate's own has one of these names."""
@@ -82,7 +78,7 @@ class Inventory:
 
     def record(self, kind: Kind, name: str) -> None:
         db, table = self._db, self._beside(name)
-        if not db.holder("table", table):
+        if not db.exists(table):
             db.execute(f"CREATE TABLE {table} (kind text, name text, PRIMARY KEY (kind, name))")
             db.insert(table, {"kind": "table", "name": INVENTORY})
         db.execute(f"INSERT INTO {table} VALUES ($1, $2) ON CONFLICT DO NOTHING", kind, split_name(name)[1])

@@ -92,7 +92,7 @@ class Production:
             return
         with self.db.transaction():
             for name, (columns, key) in _BOOKKEEPING.items():
-                self.db.create_bookkeeping(self.db.published(name), columns, key)
+                self.db.create_plain_table(self.db.published(name), columns, key)
             self.db.create_index(self.db.published("_versions"), ["promoted_at", "version"])
             for shape in OWN_SHAPES.values():
                 create_own_table(self.db, shape)

@@ -121,8 +121,7 @@ def _archive(changes: ChangeSet, shape: Shape, state: State) -> None:
     """Keep the table's rows and history in their old shape, so that earlier versions stay readable."""
     db, archive = changes.db, Archive(version=changes.version, shape=shape)
     table, columns = db.published(archive.name), f"{names(shape.columns)}, _version"
-    definition = db.column_definitions(shape.history_columns)
-    db.inventory.create("table", table, f"CREATE TABLE {table} ({definition})")
+    db.create_plain_table(table, shape.history_columns)
     db.execute(f"INSERT INTO {table} SELECT {columns}, _until FROM {db.published(shape.history)}")
     db.execute(f"INSERT INTO {table} SELECT {columns}, {changes.version} FROM {db.published(shape.name)}")
     state.archives.append(archive)

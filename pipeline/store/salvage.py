@@ -12,7 +12,7 @@ from pipeline.store.footprint import complete_table, index_history, objects_of
 from pipeline.store.hand_edits import edit_marks, entries_by_table, is_table, remove_mark
 from pipeline.store.selections import among
 from pipeline.store.shapes import Shape
-from pipeline.store.sql_text import equal, found_first, names, quote
+from pipeline.store.sql_text import all_filled, equal, found_first, names, quote
 from pipeline.store.state import State
 from pipeline.store.table_changes import TableChanges, null_counts, number_rows
 
@@ -32,7 +32,7 @@ def salvage(changes: ChangeSet, name: str, state: State) -> None:
             value = f"CASE WHEN {unfit[column]} THEN NULL ELSE {value} END" if column in unfit else value
             values.append(f"{value} AS {quote(column)}")
         typed = f"(SELECT {', '.join(values)} FROM {db.published(name)}) AS t"
-        has_key = " AND ".join(f"{quote(column)} IS NOT NULL" for column in shape.key)
+        has_key = all_filled(shape.key)
         version = f"CASE WHEN {_is_known_version(state.version)} THEN _version ELSE {state.version:d} END"
         db.execute(
             f"INSERT INTO {staged} SELECT {names(shape.columns)}, {version} FROM"
@@ -50,7 +50,7 @@ def salvage(changes: ChangeSet, name: str, state: State) -> None:
         last = max(given, state.surrogates.get(name, 0))
         state.surrogates[name] = last + number_rows(db, staged, shape, last, f"{quote(shape.surrogate)} IS NULL")
     table = state.tables[name]
-    table.rows, table.nulls = null_counts(db, shape, f"{staged} AS r")
+    table.rows, table.nulls = null_counts(db, shape, f"{staged} AS p")
     table.quarantined, table.newest, table.recheck = entries_by_table(db).get(name, 0), {}, True
 
 

@@ -59,6 +59,11 @@ class Shape(BaseModel):
         return Shape(name=self.history, columns={**self.columns, "_until": "integer"}, key=())
 
     @property
+    def unordered(self) -> "Shape":
+        """Without its key, so that reading it sorts nothing."""
+        return self.model_copy(update={"key": ()})
+
+    @property
     def compared(self) -> list[str]:
         """The columns in which a difference makes an update."""
         return [name for name in self.columns if name not in (*self.key, self.surrogate, *self.stamps)]

@@ -24,6 +24,10 @@ def placeholders(parameters: int) -> str:
     return ", ".join(f"${number}" for number in range(1, parameters + 1))
 
 
+def all_filled(columns: Iterable[str], alias: str = "") -> str:
+    return " AND ".join(f"{names([name], alias)} IS NOT NULL" for name in columns)
+
+
 def equal(columns: Iterable[str], left: str, right: str) -> str:
     return " AND ".join(f"{left}.{quote(name)} = {right}.{quote(name)}" for name in columns)
 

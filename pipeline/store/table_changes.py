@@ -11,7 +11,7 @@ from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database, Record
 from pipeline.store.selections import ACCEPTED, ALL, BAD, Sample, Scope, Selection, broken_mark, everything, fails_check
 from pipeline.store.shapes import Shape
-from pipeline.store.sql_text import equal, found_first, literal, names, paired, quote
+from pipeline.store.sql_text import all_filled, equal, found_first, literal, names, paired, quote
 from pipeline.values import digest, plain_row
 
 if TYPE_CHECKING:
@@ -33,13 +33,14 @@ class TableChanges:
         self.table = changes.table(name)
         self.base = changes.base(name)
         self._key = names(self.shape.key)
-        self._key_order = self.db.key_order(self.shape)
         self._staged_twin = f"SELECT 1 FROM {self.table} AS c WHERE {equal(self.shape.key, 'c', 'p')}"
-        self._published_twin = f"{self.base} AS p WHERE {equal(self.shape.key, 'p', 'c')}"
+        # To follow FROM: the published row `p` with the key of the staged row `c`, and all such pairs.
+        self.published_twin = f"{self.base} AS p WHERE {equal(self.shape.key, 'p', 'c')}"
+        self.pairs = f"{self.table} AS c CROSS JOIN {self.published_twin}"
 
     @property
     def published_key(self) -> Selection:
-        return Selection(f"EXISTS (SELECT 1 FROM {self._published_twin})")
+        return Selection(f"EXISTS (SELECT 1 FROM {self.published_twin})")
 
     @property
     def repeats(self) -> Selection:
@@ -84,7 +85,7 @@ class TableChanges:
 
     def updates_by_column(self) -> dict[str, int]:
         """How many of the updated rows differ in each column, by the comparison that made them updates."""
-        columns, updates = self.shape.compared, f"{self.table} AS c CROSS JOIN {self._published_twin} AND c._op = 'u'"
+        columns, updates = self.shape.compared, f"{self.pairs} AND c._op = 'u'"
         counts = self.db.count_where(updates, [f"NOT {self.db.all_same([name], 'p', 'c')}" for name in columns])
         return {name: rows for name, rows in zip(columns, counts, strict=True) if rows}
 
@@ -108,7 +109,7 @@ class TableChanges:
 
     def sample(self, selection: Selection) -> Sample:
         kinds = self.shape.columns
-        rest = f"FROM {self.table} AS c WHERE {selection} ORDER BY {self._key_order}"
+        rest = f"FROM {self.table} AS c WHERE {selection} ORDER BY {self.db.key_order(self.shape)}"
         count, signature = 0, ""
         for batch in self.db.batches(f"SELECT {self._key} {rest}"):
             count, signature = count + len(batch), digest(signature, batch)
@@ -155,17 +156,16 @@ class TableChanges:
 
     def keep_published(self, columns: Sequence[str]) -> None:
         """For a key that is published, take these columns' values from there."""
-        kept = ", ".join(f"{name} = (SELECT p.{name} FROM {self._published_twin})" for name in map(quote, columns))
+        kept = ", ".join(f"{name} = (SELECT p.{name} FROM {self.published_twin})" for name in map(quote, columns))
         if columns and self.changes.is_published(self.name):
-            self.db.execute(f"UPDATE {self.table} AS c SET {kept} WHERE EXISTS (SELECT 1 FROM {self._published_twin})")
+            self.db.execute(f"UPDATE {self.table} AS c SET {kept} WHERE {self.published_key}")
 
-    def diff(self, compared: Sequence[str] | None = None, among: str = "1 = 1") -> None:
+    def diff(self, compared: Sequence[str] | None = None, among: str = ALL) -> None:
         if self.changes.is_published(self.name) and self.db.finds_any(f"SELECT 1 FROM {self.base} AS p"):
             same = self.db.all_same(self.shape.compared if compared is None else compared, "p", "c")
             self.change(
                 f"UPDATE {self.table} AS c SET _op = (SELECT CASE WHEN {same} THEN '=' ELSE 'u' END"
-                f" FROM {self._published_twin}) WHERE _op = 'i' AND {among}"
-                f" AND EXISTS (SELECT 1 FROM {self._published_twin})"
+                f" FROM {self.published_twin}) WHERE _op = 'i' AND {among} AND {self.published_key}"
             )
 
     def orphans(self, key: ForeignKey) -> Selection:
@@ -176,7 +176,7 @@ class TableChanges:
         """
         is_parent = paired(key.pairs, "c", "p")
         condition = (
-            f"{ACCEPTED} AND {' AND '.join(f'c.{quote(name)} IS NOT NULL' for name in key.columns)}"
+            f"{ACCEPTED} AND {all_filled(key.columns, 'c')}"
             f" AND NOT EXISTS (SELECT 1 FROM {self.changes.base(key.parent)} AS p WHERE {is_parent})"
         )
         if key.parent in self.changes.tables:
@@ -223,7 +223,7 @@ class TableChanges:
         """Fill the surrogate of a settled table. Returns the last number that it has given out."""
         surrogate = quote(self.shape.surrogate or "")
         self.db.execute(
-            f"UPDATE {self.table} AS c SET {surrogate} = (SELECT p.{surrogate} FROM {self._published_twin})"
+            f"UPDATE {self.table} AS c SET {surrogate} = (SELECT p.{surrogate} FROM {self.published_twin})"
             " WHERE _op = 'u'"
         )
         last += number_rows(self.db, self.table, self.shape, last, "_op = 'i'", "coalesce(_batch, 0)")
@@ -233,25 +233,20 @@ class TableChanges:
     def profile_after(self, rows: int, nulls: dict[str, int]) -> tuple[int, dict[str, int]]:
         """The candidate's row and null counts, from production's and the change alone."""
         if nulls.keys() != set(self.shape.measured) or self.changes.is_rebuilt(self.name):
-            rows, nulls = null_counts(self.db, self.shape, f"{self.base} AS r")
+            rows, nulls = null_counts(self.db, self.shape, f"{self.base} AS p")
         if tally := self.changes.as_loaded(self.name):
             return rows + tally.rows, {name: nulls[name] + tally.rows - tally.filled[name] for name in nulls}
-        added, added_nulls = null_counts(self.db, self.shape, f"{self.table} AS r WHERE _op IN ('i', 'u')")
+        added, added_nulls = null_counts(self.db, self.shape, f"{self.table} AS p WHERE _op IN ('i', 'u')")
         if not rows:
             return added, added_nulls
-        replaced, replaced_nulls = null_counts(
-            self.db,
-            self.shape,
-            f"{self.table} AS c CROSS JOIN {self.base} AS r WHERE c._op IN ('u', 'd') AND"
-            f" {equal(self.shape.key, 'r', 'c')}",
-        )
+        replaced, replaced_nulls = null_counts(self.db, self.shape, f"{self.pairs} AND c._op IN ('u', 'd')")
         return rows + added - replaced, {name: nulls[name] + added_nulls[name] - replaced_nulls[name] for name in nulls}
 
 
 def null_counts(db: Database, shape: Shape, rows: str) -> tuple[int, dict[str, int]]:
-    """How many rows `rows` (a FROM clause that calls them `r`) has, and the nulls in each column."""
+    """How many rows `rows` (a FROM clause that calls them `p`) has, and the nulls in each column."""
     columns = shape.measured
-    counts = "".join(f", count(*) FILTER (WHERE r.{quote(name)} IS NULL)" for name in columns)
+    counts = "".join(f", count(*) FILTER (WHERE p.{quote(name)} IS NULL)" for name in columns)
     total, *nulls = db.query(f"SELECT count(*){counts} FROM {rows}")[0]
     return total, dict(zip(columns, nulls, strict=True))
 

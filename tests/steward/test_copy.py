@@ -109,7 +109,7 @@ def test_there_and_back_every_table_is_as_it_was_and_runs_go_on_in_both_stores(l
     local.cli("correct", "shop", "sales", 2, ODD[1][1], "--set", "note=mended")
     with store.connect(local.workspace, "shop", write=True) as db, db.transaction():
         for place in (db.published("_of_a_later_feature"), db.journal("also_later")):
-            db.create_bookkeeping(place, {"name": "text", "at": "timestamp"}, "name")
+            db.create_plain_table(place, {"name": "text", "at": "timestamp"}, "name")
             db.insert(place, {"name": "kept", "at": "2025-01-01 00:00:00"})
     before, contents = everything(local), local.contents()
     local.query("CREATE VIEW mine AS SELECT id FROM sales")

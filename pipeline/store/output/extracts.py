@@ -27,7 +27,7 @@ class Extract(NamedTuple):
             for name, kind in self.order.items()
         )
         rows = f"(SELECT * FROM {self.rows} AS s ORDER BY {order})" if order else self.rows
-        return db.read_plain(rows, self.shape.model_copy(update={"key": ()}))
+        return db.read_plain(rows, self.shape.unordered)
 
 
 def selected(rows: str, columns: Iterable[str]) -> str:

@@ -79,9 +79,7 @@ def prepare(target: Database, contract: Contract, tables: list[StoredTable]) -> 
     for table in tables:
         place, shape = table.place_in(target), table.shape
         if not target.inventory.owns("table", place):
-            key = f", PRIMARY KEY ({names(shape.key)})" if shape.key else ""
-            statement = f"CREATE TABLE {place} ({target.column_definitions(shape.columns)}{key})"
-            target.inventory.create("table", place, statement)
+            target.create_plain_table(place, shape.columns, names(shape.key))
 
 
 def respell_keys(db: Database, contract: Contract, state: State) -> None:

@@ -71,8 +71,7 @@ class MaskedSchema(PostgresSchema, ABC):
         if not role:
             self._withdraw(present)
             return
-        if not self.value("SELECT to_regnamespace($1)", schema):
-            self.execute(f"CREATE SCHEMA {schema}")
+        self._ensure_schema(schema)
         tables, entry = clearance(contract, state, version), masked_entry(contract, state)
         with minding_dependents():
             for name in set(present).difference(tables, contract.views):
@@ -140,8 +139,7 @@ class MaskedSchema(PostgresSchema, ABC):
         shown = {column: f"t.{quote(column)}" for column in cleared} | reworded
         columns = ", ".join(f"{shown.get(column, null)} AS {quote(column)}" for column, null in nulls.items())
         self._replace_view(view, f"SELECT {columns} {f'FROM {rows} AS t' if rows else 'WHERE false'}")
-        described = "SELECT obj_description(to_regclass($1), 'pg_class')"
-        comment = self.value(described, self.published(name)) if rows else _WITHHELD
+        comment = self._comment_on(self.published(name)) if rows else _WITHHELD
         comments = [f"COMMENT ON VIEW {view} IS {literal(comment or '')}"]
         for column in nulls:
             note = "Masked in part." if column in reworded else "" if column in shown else "Masked: always NULL here."

@@ -107,13 +107,11 @@ class Postgres(MaskedSchema, PostgresTripwire):
         self._connection.cancel_safe()
 
     def is_locked(self) -> bool:
-        return bool(
-            self.query(
-                "SELECT 1 FROM pg_locks JOIN pg_database AS d ON d.oid = database WHERE locktype = 'advisory'"
-                " AND granted AND datname = current_database() AND CAST(classid AS bigint) = $1"
-                " AND CAST(objid AS bigint) = $2",
-                *divmod(self._lock_key, 2**32),
-            )
+        return self.finds_any(
+            "SELECT 1 FROM pg_locks JOIN pg_database AS d ON d.oid = database WHERE locktype = 'advisory'"
+            " AND granted AND datname = current_database() AND CAST(classid AS bigint) = $1"
+            " AND CAST(objid AS bigint) = $2",
+            *divmod(self._lock_key, 2**32),
         )
 
     def check_access(self, readers: str | None) -> None:
@@ -285,13 +283,12 @@ class Postgres(MaskedSchema, PostgresTripwire):
             self.execute(f"COMMENT ON TABLE {self.journal(f'r{run}_manifest')} IS 'reviewed'")
 
     def reviewed_change_sets(self) -> list[int]:
-        sql = "SELECT obj_description(to_regclass($1), 'pg_class')"
-        return [run for run in self.change_sets() if self.value(sql, self.journal(f"r{run}_manifest"))]
+        return [run for run in self.change_sets() if self._comment_on(self.journal(f"r{run}_manifest"))]
 
     def keep_file(self, name: str, path: Path) -> None:
         if not self.inventory.owns("table", table := self.journal("saved_files")):
             with self.transaction():
-                self.create_bookkeeping(table, {"name": "text", "part": "integer"}, "name, part")
+                self.create_plain_table(table, {"name": "text", "part": "integer"}, "name, part")
                 # Packing it would take longer than loading it.
                 self.execute(f"ALTER TABLE {table} ADD content bytea, ALTER content SET STORAGE EXTERNAL")
         with path.open("rb") as file:

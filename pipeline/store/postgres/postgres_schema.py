@@ -115,11 +115,18 @@ class PostgresSchema(PostgresDialect, ABC):
         owner = self.value("SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = to_regclass($1)", table)
         self.execute(f"SET LOCAL ROLE {quote(owner)}")
 
-    def create_bookkeeping(self, table: str, columns: Mapping[str, ColumnType], key: str) -> None:
-        schema = split_name(table)[0]
+    def create_plain_table(self, table: str, columns: Mapping[str, ColumnType], key: str = "") -> None:
+        self._ensure_schema(split_name(table)[0])
+        super().create_plain_table(table, columns, key)
+
+    def _ensure_schema(self, schema: str) -> None:
+        """IF NOT EXISTS would need the right to create one, even where it is there."""
         if not self.value("SELECT to_regnamespace($1)", schema):
             self.execute(f"CREATE SCHEMA {schema}")
-        super().create_bookkeeping(table, columns, key)
+
+    def _comment_on(self, relation: str) -> str | None:
+        comment: str | None = self.value("SELECT obj_description(to_regclass($1), 'pg_class')", relation)
+        return comment
 
     def companions(self, shape: Shape) -> list[DatabaseObject]:
         return [self._key_index(shape), *(self._guard_parts(shape) if shape.append_only else ())]
@@ -297,7 +304,7 @@ class PostgresSchema(PostgresDialect, ABC):
             self.execute(f"GRANT SELECT ON {objects} TO {quote(readers)}")
 
     def _has_role(self, role: str | None) -> bool:
-        return bool(self.query("SELECT 1 FROM pg_roles WHERE rolname = $1", role))
+        return self.finds_any("SELECT 1 FROM pg_roles WHERE rolname = $1", role)
 
     def require_role(self, role: str) -> None:
         if not self._has_role(role):

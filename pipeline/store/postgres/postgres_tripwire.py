@@ -65,9 +65,7 @@ class PostgresTripwire(Database, ABC):
         yield
 
     def structure(self, table: str) -> Structure:
-        columns, kinds = self.query(_COLUMNS, table), {name: kind for kind, name in self.TYPES.items()}
-        key = sorted((place, name) for name, _, place in columns if place)
-        return Structure({name: kinds.get(declared) for name, declared, _ in columns}, tuple(name for _, name in key))
+        return Structure.of(self.query(_COLUMNS, table), {name: kind for kind, name in self.TYPES.items()})
 
     def is_view_of(self, name: str, sql: str) -> bool:
         """By their plans. Postgres keeps no view's text, and spells it otherwise after a restore or an upgrade."""

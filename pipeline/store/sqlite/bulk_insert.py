@@ -19,7 +19,7 @@ _NOT_STORED = {pa.date32(): pa.string(), pa.bool_(): pa.int8(), pa.null(): pa.st
 def insert_into_file(uri: str, table: str, rows: pa.Table) -> None:
     """A failure may leave the file damaged."""
     stored = pa.table(as_stored(rows), rows.column_names)
-    insert = f"INSERT INTO {quote(table)} ({names(rows.column_names)}) VALUES ({', '.join('?' * rows.num_columns)})"
+    insert = insert_statement(quote(table), rows)
     try:
         with adbc_driver_sqlite.connect(uri) as database, adbc.AdbcConnection(database) as connection:
             for sql in ("PRAGMA journal_mode = OFF", "PRAGMA synchronous = OFF", "BEGIN", insert, "COMMIT"):
@@ -32,6 +32,10 @@ def insert_into_file(uri: str, table: str, rows: pa.Table) -> None:
         failure = sqlite3.OperationalError(str(error).splitlines()[0].rpartition(": ")[2])
         failure.sqlite_errorcode = sqlite3.SQLITE_IOERR
         raise failure from error
+
+
+def insert_statement(table: str, rows: pa.Table) -> str:
+    return f"INSERT INTO {table} ({names(rows.column_names)}) VALUES ({', '.join('?' * rows.num_columns)})"
 
 
 def as_stored(rows: pa.Table) -> list[pa.ChunkedArray]:

@@ -72,9 +72,16 @@ class Sqlite(SqliteSchema, SqliteTripwire):
         if self.writable:
             self._lock(resources, wait)
         self._connection = resources.enter_context(closing(self._connect(self._uri(self._production, self.writable))))
-        self.execute("ATTACH $1 AS journal", self._uri(self._staging / "runs.db", self.writable))
+        self._attach_journal()
         if self.writable:
             self._set_up_writer(resources)
+
+    @property
+    def _journal_file(self) -> Path:
+        return self._staging / "runs.db"
+
+    def _attach_journal(self) -> None:
+        self.execute("ATTACH $1 AS journal", self._uri(self._journal_file, self.writable))
 
     def _lock(self, resources: ExitStack, wait: float) -> None:
         self._staging.mkdir(parents=True, exist_ok=True)
@@ -86,7 +93,7 @@ class Sqlite(SqliteSchema, SqliteTripwire):
         self._last_to_close = resources.enter_context(ExitStack())
 
     def _set_up_writer(self, resources: ExitStack) -> None:
-        for schema, path in (("main", self._production), ("journal", self._staging / "runs.db")):
+        for schema, path in (("main", self._production), ("journal", self._journal_file)):
             self.query(f"PRAGMA {schema}.journal_mode = WAL")
             self.query(f"PRAGMA {schema}.synchronous = FULL")
             self.query(f"SELECT count(*) FROM {schema}.sqlite_master")
@@ -193,7 +200,7 @@ class Sqlite(SqliteSchema, SqliteTripwire):
                 yield plain_table(batch, kinds)
 
     def _file_of(self, table: str) -> Path:
-        return self._production if split_name(table)[0] == "main" else self._staging / "runs.db"
+        return self._production if split_name(table)[0] == "main" else self._journal_file
 
     def column_names(self, relation: str) -> list[str]:
         with closing(self._cursor(f"SELECT * FROM {relation} AS r LIMIT 0", ())) as cursor:
@@ -226,11 +233,9 @@ class Sqlite(SqliteSchema, SqliteTripwire):
         both = f"SELECT 1, * FROM {relation} AS r UNION ALL SELECT -1, * FROM {other} AS r"
         alike = ", ".join(f"iif(typeof({column}) = 'real', 0.5, {column})" for column in columns)
         differs = "".join(f" OR abs(total(side * {c})) > 1e-9 * (1 + total(abs({c} + 0.0)))" for c in columns)
-        return bool(
-            self.query(
-                f"WITH _both (side, {', '.join(columns)}) AS ({both})"
-                f" SELECT 1 FROM _both GROUP BY {alike} HAVING sum(side) <> 0{differs} LIMIT 1"
-            )
+        return self.finds_any(
+            f"WITH _both (side, {', '.join(columns)}) AS ({both})"
+            f" SELECT 1 FROM _both GROUP BY {alike} HAVING sum(side) <> 0{differs}"
         )
 
     def offset_of_mistake(self, relation: str) -> int | None:

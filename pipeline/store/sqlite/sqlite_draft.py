@@ -39,7 +39,7 @@ class SqliteDraft(Sqlite):
 
     def _reopen(self) -> None:
         self._connection = self._connect(self._uri(self._production, write=True))
-        self.execute("ATTACH $1 AS journal", self._uri(self._staging / "runs.db", write=True))
+        self._attach_journal()
         for schema in ("main", "journal"):
             self.query(f"PRAGMA {schema}.journal_mode = OFF")
             self.query(f"PRAGMA {schema}.synchronous = OFF")

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.store.scratch import LentConnection, Scratch
-from pipeline.store.sql_text import names
 from pipeline.store.sqlite.sqlite_database import Sqlite
 
 if TYPE_CHECKING:
@@ -26,13 +25,13 @@ class SqliteScratch(Scratch, Sqlite):
         self._staging.mkdir(parents=True)
         self.sees_staging = True
         try:
-            _copy(real / "runs.db", self._staging / "runs.db")
+            _copy(real / "runs.db", self._journal_file)
             for file in real.glob("saved/*"):
                 with suppress(FileNotFoundError):
                     self.keep_file(file.name, file)
         except (PermissionError, sqlite3.OperationalError):
             self.sees_staging = False
-            (self._staging / "runs.db").unlink(missing_ok=True)
+            self._journal_file.unlink(missing_ok=True)
         self._snapshot = resources.enter_context(ExitStack())
         self._production = self._production.resolve()  # Its log lies beside the file, and not beside a link.
         if _has_index(self._production):
@@ -50,7 +49,7 @@ class SqliteScratch(Scratch, Sqlite):
 
     def _begin(self, production: str) -> None:
         self._connection, self._run = self._snapshot.enter_context(closing(self._connect(production))), None
-        self.execute("ATTACH $1 AS journal", self._uri(self._staging / "runs.db", write=True))
+        self._attach_journal()
         Sqlite.open_change_set(self, 0)
         self.execute("BEGIN")
         self.query("SELECT count(*) FROM main.sqlite_master")
@@ -65,16 +64,16 @@ class SqliteScratch(Scratch, Sqlite):
 
     def _load(self, table: str, rows: "pa.Table") -> None:
         """ADBC would need the change set detached, which a transaction does not allow."""
-        from pipeline.store.sqlite.bulk_insert import as_stored
+        from pipeline.store.sqlite.bulk_insert import as_stored, insert_statement
 
         self._before_statement()
-        insert = f"INSERT INTO {table} ({names(rows.column_names)}) VALUES ({', '.join('?' * rows.num_columns)})"
-        self._connection.executemany(insert, zip(*(column.to_pylist() for column in as_stored(rows)), strict=True))
+        records = zip(*(column.to_pylist() for column in as_stored(rows)), strict=True)
+        self._connection.executemany(insert_statement(table, rows), records)
 
     def expectation_connection(self) -> dict[str, Any]:
         def add_function(name: str, *arguments: Any, **options: Any) -> None:
             # SQLAlchemy would put Python's `floor` in place of the one that models use.
-            if not self.query("SELECT 1 FROM pragma_function_list WHERE name = $1", name):
+            if not self.finds_any("SELECT 1 FROM pragma_function_list WHERE name = $1", name):
                 self._connection.create_function(name, *arguments, **options)
 
         lent = LentConnection(self._connection, create_function=add_function)

@@ -53,8 +53,7 @@ class SqliteTripwire(Database, ABC):
         columns = self.query("SELECT name, upper(type), pk FROM pragma_table_info($1, $2)", bare, schema)
         # Format 1 declared decimals so, and a column with a very large one still does.
         kinds: dict[str, ColumnType] = {"DECIMAL": "decimal", **{name: kind for kind, name in self.TYPES.items()}}
-        key = sorted((place, name) for name, _, place in columns if place)
-        return Structure({name: kinds.get(declared) for name, declared, _ in columns}, tuple(name for _, name in key))
+        return Structure.of(columns, kinds)
 
     def is_view_of(self, name: str, sql: str) -> bool:
         stored: str = self.value("SELECT sql FROM main.sqlite_master WHERE name = $1 COLLATE NOCASE", name)

@@ -36,11 +36,11 @@ def settle_appended(rows: TableChanges, only_changes: OnlyChanges | None, confli
 def _after_first(rows: TableChanges, compared: Sequence[str], *, same: bool) -> str:
     """The condition that an earlier batch has kept a row's key, with the same content or with other."""
     key, batch = names(rows.shape.key), _BATCH.format("c")
-    alike = "".join(f" AND {rows.db.same(quote(name), f'first_value({quote(name)}) OVER w')}" for name in compared)
+    alike = rows.db.all_same_in_window(compared, "first_value")
     repeated = f"SELECT {key} FROM {rows.table} WHERE _op = 'i' GROUP BY {key} HAVING count(*) > 1"
     compared_with_first = (
         f"SELECT _position, first_value(_causes) OVER w IS NULL AND first_value({batch}) OVER w < {batch} AS _later,"
-        f" 1 = 1{alike} AS _same FROM {rows.table} AS c WHERE _op = 'i' AND ({key}) IN ({repeated})"
+        f" {alike} AS _same FROM {rows.table} AS c WHERE _op = 'i' AND ({key}) IN ({repeated})"
         f" WINDOW w AS (PARTITION BY {key} ORDER BY _causes IS NOT NULL, {batch})"
     )
     wanted = "_later AND _same" if same else "_later AND NOT _same"
@@ -50,9 +50,9 @@ def _after_first(rows: TableChanges, compared: Sequence[str], *, same: bool) -> 
 def _turns(rows: TableChanges, only_changes: OnlyChanges, compared: Sequence[str]) -> list[int]:
     """The batches that go back in time, or bring a key again with other content. Those between are settled at once."""
     time, batch = quote(only_changes.order_by), _BATCH.format("c")
-    same = "".join(f" AND {rows.db.same(quote(name), f'lag({quote(name)}) OVER w')}" for name in compared)
+    same = f"lag({time}) OVER w = {time} AND {rows.db.all_same_in_window(compared, 'lag')}"
     steps = (
-        f"SELECT {batch} AS _turn, lag({time}) OVER w >= {time} AND NOT (lag({time}) OVER w = {time}{same}) AS _turns"
+        f"SELECT {batch} AS _turn, lag({time}) OVER w >= {time} AND NOT ({same}) AS _turns"
         f" FROM {rows.table} AS c WHERE _op <> 'x' AND _causes IS NULL"
         f" WINDOW w AS (PARTITION BY {names(only_changes.entity)} ORDER BY {batch}, {time})"
     )

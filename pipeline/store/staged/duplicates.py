@@ -56,8 +56,8 @@ class Duplicates:
     def drop_older_than_published(self) -> None:
         """Call it once it is known which rows are bad."""
         if self._latest_by:
-            rows, twin = self._rows, equal(self._rows.shape.key, "p", "c")
-            older = f"EXISTS (SELECT 1 FROM {rows.base} AS p WHERE {twin} AND {self._age('p')} > {self._age('c')})"
+            rows = self._rows
+            older = f"EXISTS (SELECT 1 FROM {rows.published_twin} AND {self._age('p')} > {self._age('c')})"
             if self._any:
                 older += f" AND NOT {self._ageless_since('-2')}"  # Since before any batch, replays included.
             rows.mark("x", f"_op <> 'x' AND {older}")

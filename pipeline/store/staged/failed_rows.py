@@ -8,7 +8,7 @@ from pipeline.store.changeset import ChangeSet
 from pipeline.store.database import Database
 from pipeline.store.selections import Selection
 from pipeline.store.shapes import Shape
-from pipeline.store.sql_text import names, quote
+from pipeline.store.sql_text import all_filled, names, quote
 from pipeline.store.table_changes import TableChanges
 from pipeline.values import Row, as_text, plain_row
 
@@ -34,7 +34,7 @@ def selected(rows: TableChanges, selection: Selection, columns: Sequence[str]) -
 
 
 def _repeated(changes: ChangeSet, name: str, columns: Sequence[str]) -> str:
-    listed, present = names(columns), " AND ".join(f"{quote(column)} IS NOT NULL" for column in columns)
+    listed, present = names(columns), all_filled(columns)
     return f"SELECT {listed} FROM {changes.candidate(name)} AS o WHERE {present} GROUP BY {listed} HAVING count(*) > 1"
 
 

@@ -169,11 +169,10 @@ class StagedQuarantine:
     def drop_stale_replays(self) -> None:
         """A replayed record must not overwrite a row that was published after it was set aside."""
         rows = self.rows
-        same_key = equal(rows.shape.key, "p", "c")
         rows.mark(
             "x",
             f"c._replayed IS NOT NULL AND NOT EXISTS (SELECT 1 FROM {self._open} AND q.row_key = {self.row_key})"
-            f" AND EXISTS (SELECT 1 FROM {rows.base} AS p WHERE {same_key} AND p._version > c._replayed)",
+            f" AND EXISTS (SELECT 1 FROM {rows.published_twin} AND p._version > c._replayed)",
         )
 
     def drop_repeats(self, only_changes: OnlyChanges) -> None:
@@ -208,11 +207,10 @@ class StagedQuarantine:
             f" SELECT {', '.join(map(self.field, columns))}, {waits('q.causes')}, NULL"
             f" FROM ({ranked}) AS k CROSS JOIN {self.entries.base} AS q WHERE k.n = 1 AND q.entry = k.entry"
         )
-        same = "".join(f" AND {self.db.same(quote(name), f'lag({quote(name)}) OVER w')}" for name in compared)
         steps = (
             f"SELECT {names(entity)}, {time}, _position, lag({time}) OVER w AS _previous,"
             f" max(CASE WHEN _position IS NULL THEN {time} END) OVER (PARTITION BY {names(entity)}) AS _stored,"
-            f" _waits = 1 AND lag(_waits) OVER w = 1{same} AS _repeats"
+            f" _waits = 1 AND lag(_waits) OVER w = 1 AND {self.db.all_same_in_window(compared, 'lag')} AS _repeats"
             f" FROM ({timeline}) AS t WINDOW w AS (PARTITION BY {names(entity)} ORDER BY {time})"
         )
         between = f"{rows.base} AS p WHERE {equal(entity, 'p', 's')} AND p.{time} BETWEEN s._previous AND s.{time}"

@@ -44,8 +44,11 @@ class RowSamples:
         kinds = self._rows.shape.columns
         return {name: _comparable(column, kinds[name]) for name, column in zip(self._columns, cells, strict=False)}
 
-    def _by_pull(self, select: str, condition: str, counts: Mapping[int, int], size: int) -> dict[int, list[Record]]:
-        """About `size` rows of each pull, in one reading. `counts` has how many there are to choose from."""
+    def _by_pull(self, select: str, counts: Mapping[int, int], size: int) -> dict[int, list[Record]]:
+        """About `size` rows of each pull, in one reading. `counts` has how many there are to choose from.
+
+        `select` is the columns and the rest of a query, which ends in a condition.
+        """
         if not counts:
             return {}
         by_share: dict[float, list[int]] = defaultdict(list)
@@ -56,7 +59,7 @@ class RowSamples:
             for share, pulls in by_share.items()
         )
         sql = (
-            f"SELECT coalesce(c._batch, 0), {select} WHERE {condition} AND c._replayed IS NULL"
+            f"SELECT coalesce(c._batch, 0), {select} AND c._replayed IS NULL"
             f" AND {_ROW_NUMBER} % {_PRIME} * {_STEP} % {_PRIME} < CASE {chosen} ELSE 0 END ORDER BY c._position"
         )
         found: dict[int, list[Record]] = defaultdict(list)
@@ -65,23 +68,20 @@ class RowSamples:
         return found
 
     def new(self, counts: Mapping[int, int], size: int) -> dict[int, Columns]:
-        select = f"{names(self._columns, 'c')} FROM {self._rows.table} AS c"
-        found = self._by_pull(select, "c._op = 'i'", counts, size)
+        select = f"{names(self._columns, 'c')} FROM {self._rows.table} AS c WHERE c._op = 'i'"
+        found = self._by_pull(select, counts, size)
         return {pull: self._as_columns(records, 1) for pull, records in found.items()}
 
     def updated(self, counts: Mapping[int, int], size: int, since: int) -> dict[int, tuple[Columns, Columns]]:
         """As published and as they would be, leaving out rows that were last written before version `since`."""
-        rows = self._rows
-        pairs = f"FROM {rows.table} AS c CROSS JOIN {rows.base} AS p"
-        condition = f"c._op = 'u' AND {equal(rows.shape.key, 'p', 'c')} AND p._version >= {since:d}"
+        pairs = f"FROM {self._rows.pairs} AND c._op = 'u' AND p._version >= {since:d}"
         # One side at a time, as a result cannot have twice the columns of the widest table.
-        old, new = (self._by_pull(f"{names(self._columns, side)} {pairs}", condition, counts, size) for side in "pc")
+        old, new = (self._by_pull(f"{names(self._columns, side)} {pairs}", counts, size) for side in "pc")
         return {pull: (self._as_columns(old[pull], 1), self._as_columns(new[pull], 1)) for pull in new}
 
     def keeps_values(self, column: str) -> bool:
         """Whether some of the column's values are in as many updated rows as before, give or take a row."""
-        rows, name = self._rows, names([column])
-        pairs = f"{rows.table} AS c CROSS JOIN {rows.base} AS p WHERE c._op = 'u' AND {equal(rows.shape.key, 'p', 'c')}"
+        name, pairs = names([column]), f"{self._rows.pairs} AND c._op = 'u'"
         tried = f"SELECT DISTINCT p.{name} AS v FROM {pairs} AND p.{name} <> c.{name} LIMIT {_ROWS_TRIED}"
         sides = " UNION ALL ".join(
             f"SELECT {side}.{name} AS v, {sign} AS n FROM {pairs} AND {side}.{name} IN (SELECT v FROM tried)"
@@ -136,9 +136,9 @@ class RowSamples:
     def is_deleted_whole(self, column: str, label: str) -> bool:
         """Whether the deleted rows are exactly those with this label."""
         rows, name = self._rows, names([column])
-        stays = f"SELECT 1 FROM {rows.changes.candidate(rows.name)} AS t WHERE {name} = $1 LIMIT 1"
-        others = f"SELECT 1 FROM {rows.table} WHERE _op = 'd' AND NOT coalesce({name} = $1, 1 = 0) LIMIT 1"
-        return not (self._db.query(others, label) or self._db.query(stays, label))
+        stays = f"SELECT 1 FROM {rows.changes.candidate(rows.name)} AS t WHERE {name} = $1"
+        others = f"SELECT 1 FROM {rows.table} WHERE _op = 'd' AND NOT coalesce({name} = $1, 1 = 0)"
+        return not (self._db.finds_any(others, label) or self._db.finds_any(stays, label))
 
     def _recent_versions(self) -> list[Record]:
         sql = f"SELECT version, inserted, updated, deleted FROM {self._db.published('_changes')} WHERE table_name = $1"
@@ -171,7 +171,6 @@ class RowSamples:
         rows, added = self._rows, 0
         for version, inserted, _, _ in self._recent_versions():
             if (added := added + inserted) == deleted:
-                pairs = f"{rows.table} AS c CROSS JOIN {rows.base} AS p WHERE {equal(rows.shape.key, 'p', 'c')}"
-                sql = f"SELECT count(*) FROM {pairs} AND c._op = 'd' AND p._version >= {version:d}"
+                sql = f"SELECT count(*) FROM {rows.pairs} AND c._op = 'd' AND p._version >= {version:d}"
                 return Undoing(version, added, self._db.value(sql))
         return Undoing()
