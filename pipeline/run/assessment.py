@@ -30,14 +30,14 @@ _LONGEST_UNSEEN_RUN = timedelta(days=1)
 
 
 def failed_start(workspace: Workspace, dataset: str) -> NoteFile:
-    """The record of the last run, if that did not get as far as the journal."""
+    """The file that has the last run's record, if that run did not get as far as the journal."""
     return NoteFile(workspace.root, dataset, "failed")
 
 
 def assess(workspace: Workspace, db: Database, dataset: Dataset | None, now: datetime) -> Standing:
     """A writer has the lock itself, so only a reader looks for another's run. `dataset` is None if it is invalid."""
     journal = Journal(db)
-    if failed := _failed_start(workspace, journal):
+    if failed := _last_failed_start(workspace, journal):
         return Standing.after(failed)
     standing = _after_runs(workspace, db, journal)
     if not db.writable and (trouble := _unreported_trouble(workspace, db, journal, standing.record, now)):
@@ -75,7 +75,7 @@ def _error_caused_by(journal: Journal, files: list[tuple[str, File, str]]) -> st
     return None
 
 
-def _failed_start(workspace: Workspace, journal: Journal) -> RunRecord | None:
+def _last_failed_start(workspace: Workspace, journal: Journal) -> RunRecord | None:
     if not (saved := failed_start(workspace, journal.db.dataset).read()):
         return None
     record, latest = RunRecord.model_validate_json(saved), _last_load(journal)

@@ -23,7 +23,7 @@ REWRITE = Cause(check="duplicate_key", problem="its key is already published wit
 
 
 def references(run: Run, draft: Draft, name: str, *, tolerant: bool) -> list[ForeignKey]:
-    """Those whose unknown parents quarantine a row or, with `tolerant`, only warn."""
+    """A table's references whose unknown parents quarantine a row or, with `tolerant`, only warn."""
     default = reference.setting(run.dataset, name).severity
     if default == "off":
         return []
@@ -59,7 +59,7 @@ class Comparison:
         few_values: Mapping[str, Collection[int | str]] = {},
         may_repeat: bool = True,
     ) -> None:
-        """`few_values` has all the values of some columns."""
+        """`few_values` has every distinct value of some referring columns, where those are few."""
         self.rows, self._table, self._replaces_all, self._few_values = rows, table, replaces_all, few_values
         self._duplicates = Duplicates(rows, table.latest_by, may_repeat=may_repeat)
         self._duplicates.within_pulls(CONFLICT)
@@ -67,7 +67,7 @@ class Comparison:
             rows.diff()
 
     def has_all_parents(self, key: ForeignKey) -> bool:
-        """Whether that shows without a look at each row."""
+        """True only if `few_values` shows it, which spares a look at each row."""
         values = self._few_values.get(key.columns[0]) if len(key.columns) == 1 else None
         return values is not None and self.rows.all_have_parents(key, values)
 

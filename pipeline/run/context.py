@@ -24,7 +24,7 @@ class Options:
     wait: float = 0
     # The process is a command's own, so it may be ended if nothing else stops a stalled run.
     owns_process: bool = False
-    # The process ends after this dataset.
+    # The process ends after this dataset, so no other can need pandas.
     is_last: bool = False
     stop: threading.Event = field(default_factory=threading.Event)
     # Told what the run is doing, in a few words.
@@ -35,6 +35,10 @@ class Options:
     def progress(self, step: str, detail: str = "") -> None:
         self.on_step(step)
         self.on_progress(f"{step}: {detail}" if detail else step)
+
+    def replaces_source(self, source: str) -> bool:
+        """Whether a backfill's file is read in its place."""
+        return bool(self.backfill and source in self.backfill.files)
 
     def new_record(self, dataset: str, **facts: Any) -> RunRecord:
         return RunRecord(dataset=dataset, started=self.now or utc_now(), clock_was_set=self.now is not None, **facts)

@@ -19,10 +19,10 @@ from pipeline.rows.evidence import Locales, as_now_stated
 from pipeline.rows.forgotten import without_forgotten
 from pipeline.rows.locale import Undecided
 from pipeline.rows.prepare import ROWS_PER_RECORD, Job, Prepared, prepare
-from pipeline.run.cache import RecordCache
 from pipeline.run.cleaning_marks import trace_cleaning
 from pipeline.run.plan import Run
 from pipeline.run.pulls import Fetched
+from pipeline.run.record_cache import RecordCache
 from pipeline.run.seen_keys import SeenKeys
 from pipeline.sources.pull import UNREADABLE, Chunk, Stream
 from pipeline.sources.python_values import text_table

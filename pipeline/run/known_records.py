@@ -32,7 +32,7 @@ def _key_digests(keys: pa.Table) -> Digests:
     return record_digests(keys)
 
 
-def among(values: NDArray[Any], ordered: NDArray[Any]) -> NDArray[np.bool_]:
+def is_in(values: NDArray[Any], ordered: NDArray[Any]) -> NDArray[np.bool_]:
     """Unlike `np.isin`, it does not go through all of `ordered` for each chunk."""
     found, order = np.zeros(len(values), bool), np.argsort(values)  # Searching in order is several times faster.
     if len(ordered):
@@ -131,12 +131,12 @@ class Known:
         contested, taken_back = np.concatenate(rivals), [np.empty(0, np.uint64)]
         contested.sort()
         for part, skipped in self._marked_parts():
-            shared = skipped & among(_key_digests(keys_of(part)), contested)
+            shared = skipped & is_in(_key_digests(keys_of(part)), contested)
             taken_back.append(part[DIGEST].to_numpy()[shared])
             skipped &= ~shared
         if not len(wanted := np.sort(np.concatenate(taken_back))):
             return np.empty(0, np.int64)
-        found = [numbers[among(digests, wanted) & self._is_matched[numbers]] for digests, numbers in self._pulled]
+        found = [numbers[is_in(digests, wanted) & self._is_matched[numbers]] for digests, numbers in self._pulled]
         return np.sort(np.concatenate(found))
 
     def _marked_parts(self) -> Iterator[tuple[pa.Table, NDArray[np.bool_]]]:

@@ -8,9 +8,9 @@ from pipeline.checks.events import NO_ROWS, SOURCE
 from pipeline.checks.phases import ChangedQueries, History, NewReferences, Quarantined, WholeChange
 from pipeline.run.comparison import note_lost_parents, note_tolerated_references
 from pipeline.run.contract_change import change_contract
-from pipeline.run.corrected_table import yield_to_sources
 from pipeline.run.erasure.forgotten_parents import hide_forgotten_parents
 from pipeline.run.failures import as_finding
+from pipeline.run.idle_corrections import yield_to_sources
 from pipeline.run.model_table import build_models
 from pipeline.run.plan import Draft, Plan, Run, for_each
 from pipeline.run.repair import report_hand_edits, take_stock
@@ -22,7 +22,7 @@ from pipeline.store.state import TableState
 
 
 def poll_live_sources(run: Run, draft: Draft) -> Draft:
-    """Before anything else can go wrong, since what a live source shows now cannot be had later."""
+    """It comes before anything else can go wrong, since what a live source shows now cannot be had later."""
     for source in run.dataset.live_sources:
         try:
             run.pulls.poll(source)

@@ -26,7 +26,7 @@ class Run:
     """What any step may use. Steps write only to the change set, and tell the gate what they find."""
 
     workspace: Workspace
-    # None for a plan that works even while they are broken.
+    # None in a rollback, which must work even while they are broken. Other plans use `dataset`.
     definitions: Dataset | None
     options: Options
     now: datetime
@@ -78,12 +78,15 @@ class Draft:
     # It becomes production's if the run is promoted.
     state: State
     counts: Mapping[str, Counts] = field(default_factory=dict)
+    # By table, the size and null rates of its pull.
     pulls: Mapping[str, PullProfile] = field(default_factory=dict)
     # What each table will have taught, if the run is promoted.
     lessons: Mapping[str, Profile] = field(default_factory=dict)
-    # Tables that could not be staged, whose findings have stopped the run, and those with rows that others keep.
+    # Tables that could not be staged. Their findings have stopped the run.
     failed: frozenset[str] = frozenset()
+    # Tables with rows that would be deleted, and stay because others refer to them.
     kept: frozenset[str] = frozenset()
+    # Known once the sources are closed.
     pulled: Pulled | None = None
     # For the changelog. See `Summary`.
     quarantined: Mapping[str, Mapping[str, int]] = field(default_factory=dict)

@@ -6,7 +6,7 @@ from datetime import datetime
 from pipeline.errors import Refused
 from pipeline.records import Decision, RunRecord
 from pipeline.run.plan import Plan
-from pipeline.store import format_2, history, promotion
+from pipeline.store import format_2, promotion, retention
 from pipeline.store.changeset import ChangeSet
 from pipeline.store.declared_keys import declare_foreign_keys
 from pipeline.store.production import Entry, Production
@@ -74,7 +74,7 @@ def publish(
         )
         production.record_version(entry, state, current_user(), manifest.roll_up)
         if manifest.retain:
-            history.prune(db, changes.contract, state, manifest.retain, manifest.retain_by_table)
+            retention.prune(db, changes.contract, state, manifest.retain, manifest.retain_by_table)
         production.save_state(state)
         record.in_doubt = True
     record.outcome, record.version, record.in_doubt = "promoted", state.version, False

@@ -24,8 +24,7 @@ def replacement(
 ) -> ReplacedChildren | None:
     """For a table whose records are loaded. None if this pull replaces nothing."""
     table = run.dataset.tables[rows.name]
-    is_stand_in = run.options.backfill and table.source in run.options.backfill.files
-    if stream.coverage == "skipped" or is_stand_in or not is_replaceable(run, rows.name):
+    if stream.coverage == "skipped" or run.options.replaces_source(table.source) or not is_replaceable(run, rows.name):
         return None
     key = table.replaced_with
     assert key

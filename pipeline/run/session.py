@@ -76,7 +76,7 @@ class Session:
 
     def stage(self, plan: Plan = LOAD) -> RunRecord:
         began, previous = time.monotonic(), self.journal.latest()
-        gate, token = Gate(), None
+        gate, token = Gate(), None  # The token is what the journal keeps as the seal.
         record = self.begin().model_copy(update={"by_steward": plan is not LOAD, "decision": plan.decision})
         try:
             if plan.follows_definitions:

@@ -16,7 +16,7 @@ _MOST_FINDINGS = 50
 
 class NewlySetAside:
     def __init__(self, dataset: Dataset, name: str, news: Iterable[Raised], batch_at: Callable[[int], int]) -> None:
-        self._table = Phase(dataset, name)
+        self._phase = Phase(dataset, name)
         self.signature = 0
         self.by_reason: Counter[str] = Counter()
         self.by_batch: Counter[int] = Counter()
@@ -38,7 +38,7 @@ class NewlySetAside:
     def _add(self, raised: Raised, cause: Cause) -> None:
         title = cause.summary
         if cause.check == "reference":
-            named = reason(cause, raised.cleaned, self._table.hidden(raised.place, raised.causes))
+            named = reason(cause, raised.cleaned, self._phase.hidden(raised.place, raised.causes))
             if named in self._first or sum(other == cause for other, _ in self._first.values()) < _NAMED_PARENTS:
                 title = named
         if title not in self._first and len(self._first) >= _MOST_FINDINGS:
@@ -51,4 +51,4 @@ class NewlySetAside:
             telling = [
                 name for name in [cause.column] if name and row.get(name) is not None and cause.check != "reference"
             ]
-            examples.append(self._table.example(row, telling, raised.place, raised.causes))
+            examples.append(self._phase.example(row, telling, raised.place, raised.causes))

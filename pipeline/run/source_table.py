@@ -24,8 +24,8 @@ from pipeline.store.state import TableState
 from pipeline.store.table_changes import TableChanges
 
 if TYPE_CHECKING:
-    from pipeline.run.cache import Skipped
     from pipeline.run.intake import Intake
+    from pipeline.run.record_cache import Skipped
 
 Correcting = Callable[[StagedQuarantine], CorrectedTable]
 
@@ -40,8 +40,8 @@ class SourceTable:
     def read(self, draft: Draft, resources: ExitStack) -> bool:
         """False if the source's columns do not let its records be cleaned."""
         # Imported late, so that a run with nothing new does not pay for pyarrow.
-        from pipeline.run.cache import RecordCache
         from pipeline.run.intake import Intake
+        from pipeline.run.record_cache import RecordCache
 
         run, name, stream = self._run, self._name, self.stream
         run.changes.create(name)
@@ -187,7 +187,7 @@ def _mend_gaps(run: Run, rows: TableChanges, intake: "Intake") -> None:
     for origin, written, positions in intake.open_ends:
         for column in (name for name, given in table.inputs.items() if given == origin):
             set_aside_if_cut_off(rows, column, written, positions)
-    if run.options.backfill and table.source in run.options.backfill.files:
+    if run.options.replaces_source(table.source):
         lacking = {column.name for column in table.source_columns}.difference(*intake.columns_seen.values())
         # There is no telling what a cleaning function makes of which column.
         unknown = [name for name, origin in table.inputs.items() if origin in lacking or (lacking and table.clean)]

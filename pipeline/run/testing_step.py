@@ -16,7 +16,7 @@ _MOVING = re.compile(r"\b(today|now)\s*\(|'now'|\b(current_date|current_timestam
 
 
 def run_tests(run: Run, draft: Draft) -> Draft:
-    """In a load. Only that notes a test as run, since only there every failure counts."""
+    """For a load. No other plan notes a test as run, since only in a load every failure counts."""
     _judge(run, draft, "always")
     return draft.with_state(tests={name: _fingerprint(run, name) for name in run.dataset.tests})
 

@@ -81,14 +81,14 @@ def creating(workspace: Workspace, dataset: str, *, private: bool) -> Iterator[D
 
 
 def in_memory(dataset: str) -> Database:
-    """An empty SQLite."""
+    """An empty SQLite store that has no files."""
     from pipeline.store.sqlite.sqlite_database import Sqlite
 
     return Sqlite(Path(os.devnull), dataset, write=False, wait=0)
 
 
 def write_sqlite_file(db: Database, path: Path, extracts: Mapping[str, Extract], application_id: int) -> dict[str, int]:
-    """A new one, from either store. Returns each table's number of rows."""
+    """Write a new file with rows from either store. Returns each table's number of rows."""
     from pipeline.store.sqlite.standalone_file import write_file
 
     return write_file(db, path, extracts, application_id)

@@ -30,7 +30,7 @@ from pipeline.values import ColumnType, utc_now
 WORKING_COLUMNS: dict[str, ColumnType] = {
     # Which record of the run the row came from, and which of that record's rows it is.
     "_position": "integer",
-    # The pull or file that brought it, counted from 0.
+    # The pull or file that brought it, counted from 0. Since 0 is stored as null, SQL says `coalesce(_batch, 0)`.
     "_batch": "integer",
     # For a record replayed from quarantine, the version that put it there.
     "_replayed": "integer",
@@ -79,7 +79,7 @@ class ChangeSet:
         self.tables: list[str] = []
         # By table of replaced rows, a condition on those, called `r`, that its promotion will erase.
         self.erased: Mapping[str, str] = {}
-        # What it repairs.
+        # The edits by hand that it repairs.
         self.damage = Damage()
         db.tallies.clear()  # Another change set's tables may have had the same names.
 
@@ -101,7 +101,7 @@ class ChangeSet:
         return name in self.damage.tables and self.damage.tables[name].lacks_history
 
     def has_changed(self, name: str) -> bool:
-        """For a table that is settled."""
+        """Ask only once the table is settled: before that its change table has unchanged rows too."""
         return name in self.tables and self.db.finds_any(f"SELECT 1 FROM {self.table(name)}")
 
     @property
@@ -115,6 +115,7 @@ class ChangeSet:
         self.tables = [name for name in self.tables if name not in tables]
 
     def table(self, name: str) -> str:
+        """The full name of its change table."""
         return self.db.staged(f"c_{name}")
 
     def create(self, name: str) -> None:
@@ -125,7 +126,7 @@ class ChangeSet:
         self.tables.append(name)
 
     def as_loaded(self, name: str) -> Tally | None:
-        """If the change table has only good inserts, just as they were loaded. Most first loads stay so."""
+        """Its tally, if the change table has only good inserts, just as they were loaded. Most first loads stay so."""
         tally = self.db.tallies.get(self.table(name))
         return None if not tally or tally.filled["_op"] or tally.filled["_causes"] else tally
 
@@ -186,6 +187,7 @@ class ChangeSet:
         return f"(SELECT {columns}, {version} AS _version FROM {self.table(name)} WHERE _op IN ('i', 'u'))"
 
     def candidate(self, name: str) -> str:
+        """The rows as they would be after promotion."""
         if name not in self.tables:
             return self.base(name)
         if not self.is_published(name):

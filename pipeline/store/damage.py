@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from pipeline.values import ColumnType
 
 # A trigger answers any write that is not Lockgate's own with a row in `_state`: this, followed by the table's name.
-MARK = "edited "
+EDIT_MARK = "edited "
 
 
 class Structure(NamedTuple):
@@ -26,22 +26,22 @@ class Structure(NamedTuple):
 
 
 class TableDamage(BaseModel):
-    # In words, each to follow the table's name.
+    # Each completes a sentence that starts with the table's name.
     faults: list[str] = []
-    # Every edit of its rows leaves another.
+    # What the triggers left in `_state`. Each further edit of its rows changes it.
     mark: str | None = None
     # It is gone, or its columns or key are not the contract's.
     is_misshapen: bool = False
     lacks_history: bool = False
-    # How many fewer than were published.
+    # How many fewer it has than were published.
     missing_rows: int = 0
-    # Those that are not the contract's, and have values.
+    # Columns that are not the contract's, and have values.
     foreign_columns: list[str] = []
 
 
 class Damage(BaseModel):
     tables: dict[str, TableDamage] = {}
-    # Each with its fault.
+    # Each damaged view, with its fault.
     views: dict[str, str] = {}
     # The faults of tables that no source can fill again.
     beyond_repair: list[str] = []

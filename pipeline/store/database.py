@@ -210,7 +210,7 @@ class Database(ABC):
         return False
 
     def take_table(self, source: "Database", table: str, key: Sequence[str]) -> tuple[int, bool]:
-        """Fill it from its namesake, within the database. Returns how many rows, and whether all are now the same."""
+        """Fill a table from the source's of that name, in SQL. Returns how many rows, and whether all are the same."""
         raise NotImplementedError
 
     def read_whole(self, shape: Shape, rows: str) -> list[Row]:
@@ -284,7 +284,7 @@ class Database(ABC):
         """The bare name of each table and view, whoever made it."""
 
     def tables_of_others(self, query: str, *parameters: object) -> list[str]:
-        """Those outside the dataset that a query would read, also through views."""
+        """The tables outside the dataset that a query would read, also through views."""
         return []
 
     def may_read(self, table: str) -> bool:
@@ -400,7 +400,7 @@ class Database(ABC):
 
     @abstractmethod
     def declared_types(self, name: str) -> dict[str, str]:
-        """Of a published table or view, as `TYPES` spells them."""
+        """The types of a published table's or view's columns, as `TYPES` spells them."""
 
     @abstractmethod
     def guard(self, shape: Shape, *, on: bool) -> None:
@@ -419,12 +419,12 @@ class Database(ABC):
         return []
 
     def declare_keys(self, name: str, keys: Sequence[ForeignKey]) -> None:
-        """In place of those that it has. Only with `DECLARES_FOREIGN_KEYS`."""
+        """Replace a table's foreign keys. Only with `DECLARES_FOREIGN_KEYS`."""
         raise NotImplementedError
 
     @abstractmethod
     def foreign_keys_in_the_way(self, old: Shape, new: Shape | None) -> list[str]:
-        """Those of analysts' tables that could not outlast it, if this table were rebuilt or dropped."""
+        """The foreign keys of analysts' tables that would break if this table were rebuilt or dropped."""
 
     def unenforced_keys_to(self, name: str) -> list[tuple[str, ForeignKey]]:
         """Analysts' tables, each with a foreign key to this one that the database would let a promotion break."""
@@ -524,7 +524,7 @@ class Database(ABC):
         return relation
 
     def is_misled_by_floats(self, relation: str) -> bool:
-        """Whether it gives other rows with exact arithmetic, or numbers that differ in more than their last digits."""
+        """Whether exact arithmetic gives a query other rows, or numbers that differ in more than their last digits."""
         return False
 
     def has_float_noise(self, table: str, columns: Sequence[str]) -> bool:
@@ -532,7 +532,7 @@ class Database(ABC):
         return False
 
     def certain_types(self, relation: str) -> dict[str, ColumnType]:
-        """Those of its columns that can hold only values of one of the contract's types."""
+        """The columns for which the database itself guarantees one of the contract's types."""
         return {}
 
     @abstractmethod

@@ -1,6 +1,6 @@
 """Finds what was done to production by hand."""
 
-from pipeline.store.damage import MARK, Damage, Structure, TableDamage
+from pipeline.store.damage import EDIT_MARK, Damage, Structure, TableDamage
 from pipeline.store.database import Database
 from pipeline.store.footprint import objects_of
 from pipeline.store.ownership import split_name
@@ -15,17 +15,17 @@ from pipeline.wording import count
 
 def edit_marks(db: Database) -> dict[str, str]:
     """By table. One look-up, so that every run can afford it."""
-    found = db.query(f"SELECT name, value FROM {db.published('_state')} WHERE name LIKE '{MARK}%'")
-    return {name.removeprefix(MARK): mark for name, mark in found}
+    found = db.query(f"SELECT name, value FROM {db.published('_state')} WHERE name LIKE '{EDIT_MARK}%'")
+    return {name.removeprefix(EDIT_MARK): mark for name, mark in found}
 
 
 def mark_as_edited(db: Database, table: str) -> None:
-    db.set_named(db.published("_state"), MARK + table, digest(utc_now()))
+    db.set_named(db.published("_state"), EDIT_MARK + table, digest(utc_now()))
 
 
 def remove_mark(db: Database, table: str, mark: str | None) -> None:
-    """That of a later edit stays."""
-    db.execute(f"DELETE FROM {db.published('_state')} WHERE name = $1 AND value = $2", MARK + table, mark)
+    """Only if it is still this one: the mark of a later edit stays."""
+    db.execute(f"DELETE FROM {db.published('_state')} WHERE name = $1 AND value = $2", EDIT_MARK + table, mark)
 
 
 def find_damage(db: Database, contract: Contract, state: State) -> Damage:

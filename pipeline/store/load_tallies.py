@@ -17,7 +17,7 @@ class Tally:
 
 
 class Tallies(dict[str, Tally]):
-    """By full name."""
+    """By the table's full name."""
 
     def note_load(self, table: str, rows: "pa.Table") -> None:
         if tally := self.get(table):

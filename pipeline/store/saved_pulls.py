@@ -41,7 +41,7 @@ class File(NamedTuple):
 
 
 class SavedPulls:
-    """One source's. Production has those up to `promoted_through`, and the rest are waiting."""
+    """The saved pulls of one source. Production has those up to `promoted_through`, and the rest are waiting."""
 
     def __init__(self, journal: Journal, source: str, promoted_through: int = 0) -> None:
         self.journal, self.db = journal, journal.db
@@ -148,7 +148,7 @@ class SavedPulls:
     def forget_rejected_files(self) -> None:
         self.journal.set_note(self._rejected, None)
 
-    # Their end
+    # Discarding
 
     def drop(self, file: File) -> None:
         self._retire(file.saved)
@@ -170,18 +170,18 @@ class SavedPulls:
     def discard(self, first: int, last: int) -> list[str | None]:
         chosen = f"source = $1 AND number BETWEEN $2 AND $3 AND NOT {_IS_SET_ASIDE}"
         sql = f"DELETE FROM {self._table} WHERE {chosen} RETURNING file"
-        return [file and json.loads(file)[0] for (file,) in self.db.query(sql, self.source, first, last)]
+        return [file and File(*json.loads(file)).name for (file,) in self.db.query(sql, self.source, first, last)]
 
 
 def drop_spare_copies(db: Database) -> None:
-    """Those of pulls that were discarded, or that a killed run never finished saving."""
+    """Drop the copies of files whose pulls were discarded, or that a killed run never finished saving."""
     if kept := db.kept_files():
         pulls = db.query(f"SELECT source, number FROM {db.journal('saved_pulls')} WHERE file IS NOT NULL")
         db.drop_kept_files(set(kept) - {f"{source}-{number}" for source, number in pulls})
 
 
 def unreadable_files(db: Database) -> list[tuple[str, File, str]]:
-    """Those that are set aside, each after its source and before the reason."""
+    """The source, the file and the reason, for each file that is set aside."""
     sql = f"SELECT source, file, content FROM {db.journal('saved_pulls')} WHERE {_IS_SET_ASIDE} ORDER BY source, number"
     return [(source, File(*json.loads(file)), json.loads(reason)) for source, file, reason in db.query(sql)]
 

@@ -93,7 +93,7 @@ class ForgottenKeys(BaseModel):
     columns: dict[str, ColumnType]
     fields: list[str]
     salt: str
-    # For each record, those of its key's spellings.
+    # For each record, a digest for each spelling of its key.
     digests: list[list[str]] = []
     # By the first of a record's digests.
     cells: dict[str, ForgottenCells] = {}
@@ -118,7 +118,7 @@ class State(Progress):
     archives: list[Archive] = []
     # Per table, the oldest version that can still be read.
     horizons: dict[str, int] = {}
-    # A rollback leaves these too.
+    # A rollback leaves these as they are.
     forgotten: list[ForgottenKeys] = []
     # Each SQL test as it was when a load last ran it.
     tests: dict[str, str] = {}

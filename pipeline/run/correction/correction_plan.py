@@ -15,8 +15,9 @@ from pipeline.definition.schema import Table
 from pipeline.records import Decision, Finding
 from pipeline.rows.cast import arrow_field
 from pipeline.run.comparison import CONFLICT, REWRITE, conclude
-from pipeline.run.corrected_table import CorrectedTable, end_idle_corrections
+from pipeline.run.corrected_table import CorrectedTable
 from pipeline.run.correction.revision import Revision, fault_list
+from pipeline.run.idle_corrections import end_idle_corrections
 from pipeline.run.intake import Intake
 from pipeline.run.load import restate_orphans
 from pipeline.run.model_table import build_models

@@ -60,7 +60,7 @@ def require_nothing_to_lose(target: Database, place: str, advice: str) -> None:
 
 
 def _empty(target: Database) -> None:
-    """Of what setting it up has written, and of the traces of runs that published nothing."""
+    """Remove what setting it up has written, and the traces of runs that published nothing."""
     for run in target.change_sets():
         target.drop_change_set(run)
     if files := target.kept_files():

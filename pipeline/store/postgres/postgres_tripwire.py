@@ -5,7 +5,7 @@ from abc import ABC
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from pipeline.store.damage import MARK, Structure
+from pipeline.store.damage import EDIT_MARK, Structure
 from pipeline.store.database import Database
 from pipeline.store.ownership import DatabaseObject
 from pipeline.store.sql_text import literal, quote
@@ -46,7 +46,7 @@ class PostgresTripwire(Database, ABC):
             # renamed must not mark the one that has taken its name.
             body = (
                 f"BEGIN IF TG_TABLE_SCHEMA = {literal(self.dataset)} THEN INSERT INTO {self.published('_state')} AS s"
-                f" VALUES ({literal(MARK)} || TG_TABLE_NAME, pg_current_xact_id()) ON CONFLICT (name)"
+                f" VALUES ({literal(EDIT_MARK)} || TG_TABLE_NAME, pg_current_xact_id()) ON CONFLICT (name)"
                 " DO UPDATE SET value = excluded.value WHERE s.value <> excluded.value; END IF; RETURN NULL; END"
             )
             options = "RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp"

@@ -34,7 +34,7 @@ class SqliteScratch(Scratch, Sqlite):
             self._journal_file.unlink(missing_ok=True)
         self._snapshot = resources.enter_context(ExitStack())
         self._production = self._production.resolve()  # Its log lies beside the file, and not beside a link.
-        if _has_index(self._production):
+        if _has_log_index(self._production):
             self._begin(_untouched(self._production))
         else:
             self.copy_production()
@@ -80,8 +80,8 @@ class SqliteScratch(Scratch, Sqlite):
         return super().expectation_connection() | {"kwargs": {"creator": lambda: lent}}
 
 
-def _has_index(path: Path) -> bool:
-    """That of the write-ahead log. Without it nobody has the database open, and a reader would have to make it."""
+def _has_log_index(path: Path) -> bool:
+    """Without the -shm file, which indexes the log, nobody has the database open, and a reader would make one."""
     return all(Path(f"{path}{ending}").exists() for ending in ("", "-wal", "-shm"))
 
 
@@ -91,12 +91,12 @@ def _untouched(path: Path) -> str:
 
 
 def _copy(path: Path, target: Path) -> None:
-    if path.exists() and not _has_index(path):
+    if path.exists() and not _has_log_index(path):
         modified = path.stat().st_mtime_ns
         for ending in ("", "-wal"):
             with suppress(FileNotFoundError):
                 shutil.copyfile(f"{path}{ending}", f"{target}{ending}")
-        if modified != path.stat().st_mtime_ns or _has_index(path):  # A writer has come meanwhile.
+        if modified != path.stat().st_mtime_ns or _has_log_index(path):  # A writer has come meanwhile.
             for ending in ("", "-wal"):
                 Path(f"{target}{ending}").unlink(missing_ok=True)
             _copy(path, target)

@@ -4,7 +4,7 @@ from abc import ABC
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from pipeline.store.damage import MARK, Structure
+from pipeline.store.damage import EDIT_MARK, Structure
 from pipeline.store.database import Database
 from pipeline.store.ownership import INVENTORY, DatabaseObject, split_name
 from pipeline.store.sql_text import literal, quote
@@ -30,7 +30,7 @@ class SqliteTripwire(Database, ABC):
         return len(self._triggers(table)) == len(_EVENTS)
 
     def watch(self, table: str) -> None:
-        mark = literal(MARK + table)
+        mark = literal(EDIT_MARK + table)
         # Not OR REPLACE, which the statement that fires it could overrule.
         body = f"DELETE FROM _state WHERE name = {mark}; INSERT INTO _state VALUES ({mark}, hex(randomblob(8)));"
         for event, (kind, trigger) in zip(_EVENTS, self.watchers(table), strict=True):

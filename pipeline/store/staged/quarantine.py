@@ -37,7 +37,7 @@ def _with_notes(record: str, notes: Sequence[str | None]) -> Row:
 
 
 class Raised:
-    """An entry. Few are shown as examples, so its row is parsed only when asked for."""
+    """An entry that a run has raised. Few are shown as examples, so its row is parsed only when asked for."""
 
     def __init__(self, entry: str, causes: str, cleaned: str, place: str | None, position: int = 0) -> None:
         self.entry, self.causes, self.place, self.position = entry, from_stored(causes), place, position

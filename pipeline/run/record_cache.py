@@ -17,7 +17,7 @@ from pipeline.rows.cast import arrow_field
 from pipeline.rows.prepare import ROWS_PER_RECORD, Prepared
 from pipeline.rows.recast import recast
 from pipeline.run import known_records
-from pipeline.run.known_records import BAD, DIGEST, Known, keys_of
+from pipeline.run.known_records import BAD, DIGEST, Known, is_in, keys_of
 from pipeline.run.plan import Run
 from pipeline.run.replacement import is_replaceable, replaces_children
 from pipeline.sources.pull import Chunk, Stream
@@ -45,14 +45,14 @@ class RecordCache:
         self._run, self._quarantine, self._rows, name = run, quarantine, quarantine.rows, quarantine.rows.name
         self._table, self._folder = run.dataset.tables[name], run.workspace.staging / run.dataset.name
         self._pull = pull
-        # Such a rule is judged on all the rows of each pull.
+        # A rule that tolerates a share, or that stops the run, is judged on all the rows of each pull.
         counts_rows = any(
             "mostly" in r.arguments or r.severity in ("hold", "block") for r in run.dataset.suites.get(name, ())
         )
         table, self._is_whole = self._table, stream.coverage == "complete" and not stream.live
         is_from_folder = any(batch.load for batch in stream.batches)
         adds_files = is_from_folder and table.write != "mirror"
-        # There a row's fate depends on its neighbours, or its key on its file.
+        # With `only_changes` a row's fate depends on its neighbours, and in a keyless table its key on its file.
         stands_alone = not table.only_changes and not (table.is_keyless and adds_files)
         weight = max(1, len(table.columns) // _COLUMNS_OF_A_USUAL_ROW)
         is_large = run.workspace.settings.chunk_rows < max(pull.length * weight, pull.size // _BYTES_OF_A_USUAL_ROW)
@@ -130,7 +130,7 @@ class RecordCache:
         if self._is_whole:
             others = self._other_keys(with_repeats=self._table.is_keyless and len(dependent) > 0)
             parts = chain(skipped, self._cleaned_rows(bad, dependent), others)
-        else:  # There a bad record must come again, in order to supersede any other entry of its key.
+        else:  # In a later file a bad record must be cleaned again, to supersede any other entry of its key.
             parts = chain(skipped, self._cleaned_rows(bad, np.union1d(bad, dependent)))
         file = known_records.save(self._folder, self._rows.name, schema, parts)
         return f"{self._premises(staged=True)} {file}"
@@ -138,8 +138,8 @@ class RecordCache:
     def _cleaned_rows(self, bad: NDArray[np.int64], dependent: NDArray[np.int64]) -> Iterator[pa.Table]:
         for rows in (chunk.records for chunk in self._cleaned):
             positions = rows["_position"].to_numpy()
-            digests = rows[DIGEST].to_numpy() * ~known_records.among(positions, dependent)
-            flags = pa.array(known_records.among(positions, bad))
+            digests = rows[DIGEST].to_numpy() * ~is_in(positions, dependent)
+            flags = pa.array(is_in(positions, bad))
             yield rows.select(self._table.key).append_column(DIGEST, pa.array(digests)).append_column(BAD, flags)
 
     def _other_keys(self, *, with_repeats: bool) -> Iterator[pa.Table]:
