@@ -4,7 +4,7 @@ import json
 import re
 from datetime import datetime
 
-from pipeline.store import history, production
+from pipeline.store import production, retention
 from tests.conftest import PEOPLE
 from tests.support.harness import CHECKOUT
 
@@ -55,7 +55,7 @@ def test_retain_counts_versions_per_table_and_spares_published_rows_and_open_ent
 
 def test_by_default_a_version_stays_for_90_days_after_it_was_replaced(project, monkeypatch):
     def run_on(day, name):
-        for module in (history, production):
+        for module in (retention, production):
             monkeypatch.setattr(module, "utc_now", lambda: datetime.fromisoformat(f"{day}T00:00Z"))
         project.fill("people", "id, name", [(1, name)])
         project.run()

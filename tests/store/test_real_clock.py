@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from pipeline.store import history, journal
+from pipeline.store import journal, retention
 from pipeline.values import utc_now
 from tests.conftest import PEOPLE
 
@@ -32,7 +32,7 @@ def test_a_set_clock_erases_neither_history_nor_run_records(project, times):
 
 def test_a_set_clock_keeps_nothing_past_its_real_age(project, monkeypatch):
     run_changing(project, [NEXT_YEAR] * 12)
-    for module in (history, journal):
+    for module in (retention, journal):
         monkeypatch.setattr(module, "utc_now", lambda: utc_now() + timedelta(days=91))
     run_changing(project, [None])
     assert project.value("SELECT count(*) FROM _history_people WHERE _until <= 12") == 0

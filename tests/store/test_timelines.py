@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from pipeline.store import history, production
+from pipeline.store import production, retention
 from pipeline.testing import run_table
 from pipeline.values import utc_now
 from tests.support.harness import found
@@ -212,7 +212,7 @@ def test_dry_runs_doctor_adopt_and_unit_tests_know_history(project):
 
 def test_a_table_keeps_its_history_as_long_as_it_says_and_no_setting_brings_any_back(project, monkeypatch):
     def run_on(days, slow, fast):
-        for module in (history, production):
+        for module in (retention, production):
             monkeypatch.setattr(module, "utc_now", lambda: utc_now() + timedelta(days=days))
         project.define(slow={"columns": COLUMNS, "retain": slow}, fast={"columns": COLUMNS, "retain": fast})
         for table in ("slow", "fast"):
