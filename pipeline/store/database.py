@@ -361,6 +361,10 @@ class Database(ABC):
     @abstractmethod
     def keep_file(self, name: str, path: Path) -> None: ...
 
+    def sync_kept_files(self, names: Iterable[str]) -> None:
+        """Make these outlast a power cut, where the commit does not see to that."""
+        return
+
     @abstractmethod
     def kept_file(self, name: str) -> AbstractContextManager[Path]: ...
 

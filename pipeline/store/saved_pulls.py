@@ -109,16 +109,21 @@ class SavedPulls:
         def save() -> None:
             with self.db.savepoint():
                 for file, path in zip(numbered, files.values(), strict=True):
-                    self.db.keep_file(f"{self.source}-{file.saved}", path)
+                    self.db.keep_file(self._name_of_copy(file.saved), path)
                     check_unchanged(file)
                     self.db.insert(self._table, {"source": self.source, "number": file.saved, "file": json.dumps(file)})
+                # Before the commit. Otherwise a power cut could leave part of a copy, to be loaded as the whole.
+                self.db.sync_kept_files(self._name_of_copy(file.saved) for file in numbered)
 
         if numbered:
             self.db.background.start(save)
         return numbered
 
     def copy(self, number: int) -> AbstractContextManager[Path]:
-        return self.db.kept_file(f"{self.source}-{number}")
+        return self.db.kept_file(self._name_of_copy(number))
+
+    def _name_of_copy(self, number: int) -> str:
+        return f"{self.source}-{number}"
 
     # Files that are set aside
 

@@ -4,7 +4,7 @@ It takes no lock, and all its work lies in one transaction that is never committ
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from pipeline.store.database import Database
@@ -26,6 +26,9 @@ class Scratch(Database, ABC):
 
     def open_change_set(self, run: int) -> None:
         """There is only one, which is always open."""
+
+    def sync_kept_files(self, names: Iterable[str]) -> None:
+        """Nothing here need last."""
 
     def seal(self) -> str:
         return ""

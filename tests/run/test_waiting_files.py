@@ -1,11 +1,15 @@
 """A file that was read and not published waits for a decision, unless a later one covers it."""
 
+import os
 import threading
 
 import pytest
 
+from pipeline import store
+from pipeline.definition.workspace import Workspace
 from pipeline.sources.files.file_pull import FilePull
 from pipeline.store.postgres.postgres_database import Postgres
+from pipeline.store.saved_pulls import count_waiting
 from pipeline.store.sqlite.sqlite_database import Sqlite
 from tests.support.harness import counts, found
 
@@ -193,10 +197,25 @@ def test_a_file_that_changes_after_its_reading_but_before_its_copy_is_neither_pu
 
     with monkeypatch.context() as patch:
         patch.setattr(FilePull, "_read", read)
-        for store in (Sqlite, Postgres):
-            patch.setattr(store, "keep_file", keep_file)
+        for database in (Sqlite, Postgres):
+            patch.setattr(database, "keep_file", keep_file)
         record = export.day(lines([2]), "error")
     assert [finding.message for finding in record.findings] == ["export.csv changed while it was being read."]
     assert (record.saved_pulls, ids(export)) == ({}, [1])
     export.run()
     assert ids(export) == [1, 3, 4]
+
+
+def test_a_saved_copy_is_on_the_disk_before_the_journal_lists_it(local, monkeypatch):
+    synced = {}
+
+    def fsync(handle):
+        with store.reading(Workspace.open(local.root), "shop") as db:
+            synced[os.fstat(handle).st_ino] = count_waiting(db, {})
+
+    local.define({"type": "file", "path": "export.csv"}, t=TABLE)
+    local.write("export.csv", lines([1]))
+    monkeypatch.setattr(os, "fsync", fsync)
+    local.cli("stage", "shop")
+    (copy,) = local.root.glob("staging/shop/saved/*")
+    assert synced == {copy.stat().st_ino: 0, copy.parent.stat().st_ino: 0}

@@ -7,6 +7,7 @@ import re
 import shutil
 import sqlite3
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from functools import partial
 from io import FileIO
@@ -38,6 +39,8 @@ _SORTED_AT_ONCE_KB = 2048
 # `is_locked` takes the lock for an instant.
 _LEAST_WAIT_SECONDS = 0.1
 _CELLS_WORTH_A_PROCESS = 3_000_000
+# A file system commits these together, so many small files take a tenth of the time.
+_SYNCED_AT_ONCE = 16
 _STORED_AS: dict[ColumnType, ColumnType] = {"decimal": "float", "boolean": "integer"}
 
 # What SQLite says before it has read a row, and those of its later complaints that have a fixed text.
@@ -357,6 +360,11 @@ class Sqlite(SqliteSchema, SqliteTripwire):
         (self._staging / "saved").mkdir(exist_ok=True)
         shutil.copyfile(path, self._staging / "saved" / name)
 
+    def sync_kept_files(self, names: Iterable[str]) -> None:
+        folder = self._staging / "saved"
+        with ThreadPoolExecutor(_SYNCED_AT_ONCE) as threads:
+            list(threads.map(sync_to_disk, [*(folder / name for name in names), folder]))
+
     def kept_file(self, name: str) -> AbstractContextManager[Path]:
         return nullcontext(self._staging / "saved" / name)
 
@@ -417,6 +425,15 @@ class Sqlite(SqliteSchema, SqliteTripwire):
             self.execute(f"VACUUM {schema}")
         if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
             raise Failure("An open query keeps old pages of the database file alive until a run after it has ended.")
+
+
+def sync_to_disk(path: Path) -> None:
+    """A file's content, or a folder's names."""
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
 
 
 def _reader(production: str, change_set: str) -> sqlite3.Connection:

@@ -1,6 +1,5 @@
 """A new SQLite store. It is built out of sight, and appears when its production file is renamed."""
 
-import os
 import shutil
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -16,7 +15,7 @@ from pipeline.store.formats import has_production
 from pipeline.store.output.transfer import require_nothing_to_lose
 from pipeline.store.ownership import split_name
 from pipeline.store.sql_text import names, quote
-from pipeline.store.sqlite.sqlite_database import Sqlite
+from pipeline.store.sqlite.sqlite_database import Sqlite, sync_to_disk
 from pipeline.wording import listed
 
 if TYPE_CHECKING:
@@ -150,15 +149,7 @@ def _put_in_place(draft: Path, root: Path, drafted: Path, private: bool) -> None
             Path(f"{place}{ending}").unlink(missing_ok=True)
         if private:
             file.chmod(0o600)
-        _sync(file)
+        sync_to_disk(file)
         shutil.move(file, place)
-        _sync(place)
-        _sync(place.parent)
-
-
-def _sync(path: Path) -> None:
-    handle = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)
+        sync_to_disk(place)
+        sync_to_disk(place.parent)
