@@ -9,13 +9,14 @@ from pipeline.definition.loader import dataset_if_valid
 from pipeline.definition.schema import OWN_KEY, About
 from pipeline.definition.workspace import Workspace
 from pipeline.errors import Invalid
-from pipeline.steward.dataset_export.withheld import Columns, withheld_columns
+from pipeline.steward.dataset_export.withheld import withheld_columns
 from pipeline.steward.typed_views import typed_view
 from pipeline.store import history
 from pipeline.store.contracts import unchanged_views, views_as_of
 from pipeline.store.declared_keys import has_orphans
-from pipeline.store.output.extracts import Extract, selected, typed
+from pipeline.store.output.extracts import Extract, naming_errors, selected, typed
 from pipeline.store.production import Production
+from pipeline.store.queries.telling_models import Columns
 from pipeline.store.queries.view_columns import ViewColumn, rows_tell_of, stand_ins, view_columns
 from pipeline.store.shapes import OWN_SHAPES, Contract, Shape
 from pipeline.store.state import Progress
@@ -75,7 +76,8 @@ class Editor:
             extracts[name] = extract._replace(shape=extract.shape.model_copy(update={"references": holding}))
         known = unchanged_views(self._dataset, self._db, self._contract, self._version) if self._dataset else []
         for name in self._contract.views:
-            self._add_view(name, self._dataset if name in known else None)
+            with naming_errors(self._db, name):
+                self._add_view(name, self._dataset if name in known else None)
         if not extracts:
             raise Invalid(f"Every column of {self._db.dataset} is sensitive.", "To export them, add --reveal.")
         return self._edition
