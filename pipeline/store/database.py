@@ -210,16 +210,12 @@ class Database(ABC):
         return False
 
     def take_table(self, source: "Database", table: str, key: Sequence[str]) -> tuple[int, bool]:
-        """Fill it from its namesake, within the database. Returns how many rows, and whether all are now the same."""
+        """Fill a table from the source's of that name, in SQL. Returns how many rows, and whether all are the same."""
         raise NotImplementedError
 
     def read_whole(self, shape: Shape, rows: str) -> list[Row]:
         """A small table as plain values, in key order."""
         return [plain_row(row, shape.columns) for batch in self.read(rows, shape) for row in batch]
-
-    def read_all(self, relation: str, columns: Iterable[str]) -> Iterator[list[Record]]:
-        """These columns in batches, in any order."""
-        return self.batches(f"SELECT {names(columns)} FROM {relation} AS r")
 
     def count_repeated(self, table: str, key: Sequence[str]) -> int:
         """How many rows share their key with another. It indexes the key."""
@@ -271,20 +267,24 @@ class Database(ABC):
     def holder(self, kind: str, name: str) -> str | None:
         """The kind of the object, whoever made it, that keeps a new one of this kind from having this full name."""
 
+    def has(self, kind: str, name: str) -> bool:
+        """Whether an object of this very kind has this full name."""
+        return self.holder(kind, name) == kind
+
     def exists(self, table: str) -> bool:
-        """Takes a full name."""
+        """Whether anything, such as a view, has a table's full name."""
         return self.holder("table", table) is not None
 
     @abstractmethod
     def names_in_production(self) -> list[tuple[str, str]]:
-        """The kind and bare name of each table and index that this user could have made."""
+        """The kind and bare name of each table and index that this user could have made. Format 1 listed none."""
 
     @abstractmethod
     def relations_in_production(self) -> list[str]:
         """The bare name of each table and view, whoever made it."""
 
     def tables_of_others(self, query: str, *parameters: object) -> list[str]:
-        """Those outside the dataset that a query would read, also through views."""
+        """The tables outside the dataset that a query would read, also through views."""
         return []
 
     def may_read(self, table: str) -> bool:
@@ -361,6 +361,10 @@ class Database(ABC):
     @abstractmethod
     def keep_file(self, name: str, path: Path) -> None: ...
 
+    def sync_kept_files(self, names: Iterable[str]) -> None:
+        """Make these outlast a power cut, where the commit does not see to that."""
+        return
+
     @abstractmethod
     def kept_file(self, name: str) -> AbstractContextManager[Path]: ...
 
@@ -400,7 +404,7 @@ class Database(ABC):
 
     @abstractmethod
     def declared_types(self, name: str) -> dict[str, str]:
-        """Of a published table or view, as `TYPES` spells them."""
+        """The types of a published table's or view's columns, as `TYPES` spells them."""
 
     @abstractmethod
     def guard(self, shape: Shape, *, on: bool) -> None:
@@ -419,12 +423,12 @@ class Database(ABC):
         return []
 
     def declare_keys(self, name: str, keys: Sequence[ForeignKey]) -> None:
-        """In place of those that it has. Only with `DECLARES_FOREIGN_KEYS`."""
+        """Replace a table's foreign keys. Only with `DECLARES_FOREIGN_KEYS`."""
         raise NotImplementedError
 
     @abstractmethod
     def foreign_keys_in_the_way(self, old: Shape, new: Shape | None) -> list[str]:
-        """Those of analysts' tables that could not outlast it, if this table were rebuilt or dropped."""
+        """The foreign keys of analysts' tables that would break if this table were rebuilt or dropped."""
 
     def unenforced_keys_to(self, name: str) -> list[tuple[str, ForeignKey]]:
         """Analysts' tables, each with a foreign key to this one that the database would let a promotion break."""
@@ -475,9 +479,9 @@ class Database(ABC):
     def column_definitions(self, columns: Mapping[str, ColumnType]) -> str:
         return ", ".join(f"{quote(name)} {self.TYPES[kind]}" for name, kind in columns.items())
 
-    def create_bookkeeping(self, table: str, columns: Mapping[str, ColumnType], key: str) -> None:
-        """Takes a full name, in production or the journal. Call it in a transaction."""
-        definition = f"{self.column_definitions(columns)}, PRIMARY KEY ({key})"
+    def create_plain_table(self, table: str, columns: Mapping[str, ColumnType], key: str = "") -> None:
+        """With just these columns. It takes a full name, in production or the journal. Call it in a transaction."""
+        definition = self.column_definitions(columns) + (f", PRIMARY KEY ({key})" if key else "")
         self.inventory.create("table", table, f"CREATE TABLE {table} ({definition})")
 
     @abstractmethod
@@ -528,7 +532,7 @@ class Database(ABC):
         return relation
 
     def is_misled_by_floats(self, relation: str) -> bool:
-        """Whether it gives other rows with exact arithmetic, or numbers that differ in more than their last digits."""
+        """Whether exact arithmetic gives a query other rows, or numbers that differ in more than their last digits."""
         return False
 
     def has_float_noise(self, table: str, columns: Sequence[str]) -> bool:
@@ -536,7 +540,7 @@ class Database(ABC):
         return False
 
     def certain_types(self, relation: str) -> dict[str, ColumnType]:
-        """Those of its columns that can hold only values of one of the contract's types."""
+        """The columns for which the database itself guarantees one of the contract's types."""
         return {}
 
     @abstractmethod
@@ -556,6 +560,10 @@ class Database(ABC):
 
     def all_same(self, columns: Iterable[str], left: str, right: str) -> str:
         return self.all_of([self.same(f"{left}.{quote(name)}", f"{right}.{quote(name)}") for name in columns])
+
+    def all_same_in_window(self, columns: Iterable[str], function: str) -> str:
+        """The condition that a row equals the one that a function, such as `lag`, picks from the window `w`."""
+        return self.all_of([self.same(name, f"{function}({name}) OVER w") for name in map(quote, columns)])
 
     def all_of(self, conditions: Sequence[str]) -> str:
         # Nested in groups, since SQLite limits how deep an expression may be.

@@ -1,6 +1,6 @@
 """Finds what was done to production by hand."""
 
-from pipeline.store.damage import MARK, Damage, Structure, TableDamage
+from pipeline.store.damage import EDIT_MARK, Damage, Structure, TableDamage
 from pipeline.store.database import Database
 from pipeline.store.footprint import objects_of
 from pipeline.store.ownership import split_name
@@ -15,8 +15,8 @@ from pipeline.wording import count
 
 def edit_marks(db: Database) -> dict[str, str]:
     """By table. One look-up, so that every run can afford it."""
-    found = db.query(f"SELECT name, value FROM {db.published('_state')} WHERE name LIKE '{MARK}%'")
-    return {name.removeprefix(MARK): mark for name, mark in found}
+    found = db.query(f"SELECT name, value FROM {db.published('_state')} WHERE name LIKE '{EDIT_MARK}%'")
+    return {name.removeprefix(EDIT_MARK): mark for name, mark in found}
 
 
 def dropped_by_hand(db: Database, contract: Contract) -> set[str]:
@@ -25,12 +25,12 @@ def dropped_by_hand(db: Database, contract: Contract) -> set[str]:
 
 
 def mark_as_edited(db: Database, table: str) -> None:
-    db.set_named(db.published("_state"), MARK + table, digest(utc_now()))
+    db.set_named(db.published("_state"), EDIT_MARK + table, digest(utc_now()))
 
 
 def remove_mark(db: Database, table: str, mark: str | None) -> None:
-    """That of a later edit stays."""
-    db.execute(f"DELETE FROM {db.published('_state')} WHERE name = $1 AND value = $2", MARK + table, mark)
+    """Only if it is still this one: the mark of a later edit stays."""
+    db.execute(f"DELETE FROM {db.published('_state')} WHERE name = $1 AND value = $2", EDIT_MARK + table, mark)
 
 
 def find_damage(db: Database, contract: Contract, state: State) -> Damage:
@@ -51,7 +51,7 @@ def find_damage(db: Database, contract: Contract, state: State) -> Damage:
         if not table.lacks_history:
             faults = _misfits(db.structure(db.published(shape.history)), shape.history_columns, ())
             damage.beyond_repair += [f"{shape.history} {fault}." for fault in faults]
-    damage.views = {name: "is gone" for name in contract.views if db.holder("view", db.published(name)) != "view"}
+    damage.views = {name: "is gone" for name in contract.views if not db.has("view", db.published(name))}
     # A view cannot be compared while something that it may read is not in place.
     if not (lost or damage.views or any(table.is_misshapen for table in damage.tables.values())):
         altered = [name for name, sql in contract.views.items() if not db.is_view_of(name, sql)]
@@ -60,7 +60,7 @@ def find_damage(db: Database, contract: Contract, state: State) -> Damage:
 
 
 def is_table(db: Database, name: str) -> bool:
-    return db.holder("table", db.published(name)) == "table"
+    return db.has("table", db.published(name))
 
 
 def entries_by_table(db: Database) -> dict[str, int]:
@@ -102,6 +102,6 @@ def _examine(db: Database, shape: Shape, rows: int, mark: str | None) -> TableDa
     if damage.lacks_history:
         damage.faults.append("has lost its history")
     if not damage.faults:
-        missing = [(kind, name) for kind, name in objects_of(db, shape) if db.holder(kind, name) != kind]
+        missing = [(kind, name) for kind, name in objects_of(db, shape) if not db.has(kind, name)]
         damage.faults = [f"has lost the {kind} {split_name(name)[1]}" for kind, name in missing]
     return damage

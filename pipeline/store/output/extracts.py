@@ -30,7 +30,7 @@ class Extract(NamedTuple):
         )
         rows = f"(SELECT * FROM {self.rows} AS s ORDER BY {order})" if order else self.rows
         with naming_errors(db, self.shape.name):
-            yield from db.read_plain(rows, self.shape.model_copy(update={"key": ()}))
+            yield from db.read_plain(rows, self.shape.unordered)
 
 
 @contextmanager

@@ -60,7 +60,7 @@ def require_nothing_to_lose(target: Database, place: str, advice: str) -> None:
 
 
 def _empty(target: Database) -> None:
-    """Of what setting it up has written, and of the traces of runs that published nothing."""
+    """Remove what setting it up has written, and the traces of runs that published nothing."""
     for run in target.change_sets():
         target.drop_change_set(run)
     if files := target.kept_files():
@@ -79,9 +79,7 @@ def prepare(target: Database, contract: Contract, tables: list[StoredTable]) -> 
     for table in tables:
         place, shape = table.place_in(target), table.shape
         if not target.inventory.owns("table", place):
-            key = f", PRIMARY KEY ({names(shape.key)})" if shape.key else ""
-            statement = f"CREATE TABLE {place} ({target.column_definitions(shape.columns)}{key})"
-            target.inventory.create("table", place, statement)
+            target.create_plain_table(place, shape.columns, names(shape.key))
 
 
 def respell_keys(db: Database, contract: Contract, state: State) -> None:

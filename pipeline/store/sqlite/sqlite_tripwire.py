@@ -4,7 +4,7 @@ from abc import ABC
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from pipeline.store.damage import MARK, Structure
+from pipeline.store.damage import EDIT_MARK, Structure
 from pipeline.store.database import Database
 from pipeline.store.ownership import INVENTORY, DatabaseObject, split_name
 from pipeline.store.sql_text import literal, quote
@@ -30,7 +30,7 @@ class SqliteTripwire(Database, ABC):
         return len(self._triggers(table)) == len(_EVENTS)
 
     def watch(self, table: str) -> None:
-        mark = literal(MARK + table)
+        mark = literal(EDIT_MARK + table)
         # Not OR REPLACE, which the statement that fires it could overrule.
         body = f"DELETE FROM _state WHERE name = {mark}; INSERT INTO _state VALUES ({mark}, hex(randomblob(8)));"
         for event, (kind, trigger) in zip(_EVENTS, self.watchers(table), strict=True):
@@ -53,8 +53,7 @@ class SqliteTripwire(Database, ABC):
         columns = self.query("SELECT name, upper(type), pk FROM pragma_table_info($1, $2)", bare, schema)
         # Format 1 declared decimals so, and a column with a very large one still does.
         kinds: dict[str, ColumnType] = {"DECIMAL": "decimal", **{name: kind for kind, name in self.TYPES.items()}}
-        key = sorted((place, name) for name, _, place in columns if place)
-        return Structure({name: kinds.get(declared) for name, declared, _ in columns}, tuple(name for _, name in key))
+        return Structure.of(columns, kinds)
 
     def is_view_of(self, name: str, sql: str) -> bool:
         stored: str = self.value("SELECT sql FROM main.sqlite_master WHERE name = $1 COLLATE NOCASE", name)
