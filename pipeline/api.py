@@ -19,8 +19,8 @@ from pipeline.errors import Failure, Invalid
 from pipeline.records import Counts, Finding, RunRecord
 from pipeline.run import commands
 from pipeline.run.backfill import Backfill
-from pipeline.run.context import Options
 from pipeline.run.lookout import look_after_others
+from pipeline.run.options import Options
 from pipeline.steward import correction_listing, failed_rules, quarantine_listing
 from pipeline.steward import diff as diffs
 from pipeline.steward import dry_run as dry_runs

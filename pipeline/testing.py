@@ -21,9 +21,9 @@ from pipeline.errors import Failure, Invalid, require_known
 from pipeline.quoting import quoting_if
 from pipeline.reasons import as_arrived, from_stored, reason
 from pipeline.report import prose
-from pipeline.run.context import Options
 from pipeline.run.dry_session import DrySession, with_scratch
 from pipeline.run.load import stage_tables
+from pipeline.run.options import Options
 from pipeline.run.plan import Plan
 from pipeline.sources.given_rows import GivenRows
 from pipeline.store.changeset import ChangeSet

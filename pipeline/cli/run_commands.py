@@ -34,7 +34,7 @@ from pipeline.wording import moment
 
 if TYPE_CHECKING:
     from pipeline.run.backfill import Backfill
-    from pipeline.run.context import Options
+    from pipeline.run.options import Options
     from pipeline.steward.dry_run import DryRun
 
 _DIFF_ROWS = 5
@@ -137,8 +137,8 @@ def _each(
     until: datetime | None = None,
 ) -> Answer:
     """Does it to one dataset after the other, and prints each result as it comes."""
-    from pipeline.run.context import Options
     from pipeline.run.lookout import look_after_others
+    from pipeline.run.options import Options
 
     place = workspace()
     shared = Options(now=now, full=full, backfill=_backfill(files, since, until), owns_process=owns_process())
@@ -217,7 +217,7 @@ def watch(datasets: Sequence[str], now: datetime | None, full: bool) -> Answer:
     SIGTERM or Ctrl-C ends it after the run under way. Other commands get their turn between polls.
     """
     from pipeline.definition.loader import load_dataset
-    from pipeline.run.context import Options
+    from pipeline.run.options import Options
     from pipeline.run.watch import watch
 
     place = workspace()

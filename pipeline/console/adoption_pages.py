@@ -11,7 +11,7 @@ from pipeline.console.templating import link
 from pipeline.errors import Refused
 from pipeline.report import prose
 from pipeline.run import commands
-from pipeline.run.context import Options
+from pipeline.run.options import Options
 from pipeline.setup.adoption.adopt import Choices, adopt
 
 pages = Blueprint("adoption", __name__)

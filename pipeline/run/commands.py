@@ -10,7 +10,7 @@ from pipeline.errors import Failure
 from pipeline.records import RunRecord
 from pipeline.run import catch_up, reporting
 from pipeline.run.assessment import failed_start
-from pipeline.run.context import Options
+from pipeline.run.options import Options
 from pipeline.run.session import Session
 from pipeline.run.supervision import watched
 from pipeline.store.run_files import PulseFile

@@ -6,7 +6,7 @@ import sys
 from pipeline.definition.workspace import Workspace
 from pipeline.report import prose
 from pipeline.run.commands import report_cut_short
-from pipeline.run.context import Options
+from pipeline.run.options import Options
 from pipeline.watchdog import Stalled
 
 if __name__ == "__main__":

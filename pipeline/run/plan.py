@@ -12,8 +12,8 @@ from pipeline.definition.dataset import Dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.profiles import Profile
 from pipeline.records import Counts, Decision, PullProfile
-from pipeline.run.context import Options
 from pipeline.run.failures import as_finding
+from pipeline.run.options import Options
 from pipeline.run.pulls import Pulled, Pulls
 from pipeline.run.workers import Workers
 from pipeline.store.changeset import ChangeSet

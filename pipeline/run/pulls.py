@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pipeline.definition.dataset import Dataset
 from pipeline.definition.workspace import Workspace
 from pipeline.run.backfill import Backfill
-from pipeline.run.context import Options
+from pipeline.run.options import Options
 from pipeline.run.workers import Workers
 from pipeline.secrets import scrub
 from pipeline.sources.live import Backlog

@@ -13,10 +13,10 @@ from pipeline.errors import Failure
 from pipeline.records import Decision, RunRecord
 from pipeline.report import logs
 from pipeline.report.late_marks import LateMarks
-from pipeline.run.context import Options
 from pipeline.run.erasure.earlier_reports import apply_late_marks
 from pipeline.run.failures import as_finding
 from pipeline.run.load import LOAD
+from pipeline.run.options import Options
 from pipeline.run.plan import Draft, Plan, Run
 from pipeline.run.publication import publish
 from pipeline.run.sealing import as_record, fingerprint_of, seal

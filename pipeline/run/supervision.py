@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import IO
 
 from pipeline.definition.workspace import Workspace
-from pipeline.run.context import Options
+from pipeline.run.options import Options
 from pipeline.store.database import Database
 from pipeline.store.run_files import PulseFile
 from pipeline.watchdog import Watchdog

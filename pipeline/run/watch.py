@@ -13,8 +13,8 @@ from pipeline.definition.workspace import Workspace
 from pipeline.errors import Failure
 from pipeline.records import RunRecord
 from pipeline.run.commands import load
-from pipeline.run.context import Options
 from pipeline.run.lookout import look_after_others
+from pipeline.run.options import Options
 from pipeline.run.pulls import schedule_for
 from pipeline.run.session import Session
 from pipeline.run.supervision import watched

@@ -21,7 +21,7 @@ from pipeline.records import Outcome, RunRecord
 from pipeline.report import prose
 from pipeline.run import commands
 from pipeline.run.backfill import Backfill
-from pipeline.run.context import Options
+from pipeline.run.options import Options
 from pipeline.setup.scaffold import example_names, init
 from pipeline.values import utc_now
 

@@ -7,7 +7,7 @@ from pipeline.errors import Invalid, Refused, require_known
 from pipeline.records import Decision, RunRecord
 from pipeline.report import logs
 from pipeline.run.commands import in_session
-from pipeline.run.context import Options
+from pipeline.run.options import Options
 from pipeline.run.publication import current_user
 from pipeline.run.rollback import Rollback
 from pipeline.run.session import Session

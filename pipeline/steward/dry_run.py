@@ -12,8 +12,8 @@ from pipeline.report.late_marks import LateMarks
 from pipeline.report.logs import TRACEBACKS
 from pipeline.report.masks import lifts_a_mark, masked_runs
 from pipeline.run import catch_up, reporting
-from pipeline.run.context import Options
 from pipeline.run.dry_session import DrySession, with_scratch
+from pipeline.run.options import Options
 from pipeline.run.supervision import watched
 from pipeline.steward.diff import Diff, diff_of_open_change_set
 from pipeline.store.production import Production

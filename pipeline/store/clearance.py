@@ -1,10 +1,8 @@
 """Which columns of production the masked readers may see. Whatever is not listed here, they may not."""
 
-from collections.abc import Iterable
-
 from pipeline.definition.schema import OWN_KEY
 from pipeline.store.shapes import CORRECTED_ROWS, CORRECTIONS, QUARANTINE, Contract, DictionaryEntry, Shape
-from pipeline.store.state import Progress, State
+from pipeline.store.state import State
 
 # By table, the columns that can hold no sensitive value.
 Clearance = dict[str, set[str]]
@@ -32,19 +30,6 @@ def note_marks(state: State, contract: Contract, version: int) -> None:
     for name, shape in contract.tables.items():
         if marked := (*shape.sensitive, *contract.telling.get(name, ())):
             state.last_marked[name] = state.last_marked.get(name, {}) | dict.fromkeys(marked, version)
-
-
-def has_late_marks(old: Contract, new: Contract) -> bool:
-    unmarked = {name: shape.columns.keys() - shape.sensitive for name, shape in old.tables.items()}
-    return any(unmarked[name].intersection(shape.sensitive) for name, shape in new.tables.items() if name in unmarked)
-
-
-def note_untraced_models(state: State, contract: Contract, versions: Iterable[tuple[int, Progress]]) -> None:
-    """A late mark is traced through today's SQL, which says nothing of the rows that an earlier one made."""
-    for version, then in versions:
-        for name in (name for name in then.tables.keys() & state.tables.keys() if contract.tables[name].derived_from):
-            if then.tables[name].definition != state.tables[name].definition:
-                state.last_untraced[name] = max(version, state.last_untraced.get(name, 0))
 
 
 def note_restored_marks(state: State, version: int) -> None:

@@ -205,10 +205,6 @@ class Production:
         text = self.db.value(f"SELECT progress FROM {self.db.published('_progress')} WHERE version = $1", version)
         return Progress.model_validate_json(text) if text else None
 
-    def progress_by_version(self) -> Iterator[tuple[int, Progress]]:
-        for version, text in self.db.each_row(f"SELECT version, progress FROM {self.db.published('_progress')}"):
-            yield version, Progress.model_validate_json(text)
-
     def last_intervention(self) -> int:
         """The last version that a rollback, an erasure or a correction made, or 0."""
         return self.db.value(f"SELECT max(version) FROM {self.db.published('_versions')} WHERE kind <> 'load'") or 0

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 from datetime import datetime
 
 from pipeline.store.changeset import ChangeSet
-from pipeline.store.clearance import clearance, has_late_marks, note_marks, note_restored_marks, note_untraced_models
+from pipeline.store.clearance import clearance, note_marks, note_restored_marks
 from pipeline.store.database import Database
 from pipeline.store.footprint import complete_table, create_with_history, index_history, names_needed
 from pipeline.store.hand_edits import edit_marks, mark_as_edited, remove_mark
@@ -14,6 +14,7 @@ from pipeline.store.salvage import restore_published
 from pipeline.store.shapes import Shape
 from pipeline.store.sql_text import equal, literal, names, quote
 from pipeline.store.state import Archive, State
+from pipeline.store.untraced_models import note_untraced_models
 
 
 def apply(production: Production, changes: ChangeSet, state: State, time: datetime, user: str) -> None:
@@ -64,8 +65,7 @@ def _renew_masks(changes: ChangeSet, state: State) -> None:
     note_marks(state, old, version - 1)
     before = clearance(old, state, version - 1)
     note_marks(state, new, version)
-    if has_late_marks(old, new):
-        note_untraced_models(state, new, Production(changes.db).progress_by_version())
+    note_untraced_models(changes.db, state, old, new)
     note_restored_marks(state, version)
     if old != new or before != clearance(new, state, version):
         changes.db.mask(new, state, version, instead_of=old.masked_readers)

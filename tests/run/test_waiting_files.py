@@ -206,6 +206,19 @@ def test_a_file_that_changes_after_its_reading_but_before_its_copy_is_neither_pu
     assert ids(export) == [1, 3, 4]
 
 
+def test_a_saved_copy_that_is_cut_short_is_not_loaded_for_the_whole(local):
+    local.define({"type": "file", "path": "export.csv"}, t=TABLE)
+    local.write("export.csv", lines([1, 2]))
+    local.cli("stage", "shop")
+    local.write("export.csv", lines([3]))
+    (copy,) = local.root.glob("staging/shop/saved/*")
+    copy.write_text(lines([1]))
+    assert "the saved copy of export.csv is damaged" in local.run("error").findings[0].message
+    local.cli("reject", "shop")
+    local.run()
+    assert local.query("SELECT id FROM t") == [(3,)]
+
+
 def test_a_saved_copy_is_on_the_disk_before_the_journal_lists_it(local, monkeypatch):
     synced = {}
 

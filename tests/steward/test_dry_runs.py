@@ -8,7 +8,7 @@ from datetime import datetime
 import pytest
 
 from pipeline import api
-from pipeline.run.context import Options
+from pipeline.run.options import Options
 from pipeline.steward.dry_run import dry_run
 from tests.conftest import PEOPLE
 from tests.stored.loading import load_dump

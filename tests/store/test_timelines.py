@@ -77,7 +77,7 @@ def test_a_version_that_is_approved_later_is_listed_under_the_time_that_the_mode
     project.fill("people", "id, name", [(1, "Ann")])
     started, held = utc_now() - timedelta(days=3), []
     for hours in (0, 1):
-        monkeypatch.setattr("pipeline.run.context.utc_now", lambda hours=hours: started + timedelta(hours=hours))
+        monkeypatch.setattr("pipeline.run.options.utc_now", lambda hours=hours: started + timedelta(hours=hours))
         held.append(project.run("held"))
     assert held[0].holds == held[1].holds
     monkeypatch.undo()

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from pipeline.definition.workspace import Workspace
 from pipeline.report import logs
 from pipeline.run import commands
-from pipeline.run.context import Options
+from pipeline.run.options import Options
 from pipeline.store.postgres.postgres_database import Postgres
 from pipeline.store.sqlite.sqlite_database import Sqlite
 from tests.support.harness import Project

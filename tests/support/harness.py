@@ -22,7 +22,7 @@ from pipeline import store
 from pipeline.cli import main
 from pipeline.definition.workspace import Workspace
 from pipeline.run import commands
-from pipeline.run.context import Options
+from pipeline.run.options import Options
 from pipeline.setup.scaffold import init
 from pipeline.store.production import Production
 from pipeline.store.shapes import QUARANTINE

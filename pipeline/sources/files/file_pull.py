@@ -8,7 +8,7 @@ from pipeline.errors import Advice, Failure
 from pipeline.sources.files import FileSource
 from pipeline.sources.files.arrivals import Arrivals
 from pipeline.sources.files.backlog import FileBacklog, last_delivery
-from pipeline.sources.files.folder import Listing
+from pipeline.sources.files.folder import Listing, is_as_found
 from pipeline.sources.files.sequence import Sequencer
 from pipeline.sources.files.storage import open_storage
 from pipeline.sources.paths import is_url
@@ -129,6 +129,11 @@ class FilePull(Pull):
 
         require_whole(file, self._label(file))
         with self._backlog.path(file) as path:
+            if file.saved and not self._backlog.is_there(file) and not is_as_found(path, file):
+                raise Failure(
+                    f"{self._label(file)} is damaged: it is not what was saved.",
+                    "Discard it with `lockgate reject`, and supply that file again.",
+                )
             reader = FileReader(path, self._label(file), self._settings, self._request)
             yield from reader.chunks(batch)
         if warnings is not None:

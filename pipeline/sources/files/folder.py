@@ -36,6 +36,10 @@ def _is_archive(name: str, path: Path) -> bool:
     return is_archive(path)
 
 
+def is_as_found(copy: Path, file: File) -> bool:
+    return file.digest.startswith(file_digest(copy))  # That of an archive may follow.
+
+
 class Listing:
     """The files that are there now, by name. A member of an archive has a name such as inbox/may.zip/orders.csv."""
 
