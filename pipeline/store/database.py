@@ -191,19 +191,15 @@ class Database(ABC):
 
     def read(self, rows: str, shape: Shape | None = None) -> Iterator[list[Record]]:
         """A table or view in batches. With a shape, that shape's columns in key order."""
-        return self.batches(self._in_key_order(rows, shape) if shape else f"SELECT * FROM {rows} AS t")
+        return self.batches(self._in_order(rows, shape) if shape else f"SELECT * FROM {rows} AS t")
 
-    def _in_key_order(self, rows: str, shape: Shape) -> str:
-        order = f" ORDER BY {self.key_order(shape)}" if shape.key else ""
-        return f"SELECT {names(shape.columns)} FROM {rows} AS t{order}"
+    def _in_order(self, rows: str, shape: Shape, order: str | None = None) -> str:
+        order = self.key_order(shape) if order is None else order
+        return f"SELECT {names(shape.columns)} FROM {rows} AS t" + (f" ORDER BY {order}" if order else "")
 
     @abstractmethod
-    def read_plain(self, rows: str, shape: Shape) -> Generator["pa.Table", None, None]:
-        """A table in key order, as plain values. No other statement may run until the generator is closed."""
-
-    def read_at_rest(self, table: str, shape: Shape) -> Generator["pa.Table", None, None]:
-        """As `read_plain`, for a table to which nobody is writing. It need not keep to the order or the snapshot."""
-        return self.read_plain(table, shape)
+    def read_plain(self, rows: str, shape: Shape, order: str | None = None) -> Generator["pa.Table", None, None]:
+        """As plain values, by default in key order. No other statement may run until the generator is closed."""
 
     def can_take_from(self, source: "Database") -> bool:
         """Whether `take_table` works."""

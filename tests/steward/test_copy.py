@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 from pathlib import Path
+from unittest.mock import patch
 
 import pyarrow as pa
 import pytest
@@ -240,23 +241,29 @@ def test_a_large_table_is_read_by_another_process_with_the_same_result(local, mo
     local.define(sales={"columns": KINDS})
     local.fill("sales", ", ".join(KINDS), ODD)
     local.run()
-    local.query(
+    filling = (
         "WITH n(i) AS (SELECT -20000 UNION ALL SELECT i + 1 FROM n WHERE i < 0) INSERT INTO sales (id) SELECT i FROM n"
     )
+    local.query(filling)
     local.query("UPDATE sales SET note = iif(id = 3, 'a' || char(0) || 'b', '') WHERE id IN (0, 3)")
-    monkeypatch.setattr(sqlite_database, "_CELLS_WORTH_A_PROCESS", 0)
 
-    def read(method):
-        with store.reading(local.workspace, "shop") as db:
-            return pa.concat_tables(
-                getattr(db, method)(db.published("sales"), Production(db).contract().tables["sales"])
-            )
+    def read(db, order=None):
+        shape = Production(db).contract().tables["sales"]
+        return pa.concat_tables(db.read_plain(db.published("sales"), shape, order))
 
-    assert read("read_at_rest").equals(read("read_plain"))
+    with store.reading(local.workspace, "shop") as db:
+        by_driver = [read(db), read(db, "id DESC")]
+        monkeypatch.setattr(sqlite_database, "_CELLS_WORTH_A_PROCESS", 0)
+        with patch.object(db, "batches", None):
+            assert [read(db), read(db, "id DESC")] == by_driver
+        local.run("held", full=True)
+        local.cli("approve", "shop")
+        assert local.value("SELECT count(*) FROM sales") == 3 and read(db) == by_driver[0]
+    local.query(filling)
     for key, value in ((3, "1.5"), (3, "'x'"), (-20000, "1.5")):
         local.query(f"UPDATE sales SET big = iif(id = {key}, {value}, NULL)")
-        with pytest.raises(ValueError, match="another type"):
-            read("read_at_rest")
+        with store.reading(local.workspace, "shop") as db, pytest.raises(ValueError, match="another type"):
+            read(db)
 
 
 def test_a_dataset_that_has_published_nothing_is_copied_though_there_are_masked_readers(local, postgres):

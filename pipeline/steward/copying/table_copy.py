@@ -73,7 +73,7 @@ class TableCopy:
         shape = self._table.shape.model_copy(update={"columns": kinds, "key": order})
         with (
             self._naming(None),
-            closing(db.read_at_rest(self._table.place_in(db), shape)) as batches,
+            closing(db.read_plain(self._table.place_in(db), shape)) as batches,
             closing(read_ahead(batches)) as ahead,
         ):
             yield ahead

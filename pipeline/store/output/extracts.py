@@ -28,9 +28,8 @@ class Extract(NamedTuple):
             db.in_byte_order(quote(name), kind) + ("" if name in (*self.shape.key, OWN_KEY) else " NULLS FIRST")
             for name, kind in self.order.items()
         )
-        rows = f"(SELECT * FROM {self.rows} AS s ORDER BY {order})" if order else self.rows
         with naming_errors(db, self.shape.name):
-            yield from db.read_plain(rows, self.shape.unordered)
+            yield from db.read_plain(self.rows, self.shape, order)
 
 
 @contextmanager

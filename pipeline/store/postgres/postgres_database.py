@@ -148,7 +148,7 @@ class Postgres(MaskedSchema, PostgresTripwire):
                 heartbeat()
                 yield rows
 
-    def read_plain(self, rows: str, shape: Shape) -> Generator["pa.Table", None, None]:
+    def read_plain(self, rows: str, shape: Shape, order: str | None = None) -> Generator["pa.Table", None, None]:
         import pyarrow as pa
         import pyarrow.csv
 
@@ -163,7 +163,7 @@ class Postgres(MaskedSchema, PostgresTripwire):
             false_values=["f"],
         )
         parsing = pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
-        statement = f"COPY ({self._in_key_order(rows, shape)}) TO STDOUT (FORMAT csv, HEADER)"
+        statement = f"COPY ({self._in_order(rows, shape, order)}) TO STDOUT (FORMAT csv, HEADER)"
         self._before_statement()
         with self._connection.cursor().copy(statement) as copy:
             lines = copied_rows(copy)

@@ -16,18 +16,17 @@ _ROWS_PER_BATCH = 10_000
 _OTHER_TYPE = 3
 
 
-def select_from_file(uri: str, table: str, schema: pa.Schema) -> Generator[pa.Table, None, None]:
-    """It raises a `ValueError` if a value is not of its column's type."""
-    from pipeline.store.sql_text import names, quote
-
+def select_from_file(uri: str, query: str, schema: pa.Schema, *, only_if: str) -> Generator[pa.Table, None, None]:
+    """Nothing unless the condition holds in its snapshot. A value of another type raises a `ValueError`."""
     # ADBC guesses the types from the first rows, so a row of examples goes first.
     examples = {pa.int64(): "0", pa.float64(): "0.0", pa.string(): "''"}
     sql = f"SELECT {', '.join(examples[field.type] for field in schema)}"
-    sql += f" UNION ALL SELECT {names(schema.names)} FROM {quote(table)}"
+    # Without a limit, SQLite may drop a subquery's order.
+    sql += f" UNION ALL SELECT * FROM ({query} LIMIT -1) LIMIT iif({only_if}, -1, 0)"
     command = [sys.executable, "-P", __file__, uri, sql]
     # Its error could quote a value. It ends by itself when the pipe is closed.
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        for number, batch in enumerate(_batches(process)):
+        for number, batch in enumerate(filter(len, _batches(process))):
             if batch.schema.types != schema.types:
                 raise ValueError("A column has values of another type.")
             batch.validate(full=True)  # SQLite does not check that its text is UTF-8.
@@ -35,7 +34,7 @@ def select_from_file(uri: str, table: str, schema: pa.Schema) -> Generator[pa.Ta
     if process.returncode == _OTHER_TYPE:
         raise ValueError("A column has values of another type.")
     if process.returncode:
-        raise sqlite3.OperationalError(f"the process that reads {table} ended with code {process.returncode}")
+        raise sqlite3.OperationalError(f"the process that reads the rows ended with code {process.returncode}")
 
 
 def _batches(process: "subprocess.Popen[bytes]") -> Generator[pa.RecordBatch, None, None]:

@@ -171,36 +171,39 @@ class Sqlite(SqliteSchema, SqliteTripwire):
             self._open_cursors.remove(cursor)
             cursor.close()
 
-    def read_plain(self, rows: str, shape: Shape) -> Generator["pa.Table", None, None]:
+    def read_plain(self, rows: str, shape: Shape, order: str | None = None) -> Generator["pa.Table", None, None]:
         import pyarrow as pa
 
         from pipeline.plain_columns import plain_schema, plain_table, table_of
+        from pipeline.store.sqlite.bulk_select import select_from_file
 
-        kinds = shape.columns
+        kinds, sql, is_read = shape.columns, self._in_order(rows, shape, order), False
         stored = plain_schema({name: _STORED_AS.get(kind, kind) for name, kind in kinds.items()})
-        for batch in self.read(rows, shape):
+        if self._is_worth_a_process(rows, len(kinds)):
+            # That process has a snapshot of its own, which must be of the same version.
+            latest = f"SELECT coalesce(max(version), 0) FROM {self.published('_versions')}"
+            uri, is_same = self._uri(self._production, write=False), f"({latest}) = {self.value(latest):d}"
+            with closing(select_from_file(uri, sql, stored, only_if=is_same)) as tables:
+                for table in tables:
+                    heartbeat()
+                    is_read = True
+                    yield plain_table(table, kinds)
+        for batch in () if is_read else self.batches(sql):
             try:
                 table = plain_table(table_of(batch, stored), kinds)
             except pa.ArrowInvalid:  # A decimal of format 1 may be a whole number that no float holds.
                 table = table_of([tuple(plain_row(row, kinds).values()) for row in batch], plain_schema(kinds))
             yield table
 
-    def read_at_rest(self, table: str, shape: Shape) -> Generator["pa.Table", None, None]:
-        from pipeline.plain_columns import plain_schema, plain_table
-        from pipeline.store.sqlite.bulk_select import select_from_file
-
-        name, kinds = split_name(table)[1], shape.columns
-        is_large = self.query(f"SELECT 1 FROM {table} LIMIT 1 OFFSET {_CELLS_WORTH_A_PROCESS // len(kinds)}")
+    def _is_worth_a_process(self, rows: str, columns: int) -> bool:
+        """For a large table of production. Only there every value has its column's type."""
+        name = split_name(rows)[1]
+        if rows != self.published(name) or self.holder("table", rows) != "table":
+            return False
         # ADBC would round a decimal of format 1 that no float holds.
-        of_format_1 = "SELECT 1 FROM pragma_table_info($1, 'main') WHERE type = 'DECIMAL'"
-        if not is_large or self.query(of_format_1, name):
-            yield from self.read_plain(table, shape)
-            return
-        stored = plain_schema({column: _STORED_AS.get(kind, kind) for column, kind in kinds.items()})
-        with closing(select_from_file(self._uri(self._file_of(table), write=False), name, stored)) as batches:
-            for batch in batches:
-                heartbeat()
-                yield plain_table(batch, kinds)
+        is_of_format_1 = self.query("SELECT 1 FROM pragma_table_info($1, 'main') WHERE type = 'DECIMAL'", name)
+        is_large = self.query(f"SELECT 1 FROM {rows} LIMIT 1 OFFSET {_CELLS_WORTH_A_PROCESS // columns}")
+        return bool(is_large and not is_of_format_1)
 
     def _file_of(self, table: str) -> Path:
         return self._production if split_name(table)[0] == "main" else self._journal_file
