@@ -68,7 +68,8 @@ def measure(project):
             row = f"  {name:<20} {statistics.median(answers):7.2f}s {max(answers):7.2f}s"
             if page:
                 # `show` is what the filters call. It fetches the page, and returns once the last chart is drawn.
-                whole = timed(lambda path=path: page.evaluate("path => show(path)", path))
+                whole = timed(lambda path=path: page.evaluate("path => show(path)", console.home + path))
+                assert page.locator(".chart .plot-container").count(), f"no chart is drawn for {name}"
                 row += f" {statistics.median(whole):7.2f}s"
             print(row, flush=True)
     return slowest
