@@ -266,6 +266,19 @@ def test_a_large_table_is_read_by_another_process_with_the_same_result(local, mo
             read(db)
 
 
+def test_a_large_table_is_read_to_the_end_though_a_run_drops_it_meanwhile(local, monkeypatch):
+    table, settings = {"from": "db.t", "columns": {"id": "integer"}}, {"checks": {"contract_change": "off"}}
+    local.fill("t", "id", [(1,), (2,)])
+    local.define(None, settings, kept=table, dropped=table)
+    local.run()
+    monkeypatch.setattr(sqlite_database, "_CELLS_WORTH_A_PROCESS", 0)
+    with store.reading(local.workspace, "shop") as db:
+        shape = Production(db).contract().tables["dropped"]
+        local.define(None, settings, kept=table)
+        local.run()
+        assert pa.concat_tables(db.read_plain(db.published("dropped"), shape)).to_pydict() == {"id": [1, 2]}
+
+
 def test_a_dataset_that_has_published_nothing_is_copied_though_there_are_masked_readers(local, postgres):
     local.define(people={"columns": {"id": "integer"}})
     local.fill("people", "id", [("x",)])

@@ -183,11 +183,15 @@ class Sqlite(SqliteSchema, SqliteTripwire):
             # That process has a snapshot of its own, which must be of the same version.
             latest = f"SELECT coalesce(max(version), 0) FROM {self.published('_versions')}"
             uri, is_same = self._uri(self._production, write=False), f"({latest}) = {self.value(latest):d}"
-            with closing(select_from_file(uri, sql, stored, only_if=is_same)) as tables:
-                for table in tables:
-                    heartbeat()
-                    is_read = True
-                    yield plain_table(table, kinds)
+            try:
+                with closing(select_from_file(uri, sql, stored, only_if=is_same)) as tables:
+                    for table in tables:
+                        heartbeat()
+                        is_read = True
+                        yield plain_table(table, kinds)
+            except sqlite3.OperationalError:  # A later version may have dropped the table.
+                if is_read:
+                    raise
         for batch in () if is_read else self.batches(sql):
             try:
                 table = plain_table(table_of(batch, stored), kinds)
