@@ -13,6 +13,7 @@ from pipeline.run.plan import Draft, Run, for_each
 from pipeline.store.queries.model_queries import run_model, touched_values
 from pipeline.store.selections import DELETED, Sample, Scope, everything
 from pipeline.store.table_changes import TableChanges
+from pipeline.values import digest
 
 
 class _Built(NamedTuple):
@@ -30,6 +31,7 @@ def build_models(run: Run, draft: Draft, circle: Sequence[str], *, from_nothing:
     built: dict[str, _Built] = {}
 
     def build(run: Run, draft: Draft, name: str) -> Draft:
+        draft = _note_sql(run, draft, name)
         if not (result := _build(run, name, from_nothing=name in from_nothing)):
             return note_definition(run, draft, name)
         built[name] = result
@@ -38,6 +40,17 @@ def build_models(run: Run, draft: Draft, circle: Sequence[str], *, from_nothing:
     draft = for_each(run, draft, circle, build)
     set_aside_orphans(run, draft, (model.comparison for model in built.values()))
     return for_each(run, draft, built, lambda run, draft, name: _settle(run, draft, name, built[name]))
+
+
+def _note_sql(run: Run, draft: Draft, name: str) -> Draft:
+    dataset, before = run.dataset, run.state_of(name)
+    behind = {name}
+    for shape in reversed(run.changes.contract.tables.values()):
+        if shape.name in behind:
+            behind.update(shape.derived_from)
+    sql = digest([dataset.files_behind(model) for model in sorted(behind & dataset.models.keys())])
+    was_edited = before.has_older_rows or before.sql not in ("", sql)
+    return draft.with_table(name, sql=sql, has_older_rows=was_edited and dataset.tables[name].write != "mirror")
 
 
 def _build(run: Run, name: str, *, from_nothing: bool) -> _Built | None:

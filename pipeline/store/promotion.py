@@ -65,7 +65,7 @@ def _renew_masks(changes: ChangeSet, state: State) -> None:
     note_marks(state, old, version - 1)
     before = clearance(old, state, version - 1)
     note_marks(state, new, version)
-    note_untraced_models(changes.db, state, old, new)
+    note_untraced_models(changes.db, state, old, new, version)
     note_restored_marks(state, version)
     if old != new or before != clearance(new, state, version):
         changes.db.mask(new, state, version, instead_of=old.masked_readers)

@@ -51,6 +51,9 @@ class TableState(BaseModel):
     known: str | None = None
     # The definition changed, and the rows from before that were not all read again.
     outdated: bool = False
+    # Of a model: a digest of its SQL and of the models that it reads, and whether it may keep rows of an earlier one.
+    sql: str = ""
+    has_older_rows: bool = False
     # The `from` of each column that has one.
     origins: dict[str, str] = {}
     source_types: dict[str, str] = {}

@@ -247,6 +247,43 @@ def test_a_late_mark_covers_what_an_earlier_sql_of_a_model_made(shop):
     assert leaks(shop) == [] and shop.ask("SELECT label FROM m ORDER BY id") == [("Bonn",), ("Jena",)]
 
 
+@pytest.mark.parametrize("name", ["email", "renamed"])
+def test_a_late_mark_covers_where_the_rows_of_an_earlier_sql_live_on(shop, name, tmp_path):
+    queries = {
+        "m": "SELECT COLUMN AS label FROM " + PEOPLE,
+        "reader": "SELECT label FROM {{ ref('m') }}",
+        "dated": "SELECT DISTINCT label FROM {{ history('m') }} AS h",
+        "lookup": "SELECT label FROM {{ ref('m') }}",
+        "of_lookup": "SELECT label FROM {{ ref('lookup') }}",
+        "towns": "SELECT town AS label FROM " + PEOPLE,
+    }
+    models = {model: {"model": f"{model}.sql", "key": ["label"], "columns": {"label": "text"}} for model in queries}
+    models["lookup"]["write"] = models["towns"]["write"] = "merge"
+    others = {column: kind for column, kind in COLUMNS.items() if column != "email"}
+    marked = others | {name: SENSITIVE | {"from": "email"}}
+    for column, columns in (
+        ("email", others | {"email": "text"}),
+        ("town", others | {"email": "text"}),
+        ("town", marked),
+    ):
+        for model, sql in queries.items():
+            shop.write(f"datasets/shop/{model}.sql", sql.replace("COLUMN", column))
+        define(shop, columns, **models)
+        shop.run()
+    assert leaks(shop) == []
+    shop.cli("export", "shop", "-o", tmp_path / "all.db")
+    assert MARK.encode() not in (tmp_path / "all.db").read_bytes()
+    models["lookup"]["write"] = "mirror"
+    fill(shop, "Bonn")
+    define(shop, marked, **models)
+    shop.run()
+    assert leaks(shop) == []
+    for model in ("reader", "lookup", "of_lookup", "towns"):
+        assert ("Bonn",) in shop.ask(f"SELECT label FROM {model}")
+    shop.cli("rollback", "shop", "--to", 3)
+    assert leaks(shop) == []
+
+
 def test_a_late_mark_covers_the_past_whatever_becomes_of_the_column(shop):
     define(shop, COLUMNS | {"email": "text"}, views={"v": f"SELECT id FROM {PEOPLE}"})
     shop.run()

@@ -19,6 +19,8 @@ def withheld_columns(workspace: Workspace, production: Production, contract: Con
     hidden |= {(name, c) for kept in later for name, columns in kept.telling.items() for c in columns}
     # A mark can go while the values stay, in rows that no run has rewritten.
     once = {(name, column) for name, columns in state.last_marked.items() for column in columns}
+    untraced = [name for name in contract.tables if state.last_untraced.get(name, 0) >= version]
+    once |= {(name, column) for name in untraced for column in contract.tables[name].columns}
     hidden |= once - _stated(dataset)
     if _marks(*later).union(_marks_of(dataset)) - _marks(later[0]):
         progress = state if version == state.version else production.progress_at(version)
@@ -77,6 +79,7 @@ def _untraceable(dataset: Dataset, contract: Contract, progress: Progress) -> Co
             table
             and then
             and not is_fed
+            and not then.has_older_rows
             and (not shape.derived_from or then.definition == dataset.table_fingerprint(name))
         ):
             alike = [column for column in columns if table.origins.get(column) == then.origins.get(column)]
