@@ -15,7 +15,7 @@ from pipeline.steward.typed_views import typed_view
 from pipeline.steward.writers import check_suffix, write_rows, write_tables
 from pipeline.store import history
 from pipeline.store.contracts import unchanged_views, views_as_of
-from pipeline.store.output.extracts import selected
+from pipeline.store.output.extracts import Extract, selected
 from pipeline.store.production import FOR_ANALYSTS, Production
 from pipeline.store.queries.view_columns import ViewColumn, stand_ins, view_columns
 from pipeline.store.shapes import OWN_SHAPES, Shape
@@ -39,7 +39,8 @@ def _export(workspace: Workspace, dataset: str, name: str, path: Path, as_of: in
     with store.reading(workspace, dataset) as db:
         rows, shape = _find(workspace, Production(db), name, as_of)
         if shape.key:
-            with closing(db.read_plain(rows, shape)) as tables:
+            by_key = {column: shape.columns[column] for column in shape.key}
+            with closing(Extract(shape, rows, by_key).read(db)) as tables:
                 return write_tables(path, shape.columns, tables)
         # A view's values may be of any type.
         spellings = [as_text if kind == "text" else partial(plain, kind=kind) for kind in shape.columns.values()]

@@ -193,9 +193,9 @@ class Database(ABC):
         """A table or view in batches. With a shape, that shape's columns in key order."""
         return self.batches(self._in_order(rows, shape) if shape else f"SELECT * FROM {rows} AS t")
 
-    def _in_order(self, rows: str, shape: Shape, order: str | None = None) -> str:
+    def _in_order(self, rows: str, shape: Shape, order: str | None = None, values: str = "") -> str:
         order = self.key_order(shape) if order is None else order
-        return f"SELECT {names(shape.columns)} FROM {rows} AS t" + (f" ORDER BY {order}" if order else "")
+        return f"SELECT {values or names(shape.columns)} FROM {rows} AS t" + (f" ORDER BY {order}" if order else "")
 
     @abstractmethod
     def read_plain(self, rows: str, shape: Shape, order: str | None = None) -> Generator["pa.Table", None, None]:

@@ -154,3 +154,14 @@ def test_lockgates_own_work_and_the_databases_upkeep_raise_no_alarm(shop):
     assert diagnosis(shop) == ""
     edit(shop, "UPDATE people SET name = 'after the restore'")
     assert "problem shop production: It was edited by hand." in shop.cli("doctor", code=1).output
+
+
+@pytest.mark.parametrize("value", ["1.5", "'many'"])
+def test_a_value_of_another_type_stops_an_export_and_is_not_cut_to_fit(local, value):
+    local.define(t={"columns": {"id": "integer", "n": "integer"}})
+    local.fill("t", "id, n", [(1, 1)])
+    local.run()
+    local.query(f"UPDATE t SET n = {value}")
+    for *table, file in (("t", "t.csv"), ("copy.db",)):
+        said = local.cli("export", "shop", *table, "-o", local.root / file, code=1).output
+        assert "t has a value that is not of its column's type" in said and not (local.root / file).exists()

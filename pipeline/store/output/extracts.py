@@ -39,6 +39,9 @@ def naming_errors(db: Database, name: str) -> Iterator[None]:
         yield
     except db.ERRORS as error:
         raise Failure(f"{name} could not be read: {db.explain(error)}.") from error
+    except (ValueError, TypeError):  # The library's own words could quote the value.
+        advice = f"It may have been edited by hand. `lockgate doctor {db.dataset}` says more."
+        raise Failure(f"{name} has a value that is not of its column's type.", advice) from None
 
 
 def selected(rows: str, columns: Iterable[str]) -> str:

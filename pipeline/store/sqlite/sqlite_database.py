@@ -192,7 +192,12 @@ class Sqlite(SqliteSchema, SqliteTripwire):
             except sqlite3.OperationalError:  # A later version may have dropped the table.
                 if is_read:
                     raise
-        for batch in () if is_read else self.batches(sql):
+        # Arrow would cut off a fraction that an edit by hand has left among integers. It refuses a text.
+        values = ", ".join(
+            f"iif(typeof({column}) = 'real', 'a fraction', {column})" if kind == "integer" else column
+            for column, kind in zip(map(quote, kinds), kinds.values(), strict=True)
+        )
+        for batch in () if is_read else self.batches(self._in_order(rows, shape, order, values)):
             try:
                 table = plain_table(table_of(batch, stored), kinds)
             except pa.ArrowInvalid:  # A decimal of format 1 may be a whole number that no float holds.
