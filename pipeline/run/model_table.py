@@ -49,7 +49,7 @@ def _note_sql(run: Run, draft: Draft, name: str) -> Draft:
         if shape.name in behind:
             behind.update(shape.derived_from)
     sql = digest([dataset.files_behind(model) for model in sorted(behind & dataset.models.keys())])
-    was_edited = before.has_older_rows or before.sql not in ("", sql)
+    was_edited = before.may_have_older_rows or before.sql not in ("", sql)
     return draft.with_table(name, sql=sql, has_older_rows=was_edited and dataset.tables[name].write != "mirror")
 
 

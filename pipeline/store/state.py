@@ -65,6 +65,11 @@ class TableState(BaseModel):
     nulls: dict[str, int] = {}
     quarantined: int = 0
 
+    @property
+    def may_have_older_rows(self) -> bool:
+        """Of a model. Format 1 did not note which SQL had made its rows."""
+        return self.has_older_rows or (self.rows > 0 and not self.sql)
+
 
 class Archive(BaseModel):
     """A table's rows and history from before `version`, which dropped or retyped some of its columns."""

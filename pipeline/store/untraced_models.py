@@ -31,7 +31,7 @@ def _note_edits(db: Database, state: State, new: Contract, models: list[str]) ->
         then = Progress.model_validate_json(text).tables
         for name in (name for name in models if name in then):
             was, now = then[name], state.tables[name]
-            if was.definition != now.definition or was.has_older_rows:
+            if was.definition != now.definition or was.may_have_older_rows:
                 untraced[name] = max(version, untraced.get(name, 0))
     for name in models:
         if read := [untraced[table] for table in new.tables[name].derived_from if table in untraced]:

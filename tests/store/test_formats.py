@@ -166,3 +166,24 @@ def test_an_old_entry_of_a_file_named_jsonl_may_have_been_read_as_csv(old):
     old.query("UPDATE _quarantine SET place = 'people.JSONL, line 3'")
     (entry,) = old.json("quarantine", "shop")["rows"]
     assert not Place.from_stored(entry["place"]).has_named_fields
+
+
+def test_a_late_mark_covers_a_merge_model_whose_earlier_sql_format_1_did_not_note(local):
+    def define(mail):
+        model = {"model": "m.sql", "write": "merge", "key": ["label"], "columns": {"label": "text"}}
+        local.define(people={"columns": {"id": "integer", "mail": mail, "town": "text"}}, m=model)
+
+    local.fill("people", "id, mail, town", [(1, "a@zq7", "Ulm")])
+    for column in ("mail", "town"):
+        local.write("datasets/shop/m.sql", f"SELECT {column} AS label FROM {{{{ ref('people') }}}}")
+        define("text")
+        local.run()
+    unknown = "'$.tables.m.sql', '$.tables.m.has_older_rows'"
+    local.query(f"UPDATE _state SET value = json_remove(value, {unknown}) WHERE name = 'state'")
+    local.query(f"UPDATE _progress SET progress = json_remove(progress, {unknown})")
+    define({"type": "text", "sensitive": True})
+    for outcome in ("promoted", "unchanged"):
+        with exported(local) as copy:
+            assert copy.report["left_out"]["m"] == ["label"] and b"zq7" not in copy.content
+        local.run(outcome)
+    assert ("a@zq7",) in local.rows("m")

@@ -8,7 +8,7 @@ from pipeline.report.masks import marked_columns
 from pipeline.store.production import Production
 from pipeline.store.queries.telling_models import Columns, with_telling
 from pipeline.store.shapes import Contract
-from pipeline.store.state import Progress
+from pipeline.store.state import Progress, TableState
 
 
 def withheld_columns(workspace: Workspace, production: Production, contract: Contract, version: int) -> Columns:
@@ -75,16 +75,14 @@ def _untraceable(dataset: Dataset, contract: Contract, progress: Progress) -> Co
         table, then = dataset.tables.get(name), progress.tables.get(name)
         columns, alike = table.columns if table else {}, []
         is_fed = any(read in shape.derived_from and _has(dataset, read, column) for read, column in found)
-        if (
-            table
-            and then
-            and not is_fed
-            and not then.has_older_rows
-            and (not shape.derived_from or then.definition == dataset.table_fingerprint(name))
-        ):
+        if table and then and not is_fed and (not shape.derived_from or _is_of_todays_sql(dataset, name, then)):
             alike = [column for column in columns if table.origins.get(column) == then.origins.get(column)]
         found |= {(name, column) for column in shape.columns if column not in alike} - stated
     return found
+
+
+def _is_of_todays_sql(dataset: Dataset, model: str, then: TableState) -> bool:
+    return then.definition == dataset.table_fingerprint(model) and not then.may_have_older_rows
 
 
 def _has(dataset: Dataset, table: str, column: str) -> bool:
